@@ -1,0 +1,284 @@
+#include "allocator.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "error.h"
+
+namespace ascendc::runtime {
+namespace {
+
+// The sizes of torch's CUDA allocator, which torch_npu shares, so that statistics read as they do on a card.
+constexpr size_t kBlockUnit = 512;
+constexpr size_t kMiB = 1 << 20;
+constexpr size_t kLargestSmallBlock = kMiB;
+constexpr size_t kSegmentUnit = 2 * kMiB;
+constexpr size_t kSharedSegment = 20 * kMiB;
+constexpr size_t kOwnSegmentFrom = 10 * kMiB;
+// Kernels round their reads up to whole vectors, so a little past the last block has to be readable.
+constexpr size_t kSlack = 4096;
+
+size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+size_t segment_bytes_for(size_t block_bytes) {
+  if (block_bytes <= kLargestSmallBlock) return kSegmentUnit;
+  return block_bytes < kOwnSegmentFrom ? kSharedSegment : round_up(block_bytes, kSegmentUnit);
+}
+
+void count(AscendcCounter (&counters)[3], bool is_small, int64_t change) {
+  for (AscendcCounter* counter : {&counters[0], &counters[is_small ? 1 : 2]}) {
+    counter->current += change;
+    counter->peak = std::max(counter->peak, counter->current);
+    (change > 0 ? counter->allocated : counter->freed) += std::abs(change);
+  }
+}
+
+template <class Visit>
+void for_each_counter(AscendcMemoryStats& stats, Visit visit) {
+  for (auto* counters : {&stats.allocations, &stats.allocated_bytes, &stats.requested_bytes, &stats.active,
+                         &stats.active_bytes, &stats.segments, &stats.reserved_bytes}) {
+    for (AscendcCounter& counter : *counters) visit(counter);
+  }
+}
+
+}  // namespace
+
+Allocator& Allocator::instance() {
+  static Allocator* const allocator = new Allocator();  // Never destroyed: tensors are freed during exit.
+  return *allocator;
+}
+
+Allocator::Allocator() : capacity_bytes_(static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE)) {
+  const auto unlock = [] { instance().mutex_.unlock(); };
+  pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+}
+
+void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested) {
+  if (requested == 0) return nullptr;
+  const std::lock_guard lock(mutex_);
+  AscendcMemoryStats& stats = stats_of(device);
+  const size_t bytes = round_up(std::min(requested, capacity_bytes_ + 1), kBlockUnit);
+  const bool is_small = bytes <= kLargestSmallBlock;
+  Pool& pool = pool_for(device, pool_id);
+  FreeList& free_list = is_small ? pool.small : pool.large;
+
+  Blocks::iterator found;
+  if (const auto fit = free_list.lower_bound({bytes, nullptr}); fit != free_list.end()) {
+    found = blocks_.find(fit->second);
+    free_list.erase(fit);
+  } else if (found = map_segment(pool, bytes); found == blocks_.end()) {
+    release_unused(/*cached_too=*/true);
+    found = map_segment(pool, bytes);
+  }
+  if (found == blocks_.end()) {
+    ++stats.out_of_memory_count;
+    fail(ASCENDC_OUT_OF_MEMORY, "NPU out of memory. Tried to allocate ", round_up(requested / 1024, 1024) / 1024,
+         " MiB with ", reserved_bytes_ / kMiB, " of ", capacity_bytes_ / kMiB,
+         " MiB reserved. npu tensors live in host RAM: free tensors and graphs, or use smaller shapes.");
+  }
+
+  auto& [address, block] = *found;
+  if (const size_t rest = block.bytes - bytes; rest > (is_small ? 0 : kLargestSmallBlock)) {
+    blocks_.emplace_hint(std::next(found), address + bytes, Block{block.segment, rest});
+    free_list.emplace(rest, address + bytes);
+    block.bytes = bytes;
+  }
+  block.state = State::kLive;
+  block.requested = requested;
+  block.generation = ++generation_;
+
+  // A result read before the first replay shall show as NaN, not as a plausible zero.
+  char*& untouched = block.segment->untouched;
+  if (char* end = address + block.bytes; pool.is_private() && end > untouched) {
+    std::memset(untouched, 0xFF, end - untouched);
+    untouched = end;
+  }
+
+  count(stats.allocations, is_small, 1);
+  count(stats.active, is_small, 1);
+  count(stats.allocated_bytes, is_small, block.bytes);
+  count(stats.active_bytes, is_small, block.bytes);
+  count(stats.requested_bytes, is_small, requested);
+  return address;
+}
+
+bool Allocator::free(void* address) {
+  const std::lock_guard lock(mutex_);
+  const auto found = blocks_.find(static_cast<char*>(address));
+  if (found == blocks_.end() || found->second.state != State::kLive) return false;
+  Block& block = found->second;
+  Segment& segment = *block.segment;
+  AscendcMemoryStats& stats = stats_of(segment.pool->device());
+  count(stats.allocations, segment.is_small, -1);
+  count(stats.allocated_bytes, segment.is_small, -static_cast<int64_t>(block.bytes));
+  count(stats.requested_bytes, segment.is_small, -static_cast<int64_t>(block.requested));
+  if (block.leases > 0) {
+    block.state = State::kLeasedOnly;
+    return true;
+  }
+  recycle(found);
+  if (segment.pool->is_abandoned()) unmap_if_idle(segment);
+  return true;
+}
+
+bool Allocator::find(const void* address, AscendcAllocation& allocation) {
+  const std::lock_guard lock(mutex_);
+  const auto found = block_holding(address);
+  if (found == blocks_.end() || found->second.state != State::kLive) return false;
+  const Block& block = found->second;
+  allocation = {found->first, block.bytes, block.generation, block.segment->pool->device()};
+  return true;
+}
+
+bool Allocator::is_mapped(const void* address, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto next = segments_.upper_bound(static_cast<char*>(const_cast<void*>(address)));
+  if (next == segments_.begin()) return false;
+  const Segment& segment = std::prev(next)->second;
+  const size_t offset = static_cast<const char*>(address) - segment.base;
+  const size_t mapped = segment.bytes + kSlack;
+  return offset < mapped && bytes <= mapped - offset;
+}
+
+void Allocator::empty_cache() {
+  const std::lock_guard lock(mutex_);
+  release_unused(/*cached_too=*/true);
+}
+
+AscendcMemoryStats Allocator::stats(int device) {
+  const std::lock_guard lock(mutex_);
+  return stats_of(device);
+}
+
+void Allocator::reset_peak_stats(int device) {
+  const std::lock_guard lock(mutex_);
+  for_each_counter(stats_of(device), [](AscendcCounter& counter) { counter.peak = counter.current; });
+}
+
+void Allocator::reset_accumulated_stats(int device) {
+  const std::lock_guard lock(mutex_);
+  for_each_counter(stats_of(device), [](AscendcCounter& counter) { counter.allocated = counter.freed = 0; });
+  stats_of(device).out_of_memory_count = 0;
+}
+
+std::pair<uint64_t, uint64_t> Allocator::free_and_total_bytes() {
+  const std::lock_guard lock(mutex_);
+  return {capacity_bytes_ - reserved_bytes_, capacity_bytes_};
+}
+
+Allocator::Pool& Allocator::pool_for(int device, AscendcPoolId id) {
+  const PoolKey key{device, id.own, id.shared};
+  return pools_.try_emplace(key, key, &nodes_).first->second;
+}
+
+Allocator::Blocks::iterator Allocator::block_holding(const void* address) {
+  char* byte = static_cast<char*>(const_cast<void*>(address));
+  const auto next = blocks_.upper_bound(byte);
+  if (next == blocks_.begin()) return blocks_.end();
+  const auto found = std::prev(next);
+  return byte < found->first + found->second.bytes ? found : blocks_.end();
+}
+
+// Returns the new segment's one block, which is in no free list, or blocks_.end().
+Allocator::Blocks::iterator Allocator::map_segment(Pool& pool, size_t block_bytes) {
+  const size_t bytes = segment_bytes_for(block_bytes);
+  // The system would promise more than it has, and later kill the process.
+  if (bytes > capacity_bytes_ - reserved_bytes_) return blocks_.end();
+  void* mapping = mmap(nullptr, bytes + kSlack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return blocks_.end();
+  const bool is_small = block_bytes <= kLargestSmallBlock;
+#ifdef MADV_HUGEPAGE
+  if (!is_small) madvise(mapping, bytes, MADV_HUGEPAGE);
+#endif
+  char* base = static_cast<char*>(mapping);
+  Segment& segment = segments_.emplace(base, Segment{base, bytes, &pool, is_small, base}).first->second;
+  ++pool.segments;
+  reserved_bytes_ += bytes;
+  count(stats_of(pool.device()).segments, is_small, 1);
+  count(stats_of(pool.device()).reserved_bytes, is_small, bytes);
+  return blocks_.emplace(base, Block{&segment, bytes}).first;
+}
+
+void Allocator::recycle(Blocks::iterator block) {
+  Segment& segment = *block->second.segment;
+  AscendcMemoryStats& stats = stats_of(segment.pool->device());
+  count(stats.active, segment.is_small, -1);
+  count(stats.active_bytes, segment.is_small, -static_cast<int64_t>(block->second.bytes));
+  block->second.state = State::kFree;
+
+  FreeList& free_list = segment.free_list();
+  const auto take_if_free = [&](Blocks::iterator neighbour) {
+    if (neighbour->second.segment != &segment || neighbour->second.state != State::kFree) return false;
+    free_list.erase({neighbour->second.bytes, neighbour->first});
+    return true;
+  };
+  if (const auto next = std::next(block); next != blocks_.end() && take_if_free(next)) {
+    block->second.bytes += next->second.bytes;
+    blocks_.erase(next);
+  }
+  if (block != blocks_.begin() && take_if_free(std::prev(block))) {
+    std::prev(block)->second.bytes += block->second.bytes;
+    block = std::prev(blocks_.erase(block));
+  }
+  free_list.emplace(block->second.bytes, block->first);
+}
+
+void Allocator::unmap_if_idle(Segment& segment) {
+  char* const base = segment.base;
+  if (segment.leases > 0 || segment.free_list().erase({segment.bytes, base}) == 0) return;
+  Pool& pool = *segment.pool;
+  munmap(base, segment.bytes + kSlack);
+  reserved_bytes_ -= segment.bytes;
+  count(stats_of(pool.device()).segments, segment.is_small, -1);
+  count(stats_of(pool.device()).reserved_bytes, segment.is_small, -static_cast<int64_t>(segment.bytes));
+  blocks_.erase(base);
+  segments_.erase(base);
+  if (--pool.segments == 0 && pool.is_abandoned()) pools_.erase(PoolKey(pool.key));
+}
+
+// Unmaps the idle segments of pools whose graphs are gone and, if asked, those that the default pools cache.
+void Allocator::release_unused(bool cached_too) {
+  for (auto next = segments_.begin(); next != segments_.end();) {
+    Segment& segment = (next++)->second;
+    if (segment.pool->is_abandoned() || (cached_too && !segment.pool->is_private())) unmap_if_idle(segment);
+  }
+}
+
+Allocator::Lease::Lease(int device, AscendcPoolId pool) {
+  Allocator& allocator = instance();
+  const std::lock_guard lock(allocator.mutex_);
+  pool_ = &allocator.pool_for(device, pool);
+  ++pool_->leases;
+}
+
+Allocator::Lease::~Lease() {
+  Allocator& allocator = instance();
+  const std::lock_guard lock(allocator.mutex_);
+  for (char* address : blocks_) {
+    const auto found = allocator.blocks_.find(address);
+    if (--found->second.leases == 0 && found->second.state == State::kLeasedOnly) allocator.recycle(found);
+  }
+  for (Segment* segment : segments_) --segment->leases;
+  if (--pool_->leases == 0 && pool_->segments == 0) allocator.pools_.erase(PoolKey(pool_->key));
+  allocator.release_unused(/*cached_too=*/false);
+}
+
+uint64_t Allocator::Lease::cover(const void* address) {
+  Allocator& allocator = instance();
+  const std::lock_guard lock(allocator.mutex_);
+  const auto found = allocator.block_holding(address);
+  if (found == allocator.blocks_.end()) return 0;
+  Block& block = found->second;
+  const bool in_use = block.state != State::kFree;
+  if (block.segment->pool != pool_) {
+    if (segments_.insert(block.segment).second) ++block.segment->leases;
+    if (in_use && blocks_.insert(found->first).second) ++block.leases;
+  }
+  return in_use ? block.generation : 0;
+}
+
+}  // namespace ascendc::runtime

@@ -1,0 +1,115 @@
+// The caching allocator. Segments come from the system; blocks are cut from them by best fit and merged when freed.
+#pragma once
+
+#include <map>
+#include <memory_resource>
+#include <mutex>
+#include <set>
+#include <tuple>
+#include <unordered_set>
+
+#include "ascendc/runtime.h"
+#include "settings.h"
+
+namespace ascendc::runtime {
+
+inline constexpr AscendcPoolId kDefaultPool{0, 0};
+
+class Allocator {
+  struct Pool;
+  struct Segment;
+
+ public:
+  // A graph's claim on memory. Its pool stays reserved, and nothing that it refers to is unmapped or, outside that
+  // pool, handed to another tensor, even after its owner frees it.
+  class Lease {
+   public:
+    Lease(int device, AscendcPoolId pool);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    // Returns the generation of the allocation that holds `address`, or 0 if there is none.
+    uint64_t cover(const void* address);
+
+   private:
+    Pool* pool_;
+    std::unordered_set<Segment*> segments_;
+    std::unordered_set<char*> blocks_;
+  };
+
+  static Allocator& instance();
+
+  void* allocate(int device, AscendcPoolId pool, size_t bytes);
+  bool free(void* address);
+  bool find(const void* address, AscendcAllocation& allocation);
+  bool is_mapped(const void* address, size_t bytes);
+  void empty_cache();
+
+  AscendcMemoryStats stats(int device);
+  void reset_peak_stats(int device);
+  void reset_accumulated_stats(int device);
+  std::pair<uint64_t, uint64_t> free_and_total_bytes();
+
+ private:
+  using PoolKey = std::tuple<int, uint64_t, uint64_t>;
+  using FreeList = std::pmr::set<std::pair<size_t, char*>>;
+
+  struct Pool {
+    Pool(PoolKey key, std::pmr::memory_resource* nodes) : key(key), small(nodes), large(nodes) {}
+    int device() const { return std::get<0>(key); }
+    bool is_private() const { return std::get<1>(key) != 0 || std::get<2>(key) != 0; }
+    bool is_abandoned() const { return is_private() && leases == 0; }
+
+    PoolKey key;
+    FreeList small, large;
+    int leases = 0;
+    int segments = 0;
+  };
+
+  struct Segment {
+    FreeList& free_list() const { return is_small ? pool->small : pool->large; }
+
+    char* base;
+    size_t bytes;
+    Pool* pool;
+    bool is_small;
+    char* untouched;  // Nothing from here on was ever handed out.
+    int leases = 0;
+  };
+
+  enum class State { kFree, kLive, kLeasedOnly };
+
+  struct Block {
+    Segment* segment;
+    size_t bytes;
+    State state = State::kFree;
+    size_t requested = 0;
+    uint64_t generation = 0;
+    int leases = 0;
+  };
+
+  using Blocks = std::pmr::map<char*, Block>;
+
+  Allocator();
+
+  Pool& pool_for(int device, AscendcPoolId id);
+  Blocks::iterator block_holding(const void* address);
+  Blocks::iterator map_segment(Pool& pool, size_t block_bytes);
+  void recycle(Blocks::iterator block);
+  void unmap_if_idle(Segment& segment);
+  void release_unused(bool cached_too);
+  AscendcMemoryStats& stats_of(int device) { return stats_[device - ASCENDC_PINNED_HOST]; }
+
+  std::mutex mutex_;
+  std::pmr::unsynchronized_pool_resource nodes_;  // Every op allocates, so tree nodes must not cost a malloc.
+  Blocks blocks_{&nodes_};
+  std::map<char*, Segment> segments_;
+  std::map<PoolKey, Pool> pools_;
+  AscendcMemoryStats stats_[kMaxDevices + 1]{};
+  uint64_t generation_ = 0;
+  size_t reserved_bytes_ = 0;
+  size_t capacity_bytes_;
+};
+
+}  // namespace ascendc::runtime

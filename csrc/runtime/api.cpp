@@ -1,0 +1,212 @@
+// The C boundary: no exception crosses it.
+#include "allocator.h"
+#include "ascendc/runtime.h"
+#include "capture.h"
+#include "cores.h"
+#include "error.h"
+#include "graph.h"
+#include "kernel.h"
+#include "settings.h"
+
+using namespace ascendc::runtime;
+
+namespace {
+
+thread_local std::string last_error;
+
+template <class Action>
+AscendcStatus guarded(Action action) noexcept {
+  try {
+    action();
+    return ASCENDC_OK;
+  } catch (const Error& error) {
+    last_error = error.what();
+    return error.status;
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return ASCENDC_ERROR;
+  }
+}
+
+Allocator& allocator_of(int device) {
+  if (device != ASCENDC_PINNED_HOST) check_device(device);
+  return Allocator::instance();
+}
+
+}  // namespace
+
+const char* ascendc_last_error() { return last_error.c_str(); }
+
+AscendcStatus ascendc_initialize(uint32_t abi_version) {
+  return guarded([&] {
+    if (abi_version != ASCENDC_ABI_VERSION) {
+      fail(ASCENDC_ERROR, "This code was built for version ", abi_version,
+           " of the AscendC runtime's ABI, but version ", ASCENDC_ABI_VERSION, " is installed. Rebuild it.");
+    }
+    if (!settings().problem.empty()) fail(ASCENDC_ERROR, settings().problem);
+  });
+}
+
+const AscendcChip* ascendc_chip() { return settings().chip; }
+
+int ascendc_device_count() { return settings().device_count; }
+
+int ascendc_current_device() { return current_device(); }
+
+AscendcStatus ascendc_check_device(int device) {
+  return guarded([&] { check_device(device); });
+}
+
+AscendcStatus ascendc_set_device(int device) {
+  return guarded([&] { set_device(device); });
+}
+
+AscendcStatus ascendc_synchronize_device(int device) {
+  return guarded([&] { synchronize_device(device); });
+}
+
+void ascendc_set_thread_count_source(int (*source)()) { set_thread_count_source(source); }
+
+AscendcStatus ascendc_stream_from_id(int device, int64_t id, Stream** stream) {
+  return guarded([&] { *stream = &stream_from_id(device, id); });
+}
+
+AscendcStatus ascendc_stream_from_pool(int device, Stream** stream) {
+  return guarded([&] { *stream = &stream_from_pool(device); });
+}
+
+AscendcStatus ascendc_current_stream(int device, Stream** stream) {
+  return guarded([&] { *stream = &current_stream(device); });
+}
+
+void ascendc_set_current_stream(Stream* stream) { set_current_stream(stream ? *stream : resolve(nullptr)); }
+
+int ascendc_stream_device(Stream* stream) { return stream ? stream->device : current_device(); }
+
+int64_t ascendc_stream_id(Stream* stream) { return stream ? stream->id : 0; }
+
+uint64_t ascendc_stream_capture_id(Stream* stream) { return (stream ? *stream : resolve(nullptr)).capture_id; }
+
+AscendcStatus ascendc_synchronize_stream(Stream* stream, const char* reason) {
+  return guarded([&] { synchronize_stream(resolve(stream), reason); });
+}
+
+AscendcStatus ascendc_event_create(Event** event) {
+  return guarded([&] { *event = new Event(); });
+}
+
+void ascendc_event_destroy(Event* event) { delete event; }
+
+AscendcStatus ascendc_event_record(Event* event, Stream* stream) {
+  return guarded([&] { record_event(*event, resolve(stream)); });
+}
+
+AscendcStatus ascendc_event_wait(Event* event, Stream* stream) {
+  return guarded([&] { wait_event(*event, resolve(stream)); });
+}
+
+AscendcStatus ascendc_event_synchronize(Event* event) {
+  return guarded([&] { synchronize_event(*event); });
+}
+
+AscendcStatus ascendc_event_elapsed_ms(Event* start, Event* end, double* milliseconds) {
+  return guarded([&] { *milliseconds = elapsed_ms(*start, *end); });
+}
+
+AscendcStatus ascendc_allocate(int device, size_t bytes, void** address) {
+  return guarded([&] {
+    const AscendcPoolId pool = device == ASCENDC_PINNED_HOST ? kDefaultPool : pool_for(current_stream(device));
+    *address = Allocator::instance().allocate(device, pool, bytes);
+  });
+}
+
+int ascendc_free(void* address) { return Allocator::instance().free(address); }
+
+int ascendc_find_allocation(const void* address, AscendcAllocation* allocation) {
+  return Allocator::instance().find(address, *allocation);
+}
+
+void ascendc_empty_cache() { Allocator::instance().empty_cache(); }
+
+AscendcStatus ascendc_memory_stats(int device, AscendcMemoryStats* stats) {
+  return guarded([&] { *stats = allocator_of(device).stats(device); });
+}
+
+AscendcStatus ascendc_reset_peak_memory_stats(int device) {
+  return guarded([&] { allocator_of(device).reset_peak_stats(device); });
+}
+
+AscendcStatus ascendc_reset_accumulated_memory_stats(int device) {
+  return guarded([&] { allocator_of(device).reset_accumulated_stats(device); });
+}
+
+void ascendc_memory_info(uint64_t* free_bytes, uint64_t* total_bytes) {
+  std::tie(*free_bytes, *total_bytes) = Allocator::instance().free_and_total_bytes();
+}
+
+AscendcVariant ascendc_host_variant() { return settings().variant; }
+
+AscendcStatus ascendc_kernel_create(const char* name, AscendcVariantSource source, void* context,
+                                    AscendcKernel** kernel) {
+  return guarded([&] { *kernel = new AscendcKernel{name, source, context}; });
+}
+
+AscendcStatus ascendc_launch(Stream* handle, const AscendcLaunch* launch) {
+  return guarded([&] {
+    Stream& stream = resolve(handle);
+    submit(stream, std::make_unique<KernelNode>(stream.device, *launch));
+  });
+}
+
+AscendcStatus ascendc_launch_task(Stream* handle, const AscendcTask* task) {
+  return guarded([&] {
+    auto node = std::make_unique<TaskNode>(ascendc_stream_device(handle), *task);
+    submit(resolve(handle), std::move(node));
+  });
+}
+
+AscendcStatus ascendc_launch_copy(Stream* handle, void* target, const void* source, size_t bytes) {
+  return guarded([&] {
+    Stream& stream = resolve(handle);
+    if (bytes != 0) submit(stream, std::make_unique<CopyNode>(stream.device, target, source, bytes));
+  });
+}
+
+AscendcPoolId ascendc_new_shared_pool() {
+  static std::atomic<uint64_t> last{0};
+  return {0, ++last};
+}
+
+AscendcStatus ascendc_graph_create(AscendcGraph** graph) {
+  return guarded([&] { *graph = new AscendcGraph(); });
+}
+
+void ascendc_graph_destroy(AscendcGraph* graph) { delete graph; }
+
+AscendcStatus ascendc_graph_begin(AscendcGraph* graph, Stream* stream, AscendcPoolId pool, AscendcCaptureMode mode) {
+  return guarded([&] { graph->begin(resolve(stream), pool, mode); });
+}
+
+AscendcStatus ascendc_graph_end(AscendcGraph* graph, Stream* stream) {
+  return guarded([&] { graph->end(resolve(stream)); });
+}
+
+AscendcStatus ascendc_graph_replay(AscendcGraph* graph, Stream* stream) {
+  return guarded([&] { graph->replay(resolve(stream)); });
+}
+
+void ascendc_graph_reset(AscendcGraph* graph) { graph->reset(); }
+
+AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool) {
+  return guarded([&] { *pool = graph->recording("pool()")->pool; });
+}
+
+AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context,
+                                  void (*visit)(void*, const char*, const char*, const AscendcOperand*, size_t)) {
+  return guarded([&] {
+    const auto recording = graph->recording("debug_dump");
+    for (const auto& node : recording->nodes) {
+      visit(context, node->name.c_str(), node->op_name.c_str(), node->operands.data(), node->operands.size());
+    }
+  });
+}

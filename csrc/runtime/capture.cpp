@@ -1,0 +1,174 @@
+#include "capture.h"
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+#include "error.h"
+
+namespace ascendc::runtime {
+namespace {
+
+struct Capture {
+  Stream* origin;
+  AscendcCaptureMode mode;
+  std::thread::id thread;
+  std::unique_ptr<Recording> recording;
+  std::map<Stream*, Clock> clocks;  // Of the origin and each stream that joined.
+};
+
+std::mutex mutex;
+auto& captures = *new std::map<uint64_t, Capture>();
+std::atomic<size_t> running_count{0};  // Lets host waits skip the lock when nothing is being captured.
+uint64_t last_id = 0;
+
+Capture* capture_of(const Stream& stream) {
+  const auto found = captures.find(stream.capture_id);
+  return found == captures.end() ? nullptr : &found->second;
+}
+
+Capture detach(uint64_t id) {
+  Capture capture = std::move(captures.extract(id).mapped());
+  --running_count;
+  for (auto& [stream, clock] : capture.clocks) stream->capture_id = 0;
+  return capture;
+}
+
+[[noreturn]] void reject_wait(const char* reason) {
+  fail(ASCENDC_GRAPH_ERROR, reason,
+       " makes the host wait for the device, which is not allowed while a stream is captured (error code 107027): "
+       "captured work has no results until the graph is replayed. Move it outside the capture.");
+}
+
+void apply_capture_modes(int device, const char* reason) {
+  if (running_count == 0) return;
+  const std::lock_guard lock(mutex);
+  for (const auto& [id, capture] : captures) {
+    const bool is_own = capture.thread == std::this_thread::get_id();
+    const bool applies =
+        capture.mode == ASCENDC_CAPTURE_GLOBAL || (capture.mode == ASCENDC_CAPTURE_THREAD_LOCAL && is_own);
+    if (applies && capture.origin->device == device) reject_wait(reason);
+  }
+}
+
+}  // namespace
+
+void submit(Stream& stream, std::unique_ptr<Node> node) {
+  if (stream.capture_id != 0) {
+    const std::lock_guard lock(mutex);
+    if (Capture* capture = capture_of(stream)) {
+      Recording& recording = *capture->recording;
+      node->claim_memory(recording.memory);
+      recording.nodes.push_back(std::move(node));
+      ++capture->clocks[&stream][&stream];
+      return;
+    }
+  }
+  node->run();
+}
+
+uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode) {
+  if (origin.id == 0) {
+    fail(ASCENDC_GRAPH_ERROR,
+         "NPU graphs must be captured on a non-default stream. Use `with torch.npu.graph(g):`, which switches to one. "
+         "A captured graph may be replayed on the default stream.");
+  }
+  const std::lock_guard lock(mutex);
+  if (origin.capture_id != 0) {
+    fail(ASCENDC_GRAPH_ERROR, "This stream is already being captured. End that capture before beginning another.");
+  }
+  const uint64_t id = ++last_id;
+  if (pool.own == 0 && pool.shared == 0) pool.own = id;
+  auto recording = std::make_unique<Recording>(origin.device, pool);
+  captures.emplace(id, Capture{&origin, mode, std::this_thread::get_id(), std::move(recording), {{&origin, {}}}});
+  ++running_count;
+  return origin.capture_id = id;
+}
+
+std::unique_ptr<Recording> end_capture(uint64_t id, Stream& stream) {
+  std::unique_lock lock(mutex);
+  if (captures.at(id).origin != &stream) {
+    fail(ASCENDC_GRAPH_ERROR, "Capture must end on the same stream it began on. Switch back to that stream first.");
+  }
+  Capture capture = detach(id);
+  lock.unlock();
+  Clock& seen = capture.clocks[&stream];
+  for (auto& [side, clock] : capture.clocks) {
+    if (seen[side] < clock[side]) {
+      fail(ASCENDC_GRAPH_ERROR,
+           "The capture model contains a stream that was not joined to the original stream (error code 107025). Call "
+           "wait_stream on the capturing stream, with stream ",
+           side->id, " as its argument, before the capture ends.");
+    }
+  }
+  return std::move(capture.recording);
+}
+
+void abandon_capture(uint64_t id) {
+  std::unique_lock lock(mutex);
+  const Capture capture = detach(id);
+  lock.unlock();  // Destroying nodes runs their owners' code.
+}
+
+bool is_capture_running(uint64_t id) {
+  const std::lock_guard lock(mutex);
+  return captures.count(id) != 0;
+}
+
+AscendcPoolId pool_for(Stream& stream) {
+  if (stream.capture_id == 0) return kDefaultPool;
+  const std::lock_guard lock(mutex);
+  const Capture* capture = capture_of(stream);
+  return capture != nullptr ? capture->recording->pool : kDefaultPool;
+}
+
+void record_event(Event& event, Stream& stream) {
+  const std::lock_guard lock(mutex);
+  if (Capture* capture = capture_of(stream)) {
+    event = {std::nullopt, stream.capture_id, capture->clocks[&stream]};
+  } else {
+    event = {std::chrono::steady_clock::now(), 0, {}};
+  }
+}
+
+void wait_event(const Event& event, Stream& stream) {
+  const std::lock_guard lock(mutex);
+  const auto found = captures.find(event.capture_id);
+  if (found == captures.end()) return;
+  if (stream.capture_id != 0 && stream.capture_id != event.capture_id) {
+    fail(ASCENDC_GRAPH_ERROR, "A capturing stream cannot wait for an event of another capture. End one of them first.");
+  }
+  if (stream.device != found->second.origin->device) {
+    fail(ASCENDC_GRAPH_ERROR, "A graph covers one device, so a stream of npu:", stream.device,
+         " cannot join a capture on npu:", found->second.origin->device, ". Capture one graph per device.");
+  }
+  stream.capture_id = event.capture_id;
+  Clock& clock = found->second.clocks[&stream];
+  for (const auto& [other, nodes] : event.clock) clock[other] = std::max(clock[other], nodes);
+}
+
+double elapsed_ms(const Event& start, const Event& end) {
+  const std::lock_guard lock(mutex);
+  if (!start.time || !end.time) {
+    fail(ASCENDC_GRAPH_ERROR,
+         "An event recorded in a capture has no time. Record both events around replay() instead.");
+  }
+  return std::chrono::duration<double, std::milli>(*end.time - *start.time).count();
+}
+
+void synchronize_stream(Stream& stream, const char* reason) {
+  if (stream.capture_id != 0) reject_wait(reason);
+  apply_capture_modes(stream.device, reason);
+}
+
+void synchronize_device(int device) {
+  check_device(device);
+  apply_capture_modes(device, "synchronize()");
+}
+
+void synchronize_event(const Event& event) {
+  const std::lock_guard lock(mutex);
+  if (captures.count(event.capture_id) != 0) reject_wait("Asking about a captured event");
+}
+
+}  // namespace ascendc::runtime

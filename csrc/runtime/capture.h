@@ -1,0 +1,52 @@
+// The launch point, and the captures in progress that divert it.
+//
+// A capture belongs to streams, not threads: autograd runs a captured backward pass on a thread of its own.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "recording.h"
+#include "stream.h"
+
+namespace ascendc::runtime {
+
+// For each stream of a capture, how many of its nodes precede some point.
+using Clock = std::map<Stream*, uint64_t>;
+
+}  // namespace ascendc::runtime
+
+struct AscendcEvent {
+  std::optional<std::chrono::steady_clock::time_point> time;  // Only if last recorded outside a capture.
+  uint64_t capture_id = 0;
+  ascendc::runtime::Clock clock;
+};
+
+namespace ascendc::runtime {
+
+using Event = AscendcEvent;
+
+// Runs the node, or records it if the stream is capturing. All device work comes through here.
+void submit(Stream& stream, std::unique_ptr<Node> node);
+
+// Returns the capture's id.
+uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode);
+// The capture goes on after a call from the wrong stream. After any other error it is over.
+std::unique_ptr<Recording> end_capture(uint64_t id, Stream& stream);
+void abandon_capture(uint64_t id);
+bool is_capture_running(uint64_t id);
+
+AscendcPoolId pool_for(Stream& stream);
+
+void record_event(Event& event, Stream& stream);
+void wait_event(const Event& event, Stream& stream);
+double elapsed_ms(const Event& start, const Event& end);
+
+// All work is done by the time that its launch returns, so these only enforce the rules of capture.
+void synchronize_stream(Stream& stream, const char* reason);
+void synchronize_device(int device);
+void synchronize_event(const Event& event);
+
+}  // namespace ascendc::runtime

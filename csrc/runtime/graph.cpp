@@ -1,0 +1,50 @@
+#include "graph.h"
+
+#include <utility>
+
+#include "capture.h"
+#include "error.h"
+
+using namespace ascendc::runtime;
+
+void AscendcGraph::begin(Stream& stream, AscendcPoolId pool, AscendcCaptureMode mode) {
+  const std::lock_guard lock(state_mutex_);
+  if (recording_ || capture_id_ != 0) {
+    fail(ASCENDC_GRAPH_ERROR, "This NPUGraph instance already owns a captured graph. Call reset() or use a new one.");
+  }
+  capture_id_ = begin_capture(stream, pool, mode);
+}
+
+void AscendcGraph::end(Stream& stream) {
+  const std::lock_guard lock(state_mutex_);
+  if (capture_id_ == 0) fail(ASCENDC_GRAPH_ERROR, "Called NPUGraph::capture_end without a preceding capture_begin.");
+  try {
+    recording_ = end_capture(capture_id_, stream);
+    capture_id_ = 0;
+  } catch (const Error&) {
+    if (!is_capture_running(capture_id_)) capture_id_ = 0;
+    throw;
+  }
+}
+
+void AscendcGraph::replay(Stream& stream) {
+  const auto held = recording("replay");
+  if (stream.capture_id != 0) {
+    fail(ASCENDC_GRAPH_ERROR,
+         "Call the original function instead: a graph cannot be replayed during NPU graph capture");
+  }
+  const std::lock_guard lock(replay_mutex_);
+  for (const auto& node : held->nodes) node->run();
+}
+
+void AscendcGraph::reset() {
+  const std::lock_guard lock(state_mutex_);
+  if (capture_id_ != 0) abandon_capture(std::exchange(capture_id_, 0));
+  recording_.reset();
+}
+
+std::shared_ptr<const Recording> AscendcGraph::recording(const char* caller) {
+  const std::lock_guard lock(state_mutex_);
+  if (!recording_) fail(ASCENDC_GRAPH_ERROR, "Called NPUGraph::", caller, " without a preceding successful capture.");
+  return recording_;
+}

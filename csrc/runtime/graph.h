@@ -1,0 +1,27 @@
+// One graph's life: empty, capturing, ready to replay, and empty again after reset.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "recording.h"
+#include "stream.h"
+
+struct AscendcGraph {
+ public:
+  ~AscendcGraph() { reset(); }
+
+  void begin(AscendcStream& stream, AscendcPoolId pool, AscendcCaptureMode mode);
+  void end(AscendcStream& stream);
+  void replay(AscendcStream& stream);
+  void reset();
+
+  // `caller` completes the error for a graph that holds no capture.
+  std::shared_ptr<const ascendc::runtime::Recording> recording(const char* caller);
+
+ private:
+  std::mutex state_mutex_;
+  std::mutex replay_mutex_;  // Two replays at once would share their temporaries.
+  uint64_t capture_id_ = 0;
+  std::shared_ptr<const ascendc::runtime::Recording> recording_;
+};

@@ -1,0 +1,35 @@
+/* What a compiled kernel and the runtime agree on. Kernels link nothing: all they need arrives in AscendcCore. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Raised by any change to this file or to runtime.h that an already built caller would misread. */
+#define ASCENDC_ABI_VERSION 1
+
+/* One piece of memory that a launch reads or writes. */
+typedef struct AscendcOperand {
+  const char* name;    /* The argument's name, or NULL. */
+  const void* address; /* Its first byte. */
+  uint64_t bytes;      /* Its extent. 0 with a non-null address means "to the end of its allocation". */
+  uint64_t generation; /* Tells this allocation from a later one at the same address. The runtime fills it in. */
+  int32_t copy_to;     /* ASCENDC_BORROWED, or the offset of the argument that shall point at a private copy. */
+} AscendcOperand;
+
+#define ASCENDC_BORROWED (-1)
+
+/* One AI core, for the duration of one block. */
+typedef struct AscendcCore {
+  uint32_t block_index;
+  uint32_t block_count;
+  uint8_t* ub;
+  uint32_t ub_bytes;
+  uint64_t system_workspace_bytes;
+  uint32_t operand_count;
+  const AscendcOperand* operands;
+  int (*is_device_memory)(const void* address, size_t bytes);
+  char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
+  size_t fault_capacity;
+} AscendcCore;
+
+typedef int (*AscendcEntry)(AscendcCore* core, const void* arguments);

@@ -1,0 +1,189 @@
+/* The runtime's C ABI, shared by the torch bridge, the Python module, users' extensions and stand-alone programs.
+ *
+ * Every function may be called from any thread. A status other than ASCENDC_OK leaves its explanation in
+ * ascendc_last_error(), which is per thread. */
+#pragma once
+
+#include "kernel_abi.h"
+
+#define ASCENDC_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum AscendcStatus {
+  ASCENDC_OK = 0,
+  ASCENDC_ERROR = 1,
+  ASCENDC_OUT_OF_MEMORY = 2,
+  ASCENDC_GRAPH_ERROR = 3,
+  ASCENDC_KERNEL_ERROR = 4,
+} AscendcStatus;
+
+ASCENDC_API const char* ascendc_last_error(void);
+
+/* Checks the caller's ASCENDC_ABI_VERSION and the ASCENDC_* environment variables. */
+ASCENDC_API AscendcStatus ascendc_initialize(uint32_t abi_version);
+
+/* ---- Devices ---- */
+
+typedef struct AscendcChip {
+  const char* name;
+  uint32_t soc_version;
+  uint32_t cube_cores;
+  uint32_t vector_cores;
+  uint32_t ub_bytes;
+  uint64_t system_workspace_bytes;
+} AscendcChip;
+
+ASCENDC_API const AscendcChip* ascendc_chip(void);
+ASCENDC_API int ascendc_device_count(void);
+ASCENDC_API int ascendc_current_device(void);
+ASCENDC_API AscendcStatus ascendc_check_device(int device);
+ASCENDC_API AscendcStatus ascendc_set_device(int device);
+ASCENDC_API AscendcStatus ascendc_synchronize_device(int device);
+
+/* Lets a framework decide how many threads a launch may use, so that the two share one OpenMP team. */
+ASCENDC_API void ascendc_set_thread_count_source(int (*source)(void));
+
+/* ---- Streams and events ---- */
+
+typedef struct AscendcStream AscendcStream; /* Lives as long as the process. NULL means the default stream. */
+typedef struct AscendcEvent AscendcEvent;
+
+/* Id 0 is the device's default stream. */
+ASCENDC_API AscendcStatus ascendc_stream_from_id(int device, int64_t id, AscendcStream** stream);
+ASCENDC_API AscendcStatus ascendc_stream_from_pool(int device, AscendcStream** stream);
+/* Device -1 is the current one. */
+ASCENDC_API AscendcStatus ascendc_current_stream(int device, AscendcStream** stream);
+ASCENDC_API void ascendc_set_current_stream(AscendcStream* stream);
+ASCENDC_API int ascendc_stream_device(AscendcStream* stream);
+ASCENDC_API int64_t ascendc_stream_id(AscendcStream* stream);
+/* Unique to the capture that the stream is part of; 0 outside one. */
+ASCENDC_API uint64_t ascendc_stream_capture_id(AscendcStream* stream);
+/* `reason` names the caller's action for the error that a capture raises. */
+ASCENDC_API AscendcStatus ascendc_synchronize_stream(AscendcStream* stream, const char* reason);
+
+ASCENDC_API AscendcStatus ascendc_event_create(AscendcEvent** event);
+ASCENDC_API void ascendc_event_destroy(AscendcEvent* event);
+ASCENDC_API AscendcStatus ascendc_event_record(AscendcEvent* event, AscendcStream* stream);
+ASCENDC_API AscendcStatus ascendc_event_wait(AscendcEvent* event, AscendcStream* stream);
+ASCENDC_API AscendcStatus ascendc_event_synchronize(AscendcEvent* event);
+ASCENDC_API AscendcStatus ascendc_event_elapsed_ms(AscendcEvent* start, AscendcEvent* end, double* milliseconds);
+
+/* ---- Memory ---- */
+
+#define ASCENDC_PINNED_HOST (-1) /* In place of a device index: host memory that a graph may copy to and from. */
+
+typedef struct AscendcAllocation {
+  void* address;
+  uint64_t bytes;
+  uint64_t generation;
+  int device;
+} AscendcAllocation;
+
+typedef struct AscendcCounter {
+  int64_t current, peak, allocated, freed;
+} AscendcCounter;
+
+/* Each array holds the total, the small blocks and the large blocks. "Active" adds what only a graph still holds. */
+typedef struct AscendcMemoryStats {
+  AscendcCounter allocations[3], allocated_bytes[3], requested_bytes[3];
+  AscendcCounter active[3], active_bytes[3];
+  AscendcCounter segments[3], reserved_bytes[3];
+  int64_t out_of_memory_count;
+} AscendcMemoryStats;
+
+/* Draws on the graph's pool while the device's current stream is capturing. Zero bytes give NULL. */
+ASCENDC_API AscendcStatus ascendc_allocate(int device, size_t bytes, void** address);
+/* Returns 0, and does nothing, unless `address` came from ascendc_allocate and is still live. */
+ASCENDC_API int ascendc_free(void* address);
+/* Returns 0 unless `address` lies in a live allocation. */
+ASCENDC_API int ascendc_find_allocation(const void* address, AscendcAllocation* allocation);
+ASCENDC_API void ascendc_empty_cache(void);
+ASCENDC_API AscendcStatus ascendc_memory_stats(int device, AscendcMemoryStats* stats);
+ASCENDC_API AscendcStatus ascendc_reset_peak_memory_stats(int device);
+ASCENDC_API AscendcStatus ascendc_reset_accumulated_memory_stats(int device);
+ASCENDC_API void ascendc_memory_info(uint64_t* free_bytes, uint64_t* total_bytes);
+
+/* ---- The launch point ---- */
+
+/* The forms in which one kernel can be built. */
+typedef enum AscendcVariant {
+  ASCENDC_VARIANT_PORTABLE = 0,
+  ASCENDC_VARIANT_AVX2 = 1,
+  ASCENDC_VARIANT_AVX512 = 2,
+} AscendcVariant;
+
+/* The best variant that this processor runs, or the one that ASCENDC_ISA names. */
+ASCENDC_API AscendcVariant ascendc_host_variant(void);
+
+typedef struct AscendcKernel AscendcKernel;
+
+/* Supplies an entry, building it if need be; NULL if it cannot. Asked at most until it succeeds, per variant. */
+typedef AscendcEntry (*AscendcVariantSource)(void* context, AscendcVariant variant);
+
+/* The descriptor, `context` and the entries' code must last as long as the process: graphs refer to them. */
+ASCENDC_API AscendcStatus ascendc_kernel_create(const char* name, AscendcVariantSource source, void* context,
+                                                AscendcKernel** kernel);
+
+/* Nothing that this points to needs to outlive the call, except the memory of borrowed operands. */
+typedef struct AscendcLaunch {
+  AscendcKernel* kernel;
+  uint32_t blocks;
+  const void* arguments;
+  size_t argument_bytes;
+  const char* op_name; /* Or NULL. */
+  const AscendcOperand* operands;
+  size_t operand_count;
+} AscendcLaunch;
+
+/* Work that is not an AscendC kernel, such as a recorded ATen call. */
+typedef struct AscendcTask {
+  const char* name;
+  const char* (*run)(void* context); /* Returns NULL, or an error text that lasts until the thread's next task. */
+  void (*destroy)(void* context);    /* Called exactly once, whatever the status. */
+  void* context;
+  const AscendcOperand* operands;
+  size_t operand_count;
+} AscendcTask;
+
+/* Each runs the work, or records it if the stream is capturing. */
+ASCENDC_API AscendcStatus ascendc_launch(AscendcStream* stream, const AscendcLaunch* launch);
+ASCENDC_API AscendcStatus ascendc_launch_task(AscendcStream* stream, const AscendcTask* task);
+ASCENDC_API AscendcStatus ascendc_launch_copy(AscendcStream* stream, void* target, const void* source, size_t bytes);
+
+/* ---- Graphs ---- */
+
+typedef struct AscendcGraph AscendcGraph;
+
+/* (n, 0) is a graph's own pool and (0, n) a shared one. (0, 0) asks ascendc_graph_begin for an own pool. */
+typedef struct AscendcPoolId {
+  uint64_t own, shared;
+} AscendcPoolId;
+
+/* Whose host waits a capture rejects: every thread's, the capturing thread's, or nobody's. */
+typedef enum AscendcCaptureMode {
+  ASCENDC_CAPTURE_GLOBAL = 0,
+  ASCENDC_CAPTURE_THREAD_LOCAL = 1,
+  ASCENDC_CAPTURE_RELAXED = 2,
+} AscendcCaptureMode;
+
+ASCENDC_API AscendcPoolId ascendc_new_shared_pool(void);
+ASCENDC_API AscendcStatus ascendc_graph_create(AscendcGraph** graph);
+ASCENDC_API void ascendc_graph_destroy(AscendcGraph* graph);
+ASCENDC_API AscendcStatus ascendc_graph_begin(AscendcGraph* graph, AscendcStream* stream, AscendcPoolId pool,
+                                              AscendcCaptureMode mode);
+ASCENDC_API AscendcStatus ascendc_graph_end(AscendcGraph* graph, AscendcStream* stream);
+ASCENDC_API AscendcStatus ascendc_graph_replay(AscendcGraph* graph, AscendcStream* stream);
+/* Drops the recording, finished or not. */
+ASCENDC_API void ascendc_graph_reset(AscendcGraph* graph);
+ASCENDC_API AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool);
+/* Calls `visit` for each recorded node, in order. `op_name` is empty where it is not known. */
+ASCENDC_API AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context,
+                                              void (*visit)(void* context, const char* name, const char* op_name,
+                                                            const AscendcOperand* operands, size_t operand_count));
+
+#ifdef __cplusplus
+}
+#endif

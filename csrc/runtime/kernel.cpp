@@ -1,0 +1,97 @@
+#include "kernel.h"
+
+#include <cstring>
+
+#include "allocator.h"
+#include "cores.h"
+#include "error.h"
+#include "settings.h"
+
+AscendcEntry AscendcKernel::entry(AscendcVariant variant) {
+  AscendcEntry found = entries[variant].load(std::memory_order_acquire);
+  if (found == nullptr) {
+    found = source(context, variant);
+    if (found == nullptr) ascendc::runtime::fail(ASCENDC_ERROR, "Kernel ", name, " has no code for this processor.");
+    entries[variant].store(found, std::memory_order_release);
+  }
+  return found;
+}
+
+namespace ascendc::runtime {
+namespace {
+
+constexpr uint32_t kMaxBlocks = 65535;
+// Below this much data, waking other threads costs more than it saves.
+constexpr uint64_t kTinyLaunchBytes = 128 << 10;
+
+}  // namespace
+
+KernelNode::KernelNode(int device, const AscendcLaunch& launch)
+    : Node(device, launch.kernel->name.c_str(), launch.op_name, launch.operands, launch.operand_count),
+      entry_(launch.kernel->entry(settings().variant)),
+      blocks_(launch.blocks) {
+  if (blocks_ == 0 || blocks_ > kMaxBlocks) {
+    fail(ASCENDC_KERNEL_ERROR, title(), " was launched with ", blocks_, " blocks. Use 1 to ", kMaxBlocks,
+         ", and skip the launch when there is no work.");
+  }
+  take_arguments(launch);
+  uint64_t total_bytes = 0;
+  for (AscendcOperand& operand : operands) {
+    if (operand.bytes == 0 && operand.address != nullptr && operand.copy_to == ASCENDC_BORROWED) locate(operand);
+    total_bytes += operand.bytes;
+  }
+  is_tiny_ = total_bytes < kTinyLaunchBytes;
+}
+
+void KernelNode::run() {
+  if (const auto fault = run_blocks(entry_, owned_.data(), blocks_, operands, /*spread=*/!is_tiny_)) {
+    fail(ASCENDC_KERNEL_ERROR, fault->description, "\n  in ", title(), ", block ", fault->block, " of ", blocks_);
+  }
+}
+
+void KernelNode::claim_memory(Allocator::Lease& lease) {
+  Node::claim_memory(lease);
+  // A struct or tiling data may hold addresses too, so any word that could be one counts as one.
+  for (const Chunk& chunk : owned_) {
+    for (const void* word : chunk.words) {
+      if (word != nullptr) lease.cover(word);
+    }
+  }
+}
+
+void KernelNode::take_arguments(const AscendcLaunch& launch) {
+  const auto chunks_for = [](size_t bytes) { return (bytes + sizeof(Chunk) - 1) / sizeof(Chunk); };
+  size_t used = chunks_for(launch.argument_bytes);
+  size_t total = used;
+  for (const AscendcOperand& operand : operands) {
+    if (operand.copy_to != ASCENDC_BORROWED) total += chunks_for(operand.bytes);
+  }
+  owned_.resize(total + 1);  // Never empty, so that there is always an address to pass.
+  std::memcpy(owned_.data(), launch.arguments, launch.argument_bytes);
+  for (AscendcOperand& operand : operands) {
+    if (operand.copy_to == ASCENDC_BORROWED) continue;
+    operand.address = std::memcpy(&owned_[used], operand.address, operand.bytes);
+    std::memcpy(reinterpret_cast<char*>(owned_.data()) + operand.copy_to, &operand.address, sizeof(void*));
+    used += chunks_for(operand.bytes);
+    operand.bytes = chunks_for(operand.bytes) * sizeof(Chunk);
+  }
+}
+
+// A bare pointer comes without an extent, so it gets that of its allocation.
+void KernelNode::locate(AscendcOperand& operand) const {
+  Allocator& allocator = Allocator::instance();
+  if (AscendcAllocation allocation; allocator.find(operand.address, allocation)) {
+    const char* end = static_cast<const char*>(allocation.address) + allocation.bytes;
+    operand.bytes = end - static_cast<const char*>(operand.address);
+  } else if (!allocator.is_mapped(operand.address, 0)) {
+    fail(
+        ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name, " (", operand.address,
+        ") points to host memory, which a kernel cannot reach. Move the tensor to the npu, and pass structs by value.");
+  }
+}
+
+std::string KernelNode::title() const {
+  return op_name.empty() ? "kernel " + name : text("kernel ", name, " of ", op_name);
+}
+
+}  // namespace ascendc::runtime

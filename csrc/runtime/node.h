@@ -1,0 +1,50 @@
+// The launch record: one unit of work, complete in itself, that can run now or be kept in a graph.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "allocator.h"
+
+namespace ascendc::runtime {
+
+class Node {
+ public:
+  Node(int device, const char* name, const char* op_name, const AscendcOperand* operands, size_t operand_count);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() = default;
+
+  virtual void run() = 0;
+
+  // Called when a graph takes the node, to keep the memory that it refers to mapped.
+  virtual void claim_memory(Allocator::Lease& lease);
+
+  const int device;
+  const std::string name;
+  const std::string op_name;
+  std::vector<AscendcOperand> operands;
+
+ private:
+  std::vector<std::string> operand_names_;
+};
+
+class TaskNode final : public Node {
+ public:
+  TaskNode(int device, const AscendcTask& task);
+  ~TaskNode() override { destroy_(context_); }
+  void run() override;
+
+ private:
+  const char* (*run_)(void*);
+  void (*destroy_)(void*);
+  void* context_;
+};
+
+class CopyNode final : public Node {
+ public:
+  CopyNode(int device, void* target, const void* source, size_t bytes);
+  void run() override;
+};
+
+}  // namespace ascendc::runtime

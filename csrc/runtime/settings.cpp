@@ -1,0 +1,78 @@
+#include "settings.h"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "error.h"
+
+namespace ascendc::runtime {
+namespace {
+
+constexpr uint32_t kUbBytes = 192 << 10;
+constexpr uint64_t kSystemWorkspaceBytes = 16 << 20;
+
+// The first row is the default.
+constexpr AscendcChip kChips[] = {
+    {"Ascend910B1", 220, 24, 48, kUbBytes, kSystemWorkspaceBytes},
+    {"Ascend910B2", 221, 24, 48, kUbBytes, kSystemWorkspaceBytes},
+    {"Ascend910B2C", 222, 24, 48, kUbBytes, kSystemWorkspaceBytes},
+    {"Ascend910B3", 223, 20, 40, kUbBytes, kSystemWorkspaceBytes},
+    {"Ascend910B4", 224, 20, 40, kUbBytes, kSystemWorkspaceBytes},
+};
+
+constexpr const char* kVariantNames[] = {"portable", "avx2", "avx512"};
+
+AscendcVariant best_variant() {
+#if defined(__x86_64__)
+  // Every processor with AVX2 and FMA also has F16C, which not every compiler can ask about.
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return avx512 ? ASCENDC_VARIANT_AVX512 : ASCENDC_VARIANT_AVX2;
+  }
+#endif
+  return ASCENDC_VARIANT_PORTABLE;
+}
+
+// The position of the variable's value among `name_of(0 .. count - 1)`.
+template <class NameOf>
+int choice(const char* variable, int count, int fallback, NameOf name_of, std::string& problem) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == '\0') return fallback;
+  std::string names;
+  for (int index = 0; index < count; ++index) {
+    if (std::string_view(value) == name_of(index)) return index;
+    names += text(index == 0 ? "" : ", ", name_of(index));
+  }
+  problem = text(variable, "=", value, " is not available here. Unset it, or set it to one of: ", names, ".");
+  return fallback;
+}
+
+Settings read_settings() {
+  Settings read{};
+  const auto chip_name = [](int index) { return kChips[index].name; };
+  const auto variant_name = [](int index) { return kVariantNames[index]; };
+  const auto count_name = [](int index) { return std::to_string(index + 1); };
+  const int best = best_variant();
+  read.chip = &kChips[choice("ASCENDC_SOC", std::size(kChips), 0, chip_name, read.problem)];
+  read.variant = static_cast<AscendcVariant>(choice("ASCENDC_ISA", best + 1, best, variant_name, read.problem));
+  read.device_count = 1 + choice("ASCENDC_DEVICE_COUNT", kMaxDevices, 0, count_name, read.problem);
+  return read;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const Settings* const read = new Settings(read_settings());
+  return *read;
+}
+
+void check_device(int device) {
+  const int count = settings().device_count;
+  if (device < 0 || device >= count) {
+    fail(ASCENDC_ERROR, "Invalid device npu:", device, ": this process has ", count,
+         " npu device(s). Use a lower index, or set ASCENDC_DEVICE_COUNT before it starts.");
+  }
+}
+
+}  // namespace ascendc::runtime

@@ -1,0 +1,23 @@
+// What the environment and the processor decide, read once.
+#pragma once
+
+#include <string>
+
+#include "ascendc/runtime.h"
+
+namespace ascendc::runtime {
+
+inline constexpr int kMaxDevices = 16;
+
+struct Settings {
+  const AscendcChip* chip;
+  AscendcVariant variant;
+  int device_count;
+  std::string problem;  // Set if a variable held a bad value, in which case its default applies.
+};
+
+const Settings& settings();
+
+void check_device(int device);
+
+}  // namespace ascendc::runtime
