@@ -1,0 +1,114 @@
+// What a kernel library tells Python about itself. ascendc/compiler/exports.py reads these structs, and generates the
+// code that instantiates them.
+#pragma once
+
+#include <ascendc/engine.h>
+
+namespace ascendc::exports {
+
+struct Type {
+  char kind;  // ? bool, i signed, u unsigned, f float, h half, b bfloat16, * pointer, [ array, { struct, v void
+  uint32_t bytes;
+  const char* (*signature)();  // Holds the type's name.
+  const Type* element;         // Of a pointer or an array.
+};
+
+struct Member {
+  uint32_t offset;
+  const Type* type;
+};
+
+// A kernel and its parameters, or a struct and its fields.
+struct Export {
+  AscendcEntry entry;
+  uint32_t bytes;
+  uint32_t member_count;
+  const Member* members;
+};
+
+template <class T>
+const char* signature() {
+  return __PRETTY_FUNCTION__;
+}
+
+template <class T>
+constexpr Type describe();
+
+template <class T>
+inline constexpr Type kType = describe<std::remove_cv_t<T>>();
+
+template <class T>
+constexpr Type describe() {
+  if constexpr (std::is_enum_v<T>) {
+    return describe<std::underlying_type_t<T>>();
+  } else if constexpr (std::is_void_v<T>) {
+    return {'v', 0, &signature<T>, nullptr};
+  } else if constexpr (std::is_pointer_v<T>) {
+    return {'*', sizeof(T), &signature<T>, &kType<std::remove_pointer_t<T>>};
+  } else if constexpr (std::is_array_v<T>) {
+    return {'[', sizeof(T), &signature<T>, &kType<std::remove_extent_t<T>>};
+  } else {
+    const char kind = std::is_same_v<T, bool>         ? '?'
+                      : std::is_same_v<T, half>       ? 'h'
+                      : std::is_same_v<T, bfloat16_t> ? 'b'
+                      : std::is_floating_point_v<T>   ? 'f'
+                      : std::is_integral_v<T>         ? (std::is_signed_v<T> ? 'i' : 'u')
+                                                      : '{';
+    return {kind, sizeof(T), &signature<T>, nullptr};
+  }
+}
+
+// Lays the parameters out as a struct would, after `end` bytes of earlier ones.
+template <uint32_t end, class... Parameters>
+struct Layout {
+  static constexpr uint32_t kBytes = end;
+
+  static constexpr void list(Member*) {}
+
+  template <auto kernel, class... Values>
+  ASCENDC_INLINE static void call(const char*, Values... values) {
+    kernel(values...);
+  }
+};
+
+template <uint32_t end, class First, class... Rest>
+struct Layout<end, First, Rest...> {
+  static_assert(std::is_trivially_copyable_v<First>, "A kernel takes pointers, numbers and plain structs.");
+  static constexpr uint32_t kOffset = (end + alignof(First) - 1) / alignof(First) * alignof(First);
+  using Next = Layout<kOffset + sizeof(First), Rest...>;
+  static constexpr uint32_t kBytes = Next::kBytes;
+
+  static constexpr void list(Member* members) {
+    *members = {kOffset, &kType<First>};
+    Next::list(members + 1);
+  }
+
+  template <auto kernel, class... Values>
+  ASCENDC_INLINE static void call(const char* arguments, Values... values) {
+    Next::template call<kernel>(arguments, values..., *reinterpret_cast<const First*>(arguments + kOffset));
+  }
+};
+
+template <auto kernel, class... Parameters>
+Export describe_kernel(void (*)(Parameters...)) {
+  using Arguments = Layout<0, std::decay_t<Parameters>...>;
+  static Member members[sizeof...(Parameters) + 1];
+  Arguments::list(members);
+  const AscendcEntry entry = [](AscendcCore* core, const void* arguments) {
+    return engine::run_block(core, [=] { Arguments::template call<kernel>(static_cast<const char*>(arguments)); });
+  };
+  return {entry, Arguments::kBytes, sizeof...(Parameters), members};
+}
+
+template <auto kernel>
+Export of_kernel() {
+  return describe_kernel<kernel>(kernel);
+}
+
+template <class Struct, class... Members>
+Export of_struct(Members... given) {
+  static const Member members[] = {given..., {}};
+  return {nullptr, sizeof(Struct), sizeof...(Members), members};
+}
+
+}  // namespace ascendc::exports

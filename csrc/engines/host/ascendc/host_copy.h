@@ -1,0 +1,55 @@
+// Copies and scalar access. GM need not be aligned, so elements move through memcpy.
+#pragma once
+
+#include <ascendc/numbers.h>
+
+#include "host_core.h"
+
+namespace ascendc::engine {
+
+template <class T>
+ASCENDC_INLINE T load(const T* address) {
+  T value;
+  __builtin_memcpy(static_cast<void*>(&value), address, sizeof(T));
+  return value;
+}
+
+template <class T>
+ASCENDC_INLINE void store(T* address, T value) {
+  __builtin_memcpy(static_cast<void*>(address), &value, sizeof(T));
+}
+
+template <class T, class Combine>
+void atomic_copy(void* target, const void* source, uint64_t bytes) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>;
+  for (uint64_t index = 0; index < bytes / sizeof(T); ++index) {
+    Bits* cell = static_cast<Bits*>(target) + index;
+    const auto operand = lang::widen(static_cast<const T*>(source)[index]);
+    Bits seen = __atomic_load_n(cell, __ATOMIC_RELAXED), wanted;
+    do {
+      wanted = __builtin_bit_cast(Bits, static_cast<T>(Combine{}(lang::widen(__builtin_bit_cast(T, seen)), operand)));
+    } while (!__atomic_compare_exchange_n(cell, &seen, wanted, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  }
+}
+
+template <class T, class Combine>
+void set_atomic_mode() {
+  current_core->atomic_copy = &atomic_copy<T, Combine>;
+}
+
+inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }
+ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != nullptr; }
+
+inline void copy(void* target, lang::Extent to, const void* source, lang::Extent from, bool is_atomic) {
+  for (uint64_t burst = 0; burst < to.count; ++burst) {
+    void* burst_target = static_cast<char*>(target) + burst * to.pitch;
+    const void* burst_source = static_cast<const char*>(source) + burst * from.pitch;
+    if (is_atomic) {
+      current_core->atomic_copy(burst_target, burst_source, to.bytes);
+    } else {
+      __builtin_memmove(burst_target, burst_source, to.bytes);
+    }
+  }
+}
+
+}  // namespace ascendc::engine

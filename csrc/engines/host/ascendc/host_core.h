@@ -1,0 +1,91 @@
+// The core that this thread is standing in for.
+#pragma once
+
+#include <ascendc/call.h>
+#include <ascendc/kernel_abi.h>
+#include <stdarg.h>
+
+namespace AscendC {
+class TPipe;
+}
+
+namespace ascendc::engine {
+
+// All of a core's state. Pointing `current_core` elsewhere is all that it takes to switch cores.
+struct Core {
+  AscendcCore hardware;
+  AscendC::TPipe* pipe = nullptr;
+  uint8_t* system_workspace = nullptr;
+  void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
+};
+
+// Outside a launch there is a core with no memory, so that calling a kernel as a plain function faults cleanly.
+inline Core no_core{};
+inline thread_local Core* current_core = &no_core;
+
+ASCENDC_INLINE uint32_t block_index() { return current_core->hardware.block_index; }
+ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_count; }
+ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.ub; }
+ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.ub_bytes; }
+ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }
+ASCENDC_INLINE uint8_t*& system_workspace() { return current_core->system_workspace; }
+ASCENDC_INLINE AscendC::TPipe*& live_pipe() { return current_core->pipe; }
+
+// Unwinds the kernel to its entry, with the description in the core.
+struct Fault {};
+
+[[noreturn]] __attribute__((cold, noinline, format(printf, 2, 3))) inline void fault(lang::Call call,
+                                                                                     const char* format, ...) {
+  const AscendcCore& core = current_core->hardware;
+  const size_t written =
+      __builtin_snprintf(core.fault, core.fault_capacity, "%s:%d: %s: ", call.site.file, call.site.line, call.name);
+  if (written < core.fault_capacity) {
+    va_list values;
+    va_start(values, format);
+    __builtin_vsnprintf(core.fault + written, core.fault_capacity - written, format, values);
+    va_end(values);
+  }
+  throw Fault{};
+}
+
+inline bool is_global_memory(const void* address, uint64_t bytes) {
+  const AscendcCore& core = current_core->hardware;
+  for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
+    const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(it->address);
+    if (offset < it->bytes && bytes <= it->bytes - offset) return true;
+  }
+  // As on the chip, running past a tensor into its neighbour is no fault.
+  return core.is_device_memory != nullptr && core.is_device_memory(address, bytes);
+}
+
+// Declared under another name, to keep <stdio.h> out of kernels.
+extern "C" int c_flush(void* stream) __asm__("fflush");
+
+inline int print(const char* format, ...) {
+  va_list values;
+  va_start(values, format);
+  const int written = __builtin_vprintf(format, values);
+  va_end(values);
+  c_flush(nullptr);
+  return written;
+}
+
+// Runs one block of a kernel. Returns what an AscendcEntry does.
+template <class Block>
+int run_block(AscendcCore* hardware, const Block& block) noexcept {
+  Core core{*hardware};
+  current_core = &core;
+  int status = 0;
+  try {
+    block();
+  } catch (const Fault&) {
+    status = 1;
+  } catch (...) {
+    __builtin_snprintf(hardware->fault, hardware->fault_capacity, "The kernel threw, and the chip has no exceptions.");
+    status = 1;
+  }
+  current_core = &no_core;
+  return status;
+}
+
+}  // namespace ascendc::engine

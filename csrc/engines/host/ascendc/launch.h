@@ -1,0 +1,80 @@
+// What `kernel<<<blocks, l2, stream>>>(arguments...)` becomes:
+//   ::ascendc::Launch("kernel", [=](auto... values) { kernel(values...); }, blocks, l2, stream)(arguments...)
+#pragma once
+
+#include <ascendc/engine.h>
+#include <ascendc/launch_error.h>
+
+namespace ascendc {
+
+template <class Kernel>
+class Launch {
+ public:
+  Launch(const char* name, Kernel kernel, uint32_t blocks, const void* /*l2_control*/ = nullptr, void* stream = nullptr)
+      : name_(name), kernel_(kernel), blocks_(blocks), stream_(static_cast<AscendcStream*>(stream)) {}
+
+  template <class... Arguments>
+  void operator()(Arguments... arguments) const {
+    const auto block = [kernel = kernel_, arguments...] { kernel(pass(arguments)...); };
+    static_assert(std::is_trivially_copyable_v<decltype(block)>,
+                  "A kernel takes pointers, numbers and plain structs. For a tensor, pass its data pointer.");
+    static AscendcKernel* const descriptor = describe<decltype(block)>(name_);
+
+    AscendcOperand operands[sizeof...(Arguments) + 1];
+    char positions[sizeof...(Arguments) + 1][4];
+    size_t count = 0;
+    int position = 0;
+    [[maybe_unused]] const auto note = [&](auto argument) {
+      ++position;
+      if constexpr (std::is_pointer_v<decltype(argument)>) {
+        __builtin_snprintf(positions[count], sizeof(positions[count]), "%d", position % 1000);
+        operands[count] = {positions[count], argument, 0, 0, ASCENDC_BORROWED};
+        ++count;
+      }
+    };
+    (note(arguments), ...);
+    const AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count};
+    throw_if_failed(ascendc_launch(stream_, &record));
+  }
+
+ private:
+  // The vendor's compiler lets a launch pass void* for any pointer.
+  struct AnyPointer {
+    template <class T>
+    operator T*() const {
+      return static_cast<T*>(const_cast<void*>(address));
+    }
+
+    const void* address;
+  };
+
+  template <class T>
+  static auto pass(T argument) {
+    if constexpr (lang::kIsOneOf<T, void*, const void*>) {
+      return AnyPointer{argument};
+    } else {
+      return argument;
+    }
+  }
+
+  template <class Block>
+  static AscendcKernel* describe(const char* name) {
+    // This source is compiled once, for the machine that builds it, so one entry serves as every variant.
+    const AscendcVariantSource source = [](void*, AscendcVariant) -> AscendcEntry {
+      return [](AscendcCore* core, const void* block) {
+        return engine::run_block(core, *static_cast<const Block*>(block));
+      };
+    };
+    AscendcKernel* kernel = nullptr;
+    throw_if_failed(ascendc_initialize(ASCENDC_ABI_VERSION));
+    throw_if_failed(ascendc_kernel_create(name, source, nullptr, &kernel));
+    return kernel;
+  }
+
+  const char* name_;
+  Kernel kernel_;
+  uint32_t blocks_;
+  AscendcStream* stream_;
+};
+
+}  // namespace ascendc

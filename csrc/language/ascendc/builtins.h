@@ -1,0 +1,116 @@
+// The block index, scalar helpers, constants and type traits.
+//
+// Many kernels define a `min` or an `AlignUp` of their own. The empty trailing pack on ours makes it the less
+// specialised template, so that theirs wins instead of being ambiguous.
+#pragma once
+
+#include <ascendc/engine.h>
+
+#include "numbers.h"
+
+namespace ascendc::builtins {
+
+template <class... Numbers>
+using Common = std::enable_if_t<(std::is_arithmetic_v<Numbers> && ...), std::common_type_t<Numbers...>>;
+
+template <class T>
+constexpr auto printable(T value) {
+  return lang::widen(value);
+}
+
+namespace global {
+
+inline int64_t get_block_idx() { return engine::block_index(); }
+inline int64_t get_block_num() { return engine::block_count(); }
+
+inline constexpr struct {
+  operator int64_t() const { return get_block_idx(); }
+} block_idx;
+
+template <class A, class B, class... None>
+constexpr Common<A, B> min(A a, B b, None...) {
+  return static_cast<Common<A, B>>(b) < static_cast<Common<A, B>>(a) ? b : a;
+}
+
+template <class A, class B, class... None>
+constexpr Common<A, B> max(A a, B b, None...) {
+  return static_cast<Common<A, B>>(a) < static_cast<Common<A, B>>(b) ? b : a;
+}
+
+template <class A, class... None>
+constexpr Common<A> abs(A a, None...) {
+  return a <= 0 ? 0 - a : a;
+}
+
+template <class A, class... None>
+Common<A> sqrt(A a, None...) {
+  return std::is_same_v<A, float> ? __builtin_sqrtf(a) : __builtin_sqrt(a);
+}
+
+constexpr bool likely(bool condition) { return __builtin_expect(condition, 1); }
+constexpr bool unlikely(bool condition) { return __builtin_expect(condition, 0); }
+
+template <class... Values>
+int printf(const char* format, Values... values) {
+  return engine::print(format, printable(values)...);
+}
+
+inline constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
+
+}  // namespace global
+}  // namespace ascendc::builtins
+
+// A directive rather than declarations, so that <cmath> and <cstdlib> do not copy these into std.
+using namespace ascendc::builtins::global;
+
+namespace AscendC {
+
+using ascendc::builtins::global::AIC;
+using ascendc::builtins::global::AIV;
+using ascendc::builtins::global::printf;
+
+inline int64_t GetBlockIdx() { return get_block_idx(); }
+inline int64_t GetBlockNum() { return get_block_num(); }
+inline int64_t GetSubBlockIdx() { return 0; }
+inline int64_t GetTaskRation() { return 1; }
+
+template <class A, class B, class... None>
+constexpr ascendc::builtins::Common<A, B> DivCeil(A a, B b, None...) {
+  return b == 0 ? 0 : (a + b - 1) / b;
+}
+
+template <class A, class B, class... None>
+constexpr ascendc::builtins::Common<A, B> Ceil(A a, B b, None...) {
+  return ::AscendC::DivCeil(a, b);
+}
+
+template <class A, class B, class... None>
+constexpr ascendc::builtins::Common<A, B> AlignUp(A a, B unit, None...) {
+  return ::AscendC::DivCeil(a, unit) * unit;
+}
+
+struct AscendCUtils {
+  static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * 8; }
+};
+
+inline constexpr int32_t ONE_BLK_SIZE = 32;
+inline constexpr int32_t DEFAULT_C0_SIZE = 32;
+inline constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
+inline constexpr int32_t ONE_REPEAT_FLOAT_SIZE = 64;
+inline constexpr int32_t B32_BYTE_SIZE = 4;
+inline constexpr int32_t B32_DATA_NUM_PER_BLOCK = 8;
+inline constexpr int32_t B32_DATA_NUM_PER_REPEAT = 64;
+inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
+inline constexpr uint64_t MASK_PLACEHOLDER = 0;
+inline constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024;
+inline constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = 184 * 1024;
+
+template <class A, class B>
+struct IsSameType : std::is_same<A, B> {};
+
+template <bool condition, class A, class B>
+struct Conditional : std::conditional<condition, A, B> {};
+
+namespace Std = ::std;
+
+}  // namespace AscendC

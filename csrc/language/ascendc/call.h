@@ -1,0 +1,46 @@
+// What the language tells engines and observers about a call.
+#pragma once
+
+#include "keywords.h"
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX };
+
+namespace ascendc::lang {
+
+// Every call ends in a defaulted Site. Only error paths and observers read it, so otherwise it compiles to nothing.
+class Site {
+ public:
+  static constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return Site(Tag{}, file, line);
+  }
+
+  const char* file;
+  int line;
+
+ private:
+  struct Tag {};  // Keeps a kernel's braced parameter lists from converting to a Site.
+  constexpr Site(Tag, const char* file, int line) : file(file), line(line) {}
+};
+
+#define ASCENDC_SITE ::ascendc::lang::Site site = ::ascendc::lang::Site::here()
+
+struct Call {
+  const char* name;
+  Site site;
+};
+
+// `count` runs of `bytes` each, whose starts are `pitch` apart.
+struct Extent {
+  constexpr uint64_t span() const { return count == 0 ? 0 : (count - 1) * pitch + bytes; }
+
+  uint64_t bytes;
+  uint64_t count = 1;
+  uint64_t pitch = 0;
+};
+
+enum class Space { kUb, kGm };
+enum class Use { kRead, kWrite, kUpdate, kAtomic };
+enum class SyncStep { kSetFlag, kWaitFlag, kBarrier };
+enum class BufferStep { kInit, kAllocate, kEnqueue, kDequeue, kFree };
+
+}  // namespace ascendc::lang

@@ -1,0 +1,151 @@
+// Cast: which conversions an A2 has, and how each rounds.
+#pragma once
+
+#include "tensor.h"
+
+namespace AscendC {
+
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+
+}  // namespace AscendC
+
+namespace ascendc::lang {
+
+using AscendC::RoundMode;
+
+constexpr uint32_t mode_bit(RoundMode mode) { return 1u << static_cast<uint32_t>(mode); }
+
+// One bit per RoundMode that the chip has for this pair.
+template <class From, class To>
+constexpr uint32_t cast_modes() {
+  constexpr uint32_t none = mode_bit(RoundMode::CAST_NONE), odd = mode_bit(RoundMode::CAST_ODD);
+  constexpr uint32_t five = odd - 1 - none;
+  if (kIsOneOf<From, float>) {
+    return kIsOneOf<To, Half> ? five | odd | none : kIsOneOf<To, Bfloat, float, int64_t, int32_t, int16_t> ? five : 0;
+  }
+  if (kIsOneOf<From, Half>) {
+    if (kIsOneOf<To, int8_t, uint8_t>) return five | none;
+    return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t, int16_t> ? five : 0;
+  }
+  if (kIsOneOf<From, Bfloat>) return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t> ? five : 0;
+  if (kIsOneOf<From, int8_t, uint8_t>) return kIsOneOf<To, Half> ? none : 0;
+  if (kIsOneOf<From, int16_t>) return kIsOneOf<To, Half> ? five | none : kIsOneOf<To, float> ? none : 0;
+  if (kIsOneOf<From, int32_t>) return kIsOneOf<To, float> ? five | none : kIsOneOf<To, int64_t, int16_t> ? none : 0;
+  if (kIsOneOf<From, int64_t>) return kIsOneOf<To, float> ? five : kIsOneOf<To, int32_t> ? none : 0;
+  return 0;
+}
+
+template <RoundMode mode>
+inline constexpr bool kRoundsToEven = mode == RoundMode::CAST_NONE || mode == RoundMode::CAST_RINT;
+
+template <RoundMode mode>
+ASCENDC_INLINE float round_to_whole(float x) {
+  if (mode == RoundMode::CAST_FLOOR) return __builtin_floorf(x);
+  if (mode == RoundMode::CAST_CEIL) return __builtin_ceilf(x);
+  if (mode == RoundMode::CAST_TRUNC) return __builtin_truncf(x);
+  if (mode == RoundMode::CAST_ROUND) return __builtin_truncf(x + __builtin_copysignf(0x1.fffffep-2f, x));
+  return __builtin_rintf(x);
+}
+
+// Whether an inexact magnitude goes up to the next one that the target has, rather than down.
+template <RoundMode mode>
+ASCENDC_INLINE bool rounds_away(bool is_negative, bool is_at_least_halfway, bool lower_is_odd) {
+  if (mode == RoundMode::CAST_FLOOR) return is_negative;
+  if (mode == RoundMode::CAST_CEIL) return !is_negative;
+  if (mode == RoundMode::CAST_ROUND) return is_at_least_halfway;
+  return mode == RoundMode::CAST_ODD && !lower_is_odd;
+}
+
+// A float that Format holds exactly, so that storing it rounds no further.
+template <class Format, RoundMode mode>
+ASCENDC_INLINE float round_to_format(float x) {
+  const float magnitude = __builtin_fabsf(x);
+  const uint16_t nearest = Format::encode(magnitude);
+  const uint16_t lower = nearest - (Format::decode(nearest) > magnitude);
+  const float below = Format::decode(lower), above = Format::decode(lower + 1);
+  const bool is_at_least_halfway = (nearest != lower) | (magnitude - below == above - magnitude);
+  const bool away = (below < magnitude) & rounds_away<mode>(x < 0, is_at_least_halfway, lower & 1);
+  return __builtin_copysignf(away ? above : below, x);
+}
+
+template <RoundMode mode>
+ASCENDC_INLINE float round_to_float(int64_t x) {
+  const uint64_t magnitude = x < 0 ? 0 - static_cast<uint64_t>(x) : x;
+  const uint64_t step = uint64_t{1} << (40 - __builtin_clzll(magnitude | 1u << 23));
+  const uint64_t lost = magnitude & (step - 1);
+  const bool away = lost != 0 && rounds_away<mode>(x < 0, 2 * lost >= step, (magnitude & step) != 0);
+  const float rounded = static_cast<float>(magnitude - lost + (away ? step : 0));
+  return x < 0 ? -rounded : rounded;
+}
+
+// Out-of-range values stop at the limits, and NaN gives 0.
+template <class To, class From>
+ASCENDC_INLINE To saturate(From x) {
+  constexpr To highest = static_cast<To>(~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
+  constexpr To lowest = std::is_signed_v<To> ? -highest - 1 : 0;
+  const bool too_high = x >= static_cast<From>(highest), too_low = x <= static_cast<From>(lowest);
+  const To inside = static_cast<To>(too_high | too_low | (x != x) ? From{0} : x);
+  return too_high ? highest : too_low ? lowest : inside;
+}
+
+template <class From, class To, RoundMode mode>
+ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
+  if constexpr (std::is_integral_v<To> && std::is_integral_v<From>) {
+    return sizeof(To) > sizeof(From) ? static_cast<To>(x) : saturate<To>(x);
+  } else if constexpr (std::is_integral_v<To>) {
+    return saturate<To>(round_to_whole<mode>(x));
+  } else if constexpr (std::is_same_v<From, To>) {
+    return round_to_whole<mode>(x);
+  } else if constexpr (kRoundsToEven<mode>) {
+    return static_cast<float>(x);
+  } else if constexpr (kIsShortFloat<To>) {
+    return round_to_format<typename To::Format, mode>(x);
+  } else {
+    return round_to_float<mode>(x);
+  }
+}
+
+template <RoundMode mode, class From, class To>
+ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, int64_t count, Local<To> dst, Local<From> src) {
+  if constexpr ((cast_modes<From, To>() & mode_bit(mode)) != 0) {
+    if (wanted != mode) return false;
+    map(call, count, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+    return true;
+  }
+  return false;
+}
+
+[[noreturn]] __attribute__((cold, noinline)) inline void cast_mode_fault(Call call, RoundMode mode, uint32_t modes) {
+  static constexpr const char* kNames[] = {" CAST_NONE",  " CAST_RINT",  " CAST_FLOOR", " CAST_CEIL",
+                                           " CAST_ROUND", " CAST_TRUNC", " CAST_ODD"};
+  const auto listed = [&](int index) { return modes >> index & 1 ? kNames[index] : ""; };
+  engine::fault(call, "an A2 does not convert between these two types with%s. Use one of:%s%s%s%s%s%s%s.",
+                kNames[static_cast<uint32_t>(mode) % 7], listed(0), listed(1), listed(2), listed(3), listed(4),
+                listed(5), listed(6));
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+template <class To, class From>
+ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, int64_t count,
+                         ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  static_assert(cast_modes<From, To>() != 0,
+                "An A2 has no Cast between these two types. Go through float, or through half for 8-bit types.");
+  const Call call{"Cast", site};
+  const bool done = cast_if<RoundMode::CAST_NONE>(mode, call, count, dst.start(), src.start()) ||
+                    cast_if<RoundMode::CAST_RINT>(mode, call, count, dst.start(), src.start()) ||
+                    cast_if<RoundMode::CAST_FLOOR>(mode, call, count, dst.start(), src.start()) ||
+                    cast_if<RoundMode::CAST_CEIL>(mode, call, count, dst.start(), src.start()) ||
+                    cast_if<RoundMode::CAST_ROUND>(mode, call, count, dst.start(), src.start()) ||
+                    cast_if<RoundMode::CAST_TRUNC>(mode, call, count, dst.start(), src.start()) ||
+                    cast_if<RoundMode::CAST_ODD>(mode, call, count, dst.start(), src.start());
+  if (!done) cast_mode_fault(call, mode, cast_modes<From, To>());
+}
+
+inline float ToFloat(bfloat16_t value) { return ascendc::lang::widen(value); }
+inline bfloat16_t ToBfloat16(float value) { return value; }
+
+}  // namespace AscendC

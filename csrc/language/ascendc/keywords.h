@@ -1,0 +1,49 @@
+// AscendC's extensions to C++, and the macros that describe the target.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The source rewriter finds entry points by this attribute.
+#define __global__ __attribute__((visibility("hidden"), unused))
+#define __aicore__
+#define __vector__
+
+// One address space serves for all.
+#define __gm__
+#define __ubuf__
+#define GM_ADDR __gm__ uint8_t*
+
+#ifndef __CCE_AICORE__
+#define __CCE_AICORE__ 220
+#endif
+#ifndef __NPU_ARCH__
+#define __NPU_ARCH__ 2201
+#endif
+#define __DAV_C220_VEC__ 1
+
+#define ASCEND_IS_AIV constexpr(true)
+#define ASCEND_IS_AIC constexpr(false)
+
+#define KERNEL_TASK_TYPE_DEFAULT(type)                                              \
+  static_assert(::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
+                #type " needs the cube unit, which this SDK does not support.")
+
+// As in a device build.
+#define ASSERT(...) static_cast<void>(0)
+
+#define ASCENDC_INLINE inline __attribute__((always_inline))
+
+namespace ascendc::lang {
+
+enum class TaskType {
+  KERNEL_TYPE_AIV_ONLY,
+  KERNEL_TYPE_MIX_AIV_1_0,
+  kCube,
+  KERNEL_TYPE_AIC_ONLY,
+  KERNEL_TYPE_MIX_AIC_1_0,
+  KERNEL_TYPE_MIX_AIC_1_1,
+  KERNEL_TYPE_MIX_AIC_1_2,
+};
+
+}  // namespace ascendc::lang

@@ -1,0 +1,120 @@
+// The 16-bit floating-point types, and the types in which vector calls compute.
+#pragma once
+
+#include <type_traits>
+
+#include "keywords.h"
+
+namespace ascendc::lang {
+
+template <class...>
+inline constexpr bool kNever = false;
+
+template <class T, class... Options>
+inline constexpr bool kIsOneOf = (std::is_same_v<T, Options> || ...);
+
+// A parameter of this type takes no part in deduction, so `Muls(dst, src, 2, n)` works for a float tensor.
+template <class T>
+using Scalar = typename std::enable_if<true, T>::type;
+
+ASCENDC_INLINE constexpr uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
+ASCENDC_INLINE constexpr float float_from(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+
+// Encoding rounds to nearest, ties to even. Nothing here branches, so that loops over it vectorise.
+struct HalfFormat {
+  ASCENDC_INLINE static constexpr float decode(uint16_t bits) {
+    const uint32_t magnitude = bits & 0x7FFFu;
+    const uint32_t normal = (magnitude << 13) + (magnitude >= 0x7C00 ? 224u << 23 : 112u << 23);
+    const uint32_t subnormal = bits_of(static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24f);
+    const uint32_t quiet = magnitude > 0x7C00 ? 0x400000u : 0u;
+    return float_from((magnitude < 0x400 ? subnormal : normal) | quiet | ((bits & 0x8000u) << 16));
+  }
+
+  ASCENDC_INLINE static constexpr uint16_t encode(float value) {
+    const uint32_t magnitude = bits_of(value) & 0x7FFFFFFFu;
+    const uint32_t normal = (magnitude - (112u << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+    // Floats near 0.5 are spaced as subnormal halves are, so this addition does the rounding.
+    const uint32_t subnormal = bits_of(float_from(magnitude) + 0.5f) - bits_of(0.5f);
+    const uint32_t finite = magnitude < bits_of(0x1p-14f) ? subnormal : normal < 0x7C00 ? normal : 0x7C00;
+    const uint32_t nan = 0x7E00 | ((magnitude >> 13) & 0x3FF);
+    return static_cast<uint16_t>((magnitude > 0x7F800000 ? nan : finite) | ((bits_of(value) >> 16) & 0x8000));
+  }
+};
+
+struct BfloatFormat {
+  ASCENDC_INLINE static constexpr float decode(uint16_t bits) { return float_from(uint32_t{bits} << 16); }
+
+  ASCENDC_INLINE static constexpr uint16_t encode(float value) {
+    const uint32_t bits = bits_of(value);
+    return static_cast<uint16_t>((value != value ? bits | 0x400000 : bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
+  }
+};
+
+struct Half {
+  using Format = HalfFormat;
+
+  Half() = default;
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  constexpr Half(Number value) : bits(Format::encode(static_cast<float>(value))) {}
+  constexpr operator float() const { return Format::decode(bits); }
+
+  uint16_t bits;
+};
+
+struct Bfloat {
+  using Format = BfloatFormat;
+
+  Bfloat() = default;
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  constexpr Bfloat(Number value) : bits(Format::encode(static_cast<float>(value))) {}
+
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  operator Number() const {
+    static_assert(kNever<Number>, "An A2 has no scalar cast from bfloat16_t. Use ToFloat, or Cast the tensor.");
+    return {};
+  }
+
+  uint16_t bits;
+};
+
+template <class T>
+inline constexpr bool kIsShortFloat = kIsOneOf<T, Half, Bfloat>;
+
+#define ASCENDC_NO_SCALAR_OPERATOR(op)                                                                      \
+  template <class T, class = std::enable_if_t<kIsShortFloat<T>>>                                            \
+  T operator op(T a, T) {                                                                                   \
+    static_assert(kNever<T>, "An A2 has no scalar " #op " on half or bfloat16_t. Convert to float first."); \
+    return a;                                                                                               \
+  }
+ASCENDC_NO_SCALAR_OPERATOR(+)
+ASCENDC_NO_SCALAR_OPERATOR(-)
+ASCENDC_NO_SCALAR_OPERATOR(*)
+ASCENDC_NO_SCALAR_OPERATOR(/)
+ASCENDC_NO_SCALAR_OPERATOR(<)
+ASCENDC_NO_SCALAR_OPERATOR(>)
+ASCENDC_NO_SCALAR_OPERATOR(<=)
+ASCENDC_NO_SCALAR_OPERATOR(>=)
+ASCENDC_NO_SCALAR_OPERATOR(==)
+ASCENDC_NO_SCALAR_OPERATOR(!=)
+#undef ASCENDC_NO_SCALAR_OPERATOR
+
+// Element functions take and return this type. Storing the result rounds it to T.
+template <class T>
+using Wide = std::conditional_t<kIsShortFloat<T>, float, T>;
+
+template <class T>
+ASCENDC_INLINE constexpr Wide<T> widen(T value) {
+  if constexpr (kIsShortFloat<T>) {
+    return T::Format::decode(value.bits);
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+inline constexpr bool kIsFloat = kIsOneOf<T, Half, float>;
+
+}  // namespace ascendc::lang
+
+using half = ascendc::lang::Half;
+using bfloat16_t = ascendc::lang::Bfloat;

@@ -1,0 +1,104 @@
+// TPipe, which hands out a core's UB and event ids.
+#pragma once
+
+#include "queue.h"
+#include "sync.h"
+
+namespace AscendC {
+
+class TPipe {
+  using Call = ascendc::lang::Call;
+
+ public:
+  TPipe() { ascendc::engine::live_pipe() = this; }
+  TPipe(const TPipe&) = delete;
+  TPipe& operator=(const TPipe&) = delete;
+  ~TPipe() { Destroy(); }
+
+  template <TPosition source, TPosition target, int32_t depth, auto config>
+  ASCENDC_INLINE bool InitBuffer(TQueBind<source, target, depth, config>& queue, int64_t count, int64_t bytes,
+                                 ASCENDC_SITE) {
+    const Call call{"InitBuffer", site};
+    if (count < 1 || count > ascendc::lang::kMaxQueueBuffers) {
+      ascendc::engine::fault(call, "a queue takes 1 to %u buffers, not %lld.", ascendc::lang::kMaxQueueBuffers,
+                             static_cast<long long>(count));
+    }
+    queue = {};
+    queue.address_ = reserve(call, count, bytes == 0 ? 1 : bytes);  // A queue tells its buffers apart by address.
+    queue.count_ = count;
+    queue.bytes_ = (used_ - queue.address_) / count;
+    for (uint32_t index = 0; index < count; ++index) queue.report(call, ascendc::lang::BufferStep::kInit, index);
+    return true;
+  }
+
+  template <TPosition position>
+  ASCENDC_INLINE bool InitBuffer(TBuf<position>& buffer, int64_t bytes, ASCENDC_SITE) {
+    const Call call{"InitBuffer", site};
+    buffer.address_ = reserve(call, 1, bytes);
+    buffer.bytes_ = used_ - buffer.address_;
+    ascendc::observer::buffer(call, ascendc::lang::BufferStep::kInit, PIPE_V, PIPE_V, buffer.address_, buffer.bytes_);
+    return true;
+  }
+
+  void Reset() {
+    used_ = 0;
+    for (uint8_t& ids : reserved_events_) ids = 0;
+  }
+
+  void Destroy() {
+    if (ascendc::engine::live_pipe() == this) ascendc::engine::live_pipe() = nullptr;
+  }
+
+  TEventID FetchEventID(HardEvent event, ASCENDC_SITE) const {
+    const uint8_t reserved = reserved_events_[static_cast<int>(event)];
+    if (reserved == 0xFF) {
+      ascendc::engine::fault({"AllocEventID", site}, "all 8 ids of this event are taken. Call ReleaseEventID first.");
+    }
+    return __builtin_ctz(~reserved);
+  }
+
+  template <HardEvent event>
+  TEventID FetchEventID(ASCENDC_SITE) const {
+    return FetchEventID(event, site);
+  }
+
+  template <HardEvent event>
+  TEventID AllocEventID(ASCENDC_SITE) {
+    const TEventID id = FetchEventID(event, site);
+    reserved_events_[static_cast<int>(event)] |= 1 << id;
+    return id;
+  }
+
+  template <HardEvent event>
+  void ReleaseEventID(int id) {
+    reserved_events_[static_cast<int>(event)] &= ~(1 << (id & 7));
+  }
+
+ private:
+  uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
+    const uint64_t each = ascendc::lang::round_up_to_block(ascendc::lang::bytes_of<uint8_t>(bytes));
+    if (used_ + count * each > ascendc::engine::ub_bytes()) {
+      ascendc::engine::fault(call,
+                             "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. Use "
+                             "smaller tiles or fewer buffers.",
+                             count, static_cast<long long>(bytes), used_, ascendc::engine::ub_bytes());
+    }
+    used_ += count * each;
+    return used_ - count * each;
+  }
+
+  uint32_t used_ = 0;
+  uint8_t reserved_events_[64] = {};  // One bit per id, by HardEvent.
+};
+
+}  // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr(ASCENDC_SITE) {
+  AscendC::TPipe* pipe = ascendc::engine::live_pipe();
+  if (pipe == nullptr) ascendc::engine::fault({"GetTPipePtr", site}, "no TPipe exists. Construct one first.");
+  return pipe;
+}
+
+namespace AscendC {
+using ::GetTPipePtr;
+}

@@ -1,0 +1,164 @@
+// Queues and scratch buffers. They hold no arrays, so that a kernel object can live in registers.
+#pragma once
+
+#include "tensor.h"
+
+namespace AscendC {
+
+enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM };
+using QuePosition = TPosition;
+
+class TPipe;
+
+}  // namespace AscendC
+
+namespace ascendc::lang {
+
+inline constexpr uint32_t kMaxQueueBuffers = 16;
+
+constexpr bool is_vector_position(AscendC::TPosition position) {
+  using AscendC::TPosition;
+  return position == TPosition::GM || (position >= TPosition::VECIN && position <= TPosition::VECCALC);
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+template <TPosition position = TPosition::LCM>
+class TBuf {
+  static_assert(ascendc::lang::is_vector_position(position),
+                "This TPosition belongs to the cube unit, which this SDK does not support.");
+
+ public:
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> Get(ASCENDC_SITE) const {
+    return GetWithOffset<T>(bytes_ / sizeof(T), 0, site);
+  }
+
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> Get(uint32_t elements, ASCENDC_SITE) const {
+    return GetWithOffset<T>(elements, 0, site);
+  }
+
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> GetWithOffset(uint32_t elements, uint32_t offset_bytes, ASCENDC_SITE) const {
+    if (address_ == ascendc::lang::kUnbound) {
+      ascendc::engine::fault({"TBuf::Get", site}, "this TBuf has no memory. Call pipe.InitBuffer on it first.");
+    }
+    return {{address_ + offset_bytes}, static_cast<uint32_t>(elements * sizeof(T))};
+  }
+
+ private:
+  friend class TPipe;
+
+  uint32_t address_ = ascendc::lang::kUnbound;
+  uint32_t bytes_ = 0;
+};
+
+template <TPosition source, TPosition target, int32_t depth, auto config = 0>
+class TQueBind {
+  static_assert(ascendc::lang::is_vector_position(source) && ascendc::lang::is_vector_position(target),
+                "This TPosition belongs to the cube unit, which this SDK does not support.");
+
+  using Call = ascendc::lang::Call;
+  using Step = ascendc::lang::BufferStep;
+
+ public:
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> AllocTensor(ASCENDC_SITE) {
+    const Call call{"AllocTensor", site};
+    if (count_ == 0) ascendc::engine::fault(call, "this queue has no buffers. Call pipe.InitBuffer on it first.");
+    const uint32_t idle = ~allocated_ & ((1u << count_) - 1);
+    if (idle == 0) {
+      ascendc::engine::fault(call,
+                             "all %u buffer(s) of this queue are in use, so the chip would hang. Call FreeTensor "
+                             "first, or give InitBuffer more buffers.",
+                             count_);
+    }
+    // Buffers take turns, as double buffering expects.
+    const uint32_t later = idle >> next_ << next_;
+    const uint32_t index = __builtin_ctz(later != 0 ? later : idle);
+    allocated_ |= 1u << index;
+    next_ = index + 1;
+    return tensor<T>(call, Step::kAllocate, index);
+  }
+
+  template <class T>
+  ASCENDC_INLINE bool EnQue(const LocalTensor<T>& tensor, ASCENDC_SITE) {
+    const Call call{"EnQue", site};
+    const uint32_t index = held_index(call, tensor.start().address);
+    if (!VacantInQue()) {
+      ascendc::engine::fault(
+          call, "the queue already holds its depth of %d tensor(s). DeQue first, or raise the depth.", depth);
+    }
+    order_ |= uint64_t{index} << (4 * GetTensorCountInQue());
+    queued_ |= 1u << index;
+    report(call, Step::kEnqueue, index);
+    return true;
+  }
+
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> DeQue(ASCENDC_SITE) {
+    const Call call{"DeQue", site};
+    if (queued_ == 0) ascendc::engine::fault(call, "the queue is empty, so the chip would hang. EnQue a tensor first.");
+    const uint32_t index = order_ & 15;
+    order_ >>= 4;
+    queued_ &= ~(1u << index);
+    return tensor<T>(call, Step::kDequeue, index);
+  }
+
+  template <class T>
+  ASCENDC_INLINE void FreeTensor(const LocalTensor<T>& tensor, ASCENDC_SITE) {
+    const Call call{"FreeTensor", site};
+    const uint32_t index = held_index(call, tensor.start().address);
+    allocated_ &= ~(1u << index);
+    report(call, Step::kFree, index);
+  }
+
+  int32_t GetTensorCountInQue() const { return __builtin_popcount(queued_); }
+  bool HasTensorInQue() const { return queued_ != 0; }
+  bool VacantInQue() const { return GetTensorCountInQue() < depth; }
+  bool HasIdleBuffer() const { return allocated_ != (1u << count_) - 1; }
+  void FreeAllEvent() const {}
+
+ private:
+  friend class TPipe;
+
+  static constexpr pipe_t kProducer = source == TPosition::GM || source == TPosition::VECIN ? PIPE_MTE2 : PIPE_V;
+  static constexpr pipe_t kConsumer = target == TPosition::GM || target == TPosition::VECOUT ? PIPE_MTE3 : PIPE_V;
+
+  ASCENDC_INLINE void report(Call call, Step step, uint32_t index) const {
+    ascendc::observer::buffer(call, step, kProducer, kConsumer, address_ + index * bytes_, bytes_);
+  }
+
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> tensor(Call call, Step step, uint32_t index) const {
+    report(call, step, index);
+    return {{address_ + index * bytes_}, bytes_};
+  }
+
+  // The buffer at `address`, which the kernel must hold: allocated, and not waiting in the queue.
+  ASCENDC_INLINE uint32_t held_index(Call call, uint32_t address) const {
+    if (address - address_ >= count_ * bytes_) {
+      ascendc::engine::fault(call, "the tensor does not belong to this queue. Use the queue that allocated it.");
+    }
+    const uint32_t index = (address - address_) / bytes_;
+    if ((allocated_ >> index & 1) == 0) {
+      ascendc::engine::fault(call, "the tensor was already freed. Get a new one from AllocTensor.");
+    }
+    if ((queued_ >> index & 1) != 0) ascendc::engine::fault(call, "the tensor is still in the queue. DeQue it first.");
+    return index;
+  }
+
+  uint32_t address_ = 0, bytes_ = 0, count_ = 0;
+  uint32_t next_ = 0;
+  uint32_t allocated_ = 0, queued_ = 0;  // One bit per buffer.
+  uint64_t order_ = 0;                   // Four bits per queued buffer, the oldest lowest.
+};
+
+template <TPosition position, int32_t depth, auto config = 0>
+class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
+                             position == TPosition::VECOUT ? TPosition::GM : position, depth, config> {};
+
+}  // namespace AscendC

@@ -1,0 +1,56 @@
+// Flags and barriers between the pipes of one core.
+#pragma once
+
+#include "primitives.h"
+
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+
+ASCENDC_INLINE void set_flag(pipe_t from, pipe_t to, int event, ASCENDC_SITE) {
+  ascendc::lang::sync({"set_flag", site}, ascendc::lang::SyncStep::kSetFlag, from, to, event);
+}
+
+ASCENDC_INLINE void wait_flag(pipe_t from, pipe_t to, int event, ASCENDC_SITE) {
+  ascendc::lang::sync({"wait_flag", site}, ascendc::lang::SyncStep::kWaitFlag, from, to, event);
+}
+
+ASCENDC_INLINE void pipe_barrier(pipe_t pipe, ASCENDC_SITE) {
+  ascendc::lang::sync({"pipe_barrier", site}, ascendc::lang::SyncStep::kBarrier, pipe, pipe, 0);
+}
+
+namespace AscendC {
+
+using TEventID = int8_t;
+
+#define ASCENDC_EVENT(from, to) from##_##to = PIPE_##from * 8 + PIPE_##to
+#define ASCENDC_EVENTS(a, b) ASCENDC_EVENT(a, b), ASCENDC_EVENT(b, a)
+enum class HardEvent : uint8_t {
+  ASCENDC_EVENTS(S, V),
+  ASCENDC_EVENTS(S, MTE2),
+  ASCENDC_EVENTS(S, MTE3),
+  ASCENDC_EVENTS(V, MTE2),
+  ASCENDC_EVENTS(V, MTE3),
+  ASCENDC_EVENTS(MTE2, MTE3),
+  ASCENDC_EVENTS(MTE2, MTE1),
+  ASCENDC_EVENTS(MTE1, M),
+  ASCENDC_EVENTS(M, FIX),
+  ASCENDC_EVENT(V, V),
+};
+#undef ASCENDC_EVENTS
+#undef ASCENDC_EVENT
+
+template <HardEvent event>
+ASCENDC_INLINE void SetFlag(int id, ASCENDC_SITE) {
+  set_flag(pipe_t(static_cast<int>(event) / 8), pipe_t(static_cast<int>(event) % 8), id, site);
+}
+
+template <HardEvent event>
+ASCENDC_INLINE void WaitFlag(int id, ASCENDC_SITE) {
+  wait_flag(pipe_t(static_cast<int>(event) / 8), pipe_t(static_cast<int>(event) % 8), id, site);
+}
+
+template <pipe_t pipe>
+ASCENDC_INLINE void PipeBarrier(ASCENDC_SITE) {
+  pipe_barrier(pipe, site);
+}
+
+}  // namespace AscendC

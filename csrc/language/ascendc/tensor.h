@@ -1,0 +1,110 @@
+// Tensors are cheap handles: a start and a length. Copying one copies no data, and a const one can be written through.
+#pragma once
+
+#include "primitives.h"
+
+namespace AscendC {
+
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+
+template <class T>
+class LocalTensor {
+ public:
+  using PrimType = T;
+
+  LocalTensor() = default;
+  LocalTensor(ascendc::lang::Local<T> start, uint32_t bytes) : start_(start), bytes_(bytes) {}
+
+  // A view that starts `offset` elements later.
+  ASCENDC_INLINE LocalTensor operator[](int64_t offset) const {
+    const uint32_t skipped = static_cast<uint32_t>(offset) * sizeof(T);
+    return {{start_.address + skipped}, skipped < bytes_ ? bytes_ - skipped : 0};
+  }
+
+  ASCENDC_INLINE T GetValue(int64_t index, ASCENDC_SITE) const {
+    return ascendc::lang::load<T>({"GetValue", site}, PIPE_S, (*this)[index].start_);
+  }
+
+  template <class Value>
+  ASCENDC_INLINE void SetValue(int64_t index, Value value, ASCENDC_SITE) const {
+    ascendc::lang::store({"SetValue", site}, PIPE_S, (*this)[index].start_, static_cast<T>(value));
+  }
+
+  ASCENDC_INLINE T& operator()(int64_t index, ASCENDC_SITE) const {
+    return *touch({"operator()", site}, PIPE_S, ascendc::lang::Use::kUpdate, (*this)[index].start_, {sizeof(T)});
+  }
+
+  template <class U>
+  LocalTensor<U> ReinterpretCast() const {
+    return {{start_.address}, bytes_};
+  }
+
+  uint32_t GetSize() const { return bytes_ / sizeof(T); }
+  uint32_t GetLength() const { return bytes_; }
+  void SetSize(uint32_t elements) { bytes_ = elements * sizeof(T); }
+
+  uint64_t GetPhyAddr(uint32_t offset = 0) const {
+    return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
+  }
+
+  // For the language's own use.
+  ascendc::lang::Local<T> start() const { return start_; }
+
+ private:
+  ascendc::lang::Local<T> start_{ascendc::lang::kUnbound};
+  uint32_t bytes_ = 0;
+};
+
+template <class T>
+class GlobalTensor {
+ public:
+  using PrimType = T;
+
+  // The length is what GetSize reports, and no bound.
+  void SetGlobalBuffer(__gm__ T* start, uint64_t elements = 0) {
+    start_ = start;
+    elements_ = elements;
+  }
+
+  ASCENDC_INLINE GlobalTensor operator[](uint64_t offset) const {
+    GlobalTensor view;
+    view.SetGlobalBuffer(GetPhyAddr(offset), offset < elements_ ? elements_ - offset : 0);
+    return view;
+  }
+
+  ASCENDC_INLINE std::remove_const_t<T> GetValue(uint64_t index, ASCENDC_SITE) const {
+    return ascendc::lang::load<T>({"GetValue", site}, PIPE_S, GetPhyAddr(index));
+  }
+
+  ASCENDC_INLINE void SetValue(uint64_t index, T value, ASCENDC_SITE) const {
+    ascendc::lang::store({"SetValue", site}, PIPE_S, GetPhyAddr(index), value);
+  }
+
+  ASCENDC_INLINE T& operator()(uint64_t index, ASCENDC_SITE) const {
+    using ascendc::lang::Use;
+    return *ascendc::lang::touch({"operator()", site}, PIPE_S, Use::kUpdate, GetPhyAddr(index), {sizeof(T)});
+  }
+
+  template <class U>
+  GlobalTensor<U> ReinterpretCast() const {
+    GlobalTensor<U> view;
+    view.SetGlobalBuffer(reinterpret_cast<U*>(start_), elements_ * sizeof(T) / sizeof(U));
+    return view;
+  }
+
+  uint64_t GetSize() const { return elements_; }
+
+  __gm__ T* GetPhyAddr(uint64_t offset = 0) const {
+    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(start_) + offset * sizeof(T));
+  }
+
+  template <CacheRwMode = CacheRwMode::RW>
+  void SetL2CacheHint(CacheMode) const {}
+
+ private:
+  T* start_ = nullptr;
+  uint64_t elements_ = 0;
+};
+
+}  // namespace AscendC

@@ -1,0 +1,4 @@
+// Another name under which kernels include <kernel_operator.h>.
+#pragma once
+
+#include <kernel_operator.h>
