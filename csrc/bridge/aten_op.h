@@ -1,0 +1,46 @@
+// What the bridge needs to know about one ATen op, read from its schema once.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <optional>
+#include <string>
+
+#include "common.h"
+
+namespace ascendc::bridge {
+
+using Arguments = c10::ArrayRef<c10::IValue>;
+
+class AtenOp {
+ public:
+  explicit AtenOp(c10::OperatorHandle handle);
+
+  // The one npu device of a call. Throws if its tensors are spread over several devices.
+  c10::Device device_of(Arguments arguments) const;
+
+  // Whether, on a card, the host would have to wait for this call's values.
+  bool makes_host_wait(Arguments arguments) const;
+
+  void call_cpu_kernel(torch::jit::Stack& stack) const {
+    handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+  }
+
+  const c10::OperatorHandle handle;
+  const c10::FunctionSchema& schema;
+  const std::string name;
+  const std::optional<size_t> generator_index;
+  const bool writes_arguments;
+
+ private:
+  enum class Wait { kNever, kAlways, kWithMask, kWithMaskAndValues, kWithoutOutputSize };
+
+  Wait classify_wait() const;
+  bool may_stay_on_host(size_t index, const at::Tensor& tensor) const;
+
+  const Wait wait_;
+};
+
+bool is_written(const c10::Argument& argument);
+
+}  // namespace ascendc::bridge

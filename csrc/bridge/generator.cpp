@@ -1,0 +1,175 @@
+#include "generator.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/EmptyTensor.h>
+
+#include <cstring>
+#include <map>
+#include <vector>
+
+namespace ascendc::bridge {
+
+// The stretch of one generator's sequence that one graph uses.
+struct GraphSequence {
+  uint64_t length = 0;            // Grows during capture.
+  uint64_t seed = 0, offset = 0;  // Where the running replay starts.
+};
+
+namespace {
+
+constexpr uint64_t kOffsetStep = 4;  // Philox offsets, which users may set, come in fours.
+
+class Generator final : public c10::GeneratorImpl {
+ public:
+  explicit Generator(c10::Device device) : GeneratorImpl(device, c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)) {}
+
+  uint64_t current_seed() const override { return state_.seed; }
+
+  void set_current_seed(uint64_t seed) override { restore({seed, 0}); }
+
+  uint64_t seed() override {
+    set_current_seed(c10::detail::getNonDeterministicRandom(true));
+    return state_.seed;
+  }
+
+  uint64_t get_offset() const override {
+    refuse_in_capture("read a generator's offset");
+    return state_.offset;
+  }
+
+  void set_offset(uint64_t offset) override {
+    refuse_in_capture("set a generator's offset");
+    restore({state_.seed, offset});
+  }
+
+  c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
+    State state = state_;
+    if (const auto found = sequences_.find(capture_id()); found != sequences_.end()) {
+      if (const auto sequence = found->second.lock()) state.offset += sequence->length;
+    }
+    at::TensorBase bytes = at::detail::empty_cpu({sizeof(State)}, at::kByte);
+    std::memcpy(bytes.mutable_data_ptr(), &state, sizeof(State));
+    return bytes.getIntrusivePtr();
+  }
+
+  void set_state(const c10::TensorImpl& bytes) override {
+    at::detail::check_rng_state(bytes);
+    TORCH_CHECK(bytes.numel() == sizeof(State), "An npu RNG state has ", sizeof(State), " bytes, but this one has ",
+                bytes.numel(), ". Pass what torch.npu.get_rng_state() returned.");
+    State state;
+    std::memcpy(&state, bytes.data(), sizeof(State));
+    restore(state);
+  }
+
+  void refuse_in_capture(const char* action) const {
+    TORCH_CHECK(capture_id() == 0, "Do it before the capture begins: cannot ", action, " during NPU graph capture");
+  }
+
+  // Returns the seed and the offset at which a stretch of `length` starts.
+  std::pair<uint64_t, uint64_t> advance(uint64_t length) {
+    return {state_.seed, std::exchange(state_.offset, state_.offset + length)};
+  }
+
+  // Null outside a capture. The first use in one records the node that positions each replay.
+  std::shared_ptr<GraphSequence> sequence_in_capture() {
+    const uint64_t id = capture_id();
+    if (id == 0) return nullptr;
+    if (auto known = sequences_[id].lock()) return known;
+    std::erase_if(sequences_, [](const auto& entry) { return entry.second.expired(); });
+
+    struct Start {
+      c10::intrusive_ptr<Generator> generator;
+      std::shared_ptr<GraphSequence> sequence;
+    };
+    const auto sequence = std::make_shared<GraphSequence>();
+    AscendcTask task{};
+    task.name = "advance_generator";
+    task.context = new Start{c10::intrusive_ptr<Generator>::reclaim_copy(this), sequence};
+    task.destroy = [](void* start) { delete static_cast<Start*>(start); };
+    task.run = [](void* start) -> const char* {
+      auto& [generator, sequence] = *static_cast<Start*>(start);
+      const std::lock_guard lock(generator->mutex_);
+      std::tie(sequence->seed, sequence->offset) = generator->advance(sequence->length);
+      return nullptr;
+    };
+    check(ascendc_launch_task(current_stream(device_), &task));
+    sequences_[id] = sequence;
+    return sequence;
+  }
+
+ private:
+  struct State {
+    uint64_t seed, offset;
+  };
+
+  uint64_t capture_id() const { return ascendc_stream_capture_id(current_stream(device_)); }
+
+  void restore(State state) {
+    TORCH_CHECK(state.offset % kOffsetStep == 0, "offset must be a multiple of ", kOffsetStep);
+    if (capture_id() == 0) {
+      state_ = state;
+      return;
+    }
+    TORCH_CHECK(state.seed == state_.seed,
+                "NPUGeneratorImpl::set_current_seed can be called during stream capture only if new seed is the same "
+                "as the original seed.");
+    sequence_in_capture()->length = state.offset - state_.offset;  // Wraps when it rewinds past the graph's start.
+  }
+
+  GeneratorImpl* clone_impl() const override {
+    refuse_in_capture("clone a generator");
+    auto* copy = new Generator(device_);
+    copy->state_ = state_;
+    return copy;
+  }
+
+  State state_{c10::default_rng_seed_val, 0};
+  std::map<uint64_t, std::weak_ptr<GraphSequence>> sequences_;  // By capture id.
+};
+
+}  // namespace
+
+at::Generator new_generator(c10::Device device) {
+  at::Generator generator = at::make_generator<Generator>(device);
+  generator.get<Generator>()->refuse_in_capture("create a generator");
+  return generator;
+}
+
+const at::Generator& default_generator(c10::Device device) {
+  static const auto& generators = *[] {
+    auto* made = new std::vector<at::Generator>();
+    for (int index = 0; index < ascendc_device_count(); ++index) {
+      made->push_back(at::make_generator<Generator>(npu_device(index)));
+      // Continues from a torch.manual_seed that came before the device did.
+      const uint64_t seed = at::detail::getDefaultCPUGenerator().current_seed();
+      made->back().set_current_seed(seed);
+    }
+    return made;
+  }();
+  return generators[ascendc_stream_device(current_stream(device))];
+}
+
+Draw::Draw(const std::optional<at::Generator>& given, c10::Device device) {
+  const at::Generator& chosen = given && given->defined() ? *given : default_generator(device);
+  TORCH_CHECK(chosen.device() == device, "Expected a generator on ", device, " but found one on ", chosen.device(),
+              ". Create it with torch.Generator(device=\"", device, "\").");
+  auto& generator = *chosen.get<Generator>();
+  const std::lock_guard lock(generator.mutex_);
+  if (const auto sequence = generator.sequence_in_capture()) {
+    offset_ = std::exchange(sequence->length, sequence->length + kOffsetStep);
+    sequence_ = sequence;
+  } else {
+    std::tie(seed_, offset_) = generator.advance(kOffsetStep);
+  }
+}
+
+at::Generator Draw::cpu_generator() const {
+  thread_local at::Generator generator = at::detail::createCPUGenerator();
+  const uint64_t seed = sequence_ ? sequence_->seed : seed_;
+  const uint64_t step = ((sequence_ ? sequence_->offset : 0) + offset_) / kOffsetStep;
+  // The CPU generator reads 32 bits of its seed. An odd multiplier keeps those distinct for 2^32 steps.
+  generator.set_current_seed(seed + step * 0x9E3779B97F4A7C15);
+  return generator;
+}
+
+}  // namespace ascendc::bridge

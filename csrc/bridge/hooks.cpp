@@ -1,0 +1,58 @@
+// What torch asks of an accelerator, and what the Python package asks of the bridge.
+#include <ATen/Parallel.h>
+#include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <torch/csrc/autograd/engine.h>
+#include <torch/library.h>
+
+#include "generator.h"
+#include "memory.h"
+
+namespace ascendc::bridge {
+namespace {
+
+class Hooks final : public at::PrivateUse1HooksInterface {
+ public:
+  bool isBuilt() const override { return true; }
+  bool isAvailable() const override { return true; }
+  bool hasPrimaryContext(c10::DeviceIndex) const override { return true; }
+  c10::DeviceIndex deviceCount() const override { return ascendc_device_count(); }
+  c10::DeviceIndex getCurrentDevice() const override { return ascendc_current_device(); }
+  bool isPinnedPtr(const void* address) const override { return is_pinned(address); }
+  c10::Allocator* getPinnedMemoryAllocator() const override { return pinned_allocator(); }
+  at::Generator getNewGenerator(c10::DeviceIndex device) const override { return new_generator(npu_device(device)); }
+
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex device) const override {
+    return default_generator(npu_device(device));
+  }
+
+  c10::Device getDeviceFromPtr(void* address) const override {
+    AscendcAllocation allocation;
+    return npu_device(ascendc_find_allocation(address, &allocation) ? allocation.device : -1);
+  }
+
+  void resizePrivateUse1Bytes(const c10::Storage& storage, size_t bytes) const override {
+    resize_storage(storage, bytes);
+  }
+};
+
+// The autograd engine starts one thread per device at the first backward pass, and never looks again.
+struct AutogradEngine : torch::autograd::Engine {
+  static bool missed_the_device() {
+    const Engine& engine = Engine::get_default_engine();
+    const bool has_started = engine.*(&AutogradEngine::thread_pool_shared_) != nullptr;
+    const size_t threads = (engine.*(&AutogradEngine::device_ready_queues_)).size();
+    return has_started && threads < static_cast<size_t>(ascendc_device_count());
+  }
+};
+
+TORCH_LIBRARY(_ascendc, library) {
+  check(ascendc_initialize(ASCENDC_ABI_VERSION));
+  at::RegisterPrivateUse1HooksInterface(new Hooks());
+  ascendc_set_thread_count_source([] { return at::in_parallel_region() ? 1 : at::get_num_threads(); });
+
+  library.def("default_generator", [](int64_t device) { return default_generator(npu_device(device)); });
+  library.def("autograd_missed_the_device", &AutogradEngine::missed_the_device);
+}
+
+}  // namespace
+}  // namespace ascendc::bridge

@@ -1,0 +1,207 @@
+#include "recorder.h"
+
+#include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <c10/util/ScopeExit.h>
+
+#include "alias.h"
+#include "generator.h"
+#include "memory.h"
+#include "probe.h"
+
+namespace ascendc::bridge {
+namespace {
+
+// A CPU kernel with everything that it needs, so that replaying it takes neither Python nor the npu's dispatch.
+class RecordedCall {
+ public:
+  RecordedCall(const AtenOp& op, c10::Device device) : op_(op), device_(device) {}
+
+  // Fixes the arguments' addresses, so they must have their final shapes.
+  void bind(Arguments arguments) {
+    arguments_ = arguments.vec();
+    for (size_t index = 0; index < arguments_.size(); ++index) {
+      c10::IValue& argument = arguments_[index];
+      const char* name = op_.schema.arguments()[index].name().c_str();
+      if (argument.isDevice()) argument = c10::Device(c10::kCPU);
+      if (argument.isList()) argument = argument.toList().copy();
+      replace_tensors(argument, [&](const at::Tensor& tensor) { return capture(name, tensor); });
+    }
+    if (op_.generator_index) {
+      draw_.emplace(std::exchange(arguments_[*op_.generator_index], {}).toOptional<at::Generator>(), device_);
+    }
+  }
+
+  // The kernel gets a fresh tensor for this out= argument on each replay, since it would move or restride ours.
+  void stage(size_t index) { staged_.push_back(index); }
+
+  // Says where the next tensor among the results goes; nowhere, if it is one of the arguments.
+  void add_target(const at::Tensor& tensor) {
+    targets_.push_back(tensor.defined() ? capture("result", tensor) : tensor);
+  }
+
+  static void submit(std::unique_ptr<RecordedCall> call) {
+    // The node must not keep npu tensors alive, or the capture could never reuse their memory.
+    call->aliases_.reset();
+    const std::vector<AscendcOperand> operands = std::move(call->operands_);
+    AscendcStream* stream = current_stream(call->device_);
+    const char* name = call->op_.name.c_str();
+    const auto destroy = [](void* self) { delete static_cast<RecordedCall*>(self); };
+    const AscendcTask task{name, &run, destroy, call.release(), operands.data(), operands.size()};
+    check(ascendc_launch_task(stream, &task));
+  }
+
+ private:
+  at::Tensor capture(const char* name, const at::Tensor& tensor) {
+    const bool is_copy = op_.schema.name() == "aten::copy_";
+    if (!is_npu(tensor) && !is_copy) return freeze(name, tensor);
+    at::Tensor alias = aliases_->stand_in(tensor);
+    if (alias.numel() > 0) {
+      const size_t bytes = at::detail::computeStorageNbytes(alias.sizes(), alias.strides(), alias.element_size());
+      operands_.push_back({name, alias.const_data_ptr(), bytes, 0, ASCENDC_BORROWED});
+    }
+    return alias;
+  }
+
+  at::Tensor freeze(const char* name, const at::Tensor& scalar) const {
+    TORCH_CHECK(scalar.dim() == 0, "Argument '", name, "' of ", op_.name, kBlockingCopyInCapture);
+    const BelowDispatch below_dispatch;
+    at::Tensor frozen = scalar.clone();
+    if (scalar.unsafeGetTensorImpl()->is_wrapped_number()) frozen.unsafeGetTensorImpl()->set_wrapped_number(true);
+    return frozen;
+  }
+
+  static const char* run(void* self) {
+    thread_local std::string error;
+    try {
+      static_cast<RecordedCall*>(self)->replay();
+      return nullptr;
+    } catch (const c10::Error& failure) {
+      error = failure.what_without_backtrace();
+    } catch (const std::exception& failure) {
+      error = failure.what();
+    }
+    return error.c_str();
+  }
+
+  void replay() {
+    const BelowDispatch below_dispatch;
+    const AllocateOnDevice on_device(device_);
+    const auto drop_results = c10::make_scope_exit([this] { stack_.clear(); });
+    stack_.assign(arguments_.begin(), arguments_.end());
+    if (draw_) stack_[*op_.generator_index] = draw_->cpu_generator();
+    std::vector<at::Tensor> fresh;
+    for (size_t index : staged_) stack_[index] = fresh.emplace_back(at::empty({0}, stack_[index].toTensor().options()));
+
+    op_.call_cpu_kernel(stack_);
+
+    for (size_t index = 0; index < fresh.size(); ++index) deliver(fresh[index], arguments_[staged_[index]].toTensor());
+    if (targets_.empty()) return;
+    size_t next = 0;
+    for (const c10::IValue& result : stack_) {
+      for_each_tensor(result, [&](const at::Tensor& tensor) { deliver(tensor, targets_.at(next++)); });
+    }
+    TORCH_CHECK(next == targets_.size(), "it returned fewer tensors than at capture, so it cannot be part of a graph.");
+  }
+
+  static void deliver(const at::Tensor& result, const at::Tensor& target) {
+    if (!target.defined()) return;
+    TORCH_CHECK(result.sizes() == target.sizes(), "it returned shape ", result.sizes(), " where the capture had ",
+                target.sizes(), ". An op whose shapes depend on values cannot be part of a graph.");
+    target.copy_(result);
+  }
+
+  const AtenOp& op_;
+  const c10::Device device_;
+  torch::jit::Stack arguments_, stack_;
+  std::optional<Draw> draw_;
+  std::vector<size_t> staged_;
+  std::vector<at::Tensor> targets_;
+  // Used only until submit.
+  std::unique_ptr<Aliases> aliases_ = std::make_unique<Aliases>(Aliases::Kind::kFixed);
+  std::vector<AscendcOperand> operands_;
+};
+
+void record_as_it_is(const AtenOp& op, c10::Device device, Arguments arguments) {
+  auto call = std::make_unique<RecordedCall>(op, device);
+  call->bind(arguments);
+  RecordedCall::submit(std::move(call));
+}
+
+// A structured op comes with a generic kernel that checks the arguments, allocates the results and calls the out=
+// form. Going through it gives exact shapes at no cost, and a node that writes its results in place.
+bool is_structured(const AtenOp& op) {
+  const bool reallocates_out = op.schema.name().ends_with("_loss");
+  return op.handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional) &&
+         !reallocates_out;
+}
+
+thread_local const AtenOp* structured_caller = nullptr;
+
+bool is_out_form_of(const AtenOp& op, const AtenOp* caller) {
+  if (caller == nullptr || !op.schema.arguments().back().is_out()) return false;
+  return caller->schema.name() == op.schema.name() || caller->schema.name() == op.schema.name() + "_";
+}
+
+torch::jit::Stack record_out_form(const AtenOp& op, c10::Device device, Arguments arguments) {
+  record_as_it_is(op, device, arguments);
+  return arguments.slice(arguments.size() - op.schema.returns().size()).vec();
+}
+
+torch::jit::Stack record_probed(const AtenOp& op, c10::Device device, Arguments arguments) {
+  Forecast forecast = probe(op, arguments);
+  auto call = std::make_unique<RecordedCall>(op, device);
+  for (size_t index : forecast.reshaped) {
+    const c10::Argument& argument = op.schema.arguments()[index];
+    TORCH_CHECK(argument.is_out(), op.name, " changes the shape of its argument '", argument.name(),
+                "', which a graph cannot repeat. Run it once before the capture.");
+    arguments[index].toTensor().resize_(forecast.arguments[index].toTensor().sizes());
+    call->stage(index);
+  }
+  call->bind(arguments);
+
+  const auto place = [&](const at::Tensor& result) {
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      const c10::IValue& seen = forecast.arguments[index];
+      if (seen.isTensor() && seen.toTensor().is_same(result) && is_written(op.schema.arguments()[index])) {
+        call->add_target({});
+        return arguments[index].toTensor();
+      }
+    }
+    check_layout_is_supported(result);
+    at::Tensor target = at::empty_like(result, result.options().device(device));
+    call->add_target(target);
+    return target;
+  };
+  for (c10::IValue& result : forecast.results) replace_tensors(result, place);
+  RecordedCall::submit(std::move(call));
+  return std::move(forecast.results);
+}
+
+}  // namespace
+
+void record(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
+  const BelowDispatch below_dispatch;
+  const AtenOp* const caller = std::exchange(structured_caller, is_structured(op) ? &op : nullptr);
+  const auto restore = c10::make_scope_exit([&] { structured_caller = caller; });
+  if (structured_caller != nullptr) {
+    op.handle.callBoxedForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional, stack);
+    return;
+  }
+  const Arguments arguments = torch::jit::last(stack, op.schema.arguments().size());
+  const auto results = (is_out_form_of(op, caller) ? record_out_form : record_probed)(op, device, arguments);
+  torch::jit::drop(stack, arguments.size());
+  stack.insert(stack.end(), results.begin(), results.end());
+}
+
+void record_copy(c10::Device device, const at::Tensor& target, const at::Tensor& source) {
+  static const auto& copy = *new AtenOp(c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", ""));
+  TORCH_CHECK(at::is_expandable_to(source.sizes(), target.sizes()), "copy_: a source of shape ", source.sizes(),
+              " does not broadcast to the target's shape ", target.sizes(), ".");
+  at::assert_no_internal_overlap(target);
+  record_as_it_is(copy, device, {target, source, false});
+}
+
+}  // namespace ascendc::bridge

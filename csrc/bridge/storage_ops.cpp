@@ -1,0 +1,125 @@
+// The ATen ops that create, view, resize and copy npu memory.
+#include <ATen/EmptyTensor.h>
+#include <ATen/native/transformers/attention.h>
+#include <ATen/ops/_fused_sdp_choice_native.h>
+#include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/resize_native.h>
+#include <ATen/ops/set_native.h>
+#include <ATen/ops/view_native.h>
+#include <c10/core/DeviceGuard.h>
+
+#include "alias.h"
+#include "memory.h"
+#include "own_ops.h"
+#include "recorder.h"
+
+namespace ascendc::bridge {
+namespace {
+
+constexpr c10::DispatchKeySet kNpuKeys(c10::DispatchKey::PrivateUse1);
+
+c10::Device device_to_create_on(std::optional<c10::Device> device, std::optional<bool> pin_memory) {
+  TORCH_CHECK(!pin_memory.value_or(false), "Only dense CPU tensors can be pinned");
+  return npu_device(device ? device->index() : -1);
+}
+
+at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout>,
+                 std::optional<c10::Device> device, std::optional<bool> pin_memory,
+                 std::optional<c10::MemoryFormat> format) {
+  const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
+  return at::detail::empty_generic(sizes, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype), format);
+}
+
+at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> dtype,
+                         std::optional<c10::Layout>, std::optional<c10::Device> device,
+                         std::optional<bool> pin_memory) {
+  const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
+  return at::detail::empty_strided_generic(sizes, strides, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype));
+}
+
+// The CPU's zero tensor has no memory, so an alias of it would crash the kernel that reads it.
+at::Tensor zero_tensor(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout> layout,
+                       std::optional<c10::Device> device, std::optional<bool> pin_memory) {
+  return empty(sizes, dtype, layout, device, pin_memory, std::nullopt).zero_();
+}
+
+// The CPU kernels of resize_ and set_ would grow the storage themselves, behind the back of a capture.
+void reserve(const c10::Storage& storage, c10::IntArrayRef sizes, c10::IntArrayRef strides, int64_t offset,
+             size_t element_bytes) {
+  at::detail::check_size_nonnegative(sizes);
+  if (c10::multiply_integers(sizes) == 0) return;
+  const size_t bytes = strides.empty() ? at::detail::computeStorageNbytesContiguous(sizes, element_bytes, offset)
+                                       : at::detail::computeStorageNbytes(sizes, strides, element_bytes, offset);
+  if (bytes > storage.nbytes()) resize_storage(storage, bytes);
+}
+
+const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef sizes, std::optional<c10::MemoryFormat> format) {
+  if (self.sizes() != sizes) reserve(self.storage(), sizes, {}, self.storage_offset(), self.element_size());
+  return at::native::resize_(self, sizes, format);
+}
+
+at::Tensor& set_view(at::Tensor& self, c10::Storage storage, int64_t offset, c10::IntArrayRef sizes,
+                     c10::IntArrayRef strides) {
+  if (storage.device() == self.device()) reserve(storage, sizes, strides, offset, self.element_size());
+  return at::native::set_storage_cpu_(self, std::move(storage), offset, sizes, strides);
+}
+
+at::Tensor& set_empty(at::Tensor& self) {
+  return set_view(self, empty({0}, at::kByte, {}, self.device(), {}, {}).storage(), 0, {0}, {});
+}
+
+at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking) {
+  if (target.is_same(source)) return target;
+  const c10::Device device = is_npu(target) ? target.device() : source.device();
+  const at::Tensor& other = is_npu(target) ? source : target;
+  AscendcStream* stream = current_stream(device);
+  if (!is_npu(other) && other.numel() > 0 && !(non_blocking && is_pinned(other.storage().data()))) {
+    TORCH_CHECK(!is_capturing(stream), "Moving a tensor from ", source.device(), " to ", target.device(),
+                kBlockingCopyInCapture);
+    check(ascendc_synchronize_stream(stream, "A blocking copy"));
+  }
+  if (is_capturing(stream)) {
+    record_copy(device, target, source);
+    return target;
+  }
+  Aliases aliases(Aliases::Kind::kFixed);
+  const auto on_host = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.stand_in(tensor) : tensor; };
+  const BelowDispatch below_dispatch;
+  on_host(target).copy_(on_host(source));
+  return target;
+}
+
+// For CPU kernels that look only at sizes and strides.
+void on_the_tensor_itself(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
+}
+
+}  // namespace
+
+void register_storage_ops(torch::Library& library) {
+  library.impl("empty.memory_format", TORCH_FN(empty));
+  library.impl("empty_strided", TORCH_FN(empty_strided));
+  library.impl("_efficientzerotensor", TORCH_FN(zero_tensor));
+  library.impl("resize_", TORCH_FN(resize));
+  library.impl("set_", TORCH_FN(set_empty));
+  library.impl("set_.source_Storage_storage_offset", TORCH_FN(set_view));
+  library.impl("copy_", TORCH_FN(copy));
+  library.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
+  library.impl("view", TORCH_FN(at::native::view));
+  library.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
+  library.impl("record_stream", [](at::Tensor&, c10::Stream) {});
+  for (const char* name : {"unfold", "view_as_real", "view_as_complex", "set_.source_Storage", "set_.source_Tensor",
+                           "is_set_to", "_fused_sdp_choice"}) {
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&on_the_tensor_itself>());
+  }
+}
+
+}  // namespace ascendc::bridge
+
+namespace at::native {
+
+// Without this, attention takes the slow math path instead of the CPU's flash kernel.
+REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, &_fused_sdp_choice_cpp)
+
+}  // namespace at::native

@@ -1,0 +1,25 @@
+"""Write AscendC operators for PyTorch, run them on the `npu` device and capture them into graphs, with no card.
+
+Importing this package changes nothing. Declaring an op or loading a kernel brings the device up.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ascendc._errors import BuildError, GraphError, KernelError
+
+if TYPE_CHECKING:
+    from ascendc import compat, npu, testing
+    from ascendc.library import load, op, platform, workspace
+
+__all__ = ["BuildError", "GraphError", "KernelError", "compat", "load", "npu", "op", "platform", "testing", "workspace"]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, because the build imports this package with no torch at hand.
+    if name in ("compat", "npu", "testing"):
+        return importlib.import_module(f"ascendc.{name}")
+    if name in __all__:
+        globals()[name] = getattr(importlib.import_module("ascendc.library"), name)
+        return globals()[name]
+    raise AttributeError(f"module 'ascendc' has no attribute {name!r}")

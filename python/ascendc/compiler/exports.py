@@ -1,0 +1,102 @@
+"""Asks the compiler for signatures and layouts: generates the code that exports them, and reads it once loaded.
+
+The C++ side is csrc/engines/host/ascendc/exports.h.
+"""
+
+import ctypes
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ascendc._errors import BuildError
+
+_TYPE_NAME = re.compile(r"\[(?:with )?T = (.*)\]")
+
+
+@dataclass(frozen=True)
+class CType:
+    kind: str
+    size: int
+    name: str
+    element: "CType | None"
+
+
+@dataclass(frozen=True)
+class Export:
+    """A kernel with its parameters, or a struct with its fields."""
+
+    entry: int
+    size: int
+    members: tuple[tuple[int, CType], ...]  # Offsets and types.
+
+
+def of_kernel(instance: str) -> str:
+    return f"::ascendc::exports::of_kernel<&::{instance}>()"
+
+
+def of_struct(name: str, fields: Sequence[str]) -> str:
+    members = (
+        f"::ascendc::exports::Member{{__builtin_offsetof(::{name}, {field}), "
+        f"&::ascendc::exports::kType<decltype(::{name}::{field})>}}"
+        for field in fields
+    )
+    return f"::ascendc::exports::of_struct<::{name}>({', '.join(members)})"
+
+
+def table(expressions: Sequence[str]) -> str:
+    """C++ to append to a preprocessed source."""
+    return (
+        '\n# 1 "<what Python asked for>"\n'
+        'extern "C" __attribute__((visibility("default"))) const ::ascendc::exports::Export* ascendc_exports() {\n'
+        f"  static const ::ascendc::exports::Export exports[] = {{{''.join(f'{it}, ' for it in expressions)}{{}}}};\n"
+        "  return exports;\n"
+        "}\n"
+    )
+
+
+class _Type(ctypes.Structure):
+    pass
+
+
+_Type._fields_ = [
+    ("kind", ctypes.c_char),
+    ("bytes", ctypes.c_uint32),
+    ("signature", ctypes.CFUNCTYPE(ctypes.c_char_p)),
+    ("element", ctypes.POINTER(_Type)),
+]
+
+
+class _Member(ctypes.Structure):
+    _fields_ = (("offset", ctypes.c_uint32), ("type", ctypes.POINTER(_Type)))
+
+
+class _Export(ctypes.Structure):
+    _fields_ = (
+        ("entry", ctypes.c_size_t),
+        ("bytes", ctypes.c_uint32),
+        ("member_count", ctypes.c_uint32),
+        ("members", ctypes.POINTER(_Member)),
+    )
+
+
+def read(library: Path, expressions: Sequence[str]) -> dict[str, Export]:
+    """What `table(expressions)` exported. The library stays loaded for good, since graphs may hold its code."""
+    try:
+        exports = ctypes.CDLL(str(library)).ascendc_exports
+    except OSError as error:
+        raise BuildError(f"Built code did not load: {error}. Is its folder mounted noexec?") from error
+    exports.restype = ctypes.POINTER(_Export)
+    return dict(zip(expressions, map(_read_export, exports()[: len(expressions)]), strict=True))
+
+
+def _read_export(raw: _Export) -> Export:
+    members = tuple((member.offset, _read_type(member.type[0])) for member in raw.members[: raw.member_count])
+    return Export(raw.entry, raw.bytes, members)
+
+
+def _read_type(raw: _Type) -> CType:
+    kind = raw.kind.decode()
+    known = {"h": "half", "b": "bfloat16_t", "i": f"int{8 * raw.bytes}_t", "u": f"uint{8 * raw.bytes}_t"}
+    name = known.get(kind) or _TYPE_NAME.findall(raw.signature().decode(errors="replace"))[0]
+    return CType(kind, raw.bytes, name, _read_type(raw.element[0]) if raw.element else None)

@@ -1,0 +1,101 @@
+"""Launching one instantiation of a kernel from Python."""
+
+import contextvars
+import functools
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ascendc import _runtime
+from ascendc.compiler.exports import CType, Export
+from ascendc.compiler.toolchain import Variant
+from ascendc.compiler.values import CXX_TYPES, Struct, describe, encode
+
+_MAX_BLOCKS = 65535
+
+running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
+
+
+def extent_in_bytes(tensor: torch.Tensor) -> int:
+    """From its first byte to its last, gaps included."""
+    if tensor.is_contiguous():
+        return tensor.nbytes
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.element_size()
+
+
+class Launcher:
+    """`launcher[blocks](*arguments)` runs the kernel on the current stream, or records it in a capture."""
+
+    def __init__(self, name: str, parameter_names: Sequence[str], export_of: Callable[[Variant], Export]) -> None:
+        self._name = name
+        export = export_of(Variant(_runtime.host_variant()))
+        self._size = export.size
+        names = [
+            *parameter_names,
+            *(f"#{position + 1}" for position in range(len(parameter_names), len(export.members))),
+        ]
+        self._parameters = [
+            (parameter, offset, ctype, f"Parameter '{parameter}' of kernel {name}", _dtype_behind(ctype))
+            for parameter, (offset, ctype) in zip(names, export.members, strict=False)
+        ]
+        self._kernel = _runtime.Kernel(name, lambda variant: export_of(Variant(variant)).entry)
+
+    def __getitem__(self, blocks: int) -> Callable[..., None]:
+        if type(blocks) is not int and not isinstance(blocks, numbers.Integral):
+            raise TypeError(
+                f"Kernel {self._name} takes a number of blocks in its brackets, but got {describe(blocks)}."
+            )
+        if not 1 <= blocks <= _MAX_BLOCKS:
+            raise ValueError(f"Kernel {self._name} runs on 1 to {_MAX_BLOCKS} blocks, but got {blocks}.")
+        return functools.partial(self._launch, int(blocks))
+
+    def __call__(self, *arguments: Any) -> None:
+        raise TypeError(f"A launch needs a number of blocks: write {self._name}[blocks](...).")
+
+    def _launch(self, blocks: int, /, *arguments: Any) -> None:
+        if len(arguments) != len(self._parameters):
+            names = ", ".join(parameter[0] for parameter in self._parameters)
+            raise TypeError(
+                f"Kernel {self._name} takes {len(self._parameters)} arguments ({names}), but got {len(arguments)}."
+            )
+        packed = bytearray(self._size)
+        operands: list[tuple[str, int | bytes, int, int]] = []
+        device = -1
+        for (name, offset, ctype, subject, dtype), value in zip(self._parameters, arguments, strict=True):
+            if ctype.kind != "*":
+                packed[offset : offset + ctype.size] = encode(value, ctype, subject)
+            elif isinstance(value, torch.Tensor):
+                device = _check_tensor(value, dtype, device, subject)
+                if extent := extent_in_bytes(value):
+                    address = value.data_ptr()
+                    packed[offset : offset + ctype.size] = address.to_bytes(ctype.size, "little")
+                    operands.append((name, address, extent, offset))
+            elif isinstance(value, Struct | bytes | bytearray):
+                data = bytes(value)
+                operands.append((name, data, len(data), offset))
+            elif value is not None:
+                raise TypeError(
+                    f"{subject} is a pointer, so it takes an npu tensor, tiling data (a struct or bytes) or None, but "
+                    f"got {describe(value)}."
+                )
+        self._kernel.launch(device, blocks, bytes(packed), operands, running_op.get())
+
+
+def _dtype_behind(ctype: CType) -> torch.dtype | None:
+    """What a typed pointer demands. GM_ADDR, which points to bytes, takes anything."""
+    if ctype.element is None or ctype.element.name == "uint8_t":
+        return None
+    return next((dtype for dtype, name in CXX_TYPES.items() if name == ctype.element.name), None)
+
+
+def _check_tensor(tensor: torch.Tensor, dtype: torch.dtype | None, device: int, subject: str) -> int:
+    found = tensor.device
+    if found.type != "npu" or device not in (-1, found.index):
+        place = "the npu" if device == -1 else f"npu:{device}"
+        raise RuntimeError(f"{subject} must be on {place}, but got {describe(tensor)}. Move it with .npu().")
+    if dtype is not None and tensor.dtype != dtype:
+        raise TypeError(f"{subject} points to {CXX_TYPES[dtype]}, so it takes {dtype}, but got {describe(tensor)}.")
+    return found.index

@@ -1,0 +1,55 @@
+"""Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as C++, in place, so that every line keeps its number."""
+
+from ascendc._errors import BuildError
+from ascendc.compiler.tokens import Tokens, partner
+
+_BEFORE_AN_EXPRESSION = {"else", "do", "return"}
+
+
+def rewrite_launches(tokens: Tokens) -> str:
+    words, offsets = tokens.words, tokens.offsets
+    edits: list[tuple[int, int, str]] = []  # At this offset, replace so many characters with this text.
+    for index, word in enumerate(words):
+        if word != "<" or words[index : index + 3] != ["<"] * 3 or words[index - 1] in ("operator", "<"):
+            continue
+        start, end = _callee_start(words, index), _configuration_end(words, index + 3)
+        if start is None or end is None:
+            raise BuildError(
+                f"{tokens.location(index)}: this launch is malformed. Write kernel<<<blocks, nullptr, stream>>>(...)."
+            )
+        name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
+        edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
+        edits += zip(offsets[index : index + 3], (1, 1, 1), ("(ascendc_values...); },", "", ""), strict=True)
+        edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
+
+    pieces, copied = [], 0
+    for offset, length, text in sorted(edits):
+        pieces += [tokens.text[copied:offset], text]
+        copied = offset + length
+    return "".join([*pieces, tokens.text[copied:]])
+
+
+def _callee_start(words: list[str], end: int) -> int | None:
+    """Walks back over a qualified name with template arguments, or an expression in parentheses."""
+    if words[end - 1] == ")":
+        return partner(words, end - 1)
+    start = end
+    while True:
+        if words[start - 1] == ">":
+            start = partner(words, start - 1) or 0
+        if start == 0 or not words[start - 1].isidentifier() or words[start - 1] in _BEFORE_AN_EXPRESSION:
+            return start if words[start] == "::" else None
+        start -= 1
+        if start == 0 or words[start - 1] != "::":
+            return start
+        start -= 1
+
+
+def _configuration_end(words: list[str], index: int) -> int | None:
+    while index < len(words) and words[index] != ";":
+        if words[index : index + 4] == [">", ">", ">", "("]:
+            return index
+        if words[index] in ("(", "[", "{"):
+            index = partner(words, index) or index
+        index += 1
+    return None

@@ -1,0 +1,108 @@
+"""The user's own tokens in a preprocessed source.
+
+Working after the preprocessor means that macros, headers, `#if`, comments and line endings are already dealt with,
+and by the very compiler that will build the result.
+"""
+
+import bisect
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendc._paths import CSRC
+
+_LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
+_ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
+_TOKEN = re.compile(
+    r"""
+    ^[ \t]*\#.*
+    | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"
+    | "(?:[^"\\\n]|\\.)*"
+    | '(?:[^'\\\n]|\\.)+'
+    | \d(?:'?\w|\.)*
+    | \w+
+    | :: | ->
+    | \S
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
+
+
+class _Region(NamedTuple):
+    start: int
+    file: str
+    line: int
+
+
+class Tokens:
+    """Angle brackets are always single tokens, and a directive is one token."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.words: list[str] = []
+        self.offsets: list[int] = []
+        self._regions: list[_Region] = []
+        foreign: set[str] = set()
+        markers = list(_LINE_MARKER.finditer(text))
+        for marker, end in zip(markers, [*(marker.start() for marker in markers[1:]), len(text)], strict=False):
+            line, file, flags = marker.groups()
+            if ("1" in flags and "3" in flags) or _unescape(file).startswith((f"{CSRC}{os.sep}", "<")):
+                foreign.add(file)
+            if file not in foreign:
+                self._regions.append(_Region(marker.end() + 1, _unescape(file), int(line)))
+                for token in _TOKEN.finditer(text, marker.end(), end):
+                    self.words.append(token.group())
+                    self.offsets.append(token.start())
+
+    @property
+    def files(self) -> list[Path]:
+        """The user's source and headers. A `#line` directive may name a file that does not exist."""
+        return sorted(path for path in {Path(region.file).absolute() for region in self._regions} if path.is_file())
+
+    def location(self, index: int) -> str:
+        offset = self.offsets[index]
+        region = self._regions[bisect.bisect_right(self._regions, offset, key=lambda region: region.start) - 1]
+        lines_before = self.text.count("\n", region.start, offset)
+        return f"{region.file}:{region.line + lines_before}"
+
+
+def partner(words: Sequence[str], index: int) -> int | None:
+    """The position of the bracket that matches the one at `index`, in either direction."""
+    step, pairs = (1, _CLOSERS) if words[index] in _CLOSERS else (-1, _OPENERS)
+    expected: list[str] = []
+    while 0 <= index < len(words):
+        word = words[index]
+        if expected and word == expected[-1]:
+            expected.pop()
+            if not expected:
+                return index
+        elif word in pairs and (word not in "<>" or not expected or expected[-1] in "<>"):
+            expected.append(pairs[word])  # Inside other brackets, angles may be comparisons.
+        elif word == ";" and expected[-1] in "<>":
+            break
+        index += step
+    return None
+
+
+def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
+    """Splits outside brackets."""
+    parts, start, index = [], 0, 0
+    while index < len(words):
+        if words[index] in _CLOSERS:
+            index = partner(words, index) or index
+        elif words[index] == separator:
+            parts.append(words[start:index])
+            start = index + 1
+        index += 1
+    return [*parts, words[start:]] if words else []
+
+
+def _unescape(file: str) -> str:
+    if "\\" not in file:
+        return file
+    raw = _ESCAPE.sub(lambda match: bytes([int(match[1], 8)]) if len(match[1]) == 3 else match[1], os.fsencode(file))
+    return os.fsdecode(raw)

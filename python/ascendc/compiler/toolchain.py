@@ -1,0 +1,101 @@
+"""The C++ compiler, and the flags that AscendC sources are built with."""
+
+import enum
+import functools
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from ascendc._errors import BuildError
+from ascendc._paths import CSRC
+
+_MAX_DIAGNOSTIC_LINES = 60
+
+
+class Variant(enum.IntEnum):
+    """The runtime's AscendcVariant."""
+
+    PORTABLE = 0
+    AVX2 = 1
+    AVX512 = 2
+
+    @property
+    def flags(self) -> list[str]:
+        avx2 = ["-mavx2", "-mfma", "-mf16c"]
+        avx512 = [*avx2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+        return [[], avx2, avx512][self]
+
+
+def variants_of_this_architecture() -> list[Variant]:
+    return list(Variant) if platform.machine() == "x86_64" else [Variant.PORTABLE]
+
+
+RUNTIME_INCLUDE = CSRC / "runtime" / "include"
+LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", RUNTIME_INCLUDE, CSRC / "compat")
+
+LANGUAGE_FLAGS = (
+    "-O3",
+    "-fPIC",
+    "-fno-strict-aliasing",  # UB is read as whatever type a tensor says.
+    "-fwrapv",
+    "-fsigned-char",
+    "-ffp-contract=off",  # Each call rounds, and every instruction set gives the same bits.
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-Wno-narrowing",  # Kernels fill parameter structs from wider integers.
+    "-Wno-unknown-pragmas",
+    "-Wno-attributes",
+    "-Wno-psabi",
+)
+
+
+def compiler() -> list[str]:
+    """The command named by CXX, or else the system's compiler."""
+    if chosen := shlex.split(os.environ.get("CXX", "")):
+        if found := shutil.which(chosen[0]):
+            return [found, *chosen[1:]]
+        raise BuildError(f"CXX names {chosen[0]!r}, which is not a program. Point it at a C++ compiler, or unset it.")
+    for name in ("c++", "g++", "clang++"):
+        if found := shutil.which(name):
+            return [found]
+    raise BuildError("No C++ compiler was found. Install g++ 11 or later (`apt install g++`), or set CXX to one.")
+
+
+def compiler_identity() -> list[str]:
+    """Changes when the compiler does, and is found without starting it."""
+    program, *options = compiler()
+    status = Path(program).stat()
+    return [str(Path(program).resolve()), str(status.st_size), str(status.st_mtime_ns), *options]
+
+
+@functools.cache
+def digest_of_tree(*folders: Path) -> str:
+    digest = hashlib.sha256()
+    for folder in folders:
+        for file in sorted(file for file in folder.rglob("*") if file.suffix in (".h", ".cpp", ".py")):
+            digest.update(file.relative_to(folder).as_posix().encode() + b"\0" + file.read_bytes())
+    return digest.hexdigest()
+
+
+def sdk_identity() -> list[str]:
+    """Changes with anything in the SDK that goes into built code."""
+    return [platform.machine(), digest_of_tree(*LANGUAGE_INCLUDES, Path(__file__).parent)]
+
+
+def run_compiler(arguments: Sequence[str | Path], subject: str | Path, scratch: Path) -> None:
+    """Raises BuildError, with the compiler's diagnostics, if it fails."""
+    command = [*compiler(), *map(str, arguments)]
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
+    if done.returncode == 0:
+        return
+    lines = done.stderr.decode(errors="replace").splitlines() or [f"{command[0]} ended with status {done.returncode}."]
+    if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
+        errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]
+        lines = [*lines[:_MAX_DIAGNOSTIC_LINES], f"... and {left_out} more lines.", *errors]
+    raise BuildError("\n".join([f"{subject} did not compile:", *lines]))

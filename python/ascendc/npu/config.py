@@ -1,0 +1,7 @@
+"""Switches that choose among the vendor's kernels and layouts. Scripts set them; no value here depends on them."""
+
+allow_internal_format = False
+
+
+def set_compile_mode(jit_compile: bool = False) -> None:
+    """Accepted, and has no effect."""

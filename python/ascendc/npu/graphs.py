@@ -1,0 +1,132 @@
+"""Capturing work into a graph, and replaying it."""
+
+import contextlib
+import functools
+import json
+import os
+import warnings
+from pathlib import Path
+
+import torch
+
+from ascendc import _runtime
+from ascendc._errors import GraphError
+from ascendc.npu import streams
+from ascendc.npu._optimizer_guard import guard_optimizers
+from ascendc.npu.devices import current_device, synchronize
+from ascendc.npu.memory import empty_cache
+
+Pool = tuple[int, int]
+
+_CAPTURE_ERROR_MODES = ("global", "thread_local", "relaxed")
+
+
+def graph_pool_handle() -> Pool:
+    """Names a memory pool that several graphs can share. They may then overwrite each other's temporaries."""
+    return _runtime.new_shared_pool()
+
+
+def is_current_stream_capturing() -> bool:
+    return _runtime.is_capturing()
+
+
+class NPUGraph:
+    """A recording of device work, with its addresses, shapes and scalar arguments frozen.
+
+    Capture executes nothing: results hold no values, and in-place ops have no effect, until `replay`.
+    """
+
+    def __init__(self) -> None:
+        self._graph = _runtime.Graph()
+        self._while_capturing = contextlib.ExitStack()
+
+    def capture_begin(self, pool: Pool | None = None, capture_error_mode: str = "global") -> None:
+        if capture_error_mode not in _CAPTURE_ERROR_MODES:
+            raise GraphError(
+                f"Unknown capture error mode. Expected one of {_CAPTURE_ERROR_MODES}, but got {capture_error_mode!r}."
+            )
+        if pool is not None and not (isinstance(pool, tuple) and [type(part) for part in pool] == [int, int]):
+            raise TypeError(f"pool must come from torch.npu.graph_pool_handle() or NPUGraph.pool(), but got {pool!r}.")
+        self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
+        self._while_capturing.enter_context(guard_optimizers())
+
+    def capture_end(self) -> None:
+        with self._while_capturing:
+            self._graph.end()
+
+    def replay(self) -> None:
+        """Runs the recorded work, without Python and without holding the GIL."""
+        self._graph.replay()
+
+    def reset(self) -> None:
+        """Drops the recording and its claim on memory. The graph can then capture again."""
+        with self._while_capturing:
+            self._graph.reset()
+
+    def pool(self) -> Pool:
+        return self._graph.pool()
+
+    def register_generator_state(self, generator: torch.Generator) -> None:
+        message = "register_generator_state is deprecated: generators register themselves on first use."
+        warnings.warn(message, FutureWarning, stacklevel=2)
+
+    def enable_debug_mode(self) -> None:
+        """Does nothing: `debug_dump` always works."""
+
+    def debug_dump(self, debug_path: str | os.PathLike[str]) -> None:
+        """Writes the nodes as a trace, in order and one microsecond each, to that path and to `<stem>.aligned.json`."""
+        try:
+            nodes = self._graph.nodes()
+        except GraphError as error:
+            warnings.warn(str(error), stacklevel=2)
+            return
+        events = []
+        for position, (name, op_name, operands) in enumerate(nodes):
+            memory = [{"name": name, "address": hex(address), "bytes": size} for name, address, size, _ in operands]
+            details = {"op": op_name or name, "operands": memory}
+            events.append({"name": name, "ph": "X", "ts": position, "dur": 1, "pid": 0, "tid": 0, "args": details})
+        for path in (Path(debug_path), Path(debug_path).with_suffix(".aligned.json")):
+            path.write_text(json.dumps(events, indent=1), encoding="ascii")
+
+
+@functools.cache
+def _capture_stream(device_index: int) -> streams.Stream:
+    return streams.Stream(device_index)
+
+
+class graph:
+    """Captures the work of a `with` block into `npu_graph`, on a side stream.
+
+    If the block raises, the capture ends and is dropped, so that half of it can never be replayed.
+    """
+
+    def __init__(
+        self,
+        npu_graph: NPUGraph,
+        pool: Pool | None = None,
+        stream: torch.Stream | None = None,
+        auto_dispatch_capture: bool = False,
+        capture_error_mode: str = "global",
+    ) -> None:
+        if auto_dispatch_capture:
+            raise NotImplementedError("Updating a captured graph is not supported. Capture one graph per argument.")
+        self.npu_graph = npu_graph
+        self.capture_stream = _capture_stream(current_device()) if stream is None else stream
+        self._pool, self._capture_error_mode = pool, capture_error_mode
+
+    def __enter__(self) -> None:
+        if is_current_stream_capturing():
+            raise GraphError("Captures cannot be nested. End the outer one first.")
+        synchronize()
+        empty_cache()
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(streams.stream(self.capture_stream))
+            self.npu_graph.capture_begin(self._pool, self._capture_error_mode)
+            self._restore_stream = undo.pop_all()
+
+    def __exit__(self, exception_type: type[BaseException] | None, *details: object) -> None:
+        with self._restore_stream:
+            if exception_type is None:
+                self.npu_graph.capture_end()
+            else:
+                self.npu_graph.reset()

@@ -1,0 +1,81 @@
+"""Streams and events. Work on the host engine is done when its launch returns, so these matter only to a capture."""
+
+from typing import Any
+
+import torch
+
+from ascendc import _runtime
+from ascendc.npu._backend import DEVICE_TYPE
+from ascendc.npu.devices import Device, current_device, index_of, set_device
+
+
+class Stream(torch.Stream):
+    """One of a device's pool of 32 streams."""
+
+    def __new__(cls, device: Device = None, priority: int = 0, **identity: int) -> "Stream":
+        if identity:
+            return super().__new__(cls, **identity)  # type: ignore[call-overload]
+        return super().__new__(cls, torch.device("npu", index_of(device)), priority=priority)
+
+    @property
+    def npu_stream(self) -> int:
+        """The `aclrtStream` handle."""
+        return _runtime.stream_handle(self.device_index, self.stream_id)
+
+    def record_event(self, event: Any = None) -> Any:
+        event = Event() if event is None else event
+        event.record(self)
+        return event
+
+    def wait_event(self, event: torch.Event) -> None:
+        event.wait(self)
+
+    def __repr__(self) -> str:
+        return f"<torch.npu.Stream device={self.device} stream_id={self.stream_id}>"
+
+
+class Event(torch.Event):
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> "Event":
+        if interprocess:
+            raise NotImplementedError("npu events cannot be shared between processes. Use a multiprocessing.Event.")
+        return super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
+
+    def record(self, stream: torch.Stream | None = None) -> None:
+        super().record(current_stream() if stream is None else stream)
+
+    def wait(self, stream: torch.Stream | None = None) -> None:
+        super().wait(current_stream() if stream is None else stream)
+
+
+def current_stream(device: Device = None) -> Stream:
+    index = index_of(device)
+    return Stream(stream_id=_runtime.current_stream_id(index), device_index=index, device_type=DEVICE_TYPE)
+
+
+def default_stream(device: Device = None) -> Stream:
+    return Stream(stream_id=0, device_index=index_of(device), device_type=DEVICE_TYPE)
+
+
+def set_stream(stream: torch.Stream | None) -> None:
+    """Also makes the stream's device the current one."""
+    if stream is not None:
+        torch.accelerator.set_stream(stream)
+
+
+class stream:
+    """Makes a stream the current one for the length of a `with` block. None changes nothing."""
+
+    def __init__(self, stream: torch.Stream | None) -> None:
+        self._stream = stream
+        self._previous: list[tuple[Stream, int]] = []
+
+    def __enter__(self) -> None:
+        if self._stream is not None:
+            self._previous.append((current_stream(self._stream.device), current_device()))
+            set_stream(self._stream)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._stream is not None:
+            previous_stream, previous_device = self._previous.pop()
+            set_stream(previous_stream)
+            set_device(previous_device)
