@@ -1,0 +1,39 @@
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+import ascendc
+
+kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
+
+
+@ascendc.op("ascendc_ops::ascendc_add", dtypes=(torch.float32, torch.float16, torch.bfloat16, torch.int32))
+def add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """a + b, with no broadcasting."""
+    if b.dtype != a.dtype:
+        raise RuntimeError(f"ascendc_add: argument 'b' must have a's dtype, {a.dtype}, but got {b.dtype}.")
+    if b.shape != a.shape:
+        raise RuntimeError(f"ascendc_add: argument 'b' must have a's shape, {list(a.shape)}, but got {list(b.shape)}.")
+    return torch.empty_like(a)
+
+
+@add.launch
+def _(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> None:
+    platform = ascendc.platform()
+    kernels.add.of(a.dtype)[platform.blocks](a, b, out, a.numel(), platform.tile_bytes)
+
+
+@add.register_autograd
+def _(ctx: object, grad: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    return grad, grad
+
+
+@add.reference
+def _(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return a + b
+
+
+@add.samples
+def _(make: Callable[..., torch.Tensor], shape: tuple[int, ...]) -> Iterator[tuple[torch.Tensor, ...]]:
+    yield make(shape), make(shape)

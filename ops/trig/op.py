@@ -1,0 +1,41 @@
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+import ascendc
+
+kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
+
+
+@ascendc.op(
+    "ascendc_ops::ascendc_trig", dtypes=(torch.float32, torch.float16, torch.bfloat16), mutates=("out_sin", "out_cos")
+)
+def trig(x: torch.Tensor, out_sin: torch.Tensor, out_cos: torch.Tensor) -> torch.Tensor:
+    """Fills `out_sin` and `out_cos`, and returns the tangent."""
+    for name, out in (("out_sin", out_sin), ("out_cos", out_cos)):
+        if out.dtype != x.dtype:
+            raise RuntimeError(f"ascendc_trig: argument '{name}' must have x's dtype, {x.dtype}, but got {out.dtype}.")
+        if out.shape != x.shape:
+            raise RuntimeError(
+                f"ascendc_trig: argument '{name}' must have x's shape, {list(x.shape)}, but got {list(out.shape)}."
+            )
+    return torch.empty_like(x)
+
+
+@trig.launch
+def _(tan: torch.Tensor, x: torch.Tensor, out_sin: torch.Tensor, out_cos: torch.Tensor) -> None:
+    platform = ascendc.platform()
+    kernels.trig.of(x.dtype)[platform.blocks](x, out_sin, out_cos, tan, x.numel(), platform.tile_bytes)
+
+
+@trig.reference
+def _(x: torch.Tensor, out_sin: torch.Tensor, out_cos: torch.Tensor) -> torch.Tensor:
+    out_sin.copy_(x.sin())
+    out_cos.copy_(x.cos())
+    return x.tan()
+
+
+@trig.samples
+def _(make: Callable[..., torch.Tensor], shape: tuple[int, ...]) -> Iterator[tuple[torch.Tensor, ...]]:
+    yield make(shape, low=-10, high=10), make(shape), make(shape)

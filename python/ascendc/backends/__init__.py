@@ -1,0 +1,6 @@
+"""`torch.compile` backends. Importing this registers them, which happens once Dynamo and the device are both loaded."""
+
+from ascendc.backends import _dynamo
+from ascendc.backends._npugraph_ex import npugraph_ex
+
+_dynamo.register_backend("npugraph_ex", npugraph_ex)

@@ -1,0 +1,3 @@
+from ascendc.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""Stands for the extension that torch_npu's own examples build: the user's if there is one, else our pybind sample."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import ascendc
+from ascendc import _paths
+
+
+def _users_own() -> ModuleType | None:
+    """`ascendc run` puts this folder ahead of installed packages, so look again without it."""
+    here, search_path = Path(__file__).resolve().parent, list(sys.path)
+    stand_in = sys.modules.pop(__name__)
+    sys.path[:] = [entry for entry in search_path if Path(entry).resolve() != here]
+    try:
+        spec = importlib.util.find_spec(__name__)
+    finally:
+        sys.path[:] = search_path
+        sys.modules[__name__] = stand_in
+    if spec is None or spec.loader is None:  # A bare folder of that name, such as unbuilt sources, is not a module.
+        return None
+    module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return sys.modules[__name__]
+
+
+sys.modules[__name__] = _users_own() or ascendc.load(_paths.SAMPLES / "pybind" / "op_extension.asc")

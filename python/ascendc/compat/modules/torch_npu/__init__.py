@@ -1,0 +1,11 @@
+"""torch_npu's name for the device that ascendc-ops supplies."""
+
+import sys
+
+from ascendc import npu
+
+__all__ = ["npu"]
+
+# Registered under these names too, so that `import torch_npu.npu.amp` does not run them a second time.
+for _name in ("", ".amp", ".config", ".graphs", ".memory", ".random", ".streams"):
+    sys.modules[f"{__name__}.npu{_name}"] = sys.modules[f"{npu.__name__}{_name}"]

@@ -1,0 +1,145 @@
+"""`@ascendc.op`: one Python function becomes a schema, a Meta kernel and an npu kernel."""
+
+import functools
+import importlib
+import inspect
+import re
+import string
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from ascendc.compiler.launcher import running_op
+from ascendc.library import _dispatcher
+from ascendc.library._arguments import Arguments
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_QUALIFIED_NAME = re.compile(r"[A-Za-z_]\w*::[A-Za-z_]\w*", re.ASCII)
+
+_declared: dict[str, "Op"] = {}  # A registration lasts only as long as its Library object.
+
+
+def op(
+    name: str, *, dtypes: Iterable[torch.dtype], mutates: Iterable[str] = (), strided: Iterable[str] = ()
+) -> Callable[[Callable[..., Any]], "Op"]:
+    """Declares `torch.ops.<namespace>.<op>`, with the schema that the decorated function's annotations give.
+
+    The function checks its arguments and allocates the outputs, and reads no values: it is also the Meta kernel.
+
+    Args:
+        name: "namespace::op".
+        dtypes: What the first tensor argument may be.
+        mutates: The arguments that the kernel writes to.
+        strided: The arguments that arrive as they are. All others are made contiguous first, and written back if
+            mutated.
+    """
+    return lambda allocate: Op(name, allocate, tuple(dtypes), _names(mutates), _names(strided))
+
+
+class Op:
+    """A declared op. Calling it calls `torch.ops.<namespace>.<op>`."""
+
+    def __init__(
+        self,
+        name: str,
+        allocate: Callable[..., Any],
+        dtypes: tuple[torch.dtype, ...],
+        mutates: tuple[str, ...],
+        strided: tuple[str, ...],
+    ) -> None:
+        if not _QUALIFIED_NAME.fullmatch(name):
+            raise ValueError(f"An op's name is two identifiers, as in 'my_ops::scale', but got {name!r}.")
+        if name not in _declared and _dispatcher.is_defined(name):
+            raise RuntimeError(f"{name} is already defined, and not by @ascendc.op. Choose another name.")
+        functools.update_wrapper(self, allocate)
+        self.name, self.dtypes = name, dtypes
+        self._allocate, self._mutates = allocate, mutates
+        self._arguments = Arguments(name, inspect.signature(allocate), dtypes, mutates, strided)
+        self._launch: Callable[..., Any] | None = None
+        self._reference: Callable[..., Any] | None = None
+        self._samples: Callable[..., Any] | None = None
+        self._register(_schema_of(allocate, mutates))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._overload(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<ascendc op {self.name}>"
+
+    def launch(self, function: _Function) -> _Function:
+        """Decorates the function that launches the kernels. It takes the outputs, then the op's arguments."""
+        self._launch = function
+        return function
+
+    def reference(self, function: _Function) -> _Function:
+        """Decorates the same op in plain PyTorch, for tests."""
+        self._reference = function
+        return function
+
+    def samples(self, function: _Function) -> _Function:
+        """Decorates a generator `(make, shape)` of argument tuples, for tests."""
+        self._samples = function
+        return function
+
+    def register_autograd(self, backward: _Function, *, setup_context: Callable[..., Any] | None = None) -> _Function:
+        """Gives the op a backward pass. The arguments are those of `torch.library.register_autograd`."""
+        if self._mutates:
+            raise RuntimeError(f"{self.name} mutates {self._mutates}, and torch differentiates only functional ops.")
+        self._autograd.set(backward, setup_context)
+        return backward
+
+    def _register(self, schema: str) -> None:
+        importlib.import_module("ascendc.npu")
+        if previous := _declared.pop(self.name, None):  # As when a notebook cell runs again.
+            _dispatcher.destroy(previous._library)
+        namespace, short_name = self.name.split("::")
+        self._library = torch.library.Library(namespace, "FRAGMENT")
+        self._library.define(short_name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self._overload = _dispatcher.overload_named(self.name)
+        self._autograd = _dispatcher.AutogradFormula(self._library, self._overload)
+        self._library.impl(short_name, self._run, "PrivateUse1")
+        self._library.impl(short_name, self._run_on_meta, "Meta")
+        # Every other device lands here, to be told so in our words.
+        self._library.impl(short_name, self._run, "CPU")
+        self._library.impl(short_name, self._run, "CUDA")
+        _declared[self.name] = self
+
+    def _run_on_meta(self, *args: Any, **kwargs: Any) -> Any:
+        dense, _ = self._arguments.prepare(args, kwargs, "meta")
+        return self._arguments.call(self._allocate, (), dense)
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        if self._launch is None:
+            raise RuntimeError(
+                f"{self.name} has nothing to run. Decorate a function with @{self._allocate.__name__}.launch."
+            )
+        dense, written = self._arguments.prepare(args, kwargs, "npu")
+        result = self._arguments.call(self._allocate, (), dense)
+        outputs = () if result is None else result if isinstance(result, tuple) else (result,)
+        if _has_elements(outputs) or _has_elements([copy for _, copy in written]):
+            token = running_op.set(self.name)
+            try:
+                self._arguments.call(self._launch, outputs, dense)
+            finally:
+                running_op.reset(token)
+        for original, copy in written:
+            if copy is not original:
+                original.copy_(copy)
+            torch.autograd.graph.increment_version(original)
+        return result
+
+
+def _has_elements(values: Sequence[Any]) -> bool:
+    return any(_has_elements(value) if isinstance(value, list) else value.numel() for value in values)
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _schema_of(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:
+    inferred = torch.library.infer_schema(function, mutates_args=mutates)
+    letters = iter(string.ascii_lowercase)
+    return re.sub(r"\(a\d+!\)", lambda _: f"({next(letters)}!)", inferred)

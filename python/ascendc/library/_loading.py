@@ -1,0 +1,47 @@
+import importlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ascendc.compiler.extension import holds_host_code, load_extension
+from ascendc.compiler.kernels import Kernels
+from ascendc.compiler.unit import Unit
+
+StrPath = str | os.PathLike[str]
+
+
+def load(
+    sources: StrPath | Iterable[StrPath],
+    *more_sources: StrPath,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Iterable[StrPath] = (),
+) -> Any:
+    """Builds AscendC sources, or finds them already built, and returns their kernels.
+
+    If a source holds `PYBIND11_MODULE` or `TORCH_LIBRARY`, they are built against torch instead, and the result is
+    the imported extension. Raises `BuildError` with the compiler's diagnostics.
+    """
+    paths = [path.resolve() for path in (*_as_paths(sources), *map(Path, more_sources))]
+    folders = tuple(folder.resolve() for folder in _as_paths(include_dirs))
+    if not paths:
+        raise ValueError("ascendc.load needs at least one source file.")
+    for path in paths:
+        if not path.is_file():
+            raise FileNotFoundError(f"{path} is not a file. To find one beside a script, use Path(__file__).with_name.")
+    for folder in folders:
+        if not folder.is_dir():
+            raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
+    macros = {name: _spell(value) for name, value in (defines or {}).items()}
+
+    importlib.import_module("ascendc.npu")
+    units = [Unit(path, macros, folders) for path in paths]
+    return load_extension(units) if any(map(holds_host_code, paths)) else Kernels(units)
+
+
+def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def _spell(value: object) -> str:
+    return "1" if value is None else str(int(value) if isinstance(value, bool) else value)

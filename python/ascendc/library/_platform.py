@@ -1,0 +1,63 @@
+import contextlib
+import dataclasses
+import functools
+import importlib
+from collections.abc import Iterator
+
+import torch
+
+from ascendc import _runtime
+
+# A kernel's few live tiles should stay in the L1 cache.
+_HOST_TILE_BYTES = 8192
+
+
+@dataclasses.dataclass(frozen=True)
+class Platform:
+    """The chip's facts, then the engine's advice on how to tile for it."""
+
+    name: str
+    vector_cores: int
+    ub_bytes: int
+    blocks: int  # How many blocks keep the engine busy.
+    tile_bytes: int  # A good size for one buffer; a multiple of 32.
+
+
+_overrides: dict[str, int] = {}
+
+
+def platform() -> Platform:
+    """Ask at each launch: the advice follows `torch.set_num_threads`."""
+    advised = _platform_for(torch.get_num_threads())
+    return dataclasses.replace(advised, **_overrides) if _overrides else advised  # type: ignore[arg-type]
+
+
+@functools.cache
+def _platform_for(threads: int) -> Platform:
+    _runtime.initialize()
+    chip = _runtime.chip()
+    return Platform(chip.name, chip.vector_cores, chip.ub_bytes, threads, _HOST_TILE_BYTES)
+
+
+@contextlib.contextmanager
+def override_platform(*, blocks: int | None = None, tile_bytes: int | None = None) -> Iterator[None]:
+    """Changes what `ascendc.platform()` advises, in every thread, so that a test can reach other tilings."""
+    if blocks is not None and blocks < 1:
+        raise ValueError(f"blocks must be at least 1, but got {blocks}.")
+    if tile_bytes is not None and (tile_bytes < 32 or tile_bytes % 32):
+        raise ValueError(f"tile_bytes must be a positive multiple of 32, but got {tile_bytes}.")
+    previous = dict(_overrides)
+    _overrides.update({name: it for name, it in (("blocks", blocks), ("tile_bytes", tile_bytes)) if it is not None})
+    try:
+        yield
+    finally:
+        _overrides.clear()
+        _overrides.update(previous)
+
+
+def workspace(nbytes: int) -> torch.Tensor:
+    """Uninitialised scratch memory for one launch. `GetUserWorkspace` skips its system area and leaves `nbytes`."""
+    if nbytes < 0:
+        raise ValueError(f"A workspace needs a size of 0 or more bytes, but got {nbytes}.")
+    importlib.import_module("ascendc.npu")
+    return torch.empty(_runtime.chip().system_workspace_bytes + nbytes, dtype=torch.uint8, device="npu")
