@@ -29,6 +29,7 @@ class Export:
     entry: int
     size: int
     members: tuple[tuple[int, CType], ...]  # Offsets and types.
+    struct_name: str | None  # As the compiler spells it, whichever alias was asked for.
 
 
 def of_kernel(instance: str) -> str:
@@ -77,6 +78,7 @@ class _Export(ctypes.Structure):
         ("bytes", ctypes.c_uint32),
         ("member_count", ctypes.c_uint32),
         ("members", ctypes.POINTER(_Member)),
+        ("type", ctypes.POINTER(_Type)),
     )
 
 
@@ -92,7 +94,7 @@ def read(library: Path, expressions: Sequence[str]) -> dict[str, Export]:
 
 def _read_export(raw: _Export) -> Export:
     members = tuple((member.offset, _read_type(member.type[0])) for member in raw.members[: raw.member_count])
-    return Export(raw.entry, raw.bytes, members)
+    return Export(raw.entry, raw.bytes, members, _read_type(raw.type[0]).name if raw.type else None)
 
 
 def _read_type(raw: _Type) -> CType:

@@ -1,17 +1,18 @@
 """What `ascendc.load` returns: the entries and structs of some sources, built as they are asked for."""
 
 import functools
+import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ascendc import _runtime
-from ascendc.compiler import cache, exports, kernel_library
+from ascendc.compiler import cache, dtype_macros, exports, kernel_library
 from ascendc.compiler.exports import Export
 from ascendc.compiler.kernel_library import Facts
 from ascendc.compiler.launcher import Launcher
-from ascendc.compiler.outline import Outline
+from ascendc.compiler.outline import Outline, spelling
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
 from ascendc.compiler.values import CXX_TYPES, Struct, describe, encode
@@ -25,6 +26,7 @@ class _Source:
         self._base_variant = Variant(_runtime.host_variant())
         facts, self._base_exports = _load(unit, self._base_variant, None)
         self.outline: Outline = facts["outline"]
+        self.dtype_names = facts["dtype_names"]
 
     def export(self, expression: str, defines: Mapping[str, str], variant: Variant) -> Export:
         if variant == self._base_variant and not defines and expression in self._base_exports:
@@ -75,13 +77,12 @@ class Entry:
             raise TypeError(f"Kernel {self._name} is not a template. Launch it as {self._name}[blocks](...).")
         if outline["is_template"] and not arguments:
             raise TypeError(f"Kernel {self._name} is a template. Pick an instantiation, as in .of(torch.float32).")
-        defines = {f"DTYPE_{name.upper()}": _spell(dtype) for name, dtype in dtypes.items()}
-        if missing := [
-            macro[len("DTYPE_") :] for macro in self._source.outline["dtype_macros"] if macro not in defines
-        ]:
+        types = {name.upper(): _spell(dtype) for name, dtype in dtypes.items()}
+        if missing := [name for name in self._source.dtype_names if name not in types]:
             raise TypeError(
                 f"Kernel {self._name} needs a dtype for each of {missing}. Pass them as .of(dtypes={{...}})."
             )
+        defines = dtype_macros.defines(types)
         if tiling_key is not None:
             defines["ASCENDC_TILING_KEY"] = f"{int(tiling_key)}ULL"
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
@@ -93,7 +94,7 @@ class StructType:
     """Builds values of one C++ struct from its fields, given by name."""
 
     def __init__(self, name: str, fields: Sequence[str], export: Export) -> None:
-        self._name, self._size = name, export.size
+        self._name, self._size = export.struct_name or name, export.size
         self._fields = dict(zip(fields, export.members, strict=True))
 
     def __call__(self, /, **values: Any) -> Struct:
@@ -141,7 +142,7 @@ class Kernels:
             found = self._find(name, "struct", owners)
             fields = self._fields_of(found, owners[found].outline)
             # The source has to compile, and tiling data does not depend on the dtypes.
-            any_dtypes = dict.fromkeys(owners[found].outline["dtype_macros"], "float")
+            any_dtypes = dtype_macros.defines(dict.fromkeys(owners[found].dtype_names, "float"))
             export = owners[found].export(exports.of_struct(found, fields), any_dtypes, Variant.PORTABLE)
             self._struct_types[name] = StructType(found, fields, export)
         return self._struct_types[name]
@@ -167,6 +168,8 @@ class Kernels:
 def _spell(argument: Any) -> str:
     if isinstance(argument, torch.dtype) and argument in CXX_TYPES:
         return CXX_TYPES[argument]
-    if isinstance(argument, int | str):
-        return str(argument).lower() if isinstance(argument, bool) else str(argument)
+    if isinstance(argument, str):
+        return spelling(argument)
+    if isinstance(argument, numbers.Integral):
+        return str(argument).lower()
     raise TypeError(f"A template argument is an integer, C++ text or a dtype that C++ has, not {describe(argument)}.")

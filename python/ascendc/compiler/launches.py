@@ -1,14 +1,14 @@
 """Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as C++, in place, so that every line keeps its number."""
 
 from ascendc._errors import BuildError
-from ascendc.compiler.tokens import Tokens, partner
+from ascendc.compiler.tokens import Edit, Tokens, partner
 
 _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
 
 
 def rewrite_launches(tokens: Tokens) -> str:
     words, offsets = tokens.words, tokens.offsets
-    edits: list[tuple[int, int, str]] = []  # At this offset, replace so many characters with this text.
+    edits: list[Edit] = []
     for index, word in enumerate(words):
         if word != "<" or words[index : index + 3] != ["<"] * 3 or words[index - 1] in ("operator", "<"):
             continue
@@ -21,12 +21,7 @@ def rewrite_launches(tokens: Tokens) -> str:
         edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
         edits += zip(offsets[index : index + 3], (1, 1, 1), ("(ascendc_values...); },", "", ""), strict=True)
         edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
-
-    pieces, copied = [], 0
-    for offset, length, text in sorted(edits):
-        pieces += [tokens.text[copied:offset], text]
-        copied = offset + length
-    return "".join([*pieces, tokens.text[copied:]])
+    return tokens.edited(edits)
 
 
 def _callee_start(words: list[str], end: int) -> int | None:
@@ -50,6 +45,6 @@ def _configuration_end(words: list[str], index: int) -> int | None:
         if words[index : index + 4] == [">", ">", ">", "("]:
             return index
         if words[index] in ("(", "[", "{"):
-            index = partner(words, index) or index
+            index = partner(words, index) or len(words)
         index += 1
     return None

@@ -3,16 +3,15 @@
 Only names are read here. Types, sizes and offsets come from the compiler, through `exports`.
 """
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TypedDict
 
+from ascendc.compiler.dialect import GLOBAL
 from ascendc.compiler.tokens import Tokens, partner, split
 
-# What `__global__` expands to.
-_GLOBAL = ["__attribute__", "(", "(", "visibility", "(", '"hidden"', ")", ",", "unused", ")", ")"]
 _INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
-_DTYPE_MACRO = re.compile(r"DTYPE_[A-Z0-9_]+")
 _DECORATIONS = ("__attribute__", "alignas")
 _NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_assert", "operator"}
 
@@ -33,21 +32,32 @@ class Outline(TypedDict):
     entries: dict[str, EntryOutline]
     structs: dict[str, StructOutline]
     instantiations: list[str]
-    dtype_macros: list[str]  # The DTYPE_<NAME> that the source uses and leaves to the build to define.
 
 
 def outline(tokens: Tokens) -> Outline:
     words = [word for word in tokens.words if not word.lstrip().startswith("#")]
     listed = [match[1] for word in tokens.words if (match := _INSTANTIATE.match(word))]
-    constants = {word for word, following in zip(words, words[1:], strict=False) if following == "="}
     found = Outline(
         entries={},
         structs={},
-        instantiations=["".join(item) for line in listed for item in split(re.findall(r"\w+|\S", line), ",")],
-        dtype_macros=sorted(set(filter(_DTYPE_MACRO.fullmatch, words)) - constants),
+        instantiations=[
+            spelling(" ".join(item)) for line in listed for item in split(re.findall(r"\w+|\S", line), ",")
+        ],
     )
     _read_scope(words, "", found)
     return found
+
+
+def spelling(name: str) -> str:
+    """One way to write a C++ name, however it was spaced."""
+    return re.sub(r" ?([^\w ]) ?", r"\1", " ".join(name.split()))
+
+
+def resolve(name: str, scope: str, known: Container[str]) -> str | None:
+    """What `name` means inside `scope`: the innermost match wins."""
+    outer = [] if name.startswith("::") else scope.split("::")[:-1]
+    candidates = ("::".join([*outer[:depth], name.removeprefix("::")]) for depth in range(len(outer), -1, -1))
+    return next((candidate for candidate in candidates if candidate in known), None)
 
 
 def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]]:
@@ -60,6 +70,8 @@ def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[st
         elif words[index] == ";":
             found.append((words[start:index], None, []))
             start = index + 1
+        elif words[index] == "{" and _initialises_member(words[start:index]):
+            index = partner(words, index) or index
         elif words[index] == "{":
             head, end = words[start:index], partner(words, index) or len(words)
             body, index = words[index + 1 : end], end
@@ -73,28 +85,53 @@ def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[st
     return found
 
 
+def _initialises_member(head: Sequence[str]) -> bool:
+    """Whether braces after `head` are those in `Tiling() : rows{1}`, rather than the constructor's body."""
+    has_list = any(pair in ((")", ":"), ("noexcept", ":")) for pair in itertools.pairwise(_undecorated(head)))
+    return has_list and "?" not in head and head[-1] not in (")", "}")
+
+
 def _read_scope(words: Sequence[str], scope: str, found: Outline) -> None:
     for head, body, remainder in _declarations(words):
-        if body is None:
-            continue
         plain = _undecorated(head)
-        if "namespace" in plain:
+        if body is None:
+            _read_alias(plain, scope, found)
+        elif "namespace" in plain:
             name = "".join(plain[plain.index("namespace") + 1 :])
             _read_scope(body, f"{scope}{name}::" if name else scope, found)
         elif plain == ["extern", '"C"']:
             _read_scope(body, scope, found)
-        elif any(head[at : at + len(_GLOBAL)] == _GLOBAL for at in range(len(head))):
+        elif any(head[at : at + len(GLOBAL)] == GLOBAL for at in range(len(head))):
             _read_entry(plain, scope, found)
-        elif plain[:1] in (["struct"], ["class"]) and len(plain) > 1:
+        elif _names_struct(plain):
             _read_struct(plain[1:], body, scope + plain[1], found)
-        elif plain[:2] == ["typedef", "struct"] and len(remainder) == 1:
-            _read_struct(plain[2:], body, scope + remainder[0], found)
+        elif plain[:2] == ["typedef", "struct"]:
+            tag = plain[2:3] if _names_struct(plain[1:]) else []
+            for name in (*tag, *(words[0] for words in split(remainder, ",") if len(words) == 1)):
+                _read_struct(plain[2:], body, scope + name, found)
+
+
+def _names_struct(head: list[str]) -> bool:
+    """Whether the braces after `head` define a struct. Those of `struct Tiling made() {}` do not."""
+    return len(head) > 1 and head[0] in ("struct", "class") and head[1] != ":" and head[2:3] in ([], [":"], ["final"])
+
+
+def _read_alias(words: list[str], scope: str, found: Outline) -> None:
+    if words[:1] == ["using"] and words[2:3] == ["="]:
+        name, target = words[1], words[3:]
+    elif words[:1] == ["typedef"]:
+        name, target = words[-1], words[1:-1]
+    else:
+        return
+    if original := resolve("".join(word for word in target if word != "struct"), scope, found["structs"]):
+        found["structs"][scope + name] = found["structs"][original]
 
 
 def _read_entry(head: list[str], scope: str, found: Outline) -> None:
-    opening = partner(head, max(index for index, word in enumerate(head) if word == ")"))
+    closings = [index for index, word in enumerate(head) if word == ")"]
+    opening = partner(head, closings[-1]) if closings else None
     if not opening or not head[opening - 1].isidentifier():
-        return  # An explicit specialisation, which its template stands for.
+        return  # An explicit specialisation, which its template stands for, or a mistake that the compiler will report.
     parameters = split(head[opening + 1 : partner(head, opening)], ",")
     names = [_declared_name(words) if len(words) > 1 else None for words in parameters]
     found["entries"][scope + head[opening - 1]] = EntryOutline(
@@ -105,13 +142,16 @@ def _read_entry(head: list[str], scope: str, found: Outline) -> None:
 def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline) -> None:
     inherited = head[head.index(":") + 1 :] if ":" in head else []
     bases = ["".join(word for word in base if word != "public") for base in split(inherited, ",")]
+    bases = [resolve(base, name, found["structs"]) or base for base in bases]
     fields: list[str] = []
     for member, inner, remainder in _declarations(body):
         plain = _undecorated(member)
         while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
             plain = plain[2:]
         defines_type = inner is not None and plain[:1] in (["struct"], ["class"], ["enum"], ["union"])
-        if inner is not None and defines_type and plain[0] in ("struct", "class") and len(plain) > 1:
+        if inner is None and len(plain) == 2 and plain[0] in ("struct", "class"):
+            continue
+        if inner is not None and _names_struct(plain):
             _read_struct(plain[1:], inner, f"{name}::{plain[1]}", found)
         declarators = split(remainder if defines_type else [*plain, *remainder], ",")
         if declarators and not _NOT_FIELDS & set(plain) and not _declares_function(declarators[0]):

@@ -7,7 +7,7 @@ and by the very compiler that will build the result.
 import bisect
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
+
+Edit = tuple[int, int, str]  # At this offset, replace so many characters with this text.
 
 
 class _Region(NamedTuple):
@@ -63,6 +65,13 @@ class Tokens:
         """The user's source and headers. A `#line` directive may name a file that does not exist."""
         return sorted(path for path in {Path(region.file).absolute() for region in self._regions} if path.is_file())
 
+    def edited(self, edits: Iterable[Edit]) -> str:
+        pieces, copied = [], 0
+        for offset, length, text in sorted(edits):
+            pieces += [self.text[copied:offset], text]
+            copied = offset + length
+        return "".join([*pieces, self.text[copied:]])
+
     def location(self, index: int) -> str:
         offset = self.offsets[index]
         region = self._regions[bisect.bisect_right(self._regions, offset, key=lambda region: region.start) - 1]
@@ -93,7 +102,9 @@ def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
     parts, start, index = [], 0, 0
     while index < len(words):
         if words[index] in _CLOSERS:
-            index = partner(words, index) or index
+            end = partner(words, index) or index
+            if words[index] != "<" or "=" not in words[index:end]:  # As in `a = 1 << 3, b = 8 >> 1`.
+                index = end
         elif words[index] == separator:
             parts.append(words[start:index])
             start = index + 1

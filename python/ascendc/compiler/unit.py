@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ascendc.compiler import toolchain
+from ascendc.compiler import dialect, toolchain
 from ascendc.compiler.artifact import digest_of_file
 from ascendc.compiler.tokens import Tokens
+
+_ALWAYS_INCLUDED = ("ascendc/exports.h", "ascendc/launch.h")
+_MACROS = "ascendc_defines.h"
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,21 @@ class Unit:
     def identity(self) -> Any:
         return [self.source.name, digest_of_file(self.source), dict(self.defines), list(map(str, self.include_dirs))]
 
-    def preprocess(self, flags: Sequence[str], scratch: Path) -> Tokens:
+    def preprocess(self, flags: Sequence[str], scratch: Path, *, headers: Sequence[str | Path] = ()) -> Tokens:
+        """The SDK's `headers` come before the user's macros, so that one named `T` or `count` leaves them alone."""
+        settings = {name: value for name, value in self.defines.items() if name.startswith(("ASCENDC_", "_"))}
+        macros = "".join(f"#define {name} {value}\n" for name, value in self.defines.items() if name not in settings)
+        (scratch / _MACROS).write_text(macros, encoding="utf-8")
         output = scratch / "preprocessed.ii"
         arguments = [
             *flags,
-            *(f"-D{name}={value}" for name, value in self.defines.items()),
+            *(f"-D{name}={value}" for name, value in settings.items()),
             *(f"-I{folder}" for folder in (*self.include_dirs, *toolchain.LANGUAGE_INCLUDES)),
-            *("-include", "ascendc/exports.h", "-include", "ascendc/launch.h"),
+            *("-isystem", str(scratch)),  # So that the macros' file does not count among the user's.
+            *(word for header in (*_ALWAYS_INCLUDED, *headers, _MACROS) for word in ("-include", header)),
         ]
         toolchain.run_compiler([*arguments, "-E", "-x", "c++", self.source, "-o", output], self.source, scratch)
-        return Tokens(output.read_bytes().decode(errors="surrogateescape"))
+        return dialect.translate(Tokens(output.read_bytes().decode(errors="surrogateescape")))
 
     def compile(self, text: str, arguments: Sequence[str | Path], scratch: Path) -> None:
         """Builds preprocessed text. Its line markers make diagnostics point at the user's files."""

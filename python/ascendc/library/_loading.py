@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ascendc.compiler.extension import holds_host_code, load_extension
 from ascendc.compiler.kernels import Kernels
 from ascendc.compiler.unit import Unit
+from ascendc.compiler.values import CXX_TYPES
 
 StrPath = str | os.PathLike[str]
 
@@ -44,4 +47,6 @@ def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
 
 
 def _spell(value: object) -> str:
+    if isinstance(value, torch.dtype) and value in CXX_TYPES:
+        return CXX_TYPES[value]
     return "1" if value is None else str(int(value) if isinstance(value, bool) else value)

@@ -24,6 +24,7 @@ struct Export {
   uint32_t bytes;
   uint32_t member_count;
   const Member* members;
+  const Type* type;  // Of a struct.
 };
 
 template <class T>
@@ -97,7 +98,7 @@ Export describe_kernel(void (*)(Parameters...)) {
   const AscendcEntry entry = [](AscendcCore* core, const void* arguments) {
     return engine::run_block(core, [=] { Arguments::template call<kernel>(static_cast<const char*>(arguments)); });
   };
-  return {entry, Arguments::kBytes, sizeof...(Parameters), members};
+  return {entry, Arguments::kBytes, sizeof...(Parameters), members, nullptr};
 }
 
 template <auto kernel>
@@ -108,7 +109,7 @@ Export of_kernel() {
 template <class Struct, class... Members>
 Export of_struct(Members... given) {
   static const Member members[] = {given..., {}};
-  return {nullptr, sizeof(Struct), sizeof...(Members), members};
+  return {nullptr, sizeof(Struct), sizeof...(Members), members, &kType<Struct>};
 }
 
 }  // namespace ascendc::exports

@@ -1,0 +1,69 @@
+"""DTYPE_<NAME> and ORIG_DTYPE_<NAME>, which an operator-project kernel leaves to its build to define."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from ascendc.compiler.tokens import Tokens, partner
+
+_MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_CONDITION = re.compile(r"^\s*#\s*(?:el)?if\b.*", re.MULTILINE)
+_DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
+
+# By C++ type: the name and value of its code.
+_CODES = {
+    "float": ("DT_FLOAT", 0),
+    "half": ("DT_FLOAT16", 1),
+    "int8_t": ("DT_INT8", 2),
+    "int32_t": ("DT_INT32", 3),
+    "uint8_t": ("DT_UINT8", 4),
+    "int16_t": ("DT_INT16", 6),
+    "uint16_t": ("DT_UINT16", 7),
+    "uint32_t": ("DT_UINT32", 8),
+    "int64_t": ("DT_INT64", 9),
+    "uint64_t": ("DT_UINT64", 10),
+    "double": ("DT_DOUBLE", 11),
+    "bool": ("DT_BOOL", 12),
+    "bfloat16_t": ("DT_BF16", 27),
+}
+
+
+def needed(tokens: Tokens, defined: Iterable[str]) -> list[str]:
+    """Each <NAME> that the source uses and that nothing defines."""
+    macros = (_undeclared(tokens.words) | _in_conditions(tokens)) - set(defined)
+    return sorted({match[1] for macro in macros if (match := _MACRO.fullmatch(macro))})
+
+
+def defines(types: Mapping[str, str]) -> dict[str, str]:
+    """The macros for these C++ types, given by <NAME>."""
+    macros = {code: str(value) for code, value in _CODES.values()} if types else {}
+    for name, cxx_type in types.items():
+        macros[f"DTYPE_{name}"] = cxx_type
+        if cxx_type in _CODES:
+            macros[f"ORIG_DTYPE_{name}"] = _CODES[cxx_type][0]
+    return macros
+
+
+def _undeclared(words: list[str]) -> set[str]:
+    """Sources also give such names to their own template parameters, aliases, constants and enumerators."""
+    used, declared = set(), set()
+    for index, word in enumerate(words):
+        if word == "enum":
+            opening = next((at for at in range(index, len(words)) if words[at] in ("{", ";", ")")), index)
+            if words[opening] == "{":
+                declared.update(words[opening : partner(words, opening)])
+        elif "DTYPE_" in word:
+            following = words[index + 1 : index + 3]
+            is_initialised = following[:1] == ["="] and following != ["=", "="]
+            is_alias = following[:1] == [";"] and "typedef" in words[max(index - 4, 0) : index]
+            is_declared = is_initialised or is_alias or words[index - 1] in ("typename", "class")
+            (declared if is_declared else used).add(word)
+    return used - declared
+
+
+def _in_conditions(tokens: Tokens) -> set[str]:
+    """`#if` reads an undefined macro as 0 and leaves no token behind, so the files themselves are searched."""
+    text = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in tokens.files)
+    text = _COMMENT.sub(" ", text.replace("\\\n", ""))
+    tested = {word for line in _CONDITION.findall(text) for word in re.findall(r"\bORIG_DTYPE_\w+", line)}
+    return tested - set(_DEFINED_OR_OPTIONAL.findall(text))

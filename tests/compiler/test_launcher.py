@@ -1,0 +1,132 @@
+import gc
+import math
+import struct
+
+import numpy as np
+import pytest
+import torch
+
+from support import capture, run_python
+
+SOURCE = """
+#include "kernel_operator.h"
+struct Tiling { int32_t rows; float scale; };
+struct Other { int64_t rows; };
+
+__global__ __aicore__ void numbers(__gm__ double* out, int8_t i8, uint64_t u64, bool flag, half h, int32_t i32,
+                                   bfloat16_t b, const float f, uint16_t u16, double d) {
+  const double values[] = {i8, u64, flag, float(h), i32, AscendC::ToFloat(b), f, u16, d};
+  for (double value : values) *out++ = value;
+}
+__global__ __aicore__ void tiled(__gm__ float* out, GM_ADDR tiling) {
+  const auto* data = (__gm__ Tiling*)tiling;
+  *out = data == nullptr ? -1 : data->rows * data->scale;
+}
+__global__ __aicore__ void by_value(__gm__ float* __restrict__ out, Tiling data) { *out = data.rows * data.scale; }
+__global__ __aicore__ void count(int32_t* out) { out[block_idx] += AscendC::GetBlockNum(); }
+"""
+NUMBERS = {"i8": -128, "u64": 2**63, "flag": True, "h": 0.5, "i32": -7, "b": 3, "f": -math.inf, "u16": 65535, "d": 0.1}
+
+
+@pytest.fixture(scope="module")
+def kernels(load_source):
+    return load_source(SOURCE)
+
+
+@pytest.fixture
+def out():
+    return torch.zeros(1).npu()
+
+
+def test_numbers_of_every_width_arrive(kernels):
+    out = torch.zeros(9, dtype=torch.float64).npu()
+    kernels.numbers[np.int64(1)](out, *{**NUMBERS, "i32": np.int16(-7), "h": np.float32(0.5)}.values())
+    assert out.tolist() == list(NUMBERS.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "error", "message"),
+    [
+        ("i8", 128, ValueError, "-128 to 127, but got 128"),
+        ("u64", -1, ValueError, "0 to 18446744073709551615, but got -1"),
+        ("u16", 65536, ValueError, "0 to 65535"),
+        ("flag", 2, ValueError, "0 to 1"),
+        ("h", 65520.0, ValueError, "beyond its range"),
+        ("b", 3.4e38, ValueError, "beyond its range"),
+        ("f", 1e39, ValueError, "beyond its range"),
+        ("d", 10**400, ValueError, "beyond its range"),
+        ("i32", 1.0, TypeError, "takes an integer, but got 1.0"),
+        ("i32", None, TypeError, "takes an integer"),
+        ("f", "1", TypeError, "takes a number"),
+        ("f", torch.ones(1), TypeError, "takes a number, but got a torch.float32 tensor"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_number_that_does_not_fit_is_refused(kernels, name, value, error, message):
+    with pytest.raises(error, match=f"Parameter '{name}' of kernel numbers .*{message}"):
+        kernels.numbers[1](None, *{**NUMBERS, name: value}.values())
+
+
+def test_every_block_runs_once_on_an_offset_view(kernels):
+    out = torch.zeros(65537, dtype=torch.int32).npu()
+    kernels.count[65535](out[1:])
+    assert out.tolist() == [0, *[65535] * 65535, 0]
+
+
+@pytest.mark.parametrize(
+    ("misuse", "error", "message"),
+    [
+        (lambda k, out: k.tiled[1](out), TypeError, r"takes 2 arguments \(out, tiling\), but got 1"),
+        (lambda k, out: k.tiled(out, None), TypeError, r"write tiled\[blocks\]"),
+        (lambda k, out: k.tiled[0], ValueError, "1 to 65535 blocks, but got 0"),
+        (lambda k, out: k.tiled[65536], ValueError, "1 to 65535 blocks"),
+        (lambda k, out: k.tiled[2.0], TypeError, "number of blocks"),
+        (lambda k, out: k.tiled[1](out.cpu(), None), RuntimeError, "'out' .* must be on the npu, .* on cpu"),
+        (lambda k, out: k.tiled[1](out.int(), None), TypeError, "'out' .* points to float, .* got a torch.int32"),
+        (lambda k, out: k.tiled[1](out, 4096), TypeError, "'tiling' .* is a pointer"),
+        (lambda k, out: k.by_value[1](out, k.struct("Other")(rows=1)), TypeError, r'struct\("Tiling"\)'),
+        (lambda k, out: k.by_value[1](out, b"1234"), ValueError, "8 bytes, but got 4"),
+    ],
+)
+def test_misuse_is_worded(kernels, out, misuse, error, message):
+    with pytest.raises(error, match=message):
+        misuse(kernels, out)
+
+
+def test_none_and_an_empty_tensor_are_null(kernels, out):
+    for nothing in (None, torch.empty(0).npu()):
+        kernels.tiled[1](out.zero_(), nothing)
+        assert out.item() == -1
+
+
+@pytest.mark.parametrize("name", ["tiled", "by_value"])
+def test_a_launch_owns_its_tiling_data(kernels, name):
+    out, data = torch.zeros(2).npu(), bytearray(struct.pack("if", 3, 0.5))
+
+    def launch():
+        kernels[name][1](out, data)
+        kernels[name][1](out[1:], kernels.struct("Tiling")(rows=4, scale=2))
+
+    graph, _ = capture(launch)
+    assert out.tolist() == [0, 0]
+    data[:] = bytes(8)
+    gc.collect()
+    graph.replay()
+    assert out.tolist() == [1.5, 8]
+    launch()
+    assert out.tolist() == [0, 8]
+
+
+def test_tensors_share_one_device(write):
+    source = write("kernel.asc", "__global__ void copy(float* to, float* from) { *to = *from; }")
+    script = """
+        import ascendc, torch
+        kernels = ascendc.load("kernel.asc")
+        to = torch.zeros(1, device="npu:1")
+        kernels.copy[1](to, torch.ones(1, device="npu:1"))
+        print(to.item())
+        kernels.copy[1](to, torch.ones(1, device="npu:0"))
+    """
+    done = run_python(script, cwd=source.parent, check=False, ASCENDC_DEVICE_COUNT="2")
+    assert done.stdout == "1.0\n"
+    assert "'from' of kernel copy must be on npu:1" in done.stderr

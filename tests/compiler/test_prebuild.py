@@ -1,0 +1,31 @@
+import pytest
+import torch
+
+import ascendc
+from ascendc.compiler.prebuild import prebuild_kernel
+
+SOURCE = """
+#include "../value.h"
+template <class T> __global__ void sized(int32_t* out) { *out = VALUE * sizeof(T); }
+__global__ void faulty() { AscendC::GetTPipePtr(); }
+#pragma ascendc instantiate sized<half>
+"""
+
+
+def test_prebuilt_code_moves_with_its_source_and_needs_no_compiler(write, tmp_path, monkeypatch, stored):
+    write("old/value.h", '#include "kernel_operator.h"\n#define VALUE 3')
+    source = write("old/op/kernel.asc", SOURCE)
+    prebuild_kernel(source, source.with_name("prebuilt"))
+    moved = (tmp_path / "old").rename(tmp_path / "new") / "op" / "kernel.asc"
+    monkeypatch.setenv("CXX", "no-such-compiler")
+
+    kernels = ascendc.load(moved)
+    assert stored(kernels.sized.of(torch.float16)) == 6
+    with pytest.raises(ascendc.KernelError, match=r"(?<!/)op/kernel\.asc:3: GetTPipePtr"):
+        kernels.faulty[1]()
+    with pytest.raises(ascendc.BuildError, match="no-such-compiler"):
+        kernels.sized.of(torch.float32)
+
+    monkeypatch.undo()
+    write("new/value.h", '#include "kernel_operator.h"\n#define VALUE 4')
+    assert stored(ascendc.load(moved).sized.of(torch.float16)) == 8

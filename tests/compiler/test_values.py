@@ -1,0 +1,92 @@
+import struct
+
+import pytest
+
+SOURCE = """
+#include "kernel_operator.h"
+constexpr int kRank = 2;
+enum class Mode : uint8_t { kA, kB };
+
+struct Padded { uint8_t a; uint64_t b; int16_t c, d; };
+struct Arrays { bool a; uint16_t b[kRank + 1]; float c[kRank][2]; };
+#pragma pack(push, 1)
+struct Packed { uint8_t a; uint32_t b; };
+#pragma pack(pop)
+struct alignas(16) Aligned final { Mode a; enum Kind { kX, kY } b; half c; };
+struct Busy {
+  struct Later;
+  using Index = uint32_t;
+  static constexpr int kLimit = 1 << 3;
+  Busy() : a{1}, b(2), c{3} {}
+  explicit Busy(int) noexcept : c{3} { a = 4; }
+  Index a = kLimit > 2 ? 1 : 0;
+  __aicore__ inline Index Twice() const { return a * 2; }
+  bool operator<(const Busy& other) const { return a < other.a; }
+  template <class T> T As() { return T{}; }
+ public:
+  Index b{5}, c = sizeof(int);
+};
+struct Shifts { int32_t a = 1 << 3, b = 64 >> 1, c = 1 < 2, d = 2 > 1; };
+typedef struct { int32_t a; } Untagged;
+typedef struct Tag { int32_t a; } Tagged, *TaggedPointer;
+using Alias = Padded;
+struct Padded Make() { return {}; }
+namespace one {
+struct Base { int16_t a; };
+struct Derived : public Base { int32_t b; };
+}
+namespace two {
+struct Base { int64_t z; };
+}
+struct Outer { uint8_t a; Tagged b[2]; struct Inner { double x; } c; };
+"""
+# Field values, and the layout in the notation of Python's struct module.
+LAYOUTS = {
+    "Padded": ({"a": 1, "b": 2, "c": -3, "d": 4}, "B7xQhh4x", [1, 2, -3, 4]),
+    "Alias": ({"d": 4, "c": -3, "b": 2, "a": 1}, "B7xQhh4x", [1, 2, -3, 4]),
+    "Arrays": ({"a": True, "b": range(3), "c": [(1, 2), (3, 4)]}, "?x3H4f", [1, 0, 1, 2, 1, 2, 3, 4]),
+    "Packed": ({"a": 1, "b": 2}, "BI", [1, 2]),
+    "Aligned": ({"a": 1, "b": 1, "c": 0.5}, "B3xIe6x", [1, 1, 0.5]),
+    "Busy": ({"a": 7, "b": 8, "c": 9}, "3I", [7, 8, 9]),
+    "Shifts": ({"a": 1, "b": 2, "c": 3, "d": 4}, "4i", [1, 2, 3, 4]),
+    "Untagged": ({"a": -1}, "i", [-1]),
+    "Derived": ({"a": 1, "b": 2}, "h2xi", [1, 2]),
+}
+
+
+@pytest.fixture(scope="module")
+def kernels(load_source):
+    return load_source(SOURCE)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_layout(kernels, name):
+    fields, layout, flat = LAYOUTS[name]
+    assert bytes(kernels.struct(name)(**fields)) == struct.pack(f"<{layout}", *flat)
+
+
+def test_nested_structs(kernels):
+    tagged, inner = kernels.struct("Tagged"), kernels.struct("Outer::Inner")
+    value = kernels.struct("Outer")(a=1, b=[tagged(a=2), tagged(a=3)], c=inner(x=0.5))
+    assert bytes(value) == struct.pack("<B3x2i4xd", 1, 2, 3, 0.5)
+    assert value.c.x == 0.5
+    with pytest.raises(AttributeError, match="cannot be changed"):
+        value.a = 2
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "error", "message"),
+    [
+        ("Packed", {"a": 1, "b": 2, "e": 3}, TypeError, "has no field 'e'. Its fields are: a, b"),
+        ("Busy", {"a": 1, "b": 2}, TypeError, "is missing field 'c'"),
+        ("Packed", {"a": 256, "b": 2}, ValueError, "Field 'a' of Packed is uint8_t"),
+        ("Arrays", {"a": 1, "b": [1], "c": []}, ValueError, "'b' of Arrays has 3 elements, but got 1"),
+        ("Arrays", {"a": 1, "b": 1, "c": []}, TypeError, "takes a sequence"),
+        ("Arrays", {"a": 1, "b": [1, -1, 1], "c": []}, ValueError, r"'b' of Arrays\[1\] is uint16_t"),
+        ("Base", {}, LookupError, "ambiguous. Give one of: one::Base, two::Base"),
+        ("Absent", {}, LookupError, "no struct named 'Absent' in kernel.asc. Its structs are: Padded"),
+    ],
+)
+def test_mistakes_are_worded(kernels, name, fields, error, message):
+    with pytest.raises(error, match=message):
+        kernels.struct(name)(**fields)
