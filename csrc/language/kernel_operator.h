@@ -11,6 +11,7 @@
 #include "ascendc/builtins.h"
 #include "ascendc/cast.h"
 #include "ascendc/data_copy.h"
+#include "ascendc/dump.h"
 #include "ascendc/elementwise.h"
 #include "ascendc/keywords.h"
 #include "ascendc/math_library.h"

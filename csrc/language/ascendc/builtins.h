@@ -6,26 +6,38 @@
 
 #include <ascendc/engine.h>
 
+#include <limits>
+#include <utility>
+
 #include "numbers.h"
 
 namespace ascendc::builtins {
 
+struct BlockIndex {
+  operator int64_t() const { return engine::block_index(); }
+};
+
+// Enumerators and `block_idx` count as the integers that they stand for.
+template <class T,
+          class = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, BlockIndex>>>
+using Number = std::conditional_t<std::is_arithmetic_v<T>, T, decltype(+std::declval<T>())>;
+
 template <class... Numbers>
-using Common = std::enable_if_t<(std::is_arithmetic_v<Numbers> && ...), std::common_type_t<Numbers...>>;
+using Common = std::common_type_t<Number<Numbers>...>;
 
 template <class T>
 constexpr auto printable(T value) {
   return lang::widen(value);
 }
 
+inline int64_t printable(BlockIndex index) { return index; }
+
 namespace global {
 
 inline int64_t get_block_idx() { return engine::block_index(); }
 inline int64_t get_block_num() { return engine::block_count(); }
 
-inline constexpr struct {
-  operator int64_t() const { return get_block_idx(); }
-} block_idx;
+inline constexpr BlockIndex block_idx;
 
 template <class A, class B, class... None>
 constexpr Common<A, B> min(A a, B b, None...) {
@@ -76,7 +88,7 @@ inline int64_t GetTaskRation() { return 1; }
 
 template <class A, class B, class... None>
 constexpr ascendc::builtins::Common<A, B> DivCeil(A a, B b, None...) {
-  return b == 0 ? 0 : (a + b - 1) / b;
+  return b == 0 ? 0 : a / b + (a % b > 0);  // Adding first could wrap.
 }
 
 template <class A, class B, class... None>

@@ -24,11 +24,11 @@ constexpr uint32_t cast_modes() {
     return kIsOneOf<To, Half> ? five | odd | none : kIsOneOf<To, Bfloat, float, int64_t, int32_t, int16_t> ? five : 0;
   }
   if (kIsOneOf<From, Half>) {
-    if (kIsOneOf<To, int8_t, uint8_t>) return five | none;
+    if (kIsOneOf<To, int8_t, uint8_t, Int4>) return five | none;
     return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t, int16_t> ? five : 0;
   }
   if (kIsOneOf<From, Bfloat>) return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t> ? five : 0;
-  if (kIsOneOf<From, int8_t, uint8_t>) return kIsOneOf<To, Half> ? none : 0;
+  if (kIsOneOf<From, int8_t, uint8_t, Int4>) return kIsOneOf<To, Half> ? none : 0;
   if (kIsOneOf<From, int16_t>) return kIsOneOf<To, Half> ? five | none : kIsOneOf<To, float> ? none : 0;
   if (kIsOneOf<From, int32_t>) return kIsOneOf<To, float> ? five | none : kIsOneOf<To, int64_t, int16_t> ? none : 0;
   if (kIsOneOf<From, int64_t>) return kIsOneOf<To, float> ? five : kIsOneOf<To, int32_t> ? none : 0;
@@ -106,10 +106,43 @@ ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
 }
 
 template <RoundMode mode, class From, class To>
+ASCENDC_INLINE void cast(Call call, int64_t count, Local<To> dst, Local<From> src) {
+  map(call, count, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+}
+
+// Nibbles convert a byte at a time, against two halves. An odd count leaves one over.
+template <RoundMode mode>
+ASCENDC_INLINE void cast(Call call, int64_t count, Local<Int4> dst, Local<Half> src) {
+  const auto nibble = [](uint16_t bits) {
+    const int8_t whole = convert<Half, int8_t, mode>(HalfFormat::decode(bits));
+    return (whole < -8 ? -8 : whole > 7 ? 7 : whole) & 15;
+  };
+  const auto pack = [=](uint32_t pair) { return nibble(pair) | nibble(pair >> 16) << 4; };
+  map(call, count >> 1, pack, Local<uint8_t>{dst.address}, Local<uint32_t>{src.address});
+  if (count & 1) {
+    const uint32_t last = count - 1;
+    const Local<uint8_t> byte{dst.address + last / 2};
+    const auto pack_low = [=](uint8_t old, uint16_t bits) { return (old & 0xF0) | nibble(bits); };
+    map(call, 1, pack_low, byte, byte, Local<uint16_t>{src.address + last * 2});
+  }
+}
+
+template <RoundMode mode>
+ASCENDC_INLINE void cast(Call call, int64_t count, Local<Half> dst, Local<Int4> src) {
+  const auto low = [](uint8_t byte) -> uint32_t { return HalfFormat::encode(((byte & 15) ^ 8) - 8); };
+  const auto unpack = [=](uint8_t byte) { return low(byte) | low(byte >> 4) << 16; };
+  map(call, count >> 1, unpack, Local<uint32_t>{dst.address}, Local<uint8_t>{src.address});
+  if (count & 1) {
+    const uint32_t last = count - 1;
+    map(call, 1, low, Local<uint16_t>{dst.address + last * 2}, Local<uint8_t>{src.address + last / 2});
+  }
+}
+
+template <RoundMode mode, class From, class To>
 ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, int64_t count, Local<To> dst, Local<From> src) {
   if constexpr ((cast_modes<From, To>() & mode_bit(mode)) != 0) {
     if (wanted != mode) return false;
-    map(call, count, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+    cast<mode>(call, count, dst, src);
     return true;
   }
   return false;
@@ -128,7 +161,7 @@ ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, int64_t count, Local<To
 
 namespace AscendC {
 
-template <class To, class From>
+template <class To, class From, bool isSetMask = true>
 ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, int64_t count,
                          ASCENDC_SITE) {
   using namespace ascendc::lang;

@@ -9,7 +9,7 @@ namespace AscendC {
 // These take constructors, not aggregate initialisation, so that a braced list picks its struct by its length.
 struct DataCopyParams {
   DataCopyParams() = default;
-  DataCopyParams(uint16_t blockCount, uint16_t blockLen, uint16_t srcStride, uint16_t dstStride)
+  constexpr DataCopyParams(uint16_t blockCount, uint16_t blockLen, uint16_t srcStride, uint16_t dstStride)
       : blockCount(blockCount), blockLen(blockLen), srcStride(srcStride), dstStride(dstStride) {}
 
   uint16_t blockCount = 1, blockLen = 0, srcStride = 0, dstStride = 0;
@@ -17,7 +17,8 @@ struct DataCopyParams {
 
 struct DataCopyExtParams {
   DataCopyExtParams() = default;
-  DataCopyExtParams(uint16_t blockCount, uint32_t blockLen, uint32_t srcStride, uint32_t dstStride, uint32_t rsv)
+  constexpr DataCopyExtParams(uint16_t blockCount, uint32_t blockLen, uint32_t srcStride, uint32_t dstStride,
+                              uint32_t rsv)
       : blockCount(blockCount), blockLen(blockLen), srcStride(srcStride), dstStride(dstStride), rsv(rsv) {}
 
   uint16_t blockCount = 1;
@@ -26,7 +27,7 @@ struct DataCopyExtParams {
 
 struct DataCopyPadParams {
   DataCopyPadParams() = default;
-  DataCopyPadParams(bool isPad, uint8_t leftPadding, uint8_t rightPadding, uint64_t paddingValue)
+  constexpr DataCopyPadParams(bool isPad, uint8_t leftPadding, uint8_t rightPadding, uint64_t paddingValue)
       : isPad(isPad), leftPadding(leftPadding), rightPadding(rightPadding), paddingValue(paddingValue) {}
 
   bool isPad = false;
@@ -37,7 +38,7 @@ struct DataCopyPadParams {
 template <class T>
 struct DataCopyPadExtParams {
   DataCopyPadExtParams() = default;
-  DataCopyPadExtParams(bool isPad, uint8_t leftPadding, uint8_t rightPadding, T paddingValue)
+  constexpr DataCopyPadExtParams(bool isPad, uint8_t leftPadding, uint8_t rightPadding, T paddingValue)
       : isPad(isPad), leftPadding(leftPadding), rightPadding(rightPadding), paddingValue(paddingValue) {}
 
   bool isPad = false;

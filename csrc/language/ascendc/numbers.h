@@ -96,6 +96,10 @@ ASCENDC_NO_SCALAR_OPERATOR(<=)
 ASCENDC_NO_SCALAR_OPERATOR(>=)
 ASCENDC_NO_SCALAR_OPERATOR(==)
 ASCENDC_NO_SCALAR_OPERATOR(!=)
+ASCENDC_NO_SCALAR_OPERATOR(+=)
+ASCENDC_NO_SCALAR_OPERATOR(-=)
+ASCENDC_NO_SCALAR_OPERATOR(*=)
+ASCENDC_NO_SCALAR_OPERATOR(/=)
 #undef ASCENDC_NO_SCALAR_OPERATOR
 
 // Element functions take and return this type. Storing the result rounds it to T.
@@ -111,10 +115,30 @@ ASCENDC_INLINE constexpr Wide<T> widen(T value) {
   }
 }
 
+// A signed 4-bit element. Two share a byte, the low nibble first, so only copies and Cast can reach them.
+struct Int4 {
+  uint8_t pair;
+};
+
 template <class T>
-inline constexpr bool kIsFloat = kIsOneOf<T, Half, float>;
+inline constexpr uint32_t kElementBits = std::is_same_v<std::remove_const_t<T>, Int4> ? 4 : 8 * sizeof(T);
+
+// The bytes that so many elements skip, and the elements that so many bytes hold.
+template <class T>
+constexpr uint64_t to_bytes(uint64_t elements) {
+  return kElementBits<T> == 4 ? elements / 2 : elements * sizeof(T);
+}
+
+template <class T>
+constexpr uint64_t to_elements(uint64_t bytes) {
+  return kElementBits<T> == 4 ? bytes * 2 : bytes / sizeof(T);
+}
 
 }  // namespace ascendc::lang
 
 using half = ascendc::lang::Half;
 using bfloat16_t = ascendc::lang::Bfloat;
+
+namespace AscendC {
+using int4b_t = ascendc::lang::Int4;
+}

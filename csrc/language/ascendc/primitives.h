@@ -28,14 +28,15 @@ struct Local {
 // Counts that are negative, or too large for any buffer, all become one value that cannot overflow.
 template <class T>
 constexpr uint64_t bytes_of(int64_t count) {
-  return (static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count) * sizeof(T);
+  return to_bytes<T>(static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count);
 }
 
 [[noreturn]] __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
   if (address >= kUnbound / 2 && address < kUnbound + kUnbound / 2) {
     engine::fault(call, "a LocalTensor has no buffer. Assign it from AllocTensor, DeQue or Get first.");
   }
-  if (bytes >> 31 != 0) engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around.");
+  if ((bytes | address) >> 31 != 0)
+    engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around.");
   engine::fault(call,
                 "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset.",
                 static_cast<unsigned long long>(bytes), address, engine::ub_bytes());
@@ -99,6 +100,7 @@ ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_ex
 
 template <class T, class Operand>
 ASCENDC_INLINE T load(Call call, pipe_t pipe, Operand operand) {
+  static_assert(kElementBits<T> != 4, "An int4b_t has no address of its own. Cast the tensor to half first.");
   return engine::load(touch(call, pipe, Use::kRead, operand, {sizeof(T)}));
 }
 

@@ -33,7 +33,7 @@ class TBuf {
  public:
   template <class T>
   ASCENDC_INLINE LocalTensor<T> Get(ASCENDC_SITE) const {
-    return GetWithOffset<T>(bytes_ / sizeof(T), 0, site);
+    return GetWithOffset<T>(ascendc::lang::to_elements<T>(bytes_), 0, site);
   }
 
   template <class T>
@@ -46,7 +46,7 @@ class TBuf {
     if (address_ == ascendc::lang::kUnbound) {
       ascendc::engine::fault({"TBuf::Get", site}, "this TBuf has no memory. Call pipe.InitBuffer on it first.");
     }
-    return {{address_ + offset_bytes}, static_cast<uint32_t>(elements * sizeof(T))};
+    return {{address_ + offset_bytes}, static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
   }
 
  private:

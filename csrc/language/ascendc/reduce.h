@@ -30,7 +30,7 @@ ASCENDC_INLINE void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& s
 }
 
 // With `calIndex`, dst[1] receives the position of the first extreme, as the bits of an unsigned integer.
-template <class T>
+template <class T, bool isSetMask = true>
 ASCENDC_INLINE void ReduceMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/,
                               int64_t count, bool calIndex = false, ASCENDC_SITE) {
   ASCENDC_REQUIRE(ReduceMax, T, ASCENDC_FLOATS);
@@ -38,7 +38,7 @@ ASCENDC_INLINE void ReduceMax(const LocalTensor<T>& dst, const LocalTensor<T>& s
   reduce_to_extreme({"ReduceMax", site}, dst.start(), src.start(), count, calIndex, -kInfinity, Larger{});
 }
 
-template <class T>
+template <class T, bool isSetMask = true>
 ASCENDC_INLINE void ReduceMin(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/,
                               int64_t count, bool calIndex = false, ASCENDC_SITE) {
   ASCENDC_REQUIRE(ReduceMin, T, ASCENDC_FLOATS);

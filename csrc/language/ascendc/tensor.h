@@ -18,7 +18,7 @@ class LocalTensor {
 
   // A view that starts `offset` elements later.
   ASCENDC_INLINE LocalTensor operator[](int64_t offset) const {
-    const uint32_t skipped = static_cast<uint32_t>(offset) * sizeof(T);
+    const uint32_t skipped = ascendc::lang::to_bytes<T>(offset);
     return {{start_.address + skipped}, skipped < bytes_ ? bytes_ - skipped : 0};
   }
 
@@ -40,9 +40,9 @@ class LocalTensor {
     return {{start_.address}, bytes_};
   }
 
-  uint32_t GetSize() const { return bytes_ / sizeof(T); }
+  uint32_t GetSize() const { return ascendc::lang::to_elements<T>(bytes_); }
   uint32_t GetLength() const { return bytes_; }
-  void SetSize(uint32_t elements) { bytes_ = elements * sizeof(T); }
+  void SetSize(uint32_t elements) { bytes_ = ascendc::lang::to_bytes<T>(elements); }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
@@ -89,14 +89,15 @@ class GlobalTensor {
   template <class U>
   GlobalTensor<U> ReinterpretCast() const {
     GlobalTensor<U> view;
-    view.SetGlobalBuffer(reinterpret_cast<U*>(start_), elements_ * sizeof(T) / sizeof(U));
+    view.SetGlobalBuffer(reinterpret_cast<U*>(start_),
+                         ascendc::lang::to_elements<U>(ascendc::lang::to_bytes<T>(elements_)));
     return view;
   }
 
   uint64_t GetSize() const { return elements_; }
 
   __gm__ T* GetPhyAddr(uint64_t offset = 0) const {
-    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(start_) + offset * sizeof(T));
+    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(start_) + ascendc::lang::to_bytes<T>(offset));
   }
 
   template <CacheRwMode = CacheRwMode::RW>

@@ -12,10 +12,12 @@ ASCENDC_INLINE Tiling read_tiling(const void* address, ASCENDC_SITE) {
 
 }  // namespace ascendc::lang
 
-#define REGISTER_TILING_DEFAULT(Tiling) using AscendcTilingData [[maybe_unused]] = Tiling
+// The alias is so named because the compiler quotes it to a kernel that has registered no struct.
+#define REGISTER_TILING_DEFAULT(Tiling) using Tiling_named_by_REGISTER_TILING_DEFAULT [[maybe_unused]] = Tiling
 #define GET_TILING_DATA_WITH_STRUCT(Tiling, variable, address) \
   Tiling variable = ::ascendc::lang::read_tiling<Tiling>(address)
-#define GET_TILING_DATA(variable, address) GET_TILING_DATA_WITH_STRUCT(AscendcTilingData, variable, address)
+#define GET_TILING_DATA(variable, address) \
+  GET_TILING_DATA_WITH_STRUCT(Tiling_named_by_REGISTER_TILING_DEFAULT, variable, address)
 
 // There is one build per key, as with the vendor's toolchain.
 #ifndef ASCENDC_TILING_KEY

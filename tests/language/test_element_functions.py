@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from support import run_python
+
+TILE = 4096
+SOURCE = """
+#include "kernel_operator.h"
+using namespace AscendC;
+
+template <class T, class Body>
+__aicore__ inline void ForTile(GM_ADDR x, Body body) {
+  TPipe pipe;
+  TBuf<> buffer, scratch;
+  pipe.InitBuffer(buffer, 4096 * sizeof(T));
+  pipe.InitBuffer(scratch, 4096 * sizeof(float));
+  GlobalTensor<T> gm;
+  gm.SetGlobalBuffer((__gm__ T*)x + GetBlockIdx() * 4096);
+  DataCopy(buffer.Get<T>(), gm, 4096);
+  body(buffer.Get<T>(), scratch.Get<uint8_t>());
+  DataCopy(gm, buffer.Get<T>(), 4096);
+}
+#define BOTH(name, ...) \\
+  __global__ void name##32(GM_ADDR x) { using T = float; ForTile<T>(x, [](auto t, auto tmp) { __VA_ARGS__; }); } \\
+  __global__ void name##16(GM_ADDR x) { using T = half; ForTile<T>(x, [](auto t, auto tmp) { __VA_ARGS__; }); }
+BOTH(exp, Exp(t, t, 4096))
+BOTH(ln, Ln(t, t, 4096))
+BOTH(log, Log(t, t))
+BOTH(sin, Sin<T, false>(t, t, tmp, 4096))
+BOTH(cos, Cos<T>(t, t, tmp))
+BOTH(tan, Tan(t, t, 4096))
+BOTH(chain, Sin(t, t); Muls(t, t, 3.3, 4096); Axpy(t, t, 1.7, 4093); Maxs(t, t, -9, 4096); ReduceSum(t, t, t, 4001))
+BOTH(cast, auto whole = tmp.template ReinterpretCast<int16_t>();
+     Cast(whole, t, RoundMode::CAST_ROUND, 4093); Cast(t, whole, RoundMode::CAST_NONE, 4093))
+"""
+# The model, and the most that a float result may be off, in units of the last place.
+FUNCTIONS = {
+    "exp": (np.exp, 1.1),
+    "ln": (np.log, 1),
+    "log": (np.log, 1),
+    "sin": (np.sin, 1),
+    "cos": (np.cos, 1),
+    "tan": (np.tan, 3),
+}
+
+
+@pytest.fixture(scope="module")
+def kernels(load_source):
+    return load_source(SOURCE)
+
+
+def arguments(bits):
+    if bits == 16:
+        return torch.arange(1 << 16).to(torch.int16).view(torch.float16)
+    count = 64 * TILE
+    any_float = torch.randint(-(1 << 31), 1 << 31, (count,), dtype=torch.int32).view(torch.float32)
+    # The last of these is the float that lies closest to a multiple of pi / 2.
+    edges = [0.0, -0.0, 1, math.inf, -math.inf, math.nan, 1e-45, 3.4e38, 88.72, 88.73, -103.9, 16367173 * 2.0**72]
+    any_float[: len(edges)] = torch.tensor(edges)
+    near_zeros = (torch.arange(count, dtype=torch.float64) * (math.pi / 2)).float()
+    return torch.cat([any_float, near_zeros, torch.rand(count) * 200 - 110, torch.rand(count) * 2])
+
+
+@pytest.mark.parametrize("bits", [32, 16])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_accuracy(kernels, launch, assert_same, name, bits):
+    model, limit = FUNCTIONS[name]
+    x = arguments(bits)
+    actual = launch(kernels[f"{name}{bits}"], x, blocks=len(x) // TILE)[0].numpy()
+    with np.errstate(all="ignore"):
+        exact = model(x.double().numpy())
+        nearest = exact.astype(actual.dtype)
+        ordinary = np.isfinite(nearest) & (exact != 0)
+        ulps = np.abs(actual - exact)[ordinary] / np.spacing(np.abs(nearest[ordinary]))
+    assert ulps.max() <= (limit if bits == 32 else 0.501)
+    assert_same(torch.from_numpy(actual[~ordinary]), torch.from_numpy(nearest[~ordinary]))
+
+
+def test_every_instruction_set_gives_the_same_bits(kernels, launch, assert_same, tmp_path):
+    inputs = {bits: torch.cat([arguments(bits)[: 16 * TILE], arguments(bits)[-TILE:]]) for bits in (32, 16)}
+    cases = {f"{name}{bits}": x for name in [*FUNCTIONS, "chain", "cast"] for bits, x in inputs.items()}
+    torch.save(cases, tmp_path / "cases.pt")
+    (tmp_path / "kernel.asc").write_text(SOURCE)
+    script = f"""
+        import ascendc, torch
+        kernels = ascendc.load("kernel.asc")
+        assert ascendc._runtime.host_variant() == 0
+        cases = {{name: x.npu() for name, x in torch.load("cases.pt").items()}}
+        for name, x in cases.items():
+            kernels[name][len(x) // {TILE}](x)
+        torch.save({{name: x.cpu() for name, x in cases.items()}}, "results.pt")
+    """
+    run_python(script, cwd=tmp_path, ASCENDC_ISA="portable")
+    portable = torch.load(tmp_path / "results.pt")
+    for name, x in cases.items():
+        assert_same(launch(kernels[name], x, blocks=len(x) // TILE)[0], portable[name])
