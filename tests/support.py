@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+ASCENDC = [sys.executable, "-m", "ascendc.cli"]
 
 
 def run_python(code, *, launcher=(), cwd=None, check=True, **environment):

@@ -7,12 +7,14 @@
 #include "memory.h"
 #include "own_ops.h"
 #include "recorder.h"
+#include "threads.h"
 
 namespace ascendc::bridge {
 namespace {
 
 void run_now(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
   const size_t base = stack.size() - op.schema.arguments().size();
+  const OneThreadIf one_thread(op.is_tiny(Arguments(stack).slice(base)));
   Aliases aliases(Aliases::Kind::kResizable);
   for (size_t index = base; index < stack.size(); ++index) {
     if (stack[index].isDevice()) stack[index] = c10::Device(c10::kCPU);

@@ -22,6 +22,9 @@ class AtenOp {
   // Whether, on a card, the host would have to wait for this call's values.
   bool makes_host_wait(Arguments arguments) const;
 
+  // Whether the inputs are too small to be worth a second thread.
+  bool is_tiny(Arguments arguments) const;
+
   void call_cpu_kernel(torch::jit::Stack& stack) const {
     handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
   }

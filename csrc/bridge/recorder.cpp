@@ -10,6 +10,7 @@
 #include "generator.h"
 #include "memory.h"
 #include "probe.h"
+#include "threads.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -21,6 +22,7 @@ class RecordedCall {
 
   // Fixes the arguments' addresses, so they must have their final shapes.
   void bind(Arguments arguments) {
+    is_tiny_ = op_.is_tiny(arguments);
     arguments_ = arguments.vec();
     for (size_t index = 0; index < arguments_.size(); ++index) {
       c10::IValue& argument = arguments_[index];
@@ -89,6 +91,7 @@ class RecordedCall {
   void replay() {
     const BelowDispatch below_dispatch;
     const AllocateOnDevice on_device(device_);
+    const OneThreadIf one_thread(is_tiny_);
     const auto drop_results = c10::make_scope_exit([this] { stack_.clear(); });
     stack_.assign(arguments_.begin(), arguments_.end());
     if (draw_) stack_[*op_.generator_index] = draw_->cpu_generator();
@@ -116,6 +119,7 @@ class RecordedCall {
   const AtenOp& op_;
   const c10::Device device_;
   torch::jit::Stack arguments_, stack_;
+  bool is_tiny_ = false;
   std::optional<Draw> draw_;
   std::vector<size_t> staged_;
   std::vector<at::Tensor> targets_;

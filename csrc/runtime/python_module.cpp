@@ -160,5 +160,11 @@ PYBIND11_MODULE(_runtime, module) {
     check(ascendc_stream_from_id(device, id, &stream));
     return reinterpret_cast<uintptr_t>(stream);
   });
+  module.def("elapsed_ms", [](uintptr_t start, uintptr_t end) {
+    double milliseconds = 0;
+    const auto event = [](uintptr_t handle) { return reinterpret_cast<AscendcEvent*>(handle); };
+    check(ascendc_event_elapsed_ms(event(start), event(end), &milliseconds));
+    return milliseconds;
+  });
   module.def("new_shared_pool", [] { return Graph::Pool{0, ascendc_new_shared_pool().shared}; });
 }

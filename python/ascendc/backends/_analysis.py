@@ -41,6 +41,9 @@ def reads_storage_offsets(module: GraphModule) -> bool:
 def obstacle_to_capture(module: GraphModule) -> str | None:
     """Why replaying the graph would not equal running it, if it would not."""
     for node in module.graph.nodes:
+        if str(node.target) == "with_effects":
+            return f"{node.args[1]} has side effects on the host"
+    for node in module.graph.nodes:
         if _is_on_host(node):
             # A host scalar is frozen into the capture, which is sound as long as it follows from the graph's key.
             is_plain_scalar = (

@@ -16,6 +16,21 @@ def register_backend(name: str, backend: Callable[..., Any]) -> None:
     registry.register_backend(backend, name=name)
 
 
+def refuse_inductor() -> None:
+    """Left alone, Inductor fails on npu tensors with a bare KeyError."""
+    from torch._inductor.codegen.common import register_backend_for_device, register_device_op_overrides
+    from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
+    from torch._inductor.codegen.wrapper import PythonWrapperCodegen
+
+    class Unsupported(PythonWrapperCodegen):
+        @staticmethod
+        def create(*args: Any, **kwargs: Any) -> Any:
+            raise NotImplementedError('Inductor does not support the npu. Pass backend="npugraph_ex" to torch.compile.')
+
+    register_device_op_overrides("npu", CpuDeviceOpOverrides())
+    register_backend_for_device("npu", Unsupported.create, Unsupported)
+
+
 def count(event: str) -> None:
     counters["npugraph_ex"][event] += 1
 

@@ -41,6 +41,8 @@ def op(
 class Op:
     """A declared op. Calling it calls `torch.ops.<namespace>.<op>`."""
 
+    _library: torch.library.Library
+
     def __init__(
         self,
         name: str,
@@ -101,9 +103,8 @@ class Op:
         self._autograd = _dispatcher.AutogradFormula(self._library, self._overload)
         self._library.impl(short_name, self._run, "PrivateUse1")
         self._library.impl(short_name, self._run_on_meta, "Meta")
-        # Every other device lands here, to be told so in our words.
-        self._library.impl(short_name, self._run, "CPU")
-        self._library.impl(short_name, self._run, "CUDA")
+        # A call with no tensors lands here. So does one on another device, to be told so in our words.
+        self._library.impl(short_name, self._run, "CompositeExplicitAutograd")
         _declared[self.name] = self
 
     def _run_on_meta(self, *args: Any, **kwargs: Any) -> Any:

@@ -14,7 +14,7 @@ class Stream(torch.Stream):
 
     def __new__(cls, device: Device = None, priority: int = 0, **identity: int) -> "Stream":
         if identity:
-            return super().__new__(cls, **identity)  # type: ignore[call-overload]
+            return super().__new__(cls, **identity)
         return super().__new__(cls, torch.device("npu", index_of(device)), priority=priority)
 
     @property
@@ -35,10 +35,21 @@ class Stream(torch.Stream):
 
 
 class Event(torch.Event):
+    _is_timed: bool
+
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> "Event":
         if interprocess:
             raise NotImplementedError("npu events cannot be shared between processes. Use a multiprocessing.Event.")
-        return super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
+        event = super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
+        event._is_timed = enable_timing
+        return event
+
+    def elapsed_time(self, end_event: "Event") -> float:  # type: ignore[override]
+        """In milliseconds."""
+        # torch's own method refuses a subclass of Event as its argument.
+        if not all(isinstance(it, Event) and it._is_timed and it.event_id for it in (self, end_event)):
+            raise RuntimeError("Both events must be created as torch.npu.Event(enable_timing=True), and recorded.")
+        return _runtime.elapsed_ms(self.event_id, end_event.event_id)
 
     def record(self, stream: torch.Stream | None = None) -> None:
         super().record(current_stream() if stream is None else stream)

@@ -42,7 +42,7 @@ class TestCase(expecttest.TestCase):
     ) -> None:
         """Numbers agree if they differ by at most `prec`, once y has x's device and dtype."""
         if isinstance(prec, str):  # unittest passes its message here.
-            prec, message = None, prec
+            return self.assertEqual(x, y, None, prec, allow_inf, exact_dtype)
         if isinstance(x, _NUMERIC) and isinstance(y, _NUMERIC):
             if (
                 (self.exact_dtype if exact_dtype is None else exact_dtype)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+
+extern "C" void omp_set_num_threads(int) __attribute__((weak));  // torch's own OpenMP, if it has one.
+
+namespace ascendc::bridge {
+
+// Some CPU kernels wake every thread for a handful of rows, which costs several times what the work does. Eager calls
+// and replays follow the same rule, so that they add in the same order.
+class OneThreadIf {
+ public:
+  explicit OneThreadIf(bool is_tiny) : threads_(is_tiny && omp_set_num_threads != nullptr ? at::get_num_threads() : 1) {
+    if (threads_ > 1) omp_set_num_threads(1);
+  }
+
+  OneThreadIf(const OneThreadIf&) = delete;
+  OneThreadIf& operator=(const OneThreadIf&) = delete;
+
+  ~OneThreadIf() {
+    if (threads_ > 1) omp_set_num_threads(threads_);
+  }
+
+ private:
+  int threads_;
+};
+
+}  // namespace ascendc::bridge

@@ -1,0 +1,194 @@
+import copy
+import warnings
+
+import pytest
+import torch
+from torch import nn
+from torch._dynamo.utils import counters
+
+import ascendc_ops  # noqa: F401
+from support import capture
+
+pytestmark = pytest.mark.torch_internals
+
+
+@pytest.fixture(autouse=True)
+def _fresh_and_never_falling_back():
+    torch.compiler.reset()
+    counters.clear()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "npugraph_ex runs")
+        yield
+
+
+def compiled(function, **options):
+    return torch.compile(function, **{"backend": "npugraph_ex", "fullgraph": True, "dynamic": True, **options})
+
+
+def randn(*shape):
+    return torch.randn(*shape, device="npu")
+
+
+def captures():
+    return counters["npugraph_ex"]["captured_graphs"]
+
+
+def test_one_compilation_and_one_graph_per_shape():
+    function = compiled(lambda x: torch.ops.ascendc_ops.ascendc_add(x, x).sin() * x.shape[0])
+    for rows in (3, 5, 3, 5, 3):
+        x = randn(rows, 8)
+        assert torch.equal(function(x), (x + x).sin() * rows)
+    assert (counters["stats"]["unique_graphs"], captures()) == (1, 2)
+
+
+def test_inputs_are_copied_in_and_results_stay_valid():
+    function, inputs = compiled(lambda x: x * 2), [randn(size) for size in (4, 4, 6, 4)]
+    originals = [x.clone() for x in inputs]
+    results = [function(x) for x in inputs]
+    torch.testing.assert_close((inputs, results), (originals, [x * 2 for x in originals]))
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_mutated_input_is_written_once_per_call(mode):
+    function = compiled(lambda counter, x: counter.add_(1) * x)
+    with mode():
+        first, second, x = torch.zeros(3, device="npu"), torch.zeros(6, device="npu")[3:], randn(3)
+        for counter, expected in [(first, 1), (first, 2), (second, 1), (first, 3)]:
+            assert torch.equal(function(counter, x), expected * x)
+            assert counter.tolist() == [expected] * 3
+    assert second.tolist() == [1] * 3
+
+
+def test_a_mutating_custom_op_on_views_of_one_tensor():
+    def work(x, table):
+        return torch.ops.ascendc_ops.ascendc_trig(x, table[0], table[1]) + table[1]
+
+    function = compiled(work)
+    for _ in range(2):
+        x, table = randn(9)[4:], randn(3, 5)[1:]
+        torch.testing.assert_close((function(x, table), table), (x.tan() + x.cos(), torch.stack([x.sin(), x.cos()])))
+
+
+@torch.no_grad()
+def test_weights_are_seen_whether_updated_or_replaced():
+    model, x = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)).npu().eval(), randn(3, 4)
+    function = compiled(model)
+    function(x)
+    model[0].weight.mul_(2)
+    model[1].running_mean.add_(1)
+    torch.testing.assert_close(function(x), model(x))
+    assert captures() == 1
+    model[0].weight = nn.Parameter(randn(4, 4))
+    model[1].running_var.data = torch.full((4,), 9.0, device="npu")
+    torch.testing.assert_close(function(x), model(x))
+
+
+def test_python_numbers_are_never_stale():
+    function, x = compiled(lambda x, n, scale: x * n + x * scale), randn(4)
+    for n, scale in [(2, 0.5), (3, 0.5), (3, 0.25), (2, 0.5), (3, 4.0)]:
+        torch.testing.assert_close(function(x, n, scale), x * n + x * scale)
+
+
+def test_a_cpu_scalar_tensor_is_never_stale():
+    function, x = compiled(lambda x, scale: x * scale), randn(4)
+    for scale in (2.0, 3.0):
+        torch.testing.assert_close(function(x, torch.tensor(scale)), x * scale)
+
+
+@pytest.mark.parametrize(
+    "layout", [lambda x: x.t(), lambda x: x[1:, ::2], lambda x: x[2].expand(3, 6), lambda x: x[:0], lambda x: x[1, 1]]
+)
+def test_strided_inputs(layout):
+    function = compiled(lambda x: (x.reshape(-1) + 1, x.flip(()) * 2))
+    for _ in range(2):
+        x = layout(randn(4, 6))
+        torch.testing.assert_close(function(x), (x.reshape(-1) + 1, x * 2))
+
+
+@pytest.mark.parametrize("dynamic", [True, False])
+def test_outputs_alias_what_they_do_in_eager(dynamic):
+    def work(x):
+        y = x + 1
+        return x[1:], y, y[1:].view(torch.int32), y[::2], x.shape[0]
+
+    function = compiled(work, dynamic=dynamic)
+    for _ in range(2):
+        x = randn(6)
+        outputs = function(x)
+        torch.testing.assert_close(outputs, work(x))
+        assert (outputs[0].data_ptr(), outputs[2].data_ptr()) == (x[1:].data_ptr(), outputs[1][1:].data_ptr())
+
+
+def test_random_ops_follow_the_eager_sequence():
+    function, x = compiled(lambda x: x + torch.rand_like(x)), randn(4)
+    function(x)
+    torch.manual_seed(1)
+    found = [function(x), function(x)]
+    torch.manual_seed(1)
+    torch.testing.assert_close(found, [x + torch.rand_like(x), x + torch.rand_like(x)])
+
+
+def test_gradients_when_forward_runs_twice_before_backward():
+    model, inputs = nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 1)).npu(), [randn(3, 4), randn(3, 4)]
+    eager = copy.deepcopy(model)
+    for function in (compiled(model), eager):
+        sum(function(x).sum() for x in inputs).backward()
+    torch.testing.assert_close(*([it.grad for it in each.parameters()] for each in (model, eager)))
+
+
+def test_constants_and_autocast():
+    def work(x):
+        with torch.autocast("npu", torch.bfloat16):
+            return x @ torch.tensor([[1.0, 2.0], [3.0, 4.0]], device="npu")
+
+    x = randn(3, 2)
+    torch.testing.assert_close(compiled(work)(x), work(x))
+    assert captures() == 1
+
+
+def test_inside_another_capture():
+    function, x = compiled(lambda x: x * 2), randn(4)
+    function(x)
+    graph, y = capture(lambda: function(x))
+    x.fill_(3)
+    graph.replay()
+    assert y.tolist() == [6] * 4
+
+
+def test_cpu_graphs_simply_run():
+    assert compiled(lambda x: x + 1)(torch.ones(2)).tolist() == [2, 2]
+    assert captures() == 0
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: x.cpu() + 1, "on the host"),
+        (lambda x: x[x > 0], "depends on values"),
+        (lambda x: torch.linalg.inv(x.diag()), "side effects"),
+    ],
+)
+def test_what_cannot_be_captured_runs_with_a_warning(function, reason):
+    fast = compiled(function)
+    with pytest.warns(UserWarning, match=reason):
+        fast(randn(4))
+    x = randn(4)
+    torch.testing.assert_close(fast(x), function(x))
+
+
+def test_the_number_of_graphs_is_bounded():
+    function = compiled(lambda x: x.sum())
+    with pytest.warns(UserWarning, match="capture_limit"):
+        totals = [function(torch.ones(size, device="npu")).item() for size in range(2, 70)]
+    assert (totals, captures()) == (list(range(2, 70)), 64)
+
+
+@pytest.mark.parametrize("options", [{"options": {"fast": True}}, {"mode": "max-autotune"}])
+def test_options_are_refused(options):
+    with pytest.raises(RuntimeError, match=r"Invalid option 'fast'|no mode"):
+        compiled(lambda x: x + 1, **options)(randn(2))
+
+
+def test_inductor_says_that_it_does_not_serve_the_npu():
+    with pytest.raises(RuntimeError, match="npugraph_ex"):
+        torch.compile(lambda x: x.sin() + 1)(randn(2))

@@ -1,0 +1,69 @@
+"""What holds for each folder in ops/, from its own reference and samples."""
+
+import pytest
+import torch
+from torch.utils import _pytree as pytree
+
+import ascendc_ops  # noqa: F401
+from ascendc.library._declaration import _declared
+from ops import cases
+from support import REPOSITORY, capture
+
+pytestmark = pytest.mark.torch_internals
+
+OPS = [_declared[f"ascendc_ops::ascendc_{script.parent.name}"] for script in sorted(REPOSITORY.glob("ops/*/op.py"))]
+each_op_and_dtype = pytest.mark.parametrize(
+    ("op", "dtype"), [(op, dtype) for op in OPS for dtype in op.dtypes], ids=lambda it: getattr(it, "name", str(it))
+)
+
+
+def samples(op, dtype, shape=(3, 35)):
+    def make(shape, dtype=dtype, **limits):
+        return cases.make(shape, dtype, **limits)
+
+    return list(op._samples(make, shape))
+
+
+def clone(arguments):
+    return pytree.tree_map_only(torch.Tensor, torch.clone, arguments)
+
+
+@each_op_and_dtype
+def test_opcheck(op, dtype):
+    for arguments in samples(op, dtype):
+        results = torch.library.opcheck(op._overload, arguments)
+        if dtype.is_floating_point and not op._mutates:
+            # With gradients, torch's registration check refuses every device that is not built in.
+            others = [name for name in results if name != "test_autograd_registration"]
+            pytree.tree_map_only(torch.Tensor, torch.Tensor.requires_grad_, arguments)
+            results |= torch.library.opcheck(op._overload, arguments, test_utils=others)
+        assert list(results.values()) == ["SUCCESS"] * 4
+
+
+@each_op_and_dtype
+def test_replay_on_fresh_data_matches_the_reference(op, dtype):
+    for static, fresh in zip(samples(op, dtype), samples(op, dtype), strict=True):
+        graph, result = capture(lambda static=static: op(*static))
+        for target, source in zip(static, fresh, strict=True):
+            if isinstance(target, torch.Tensor):
+                target.copy_(source)
+        graph.replay()
+        torch.testing.assert_close((result, static), (op._reference(*fresh), fresh))
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
+def test_npugraph_ex_over_several_shapes(op):
+    torch.compiler.reset()
+    compiled = torch.compile(lambda *arguments: op(*arguments), backend="npugraph_ex", fullgraph=True, dynamic=True)
+    for shape in [(3, 35), (5, 64), (3, 35)]:
+        for arguments in samples(op, torch.float32, shape):
+            copies = clone(arguments)
+            torch.testing.assert_close((compiled(*arguments), arguments), (op(*copies), copies), rtol=0, atol=0)
+
+
+def test_the_schemas():
+    assert [str(op._overload._schema).split("::")[1].replace("9.9999999999999995e-07", "1e-6") for op in OPS] == [
+        "ascendc_add(Tensor a, Tensor b) -> Tensor",
+        "ascendc_rms_norm(Tensor x, Tensor weight, float eps=1e-6) -> (Tensor, Tensor)",
+        "ascendc_trig(Tensor x, Tensor(a!) out_sin, Tensor(b!) out_cos) -> Tensor",
+    ]
