@@ -14,6 +14,11 @@
 namespace ascendc::runtime {
 namespace {
 
+// Below this much data, waking other threads costs more than it saves.
+constexpr uint64_t kTinyBytes = 128 << 10;
+// From here on, a result is unlikely to be in a cache when the next op reads it.
+constexpr uint64_t kStreamingBytes = 64 << 20;
+
 std::atomic<int (*)()> thread_count_source{[] { return static_cast<int>(std::thread::hardware_concurrency()); }};
 
 // OpenMP's threads do not survive a fork, and a child that asks for them waits for ever.
@@ -28,19 +33,10 @@ class Workbench {
   }
 
   // Returns the fault's description, or nullptr.
-  const char* run(AscendcEntry entry, const void* arguments, uint32_t block, uint32_t blocks,
-                  const std::vector<AscendcOperand>& operands) {
-    AscendcCore core{};
+  const char* run(AscendcEntry entry, const void* arguments, AscendcCore core, uint32_t block) {
     core.block_index = block;
-    core.block_count = blocks;
     core.ub = reinterpret_cast<uint8_t*>(ub_.get());
     core.ub_bytes = ub_bytes_;
-    core.system_workspace_bytes = settings().chip->system_workspace_bytes;
-    core.operand_count = static_cast<uint32_t>(operands.size());
-    core.operands = operands.data();
-    core.is_device_memory = [](const void* address, size_t bytes) -> int {
-      return Allocator::instance().is_mapped(address, bytes);
-    };
     core.fault = fault_;
     core.fault_capacity = sizeof(fault_);
     return entry(&core, arguments) == 0 ? nullptr : fault_;
@@ -61,11 +57,22 @@ thread_local Workbench workbench;
 }  // namespace
 
 std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands, bool spread) {
-  const int threads = spread && blocks > 1 && !is_forked_child ? thread_count_source.load()() : 1;
+                                     const std::vector<AscendcOperand>& operands) {
+  uint64_t bytes = 0;
+  for (const AscendcOperand& operand : operands) bytes += operand.bytes;
+
+  AscendcCore core{};
+  core.block_count = blocks;
+  core.system_workspace_bytes = settings().chip->system_workspace_bytes;
+  core.exceeds_caches = bytes >= kStreamingBytes;
+  core.operand_count = static_cast<uint32_t>(operands.size());
+  core.operands = operands.data();
+  core.is_device_memory = [](const void* at, size_t size) -> int { return Allocator::instance().is_mapped(at, size); };
+
+  const int threads = bytes >= kTinyBytes && blocks > 1 && !is_forked_child ? thread_count_source.load()() : 1;
   if (threads <= 1) {
     for (uint32_t block = 0; block < blocks; ++block) {
-      if (const char* fault = workbench.run(entry, arguments, block, blocks, operands)) return BlockFault{block, fault};
+      if (const char* fault = workbench.run(entry, arguments, core, block)) return BlockFault{block, fault};
     }
     return std::nullopt;
   }
@@ -74,7 +81,7 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
   std::mutex mutex;
 #pragma omp parallel for num_threads(threads) schedule(static)
   for (uint32_t block = 0; block < blocks; ++block) {
-    if (const char* fault = workbench.run(entry, arguments, block, blocks, operands)) {
+    if (const char* fault = workbench.run(entry, arguments, core, block)) {
       const std::lock_guard lock(mutex);
       if (!first || block < first->block) first = BlockFault{block, fault};
     }

@@ -16,7 +16,7 @@ struct BlockFault {
 
 // Returns the fault of the lowest block that had one, whatever the number of threads.
 std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands, bool spread);
+                                     const std::vector<AscendcOperand>& operands);
 
 void set_thread_count_source(int (*source)());
 

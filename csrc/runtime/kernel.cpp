@@ -21,8 +21,6 @@ namespace ascendc::runtime {
 namespace {
 
 constexpr uint32_t kMaxBlocks = 65535;
-// Below this much data, waking other threads costs more than it saves.
-constexpr uint64_t kTinyLaunchBytes = 128 << 10;
 
 }  // namespace
 
@@ -35,16 +33,13 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
          ", and skip the launch when there is no work.");
   }
   take_arguments(launch);
-  uint64_t total_bytes = 0;
   for (AscendcOperand& operand : operands) {
     if (operand.bytes == 0 && operand.address != nullptr && operand.copy_to == ASCENDC_BORROWED) locate(operand);
-    total_bytes += operand.bytes;
   }
-  is_tiny_ = total_bytes < kTinyLaunchBytes;
 }
 
 void KernelNode::run() {
-  if (const auto fault = run_blocks(entry_, owned_.data(), blocks_, operands, /*spread=*/!is_tiny_)) {
+  if (const auto fault = run_blocks(entry_, owned_.data(), blocks_, operands)) {
     fail(ASCENDC_KERNEL_ERROR, fault->description, "\n  in ", title(), ", block ", fault->block, " of ", blocks_);
   }
 }

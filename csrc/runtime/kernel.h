@@ -35,7 +35,6 @@ class KernelNode final : public Node {
 
   AscendcEntry entry_;
   uint32_t blocks_;
-  bool is_tiny_;
   std::vector<Chunk> owned_;  // The argument bytes, then each operand that the launch keeps a copy of.
 };
 

@@ -16,7 +16,7 @@ def test_equals_torch_exactly(dtype, layout):
 
 
 def test_a_tensor_larger_than_the_caches():
-    a = make((12_000_003,))
+    a = make((12_000_004,))
     assert torch.equal(add(a[1:], a[:-1]), a[1:] + a[:-1])
 
 

@@ -23,6 +23,12 @@ def test_nothing_beside_the_outputs_is_written():
     assert memory.tolist() == [[9, 9, 9, 0, 0, 0, 0, 0, 9, 9, 9, 9], [9, 1, 9, 1, 9, 1, 9, 1, 9, 1, 9, 9]]
 
 
+def test_unaligned_outputs_larger_than_the_caches():
+    x, memory = make((5_000_001,)), torch.zeros(2, 5_000_007, device="npu")
+    trig(x, memory[0, 3:-3], memory[1, 3:-3])
+    torch.testing.assert_close(memory, torch.nn.functional.pad(torch.stack([x.sin(), x.cos()]), (3, 3)))
+
+
 def test_in_place():
     x = make((5000,))
     expected = x.sin(), x.tan()

@@ -95,7 +95,7 @@ ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_ex
   const bool is_atomic = pipe == PIPE_MTE3 && engine::has_atomic_mode();
   const void* from = touch(call, pipe, Use::kRead, source, source_extent);
   void* to = touch(call, pipe, is_atomic ? Use::kAtomic : Use::kWrite, target, target_extent);
-  engine::copy(to, target_extent, from, source_extent, is_atomic);
+  engine::copy(pipe, to, target_extent, from, source_extent);
 }
 
 template <class T, class Operand>

@@ -18,8 +18,15 @@ def recipe(torch: Torch, runtime_dir: Path) -> Recipe:
         # One translation unit, since parsing torch's headers is most of the time.
         unity, library = scratch / "bridge.cpp", scratch / "bridge.so"
         unity.write_text("".join(f'#include "{source.name}"\n' for source in sorted(_SOURCES.glob("*.cpp"))))
-        includes = ["-iquote", _SOURCES, "-I", toolchain.RUNTIME_INCLUDE]
-        arguments = [*torch.compile_flags, *flags, *includes, unity, *torch.link_flags(runtime_dir), "-o", library]
+        includes = ["-iquote", str(_SOURCES), f"-I{toolchain.RUNTIME_INCLUDE}"]
+        arguments = [
+            *torch.compile_flags,
+            *flags,
+            *includes,
+            str(unity),
+            *torch.link_flags(runtime_dir),
+            f"-o{library}",
+        ]
         toolchain.run_compiler(arguments, f"The bridge to torch {torch.version}", scratch)
         return Product(library)
 

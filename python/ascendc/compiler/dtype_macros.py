@@ -46,7 +46,8 @@ def defines(types: Mapping[str, str]) -> dict[str, str]:
 
 def _undeclared(words: list[str]) -> set[str]:
     """Sources also give such names to their own template parameters, aliases, constants and enumerators."""
-    used, declared = set(), set()
+    used: set[str] = set()
+    declared: set[str] = set()
     for index, word in enumerate(words):
         if word == "enum":
             opening = next((at for at in range(index, len(words)) if words[at] in ("{", ";", ")")), index)

@@ -60,7 +60,8 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
     def build(scratch: Path) -> Product:
         flags = [*installed.compile_flags, *toolchain.LANGUAGE_FLAGS, *variant.flags, "-fvisibility=hidden"]
         flags += ["-isystem", sysconfig.get_path("include")]
-        objects, inputs, module_name = [], [], None
+        objects: list[Path] = []
+        inputs, module_name = [], None
         for unit in (unit.with_defines({**default_name, **unit.defines}) for unit in units):
             tokens, epilogue = unit.preprocess(flags, scratch), ""
             if found := next(filter(None, map(_MODULE_INIT.fullmatch, tokens.words)), None):
@@ -70,7 +71,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
             inputs += tokens.files
             unit.compile(rewrite_launches(tokens) + epilogue, [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
-        link = [*installed.link_flags(_paths.library_dir()), "-ltorch_python", "-o", library]
+        link = [*installed.link_flags(_paths.library_dir()), "-ltorch_python", f"-o{library}"]
         toolchain.run_compiler([*objects, *link], units[0].source, scratch)
         return Product(library, inputs, {"module": module_name})
 

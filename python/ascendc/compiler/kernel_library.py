@@ -33,7 +33,7 @@ def recipe(
         wanted = _base_exports(names) if expressions is None else list(expressions)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
-        link = ["-shared", "-Wl,-z,defs", *runtime, "-o", library]
+        link = ["-shared", "-Wl,-z,defs", *runtime, f"-o{library}"]
         unit.compile(text + exports.table(wanted), [*flags, "-Wno-invalid-offsetof", *link], scratch)
         return Product(library, tokens.files, Facts(outline=names, dtype_names=dtype_names, exports=wanted))
 

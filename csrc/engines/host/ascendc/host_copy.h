@@ -40,12 +40,15 @@ void set_atomic_mode() {
 inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }
 ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != nullptr; }
 
-inline void copy(void* target, lang::Extent to, const void* source, lang::Extent from, bool is_atomic) {
+inline void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
+  const Core& core = *current_core;
   for (uint64_t burst = 0; burst < to.count; ++burst) {
-    void* burst_target = static_cast<char*>(target) + burst * to.pitch;
-    const void* burst_source = static_cast<const char*>(source) + burst * from.pitch;
-    if (is_atomic) {
-      current_core->atomic_copy(burst_target, burst_source, to.bytes);
+    char* burst_target = static_cast<char*>(target) + burst * to.pitch;
+    const char* burst_source = static_cast<const char*>(source) + burst * from.pitch;
+    if (pipe == PIPE_MTE3 && core.atomic_copy != nullptr) {
+      core.atomic_copy(burst_target, burst_source, to.bytes);
+    } else if (pipe != PIPE_V && core.hardware.exceeds_caches) {
+      (pipe == PIPE_MTE2 ? stream_in : stream_out)(burst_target, burst_source, to.bytes);
     } else {
       __builtin_memmove(burst_target, burst_source, to.bytes);
     }

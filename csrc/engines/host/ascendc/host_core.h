@@ -5,6 +5,8 @@
 #include <ascendc/kernel_abi.h>
 #include <stdarg.h>
 
+#include "host_streaming.h"
+
 namespace AscendC {
 class TPipe;
 }
@@ -84,6 +86,7 @@ int run_block(AscendcCore* hardware, const Block& block) noexcept {
     __builtin_snprintf(hardware->fault, hardware->fault_capacity, "The kernel threw, and the chip has no exceptions.");
     status = 1;
   }
+  if (hardware->exceeds_caches) finish_streaming();
   current_core = &no_core;
   return status;
 }

@@ -25,6 +25,7 @@ typedef struct AscendcCore {
   uint8_t* ub;
   uint32_t ub_bytes;
   uint64_t system_workspace_bytes;
+  uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
   uint32_t operand_count;
   const AscendcOperand* operands;
   int (*is_device_memory)(const void* address, size_t bytes);
