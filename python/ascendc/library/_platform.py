@@ -9,7 +9,7 @@ import torch
 from ascendc import _runtime
 
 # A kernel's few live tiles should stay in the L1 cache.
-_HOST_TILE_BYTES = 8192
+_HOST_TILE_BYTES = 4096
 
 
 @dataclasses.dataclass(frozen=True)

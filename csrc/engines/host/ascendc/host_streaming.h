@@ -6,13 +6,15 @@
 namespace ascendc::engine {
 
 inline constexpr uint64_t kCacheLine = 64;
+typedef char HalfLine __attribute__((vector_size(32), aligned(1)));
 
 // Asks for the next tile while it copies this one. A prefetch of memory that does not exist is harmless.
 inline void stream_in(char* target, const char* source, uint64_t bytes) {
   uint64_t done = 0;
   for (; done + kCacheLine <= bytes; done += kCacheLine) {
     __builtin_prefetch(source + bytes + done, 0, 2);
-    __builtin_memcpy(target + done, source + done, kCacheLine);
+    *reinterpret_cast<HalfLine*>(target + done) = *reinterpret_cast<const HalfLine*>(source + done);
+    *reinterpret_cast<HalfLine*>(target + done + 32) = *reinterpret_cast<const HalfLine*>(source + done + 32);
   }
   __builtin_memcpy(target + done, source + done, bytes - done);
 }
@@ -21,14 +23,12 @@ inline void stream_in(char* target, const char* source, uint64_t bytes) {
 inline void stream_out(char* target, const char* source, uint64_t bytes) {
   uint64_t done = 0;
 #ifdef __AVX__
-  typedef char Lanes __attribute__((vector_size(32)));
   if (const uint64_t head = -reinterpret_cast<uintptr_t>(target) % kCacheLine; head + kCacheLine <= bytes) {
     __builtin_memcpy(target, source, head);
     const uint64_t end = bytes - (bytes - head) % kCacheLine;
-    for (done = head; done < end; done += sizeof(Lanes)) {
-      Lanes lanes;
-      __builtin_memcpy(&lanes, source + done, sizeof(lanes));
-      __asm__("vmovntdq %1, %0" : "=m"(*reinterpret_cast<Lanes*>(target + done)) : "x"(lanes));
+    for (done = head; done < end; done += sizeof(HalfLine)) {
+      const HalfLine lanes = *reinterpret_cast<const HalfLine*>(source + done);
+      __asm__("vmovntdq %1, %0" : "=m"(*reinterpret_cast<HalfLine*>(target + done)) : "x"(lanes));
     }
   }
 #endif
