@@ -25,7 +25,10 @@ class Generator final : public c10::GeneratorImpl {
 
   uint64_t current_seed() const override { return state_.seed; }
 
-  void set_current_seed(uint64_t seed) override { restore({seed, 0}); }
+  // In a capture, the seed that is already set is accepted and changes nothing.
+  void set_current_seed(uint64_t seed) override {
+    if (seed != state_.seed || capture_id() == 0) restore({seed, 0});
+  }
 
   uint64_t seed() override {
     set_current_seed(c10::detail::getNonDeterministicRandom(true));
@@ -168,7 +171,7 @@ at::Generator Draw::cpu_generator() const {
   const uint64_t seed = sequence_ ? sequence_->seed : seed_;
   const uint64_t step = ((sequence_ ? sequence_->offset : 0) + offset_) / kOffsetStep;
   // The CPU generator reads 32 bits of its seed. An odd multiplier keeps those distinct for 2^32 steps.
-  generator.set_current_seed(seed + step * 0x9E3779B97F4A7C15);
+  generator.set_current_seed(seed + (seed >> 32) * 0x85EBCA6B + step * 0x9E3779B97F4A7C15);
   return generator;
 }
 

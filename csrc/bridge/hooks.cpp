@@ -47,6 +47,7 @@ struct AutogradEngine : torch::autograd::Engine {
 
 TORCH_LIBRARY(_ascendc, library) {
   check(ascendc_initialize(ASCENDC_ABI_VERSION));
+  ascendc_stop_deferring_errors();
   at::RegisterPrivateUse1HooksInterface(new Hooks());
   ascendc_set_thread_count_source([] { return at::in_parallel_region() ? 1 : at::get_num_threads(); });
 

@@ -1,5 +1,6 @@
 // The ATen ops that create, view, resize and copy npu memory.
 #include <ATen/EmptyTensor.h>
+#include <ATen/native/TensorFactories.h>
 #include <ATen/native/transformers/attention.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
 #include <ATen/ops/_reshape_alias_native.h>
@@ -24,18 +25,29 @@ c10::Device device_to_create_on(std::optional<c10::Device> device, std::optional
   return npu_device(device ? device->index() : -1);
 }
 
+// In deterministic mode torch promises that new memory holds NaN, or the largest integer.
+at::Tensor fresh(at::Tensor tensor) {
+  const at::Context& context = at::globalContext();
+  if (C10_UNLIKELY(context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory())) {
+    const BelowDispatch below_dispatch;
+    at::native::fill_empty_deterministic_(tensor);
+  }
+  return tensor;
+}
+
 at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout>,
                  std::optional<c10::Device> device, std::optional<bool> pin_memory,
                  std::optional<c10::MemoryFormat> format) {
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
-  return at::detail::empty_generic(sizes, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype), format);
+  return fresh(at::detail::empty_generic(sizes, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype), format));
 }
 
 at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> dtype,
                          std::optional<c10::Layout>, std::optional<c10::Device> device,
                          std::optional<bool> pin_memory) {
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
-  return at::detail::empty_strided_generic(sizes, strides, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype));
+  return fresh(
+      at::detail::empty_strided_generic(sizes, strides, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype)));
 }
 
 // The CPU's zero tensor has no memory, so an alias of it would crash the kernel that reads it.

@@ -130,7 +130,7 @@ bool Allocator::find(const void* address, AscendcAllocation& allocation) {
   const auto found = block_holding(address);
   if (found == blocks_.end() || found->second.state != State::kLive) return false;
   const Block& block = found->second;
-  allocation = {found->first, block.bytes, block.generation, block.segment->pool->device()};
+  allocation = {found->first, block.requested, block.generation, block.segment->pool->device()};
   return true;
 }
 

@@ -1,4 +1,7 @@
 // The C boundary: no exception crosses it.
+#include <cstdio>
+
+#include "access.h"
 #include "allocator.h"
 #include "ascendc/runtime.h"
 #include "capture.h"
@@ -13,6 +16,8 @@ using namespace ascendc::runtime;
 namespace {
 
 thread_local std::string last_error;
+std::atomic<bool> defers_errors{true};
+std::atomic<AscendcStatus> deferred_error{ASCENDC_OK};
 
 template <class Action>
 AscendcStatus guarded(Action action) noexcept {
@@ -46,6 +51,17 @@ AscendcStatus ascendc_initialize(uint32_t abi_version) {
     if (!settings().problem.empty()) fail(ASCENDC_ERROR, settings().problem);
   });
 }
+
+int ascendc_defer_error(AscendcStatus status) {
+  if (!defers_errors) return 0;
+  std::fprintf(stderr, "ascendc: %s\n", last_error.c_str());
+  deferred_error = status;
+  return 1;
+}
+
+AscendcStatus ascendc_take_deferred_error() { return deferred_error.exchange(ASCENDC_OK); }
+
+void ascendc_stop_deferring_errors() { defers_errors = false; }
 
 const AscendcChip* ascendc_chip() { return settings().chip; }
 
@@ -151,6 +167,8 @@ AscendcStatus ascendc_kernel_create(const char* name, AscendcVariantSource sourc
   return guarded([&] { *kernel = new AscendcKernel{name, source, context}; });
 }
 
+int ascendc_set_strict_writes(int on) { return set_strict_writes(on != 0); }
+
 AscendcStatus ascendc_launch(Stream* handle, const AscendcLaunch* launch) {
   return guarded([&] {
     Stream& stream = resolve(handle);
@@ -169,6 +187,14 @@ AscendcStatus ascendc_launch_copy(Stream* handle, void* target, const void* sour
   return guarded([&] {
     Stream& stream = resolve(handle);
     if (bytes != 0) submit(stream, std::make_unique<CopyNode>(stream.device, target, source, bytes));
+  });
+}
+
+AscendcStatus ascendc_launch_fill(Stream* handle, void* target, int byte, size_t bytes) {
+  return guarded([&] {
+    Stream& stream = resolve(handle);
+    const AscendcOperand operand{"target", target, bytes, 0, ASCENDC_BORROWED};
+    if (bytes != 0) submit(stream, std::make_unique<FillNode>(stream.device, operand, byte));
   });
 }
 

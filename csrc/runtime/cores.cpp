@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "allocator.h"
+#include "access.h"
 #include "settings.h"
 
 namespace ascendc::runtime {
@@ -67,7 +67,7 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
   core.exceeds_caches = bytes >= kStreamingBytes;
   core.operand_count = static_cast<uint32_t>(operands.size());
   core.operands = operands.data();
-  core.is_device_memory = [](const void* at, size_t size) -> int { return Allocator::instance().is_mapped(at, size); };
+  core.judge_access = &judge_access;
 
   const int threads = bytes >= kTinyBytes && blocks > 1 && !is_forked_child ? thread_count_source.load()() : 1;
   if (threads <= 1) {

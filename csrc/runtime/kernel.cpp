@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "allocator.h"
@@ -11,7 +12,8 @@ AscendcEntry AscendcKernel::entry(AscendcVariant variant) {
   AscendcEntry found = entries[variant].load(std::memory_order_acquire);
   if (found == nullptr) {
     found = source(context, variant);
-    if (found == nullptr) ascendc::runtime::fail(ASCENDC_ERROR, "Kernel ", name, " has no code for this processor.");
+    if (found == nullptr)
+      ascendc::runtime::fail(ASCENDC_ERROR, "Kernel ", name, " was built for a newer processor. Build it again here.");
     entries[variant].store(found, std::memory_order_release);
   }
   return found;
@@ -34,7 +36,7 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
   }
   take_arguments(launch);
   for (AscendcOperand& operand : operands) {
-    if (operand.bytes == 0 && operand.address != nullptr && operand.copy_to == ASCENDC_BORROWED) locate(operand);
+    if (operand.copy_to == ASCENDC_BORROWED && (operand.bytes != 0 || operand.address != nullptr)) locate(operand);
   }
 }
 
@@ -72,13 +74,16 @@ void KernelNode::take_arguments(const AscendcLaunch& launch) {
   }
 }
 
-// A bare pointer comes without an extent, so it gets that of its allocation.
+// Checks that an operand is device memory. A bare pointer has no extent, so it gets that of its allocation.
 void KernelNode::locate(AscendcOperand& operand) const {
   Allocator& allocator = Allocator::instance();
-  if (AscendcAllocation allocation; allocator.find(operand.address, allocation)) {
+  if (AscendcAllocation allocation; operand.bytes == 0 && allocator.find(operand.address, allocation)) {
     const char* end = static_cast<const char*>(allocation.address) + allocation.bytes;
-    operand.bytes = end - static_cast<const char*>(operand.address);
-  } else if (!allocator.is_mapped(operand.address, 0)) {
+    operand.bytes = std::max<ptrdiff_t>(0, end - static_cast<const char*>(operand.address));
+  } else if (operand.bytes != 0 && !allocator.is_mapped(operand.address, operand.bytes)) {
+    fail(ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name,
+         " has no memory. Was its storage resized to zero?");
+  } else if (operand.bytes == 0 && !allocator.is_mapped(operand.address, 0)) {
     fail(
         ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name, " (", operand.address,
         ") points to host memory, which a kernel cannot reach. Move the tensor to the npu, and pass structs by value.");

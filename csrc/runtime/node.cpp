@@ -41,4 +41,6 @@ CopyNode::CopyNode(int device, void* target, const void* source, size_t bytes)
 
 void CopyNode::run() { std::memmove(const_cast<void*>(operands[0].address), operands[1].address, operands[0].bytes); }
 
+void FillNode::run() { std::memset(const_cast<void*>(operands[0].address), byte_, operands[0].bytes); }
+
 }  // namespace ascendc::runtime

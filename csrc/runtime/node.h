@@ -47,4 +47,14 @@ class CopyNode final : public Node {
   void run() override;
 };
 
+class FillNode final : public Node {
+ public:
+  FillNode(int device, const AscendcOperand& target, int byte)
+      : Node(device, "memset", nullptr, &target, 1), byte_(byte) {}
+  void run() override;
+
+ private:
+  int byte_;
+};
+
 }  // namespace ascendc::runtime

@@ -146,6 +146,7 @@ PYBIND11_MODULE(_runtime, module) {
       .def("nodes", &Graph::nodes);
 
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
+  module.def("set_strict_writes", [](bool on) { return ascendc_set_strict_writes(on) != 0; });
   module.def("chip", [] { return *ascendc_chip(); });
   module.def("host_variant", [] { return static_cast<int>(ascendc_host_variant()); });
   module.def("device_count", &ascendc_device_count);

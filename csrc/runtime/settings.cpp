@@ -8,16 +8,14 @@
 namespace ascendc::runtime {
 namespace {
 
-constexpr uint32_t kUbBytes = 192 << 10;
-constexpr uint64_t kSystemWorkspaceBytes = 16 << 20;
+constexpr AscendcChip atlas_a2(const char* name, uint32_t soc_version, uint32_t cube_cores) {
+  return {name, soc_version, cube_cores, 2 * cube_cores, 192 << 10, 16 << 20, 512 << 10, 64 << 10, 128 << 10};
+}
 
 // The first row is the default.
 constexpr AscendcChip kChips[] = {
-    {"Ascend910B1", 220, 24, 48, kUbBytes, kSystemWorkspaceBytes},
-    {"Ascend910B2", 221, 24, 48, kUbBytes, kSystemWorkspaceBytes},
-    {"Ascend910B2C", 222, 24, 48, kUbBytes, kSystemWorkspaceBytes},
-    {"Ascend910B3", 223, 20, 40, kUbBytes, kSystemWorkspaceBytes},
-    {"Ascend910B4", 224, 20, 40, kUbBytes, kSystemWorkspaceBytes},
+    atlas_a2("Ascend910B1", 220, 24), atlas_a2("Ascend910B2", 221, 24), atlas_a2("Ascend910B2C", 222, 24),
+    atlas_a2("Ascend910B3", 223, 20), atlas_a2("Ascend910B4", 224, 20),
 };
 
 constexpr const char* kVariantNames[] = {"portable", "avx2", "avx512"};

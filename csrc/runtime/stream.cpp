@@ -7,18 +7,20 @@ namespace ascendc::runtime {
 namespace {
 
 constexpr int kPooledStreams = 32;
+// As many again are never handed out, so that a capture on one cannot swallow another thread's work.
+constexpr int kLastStreamId = 2 * kPooledStreams;
 
 struct Streams {
   Streams() {
     for (int device = 0; device < kMaxDevices; ++device) {
-      for (int id = 0; id <= kPooledStreams; ++id) {
+      for (int id = 0; id <= kLastStreamId; ++id) {
         table[device][id].device = device;
         table[device][id].id = id;
       }
     }
   }
 
-  Stream table[kMaxDevices][kPooledStreams + 1]{};
+  Stream table[kMaxDevices][kLastStreamId + 1]{};
   std::atomic<unsigned> handed_out[kMaxDevices]{};
 } streams;
 
@@ -38,7 +40,7 @@ void set_device(int device) {
 
 Stream& stream_from_id(int device, int64_t id) {
   check_device(device);
-  if (id < 0 || id > kPooledStreams) {
+  if (id < 0 || id > kLastStreamId) {
     fail(ASCENDC_ERROR, "npu:", device, " has no stream with id ", id, ". Get one from torch.npu.Stream().");
   }
   return streams.table[device][id];

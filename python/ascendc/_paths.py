@@ -3,9 +3,11 @@
 import importlib
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
-_ROOT = _PACKAGE if (_PACKAGE / "csrc").is_dir() else _PACKAGE.parents[1]
+PACKAGE = Path(__file__).resolve().parent
+_ROOT = PACKAGE if (PACKAGE / "csrc").is_dir() else PACKAGE.parents[1]
 
+CMAKE = _ROOT / "cmake"
+COMPAT_MODULES = PACKAGE / "compat" / "modules"
 CSRC = _ROOT / "csrc"
 OPS = _ROOT / "ops"
 SAMPLES = _ROOT / "samples"

@@ -136,14 +136,42 @@ def test_gradients_when_forward_runs_twice_before_backward():
     torch.testing.assert_close(*([it.grad for it in each.parameters()] for each in (model, eager)))
 
 
-def test_constants_and_autocast():
+def test_autocast():
     def work(x):
         with torch.autocast("npu", torch.bfloat16):
-            return x @ torch.tensor([[1.0, 2.0], [3.0, 4.0]], device="npu")
+            return x @ x.t()
 
     x = randn(3, 2)
     torch.testing.assert_close(compiled(work)(x), work(x))
-    assert captures() == 1
+
+
+@pytest.mark.parametrize("dynamic", [True, False])
+def test_views_of_a_mutated_input_that_moves_within_its_storage(dynamic):
+    function = compiled(lambda x, kv: torch.ops.ascendc_ops.ascendc_trig(x, kv[0], kv[1]), dynamic=dynamic)
+    angles, cache = randn(3, 4), torch.zeros(3, 2, 4, device="npu")
+    for layer in range(3):
+        function(angles[layer].clone(), cache[layer])
+    torch.testing.assert_close(cache, torch.stack([angles.sin(), angles.cos()], 1))
+
+
+def test_inputs_that_begin_to_overlap():
+    function, x = compiled(lambda a, b: (a.add_(1), b * 2)[1]), torch.zeros(5, device="npu")
+    function(randn(4), randn(4))
+    with pytest.warns(UserWarning, match="overlap"):
+        assert function(x[:4], x[1:]).tolist() == [2, 2, 2, 0]
+
+
+def test_a_capture_never_uses_a_stream_that_users_can_hold():
+    streams = []
+
+    @torch.library.custom_op("backend_tests::note_stream", mutates_args=())
+    def note_stream(x: torch.Tensor) -> torch.Tensor:
+        streams.append(torch.npu.current_stream())
+        return x.clone()
+
+    note_stream.register_fake(torch.empty_like)
+    compiled(note_stream)(randn(3))
+    assert streams[0] not in {torch.npu.default_stream(), *(torch.npu.Stream() for _ in range(64))}
 
 
 def test_inside_another_capture():
@@ -165,7 +193,8 @@ def test_cpu_graphs_simply_run():
     [
         (lambda x: x.cpu() + 1, "on the host"),
         (lambda x: x[x > 0], "depends on values"),
-        (lambda x: torch.linalg.inv(x.diag()), "side effects"),
+        (lambda x: (torch.ops.aten._print("hello"), x + 1)[1], "side effects"),
+        (lambda x: x + torch.tensor(x.shape[0], device="npu"), "blocking copy"),
     ],
 )
 def test_what_cannot_be_captured_runs_with_a_warning(function, reason):

@@ -18,6 +18,20 @@ def like_x(x: torch.Tensor) -> torch.Tensor:
     return torch.empty_like(x)
 
 
+def same_x(x: torch.Tensor) -> torch.Tensor:
+    return x
+
+
+def fills(x: torch.Tensor) -> None:
+    pass
+
+
+def call(function, launch):
+    op = declare(function, dtypes=torch.float32)
+    op.launch(launch)
+    return op(ones(1))
+
+
 def ones(*shape):
     return torch.ones(*shape, device="npu")
 
@@ -132,6 +146,10 @@ def test_a_kernel_fault_names_the_op(load_source):
         (lambda: declare(like_x, mutates=["out"]), "no argument 'out'. It has: x"),
         (lambda: declare(lambda x: x), "annotation"),
         (lambda: declare(like_x)(ones(1)), "@like_x.launch"),
+        (lambda: declare(fills), "mutates="),
+        (lambda: declare(like_x).launch(lambda x: None), r"must take \(output, x\)"),
+        (lambda: call(like_x, lambda y, x: x * 2), "must fill the outputs"),
+        (lambda: call(same_x, lambda y, x: None), "returns one of its arguments"),
         (lambda: declare(like_x, mutates=["x"]).register_autograd(print), "only functional ops"),
     ],
 )

@@ -106,3 +106,30 @@ def test_refusals():
 def test_arguments_must_match_the_samples(call, message):
     with pytest.raises(ascendc.GraphError, match=message):
         call(graphed(torch.neg, (randn(2),)))
+
+
+def test_a_backward_pass_whose_activations_are_gone():
+    square = graphed(torch.square, (randn(2, grad=True),))
+    first, second = (square(randn(2, grad=True)).sum() for _ in range(2))
+    second.backward(retain_graph=True)
+    for stale in (first, second):
+        with pytest.raises(ascendc.GraphError, match="latest call"):
+            stale.backward()
+
+
+def test_dictionaries_are_matched_by_key_and_samples_may_repeat():
+    x, one = randn(1), torch.ones(1, device="npu")
+    subtract = graphed(lambda table: table["a"] - table["b"], ({"a": x, "b": x},))
+    assert subtract({"b": one, "a": 3 * one}).item() == 2
+    with pytest.raises(ascendc.GraphError, match="nested as its samples"):
+        subtract([one, one])
+
+
+def test_other_weights_are_never_ignored():
+    layer = graphed(nn.Linear(2, 2, bias=False).npu(), (randn(2),))
+    twin = copy.deepcopy(layer)
+    nn.init.zeros_(twin.weight)
+    assert twin(randn(2)).tolist() == [0, 0]
+    layer.load_state_dict(twin.state_dict(), assign=True)
+    with pytest.raises(ascendc.GraphError, match="replaced"):
+        layer(randn(2))

@@ -231,3 +231,14 @@ def test_debug_dump(x, tmp_path):
     assert (tmp_path / "trace.aligned.json").stat().st_size > 0
     with pytest.warns(UserWarning, match="without a preceding"):
         torch.npu.NPUGraph().debug_dump(tmp_path / "none.json")
+
+
+def test_the_autocast_cache_does_not_cross_a_capture(x):
+    layer = torch.nn.Linear(4, 1, bias=False).npu()
+    with torch.autocast("npu"):
+        before = layer(x)
+        graph, y = capture(lambda: layer(x))
+        assert torch.equal(layer(x), before)
+    torch.nn.init.ones_(layer.weight)
+    graph.replay()
+    assert y.item() == 4

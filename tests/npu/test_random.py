@@ -112,3 +112,15 @@ def test_checkpointing_inside_a_capture():
 def test_what_a_capture_forbids(action, message):
     with pytest.raises(RuntimeError, match=message):
         capture(action)
+
+
+def test_the_same_seed_in_a_capture_changes_nothing():
+    draw()
+    graph, _ = capture(lambda: (torch.npu.manual_seed(torch.npu.initial_seed()), draw()))
+    graph.replay()
+    assert torch.npu.default_generators[0].get_offset() == 8
+
+
+def test_every_bit_of_a_seed_counts():
+    first, second = (draw(torch.Generator(device="npu").manual_seed(seed)) for seed in (1, 1 + 2**32))
+    assert not torch.equal(first, second)

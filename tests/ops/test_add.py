@@ -41,3 +41,15 @@ def test_wrong_arguments(a, b, message):
     x = make((3,))
     with pytest.raises(RuntimeError, match=f"ascendc_add: {message}"):
         add(a(x), b(x))
+
+
+def test_a_freed_storage_is_an_error_and_not_a_crash():
+    x = make((8,))
+    x.untyped_storage().resize_(0)
+    with pytest.raises(RuntimeError, match="argument a has no memory"):
+        add(x, x)
+
+
+def test_forward_mode_is_refused():
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda x: add(x, x), (make((2,)),), (make((2,)),))

@@ -41,3 +41,19 @@ def test_wrong_outputs():
         trig(x, x.clone(), make((4,)))
     with pytest.raises(RuntimeError, match=r"ascendc_trig: argument 'out_sin' must have x's dtype.*got torch.float16"):
         trig(x, x.half(), x.clone())
+
+
+def test_overlapping_arguments_are_refused():
+    x, other = make((9,)), make((8,))
+    for arguments in [(x[:-1], x[1:], other), (x[:-1], other, other)]:
+        with pytest.raises(RuntimeError, match="overlap in memory"):
+            trig(*arguments)
+
+
+@pytest.mark.parametrize("position", range(3))
+def test_autograd_is_never_bypassed(position):
+    arguments = [make((2,)).requires_grad_(index == position) for index in range(3)]
+    with pytest.raises(RuntimeError, match="no_grad"):
+        trig(*arguments)
+    with torch.no_grad():
+        torch.testing.assert_close(trig(*arguments), arguments[0].tan())

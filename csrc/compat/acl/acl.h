@@ -1,7 +1,12 @@
-/* The vendor runtime's types, as far as a launch needs them. */
+/* The vendor's runtime API, over ours, for C and C++. */
 #pragma once
 
-typedef void* aclrtStream;
-typedef int aclError;
+#include "acl_base.h"
+#include "acl_rt.h"
 
-static const aclError ACL_SUCCESS = 0;
+static inline aclError aclInit(const char* config_path) {
+  (void)config_path;
+  return ascendc_acl_result(ascendc_initialize(ASCENDC_ABI_VERSION));
+}
+
+static inline aclError aclFinalize(void) { return ascendc_acl_after_wait(ASCENDC_OK); }

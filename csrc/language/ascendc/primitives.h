@@ -53,9 +53,9 @@ ASCENDC_INLINE T* touch(Call call, pipe_t pipe, Use use, Local<T> operand, Exten
 
 template <class T>
 ASCENDC_INLINE T* touch(Call call, pipe_t pipe, Use use, T* operand, Extent extent) {
-  if (__builtin_expect(extent.span() != 0 && !engine::is_global_memory(operand, extent.span()), 0)) {
-    engine::fault(call, "%llu bytes at GM address %p lie outside device memory. Check SetGlobalBuffer and the offset.",
-                  static_cast<unsigned long long>(extent.span()), static_cast<const void*>(operand));
+  const bool is_write = use == Use::kWrite || use == Use::kAtomic;
+  if (const char* wrong = extent.span() == 0 ? nullptr : engine::judge_access(operand, extent.span(), is_write)) {
+    engine::fault(call, "%s", wrong);
   }
   observer::access(call, pipe, Space::kGm, use, reinterpret_cast<uintptr_t>(operand), extent);
   return operand;

@@ -7,7 +7,8 @@ import torch
 from torch.fx import GraphModule
 
 from ascendc import npu
-from ascendc.compiler.launcher import extent_in_bytes
+from ascendc._tensors import extent_in_bytes, is_on_npu
+from ascendc.npu.streams import _capture_stream
 
 
 class Capture:
@@ -19,16 +20,18 @@ class Capture:
         keep_offsets: bool,
         pool: tuple[int, int],
     ) -> None:
-        on_npu = [index for index, value in enumerate(inputs) if _is_on_npu(value)]
+        on_npu = [index for index, value in enumerate(inputs) if is_on_npu(value)]
         self._addresses = {index: inputs[index].data_ptr() for index in on_npu if index in used_in_place}
-        # Ordinary tensors, so that a graph captured in inference mode can also run outside it.
-        with torch.inference_mode(False), torch.no_grad():
-            self._buffers = {it: _buffer_like(inputs[it], keep_offsets) for it in on_npu if it not in used_in_place}
+        self._buffers = {
+            index: buffer_like(inputs[index], inputs[index].storage_offset() if keep_offsets else 0)
+            for index in on_npu
+            if index not in used_in_place
+        }
         captured_inputs = [self._buffers.get(index, value) for index, value in enumerate(inputs)]
 
         self._graph = npu.NPUGraph()
-        self._device = inputs[on_npu[0]].device if on_npu else torch.device("npu", npu.current_device())
-        with torch.no_grad(), npu.stream(npu.Stream(self._device)):
+        device = inputs[on_npu[0]].device if on_npu else None
+        with torch.no_grad(), npu.stream(_capture_stream(device)):
             self._graph.capture_begin(pool, "thread_local")
             try:
                 outputs = module(*captured_inputs)
@@ -67,7 +70,7 @@ class _InputView:
 
     @classmethod
     def find(cls, output: Any, inputs: dict[int, torch.Tensor]) -> "_InputView | None":
-        if not _is_on_npu(output):
+        if not is_on_npu(output):
             return None
         sharing = [index for index, it in inputs.items() if it.untyped_storage() is output.untyped_storage()]
         index = next((index for index in sharing if inputs[index] is output), sharing[0] if sharing else None)
@@ -82,10 +85,6 @@ class _InputView:
         return _with_lazy_bits(view, self._is_conj, self._is_neg)
 
 
-def _is_on_npu(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.device.type == "npu"
-
-
 def _offset_in_bytes(tensor: torch.Tensor) -> int:
     return int(tensor.storage_offset()) * tensor.element_size()
 
@@ -95,9 +94,10 @@ def _with_lazy_bits(tensor: torch.Tensor, is_conj: bool, is_neg: bool) -> torch.
     return torch.ops.aten._neg_view(tensor) if is_neg else tensor
 
 
-def _buffer_like(tensor: torch.Tensor, keep_offset: bool) -> torch.Tensor:
+@torch.inference_mode(False)  # So that a graph captured in inference mode can also run outside it.
+@torch.no_grad()
+def buffer_like(tensor: torch.Tensor, offset: int) -> torch.Tensor:
     """With the same strides, since the graph's views were traced for them."""
-    offset = int(tensor.storage_offset()) if keep_offset else 0
     memory = tensor.new_empty(offset + extent_in_bytes(tensor) // tensor.element_size())
     return _with_lazy_bits(memory.as_strided(tensor.shape, tensor.stride(), offset), tensor.is_conj(), tensor.is_neg())
 

@@ -3,7 +3,8 @@ from typing import Any
 
 from torch.fx import GraphModule
 
-from ascendc.backends import _dynamo
+from ascendc.backends import _analysis, _dynamo
+from ascendc.backends._assumptions import AtTracedOffsets, while_overlaps_hold
 from ascendc.backends._runner import GraphRunner
 
 
@@ -18,4 +19,14 @@ def npugraph_ex(
         raise ValueError(f"Invalid option '{next(iter(options))}': npugraph_ex takes no options in this version.")
     if mode not in (None, "default"):
         raise ValueError(f"npugraph_ex has no mode {mode!r}. Leave `mode` out.")
-    return _dynamo.compile_through_aten(module, example_inputs, GraphRunner)
+    mutates_inputs = False
+
+    def compile_graph(graph: GraphModule, static_inputs: Sequence[int]) -> Callable[[list[Any]], Any]:
+        nonlocal mutates_inputs
+        mutated = _analysis.mutated_inputs(graph)
+        mutates_inputs |= bool(mutated)
+        runner = GraphRunner(graph, static_inputs)
+        return AtTracedOffsets(runner, graph, mutated) if mutated and _analysis.reads_storage_offsets(graph) else runner
+
+    compiled = _dynamo.compile_through_aten(module, example_inputs, compile_graph)
+    return while_overlaps_hold(compiled, module, example_inputs) if mutates_inputs else compiled

@@ -44,13 +44,18 @@ class GraphRunner:
         if capture is not None and capture.fits(inputs):
             return capture
         if capture is None and len(self._captures) >= _CAPTURE_LIMIT:
-            self._give_up(f"it has been called with more than {_CAPTURE_LIMIT} shapes (The capture_limit reached)")
+            self._give_up(f"it has met over {_CAPTURE_LIMIT} shapes or sets of weights (The capture_limit reached)")
+            return None
+        try:
+            fresh = Capture(self._module, inputs, self._static | self._mutated, self._keep_offsets, self._pool)
+        except RuntimeError as error:
+            if "error code 1070" not in str(error):  # The runtime's refusals. Nothing has run yet.
+                raise
+            self._give_up(f"of this: {str(error).splitlines()[0].rstrip('.')}")
             return None
         _dynamo.count("captured_graphs" if capture is None else "recapture_due_to_moved_input")
-        self._captures[key] = Capture(
-            self._module, inputs, self._static | self._mutated, self._keep_offsets, self._pool
-        )
-        return self._captures[key]
+        self._captures[key] = fresh
+        return fresh
 
     def _describe(self, index: int, value: Any) -> Hashable:
         if not isinstance(value, torch.Tensor):

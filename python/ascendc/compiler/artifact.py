@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -65,9 +66,11 @@ def read(folder: Path, recipe: Recipe) -> Artifact | None:
 
 def build(folder: Path, recipe: Recipe) -> Artifact:
     """The caller must be the folder's only writer. Readers see the old artifact or the new one, never a mixture."""
-    scratch = folder / "scratch"
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for abandoned in folder.glob("scratch-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    # A new name, since the compiler of a killed build may still be writing to the old one.
+    scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=folder))
     try:
         started = time.time_ns()
         product = recipe.build(scratch)

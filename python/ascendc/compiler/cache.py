@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import sys
-from collections.abc import Iterator
+import shutil
 from pathlib import Path
 
 from ascendc._errors import BuildError
+from ascendc._progress import progress
 from ascendc.compiler import artifact, toolchain
 from ascendc.compiler.artifact import Artifact, Recipe
 
@@ -26,8 +26,14 @@ def obtain(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
     # Built code names its source files in its messages, so where they are is part of the key.
     key = artifact.digest_of_json([recipe.key, str(recipe.home), toolchain.compiler_identity()])
     try:
-        folder = _private_folder() / key
-        return artifact.read(folder, recipe) or _build_once(folder, recipe)
+        folder = private_folder("builds") / key
+        if found := artifact.read(folder, recipe):
+            with contextlib.suppress(OSError):  # A read-only cache still serves what it has.
+                os.utime(folder)
+            return found
+        built = _build_once(folder, recipe)
+        _trim(keep=folder)
+        return built
     except OSError as error:
         raise BuildError(
             f"Cannot build in the cache at {root()}: {error}. Free some space there, or set ASCENDC_CACHE to a folder "
@@ -35,8 +41,25 @@ def obtain(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
         ) from error
 
 
-def _private_folder() -> Path:
-    folder = root() / f"builds-v{artifact.FORMAT}"
+def limit_in_bytes() -> int:
+    megabytes = os.environ.get("ASCENDC_CACHE_MB") or "1024"
+    if not megabytes.isdecimal():
+        raise BuildError(f"ASCENDC_CACHE_MB={megabytes} is not a number of megabytes. Set it to one, such as 1024.")
+    return int(megabytes) << 20
+
+
+def entries() -> dict[Path, int]:
+    """Each build's folder and its size in bytes, the least recently used first."""
+    found = []
+    for folder in private_folder("builds").iterdir():
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # Another process may be trimming too.
+            size = sum(file.lstat().st_size for file in folder.rglob("*"))
+            found.append((folder.stat().st_mtime_ns, folder, size))
+    return {folder: size for _, folder, size in sorted(found)}
+
+
+def private_folder(kind: str) -> Path:
+    folder = root() / f"{kind}-v{artifact.FORMAT}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = folder.stat()
     if status.st_uid != os.getuid() or status.st_mode & 0o022:
@@ -48,24 +71,22 @@ def _private_folder() -> Path:
 
 
 def _build_once(folder: Path, recipe: Recipe) -> Artifact:
-    import filelock  # Slow to import, and only a miss needs it.
-
-    with _progress(recipe.announcement), filelock.FileLock(folder.with_suffix(".lock")):
+    with progress(recipe.announcement), _lock(folder):
         return artifact.read(folder, recipe) or artifact.build(folder, recipe)
 
 
-@contextlib.contextmanager
-def _progress(announcement: str | None) -> Iterator[None]:
-    if announcement is None:
-        yield
-    elif not sys.stderr.isatty():
-        print(f"ascendc: {announcement}", file=sys.stderr, flush=True)
-        yield
-    else:
-        from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+def _lock(folder: Path, timeout: float = -1) -> contextlib.AbstractContextManager[object]:
+    import filelock  # Slow to import, and only a miss needs it.
 
-        columns = SpinnerColumn(), TextColumn("ascendc: {task.description}", markup=False), TimeElapsedColumn()
-        with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as progress:
-            progress.add_task(announcement, total=None)
-            yield
+    # Builds share 256 lock files, which therefore never have to be deleted.
+    return filelock.FileLock(private_folder("locks") / folder.name[:2], timeout=timeout)
+
+
+def _trim(keep: Path) -> None:
+    sizes = entries()
+    excess = sum(sizes.values()) - limit_in_bytes()
+    for folder, size in sizes.items():
+        if excess > 0 and folder != keep:
+            with contextlib.suppress(TimeoutError), _lock(folder, timeout=0):
+                shutil.rmtree(folder, ignore_errors=True)
+                excess -= size

@@ -20,6 +20,7 @@ class CType:
     size: int
     name: str
     element: "CType | None"
+    spelling: str  # As the compiler has it, which for an enum is not its integer type.
 
 
 @dataclass(frozen=True)
@@ -100,5 +101,7 @@ def _read_export(raw: _Export) -> Export:
 def _read_type(raw: _Type) -> CType:
     kind = raw.kind.decode()
     known = {"h": "half", "b": "bfloat16_t", "i": f"int{8 * raw.bytes}_t", "u": f"uint{8 * raw.bytes}_t"}
-    name = known.get(kind) or _TYPE_NAME.findall(raw.signature().decode(errors="replace"))[0]
-    return CType(kind, raw.bytes, name, _read_type(raw.element[0]) if raw.element else None)
+    spelling = _TYPE_NAME.findall(raw.signature().decode(errors="replace"))[0]
+    return CType(
+        kind, raw.bytes, known.get(kind, spelling), _read_type(raw.element[0]) if raw.element else None, spelling
+    )

@@ -12,7 +12,7 @@ import torch
 
 from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
-from ascendc.compiler import cache, toolchain
+from ascendc.compiler import cache, encodings, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.torch_build import Torch
@@ -27,7 +27,7 @@ _imported: dict[Path, ModuleType] = {}
 
 
 def holds_host_code(source: Path) -> bool:
-    return _REGISTRATION.search(_COMMENT_OR_STRING.sub(b" ", source.read_bytes())) is not None
+    return _REGISTRATION.search(_COMMENT_OR_STRING.sub(b" ", encodings.read_as_compiler_input(source))) is not None
 
 
 def load_extension(units: Sequence[Unit]) -> ModuleType:
@@ -55,10 +55,17 @@ def _import(library: Path, module_name: str | None, fallback_name: str) -> Modul
 
 def _recipe(units: Sequence[Unit]) -> Recipe:
     installed, variant = Torch.imported(), toolchain.Variant(_runtime.host_variant())
+    debug_flags = toolchain.debug_flags()
     default_name = {"TORCH_EXTENSION_NAME": re.sub(r"\W|^(?=\d)", "_", units[0].source.stem, flags=re.ASCII)}
 
     def build(scratch: Path) -> Product:
-        flags = [*installed.compile_flags, *toolchain.LANGUAGE_FLAGS, *variant.flags, "-fvisibility=hidden"]
+        flags = [
+            *installed.compile_flags,
+            *toolchain.LANGUAGE_FLAGS,
+            *variant.flags,
+            "-fvisibility=hidden",
+            *debug_flags,
+        ]
         flags += ["-isystem", sysconfig.get_path("include")]
         objects: list[Path] = []
         inputs, module_name = [], None
@@ -76,6 +83,13 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         return Product(library, inputs, {"module": module_name})
 
     sources = [[str(unit.source), unit.identity] for unit in units]
-    identity = [toolchain.sdk_identity(), sources, variant.name, installed.stamp, sysconfig.get_config_var("SOABI")]
+    identity = [
+        toolchain.sdk_identity(),
+        sources,
+        variant.name,
+        debug_flags,
+        installed.stamp,
+        sysconfig.get_config_var("SOABI"),
+    ]
     announcement = f"building {units[0].source.name} against torch (once, about a minute)"
     return Recipe(identity, units[0].source.parent, build, announcement)

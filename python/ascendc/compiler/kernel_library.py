@@ -1,5 +1,6 @@
 """Recipes for kernel libraries: code with no torch in it, which exports entries or struct layouts."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
@@ -12,6 +13,8 @@ from ascendc.compiler.outline import Outline, outline
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
 
+_TRAPS = ("-fsanitize=integer-divide-by-zero,return",)  # See host_traps.h.
+
 
 class Facts(TypedDict):
     outline: Outline
@@ -19,25 +22,36 @@ class Facts(TypedDict):
     exports: list[str]
 
 
-def recipe(
-    unit: Unit, variant: Variant, expressions: Sequence[str] | None = None, *, extra_flags: Sequence[str] = ()
-) -> Recipe:
-    """With no `expressions`, the source's base library: each entry that needs no choice made, and those it lists."""
+def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = None, *, to_ship: bool = False) -> Recipe:
+    """With no `expressions`, the source's base library: each entry that needs no choice made, and those it lists.
+
+    A library `to_ship` goes to other machines, so it depends on none of this one's system headers or paths.
+    """
+
+    debug_flags = toolchain.debug_flags()
 
     def build(scratch: Path) -> Product:
-        flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *extra_flags]
-        tokens = unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER])
+        flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *debug_flags]
+        if to_ship:
+            flags.append(f"-ffile-prefix-map={unit.source.parents[1]}{os.sep}=")
+        tokens = unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, "ascendc/host_traps.h"])
+        system = [] if to_ship else [path for path in tokens.system_files if not path.is_relative_to(scratch)]
+        inputs = [*tokens.files, *system]
         names, dtype_names = outline(tokens), dtype_macros.needed(tokens, unit.defines)
         if expressions is None and dtype_names:
-            return Product(None, tokens.files, Facts(outline=names, dtype_names=dtype_names, exports=[]))
+            return Product(None, inputs, Facts(outline=names, dtype_names=dtype_names, exports=[]))
         wanted = _base_exports(names) if expressions is None else list(expressions)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
-        link = ["-shared", "-Wl,-z,defs", *runtime, f"-o{library}"]
-        unit.compile(text + exports.table(wanted), [*flags, "-Wno-invalid-offsetof", *link], scratch)
-        return Product(library, tokens.files, Facts(outline=names, dtype_names=dtype_names, exports=wanted))
+        compiled = scratch / "kernels.o"
+        unit.compile(
+            text + exports.table(wanted), [*flags, *_TRAPS, "-Wno-invalid-offsetof", "-c", "-o", compiled], scratch
+        )
+        toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
+        return Product(library, inputs, Facts(outline=names, dtype_names=dtype_names, exports=wanted))
 
-    return Recipe([toolchain.sdk_identity(), unit.identity, variant.name, expressions], unit.source.parent, build)
+    identity = ["host", toolchain.sdk_identity(), unit.identity, variant.name, debug_flags, expressions]
+    return Recipe(identity, unit.source.parent, build)
 
 
 def _base_exports(names: Outline) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ascendc import _runtime
+from ascendc._tensors import describe
 from ascendc.compiler import cache, dtype_macros, exports, kernel_library
 from ascendc.compiler.exports import Export
 from ascendc.compiler.kernel_library import Facts
@@ -15,7 +16,7 @@ from ascendc.compiler.launcher import Launcher
 from ascendc.compiler.outline import Outline, spelling
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
-from ascendc.compiler.values import CXX_TYPES, Struct, describe, encode
+from ascendc.compiler.values import CXX_TYPES, Struct, encode
 
 
 class _Source:

@@ -9,21 +9,14 @@ from typing import Any
 import torch
 
 from ascendc import _runtime
+from ascendc._tensors import describe, extent_in_bytes
 from ascendc.compiler.exports import CType, Export
 from ascendc.compiler.toolchain import Variant
-from ascendc.compiler.values import CXX_TYPES, Struct, describe, encode
+from ascendc.compiler.values import CXX_TYPES, Struct, encode
 
 _MAX_BLOCKS = 65535
 
 running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
-
-
-def extent_in_bytes(tensor: torch.Tensor) -> int:
-    """From its first byte to its last, gaps included."""
-    if tensor.is_contiguous():
-        return tensor.nbytes
-    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return (last + 1) * tensor.element_size()
 
 
 class Launcher:

@@ -18,6 +18,7 @@ _NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_asser
 
 class EntryOutline(TypedDict):
     parameters: list[str]
+    parameter_types: list[str]  # As written.
     is_template: bool
 
 
@@ -132,10 +133,15 @@ def _read_entry(head: list[str], scope: str, found: Outline) -> None:
     opening = partner(head, closings[-1]) if closings else None
     if not opening or not head[opening - 1].isidentifier():
         return  # An explicit specialisation, which its template stands for, or a mistake that the compiler will report.
-    parameters = split(head[opening + 1 : partner(head, opening)], ",")
+    parameters = [words for words in split(head[opening + 1 : partner(head, opening)], ",") if words != ["void"]]
     names = [_declared_name(words) if len(words) > 1 else None for words in parameters]
     found["entries"][scope + head[opening - 1]] = EntryOutline(
-        parameters=[name or f"#{position}" for position, name in enumerate(names, 1)], is_template="template" in head
+        parameters=[name or f"#{position}" for position, name in enumerate(names, 1)],
+        parameter_types=[
+            " ".join(words[: words.index(name) if name else None])
+            for words, name in zip(parameters, names, strict=True)
+        ],
+        is_template="template" in head,
     )
 
 

@@ -23,10 +23,8 @@ print(json.dumps(dataclasses.asdict(Torch.imported())))
 
 
 def prebuild_kernel(source: Path, destination: Path) -> None:
-    # Messages then say add/kernel.asc, not where the wheel happened to be built.
-    relocatable = [f"-ffile-prefix-map={source.parents[1]}{os.sep}="]
     variants = toolchain.variants_of_this_architecture()
-    _fill(destination, [kernel_library.recipe(Unit(source), variant, extra_flags=relocatable) for variant in variants])
+    _fill(destination, [kernel_library.recipe(Unit(source), variant, to_ship=True) for variant in variants])
 
 
 def prebuild_bridge(runtime_dir: Path, destination: Path) -> None:

@@ -48,7 +48,7 @@ class Tokens:
         self.words: list[str] = []
         self.offsets: list[int] = []
         self._regions: list[_Region] = []
-        foreign: set[str] = set()
+        foreign = self._foreign = set[str]()
         markers = list(_LINE_MARKER.finditer(text))
         for marker, end in zip(markers, [*(marker.start() for marker in markers[1:]), len(text)], strict=False):
             line, file, flags = marker.groups()
@@ -64,6 +64,12 @@ class Tokens:
     def files(self) -> list[Path]:
         """The user's source and headers. A `#line` directive may name a file that does not exist."""
         return sorted(path for path in {Path(region.file).absolute() for region in self._regions} if path.is_file())
+
+    @property
+    def system_files(self) -> list[Path]:
+        """The headers that came from system folders."""
+        paths = {Path(_unescape(file)) for file in self._foreign}
+        return sorted(path for path in paths if path.is_absolute() and path.is_file() and not path.is_relative_to(CSRC))
 
     def edited(self, edits: Iterable[Edit]) -> str:
         pieces, copied = [], 0

@@ -55,6 +55,11 @@ LANGUAGE_FLAGS = (
 )
 
 
+def debug_flags() -> list[str]:
+    """ASCENDC_DEBUG=1 builds kernels that a debugger can step through."""
+    return ["-O0", "-g"] if os.environ.get("ASCENDC_DEBUG", "0") not in ("", "0") else []
+
+
 def compiler() -> list[str]:
     """The command named by CXX, or else the system's compiler."""
     if chosen := shlex.split(os.environ.get("CXX", "")):
@@ -67,18 +72,19 @@ def compiler() -> list[str]:
     raise BuildError("No C++ compiler was found. Install g++ 11 or later (`apt install g++`), or set CXX to one.")
 
 
-def compiler_identity() -> list[str]:
-    """Changes when the compiler does, and is found without starting it."""
-    program, *options = compiler()
+def compiler_identity(command: Sequence[str] | None = None) -> list[str]:
+    """Changes when the compiler or its search path does, and is found without starting it."""
+    program, *options = command or compiler()
     status = Path(program).stat()
-    return [str(Path(program).resolve()), str(status.st_size), str(status.st_mtime_ns), *options]
+    search_paths = [os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
+    return [str(Path(program).resolve()), str(status.st_size), str(status.st_mtime_ns), *options, *search_paths]
 
 
 @functools.cache
 def digest_of_tree(*folders: Path) -> str:
     digest = hashlib.sha256()
     for folder in folders:
-        for file in sorted(file for file in folder.rglob("*") if file.suffix in (".h", ".cpp", ".py")):
+        for file in sorted(file for file in folder.rglob("*") if file.suffix in (".h", ".cpp", ".py", ".cmake")):
             digest.update(file.relative_to(folder).as_posix().encode() + b"\0" + file.read_bytes())
     return digest.hexdigest()
 
@@ -88,13 +94,15 @@ def sdk_identity() -> list[str]:
     return [platform.machine(), digest_of_tree(*LANGUAGE_INCLUDES, Path(__file__).parent)]
 
 
-def run_compiler(arguments: Sequence[str | Path], subject: str | Path, scratch: Path) -> None:
-    """Raises BuildError, with the compiler's diagnostics, if it fails."""
-    command = [*compiler(), *map(str, arguments)]
+def run_compiler(
+    arguments: Sequence[str | Path], subject: str | Path, scratch: Path, *, program: Sequence[str] | None = None
+) -> str:
+    """Returns the compiler's warnings. Raises BuildError, with its diagnostics, if it fails."""
+    command = [*(program or compiler()), *map(str, arguments)]
     environment = {**os.environ, "TMPDIR": str(scratch)}
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
     if done.returncode == 0:
-        return
+        return done.stderr.decode(errors="replace")
     lines = done.stderr.decode(errors="replace").splitlines() or [f"{command[0]} ended with status {done.returncode}."]
     if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
         errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]

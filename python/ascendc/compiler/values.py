@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from ascendc._tensors import describe
 from ascendc.compiler.exports import CType
 
 CXX_TYPES = {
@@ -47,12 +48,6 @@ class Struct:
     def __repr__(self) -> str:
         fields = (f"{name}={value!r}" for name, value in vars(self).items() if name not in Struct.__annotations__)
         return f"{self._type_name}({', '.join(fields)})"
-
-
-def describe(value: Any) -> str:
-    if isinstance(value, torch.Tensor):
-        return f"a {value.dtype} tensor of shape {tuple(value.shape)} on {value.device}"
-    return f"{value!r:.80} ({type(value).__name__})"
 
 
 def encode(value: Any, ctype: CType, subject: str) -> bytes:

@@ -1,12 +1,13 @@
 """Checks an op's arguments, and puts them in the form that its functions are promised."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from ascendc.compiler.values import describe
+from ascendc._tensors import describe, span, spans_overlap
 
 _Written = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and what the kernel gets in its place.
 
@@ -32,6 +33,7 @@ class Arguments:
         """Every argument in order, with the defaults that the dispatcher leaves out, and with tensors made dense."""
         values = [*args, *(kwargs.get(it.name, it.default) for it in self._parameters[len(args) :])]
         written: _Written = []
+        seen: list[tuple[str, torch.Tensor]] = []
         first: torch.Tensor | None = None
 
         def prepare_tensor(name: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -46,6 +48,7 @@ class Arguments:
             dense = tensor if name in self._strided else tensor.contiguous()
             if name in self._mutates:
                 written.append((tensor, dense))
+            seen.append((name, dense))
             return dense
 
         for index, value in enumerate(values):
@@ -54,6 +57,8 @@ class Arguments:
                 values[index] = prepare_tensor(name, value)
             elif isinstance(value, list):
                 values[index] = [prepare_tensor(name, it) if isinstance(it, torch.Tensor) else it for it in value]
+        if written and device_type != "meta":
+            self._refuse_overlaps(seen)
         return values, written
 
     def call(self, function: Callable[..., Any], leading: Sequence[Any], values: Sequence[Any]) -> Any:
@@ -61,6 +66,16 @@ class Arguments:
             return function(*leading, *values)
         split = len(values) - len(self._keywords)
         return function(*leading, *values[:split], **dict(zip(self._keywords, values[split:], strict=True)))
+
+    def _refuse_overlaps(self, tensors: Sequence[tuple[str, torch.Tensor]]) -> None:
+        """A kernel may write exactly over an input. As in ATen, views with gaps get the benefit of the doubt."""
+        for (name, a), (other, b) in itertools.combinations([it for it in tensors if it[1].is_contiguous()], 2):
+            writers = (name in self._mutates) + (other in self._mutates)
+            if writers and spans_overlap(a, b) and (writers == 2 or span(a) != span(b)):
+                raise RuntimeError(
+                    f"{self._op_name}: arguments '{name}' and '{other}' overlap in memory, and the op writes there. "
+                    "Pass a clone of one."
+                )
 
     def _require(self, holds: bool, name: str, rule: str, tensor: torch.Tensor) -> None:
         if not holds:

@@ -35,7 +35,7 @@ def op(
         strided: The arguments that arrive as they are. All others are made contiguous first, and written back if
             mutated.
     """
-    return lambda allocate: Op(name, allocate, tuple(dtypes), _names(mutates), _names(strided))
+    return lambda allocate: Op(name, allocate, _listed(dtypes), _listed(mutates), _listed(strided))
 
 
 class Op:
@@ -62,7 +62,12 @@ class Op:
         self._launch: Callable[..., Any] | None = None
         self._reference: Callable[..., Any] | None = None
         self._samples: Callable[..., Any] | None = None
-        self._register(_schema_of(allocate, mutates))
+        schema = _schema_of(allocate, mutates)
+        if schema.endswith("-> ()") and not mutates:
+            raise ValueError(
+                f"{name} returns nothing and mutates nothing. Name the arguments that it writes in mutates=."
+            )
+        self._register(schema)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._overload(*args, **kwargs)
@@ -72,6 +77,12 @@ class Op:
 
     def launch(self, function: _Function) -> _Function:
         """Decorates the function that launches the kernels. It takes the outputs, then the op's arguments."""
+        outputs = ["output"] * _dispatcher.return_count(self._overload)
+        names = list(inspect.signature(self._allocate).parameters)
+        try:
+            self._arguments.call(inspect.signature(function).bind, outputs, names)
+        except TypeError as error:
+            raise TypeError(f"The launch of {self.name} must take ({', '.join(outputs + names)}): {error}.") from None
         self._launch = function
         return function
 
@@ -119,12 +130,19 @@ class Op:
         dense, written = self._arguments.prepare(args, kwargs, "npu")
         result = self._arguments.call(self._allocate, (), dense)
         outputs = () if result is None else result if isinstance(result, tuple) else (result,)
-        if _has_elements(outputs) or _has_elements([copy for _, copy in written]):
+        fresh, given = _tensors_in(outputs), set(map(id, _tensors_in(dense)))
+        if not given.isdisjoint(map(id, fresh)):
+            raise RuntimeError(f"{self.name} returns one of its arguments. Allocate a new tensor, or use mutates=.")
+        if any(tensor.numel() for tensor in fresh) or any(copy.numel() for _, copy in written):
             token = running_op.set(self.name)
             try:
-                self._arguments.call(self._launch, outputs, dense)
+                returned = self._arguments.call(self._launch, outputs, dense)
             finally:
                 running_op.reset(token)
+            if isinstance(returned, torch.Tensor) and id(returned) not in given.union(map(id, fresh)):
+                raise RuntimeError(
+                    f"The launch of {self.name} returned a tensor. It must fill the outputs that it gets."
+                )
         for original, copy in written:
             if copy is not original:
                 original.copy_(copy)
@@ -132,12 +150,13 @@ class Op:
         return result
 
 
-def _has_elements(values: Sequence[Any]) -> bool:
-    return any(_has_elements(value) if isinstance(value, list) else value.numel() for value in values)
+def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
+    flat = [item for value in values for item in (value if isinstance(value, list) else (value,))]
+    return [item for item in flat if isinstance(item, torch.Tensor)]
 
 
-def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+def _listed(values: Any) -> tuple[Any, ...]:
+    return (values,) if isinstance(values, str | torch.dtype) else tuple(values)
 
 
 def _schema_of(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:

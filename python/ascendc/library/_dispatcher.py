@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from torch._library.autograd import Info, make_autograd_impl
+from torch.autograd import forward_ad
+from torch.utils import _pytree as pytree
 
 Overload = torch._ops.OpOverload
 
@@ -18,6 +20,10 @@ def is_defined(qualified_name: str) -> bool:
     return bool(torch._C._jit_get_schemas_for_operator(qualified_name))
 
 
+def return_count(overload: Overload) -> int:
+    return len(overload._schema.returns)
+
+
 def destroy(library: torch.library.Library) -> None:
     library._destroy()
 
@@ -27,7 +33,26 @@ class AutogradFormula:
 
     def __init__(self, library: torch.library.Library, overload: Overload) -> None:
         self._info = Info(None, None)
-        library.impl(overload, make_autograd_impl(overload, self._info), "Autograd", with_keyset=True)
+        differentiate, mutates = make_autograd_impl(overload, self._info), overload._schema.is_mutable
+
+        def kernel(keys: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
+            if forward_ad._current_level >= 0 and pytree.tree_any_only(torch.Tensor, _has_tangent, args):
+                raise NotImplementedError(f"{overload.name()} has no forward-mode derivative. Use backward mode.")
+            if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
+                with torch._C._AutoDispatchBelowAutograd():
+                    return overload.redispatch(keys & torch._C._after_autograd_keyset, *args, **kwargs)
+            if mutates:
+                raise RuntimeError(
+                    f"{overload.name()} writes to its arguments, which autograd cannot follow, but one of them "
+                    "requires grad. Call it under torch.no_grad(), or detach that argument."
+                )
+            return differentiate(keys, *args, **kwargs)
+
+        library.impl(overload, kernel, "Autograd", with_keyset=True)
 
     def set(self, backward: Callable[..., Any], setup_context: Callable[..., Any] | None) -> None:
         self._info._backward_fn, self._info._setup_context_fn = backward, setup_context
+
+
+def _has_tangent(tensor: torch.Tensor) -> bool:
+    return forward_ad.unpack_dual(tensor).tangent is not None

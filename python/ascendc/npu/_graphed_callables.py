@@ -1,5 +1,6 @@
 """`make_graphed_callables`: functions and modules whose forward and backward passes are graph replays."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ascendc._errors import GraphError
+from ascendc._tensors import spans_overlap
 from ascendc.npu.graphs import NPUGraph, Pool, graph, graph_pool_handle
-from ascendc.npu.streams import Stream, stream
+from ascendc.npu.streams import _capture_stream, stream
 
 
 def make_graphed_callables(
@@ -30,9 +32,9 @@ def make_graphed_callables(
         callables, sample_args = (callables,), (sample_args,)
     if len(callables) != len(sample_args):
         raise GraphError(f"There are {len(callables)} callables but {len(sample_args)} tuples of sample arguments.")
-    graphed = [_Graphed(*pair, allow_unused_input) for pair in zip(callables, sample_args, strict=True)]
+    graphed = [_Graphed(*pair, allow_unused_input) for pair in zip(callables, _apart(sample_args), strict=True)]
 
-    with stream(Stream()):
+    with stream(_capture_stream()):
         for each in graphed:
             for _ in range(num_warmup_iters):
                 each.warm_up()
@@ -51,7 +53,8 @@ class _Graphed:
         if not isinstance(samples, tuple | list):
             raise GraphError(f"sample_args must be a tuple of arguments, but got {type(samples).__name__}.")
         self.function, self.samples, self.allow_unused_input = function, samples, allow_unused_input
-        self.arguments = pytree.tree_leaves(tuple(samples))
+        self.arguments, self.structure = pytree.tree_flatten(tuple(samples))
+        self.awaiting_backward: object = None  # Names the call whose activations the pool holds.
         for leaf in self.arguments:
             if not isinstance(leaf, torch.Tensor):
                 raise GraphError(f"sample_args may hold only Tensors, but one is {leaf!r}. Bind it in the callable.")
@@ -87,30 +90,53 @@ class _Graphed:
     def install(self) -> Callable[..., Any]:
         if not isinstance(module := self.function, torch.nn.Module):
             return self.call
-        ungraphed, captured_mode = module.forward, module.training
-
-        def forward(*args: Any, **kwargs: Any) -> Any:
-            return (self.call if module.training == captured_mode else ungraphed)(*args, **kwargs)
-
-        module.forward = forward
+        module.forward = _GraphedForward(module, self)
         return module
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
-        arguments = pytree.tree_leaves(args)
-        if kwargs or len(arguments) != len(self.arguments):
+        if kwargs:
             raise GraphError(
-                f"This graphed callable takes {len(self.arguments)} tensor(s), by position, but got {len(arguments)} "
-                f"and the keywords {list(kwargs)}."
+                f"A graphed callable takes its arguments by position, but got the keywords {list(kwargs)}."
             )
+        try:
+            arguments = self.structure.flatten_up_to(args)
+        except ValueError as error:
+            raise GraphError(
+                f"The arguments of a graphed callable must be nested as its samples were. {error}"
+            ) from None
         for position, (given, sample) in enumerate(zip(arguments, self.arguments, strict=True)):
             _check_like_sample(position, given, sample)
         return pytree.tree_unflatten(_Replay.apply(self, *arguments, *self.parameters), self.output_structure)
+
+
+class _GraphedForward:
+    def __init__(self, module: torch.nn.Module, graphed: _Graphed) -> None:
+        self.module, self.graphed, self.ungraphed = module, graphed, module.forward
+        self.training, self.addresses = module.training, self._addresses()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.module.training != self.training:
+            return self.ungraphed(*args, **kwargs)
+        if self._addresses() != self.addresses:
+            raise GraphError(
+                "A parameter or buffer was replaced after this module was graphed, and the graph still reads the old "
+                "one. Copy new values in place, as load_state_dict does by default."
+            )
+        return self.graphed.call(*args, **kwargs)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        """A copy of the module has other weights, so it runs ungraphed."""
+        return copy.deepcopy(self.ungraphed, memo)
+
+    def _addresses(self) -> list[int]:
+        return [tensor.data_ptr() for tensor in (*self.module.parameters(), *self.module.buffers())]
 
 
 class _Replay(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, graphed: _Graphed, *inputs: torch.Tensor) -> tuple[Any, ...]:
         ctx.graphed = graphed
+        ctx.call = graphed.awaiting_backward = object()
         _fill(graphed.arguments, inputs[: len(graphed.arguments)])
         graphed.forward_graph.replay()
         outputs = _detached(graphed.outputs)
@@ -122,11 +148,30 @@ class _Replay(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         graphed: _Graphed = ctx.graphed
+        if graphed.awaiting_backward is not ctx.call:
+            raise GraphError(
+                "A graphed callable keeps the activations of its latest call, for one backward pass, and this call's "
+                "are gone. Run each backward before the next forward, and do not use retain_graph."
+            )
+        graphed.awaiting_backward = None
         used = [gradient for gradient, needed in zip(gradients, graphed.is_differentiable, strict=True) if needed]
         _fill(graphed.output_gradients, used)
         graphed.backward_graph.replay()
         # Copies, because autograd may keep a gradient as `.grad`, and the next replay would overwrite that.
         return None, *(None if gradient is None else gradient.clone() for gradient in graphed.input_gradients)
+
+
+def _apart(samples: Any) -> Any:
+    """Replaces each sample that shares memory with an earlier one, since they may be given different values later."""
+    seen: list[torch.Tensor] = []
+
+    def separate(sample: torch.Tensor) -> torch.Tensor:
+        if any(spans_overlap(sample, other) for other in seen):
+            sample = sample.detach().clone().requires_grad_(sample.requires_grad)
+        seen.append(sample)
+        return sample
+
+    return pytree.tree_map_only(torch.Tensor, separate, samples)
 
 
 def _parameters_of(module: torch.nn.Module) -> list[torch.Tensor]:

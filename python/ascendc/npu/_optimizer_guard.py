@@ -21,7 +21,7 @@ def guard_optimizers() -> Iterator[None]:
         if _runtime.is_capturing() and any(map(_counts_steps_on_the_host, optimizer.param_groups)):
             raise GraphError(
                 f"{type(optimizer).__name__}.step() counts its steps on the host, so every replay would repeat the "
-                "captured step number. Create the optimizer with capturable=True or fused=True."
+                "captured step number. Create the optimizer with capturable=True, or fused=True where it has that."
             )
 
     def after(optimizer: Optimizer, *_: Any) -> None:

@@ -1,7 +1,6 @@
 """Capturing work into a graph, and replaying it."""
 
 import contextlib
-import functools
 import json
 import os
 import warnings
@@ -13,7 +12,7 @@ from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc.npu import streams
 from ascendc.npu._optimizer_guard import guard_optimizers
-from ascendc.npu.devices import current_device, synchronize
+from ascendc.npu.devices import synchronize
 from ascendc.npu.memory import empty_cache
 
 Pool = tuple[int, int]
@@ -49,6 +48,9 @@ class NPUGraph:
             raise TypeError(f"pool must come from torch.npu.graph_pool_handle() or NPUGraph.pool(), but got {pool!r}.")
         self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
         self._while_capturing.enter_context(guard_optimizers())
+        # A cast cached before the capture would be missing from it, and one cached inside has no values yet.
+        torch.clear_autocast_cache()
+        self._while_capturing.callback(torch.clear_autocast_cache)
 
     def capture_end(self) -> None:
         with self._while_capturing:
@@ -89,11 +91,6 @@ class NPUGraph:
             path.write_text(json.dumps(events, indent=1), encoding="ascii")
 
 
-@functools.cache
-def _capture_stream(device_index: int) -> streams.Stream:
-    return streams.Stream(device_index)
-
-
 class graph:
     """Captures the work of a `with` block into `npu_graph`, on a side stream.
 
@@ -111,7 +108,7 @@ class graph:
         if auto_dispatch_capture:
             raise NotImplementedError("Updating a captured graph is not supported. Capture one graph per argument.")
         self.npu_graph = npu_graph
-        self.capture_stream = _capture_stream(current_device()) if stream is None else stream
+        self.capture_stream = streams._capture_stream() if stream is None else stream
         self._pool, self._capture_error_mode = pool, capture_error_mode
 
     def __enter__(self) -> None:

@@ -1,5 +1,7 @@
 """Streams and events. Work on the host engine is done when its launch returns, so these matter only to a capture."""
 
+import itertools
+import threading
 from typing import Any
 
 import torch
@@ -7,6 +9,9 @@ import torch
 from ascendc import _runtime
 from ascendc.npu._backend import DEVICE_TYPE
 from ascendc.npu.devices import Device, current_device, index_of, set_device
+
+_capture_stream_ids = itertools.cycle(range(33, 65))
+_this_thread = threading.local()
 
 
 class Stream(torch.Stream):
@@ -65,6 +70,13 @@ def current_stream(device: Device = None) -> Stream:
 
 def default_stream(device: Device = None) -> Stream:
     return Stream(stream_id=0, device_index=index_of(device), device_type=DEVICE_TYPE)
+
+
+def _capture_stream(device: Device = None) -> Stream:
+    """This thread's stream for captures. It is not in the pool, so no other thread's work is on it."""
+    if not hasattr(_this_thread, "stream_id"):
+        _this_thread.stream_id = next(_capture_stream_ids)
+    return Stream(stream_id=_this_thread.stream_id, device_index=index_of(device), device_type=DEVICE_TYPE)
 
 
 def set_stream(stream: torch.Stream | None) -> None:

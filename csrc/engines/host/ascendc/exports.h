@@ -41,7 +41,7 @@ inline constexpr Type kType = describe<std::remove_cv_t<T>>();
 template <class T>
 constexpr Type describe() {
   if constexpr (std::is_enum_v<T>) {
-    return describe<std::underlying_type_t<T>>();
+    return {describe<std::underlying_type_t<T>>().kind, sizeof(T), &signature<T>, nullptr};
   } else if constexpr (std::is_void_v<T>) {
     return {'v', 0, &signature<T>, nullptr};
   } else if constexpr (std::is_pointer_v<T>) {

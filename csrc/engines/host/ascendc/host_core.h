@@ -5,6 +5,8 @@
 #include <ascendc/kernel_abi.h>
 #include <stdarg.h>
 
+#include <exception>
+
 #include "host_streaming.h"
 
 namespace AscendC {
@@ -19,6 +21,7 @@ struct Core {
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
+  void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
 
 // Outside a launch there is a core with no memory, so that calling a kernel as a plain function faults cleanly.
@@ -34,7 +37,11 @@ ASCENDC_INLINE uint8_t*& system_workspace() { return current_core->system_worksp
 ASCENDC_INLINE AscendC::TPipe*& live_pipe() { return current_core->pipe; }
 
 // Unwinds the kernel to its entry, with the description in the core.
-struct Fault {};
+struct Fault : std::exception {
+  const char* what() const noexcept override {
+    return "A kernel was called as a plain function. Launch it with <<<>>>.";
+  }
+};
 
 [[noreturn]] __attribute__((cold, noinline, format(printf, 2, 3))) inline void fault(lang::Call call,
                                                                                      const char* format, ...) {
@@ -50,17 +57,19 @@ struct Fault {};
   throw Fault{};
 }
 
-inline bool is_global_memory(const void* address, uint64_t bytes) {
+// What is wrong with this access to GM, or nullptr.
+inline const char* judge_access(const void* address, uint64_t bytes, bool is_write) {
   const AscendcCore& core = current_core->hardware;
   for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
     const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(it->address);
-    if (offset < it->bytes && bytes <= it->bytes - offset) return true;
+    if (offset < it->bytes && bytes <= it->bytes - offset) return nullptr;
   }
-  // As on the chip, running past a tensor into its neighbour is no fault.
-  return core.is_device_memory != nullptr && core.is_device_memory(address, bytes);
+  return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes, is_write);
 }
 
-// Declared under another name, to keep <stdio.h> out of kernels.
+// Declared under other names, to keep the C library's headers out of kernels.
+extern "C" __attribute__((returns_twice)) int c_setjmp(void* buffer) __asm__("_setjmp");
+extern "C" __attribute__((noreturn)) void c_longjmp(void* buffer, int value) __asm__("_longjmp");
 extern "C" int c_flush(void* stream) __asm__("fflush");
 
 inline int print(const char* format, ...) {
@@ -72,20 +81,28 @@ inline int print(const char* format, ...) {
   return written;
 }
 
+// Not inlined, since a function that calls setjmp is barely optimised.
+template <class Block>
+__attribute__((noinline)) int run_catching_faults(const Block& block) noexcept {
+  try {
+    block();
+    return 0;
+  } catch (const Fault&) {
+  } catch (...) {
+    const AscendcCore& core = current_core->hardware;
+    __builtin_snprintf(core.fault, core.fault_capacity, "The kernel threw, and the chip has no exceptions.");
+  }
+  return 1;
+}
+
 // Runs one block of a kernel. Returns what an AscendcEntry does.
 template <class Block>
 int run_block(AscendcCore* hardware, const Block& block) noexcept {
+  uint64_t escape[64];  // Larger than a jmp_buf on x86-64 and Arm.
   Core core{*hardware};
+  core.escape = escape;
   current_core = &core;
-  int status = 0;
-  try {
-    block();
-  } catch (const Fault&) {
-    status = 1;
-  } catch (...) {
-    __builtin_snprintf(hardware->fault, hardware->fault_capacity, "The kernel threw, and the chip has no exceptions.");
-    status = 1;
-  }
+  const int status = c_setjmp(escape) == 0 ? run_catching_faults(block) : 1;
   if (hardware->exceeds_caches) finish_streaming();
   current_core = &no_core;
   return status;

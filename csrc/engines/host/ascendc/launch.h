@@ -7,6 +7,14 @@
 
 namespace ascendc {
 
+#if defined(__AVX512F__)
+inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_AVX512;
+#elif defined(__AVX2__)
+inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_AVX2;
+#else
+inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_PORTABLE;
+#endif
+
 template <class Kernel>
 class Launch {
  public:
@@ -34,7 +42,10 @@ class Launch {
     };
     (note(arguments), ...);
     const AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count};
-    throw_if_failed(ascendc_launch(stream_, &record));
+    if (const AscendcStatus status = ascendc_launch(stream_, &record);
+        status != ASCENDC_OK && !ascendc_defer_error(status)) {
+      throw LaunchError(status);
+    }
   }
 
  private:
@@ -59,8 +70,9 @@ class Launch {
 
   template <class Block>
   static AscendcKernel* describe(const char* name) {
-    // This source is compiled once, for the machine that builds it, so one entry serves as every variant.
-    const AscendcVariantSource source = [](void*, AscendcVariant) -> AscendcEntry {
+    // This source is compiled once, so one entry serves every processor that can run it.
+    const AscendcVariantSource source = [](void*, AscendcVariant variant) -> AscendcEntry {
+      if (variant < kVariant) return nullptr;
       return [](AscendcCore* core, const void* block) {
         return engine::run_block(core, *static_cast<const Block*>(block));
       };

@@ -28,7 +28,8 @@ typedef struct AscendcCore {
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
   uint32_t operand_count;
   const AscendcOperand* operands;
-  int (*is_device_memory)(const void* address, size_t bytes);
+  /* Judges an access that no one operand contains. Returns NULL to allow it, or else what is wrong with it. */
+  const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes, int is_write);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
   size_t fault_capacity;
 } AscendcCore;

@@ -25,6 +25,12 @@ ASCENDC_API const char* ascendc_last_error(void);
 /* Checks the caller's ASCENDC_ABI_VERSION and the ASCENDC_* environment variables. */
 ASCENDC_API AscendcStatus ascendc_initialize(uint32_t abi_version);
 
+/* On a card a failed launch shows at the next wait, and plain programs check only there. So until a framework asks
+ * for errors at once, ascendc_defer_error prints the thread's last error, keeps its status and returns 1. */
+ASCENDC_API int ascendc_defer_error(AscendcStatus status);
+ASCENDC_API AscendcStatus ascendc_take_deferred_error(void);
+ASCENDC_API void ascendc_stop_deferring_errors(void);
+
 /* ---- Devices ---- */
 
 typedef struct AscendcChip {
@@ -34,6 +40,7 @@ typedef struct AscendcChip {
   uint32_t vector_cores;
   uint32_t ub_bytes;
   uint64_t system_workspace_bytes;
+  uint32_t l1_bytes, l0_input_bytes, l0_output_bytes; /* The cube unit's. */
 } AscendcChip;
 
 ASCENDC_API const AscendcChip* ascendc_chip(void);
@@ -51,7 +58,7 @@ ASCENDC_API void ascendc_set_thread_count_source(int (*source)(void));
 typedef struct AscendcStream AscendcStream; /* Lives as long as the process. NULL means the default stream. */
 typedef struct AscendcEvent AscendcEvent;
 
-/* Id 0 is the device's default stream. */
+/* Id 0 is the device's default stream, 1 to 32 are its pool, and 33 to 64 are for captures that users do not see. */
 ASCENDC_API AscendcStatus ascendc_stream_from_id(int device, int64_t id, AscendcStream** stream);
 ASCENDC_API AscendcStatus ascendc_stream_from_pool(int device, AscendcStream** stream);
 /* Device -1 is the current one. */
@@ -77,7 +84,7 @@ ASCENDC_API AscendcStatus ascendc_event_elapsed_ms(AscendcEvent* start, AscendcE
 
 typedef struct AscendcAllocation {
   void* address;
-  uint64_t bytes;
+  uint64_t bytes; /* As requested. */
   uint64_t generation;
   int device;
 } AscendcAllocation;
@@ -148,10 +155,15 @@ typedef struct AscendcTask {
   size_t operand_count;
 } AscendcTask;
 
+/* While on, a kernel's write that runs past the end of a tensor is a fault. The chip allows it. Returns the old value.
+ */
+ASCENDC_API int ascendc_set_strict_writes(int on);
+
 /* Each runs the work, or records it if the stream is capturing. */
 ASCENDC_API AscendcStatus ascendc_launch(AscendcStream* stream, const AscendcLaunch* launch);
 ASCENDC_API AscendcStatus ascendc_launch_task(AscendcStream* stream, const AscendcTask* task);
 ASCENDC_API AscendcStatus ascendc_launch_copy(AscendcStream* stream, void* target, const void* source, size_t bytes);
+ASCENDC_API AscendcStatus ascendc_launch_fill(AscendcStream* stream, void* target, int byte, size_t bytes);
 
 /* ---- Graphs ---- */
 

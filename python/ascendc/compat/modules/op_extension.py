@@ -9,11 +9,17 @@ import ascendc
 from ascendc import _paths
 
 
+def _holds_this_module(folder: Path) -> bool:
+    """There may be several copies: the package's, and one per toolkit."""
+    candidate = folder / Path(__file__).name
+    return candidate.is_file() and candidate.read_bytes() == Path(__file__).read_bytes()
+
+
 def _users_own() -> ModuleType | None:
     """`ascendc run` puts this folder ahead of installed packages, so look again without it."""
-    here, search_path = Path(__file__).resolve().parent, list(sys.path)
+    search_path = list(sys.path)
     stand_in = sys.modules.pop(__name__)
-    sys.path[:] = [entry for entry in search_path if Path(entry).resolve() != here]
+    sys.path[:] = [entry for entry in search_path if not _holds_this_module(Path(entry))]
     try:
         spec = importlib.util.find_spec(__name__)
     finally:

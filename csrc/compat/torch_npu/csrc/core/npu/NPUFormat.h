@@ -1,0 +1,17 @@
+// Every tensor here has the plain format, ND.
+#pragma once
+
+#include <ATen/ops/empty.h>
+
+namespace at_npu::native {
+
+inline int64_t get_npu_format(const at::Tensor&) { return 2; }
+
+// A kernel would misread a tensor that claimed a tiled format, so only NCHW, NHWC, ND and "undefined" are accepted.
+inline at::Tensor empty_with_format(c10::IntArrayRef sizes, const c10::TensorOptions& options, int64_t format,
+                                    bool /*keep_format*/ = false) {
+  TORCH_CHECK(format >= -1 && format <= 2, "Tensor format ", format, " is not supported. Use ND (2).");
+  return at::empty(sizes, options);
+}
+
+}  // namespace at_npu::native

@@ -1,0 +1,33 @@
+"""Small facts about tensors that several layers need."""
+
+from typing import Any
+
+import torch
+
+
+def is_on_npu(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.device.type == "npu"
+
+
+def extent_in_bytes(tensor: torch.Tensor) -> int:
+    """From its first byte to its last, gaps included."""
+    if tensor.is_contiguous():
+        return tensor.nbytes
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.element_size()
+
+
+def span(tensor: torch.Tensor) -> range:
+    start = tensor.data_ptr()
+    return range(start, start + extent_in_bytes(tensor))
+
+
+def spans_overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    a, b = span(first), span(second)
+    return max(a.start, b.start) < min(a.stop, b.stop)
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        return f"a {value.dtype} tensor of shape {tuple(value.shape)} on {value.device}"
+    return f"{value!r:.80} ({type(value).__name__})"

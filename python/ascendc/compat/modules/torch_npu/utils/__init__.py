@@ -1,0 +1,1 @@
+"""What builds written for torch_npu import."""

@@ -1,0 +1,170 @@
+"""The compiler driver: `bisheng`'s command line, carried out with the system's C++ compiler."""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ascendc import _paths, _runtime
+from ascendc._errors import BuildError
+from ascendc.compiler import stubs, toolchain
+from ascendc.compiler.launches import rewrite_launches
+from ascendc.compiler.outline import outline
+from ascendc.compiler.unit import Unit
+
+# The runtime stands in for all of these.
+VENDOR_LIBRARIES = ("torch_npu", "ascendcl", "runtime", "platform", "register", "tiling_api", "ascendalog", "c_sec")
+
+_ASCENDC_LANGUAGES = ("asc", "cce")
+_ARCHITECTURES = ("dav-2201", "dav-c220", "dav-c220-vec")
+_TAKES_A_VALUE = {"-o", "-x", "-I", "-D", "-U", "-L", "-l", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"}
+_TAKES_A_VALUE |= {"-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--npu-arch", "--npu-soc", "--launch-stubs"}
+_VENDOR_ONLY = ("--cce-", "--npu-", "--asc-", "-mllvm")
+_FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic")
+_MARKS_TORCH = ("ATen/ATen.h", "torch/all.h")
+
+
+@dataclass
+class _Command:
+    inputs: list[Unit | list[str]] = field(default_factory=list)  # Sources, objects and linker options, in order.
+    flags: list[str] = field(default_factory=list)
+    dependency_flags: list[str] = field(default_factory=list)
+    include_dirs: list[Path] = field(default_factory=list)
+    output: str | None = None
+    stop_after: str | None = None
+    stub_dir: Path | None = None
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit status. Raises BuildError for a fault in the command line or in an AscendC source."""
+    command = _parse(arguments)
+    flags = _complete_flags(command)
+    with tempfile.TemporaryDirectory(prefix="ascendc-") as scratch:
+        rest: list[str] = []
+        for position, item in enumerate(command.inputs):
+            if isinstance(item, Unit):
+                unit = Unit(item.source, {}, command.include_dirs)
+                rest += _compile(unit, command, flags, Path(scratch), f"{position}.o")
+            else:
+                rest += item
+        if command.stop_after and not any(Path(word).is_file() for word in rest):
+            return 0
+        includes = [f"-I{folder}" for folder in (*command.include_dirs, *toolchain.LANGUAGE_INCLUDES)]
+        libraries = _paths.library_dir()
+        link = [f"-L{libraries}", "-lascendc_runtime", "-Xlinker", "-rpath", "-Xlinker", str(libraries)]
+        ending = [command.stop_after, *command.dependency_flags] if command.stop_after else link
+        output = ["-o", command.output] if command.output else []
+        return subprocess.run(
+            [*toolchain.compiler(), *flags, *includes, *rest, *ending, *output], check=False
+        ).returncode
+
+
+def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
+    """Returns what is left to link."""
+    suffix = {"-c": ".o", "-S": ".s"}.get(command.stop_after or "", "")
+    output = (command.output or unit.source.stem + suffix) if command.stop_after else str(scratch / object_name)
+    dependencies = list(command.dependency_flags)
+    if dependencies and not {"-MT", "-MQ"} & set(dependencies):
+        dependencies += ["-MQ", output]
+    if dependencies and "-MF" not in dependencies:
+        dependencies += ["-MF", str(Path(output).with_suffix(".d"))]
+
+    stub_headers = ["kernel_operator.h", "ascendc/stub.h"] if command.stub_dir else []
+    tokens = unit.preprocess([*flags, *dependencies], scratch, headers=stub_headers)
+    text = rewrite_launches(tokens)
+    if command.stub_dir:
+        names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
+        stubs.write_headers(names, command.stub_dir)
+        text += stubs.definitions(names, has_workspace="HAVE_WORKSPACE" in defined, has_tiling="HAVE_TILING" in defined)
+    if command.stop_after == "-E":
+        data = text.encode(errors="surrogateescape")
+        (Path(command.output).write_bytes if command.output else sys.stdout.buffer.write)(data)
+    else:
+        sys.stderr.write(unit.compile(text, [*flags, command.stop_after or "-c", "-o", output], scratch))
+    return [] if command.stop_after else [output]
+
+
+def _complete_flags(command: _Command) -> list[str]:
+    flags = list(command.flags)
+    # With -g and no level, keep a compiler's usual -O0, so that a debugger sees the variables.
+    if any(flag.startswith("-g") for flag in flags):
+        flags.insert(0, "-O0")
+    standard = next((flag for flag in reversed(flags) if flag.startswith("-std=")), "-std=c++17")
+    folders = [Path(flag) for before, flag in itertools.pairwise(flags) if before == "-isystem"]
+    # Projects say C++17 because their torch did. The language needs at least that, and a newer torch needs C++20.
+    needed = 20 if any((folder / mark).is_file() for folder in folders for mark in _MARKS_TORCH) else 17
+    if standard[-2:] in ("98", "03", "11", "14", "17") and "++" in standard:
+        standard = f"{standard[:-2]}{needed}"
+    variant = toolchain.Variant(_runtime.host_variant())
+    return [*toolchain.LANGUAGE_FLAGS, *variant.flags, *flags, standard, *toolchain.debug_flags()]
+
+
+def _parse(arguments: Sequence[str]) -> _Command:
+    command, language = _Command(), "none"
+    for option, value in _options(arguments):
+        if option == "":
+            command.inputs.append(_input(value, language))
+        elif option == "-x":
+            language = value
+        elif option == "-o":
+            command.output = value
+        elif option in ("-c", "-S", "-E", "-fsyntax-only"):
+            command.stop_after = option
+        elif option == "--launch-stubs":
+            command.stub_dir = Path(value)
+        elif option in ("--npu-arch", "--cce-aicore-arch") and value not in _ARCHITECTURES:
+            raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2's vector unit. Use dav-2201.")
+        elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):
+            continue
+        elif option == "-I":
+            _add_include_dir(command, Path(value).resolve())
+        else:
+            words = [option + value] if option in ("-D", "-U", "-l", "-L") or not value else [option, value]
+            if option.startswith(_FOR_THE_LINKER):
+                command.inputs.append(words)
+            else:
+                (command.dependency_flags if option.startswith("-M") else command.flags).extend(words)
+    if not command.inputs:
+        raise BuildError("There is nothing to compile. Give a source, as in `ascendc cc add.asc -o add`.")
+    return command
+
+
+def _input(name: str, language: str) -> Unit | list[str]:
+    suffix = Path(name).suffix
+    if suffix in (".o", ".a", ".so"):
+        return [name]
+    if (suffix[1:] if language == "none" else language) not in _ASCENDC_LANGUAGES:
+        return [name] if language == "none" else ["-x", language, name, "-x", "none"]
+    if not Path(name).is_file():
+        raise BuildError(f"{name} is not a file.")
+    return Unit(Path(name).resolve())
+
+
+def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
+    """Pairs of an option and its value, however the two were joined. A file has no option."""
+    found, remaining = [], iter(arguments)
+    for word in remaining:
+        if word in _TAKES_A_VALUE:
+            if (value := next(remaining, None)) is None:
+                raise BuildError(f"{word} needs a value.")
+            found.append((word, value))
+        elif word.startswith(("--npu-", "--cce-", "--launch-stubs")):
+            found.append(word.partition("=")[::2])
+        elif word[:2] in _TAKES_A_VALUE:
+            found.append((word[:2], word[2:]))
+        elif word.startswith("-isystem"):
+            found.append(("-isystem", word.removeprefix("-isystem")))
+        else:
+            found.append((word, "") if word.startswith("-") else ("", word))
+    return found
+
+
+def _add_include_dir(command: _Command, folder: Path) -> None:
+    # As system headers these are left out of the rewriting, which would take seconds over them.
+    if any((folder / mark).is_file() for mark in (*_MARKS_TORCH, "Python.h")):
+        command.flags += ["-isystem", str(folder)]
+    elif folder.is_dir():
+        command.include_dirs.append(folder)

@@ -1,0 +1,52 @@
+"""The `aclrtlaunch_<entry>` functions and headers that the vendor's CMake build generates for each entry."""
+
+from pathlib import Path
+
+from ascendc.compiler.outline import EntryOutline, Outline
+
+_BUILT_IN = {"const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "size_t"}
+_BUILT_IN |= {f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+
+
+def write_headers(names: Outline, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, entry in _plain_entries(names).items():
+        text = f"#pragma once\n#include <acl/acl.h>\n#include <ascendc/stub.h>\n\n{_signature(name, entry)};\n"
+        (folder / f"aclrtlaunch_{name.split('::')[-1]}.h").write_text(text, encoding="utf-8")
+
+
+def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str:
+    """C++ to append to the preprocessed source, which must have included ascendc/stub.h."""
+    functions = ['\n# 1 "<launch stubs>"']
+    for name, entry in _plain_entries(names).items():
+        passed = [f"a{index}" for index in range(len(entry["parameters"]))]
+        received, prologue = list(passed), ""
+        if has_workspace and len(passed) > has_tiling:
+            position = len(passed) - 1 - has_tiling
+            prologue = f"::AscendC::SetSysWorkspace(a{position}); "
+            received[position] = f"::AscendC::GetUserWorkspace(a{position})"
+        # Converted before the launch, which then keeps a copy of the value and not of its address.
+        convert = "".join(
+            f"auto v{index} = ::ascendc::parameter<{index}>(&::{name}, a{index}); " for index in range(len(passed))
+        )
+        kernel = f"[]({', '.join(f'auto {it}' for it in passed)}) {{ {prologue}::{name}({', '.join(received)}); }}"
+        values = ", ".join(f"v{index}" for index in range(len(passed)))
+        launch = f'::ascendc::Launch("{name}", {kernel}, blocks, nullptr, stream)({values});'
+        functions.append(f"{_signature(name, entry)} {{ {convert}{launch} return 0; }}")
+    return "\n".join([*functions, ""])
+
+
+def _plain_entries(names: Outline) -> dict[str, EntryOutline]:
+    return {name: entry for name, entry in names["entries"].items() if not entry["is_template"]}
+
+
+def _signature(name: str, entry: EntryOutline) -> str:
+    parameters = "".join(f", {_host_type(it)} a{index}" for index, it in enumerate(entry["parameter_types"]))
+    function = f"aclrtlaunch_{name.split('::')[-1]}(uint32_t blocks, void* stream{parameters})"
+    return f'extern "C" __attribute__((visibility("default"))) uint32_t {function}'
+
+
+def _host_type(kernel_type: str) -> str:
+    if "*" in kernel_type:
+        return "const void*"
+    return kernel_type if set(kernel_type.split()) <= _BUILT_IN else "::ascendc::ByValue"
