@@ -7,9 +7,9 @@ from collections.abc import Callable
 import torch
 from rich.console import Console
 from rich.table import Table
-from timing import compare
 
 import ascendc_ops  # noqa: F401
+from ascendc.testing._timing import Replay, compare
 
 Pair = tuple[Callable[[], object], Callable[[], object]]  # The subject, then its peer.
 
@@ -39,21 +39,9 @@ def tiny_aten_op() -> Pair:
     return lambda: _chain_of_100(torch.add, on_npu), lambda: _chain_of_100(torch.add, on_cpu)
 
 
-class _Replay:
-    def __init__(self, function: Callable[[], object]) -> None:
-        self.function = function  # Keeps the captured tensors alive.
-        self.graph = torch.npu.NPUGraph()
-        function()
-        with torch.npu.graph(self.graph):
-            function()
-
-    def __call__(self) -> None:
-        self.graph.replay()
-
-
 def tiny_custom_ops() -> Pair:
     eager = functools.partial(_chain_of_100, ops.ascendc_add, torch.ones(8, device="npu"))
-    return _Replay(eager), eager
+    return Replay(eager), eager
 
 
 def _training_step(device: str) -> Callable[[], None]:
@@ -71,7 +59,7 @@ def _training_step(device: str) -> Callable[[], None]:
 
 
 def training_step() -> Pair:
-    return _Replay(_training_step("npu")), _training_step("cpu")
+    return Replay(_training_step("npu")), _training_step("cpu")
 
 
 CASES: list[tuple[str, str, Callable[[], Pair]]] = [

@@ -1,6 +1,6 @@
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
@@ -19,3 +19,12 @@ def progress(announcement: str | None) -> Iterator[None]:
         with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as display:
             display.add_task(announcement, total=None)
             yield
+
+
+@contextlib.contextmanager
+def status_line() -> Iterator[Callable[[str], object]]:
+    """Gives a function that says what is being worked on. It shows only on a terminal."""
+    from rich.console import Console
+
+    with Console(stderr=True, markup=False).status("") as status:
+        yield status.update

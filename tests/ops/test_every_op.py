@@ -5,13 +5,13 @@ import torch
 from torch.utils import _pytree as pytree
 
 import ascendc_ops  # noqa: F401
-from ascendc.library._declaration import _declared
+from ascendc.library._declaration import declared_ops
 from ops import cases
 from support import REPOSITORY, capture
 
 pytestmark = pytest.mark.torch_internals
 
-OPS = [_declared[f"ascendc_ops::ascendc_{script.parent.name}"] for script in sorted(REPOSITORY.glob("ops/*/op.py"))]
+OPS = [declared_ops[f"ascendc_ops::ascendc_{script.parent.name}"] for script in sorted(REPOSITORY.glob("ops/*/op.py"))]
 each_op_and_dtype = pytest.mark.parametrize(
     ("op", "dtype"), [(op, dtype) for op in OPS for dtype in op.dtypes], ids=lambda it: getattr(it, "name", str(it))
 )

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from ascendc._errors import BuildError
@@ -21,24 +22,40 @@ def root() -> Path:
 
 def obtain(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
     """The recipe's artifact from `prebuilt`, from the cache, or newly built into the cache."""
-    if prebuilt is not None and (found := artifact.read(prebuilt / recipe.key, recipe)):
+    if found := find(recipe, prebuilt):
         return found
-    # Built code names its source files in its messages, so where they are is part of the key.
-    key = artifact.digest_of_json([recipe.key, str(recipe.home), toolchain.compiler_identity()])
-    try:
-        folder = private_folder("builds") / key
-        if found := artifact.read(folder, recipe):
-            with contextlib.suppress(OSError):  # A read-only cache still serves what it has.
-                os.utime(folder)
-            return found
+    with explaining_failures():
+        folder = _folder_of(recipe)
         built = _build_once(folder, recipe)
         _trim(keep=folder)
         return built
+
+
+def find(recipe: Recipe, prebuilt: Path | None = None) -> Artifact | None:
+    if prebuilt is not None and (found := artifact.read(prebuilt / recipe.key, recipe)):
+        return found
+    with explaining_failures():
+        folder = _folder_of(recipe)
+    with contextlib.suppress(OSError):  # A read-only cache still serves what it has.
+        os.utime(folder)
+    return artifact.read(folder, recipe)
+
+
+@contextlib.contextmanager
+def explaining_failures() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BuildError(
             f"Cannot build in the cache at {root()}: {error}. Free some space there, or set ASCENDC_CACHE to a folder "
             "that you can write to."
         ) from error
+
+
+def _folder_of(recipe: Recipe) -> Path:
+    # Built code names its source files in its messages, so where they are is part of the key.
+    key = artifact.digest_of_json([recipe.key, str(recipe.home), toolchain.compiler_identity()])
+    return private_folder("builds") / key
 
 
 def limit_in_bytes() -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ascendc import _runtime
+from ascendc import _engine, _runtime
 from ascendc._tensors import describe
 from ascendc.compiler import cache, dtype_macros, exports, kernel_library
 from ascendc.compiler.exports import Export
@@ -17,6 +17,7 @@ from ascendc.compiler.outline import Outline, spelling
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
 from ascendc.compiler.values import CXX_TYPES, Struct, encode
+from ascendc.compiler.vendor import VendorKernel
 
 
 class _Source:
@@ -88,7 +89,15 @@ class Entry:
             defines["ASCENDC_TILING_KEY"] = f"{int(tiling_key)}ULL"
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
         export_of = functools.cache(functools.partial(self._source.export, exports.of_kernel(instance), defines))
-        return Launcher(instance, outline["parameters"], export_of)
+        export = export_of(Variant(_runtime.host_variant()))
+        kernel: _runtime.Kernel | VendorKernel
+        if _engine.name() == "host":
+            kernel = _runtime.Kernel(instance, lambda variant: export_of(Variant(variant)).entry)
+        elif tiling_key is None:
+            kernel = VendorKernel(self._source.unit.with_defines(defines), instance, export)
+        else:
+            raise NotImplementedError("On the ascend engine, a tiling key needs the vendor's operator-project build.")
+        return Launcher(instance, outline["parameters"], export, kernel)
 
 
 class StructType:

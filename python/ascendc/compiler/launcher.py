@@ -11,8 +11,8 @@ import torch
 from ascendc import _runtime
 from ascendc._tensors import describe, extent_in_bytes
 from ascendc.compiler.exports import CType, Export
-from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.values import CXX_TYPES, Struct, encode
+from ascendc.compiler.vendor import VendorKernel
 
 _MAX_BLOCKS = 65535
 
@@ -22,9 +22,10 @@ running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running
 class Launcher:
     """`launcher[blocks](*arguments)` runs the kernel on the current stream, or records it in a capture."""
 
-    def __init__(self, name: str, parameter_names: Sequence[str], export_of: Callable[[Variant], Export]) -> None:
-        self._name = name
-        export = export_of(Variant(_runtime.host_variant()))
+    def __init__(
+        self, name: str, parameter_names: Sequence[str], export: Export, kernel: "_runtime.Kernel | VendorKernel"
+    ) -> None:
+        self._name, self._kernel = name, kernel
         self._size = export.size
         names = [
             *parameter_names,
@@ -34,7 +35,6 @@ class Launcher:
             (parameter, offset, ctype, f"Parameter '{parameter}' of kernel {name}", _dtype_behind(ctype))
             for parameter, (offset, ctype) in zip(names, export.members, strict=False)
         ]
-        self._kernel = _runtime.Kernel(name, lambda variant: export_of(Variant(variant)).entry)
 
     def __getitem__(self, blocks: int) -> Callable[..., None]:
         if type(blocks) is not int and not isinstance(blocks, numbers.Integral):

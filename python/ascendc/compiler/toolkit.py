@@ -25,7 +25,7 @@ _KERNEL_CMAKE_DIRS = (
 def environment() -> dict[str, str]:
     """The variables to change, with their new values."""
     root = toolkit()
-    search_paths = {
+    search_paths: dict[str, list[Path | str]] = {
         # This Python's scripts too, so that `python` has the SDK even where no venv is active.
         "PATH": [root / "bin", sysconfig.get_path("scripts")],
         "PYTHONPATH": [root / "python"],
@@ -39,6 +39,7 @@ def environment() -> dict[str, str]:
     return changes
 
 
+@cache.explaining_failures()
 def toolkit() -> Path:
     """Made in the cache, because it names this Python and holds links, which a wheel cannot."""
     identity = [

@@ -1,7 +1,10 @@
 """What building against one installation of torch takes."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
+
+_OLDEST, _NEWEST = (2, 11), (2, 14)
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,14 @@ class Torch:
 
         root = Path(torch.__file__).parent
         return cls(str(root), str(torch.__version__), torch.version.git_version, torch.compiled_with_cxx11_abi())
+
+    def check_supported(self) -> None:
+        release = tuple(int(part) for part in self.version.split(".")[:2])
+        supported = "ascendc-ops supports torch {}.{} to {}.{}".format(*_OLDEST, *_NEWEST)
+        if release < _OLDEST:
+            raise RuntimeError(f"{supported}, but {self.version} is installed. Upgrade torch.")
+        if release > _NEWEST:
+            warnings.warn(f"{supported}, and has not been tested with {self.version}.", stacklevel=2)
 
     @property
     def stamp(self) -> list[str]:

@@ -1,7 +1,6 @@
 """`@ascendc.op`: one Python function becomes a schema, a Meta kernel and an npu kernel."""
 
 import functools
-import importlib
 import inspect
 import re
 import string
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from ascendc import _engine
 from ascendc.compiler.launcher import running_op
 from ascendc.library import _dispatcher
 from ascendc.library._arguments import Arguments
@@ -18,7 +18,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _QUALIFIED_NAME = re.compile(r"[A-Za-z_]\w*::[A-Za-z_]\w*", re.ASCII)
 
-_declared: dict[str, "Op"] = {}  # A registration lasts only as long as its Library object.
+declared_ops: dict[str, "Op"] = {}  # A registration lasts only as long as its Library object.
 
 
 def op(
@@ -53,7 +53,7 @@ class Op:
     ) -> None:
         if not _QUALIFIED_NAME.fullmatch(name):
             raise ValueError(f"An op's name is two identifiers, as in 'my_ops::scale', but got {name!r}.")
-        if name not in _declared and _dispatcher.is_defined(name):
+        if name not in declared_ops and _dispatcher.is_defined(name):
             raise RuntimeError(f"{name} is already defined, and not by @ascendc.op. Choose another name.")
         functools.update_wrapper(self, allocate)
         self.name, self.dtypes = name, dtypes
@@ -104,8 +104,8 @@ class Op:
         return backward
 
     def _register(self, schema: str) -> None:
-        importlib.import_module("ascendc.npu")
-        if previous := _declared.pop(self.name, None):  # As when a notebook cell runs again.
+        _engine.bring_up()
+        if previous := declared_ops.pop(self.name, None):  # As when a notebook cell runs again.
             _dispatcher.destroy(previous._library)
         namespace, short_name = self.name.split("::")
         self._library = torch.library.Library(namespace, "FRAGMENT")
@@ -116,7 +116,7 @@ class Op:
         self._library.impl(short_name, self._run_on_meta, "Meta")
         # A call with no tensors lands here. So does one on another device, to be told so in our words.
         self._library.impl(short_name, self._run, "CompositeExplicitAutograd")
-        _declared[self.name] = self
+        declared_ops[self.name] = self
 
     def _run_on_meta(self, *args: Any, **kwargs: Any) -> Any:
         dense, _ = self._arguments.prepare(args, kwargs, "meta")

@@ -1,7 +1,7 @@
 """The private torch APIs that declaring an op needs."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._library.autograd import Info, make_autograd_impl
@@ -14,6 +14,36 @@ Overload = torch._ops.OpOverload
 def overload_named(qualified_name: str) -> Overload:
     namespace, name = qualified_name.split("::")
     return getattr(getattr(torch.ops, namespace), name).default
+
+
+def as_overload(op: Any) -> Overload:
+    if isinstance(op, torch._ops.OpOverloadPacket):
+        if len(op.overloads()) > 1:
+            raise TypeError(f"{op} has several overloads. Name one of: {', '.join(op.overloads())}.")
+        return getattr(op, op.overloads()[0])
+    if isinstance(op, torch.library.CustomOpDef):
+        return op._opoverload
+    if not isinstance(op, Overload):
+        raise TypeError(f"Expected an op from @ascendc.op or from torch.ops, but got {op!r}.")
+    return op
+
+
+class Parameter(NamedTuple):
+    name: str
+    is_mutated: bool
+    is_keyword_only: bool
+
+
+def parameters(overload: Overload) -> list[Parameter]:
+    return [Parameter(it.name, it.is_write, it.kwarg_only) for it in overload._schema.arguments]
+
+
+def has_autograd_kernel(overload: Overload) -> bool:
+    # custom_op registers one whether or not it was given a formula.
+    if definition := torch._library.custom_ops.OPDEFS.get(overload.name()):
+        return definition._backward_fn is not None
+    keys = ("Autograd", "AutogradPrivateUse1", "CompositeImplicitAutograd")
+    return any(torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), key) for key in keys)
 
 
 def is_defined(qualified_name: str) -> bool:
@@ -49,6 +79,10 @@ class AutogradFormula:
             return differentiate(keys, *args, **kwargs)
 
         library.impl(overload, kernel, "Autograd", with_keyset=True)
+
+    @property
+    def is_set(self) -> bool:
+        return self._info._backward_fn is not None
 
     def set(self, backward: Callable[..., Any], setup_context: Callable[..., Any] | None) -> None:
         self._info._backward_fn, self._info._setup_context_fn = backward, setup_context

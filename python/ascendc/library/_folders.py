@@ -1,25 +1,33 @@
 """An op is a folder with an `op.py`. No list names the ops, so they are found by looking."""
 
+import hashlib
+import importlib
+import importlib.machinery
 import importlib.util
+import os
 import sys
 from pathlib import Path
-from types import ModuleType
 
-_modules: dict[Path, ModuleType] = {}
+from ascendc.library._declaration import Op, declared_ops
 
 
 def op_folders(root: Path) -> list[Path]:
     return sorted(script.parent for script in root.glob("*/op.py"))
 
 
-def load_op_folder(folder: Path, package: str) -> ModuleType:
-    """Runs the folder's `op.py`, once, as the module `<package>.<folder name>`."""
-    script = (folder / "op.py").resolve()
-    if script not in _modules:
-        spec = importlib.util.spec_from_file_location(f"{package}.{folder.name}", script)
-        assert spec is not None
-        assert spec.loader is not None
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        _modules[script] = module
-    return _modules[script]
+def find_op_folders(path: Path) -> list[Path]:
+    """`path` is a project, its ops folder, one op's folder or an op.py."""
+    path = path.resolve()
+    path = path.parent if path.name == "op.py" else path
+    return [path] if (path / "op.py").is_file() else op_folders(path / "ops") or op_folders(path)
+
+
+def load_op_folder(folder: Path) -> list[Op]:
+    """Imports the op.py with no install, inside a stand-in package so that its relative imports work."""
+    package = f"_ascendc_project_{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:8]}"
+    if package not in sys.modules:
+        spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
+        spec.submodule_search_locations = [str(folder.parent)]
+        sys.modules[package] = importlib.util.module_from_spec(spec)
+    importlib.import_module(f"{package}.{folder.name}.op")
+    return [op for op in declared_ops.values() if op.__module__.startswith(f"{package}.{folder.name}.")]

@@ -1,4 +1,3 @@
-import importlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -6,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ascendc import _engine
 from ascendc.compiler.extension import holds_host_code, load_extension
 from ascendc.compiler.kernels import Kernels
 from ascendc.compiler.unit import Unit
@@ -35,11 +35,20 @@ def load(
     for folder in folders:
         if not folder.is_dir():
             raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
+    for name, value in (defines or {}).items():
+        if not name.partition("(")[0].isidentifier() or "\n" in f"{name}{value}":
+            raise ValueError(f"A define is an identifier with a value on one line, but got {name!r}: {value!r}.")
     macros = {name: _spell(value) for name, value in (defines or {}).items()}
 
-    importlib.import_module("ascendc.npu")
+    _engine.bring_up()
     units = [Unit(path, macros, folders) for path in paths]
-    return load_extension(units) if any(map(holds_host_code, paths)) else Kernels(units)
+    if not any(map(holds_host_code, paths)):
+        return Kernels(units)
+    if _engine.name() == "ascend":
+        raise NotImplementedError(
+            "On the ascend engine, ascendc.load takes only kernels. Build host code with bisheng."
+        )
+    return load_extension(units)
 
 
 def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:

@@ -1,15 +1,16 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 from collections.abc import Iterator
 
 import torch
 
-from ascendc import _runtime
+from ascendc import _engine, _runtime
 
 # A kernel's few live tiles should stay in the L1 cache.
 _HOST_TILE_BYTES = 4096
+# On the chip, ten such buffers fit in UB.
+_CHIP_TILE_BYTES = 16384
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +37,12 @@ def platform() -> Platform:
 def _platform_for(threads: int) -> Platform:
     _runtime.initialize()
     chip = _runtime.chip()
-    return Platform(chip.name, chip.vector_cores, chip.ub_bytes, threads, _HOST_TILE_BYTES)
+    if _engine.name() == "host":
+        return Platform(chip.name, chip.vector_cores, chip.ub_bytes, threads, _HOST_TILE_BYTES)
+    _engine.bring_up()
+    npu = torch.get_device_module("npu")
+    card = npu.get_device_properties(npu.current_device())
+    return Platform(card.name, card.vector_core_num, chip.ub_bytes, card.vector_core_num, _CHIP_TILE_BYTES)
 
 
 @contextlib.contextmanager
@@ -59,5 +65,5 @@ def workspace(nbytes: int) -> torch.Tensor:
     """Uninitialised scratch memory for one launch. `GetUserWorkspace` skips its system area and leaves `nbytes`."""
     if nbytes < 0:
         raise ValueError(f"A workspace needs a size of 0 or more bytes, but got {nbytes}.")
-    importlib.import_module("ascendc.npu")
+    _engine.bring_up()
     return torch.empty(_runtime.chip().system_workspace_bytes + nbytes, dtype=torch.uint8, device="npu")

@@ -2,29 +2,28 @@
 
 import functools
 import importlib
-import os
 import sys
 import warnings
 
 import torch
 
-from ascendc import _paths, _runtime
+from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache
 from ascendc.compiler.torch_build import Torch
 from ascendc.npu._import_hook import when_imported
-
-_OLDEST_TORCH, _NEWEST_TORCH = (2, 11), (2, 14)
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
 def bring_up(module_name: str) -> None:
     """Makes that module `torch.npu`. Whatever can fail comes first, since registration cannot be undone."""
-    _check_engine()
-    _check_torch()
+    _engine.requested()
+    _check_device_is_free()
+    installed = Torch.imported()
+    installed.check_supported()
     _runtime.initialize()
     runtime_dir = _paths.library_dir()
-    built = cache.obtain(bridge.recipe(Torch.imported(), runtime_dir), runtime_dir / "prebuilt")
+    built = cache.obtain(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt")
 
     torch.ops.load_library(str(built.library))
     torch.utils.rename_privateuse1_backend("npu")
@@ -46,21 +45,10 @@ def default_generator(device_index: int) -> torch.Generator:
     return torch.ops._ascendc.default_generator(device_index)
 
 
-def _check_engine() -> None:
-    if (engine := os.environ.get("ASCENDC_ENGINE") or "host") != "host":
-        raise RuntimeError(f"ASCENDC_ENGINE={engine} is not an engine of this version. Unset it, or set it to host.")
+def _check_device_is_free() -> None:
     owner = torch._C._get_privateuse1_backend_name()
     if hasattr(torch, "npu") or owner not in ("privateuseone", "npu"):
         raise RuntimeError(
             f"torch has room for one out-of-tree device, and another package has already registered {owner!r}. Do not "
             "import it in this process; if it loads itself, as torch_npu does, set TORCH_DEVICE_BACKEND_AUTOLOAD=0."
         )
-
-
-def _check_torch() -> None:
-    version = tuple(int(part) for part in torch.__version__.split(".")[:2])
-    supported = "ascendc-ops supports torch {}.{} to {}.{}".format(*_OLDEST_TORCH, *_NEWEST_TORCH)
-    if version < _OLDEST_TORCH:
-        raise RuntimeError(f"{supported}, but {torch.__version__} is installed. Upgrade torch.")
-    if version > _NEWEST_TORCH:
-        warnings.warn(f"{supported}, and has not been tested with {torch.__version__}.", stacklevel=3)

@@ -1,5 +1,7 @@
-"""Helpers for testing ops."""
+"""Testing and timing ops."""
 
 from ascendc.library._platform import override_platform
+from ascendc.testing._benchmark import benchmark
+from ascendc.testing._check_op import check_op, find_ops
 
-__all__ = ["override_platform"]
+__all__ = ["benchmark", "check_op", "find_ops", "override_platform"]

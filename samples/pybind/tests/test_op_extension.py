@@ -1,12 +1,14 @@
 """Written as for a card: nothing here names the SDK. Run it with `ascendc run python -m pytest`."""
 
-import op_extension
 import pytest
 import torch
 import torch_npu  # noqa: F401
 
+# isort: split
+import op_extension  # After torch, whose libraries it links.
+
 # The extension registers nothing, so its user declares the ops.
-library = torch.library.Library("pybind_sample", "DEF")
+library = torch.library.Library("op_extension", "DEF")
 library.define("add(Tensor x, Tensor y) -> Tensor")
 library.impl("add", op_extension.run_add_custom, "PrivateUse1")
 library.impl("add", lambda x, y: x.new_empty(x.shape), "Meta")
@@ -16,7 +18,7 @@ library.impl("trig", lambda x, out_sin, out_cos: x.new_empty(x.shape), "Meta")
 
 
 def model(x, sin, cos):
-    return torch.ops.pybind_sample.add(torch.ops.pybind_sample.trig(x, sin, cos), sin)
+    return torch.ops.op_extension.add(torch.ops.op_extension.trig(x, sin, cos), sin)
 
 
 def inputs():

@@ -1,0 +1,90 @@
+"""The options with which `test` and `bench` choose ops, dtypes and shapes."""
+
+import argparse
+import dataclasses
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ascendc._errors import BuildError
+
+if TYPE_CHECKING:
+    from ascendc.testing._subject import Subject
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", type=Path, default=Path(), help="a project, or one op's folder (default: .)")
+    parser.add_argument("--op", action="append", help="only this op; may be repeated, like the next ones")
+    parser.add_argument("--dtype", action="append", help="only this dtype, such as float16")
+    parser.add_argument("--shape", action="append", type=_shape, help="this shape, such as 3x33, for the usual ones")
+
+
+class Selection:
+    """Iterates over the chosen ops. One that does not load is reported, and the rest still run."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self.problems = 0
+
+    def __iter__(self) -> Iterator[tuple["Subject", Path]]:
+        from ascendc.library import _folders
+
+        path, wanted, found = self._arguments.path, set(self._arguments.op or ()), set()
+        for folder in _folders.find_op_folders(path):
+            try:
+                ops = _folders.load_op_folder(folder)
+            except Exception as error:
+                self._report(f"{folder / 'op.py'} did not load. {_explain(error, folder)}")
+                continue
+            if not ops:
+                self._report(f"{folder / 'op.py'} declares no op with @ascendc.op.")
+            for op in ops:
+                names = {op.name, op.name.split("::")[1]}
+                found |= names
+                if (not wanted or wanted & names) and (subject := self._subject_of(op)):
+                    yield subject, folder
+        if not found and not self.problems:
+            self._report(
+                f"No op was found: {path.absolute()} has no ops/*/op.py. Start one with `ascendc new`. For an op that "
+                "C++ registers, call ascendc.testing.check_op from pytest."
+            )
+        elif wanted - found:
+            known = ", ".join(sorted(name for name in found if "::" in name))
+            self._report(f"There is no op named {min(wanted - found)!r}. The ops are: {known}.")
+
+    def _subject_of(self, op: object) -> "Subject | None":
+        from ascendc.testing._report import dtype_name
+        from ascendc.testing._subject import Subject
+
+        try:
+            subject = Subject.of(op)
+        except TypeError as error:
+            self._report(str(error))
+            return None
+        declared = {dtype_name(dtype): dtype for dtype in subject.dtypes}
+        chosen = [name.removeprefix("torch.") for name in self._arguments.dtype or declared]
+        if unknown := [name for name in chosen if name not in declared]:
+            self._report(f"{subject.name} does not declare {unknown[0]}. Its dtypes are: {', '.join(declared)}.")
+            return None
+        return dataclasses.replace(subject, dtypes=tuple(declared[name] for name in chosen))
+
+    def _report(self, problem: str) -> None:
+        self.problems += 1
+        print(f"{problem}\n", flush=True)
+
+
+def _explain(error: Exception, folder: Path) -> str:
+    if isinstance(error, BuildError):
+        return str(error)
+    own_frames = [
+        it for it in traceback.extract_tb(error.__traceback__) if Path(it.filename).is_relative_to(folder.parent)
+    ]
+    return "".join(["\n", *traceback.format_list(own_frames), *traceback.format_exception_only(error)]).rstrip()
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    sizes = text.replace(",", "x").split("x")
+    if not all(size.strip().isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shape. Write one as 3x33.")
+    return tuple(map(int, sizes))

@@ -1,0 +1,30 @@
+"""Compile AscendC sources, taking the options of the vendor's `bisheng`."""
+
+import argparse
+from importlib import metadata
+
+from ascendc import _runtime
+from ascendc._errors import BuildError
+from ascendc.compiler import driver
+
+_USAGE = """usage: ascendc cc [-x asc] [--npu-arch=dav-2201] [g++ options] SOURCE... -o OUTPUT
+
+A source is AscendC if it ends in .asc or follows -x asc. With -g and no -O, gdb can step through kernels."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("words", nargs=argparse.REMAINDER)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.words in (["-h"], ["--help"]):
+        print(_USAGE)
+        return 0
+    if arguments.words in (["-v"], ["--version"]):
+        print(f"ascendc cc {metadata.version('ascendc-ops')}, standing in for bisheng")
+        return 0
+    try:
+        _runtime.initialize()
+    except RuntimeError as error:
+        raise BuildError(str(error)) from None
+    return driver.run(arguments.words)

@@ -1,0 +1,89 @@
+"""Show the engine, chip, toolchain, torch and cache, with the remedy for each fault."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+import warnings
+from pathlib import Path
+
+from ascendc import _engine, _paths, _runtime
+from ascendc.compiler import bridge, cache, toolchain
+from ascendc.compiler.torch_build import Torch
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The exit status is 1 if anything is wrong."
+
+
+def main(arguments: argparse.Namespace) -> int:
+    is_healthy = True
+    for label, examine in [
+        ("Engine", _engine_in_use),
+        ("Chip", _chip),
+        ("Compiler", _compiler),
+        ("Python", _python),
+        ("torch", _torch),
+        ("Cache", _cache),
+    ]:
+        with warnings.catch_warnings(record=True) as doubts:
+            try:
+                verdict, finding = "ok", examine()
+            except (RuntimeError, OSError, ImportError) as error:
+                verdict, finding, is_healthy = "FAULT", str(error), False
+        print(f"{label:<9}{verdict:<6}{finding}", *(doubt.message for doubt in doubts), flush=True)
+    return 0 if is_healthy else 1
+
+
+def _engine_in_use() -> str:
+    if _engine.name() == "host":
+        return "host: npu tensors live in RAM, and kernels run on the CPU."
+    _engine.bring_up()
+    if (bisheng := shutil.which("bisheng")) is None:
+        raise RuntimeError("The ascend engine needs `bisheng` on PATH. Source the toolkit's set_env.sh.")
+    return f"ascend, with {bisheng}."
+
+
+def _chip() -> str:
+    _runtime.initialize()
+    chip, variant = _runtime.chip(), toolchain.Variant(_runtime.host_variant())
+    return f"{chip.name}: {chip.vector_cores} vector cores, {chip.ub_bytes >> 10} KiB of UB; {variant.name} host code."
+
+
+def _compiler() -> str:
+    command = toolchain.compiler()
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "probe.cpp")
+        source.write_text("#include <ranges>\nstatic_assert(__builtin_bit_cast(int, 0.f) == 0);\nint main() {}\n")
+        subject = f"{command[0]} is too old or is broken; install g++ 11 or later, or set CXX. A C++20 program"
+        toolchain.run_compiler(["-std=c++20", source, "-o", source.with_suffix("")], subject, Path(scratch))
+    version = subprocess.run([*command, "--version"], capture_output=True, text=True, check=False).stdout
+    return f"{command[0]}: {version.strip().partition(os.linesep)[0]}"
+
+
+def _python() -> str:
+    version = sysconfig.get_python_version()
+    if Path(sysconfig.get_path("include"), "Python.h").is_file():
+        return f"{version}, with its headers."
+    return f"{version}. Building a pybind11 extension will need its headers: install python{version}-dev."
+
+
+def _torch() -> str:
+    installed = Torch.imported()
+    installed.check_supported()
+    if os.environ.get("ASCENDC_ENGINE") == "ascend":
+        return installed.version
+    runtime_dir = _paths.library_dir()
+    is_built = cache.find(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt") is not None
+    state = "is built for it" if is_built else "will be built for it at the next import, in about 30 s"
+    return f"{installed.version}; the npu device {state}."
+
+
+def _cache() -> str:
+    with cache.explaining_failures():
+        sizes = cache.entries()
+        tempfile.TemporaryFile(dir=cache.private_folder("builds")).close()
+    used, limit = sum(sizes.values()) / 2**20, cache.limit_in_bytes() >> 20
+    return f"{cache.root()}: {len(sizes)} builds, {used:.1f} of {limit} MB. It is safe to delete."

@@ -1,0 +1,140 @@
+"""Start a project from a sample or, inside a project, add one more op."""
+
+import argparse
+import builtins
+import keyword
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from ascendc._paths import SAMPLES
+
+# Each sample's name for its project, and for its op.
+_SAMPLES = {
+    "elementwise": ("elementwise_sample", "scale"),
+    "reduction": ("reduction_sample", "sum_squares"),
+    "inplace": ("inplace_sample", "add_into"),
+    "pybind": ("op_extension", None),
+    "torch_library": ("torch_library_sample", "negate"),
+}
+_BUILD_LEFTOVERS = re.compile(r"__pycache__|\.pytest_cache|build|.*\.egg-info")
+_TAKEN_PROJECT_NAMES = {
+    "ascendc",
+    "ascendc_ops",
+    "aten",
+    "prim",
+    "prims",
+    "npu",
+    "numpy",
+    "pytest",
+    "torch",
+    "torch_npu",
+}
+_GLOBALS_OF_AN_OP = {"ascendc", "kernels", "torch", "Path", *dir(builtins)}
+
+
+class _Refusal(Exception):
+    pass
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", nargs="?", type=Path, default=Path(), help="its name is the package and the namespace")
+    parser.add_argument("--sample", choices=_SAMPLES, default="elementwise", help="default: %(default)s")
+    parser.add_argument("--op", metavar="NAME", help="the op's name (default: the sample's)")
+
+
+def main(arguments: argparse.Namespace) -> int | str:
+    target = arguments.dir.resolve()
+    project = next((it for it in (target, *target.parents) if _package_of(it)), None)
+    try:
+        if project is None:
+            _create(target, arguments.sample, arguments.op)
+            print(f"Created {arguments.dir}. Its README says how to test and install it.")
+            if (target / "ops").is_dir():
+                print(f"Next: cd {shlex.quote(str(arguments.dir))} && ascendc test")
+        else:
+            # Inside a project, a folder that does not exist yet names the op.
+            folder = _add_op(project, arguments.sample, arguments.op or (None if target.exists() else target.name))
+            print(f"Added {folder}.\nNext: ascendc test {shlex.quote(str(folder))}")
+    except _Refusal as refusal:
+        return f"ascendc new: {refusal} Nothing was written."
+    return 0
+
+
+def _package_of(folder: Path) -> str | None:
+    """The name that a project installs its ops folder under, if `folder` is such a project."""
+    settings = folder / "pyproject.toml"
+    if not (settings.is_file() and (folder / "ops" / "__init__.py").is_file()):
+        return None
+    found = re.search(r'^name\s*=\s*["\']([\w.-]+)', settings.read_text(errors="replace"), re.MULTILINE)
+    return re.sub(r"[.-]", "_", found[1]) if found else None
+
+
+def _create(target: Path, sample: str, op: str | None) -> None:
+    _check_name(target.name, "project")
+    if target.name in _TAKEN_PROJECT_NAMES or target.name in sys.stdlib_module_names:
+        raise _Refusal(f"a module or namespace named {target.name!r} exists already. Choose another project name.")
+    _copy(SAMPLES / sample, target, _renames(sample, target.name, op))
+
+
+def _add_op(project: Path, sample: str, op: str | None) -> Path:
+    sample_op = _SAMPLES[sample][1] or ""
+    if not (source := SAMPLES / sample / "ops" / sample_op).is_dir():
+        raise _Refusal(f"the {sample} sample is a whole project, and {project} is one already. Run this outside it.")
+    folder = project / "ops" / (op or sample_op)
+    renames = _renames(sample, _package_of(project) or "", op)
+    if folder.exists():
+        raise _Refusal(f"{folder} exists already. Name the new op with --op.")
+    _copy(source, folder, renames)
+    return folder
+
+
+def _renames(sample: str, project: str, op: str | None) -> dict[str, str]:
+    sample_project, sample_op = _SAMPLES[sample]
+    if op is None:
+        return {sample_project: project}
+    if sample_op is None:
+        raise _Refusal(f"the {sample} sample has two functions and declares no op. Leave out --op.")
+    _check_name(op, "op")
+    if op == "name":
+        raise _Refusal("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
+    renames = {sample_project: project, sample_op: op}
+    if op in _GLOBALS_OF_AN_OP:  # An op may be called `sum`, but its Python function had better not be.
+        uses = ("def {}", "@{}", "\n{}.register_autograd")
+        renames |= {use.format(sample_op): use.format(f"{op}_op") for use in uses}
+    return renames
+
+
+def _check_name(name: str, kind: str) -> None:
+    if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII) or keyword.iskeyword(name):
+        suggestion = re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")
+        if not suggestion[:1].isalpha() or keyword.iskeyword(suggestion):
+            suggestion = f"my_{suggestion or kind}"
+        raise _Refusal(
+            f"{name!r} is not a valid identifier, so it cannot name the {kind}. Use letters, digits and inner "
+            f"underscores, as in {suggestion!r}."
+        )
+
+
+def _copy(source: Path, target: Path, renames: dict[str, str]) -> None:
+    # An underscore ends a word too, so that `scale_kernel` follows `scale`.
+    words = (rf"(?<![A-Za-z0-9_]){re.escape(old)}" if old[0].isalpha() else re.escape(old) for old in renames)
+    pattern = re.compile(rf"(?:{'|'.join(words)})(?![A-Za-z0-9])")
+
+    def renamed(text: str) -> str:
+        return pattern.sub(lambda match: renames[match[0]], text)
+
+    originals = [file.relative_to(source) for file in sorted(source.rglob("*")) if file.is_file()]
+    files = {
+        target / renamed(str(file)): renamed((source / file).read_text(encoding="utf-8"))
+        for file in originals
+        if not any(map(_BUILD_LEFTOVERS.fullmatch, file.parts))
+    }
+    for path in files:
+        if path.exists() or path.is_symlink() or any(it.exists() and not it.is_dir() for it in path.parents):
+            raise _Refusal(f"{path} is in the way. Choose another folder, or move it.")
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)

@@ -1,0 +1,139 @@
+"""Runs every check on an op, from nothing but its reference and its samples."""
+
+import inspect
+import math
+import os
+import shlex
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ascendc._errors import BuildError, KernelError
+from ascendc.library import _folders
+from ascendc.library._declaration import Op
+from ascendc.testing import _eager_checks, _graph_checks
+from ascendc.testing._case import Case, NotApplicable
+from ascendc.testing._compare import Mismatch
+from ascendc.testing._report import Failure, Outcome, Report, dtype_name
+from ascendc.testing._subject import Shape, Subject
+
+_SMALL: list[Shape] = [(0,), (0, 16), (3, 0), (1,), (1, 1), (7,), (3, 5), (2, 3, 17), (5, 32)]
+_TILE_EDGES: list[Shape] = [(edge + step,) for edge in (32, 256, 1024, 2048, 4096, 8192) for step in (-1, 0, 1)]
+_LARGE: list[Shape] = [(49, 33), (5, 1025), (97, 130), (257, 512), (2, 70_001), (1_000_003,)]
+# No two sizes are equal, since Dynamo would assume that they always are.
+_FOR_GRAPHS: list[Shape] = [(11, 48), (13, 80), (17, 112)]
+_EVERY_SHAPE = sorted([*_SMALL, *_TILE_EDGES, *_LARGE], key=math.prod)
+_MAX_EXPLANATION_LINES = 30
+
+
+class _Check(NamedTuple):
+    start: Callable[[], Callable[[Case], None]]
+    shapes: Sequence[Shape]
+    every_dtype: bool = True  # The checks that trace take seconds, and tracing barely depends on the dtype.
+
+
+CHECKS = {
+    "values": _Check(lambda: _eager_checks.values, _EVERY_SHAPE),
+    "views": _Check(lambda: _eager_checks.views, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
+    "opcheck": _Check(lambda: _eager_checks.opcheck, _FOR_GRAPHS[:1], every_dtype=False),
+    "meta": _Check(lambda: _eager_checks.meta, [(1,), (7,), (3, 5), (2, 3, 17), (5, 32)]),
+    "gradients": _Check(lambda: _eager_checks.gradients, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
+    "replay": _Check(lambda: _graph_checks.replay, _FOR_GRAPHS[:2]),
+    "make_graphed_callables": _Check(lambda: _graph_checks.graphed_callables, _FOR_GRAPHS[:1]),
+    "npugraph_ex": _Check(_graph_checks.Compiled, _FOR_GRAPHS, every_dtype=False),
+}
+
+
+def check_op(
+    op: Any,
+    *,
+    reference: Callable[..., Any] | None = None,
+    samples: Callable[..., Iterable[Any]] | None = None,
+    dtypes: Iterable[torch.dtype] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Report:
+    """Tests an op's values, views, schema, Meta kernel, gradients and all three ways of graph capture.
+
+    `op` is one of our declarations, or any `torch.ops` overload given `reference`, `samples` and `dtypes`. Raises
+    `AssertionError` with the report if a check fails, and otherwise returns the report, which prints as a table.
+    """
+    __tracebackhide__ = True
+    subject = Subject.of(op, reference, samples, dtypes, rtol, atol)
+    is_plain = isinstance(op, Op) and all(it is None for it in (reference, samples, dtypes, rtol, atol))
+    source = Path(inspect.getfile(inspect.unwrap(op))) if is_plain else None
+    report = run_checks(subject, source.parent if source and source.name == "op.py" else None)
+    if not report.passed:
+        raise AssertionError(f"\n{report}")
+    return report
+
+
+def find_ops(path: str | os.PathLike[str] = ".") -> list[Op]:
+    """Imports each `ops/*/op.py` of a project, with no install, and returns the ops that they declare."""
+    ops = [op for folder in _folders.find_op_folders(Path(path)) for op in _folders.load_op_folder(folder)]
+    if not ops:
+        raise FileNotFoundError(f"{Path(path).absolute()} has no ops/*/op.py that declares an op with @ascendc.op.")
+    return ops
+
+
+def run_checks(
+    subject: Subject,
+    folder: Path | None,
+    checks: Collection[str] = CHECKS,
+    shapes: Sequence[Shape] | None = None,
+    on_step: Callable[[str], object] = str,
+) -> Report:
+    """`folder` is the op's, if `ascendc test` can reproduce a failure from there."""
+    report = Report(subject.name)
+    for name in checks:
+        for dtype in subject.dtypes if CHECKS[name].every_dtype else subject.dtypes[:1]:
+            on_step(f"{subject.name}: {name}, {dtype_name(dtype)}")
+            report.outcomes[name, dtype] = _run_check(subject, name, dtype, shapes, folder)
+    return report
+
+
+def _run_check(
+    subject: Subject, name: str, dtype: torch.dtype, shapes: Sequence[Shape] | None, folder: Path | None
+) -> Outcome:
+    check, usual = CHECKS[name].start(), shapes or CHECKS[name].shapes
+    # Samples may turn down every usual shape, and the check must still run.
+    fallback = [] if shapes else [it for it in _EVERY_SHAPE if min(it) > 1 and it not in usual]
+    passed, note, tried = 0, None, []
+    for shape in (*usual, *fallback):
+        if shape not in usual and (passed or note):
+            break
+        tried.append(shape)
+        case: Case | str = f"the samples for shape {list(shape)}"
+        try:
+            for position, arguments in enumerate(subject.samples(dtype, shape)):
+                case = Case(subject, dtype, shape, position, arguments)
+                try:
+                    check(case)
+                    passed += 1
+                except NotApplicable as reason:
+                    note = str(reason)
+        except Exception as error:
+            needed = tried if name == "npugraph_ex" else [shape]  # A recompilation takes two shapes to show.
+            return Outcome(passed, Failure(str(case), _explain(error), _command(subject, name, dtype, needed, folder)))
+    if not passed and (note is None or name == "values"):
+        explanation = "No case ran. The samples must yield arguments for at least one shape."
+        return Outcome(0, Failure("none", explanation, _command(subject, name, dtype, [], folder)))
+    return Outcome(passed, note=note or "-")
+
+
+def _explain(error: Exception) -> str:
+    is_ours = isinstance(error, Mismatch | BuildError | KernelError)
+    lines = (str(error) if is_ours else f"{type(error).__name__}: {error}").splitlines()
+    return "\n".join(lines[:_MAX_EXPLANATION_LINES])
+
+
+def _command(subject: Subject, name: str, dtype: torch.dtype, shapes: Sequence[Shape], folder: Path | None) -> str:
+    if folder is None:
+        test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+        return shlex.join(["pytest", test] if test else sys.orig_argv)
+    place = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
+    words = ["ascendc", "test", place, "--op", subject.name, "--check", name, "--dtype", dtype_name(dtype)]
+    return shlex.join([*words, *(word for shape in shapes for word in ("--shape", "x".join(map(str, shape))))])

@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import torch
+
+import ascendc
+
+kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
+
+
+@ascendc.op("reduction_sample::sum_squares", dtypes=(torch.float32, torch.float16, torch.bfloat16))
+def sum_squares(x: torch.Tensor) -> torch.Tensor:
+    """The sum of x * x over all elements, as a float32 scalar."""
+    return x.new_empty((), dtype=torch.float32)
+
+
+@sum_squares.launch
+def _(total, x):
+    platform = ascendc.platform()
+    tiling = kernels.struct("Tiling")(length=x.numel(), tile=platform.tile_bytes // 4, blocks=platform.blocks)
+    workspace = ascendc.workspace(32 * platform.blocks)
+    kernels.sum_squares_partial.of(x.dtype)[platform.blocks](x, workspace, tiling)
+    kernels.sum_squares_final[1](workspace, total, tiling)
+
+
+def _save(ctx, inputs, output):
+    ctx.save_for_backward(*inputs)
+
+
+def _backward(ctx, grad):
+    (x,) = ctx.saved_tensors
+    return (2 * grad * x.float()).to(x.dtype)
+
+
+sum_squares.register_autograd(_backward, setup_context=_save)
+
+
+@sum_squares.reference
+def _(x):
+    return x.float().square().sum()
+
+
+@sum_squares.samples
+def _(make, shape):
+    yield (make(shape),)
