@@ -41,14 +41,16 @@ inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }
 ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != nullptr; }
 
 inline void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
-  const Core& core = *current_core;
+  Core& core = *current_core;
   for (uint64_t burst = 0; burst < to.count; ++burst) {
     char* burst_target = static_cast<char*>(target) + burst * to.pitch;
     const char* burst_source = static_cast<const char*>(source) + burst * from.pitch;
     if (pipe == PIPE_MTE3 && core.atomic_copy != nullptr) {
       core.atomic_copy(burst_target, burst_source, to.bytes);
-    } else if (pipe != PIPE_V && core.hardware.exceeds_caches) {
-      (pipe == PIPE_MTE2 ? stream_in : stream_out)(burst_target, burst_source, to.bytes);
+    } else if (pipe == PIPE_MTE2 && core.hardware.exceeds_caches) {
+      core.streamer.copy_in(burst_target, burst_source, to.bytes);
+    } else if (pipe == PIPE_MTE3 && core.hardware.exceeds_caches) {
+      core.streamer.copy_out(burst_target, burst_source, to.bytes);
     } else {
       __builtin_memmove(burst_target, burst_source, to.bytes);
     }

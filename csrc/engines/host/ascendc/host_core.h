@@ -21,6 +21,7 @@ struct Core {
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
+  Streamer streamer{};
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
 
@@ -103,7 +104,7 @@ int run_block(AscendcCore* hardware, const Block& block) noexcept {
   core.escape = escape;
   current_core = &core;
   const int status = c_setjmp(escape) == 0 ? run_catching_faults(block) : 1;
-  if (hardware->exceeds_caches) finish_streaming();
+  if (hardware->exceeds_caches) Streamer::finish();
   current_core = &no_core;
   return status;
 }

@@ -5,41 +5,55 @@
 
 namespace ascendc::engine {
 
-inline constexpr uint64_t kCacheLine = 64;
-typedef char HalfLine __attribute__((vector_size(32), aligned(1)));
-
-// Asks for the next tile while it copies this one. A prefetch of memory that does not exist is harmless.
-inline void stream_in(char* target, const char* source, uint64_t bytes) {
-  uint64_t done = 0;
-  for (; done + kCacheLine <= bytes; done += kCacheLine) {
-    __builtin_prefetch(source + bytes + done, 0, 2);
-    *reinterpret_cast<HalfLine*>(target + done) = *reinterpret_cast<const HalfLine*>(source + done);
-    *reinterpret_cast<HalfLine*>(target + done + 32) = *reinterpret_cast<const HalfLine*>(source + done + 32);
-  }
-  __builtin_memcpy(target + done, source + done, bytes - done);
-}
-
-// Writes whole lines past the cache, which saves reading them first.
-inline void stream_out(char* target, const char* source, uint64_t bytes) {
-  uint64_t done = 0;
-#ifdef __AVX__
-  if (const uint64_t head = -reinterpret_cast<uintptr_t>(target) % kCacheLine; head + kCacheLine <= bytes) {
-    __builtin_memcpy(target, source, head);
-    const uint64_t end = bytes - (bytes - head) % kCacheLine;
-    for (done = head; done < end; done += sizeof(HalfLine)) {
-      const HalfLine lanes = *reinterpret_cast<const HalfLine*>(source + done);
-      __asm__("vmovntdq %1, %0" : "=m"(*reinterpret_cast<HalfLine*>(target + done)) : "x"(lanes));
+// Asks for the next tiles of the last two inputs: half while each is copied in, and the rest while a result is copied
+// out, so that reads are always in flight. A prefetch of memory that does not exist is harmless.
+class Streamer {
+ public:
+  void copy_in(char* target, const char* source, uint64_t bytes) {
+    uint64_t done = 0;
+    for (; done + 2 * kLine <= bytes; done += 2 * kLine) {
+      __builtin_prefetch(source + bytes + done / 2, 0, 2);
+      for (int part = 0; part < 4; ++part) {
+        reinterpret_cast<HalfLine*>(target + done)[part] = reinterpret_cast<const HalfLine*>(source + done)[part];
+      }
     }
+    __builtin_memcpy(target + done, source + done, bytes - done);
+    ahead_[1] = ahead_[0];
+    ahead_[0] = source + bytes + bytes / 2;
   }
-#endif
-  __builtin_memcpy(target + done, source + done, bytes - done);
-}
 
-// Makes what stream_out wrote visible to other threads.
-inline void finish_streaming() {
+  // Writes whole lines past the cache, which saves reading them first.
+  void copy_out(char* target, const char* source, uint64_t bytes) const {
+    uint64_t done = 0;
 #ifdef __AVX__
-  __asm__ volatile("sfence" ::: "memory");
+    if (const uint64_t head = -reinterpret_cast<uintptr_t>(target) % kLine; head + 2 * kLine <= bytes) {
+      const char *const newer = ahead_[0], *const older = ahead_[1] != nullptr ? ahead_[1] : newer;
+      __builtin_memcpy(target, source, head);
+      for (done = head; done + 2 * kLine <= bytes; done += 2 * kLine) {
+        __builtin_prefetch(older + done / 2, 0, 2);
+        __builtin_prefetch(newer + done / 2, 0, 2);
+        for (int part = 0; part < 4; ++part) {
+          const HalfLine lanes = reinterpret_cast<const HalfLine*>(source + done)[part];
+          __asm__("vmovntdq %1, %0" : "=m"(reinterpret_cast<HalfLine*>(target + done)[part]) : "x"(lanes));
+        }
+      }
+    }
 #endif
-}
+    __builtin_memcpy(target + done, source + done, bytes - done);
+  }
+
+  // Makes what copy_out wrote visible to other threads.
+  static void finish() {
+#ifdef __AVX__
+    __asm__ volatile("sfence" ::: "memory");
+#endif
+  }
+
+ private:
+  static constexpr uint64_t kLine = 64;
+  typedef char HalfLine __attribute__((vector_size(32), aligned(1)));
+
+  const char* ahead_[2] = {};
+};
 
 }  // namespace ascendc::engine
