@@ -1,6 +1,7 @@
 """Helpers that tests in several folders share."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -27,3 +28,25 @@ def capture(function, **options):
     with torch.npu.graph(graph, **options):
         result = function()
     return graph, result
+
+
+def ascendc_command(*words, cwd=None, status=0, **environment):
+    """Runs `ascendc`, checks its exit status, and returns all that it printed."""
+    return run_command(*ASCENDC, *words, cwd=cwd, status=status, **environment)
+
+
+def run_command(*words, cwd=None, status=0, **environment):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "timeout": 900}
+    done = subprocess.run(words, cwd=cwd, env={**os.environ, **environment}, check=False, **options)
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", Path(page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def install(project, target, *, launcher=()):
+    """Builds with the tools at hand, so that no test needs the network."""
+    pip = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-deps", "--no-index"]
+    run_command(*launcher, *pip, "--target", target, project)

@@ -1,23 +1,48 @@
 """The manual's whole examples run as they are printed."""
 
 import re
-import subprocess
+import shlex
 import sys
 
-from support import REPOSITORY, run_python
+from support import REPOSITORY, ascendc_command, code_blocks, install, run_command, run_python
 
-
-def code_blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.DOTALL | re.MULTILINE)
+DOCS = REPOSITORY / "docs"
 
 
 def test_the_readme_example():
-    (example,) = code_blocks("README.md", "python")
+    (example,) = code_blocks(REPOSITORY / "README.md", "python")
     assert "assert" in example
     run_python(example)
 
 
 def test_the_example_op(tmp_path):
-    (tmp_path / "kernel.asc").write_text(code_blocks("docs/ops.md", "cpp")[0])
-    (tmp_path / "op.py").write_text(code_blocks("docs/ops.md", "python")[0])
-    assert subprocess.run([sys.executable, tmp_path / "op.py"], check=False).returncode == 0
+    (tmp_path / "kernel.asc").write_text(code_blocks(DOCS / "ops.md", "cpp")[0])
+    (tmp_path / "op.py").write_text(code_blocks(DOCS / "ops.md", "python")[0])
+    run_command(sys.executable, tmp_path / "op.py")
+
+
+def apply_diff(diff, folder):
+    header, *lines = diff.splitlines()
+    old, new = ("\n".join(line[1:] for line in lines if line[0] == sign) for sign in "-+")
+    path = folder / header.removeprefix("--- ")
+    assert path.read_text().count(old) == 1
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_the_tutorial(tmp_path):
+    folder, site, outputs = tmp_path, tmp_path / "site", []
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / "tutorial.md").read_text(), re.S | re.M):
+        if language == "diff":
+            apply_diff(block, folder)
+        elif language == "python":
+            run_python(block, cwd=folder, PYTHONPATH=str(site))
+        for words in map(shlex.split, block.splitlines() if language == "sh" else []):
+            if words[0] == "cd":
+                folder /= words[1]
+            elif words == ["pip", "install", "."]:
+                install(folder, site)
+            else:
+                must_fail = words[0] == "!"
+                assert words[must_fail] == "ascendc"
+                outputs.append(ascendc_command(*words[must_fail + 1 :], cwd=folder, status=must_fail))
+    assert re.search(r"gradients +\d+ ok", outputs[-1])

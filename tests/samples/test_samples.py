@@ -1,23 +1,42 @@
-import subprocess
+"""Each sample, as `ascendc new` makes it: built, installed, tested, and used as its README shows."""
+
 import sys
 
 import pytest
 
-from support import ASCENDC, REPOSITORY, run_python
+from support import ASCENDC, REPOSITORY, ascendc_command, code_blocks, install, run_command, run_python
 
-SAMPLES = REPOSITORY / "samples"
+SAMPLES = sorted(settings.parent.name for settings in REPOSITORY.glob("samples/*/pyproject.toml"))
+WITH_HOST_CODE = {"pybind", "torch_library"}
 
 
 def test_quickstart(tmp_path):
-    output = subprocess.check_output([sys.executable, SAMPLES / "quickstart.py"], cwd=tmp_path, text=True)
+    output = run_command(sys.executable, REPOSITORY / "samples" / "quickstart.py", cwd=tmp_path)
     assert "matches PyTorch" in output
     assert "speed-up" in output
 
 
+@pytest.mark.parametrize(
+    "sample", [pytest.param(it, marks=[pytest.mark.torch_internals] * (it in WITH_HOST_CODE)) for it in SAMPLES]
+)
+def test_a_new_project_installs_and_passes_its_tests(sample, tmp_path):
+    project, site = tmp_path / "my projects" / "demo", tmp_path / "site"
+    launcher = [*ASCENDC, "run"] if sample == "pybind" else []
+    ascendc_command("new", project, "--sample", sample)
+    assert "ascendc" not in (project / "pyproject.toml").read_text().partition("build-backend")[0]
+    install(project, site, launcher=launcher)
+    output = run_command(*launcher, sys.executable, "-m", "pytest", "-q", cwd=project, PYTHONPATH=str(site))
+    assert " passed" in output
+    for example in code_blocks(project / "README.md", "python"):
+        run_python(example, cwd=tmp_path, PYTHONPATH=str(site))
+
+
 @pytest.mark.torch_internals
-def test_pybind_passes_its_tests_and_registers_nothing(tmp_path):
-    pytest_command = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", SAMPLES / "pybind" / "tests"]
-    done = subprocess.run([*ASCENDC, "run", *pytest_command], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    code = "import op_extension, torch; assert not hasattr(torch.ops.ascendc_ops, 'ascendc_add')"
+def test_op_extension_imports_with_no_install_and_registers_nothing(tmp_path):
+    code = """
+        import op_extension, torch
+        x = torch.arange(5, dtype=torch.int32, device="npu")
+        assert op_extension.run_add_custom(x, x).tolist() == [0, 2, 4, 6, 8]
+        assert not hasattr(torch.ops.ascendc_ops, "ascendc_add")
+    """
     run_python(code, launcher=[*ASCENDC, "run"], cwd=tmp_path)

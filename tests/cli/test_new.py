@@ -1,0 +1,61 @@
+import pytest
+
+from ascendc.cli import main
+from ascendc.testing import find_ops
+
+
+def new(*words):
+    """The exit status, or the message of a refusal."""
+    with pytest.raises(SystemExit) as ending:
+        main(["new", *map(str, words)])
+    return ending.value.code
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_every_way_of_adding_an_op(tmp_path, monkeypatch):
+    assert new(tmp_path / "shop", "--op", "halve") == 0
+    assert new(tmp_path / "shop") == 0
+    monkeypatch.chdir(tmp_path / "shop")
+    assert new("--op", "sum", "--sample", "reduction") == 0
+    assert new("torch", "--sample", "inplace") == 0
+    assert [op.name for op in find_ops()] == ["shop::halve", "shop::scale", "shop::sum", "shop::torch"]
+    assert not any(b"_sample" in text for path, text in files(tmp_path).items() if path.suffix != ".pyc")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["my-ops"], "'my_ops'"),
+        (["3d"], "'my_3d'"),
+        (["class"], "not a valid identifier"),
+        (["算子"], "not a valid identifier"),
+        (["json"], "exists already"),
+        (["demo", "--op", "a b"], "cannot name the op"),
+        (["demo", "--op", ""], "cannot name the op"),
+        (["demo", "--op", "x", "--sample", "pybind"], "Leave out --op"),
+    ],
+)
+def test_bad_names_are_refused(words, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert message in new(*words)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("existing", ["README.md", "tests", "ops/scale/op.py"])
+def test_no_file_is_ever_overwritten(existing, tmp_path):
+    mine = tmp_path / "demo" / existing
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert "is in the way" in new(tmp_path / "demo")
+    assert files(tmp_path) == {mine: b"mine"}
+
+
+def test_an_op_or_a_whole_project_is_not_added_twice(tmp_path):
+    new(tmp_path / "demo")
+    before = files(tmp_path)
+    assert "exists already" in new(tmp_path / "demo")
+    assert "whole project" in new(tmp_path / "demo", "--sample", "pybind")
+    assert files(tmp_path) == before

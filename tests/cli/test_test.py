@@ -1,0 +1,62 @@
+import re
+import shlex
+
+import pytest
+
+from support import REPOSITORY, ascendc_command
+
+TAIL = "length - offset < tile_ ? length - offset : tile_"
+
+
+@pytest.fixture
+def project(tmp_path):
+    ascendc_command("new", tmp_path / "demo")
+    return tmp_path / "demo"
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_the_shipped_ops_pass():
+    assert ascendc_command("test", REPOSITORY).endswith("3 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize(
+    ("broken_tail", "message"),
+    [
+        ("tile_", r"kernel\.asc:\d+: DataCopyPad: writing 4096 bytes at offset 0 of argument y overruns its 4 bytes"),
+        ("length - offset < tile_ ? 0 : tile_", r"1 of the 1 elements of the output are wrong(?s:.*)never written"),
+    ],
+    ids=["too long", "dropped"],
+)
+def test_a_broken_tail_fails_with_a_command_that_reproduces_it(project, broken_tail, message):
+    edit(project / "ops/scale/kernel.asc", TAIL, broken_tail)
+    output = ascendc_command("test", "--check", "values", cwd=project, status=1)
+    assert re.search(message, output)
+    assert "x=float32[1], factor=0.5" in output
+    command = shlex.split(re.search("Reproduce: ascendc (.*)", output)[1])
+    assert re.search(message, ascendc_command(*command, cwd=project, status=1))
+
+
+def test_ops_that_do_not_load_are_reported_and_the_rest_still_run(project):
+    for name in ("bad_cxx", "bad_python", "untestable"):
+        ascendc_command("new", "--op", name, cwd=project)
+    edit(project / "ops/bad_cxx/kernel.asc", "using namespace AscendC;", "using namespace AscendC; oops")
+    edit(project / "ops/bad_python/op.py", "import ascendc\n", "import ascendc\nfrom ..missing import helper\n")
+    edit(project / "ops/untestable/op.py", "@untestable.reference", "")
+    output = ascendc_command("test", project, "--check", "replay", "--dtype", "float32", status=1)
+    for part in ("bad_cxx/kernel.asc:4:", 'bad_python/op.py", line 6', "Add @op.reference", "1 passed, 3 failed"):
+        assert part in output
+
+
+def test_running_nothing_is_a_failure(project, tmp_path):
+    assert "No op was found" in ascendc_command("test", tmp_path, status=1)
+    assert "The ops are: demo::scale" in ascendc_command("test", project, "--op", "scal", status=1)
+    assert "does not declare int8" in ascendc_command("test", project, "--dtype", "int8", status=1)
+
+
+def test_bench_has_a_row_per_mode(project):
+    output = ascendc_command("bench", project, "--shape", "4x8", COLUMNS="120")
+    assert re.findall(r"float32 4x8\W+([\w.]+)\W.*\dx", output) == ["eager", "graphed", "torch.compile"]
