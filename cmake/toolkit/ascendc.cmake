@@ -16,8 +16,11 @@ function(ascendc_library name kind)
     get_filename_component(source "${source}" ABSOLUTE)
     list(LENGTH objects position)
     set(object "${object_dir}/${position}.o")
+    # As a byproduct, so that Ninja rebuilds the callers of a changed signature in the same run.
+    set(declarations "${headers}/${name}_stubs_${position}.h")
     add_custom_command(OUTPUT "${object}"
-      COMMAND "${toolkit}/bin/bisheng" -c -x asc "${source}" -o "${object}" "--launch-stubs=${headers}"
+      BYPRODUCTS "${declarations}"
+      COMMAND "${toolkit}/bin/bisheng" -c -x asc "${source}" -o "${object}" "--launch-stubs=${declarations}"
               -MD -MF "${object}.d" "$<$<CONFIG:Debug>:-g>" "-I$<JOIN:${includes},;-I>"
               "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>" "$<TARGET_PROPERTY:${name},COMPILE_OPTIONS>"
       DEPENDS "${source}"

@@ -1,10 +1,15 @@
+import os
 import shlex
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import ascendc
+from ascendc import _paths
 from ascendc.compiler import cache, kernel_library, toolchain
+from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.unit import Unit
 
 
@@ -61,3 +66,73 @@ def test_an_unusable_cache_names_the_remedy(source, monkeypatch, tmp_path):
     next(tmp_path.glob("builds-*")).chmod(0o777)
     with pytest.raises(ascendc.BuildError, match=r"Another user owns .* or can write to it"):
         ascendc.load(source)
+
+
+def builder(source, **options):
+    """A process that builds `source` and prints where its library is."""
+    code = """if True:
+        import sys, pathlib
+        from ascendc.compiler import cache, kernel_library, toolchain, unit
+        recipe = kernel_library.recipe(unit.Unit(pathlib.Path(sys.argv[1])), toolchain.Variant.PORTABLE)
+        print(cache.obtain(recipe).library, "torch" in sys.modules)
+    """
+    return subprocess.Popen([sys.executable, "-c", code, source], stdout=subprocess.PIPE, text=True, **options)
+
+
+def test_eight_processes_build_once(source, builds):
+    (answer,) = {process.communicate()[0] for process in [builder(source) for _ in range(8)]}
+    assert (answer.endswith(".so False\n"), builds()) == (True, 1)
+
+
+def test_a_build_killed_half_way_leaves_nothing_behind(source, builds, write, tmp_path, stored):
+    wrapper = tmp_path / "cxx"
+    fuse = shlex.quote(str(write("fuse", "")))
+    kill = f'case "$*" in *-shared*) rm {fuse} 2>/dev/null && kill -9 $PPID $$;; esac\nexec'
+    wrapper.write_text(wrapper.read_text().replace("exec", kill))
+    killed = builder(source)
+    assert (killed.communicate()[0], killed.returncode) == ("", -9)
+    assert list(cache.root().rglob("scratch-*"))
+    assert builder(source).communicate()[0].endswith(".so False\n")
+    assert not list(cache.root().rglob("scratch-*"))
+
+
+def test_the_key_covers_defines_compiler_and_sdk(source, builds, tmp_path, monkeypatch):
+    def is_cached(**defines):
+        return cache.find(kernel_library.recipe(Unit(source, defines), toolchain.Variant.PORTABLE)) is not None
+
+    cache.obtain(kernel_library.recipe(Unit(source), toolchain.Variant.PORTABLE))
+    assert (is_cached(), is_cached(N="1")) == (True, False)
+    with monkeypatch.context() as patch:
+        patch.setattr(toolchain, "LANGUAGE_INCLUDES", (*toolchain.LANGUAGE_INCLUDES, tmp_path))
+        assert not is_cached()
+    assert is_cached()
+    (tmp_path / "cxx").write_text("#!/bin/sh\n")
+    assert not is_cached()
+
+
+def test_the_least_recently_used_build_goes_first(tmp_path, monkeypatch):
+    def recipe(name):
+        def build(scratch):
+            (scratch / "library").write_bytes(bytes(400 << 10))
+            return Product(scratch / "library")
+
+        return Recipe(name, tmp_path, build)
+
+    monkeypatch.setenv("ASCENDC_CACHE", str(tmp_path))
+    monkeypatch.setenv("ASCENDC_CACHE_MB", "1")
+    for moment, name in enumerate("ab"):
+        os.utime(cache.obtain(recipe(name)).library.parent, (moment, moment))
+    cache.obtain(recipe("a"))
+    cache.obtain(recipe("c"))
+    assert [name for name in "abc" if cache.find(recipe(name))] == ["a", "c"]
+    assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
+
+
+def test_a_build_writes_nothing_beside_the_sdk_or_the_source(source, builds):
+    def listing():
+        folders = [*toolchain.LANGUAGE_INCLUDES, _paths.library_dir()]
+        return {file: file.stat().st_mtime_ns for folder in folders for file in folder.rglob("*")}
+
+    before, beside = listing(), set(source.parent.iterdir())
+    ascendc.load(source)
+    assert (listing(), set(source.parent.iterdir()) - beside) == (before, {cache.root()})

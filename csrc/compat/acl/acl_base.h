@@ -53,13 +53,13 @@ static inline aclError ascendc_acl_after_wait(AscendcStatus status) {
 }
 
 #ifdef __FLT16_MAX__
-static inline float aclFloat16ToFloat(aclFloat16 bits) {
+__extension__ static inline float aclFloat16ToFloat(aclFloat16 bits) {
   _Float16 value;
   __builtin_memcpy(&value, &bits, sizeof(bits));
   return (float)value;
 }
 
-static inline aclFloat16 aclFloatToFloat16(float number) {
+__extension__ static inline aclFloat16 aclFloatToFloat16(float number) {
   const _Float16 value = (_Float16)number;
   aclFloat16 bits;
   __builtin_memcpy(&bits, &value, sizeof(bits));

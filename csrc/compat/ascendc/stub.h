@@ -1,4 +1,4 @@
-// What the generated aclrtlaunch_<entry>.h headers share.
+// What the generated aclrtlaunch_<entry>.h headers share. Their callers may be built as C++11.
 #pragma once
 
 #include <stdint.h>
@@ -14,13 +14,14 @@ namespace ascendc {
 // An argument of the user's own type, which the header cannot name. A struct comes by value or by host pointer.
 class ByValue {
  public:
-  template <class T, class = std::enable_if_t<std::is_class<T>::value>>
+  template <class T, class = typename std::enable_if<std::is_class<T>::value>::type>
   ByValue(const T& value) : address_(&value) {}
   ByValue(const void* value) : address_(value) {}
 
-  template <class T, class = std::enable_if_t<std::is_arithmetic<T>::value || std::is_enum<T>::value>>
+  template <class T, class = typename std::enable_if<std::is_arithmetic<T>::value || std::is_enum<T>::value>::type>
   ByValue(T number) : number_(static_cast<long double>(number)) {}
 
+#if __cplusplus >= 201703L
   template <class T>
   T as() const {
     if constexpr (std::is_pointer<T>::value) {
@@ -33,12 +34,14 @@ class ByValue {
       return *static_cast<const T*>(address_);
     }
   }
+#endif
 
  private:
   const void* address_ = nullptr;
   long double number_ = 0;  // Holds any 64-bit integer exactly.
 };
 
+#if __cplusplus >= 201703L
 // A stub's argument, as the type of the kernel's parameter at `index`.
 template <int index, class First, class... Rest, class Argument>
 auto parameter(void (*)(First, Rest...), Argument argument) {
@@ -50,5 +53,6 @@ auto parameter(void (*)(First, Rest...), Argument argument) {
     return argument;
   }
 }
+#endif
 
 }  // namespace ascendc

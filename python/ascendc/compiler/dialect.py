@@ -20,9 +20,14 @@ def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:
     """The chip has no C library. Here, an `extern "C"` entry named `memset` would take the place of the real one."""
     words = tokens.words
     has_c_block = any(True for _ in _find(tokens, [*_C_LINKAGE, "{"]))
+    end = 0
     for at in _find(tokens, GLOBAL):
-        start, end = at, at + len(GLOBAL)
-        while start and words[start - 1] not in (";", "{", "}") and not words[start - 1].lstrip().startswith("#"):
+        if at < end:
+            continue
+        floor, start, end = end, at, at + len(GLOBAL)
+        while (
+            start > floor and words[start - 1] not in (";", "{", "}") and not words[start - 1].lstrip().startswith("#")
+        ):
             start -= 1
         while end < len(words) and words[end] not in ("void", ";"):
             end += 1

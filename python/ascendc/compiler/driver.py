@@ -1,6 +1,9 @@
 """The compiler driver: `bisheng`'s command line, carried out with the system's C++ compiler."""
 
 import itertools
+import os
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -22,6 +25,10 @@ _ASCENDC_LANGUAGES = ("asc", "cce")
 _ARCHITECTURES = ("dav-2201", "dav-c220", "dav-c220-vec")
 _TAKES_A_VALUE = {"-o", "-x", "-I", "-D", "-U", "-L", "-l", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"}
 _TAKES_A_VALUE |= {"-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--npu-arch", "--npu-soc", "--launch-stubs"}
+_TAKES_A_VALUE |= {"-z", "--param", "-isysroot", "-Xassembler", "-Xpreprocessor"}
+_BUILT_FILE = re.compile(r"\.(?:o|a|so(?:\.\d+)*)$")
+_ONLY_DEPENDENCIES = {"-M": "-MD", "-MM": "-MMD"}
+_STAGES = (*_ONLY_DEPENDENCIES, "-E", "-fsyntax-only", "-S", "-c")  # The earliest that is asked for wins.
 _VENDOR_ONLY = ("--cce-", "--npu-", "--asc-", "-mllvm")
 _FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic")
 _MARKS_TORCH = ("ATen/ATen.h", "torch/all.h")
@@ -35,7 +42,7 @@ class _Command:
     include_dirs: list[Path] = field(default_factory=list)
     output: str | None = None
     stop_after: str | None = None
-    stub_dir: Path | None = None
+    stub_header: Path | None = None
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -66,31 +73,52 @@ def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, obj
     """Returns what is left to link."""
     suffix = {"-c": ".o", "-S": ".s"}.get(command.stop_after or "", "")
     output = (command.output or unit.source.stem + suffix) if command.stop_after else str(scratch / object_name)
-    dependencies = list(command.dependency_flags)
-    if dependencies and not {"-MT", "-MQ"} & set(dependencies):
-        dependencies += ["-MQ", output]
-    if dependencies and "-MF" not in dependencies:
-        dependencies += ["-MF", str(Path(output).with_suffix(".d"))]
-
-    stub_headers = ["kernel_operator.h", "ascendc/stub.h"] if command.stub_dir else []
-    tokens = unit.preprocess([*flags, *dependencies], scratch, headers=stub_headers)
+    rules = scratch / "rules.d"
+    headers = ["kernel_operator.h", "ascendc/stub.h"] if command.stub_header else []
+    if not any(flag.startswith("-fsanitize=") for flag in flags):  # The user's sanitizer brings its own handlers.
+        flags, headers = [*flags, *toolchain.TRAP_FLAGS], [*headers, toolchain.TRAP_HEADER]
+    tokens = unit.preprocess(
+        [*flags, *_dependency_flags(unit, command, rules)], scratch, headers=headers, log=sys.stderr
+    )
+    if command.stop_after in _ONLY_DEPENDENCIES:
+        if "-MF" not in command.dependency_flags:
+            _emit(rules.read_bytes(), command)
+        return []
     text = rewrite_launches(tokens)
-    if command.stub_dir:
+    if command.stub_header:
         names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
-        stubs.write_headers(names, command.stub_dir)
+        stubs.write_headers(names, command.stub_header)
         text += stubs.definitions(names, has_workspace="HAVE_WORKSPACE" in defined, has_tiling="HAVE_TILING" in defined)
     if command.stop_after == "-E":
-        data = text.encode(errors="surrogateescape")
-        (Path(command.output).write_bytes if command.output else sys.stdout.buffer.write)(data)
+        _emit(text.encode(errors="surrogateescape"), command)
     else:
         sys.stderr.write(unit.compile(text, [*flags, command.stop_after or "-c", "-o", output], scratch))
     return [] if command.stop_after else [output]
 
 
+def _emit(data: bytes, command: _Command) -> None:
+    (Path(command.output).write_bytes if command.output else sys.stdout.buffer.write)(data)
+
+
+def _dependency_flags(unit: Unit, command: _Command, rules: Path) -> list[str]:
+    """Names the target and the file as g++ would have, since the preprocessor is given scratch names."""
+    flags, target = list(command.dependency_flags), f"{unit.source.stem}.o"
+    if command.stop_after in _ONLY_DEPENDENCIES:
+        flags.append(_ONLY_DEPENDENCIES[command.stop_after])
+    else:
+        target = command.output or target
+        rules = Path(target).with_suffix(".d")
+    if flags and not {"-MT", "-MQ"} & set(flags):
+        flags += ["-MQ", target]
+    if flags and "-MF" not in flags:
+        flags += ["-MF", str(rules)]
+    return flags
+
+
 def _complete_flags(command: _Command) -> list[str]:
     flags = list(command.flags)
     # With -g and no level, keep a compiler's usual -O0, so that a debugger sees the variables.
-    if any(flag.startswith("-g") for flag in flags):
+    if any(flag.startswith("-g") and flag != "-g0" for flag in flags):
         flags.insert(0, "-O0")
     standard = next((flag for flag in reversed(flags) if flag.startswith("-std=")), "-std=c++17")
     folders = [Path(flag) for before, flag in itertools.pairwise(flags) if before == "-isystem"]
@@ -111,10 +139,10 @@ def _parse(arguments: Sequence[str]) -> _Command:
             language = value
         elif option == "-o":
             command.output = value
-        elif option in ("-c", "-S", "-E", "-fsyntax-only"):
-            command.stop_after = option
+        elif option in _STAGES:
+            command.stop_after = min(option, command.stop_after or option, key=_STAGES.index)
         elif option == "--launch-stubs":
-            command.stub_dir = Path(value)
+            command.stub_header = Path(value)
         elif option in ("--npu-arch", "--cce-aicore-arch") and value not in _ARCHITECTURES:
             raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2's vector unit. Use dav-2201.")
         elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):
@@ -129,12 +157,15 @@ def _parse(arguments: Sequence[str]) -> _Command:
                 (command.dependency_flags if option.startswith("-M") else command.flags).extend(words)
     if not command.inputs:
         raise BuildError("There is nothing to compile. Give a source, as in `ascendc cc add.asc -o add`.")
+    sources = [item for item in command.inputs if isinstance(item, Unit) or not item[0].startswith(_FOR_THE_LINKER)]
+    if command.stop_after and command.output and len(sources) > 1:
+        raise BuildError(f"{command.stop_after} with -o takes one source at a time. Drop -o, or run once for each.")
     return command
 
 
 def _input(name: str, language: str) -> Unit | list[str]:
     suffix = Path(name).suffix
-    if suffix in (".o", ".a", ".so"):
+    if _BUILT_FILE.search(name):
         return [name]
     if (suffix[1:] if language == "none" else language) not in _ASCENDC_LANGUAGES:
         return [name] if language == "none" else ["-x", language, name, "-x", "none"]
@@ -145,7 +176,7 @@ def _input(name: str, language: str) -> Unit | list[str]:
 
 def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
     """Pairs of an option and its value, however the two were joined. A file has no option."""
-    found, remaining = [], iter(arguments)
+    found, remaining = [], (word for argument in arguments for word in _expanded(argument))
     for word in remaining:
         if word in _TAKES_A_VALUE:
             if (value := next(remaining, None)) is None:
@@ -153,13 +184,21 @@ def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
             found.append((word, value))
         elif word.startswith(("--npu-", "--cce-", "--launch-stubs")):
             found.append(word.partition("=")[::2])
-        elif word[:2] in _TAKES_A_VALUE:
-            found.append((word[:2], word[2:]))
-        elif word.startswith("-isystem"):
-            found.append(("-isystem", word.removeprefix("-isystem")))
+        elif option := next((it for it in (word[:2], word[:3], word[:8]) if it in _TAKES_A_VALUE), None):
+            found.append((option, word.removeprefix(option)))
         else:
             found.append((word, "") if word.startswith("-") else ("", word))
     return found
+
+
+def _expanded(argument: str) -> list[str]:
+    """Build systems pass a long command line as @FILE."""
+    if not argument.startswith("@") or not Path(argument[1:]).is_file():
+        return [argument]
+    try:
+        return shlex.split(os.fsdecode(Path(argument[1:]).read_bytes()))
+    except ValueError as error:
+        raise BuildError(f"{argument[1:]} is not a list of options: {error}. Check its quotes.") from None
 
 
 def _add_include_dir(command: _Command, folder: Path) -> None:

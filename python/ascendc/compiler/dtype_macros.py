@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from ascendc.compiler.tokens import Tokens, partner
 
 _MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_CONDITION = re.compile(r"^\s*#\s*(?:el)?if\b.*", re.MULTILINE)
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_CONDITION = re.compile(r"^[ \t]*#\s*(?:el)?if\b.*", re.MULTILINE)
 _DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
+_AFTER_ENUM_NAME = ("{", ";", ")", "enum")
 
 # By C++ type: the name and value of its code.
 _CODES = {
@@ -50,7 +51,7 @@ def _undeclared(words: list[str]) -> set[str]:
     declared: set[str] = set()
     for index, word in enumerate(words):
         if word == "enum":
-            opening = next((at for at in range(index, len(words)) if words[at] in ("{", ";", ")")), index)
+            opening = next((at for at in range(index + 1, len(words)) if words[at] in _AFTER_ENUM_NAME), index)
             if words[opening] == "{":
                 declared.update(words[opening : partner(words, opening)])
         elif "DTYPE_" in word:

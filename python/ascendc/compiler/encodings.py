@@ -25,9 +25,13 @@ def read_as_compiler_input(path: Path) -> bytes:
     data = path.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace").encode()
-    if _BACKSLASH_AS_SECOND_BYTE.search(data) and not _decodes(data, "utf-8") and _decodes(data, "gb18030"):
+    if not _BACKSLASH_AS_SECOND_BYTE.search(data) or _decodes(data, "utf-8"):
+        return data
+    if _decodes(data, "gb18030"):
         return data.decode("gb18030").encode()
-    return data
+    # Several editors have saved it, each line in the encoding of the last to touch it.
+    lines = data.splitlines(keepends=True)
+    return b"".join(line if _decodes(line, "utf-8") else line.decode("gb18030", "replace").encode() for line in lines)
 
 
 def needing_a_copy(files: Iterable[Path]) -> set[Path]:

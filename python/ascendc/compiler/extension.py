@@ -18,7 +18,7 @@ from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.torch_build import Torch
 from ascendc.compiler.unit import Unit
 
-_COMMENT_OR_STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_COMMENT_OR_STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _REGISTRATION = re.compile(rb"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
 _MODULE_INIT = re.compile(r"PyInit_(\w+)")
 _TRANSLATE_ERRORS = "\nstatic const bool ascendc_translates_errors = ::ascendc::translate_launch_errors();\n"

@@ -13,8 +13,6 @@ from ascendc.compiler.outline import Outline, outline
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
 
-_TRAPS = ("-fsanitize=integer-divide-by-zero,return",)  # See host_traps.h.
-
 
 class Facts(TypedDict):
     outline: Outline
@@ -34,7 +32,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *debug_flags]
         if to_ship:
             flags.append(f"-ffile-prefix-map={unit.source.parents[1]}{os.sep}=")
-        tokens = unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, "ascendc/host_traps.h"])
+        tokens = unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, toolchain.TRAP_HEADER])
         system = [] if to_ship else [path for path in tokens.system_files if not path.is_relative_to(scratch)]
         inputs = [*tokens.files, *system]
         names, dtype_names = outline(tokens), dtype_macros.needed(tokens, unit.defines)
@@ -45,7 +43,9 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
         unit.compile(
-            text + exports.table(wanted), [*flags, *_TRAPS, "-Wno-invalid-offsetof", "-c", "-o", compiled], scratch
+            text + exports.table(wanted),
+            [*flags, *toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-c", "-o", compiled],
+            scratch,
         )
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
         return Product(library, inputs, Facts(outline=names, dtype_names=dtype_names, exports=wanted))

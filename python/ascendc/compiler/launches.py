@@ -41,7 +41,7 @@ def _callee_start(words: list[str], end: int) -> int | None:
 
 
 def _configuration_end(words: list[str], index: int) -> int | None:
-    while index < len(words) and words[index] != ";":
+    while index < len(words) and words[index] != ";" and words[index : index + 3] != ["<"] * 3:
         if words[index : index + 4] == [">", ">", ">", "("]:
             return index
         if words[index] in ("(", "[", "{"):

@@ -65,14 +65,19 @@ def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[st
     """Each declaration of a scope: what precedes its braces, what is in them, and a struct's or field's remainder."""
     found: list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]] = []
     start = index = 0
+    initialising = -1  # The start of the constructor whose initialiser list this is.
     while index < len(words):
         if words[index] == "(":
             index = partner(words, index) or index
         elif words[index] == ";":
             found.append((words[start:index], None, []))
             start = index + 1
-        elif words[index] == "{" and _initialises_member(words[start:index]):
-            index = partner(words, index) or index
+        elif (
+            words[index] == "{"
+            and words[index - 1] not in (")", "}")
+            and (initialising == start or _initialises_member(words[start:index]))
+        ):
+            initialising, index = start, partner(words, index) or index
         elif words[index] == "{":
             head, end = words[start:index], partner(words, index) or len(words)
             body, index = words[index + 1 : end], end
@@ -89,7 +94,7 @@ def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[st
 def _initialises_member(head: Sequence[str]) -> bool:
     """Whether braces after `head` are those in `Tiling() : rows{1}`, rather than the constructor's body."""
     has_list = any(pair in ((")", ":"), ("noexcept", ":")) for pair in itertools.pairwise(_undecorated(head)))
-    return has_list and "?" not in head and head[-1] not in (")", "}")
+    return has_list and "?" not in head
 
 
 def _read_scope(words: Sequence[str], scope: str, found: Outline) -> None:

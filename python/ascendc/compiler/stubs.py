@@ -8,11 +8,14 @@ _BUILT_IN = {"const", "bool", "char", "short", "int", "long", "signed", "unsigne
 _BUILT_IN |= {f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
-def write_headers(names: Outline, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, entry in _plain_entries(names).items():
-        text = f"#pragma once\n#include <acl/acl.h>\n#include <ascendc/stub.h>\n\n{_signature(name, entry)};\n"
-        (folder / f"aclrtlaunch_{name.split('::')[-1]}.h").write_text(text, encoding="utf-8")
+def write_headers(names: Outline, declarations: Path) -> None:
+    """Each entry's header includes `declarations`, the one file that a build system can know of in advance."""
+    entries = _plain_entries(names)
+    signatures = "".join(f"{_signature(name, entry)};\n" for name, entry in entries.items())
+    declarations.parent.mkdir(parents=True, exist_ok=True)
+    _update(declarations, f"#pragma once\n#include <acl/acl.h>\n#include <ascendc/stub.h>\n\n{signatures}")
+    for name in entries:
+        _update(declarations.with_name(f"aclrtlaunch_{name.split('::')[-1]}.h"), f'#include "{declarations.name}"\n')
 
 
 def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str:
@@ -34,6 +37,12 @@ def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str
         launch = f'::ascendc::Launch("{name}", {kernel}, blocks, nullptr, stream)({values});'
         functions.append(f"{_signature(name, entry)} {{ {convert}{launch} return 0; }}")
     return "\n".join([*functions, ""])
+
+
+def _update(header: Path, text: str) -> None:
+    """An edit to a kernel's body must not rebuild its callers."""
+    if not header.is_file() or header.read_bytes() != text.encode():
+        header.write_bytes(text.encode())
 
 
 def _plain_entries(names: Outline) -> dict[str, EntryOutline]:

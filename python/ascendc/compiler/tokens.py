@@ -11,16 +11,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ascendc._errors import BuildError
 from ascendc._paths import CSRC
 
 _LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
+# An unclosed literal is one token too, so that no text is searched twice.
 _TOKEN = re.compile(
     r"""
     ^[ \t]*\#.*
-    | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"
-    | "(?:[^"\\\n]|\\.)*"
-    | '(?:[^'\\\n]|\\.)+'
+    | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)(?:\)(?P=fence)"|\Z)
+    | "(?:[^"\\\n]|\\.)*"?
+    | '(?:[^'\\\n]|\\.)+'?
     | \d(?:'?\w|\.)*
     | \w+
     | :: | ->
@@ -30,6 +32,7 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
+_MAX_DEPTH = 128  # Bounds both recursion and how often a token is visited.
 
 Edit = tuple[int, int, str]  # At this offset, replace so many characters with this text.
 
@@ -59,6 +62,20 @@ class Tokens:
                 for token in _TOKEN.finditer(text, marker.end(), end):
                     self.words.append(token.group())
                     self.offsets.append(token.start())
+        self._check_depth()
+
+    def _check_depth(self) -> None:
+        expected: list[str] = []
+        for index, word in enumerate(self.words):
+            if word in ("(", "[", "{"):
+                expected.append(_CLOSERS[word])
+                if len(expected) > _MAX_DEPTH:
+                    raise BuildError(
+                        f"{self.location(index)}: more than {_MAX_DEPTH} brackets are open here. Close those that "
+                        "were left open, or split the expression."
+                    )
+            elif expected and word == expected[-1]:
+                expected.pop()
 
     @property
     def files(self) -> list[Path]:
@@ -89,7 +106,7 @@ def partner(words: Sequence[str], index: int) -> int | None:
     """The position of the bracket that matches the one at `index`, in either direction."""
     step, pairs = (1, _CLOSERS) if words[index] in _CLOSERS else (-1, _OPENERS)
     expected: list[str] = []
-    while 0 <= index < len(words):
+    while 0 <= index < len(words) and len(expected) <= _MAX_DEPTH:
         word = words[index]
         if expected and word == expected[-1]:
             expected.pop()

@@ -54,6 +54,10 @@ LANGUAGE_FLAGS = (
     "-Wno-psabi",
 )
 
+# Together these make a kernel's division by zero a fault. They are for compiling, never for linking.
+TRAP_FLAGS = ("-fsanitize=integer-divide-by-zero,return",)
+TRAP_HEADER = "ascendc/host_traps.h"
+
 
 def debug_flags() -> list[str]:
     """ASCENDC_DEBUG=1 builds kernels that a debugger can step through."""

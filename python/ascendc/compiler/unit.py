@@ -1,11 +1,12 @@
 """Compiling one AscendC source: preprocess it, rewrite its launches, and build the result."""
 
+import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from ascendc._errors import BuildError
 from ascendc.compiler import dialect, encodings, toolchain
@@ -32,13 +33,16 @@ class Unit:
     def identity(self) -> Any:
         return [self.source.name, digest_of_file(self.source), dict(self.defines), list(map(str, self.include_dirs))]
 
-    def preprocess(self, flags: Sequence[str], scratch: Path, *, headers: Sequence[str | Path] = ()) -> Tokens:
+    def preprocess(
+        self, flags: Sequence[str], scratch: Path, *, headers: Sequence[str | Path] = (), log: TextIO | None = None
+    ) -> Tokens:
         """The SDK's `headers` come before the user's macros, so that one named `T` or `count` leaves them alone."""
         files, copies = {self.source}, encodings.needing_a_copy([self.source])
         while True:  # Reading one file properly may uncover the include of another.
             result: Tokens | BuildError
             try:
-                result = Tokens(self._run_preprocessor(flags, scratch, headers, files, copies))
+                text, warnings = self._run_preprocessor(flags, scratch, headers, files, copies)
+                result = Tokens(text)
                 files.update(result.files)
             except BuildError as error:
                 result = error
@@ -48,6 +52,8 @@ class Unit:
             copies |= more
         if isinstance(result, BuildError):
             raise result
+        if log:
+            log.write(warnings)
         return dialect.translate(result)
 
     def compile(self, text: str, arguments: Sequence[str | Path], scratch: Path) -> str:
@@ -58,7 +64,8 @@ class Unit:
 
     def _run_preprocessor(
         self, flags: Sequence[str], scratch: Path, headers: Sequence[str | Path], files: set[Path], copies: set[Path]
-    ) -> str:
+    ) -> tuple[str, str]:
+        """Returns the text and the warnings."""
         source, include_dirs, mirror = self.source, self.include_dirs, None
         if copies:
             # Outside the scratch folder, whose path might need escaping in line markers.
@@ -85,10 +92,15 @@ class Unit:
             return text.replace(mirror.name, "") if mirror else text
 
         try:
-            toolchain.run_compiler([*arguments, "-E", "-x", "c++", source, "-o", output], self.source, scratch)
+            warnings = toolchain.run_compiler(
+                [*arguments, "-E", "-x", "c++", source, "-o", output], self.source, scratch
+            )
         except BuildError as error:
             raise BuildError(with_real_paths(str(error))) from None
         finally:
             if mirror:
                 mirror.cleanup()
-        return with_real_paths(output.read_bytes().decode(errors="surrogateescape"))
+        if mirror and "-MF" in flags:  # Otherwise make would watch files that are gone.
+            rules = Path(flags[flags.index("-MF") + 1])
+            rules.write_bytes(os.fsencode(with_real_paths(os.fsdecode(rules.read_bytes()))))
+        return with_real_paths(output.read_bytes().decode(errors="surrogateescape")), with_real_paths(warnings)

@@ -1,0 +1,19 @@
+import subprocess
+
+import pytest
+
+from support import ASCENDC
+
+
+@pytest.mark.parametrize(
+    ("word", "answer"), [("--help", "usage: ascendc cc"), ("--version", "standing in for bisheng")]
+)
+def test_it_describes_itself(word, answer):
+    assert answer in subprocess.check_output([*ASCENDC, "cc", word], text=True)
+
+
+def test_options_may_come_first_and_the_linkers_status_is_kept(tmp_path):
+    (tmp_path / "k.asc").write_text("void absent();\nint main() { absent(); }")
+    done = subprocess.run([*ASCENDC, "cc", "-O1", "k.asc"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "absent()" in done.stderr
