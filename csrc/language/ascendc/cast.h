@@ -84,7 +84,7 @@ ASCENDC_INLINE To saturate(From x) {
   constexpr To highest = static_cast<To>(~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
   constexpr To lowest = std::is_signed_v<To> ? -highest - 1 : 0;
   const bool too_high = x >= static_cast<From>(highest), too_low = x <= static_cast<From>(lowest);
-  const To inside = static_cast<To>(too_high | too_low | (x != x) ? From{0} : x);
+  const To inside = static_cast<To>((too_high | too_low | (x != x)) ? From{0} : x);
   return too_high ? highest : too_low ? lowest : inside;
 }
 

@@ -22,14 +22,14 @@ struct Sum {
 struct Larger {
   template <class T>
   ASCENDC_INLINE T operator()(T a, T b) const {
-    return (a > b) | (a != a) ? a : b;
+    return ((a > b) | (a != a)) ? a : b;
   }
 };
 
 struct Smaller {
   template <class T>
   ASCENDC_INLINE T operator()(T a, T b) const {
-    return (a < b) | (a != a) ? a : b;
+    return ((a < b) | (a != a)) ? a : b;
   }
 };
 
@@ -72,7 +72,7 @@ ASCENDC_INLINE float log(float x) {
   const float tail = s * s * polynomial(s * s, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9);
   const float ordinary = exponent * kLn2High + (f - (s * (f - tail) - exponent * kLn2Low));
   const float special = x == 0.f ? -kInfinity : x > 0.f ? kInfinity : __builtin_nanf("");
-  return (x > 0.f) & (x < kInfinity) ? ordinary : special;
+  return ((x > 0.f) & (x < kInfinity)) ? ordinary : special;
 }
 
 // The sine and cosine of any float. The angle is reduced with 196 bits of 2/pi, in pieces whose products with a

@@ -71,12 +71,13 @@ inline const char* judge_access(const void* address, uint64_t bytes, bool is_wri
 // Declared under other names, to keep the C library's headers out of kernels.
 extern "C" __attribute__((returns_twice)) int c_setjmp(void* buffer) __asm__("_setjmp");
 extern "C" __attribute__((noreturn)) void c_longjmp(void* buffer, int value) __asm__("_longjmp");
+extern "C" int c_vprintf(const char* format, va_list values) __asm__("vprintf");
 extern "C" int c_flush(void* stream) __asm__("fflush");
 
 inline int print(const char* format, ...) {
   va_list values;
   va_start(values, format);
-  const int written = __builtin_vprintf(format, values);
+  const int written = c_vprintf(format, values);
   va_end(values);
   c_flush(nullptr);
   return written;
