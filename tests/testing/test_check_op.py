@@ -112,6 +112,10 @@ def _one_wrong_element(y, x):
             "values",
             "samples for shape(?s:.*)ZeroDivisionError",
         ),
+        ({"samples": lambda make, shape: [(make(shape, dtype=torch.half),)]}, "values", "must yield a float32 tensor"),
+        ({"samples": lambda make, shape: [(make(shape[1]),)]}, "values", r'(?s)check_op.py", line.*yield nothing'),
+        ({"reference": lambda x: x.mul_(2)}, "values", "reference writes to 'x'"),
+        ({"launch": lambda y, x: y.view(-1).copy_(x.view(-1) * 2), "strided": ["x"]}, "views", "as transposed views"),
         ({"launch": _wrong_when(lambda x: x.data_ptr() % 32)}, "views", "as offset views"),
         ({"launch": _wrong_when(lambda x: not x.is_contiguous()), "strided": ["x"]}, "views", "as strided views"),
         ({"launch": lambda y, x: y.copy_(x.mul_(2))}, "opcheck", "test_schema"),
@@ -190,3 +194,44 @@ def test_tolerances_can_be_widened_and_tightened():
 def test_samples_may_turn_shapes_down():
     op = declare(samples=lambda make, shape: [(make(shape),)] if shape[-1] == 130 else [])
     assert run_checks(Subject.of(op), None, ["values", "views", "replay"]).outcomes["replay", torch.float32].cases == 1
+
+
+def test_a_reference_that_forgets_to_work_in_place():
+    def bump(x: torch.Tensor) -> None:
+        pass
+
+    op = declare(lambda x: None, bump, lambda x: x + 1, mutates=["x"])
+    assert "must write in place" in failure_of(op, "values")
+
+
+def test_an_op_may_give_nan():
+    assert run_checks(
+        Subject.of(declare(lambda y, x: y.copy_(x.sqrt()), reference=torch.sqrt)), None, ["opcheck"]
+    ).passed
+
+
+def test_samples_keep_their_strides():
+    def expanded(make, shape):
+        yield (make(1).expand(shape),)
+
+    op = declare(_wrong_when(lambda x: 0 in x.stride()), samples=expanded, strided=["x"])
+    assert "elements of the output are wrong" in failure_of(op, "values")
+
+
+def test_the_table_says_what_was_left_out():
+    def contiguous_only(x: torch.Tensor) -> torch.Tensor:
+        if not x.is_contiguous():
+            raise RuntimeError("x must be contiguous")
+        return torch.empty_like(x)
+
+    op = declare(allocate=contiguous_only, samples=lambda make, shape: [(make((4, 8)),)], strided=["x"])
+    table = str(run_checks(Subject.of(op), None, ["values", "views"]))
+    assert re.search(r"values +\d+ ok, all of one shape\n +views +5 ok, refuses strides", table)
+
+
+def test_an_integer_that_follows_the_shape_from_one_to_two():
+    def head(x: torch.Tensor, n: int) -> torch.Tensor:
+        return x.new_empty(n, x.shape[1])
+
+    op = declare(lambda y, x, n: y.copy_(x[:n]), head, lambda x, n: x[:n], lambda make, s: [(make(s), s[0] // 8)])
+    assert run_checks(Subject.of(op), None, ["npugraph_ex"]).passed

@@ -20,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         # A compiler's options are not argparse's to read.
         arguments = argparse.Namespace(subcommand="cc", words=words[1:]) if words[:1] == ["cc"] else _parse(words)
         sys.exit(_COMMANDS[arguments.subcommand].main(arguments))
+    except BrokenPipeError:
+        sys.exit(141)
     except (BuildError, OSError) as error:
         sys.exit(f"ascendc: {error}")
     except KeyboardInterrupt:

@@ -2,12 +2,9 @@
 
 import argparse
 import dataclasses
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from ascendc._errors import BuildError
 
 if TYPE_CHECKING:
     from ascendc.testing._subject import Subject
@@ -29,13 +26,14 @@ class Selection:
 
     def __iter__(self) -> Iterator[tuple["Subject", Path]]:
         from ascendc.library import _folders
+        from ascendc.testing._report import explain
 
         path, wanted, found = self._arguments.path, set(self._arguments.op or ()), set()
         for folder in _folders.find_op_folders(path):
             try:
                 ops = _folders.load_op_folder(folder)
             except Exception as error:
-                self._report(f"{folder / 'op.py'} did not load. {_explain(error, folder)}")
+                self._report(f"{folder / 'op.py'} did not load. {explain(error)}")
                 continue
             if not ops:
                 self._report(f"{folder / 'op.py'} declares no op with @ascendc.op.")
@@ -72,15 +70,6 @@ class Selection:
     def _report(self, problem: str) -> None:
         self.problems += 1
         print(f"{problem}\n", flush=True)
-
-
-def _explain(error: Exception, folder: Path) -> str:
-    if isinstance(error, BuildError):
-        return str(error)
-    own_frames = [
-        it for it in traceback.extract_tb(error.__traceback__) if Path(it.filename).is_relative_to(folder.parent)
-    ]
-    return "".join(["\n", *traceback.format_list(own_frames), *traceback.format_exception_only(error)]).rstrip()
 
 
 def _shape(text: str) -> tuple[int, ...]:

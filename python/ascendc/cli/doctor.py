@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 import sysconfig
 import tempfile
@@ -41,9 +40,7 @@ def _engine_in_use() -> str:
     if _engine.name() == "host":
         return "host: npu tensors live in RAM, and kernels run on the CPU."
     _engine.bring_up()
-    if (bisheng := shutil.which("bisheng")) is None:
-        raise RuntimeError("The ascend engine needs `bisheng` on PATH. Source the toolkit's set_env.sh.")
-    return f"ascend, with {bisheng}."
+    return f"ascend, with {toolchain.bisheng()}."
 
 
 def _chip() -> str:
@@ -73,7 +70,7 @@ def _python() -> str:
 def _torch() -> str:
     installed = Torch.imported()
     installed.check_supported()
-    if os.environ.get("ASCENDC_ENGINE") == "ascend":
+    if _engine.name() == "ascend":
         return installed.version
     runtime_dir = _paths.library_dir()
     is_built = cache.find(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt") is not None

@@ -19,17 +19,22 @@ _SAMPLES = {
     "torch_library": ("torch_library_sample", "negate"),
 }
 _BUILD_LEFTOVERS = re.compile(r"__pycache__|\.pytest_cache|build|.*\.egg-info")
+# What the SDK and torch import, and what torch.ops has already.
 _TAKEN_PROJECT_NAMES = {
-    "ascendc",
-    "ascendc_ops",
-    "aten",
-    "prim",
-    "prims",
-    "npu",
-    "numpy",
-    "pytest",
-    "torch",
-    "torch_npu",
+    *("ascendc", "ascendc_ops", "torch", "torch_npu", "torchair", "npugraph_ex", "mindiesd", "numpy", "pytest", "pip"),
+    *(
+        "expecttest",
+        "filelock",
+        "fsspec",
+        "jinja2",
+        "mpmath",
+        "networkx",
+        "platformdirs",
+        "rich",
+        "setuptools",
+        "sympy",
+    ),
+    *("aten", "prim", "prims", "npu", "higher_order", "import_module", "load_library", "loaded_libraries"),
 }
 _GLOBALS_OF_AN_OP = {"ascendc", "kernels", "torch", "Path", *dir(builtins)}
 
@@ -55,6 +60,8 @@ def main(arguments: argparse.Namespace) -> int | str:
                 print(f"Next: cd {shlex.quote(str(arguments.dir))} && ascendc test")
         else:
             # Inside a project, a folder that does not exist yet names the op.
+            if not target.exists() and target.parent not in (Path.cwd(), project, project / "ops"):
+                raise _Refusal(f"{target} is inside the project {project}, whose ops go in ops/. Use --op NAME.")
             folder = _add_op(project, arguments.sample, arguments.op or (None if target.exists() else target.name))
             print(f"Added {folder}.\nNext: ascendc test {shlex.quote(str(folder))}")
     except _Refusal as refusal:

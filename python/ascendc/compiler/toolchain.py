@@ -76,6 +76,12 @@ def compiler() -> list[str]:
     raise BuildError("No C++ compiler was found. Install g++ 11 or later (`apt install g++`), or set CXX to one.")
 
 
+def bisheng() -> str:
+    if found := shutil.which("bisheng"):
+        return found
+    raise BuildError("The ascend engine needs `bisheng` on PATH. Source the toolkit's set_env.sh.")
+
+
 def compiler_identity(command: Sequence[str] | None = None) -> list[str]:
     """Changes when the compiler or its search path does, and is found without starting it."""
     program, *options = command or compiler()

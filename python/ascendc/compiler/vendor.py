@@ -4,12 +4,11 @@ The host build still supplies each signature and struct layout, so a source has 
 """
 
 import ctypes
-import shutil
 from pathlib import Path
 
 import torch
 
-from ascendc._errors import BuildError, KernelError
+from ascendc._errors import KernelError
 from ascendc.compiler import cache, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.exports import Export
@@ -74,8 +73,7 @@ def _upload(data: bytes) -> torch.Tensor:
 
 
 def _recipe(unit: Unit, instance: str, export: Export) -> Recipe:
-    if (bisheng := shutil.which("bisheng")) is None:
-        raise BuildError("The ascend engine needs `bisheng` on PATH. Source the toolkit's set_env.sh.")
+    bisheng = toolchain.bisheng()
 
     def build(scratch: Path) -> Product:
         stub, library = scratch / "stub.asc", scratch / "kernel.so"

@@ -1,6 +1,7 @@
 """One call of the op under test: its arguments, and what the reference makes of them."""
 
 import contextlib
+import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class Case:
     position: int  # Among the samples for this shape.
     arguments: Arguments
     setting: str = ""  # What else a check has varied, for the report.
+    note: str = ""  # What a check that passed had to leave out.
 
     def __str__(self) -> str:
         named = zip(self.subject.parameters, self.arguments, strict=False)
@@ -34,9 +36,14 @@ class Case:
     def copies(self) -> Arguments:
         return map_tensors(lambda tensor: tensor.detach().clone(), self.arguments)
 
+    def copies_with_their_strides(self) -> Arguments:
+        return map_tensors(lambda tensor: copy.deepcopy(tensor.detach()), self.arguments)
+
     def with_fresh_data(self) -> "Case":
         """Other values in the tensors, and the same numbers."""
         fresh = self.subject.samples(self.dtype, self.shape, seed=1)[self.position]
+        if [it.shape for it in tensors_in(fresh)] != [it.shape for it in tensors_in(self.arguments)]:
+            raise Mismatch("The samples gave other sizes when asked again. Derive every size from `shape`.")
         mixed = pytree.tree_map(lambda old, new: new if isinstance(old, torch.Tensor) else old, self.arguments, fresh)
         return Case(self.subject, self.dtype, self.shape, self.position, mixed)
 
@@ -75,6 +82,8 @@ class Case:
         """Evaluates on CPU copies, as they are and in float64."""
         try:
             expected = evaluate(map_tensors(lambda it: it.detach().to("cpu", copy=True), self.arguments))
+        except Mismatch:
+            raise
         except Exception as error:
             if 0 in self.shape:
                 raise NotApplicable("the reference refuses empty inputs") from error
@@ -87,10 +96,26 @@ class Case:
     @functools.cached_property
     def _expectations(self) -> tuple[dict[str, Any], dict[str, Any]]:
         def evaluate(arguments: Arguments) -> dict[str, Any]:
+            given = tensors_in(arguments)
             result = self.subject.apply(self.subject.reference, arguments)
+            if not self.subject.returns_values and not all(
+                any(it is own for own in given) for it in tensors_in(result)
+            ):
+                raise Mismatch(
+                    "The op returns nothing, but its reference returns a new tensor. It must write in place."
+                )
+            for parameter, value in zip(self.subject.parameters, arguments, strict=False):
+                if not parameter.is_mutated and any(tensor._version for tensor in tensors_in(value)):
+                    raise Mismatch(
+                        f"The reference writes to '{parameter.name}', which the op does not declare in mutates=."
+                    )
             return self.observe(result if self.subject.returns_values else None, arguments)
 
         return self.on_reference(evaluate)
+
+    @property
+    def expects_nan(self) -> bool:
+        return any(tensor.isnan().any() for tensor in tensors_in(self._expectations[0]))
 
 
 @contextlib.contextmanager

@@ -16,8 +16,8 @@ from ascendc.library import _folders
 from ascendc.library._declaration import Op
 from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, NotApplicable
-from ascendc.testing._compare import Mismatch
-from ascendc.testing._report import Failure, Outcome, Report, dtype_name
+from ascendc.testing._compare import Mismatch, summary
+from ascendc.testing._report import Failure, Outcome, Report, dtype_name, explain
 from ascendc.testing._subject import Shape, Subject
 
 _SMALL: list[Shape] = [(0,), (0, 16), (3, 0), (1,), (1, 1), (7,), (3, 5), (2, 3, 17), (5, 32)]
@@ -26,7 +26,6 @@ _LARGE: list[Shape] = [(49, 33), (5, 1025), (97, 130), (257, 512), (2, 70_001), 
 # No two sizes are equal, since Dynamo would assume that they always are.
 _FOR_GRAPHS: list[Shape] = [(11, 48), (13, 80), (17, 112)]
 _EVERY_SHAPE = sorted([*_SMALL, *_TILE_EDGES, *_LARGE], key=math.prod)
-_MAX_EXPLANATION_LINES = 30
 
 
 class _Check(NamedTuple):
@@ -101,7 +100,7 @@ def _run_check(
     check, usual = CHECKS[name].start(), shapes or CHECKS[name].shapes
     # Samples may turn down every usual shape, and the check must still run.
     fallback = [] if shapes else [it for it in _EVERY_SHAPE if min(it) > 1 and it not in usual]
-    passed, note, tried = 0, None, []
+    passed, note, tried, inputs = 0, "", [], set()
     for shape in (*usual, *fallback):
         if shape not in usual and (passed or note):
             break
@@ -112,22 +111,23 @@ def _run_check(
                 case = Case(subject, dtype, shape, position, arguments)
                 try:
                     check(case)
-                    passed += 1
+                    passed, note = passed + 1, case.note or note
+                    inputs.add((position, summary(arguments)))
                 except NotApplicable as reason:
-                    note = str(reason)
+                    note = note if passed else str(reason)
         except Exception as error:
+            explanation = explain(error)
+            if name == "values" and not isinstance(error, Mismatch | BuildError | KernelError):
+                explanation += "\nIf the op is not meant for this shape, have the samples yield nothing for it."
             needed = tried if name == "npugraph_ex" else [shape]  # A recompilation takes two shapes to show.
-            return Outcome(passed, Failure(str(case), _explain(error), _command(subject, name, dtype, needed, folder)))
-    if not passed and (note is None or name == "values"):
-        explanation = "No case ran. The samples must yield arguments for at least one shape."
+            return Outcome(passed, Failure(str(case), explanation, _command(subject, name, dtype, needed, folder)))
+    if not passed and (not note or name == "values"):
+        explanation = f"No case ran. For some shape, the samples must yield a {dtype_name(dtype)} tensor from make()."
         return Outcome(0, Failure("none", explanation, _command(subject, name, dtype, [], folder)))
-    return Outcome(passed, note=note or "-")
-
-
-def _explain(error: Exception) -> str:
-    is_ours = isinstance(error, Mismatch | BuildError | KernelError)
-    lines = (str(error) if is_ours else f"{type(error).__name__}: {error}").splitlines()
-    return "\n".join(lines[:_MAX_EXPLANATION_LINES])
+    if name == "values" and passed:
+        ignores_shape = passed > len(inputs) == len({position for position, _ in inputs})
+        note = "all of one shape" if ignores_shape else ""
+    return Outcome(passed, note=note)
 
 
 def _command(subject: Subject, name: str, dtype: torch.dtype, shapes: Sequence[Shape], folder: Path | None) -> str:

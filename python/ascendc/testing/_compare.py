@@ -67,7 +67,5 @@ def _wrong_elements(
     for index in indices:
         lines.append(f"  {index}: got {actual[tuple(index)].item():.7g}, expected {expected[tuple(index)].item():.7g}")
     if actual[wrong].isnan().all():
-        lines.append(
-            "They are NaN, as new memory is under test, so they were probably never written. Check the last tile."
-        )
+        lines.append("New memory holds NaN under test, so unless they were computed as NaN, they were never written.")
     return "\n".join(lines)

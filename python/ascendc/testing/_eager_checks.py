@@ -13,10 +13,13 @@ from ascendc.testing._subject import Arguments, seeded
 
 def values(case: Case) -> None:
     """On one core, loops run many times. On all of them, some get a short share or none."""
+    dtypes = {tensor.dtype for tensor in tensors_in(case.arguments)}
+    if dtypes and case.dtype not in dtypes:
+        raise NotApplicable("not in the samples")
     for blocks in dict.fromkeys([1, platform().blocks, platform().vector_cores]):
         case.setting = f"with platform().blocks = {blocks}"
         with override_platform(blocks=blocks):
-            case.check_call(case.run, case.copies())
+            case.check_call(case.run, case.copies_with_their_strides())
 
 
 def _offset(tensor: torch.Tensor) -> torch.Tensor:
@@ -40,13 +43,21 @@ def views(case: Case) -> None:
         try:
             case.check_call(case.run, map_tensors(layout, case.arguments))
         except (RuntimeError, ValueError) as error:
-            # An op may refuse a layout, as long as it says so.
-            if layout is _offset or not any(word in str(error) for word in ("contiguous", "stride")):
+            if layout is _offset or not _is_a_refusal_of_the_layout(error):
                 raise
+            case.note = "refuses strides"
+
+
+def _is_a_refusal_of_the_layout(error: Exception) -> bool:
+    is_accident = "view size is not compatible" in str(error)
+    return not is_accident and any(word in str(error) for word in ("contiguous", "stride"))
 
 
 def opcheck(case: Case) -> None:
-    torch.library.opcheck(case.subject.overload, *case.subject.split(case.copies()))
+    tests = ["test_schema", "test_autograd_registration", "test_faketensor"]
+    if not case.expects_nan:  # This one takes NaN for a difference. The npugraph_ex check covers the same ground.
+        tests.append("test_aot_dispatch_dynamic")
+    torch.library.opcheck(case.subject.overload, *case.subject.split(case.copies()), test_utils=tests)
 
 
 def meta(case: Case) -> None:

@@ -72,9 +72,9 @@ class Compiled:
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def __call__(self, case: Case) -> None:
-        # Dynamo rightly compiles again for another float, string or dtype.
+        # Dynamo rightly compiles again for another float, string or dtype, and for the integers 0 and 1.
         leaves = pytree.tree_leaves(case.arguments)
-        kinds = [(it.dtype, it.dim()) if isinstance(it, torch.Tensor) else type(it) is int or it for it in leaves]
+        kinds = [(it.dtype, [*map(_kind, it.shape)]) if isinstance(it, torch.Tensor) else _kind(it) for it in leaves]
         key = repr((case.position, kinds))
         stance = "fail_on_recompile" if key in self._functions else "default"
         function = self._functions.setdefault(key, _compile_anew(case.subject.overload))
@@ -94,6 +94,10 @@ class Compiled:
                 "This shape needed another compilation, because the op's Meta kernel fixed a size. Keep int(), len() "
                 "and branches on sizes out of it; in C++, use sym_sizes()."
             ) from error
+
+
+def _kind(value: Any) -> Any:
+    return min(value, 2) if type(value) is int else value
 
 
 def _compile_anew(overload: Callable[..., Any]) -> Callable[..., Any]:

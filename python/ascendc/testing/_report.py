@@ -1,9 +1,19 @@
 """What checking one op found, as a table and the details of each failure."""
 
+import sysconfig
 import textwrap
+import traceback
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
+
+from ascendc._errors import BuildError, KernelError
+from ascendc._paths import PACKAGE
+from ascendc.testing._compare import Mismatch
+
+_NOT_THE_USERS = (str(PACKAGE), str(Path(torch.__file__).parent), sysconfig.get_path("stdlib"), "<")
+_MAX_EXPLANATION_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -17,10 +27,12 @@ class Failure:
 class Outcome:
     cases: int = 0
     failure: Failure | None = None
-    note: str = "-"  # Why no case ran.
+    note: str = ""  # What was left out, and why.
 
     def __str__(self) -> str:
-        return "FAILED" if self.failure else f"{self.cases} ok" if self.cases else self.note
+        if self.failure:
+            return "FAILED"
+        return ", ".join(filter(None, [f"{self.cases} ok" if self.cases else "", self.note])) or "-"
 
 
 @dataclass
@@ -35,17 +47,16 @@ class Report:
 
     def __str__(self) -> str:
         sections = [self._table()]
-        # One fault usually fails every dtype, and the later checks too.
+        failures = [(check, dtype, it.failure) for (check, dtype), it in self.outcomes.items() if it.failure]
+        # One fault usually fails every dtype, and wrong values fail the later checks too.
         explained: set[str] = set()
-        for (check, dtype), outcome in self.outcomes.items():
-            if (failure := outcome.failure) and not {check, failure.explanation} & explained:
-                explained |= {check, failure.explanation}
+        for check, dtype, failure in failures:
+            if not {check, "values"} & explained:
+                explained.add(check)
                 lines = f"Smallest failing input: {failure.smallest_input}", failure.explanation
-                details = "\n".join([*lines, f"Reproduce: {failure.command}"])
-                sections.append(
-                    f"{self.op_name} failed {check} in {dtype_name(dtype)}:\n{textwrap.indent(details, '  ')}"
-                )
-        if not self.passed and not explained:
+                details = textwrap.indent("\n".join([*lines, f"Reproduce: {failure.command}"]), "  ")
+                sections.append(f"{self.op_name} failed {check} in {dtype_name(dtype)}:\n{details}")
+        if not self.passed and not failures:
             sections.append(f"{self.op_name} failed: no case ran.")
         return "\n\n".join(sections)
 
@@ -60,3 +71,12 @@ class Report:
 
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def explain(error: Exception) -> str:
+    """An error in words, with the last of the user's own lines that led to it."""
+    if isinstance(error, Mismatch | BuildError | KernelError):
+        return str(error)
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(_NOT_THE_USERS)]
+    lines = f"{type(error).__name__}: {error}".splitlines()[:_MAX_EXPLANATION_LINES]
+    return "\n".join([*lines, *(line.rstrip() for line in traceback.format_list(frames[-1:]))])
