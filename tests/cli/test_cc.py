@@ -17,3 +17,11 @@ def test_options_may_come_first_and_the_linkers_status_is_kept(tmp_path):
     done = subprocess.run([*ASCENDC, "cc", "-O1", "k.asc"], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert "absent()" in done.stderr
+
+
+def test_a_cpp_file_with_a_launch_needs_no_language_option(tmp_path):
+    (tmp_path / "k.cpp").write_text("""#include "kernel_operator.h"
+        __global__ __aicore__ void greet() { printf("block %d\\n", int(AscendC::GetBlockIdx())); }
+        int main() { greet<<<2, nullptr, nullptr>>>(); }""")
+    subprocess.run([*ASCENDC, "cc", "k.cpp", "-o", "k"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "k"], text=True) == "block 0\nblock 1\n"

@@ -9,7 +9,8 @@ from ascendc.compiler import driver
 
 _USAGE = """usage: ascendc cc [-x asc] [--npu-arch=dav-2201] [g++ options] SOURCE... -o OUTPUT
 
-A source is AscendC if it ends in .asc or follows -x asc. With -g and no -O, gdb can step through kernels."""
+A source is AscendC if it ends in .asc, follows -x asc, or holds kernels or launches.
+With -g and no -O, gdb can step through kernels."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

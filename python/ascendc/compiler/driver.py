@@ -167,11 +167,17 @@ def _input(name: str, language: str) -> Unit | list[str]:
     suffix = Path(name).suffix
     if _BUILT_FILE.search(name):
         return [name]
+    if language == "none" and suffix in (".cpp", ".cc", ".cxx") and _holds_ascendc(Path(name)):
+        language = "asc"
     if (suffix[1:] if language == "none" else language) not in _ASCENDC_LANGUAGES:
         return [name] if language == "none" else ["-x", language, name, "-x", "none"]
     if not Path(name).is_file():
         raise BuildError(f"{name} is not a file.")
     return Unit(Path(name).resolve())
+
+
+def _holds_ascendc(source: Path) -> bool:
+    return source.is_file() and re.search(rb"<<<|__aicore__", source.read_bytes()) is not None
 
 
 def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
