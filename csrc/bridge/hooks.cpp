@@ -1,7 +1,6 @@
 // What torch asks of an accelerator, and what the Python package asks of the bridge.
 #include <ATen/Parallel.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
-#include <torch/csrc/autograd/engine.h>
 #include <torch/library.h>
 
 #include "generator.h"
@@ -35,16 +34,6 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 };
 
-// The autograd engine starts one thread per device at the first backward pass, and never looks again.
-struct AutogradEngine : torch::autograd::Engine {
-  static bool missed_the_device() {
-    const Engine& engine = Engine::get_default_engine();
-    const bool has_started = engine.*(&AutogradEngine::thread_pool_shared_) != nullptr;
-    const size_t threads = (engine.*(&AutogradEngine::device_ready_queues_)).size();
-    return has_started && threads < static_cast<size_t>(ascendc_device_count());
-  }
-};
-
 TORCH_LIBRARY(_ascendc, library) {
   check(ascendc_initialize(ASCENDC_ABI_VERSION));
   ascendc_stop_deferring_errors();
@@ -52,7 +41,6 @@ TORCH_LIBRARY(_ascendc, library) {
   ascendc_set_thread_count_source([] { return at::in_parallel_region() ? 1 : at::get_num_threads(); });
 
   library.def("default_generator", [](int64_t device) { return default_generator(npu_device(device)); });
-  library.def("autograd_missed_the_device", &AutogradEngine::missed_the_device);
 }
 
 }  // namespace

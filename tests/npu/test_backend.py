@@ -98,6 +98,17 @@ def test_exit_with_a_live_graph_and_an_open_capture():
     """)
 
 
+def test_exit_straight_after_a_backward_pass():
+    # One core and no forced switch of the GIL keep the autograd thread behind the main one.
+    run_python("""
+        import os, sys, torch, ascendc_ops
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        sys.setswitchinterval(100)
+        x = torch.ones(4, device="npu", requires_grad=True)
+        torch.ops.ascendc_ops.ascendc_add(x, x).sum().backward()
+    """)
+
+
 def test_a_seed_set_before_the_import_counts():
     done = run_python("import torch; torch.manual_seed(7); import ascendc.npu; print(torch.npu.initial_seed())")
     assert done.stdout.split() == ["7"]

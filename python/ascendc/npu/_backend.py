@@ -1,5 +1,7 @@
 """Registers the device with torch. The private torch APIs that the device needs are all reached from here."""
 
+import atexit
+import contextlib
 import functools
 import importlib
 import sys
@@ -36,6 +38,7 @@ def bring_up(module_name: str) -> None:
             "tensors will work only from this thread. Import ascendc_ops (or ascendc.npu) before the first backward.",
             stacklevel=2,
         )
+    atexit.register(_wait_for_autograd_threads)
     # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
     when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends"))
 
@@ -43,6 +46,11 @@ def bring_up(module_name: str) -> None:
 @functools.cache
 def default_generator(device_index: int) -> torch.Generator:
     return torch.ops._ascendc.default_generator(device_index)
+
+
+def _wait_for_autograd_threads() -> None:
+    with contextlib.suppress(RuntimeError):  # A forked child has none, and torch refuses to run backward there.
+        torch.ops._ascendc.wait_for_autograd_threads()
 
 
 def _check_device_is_free() -> None:
