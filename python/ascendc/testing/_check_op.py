@@ -18,7 +18,7 @@ from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, NotApplicable
 from ascendc.testing._compare import Mismatch, summary
 from ascendc.testing._report import Failure, Outcome, Report, dtype_name, explain
-from ascendc.testing._subject import Shape, Subject
+from ascendc.testing._subject import Shape, Subject, seeded
 
 _SMALL: list[Shape] = [(0,), (0, 16), (3, 0), (1,), (1, 1), (7,), (3, 5), (2, 3, 17), (5, 32)]
 _TILE_EDGES: list[Shape] = [(edge + step,) for edge in (32, 256, 1024, 2048, 4096, 8192) for step in (-1, 0, 1)]
@@ -90,7 +90,8 @@ def run_checks(
     for name in checks:
         for dtype in subject.dtypes if CHECKS[name].every_dtype else subject.dtypes[:1]:
             on_step(f"{subject.name}: {name}, {dtype_name(dtype)}")
-            report.outcomes[name, dtype] = _run_check(subject, name, dtype, shapes, folder)
+            with seeded(0):
+                report.outcomes[name, dtype] = _run_check(subject, name, dtype, shapes, folder)
     return report
 
 
