@@ -38,6 +38,8 @@ struct Derived : public Base { int32_t b; };
 namespace two {
 struct Base { int64_t z; };
 }
+struct Bits { uint32_t a : 3, b; };
+struct Overlaid { int32_t a; union { int32_t b; float c; }; };
 struct Outer { uint8_t a; Tagged b[2]; struct Inner { double x; } c; };
 """
 # Field values, and the layout in the notation of Python's struct module.
@@ -83,6 +85,8 @@ def test_nested_structs(kernels):
         ("Arrays", {"a": 1, "b": [1], "c": []}, ValueError, "'b' of Arrays has 3 elements, but got 1"),
         ("Arrays", {"a": 1, "b": 1, "c": []}, TypeError, "takes a sequence"),
         ("Arrays", {"a": 1, "b": [1, -1, 1], "c": []}, ValueError, r"'b' of Arrays\[1\] is uint16_t"),
+        ("Bits", {"a": 1, "b": 2}, TypeError, "Bits has a bit-field"),
+        ("Overlaid", {"a": 1}, TypeError, "Overlaid has an anonymous union"),
         ("Base", {}, LookupError, "ambiguous. Give one of: one::Base, two::Base"),
         ("Absent", {}, LookupError, "no struct named 'Absent' in kernel.asc. Its structs are: Padded"),
     ],

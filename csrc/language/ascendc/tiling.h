@@ -1,29 +1,86 @@
 // How an operator-project kernel receives its tiling data, tiling key and workspace.
+//
+// The macros leave marks, each named ascendc_*, that ascendc/compiler/tiling_marks.py reads after preprocessing.
 #pragma once
+
+#include <ascendc/exports.h>
 
 #include "primitives.h"
 
 namespace ascendc::lang {
 
-template <class Tiling>
-ASCENDC_INLINE Tiling read_tiling(const void* address, ASCENDC_SITE) {
-  return load<Tiling>({"GET_TILING_DATA", site}, PIPE_S, static_cast<const Tiling*>(address));
+struct NoTiling {};
+
+template <class Chosen>
+struct Registered {
+  static_assert(!std::is_same_v<Chosen, NoTiling>,
+                "GET_TILING_DATA has no struct for this tiling key. Pass a tiling_key that one is registered for, or "
+                "register a default.");
+  using Tiling = Chosen;
+};
+
+template <class... Tiling>
+inline constexpr bool ascendc_registers_default = true;
+template <class... Tiling>
+constexpr bool ascendc_registers_for_keys(const char* /*condition*/) {
+  return true;
+}
+
+// `bytes` from `offset` on, once they are known to be there.
+inline const uint8_t* tiling_bytes(Call call, const void* address, uint64_t offset, uint64_t bytes) {
+  if (const uint64_t supplied = exports::bytes_supplied_at(address); supplied < offset + bytes) {
+    engine::fault(call,
+                  "the kernel reads %llu bytes of tiling data, but the launch gave %llu. Build the data with "
+                  "kernels.struct, from the struct that this entry and tiling key use.",
+                  static_cast<unsigned long long>(offset + bytes), static_cast<unsigned long long>(supplied));
+  }
+  return touch(call, PIPE_S, Use::kRead, static_cast<const uint8_t*>(address) + offset, {bytes});
+}
+
+template <class Value>
+ASCENDC_INLINE void ascendc_read_tiling(Value& value, const void* address, uint64_t offset = 0, ASCENDC_SITE) {
+  // A struct with no fields still has a size.
+  if constexpr (!std::is_empty_v<Value>) {
+    const uint8_t* source = tiling_bytes({"GET_TILING_DATA", site}, address, offset, sizeof(Value));
+    __builtin_memcpy(static_cast<void*>(&value), source, sizeof(Value));
+  }
 }
 
 }  // namespace ascendc::lang
 
-// The alias is so named because the compiler quotes it to a kernel that has registered no struct.
-#define REGISTER_TILING_DEFAULT(Tiling) using Tiling_named_by_REGISTER_TILING_DEFAULT [[maybe_unused]] = Tiling
-#define GET_TILING_DATA_WITH_STRUCT(Tiling, variable, address) \
-  Tiling variable = ::ascendc::lang::read_tiling<Tiling>(address)
-#define GET_TILING_DATA(variable, address) \
-  GET_TILING_DATA_WITH_STRUCT(Tiling_named_by_REGISTER_TILING_DEFAULT, variable, address)
-
 // There is one build per key, as with the vendor's toolchain.
 #ifndef ASCENDC_TILING_KEY
-#define ASCENDC_TILING_KEY 0
+#define ASCENDC_TILING_KEY 0ULL
 #endif
-#define TILING_KEY_IS(key) (static_cast<uint64_t>(ASCENDC_TILING_KEY) == static_cast<uint64_t>(key))
+// Unqualified and zero, so that they vanish inside `#if`.
+inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
+#define TILING_KEY_VAR (ascendc_key_value + ASCENDC_TILING_KEY)
+#define TILING_KEY_IS(key) (ascendc_key_test + (key) == ASCENDC_TILING_KEY)
+
+#define KERNEL_TASK_TYPE(key, type)                                                                                \
+  static_assert((key) != ASCENDC_TILING_KEY || ::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
+                #type " needs the cube unit, which this SDK does not support.");
+
+// These end in a semicolon because kernels often leave theirs out.
+#define REGISTER_TILING_DEFAULT(...) static_assert(::ascendc::lang::ascendc_registers_default<__VA_ARGS__>);
+#define REGISTER_TILING_FOR_TILINGKEY(condition, ...) \
+  static_assert(::ascendc::lang::ascendc_registers_for_keys<__VA_ARGS__>(condition));
+#define REGISTER_NONE_TILING
+
+#define GET_TILING_DATA_WITH_STRUCT(Tiling, variable, address) \
+  Tiling variable;                                             \
+  ::ascendc::lang::ascendc_read_tiling(variable, address);
+#define GET_TILING_DATA(variable, address) \
+  GET_TILING_DATA_WITH_STRUCT(ascendc_tiling_struct(ASCENDC_TILING_KEY), variable, address)
+#define GET_TILING_DATA_MEMBER(Tiling, member, variable, address)             \
+  std::remove_cv_t<decltype(static_cast<Tiling*>(nullptr)->member)> variable; \
+  ::ascendc::lang::ascendc_read_tiling(variable, address, __builtin_offsetof(Tiling, member));
+
+// The address space of a pointer to tiling data.
+#define __tiling_data_ptr__
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Tiling, pointer, address)          \
+  GET_TILING_DATA_WITH_STRUCT(Tiling, ascendc_copy_for_##pointer, address) \
+  Tiling* pointer = &ascendc_copy_for_##pointer;
 
 namespace AscendC {
 
@@ -32,6 +89,7 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 }
 
 inline void SetSysWorkspace(GM_ADDR workspace) { ascendc::engine::system_workspace() = workspace; }
+inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
 inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace(); }
 
 }  // namespace AscendC

@@ -1,4 +1,4 @@
-"""DTYPE_<NAME> and ORIG_DTYPE_<NAME>, which an operator-project kernel leaves to its build to define."""
+"""DTYPE_<NAME>, ORIG_DTYPE_<NAME> and FORMAT_<NAME>, which an operator-project kernel leaves to its build."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from ascendc.compiler.tokens import Tokens, partner
 
 _MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_CONDITION = re.compile(r"^[ \t]*#\s*(?:el)?if\b.*", re.MULTILINE)
 _DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
 _AFTER_ENUM_NAME = ("{", ";", ")", "enum")
 
@@ -27,12 +25,27 @@ _CODES = {
     "bool": ("DT_BOOL", 12),
     "bfloat16_t": ("DT_BF16", 27),
 }
+_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "NDHWC": 27, "FRACTAL_NZ": 29, "NCDHW": 30}
 
 
 def needed(tokens: Tokens, defined: Iterable[str]) -> list[str]:
     """Each <NAME> that the source uses and that nothing defines."""
-    macros = (_undeclared(tokens.words) | _in_conditions(tokens)) - set(defined)
+    tested = {name for name in _in_conditions(tokens) if name.startswith("ORIG_")}
+    macros = (_undeclared(tokens.words) | tested) - set(defined)
     return sorted({match[1] for macro in macros if (match := _MACRO.fullmatch(macro))})
+
+
+def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -> dict[str, str]:
+    """The FORMAT_ macros that the source leaves undefined. Every tensor here is ND."""
+    used = {name for name in _undeclared(tokens.words) | _in_conditions(tokens) if name.startswith("FORMAT_")}
+    codes = {f"FORMAT_{name}": str(code) for name, code in _FORMATS.items()}
+    # An input is `grad_out` to the operator, and may be `gradOut` or `grad_out_gm` to its entry.
+    inputs = tuple(name.replace("_", "").upper() for name in parameters)
+    tensors = {
+        name for name in used if any(it.startswith(name.removeprefix("FORMAT_").replace("_", "")) for it in inputs)
+    }
+    macros = dict.fromkeys(sorted(tensors), codes["FORMAT_ND"]) | {it: codes[it] for it in codes if it in used}
+    return {name: value for name, value in macros.items() if name not in defined}
 
 
 def defines(types: Mapping[str, str]) -> dict[str, str]:
@@ -54,7 +67,7 @@ def _undeclared(words: list[str]) -> set[str]:
             opening = next((at for at in range(index + 1, len(words)) if words[at] in _AFTER_ENUM_NAME), index)
             if words[opening] == "{":
                 declared.update(words[opening : partner(words, opening)])
-        elif "DTYPE_" in word:
+        elif "DTYPE_" in word or word.startswith("FORMAT_"):
             following = words[index + 1 : index + 3]
             is_initialised = following[:1] == ["="] and following != ["=", "="]
             is_alias = following[:1] == [";"] and "typedef" in words[max(index - 4, 0) : index]
@@ -64,8 +77,4 @@ def _undeclared(words: list[str]) -> set[str]:
 
 
 def _in_conditions(tokens: Tokens) -> set[str]:
-    """`#if` reads an undefined macro as 0 and leaves no token behind, so the files themselves are searched."""
-    text = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in tokens.files)
-    text = _COMMENT.sub(" ", text.replace("\\\n", ""))
-    tested = {word for line in _CONDITION.findall(text) for word in re.findall(r"\bORIG_DTYPE_\w+", line)}
-    return tested - set(_DEFINED_OR_OPTIONAL.findall(text))
+    return tokens.names_in_conditions - set(_DEFINED_OR_OPTIONAL.findall(tokens.written))

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TypedDict
 
 from ascendc import _paths
-from ascendc.compiler import dtype_macros, exports, toolchain
+from ascendc.compiler import dtype_macros, exports, tiling_binding, tiling_marks, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
-from ascendc.compiler.outline import Outline, outline
+from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, outline
+from ascendc.compiler.tokens import Tokens
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
 
@@ -17,6 +18,9 @@ from ascendc.compiler.unit import Unit
 class Facts(TypedDict):
     outline: Outline
     dtype_names: list[str]  # Each <NAME> whose DTYPE_<NAME> is still to be chosen.
+    formats: dict[str, str]  # The FORMAT_ macros that every build needs.
+    keys: dict[str, tiling_marks.Keys]  # By unqualified name, for each entry that depends on the tiling key.
+    library_tilings: dict[str, StructOutline]
     exports: list[str]
 
 
@@ -35,10 +39,12 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         tokens = unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, toolchain.TRAP_HEADER])
         system = [] if to_ship else [path for path in tokens.system_files if not path.is_relative_to(scratch)]
         inputs = [*tokens.files, *system]
-        names, dtype_names = outline(tokens), dtype_macros.needed(tokens, unit.defines)
-        if expressions is None and dtype_names:
-            return Product(None, inputs, Facts(outline=names, dtype_names=dtype_names, exports=[]))
-        wanted = _base_exports(names) if expressions is None else list(expressions)
+        facts = _facts(tokens, unit)
+        if expressions is None and _awaits_choices(facts, tokens):
+            tiling_binding.require_structs(tokens)
+            return Product(None, inputs, facts)
+        wanted = facts["exports"] = _base_exports(facts["outline"]) if expressions is None else list(expressions)
+        tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
@@ -48,10 +54,29 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             scratch,
         )
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
-        return Product(library, inputs, Facts(outline=names, dtype_names=dtype_names, exports=wanted))
+        return Product(library, inputs, facts)
 
     identity = ["host", toolchain.sdk_identity(), unit.identity, variant.name, debug_flags, expressions]
     return Recipe(identity, unit.source.parent, build)
+
+
+def _facts(tokens: Tokens, unit: Unit) -> Facts:
+    entries = entry_bodies(tokens)
+    parameters = [name for entry in entries for name in entry.outline["parameters"]]
+    return Facts(
+        outline=outline(tokens),
+        dtype_names=dtype_macros.needed(tokens, unit.defines),
+        formats=dtype_macros.formats(tokens, parameters, unit.defines),
+        keys={entry.name: keys for entry in entries if (keys := tiling_marks.keys(tokens, entry, entries))},
+        library_tilings=outline(Tokens(tokens.text, only=toolchain.LIBRARY_TILINGS_HEADER))["structs"],
+        exports=[],
+    )
+
+
+def _awaits_choices(facts: Facts, tokens: Tokens) -> bool:
+    """Such a source may not compile until it has its dtypes or its key."""
+    lacks_default = "NoTiling" in tokens.words and "Registered" in tokens.words
+    return bool(facts["dtype_names"] or facts["formats"] or facts["keys"]) or lacks_default
 
 
 def _base_exports(names: Outline) -> list[str]:

@@ -13,10 +13,11 @@ from ascendc.compiler import cache, dtype_macros, exports, kernel_library
 from ascendc.compiler.exports import Export
 from ascendc.compiler.kernel_library import Facts
 from ascendc.compiler.launcher import Launcher
-from ascendc.compiler.outline import Outline, spelling
+from ascendc.compiler.outline import Outline, StructOutline, spelling
+from ascendc.compiler.structs import StructType
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
-from ascendc.compiler.values import CXX_TYPES, Struct, encode
+from ascendc.compiler.values import CXX_TYPES
 from ascendc.compiler.vendor import VendorKernel
 
 
@@ -24,11 +25,13 @@ class _Source:
     """One source file. Loading it builds its base library, so that a mistake in it shows at once."""
 
     def __init__(self, unit: Unit) -> None:
-        self.unit = unit
         self._base_variant = Variant(_runtime.host_variant())
         facts, self._base_exports = _load(unit, self._base_variant, None)
+        self.unit = unit.with_defines(facts["formats"])
         self.outline: Outline = facts["outline"]
         self.dtype_names = facts["dtype_names"]
+        self.keys = facts["keys"]
+        self.structs = facts["library_tilings"] | self.outline["structs"]
 
     def export(self, expression: str, defines: Mapping[str, str], variant: Variant) -> Export:
         if variant == self._base_variant and not defines and expression in self._base_exports:
@@ -59,7 +62,7 @@ class Entry:
         A template argument is a dtype, an integer, a bool, or C++ text. For an operator-project kernel, `dtypes` sets
         each DTYPE_<NAME> and `tiling_key` is the key that TILING_KEY_IS matches.
         """
-        key = (template_arguments, dtypes and tuple(dtypes.items()), tiling_key)
+        key = (template_arguments, tuple(dtypes.items()) if dtypes else (), tiling_key)
         if key not in self._launchers:
             self._launchers[key] = self._instantiate(template_arguments, dtypes or {}, tiling_key)
         return self._launchers[key]
@@ -85,6 +88,7 @@ class Entry:
                 f"Kernel {self._name} needs a dtype for each of {missing}. Pass them as .of(dtypes={{...}})."
             )
         defines = dtype_macros.defines(types)
+        self._check_key(tiling_key)
         if tiling_key is not None:
             defines["ASCENDC_TILING_KEY"] = f"{int(tiling_key)}ULL"
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
@@ -93,29 +97,26 @@ class Entry:
         kernel: _runtime.Kernel | VendorKernel
         if _engine.name() == "host":
             kernel = _runtime.Kernel(instance, lambda variant: export_of(Variant(variant)).entry)
-        elif tiling_key is None:
+        elif tiling_key is None and self._source.unit.tiling is None:
             kernel = VendorKernel(self._source.unit.with_defines(defines), instance, export)
         else:
-            raise NotImplementedError("On the ascend engine, a tiling key needs the vendor's operator-project build.")
+            raise NotImplementedError(
+                "On the ascend engine, a tiling key or header needs the vendor's operator-project build."
+            )
         return Launcher(instance, outline["parameters"], export, kernel)
 
-
-class StructType:
-    """Builds values of one C++ struct from its fields, given by name."""
-
-    def __init__(self, name: str, fields: Sequence[str], export: Export) -> None:
-        self._name, self._size = export.struct_name or name, export.size
-        self._fields = dict(zip(fields, export.members, strict=True))
-
-    def __call__(self, /, **values: Any) -> Struct:
-        if values.keys() != self._fields.keys():
-            unknown = [f"has no field '{name}'" for name in values if name not in self._fields]
-            missing = [f"is missing field '{name}'" for name in self._fields if name not in values]
-            raise TypeError(f"{self._name} {', '.join(unknown + missing)}. Its fields are: {', '.join(self._fields)}.")
-        data = bytearray(self._size)
-        for name, (offset, ctype) in self._fields.items():
-            data[offset : offset + ctype.size] = encode(values[name], ctype, f"Field '{name}' of {self._name}")
-        return Struct(self._name, bytes(data), values)
+    def _check_key(self, key: int | None) -> None:
+        if key is not None and not isinstance(key, numbers.Integral):
+            raise TypeError(f"A tiling key is an integer, but got {describe(key)}.")
+        if key is not None and not 0 <= key < 2**64:
+            raise ValueError(f"A tiling key is from 0 to 2**64 - 1, but got {key}.")
+        if (keys := self._source.keys.get(self._name.split("::")[-1])) is None:
+            return
+        tested = f" It tests for: {', '.join(map(str, keys['tested']))}." if keys["tested"] else ""
+        if key is None and keys["tested"] != [0]:
+            raise TypeError(f"Kernel {self._name} needs a tiling key. Pass it as .of(tiling_key=...).{tested}")
+        if key is not None and keys["are_all"] and key not in keys["tested"]:
+            raise ValueError(f"Kernel {self._name} has no branch for the tiling key {key}.{tested}")
 
 
 class Kernels:
@@ -148,19 +149,32 @@ class Kernels:
     def struct(self, name: str) -> StructType:
         """The struct of that name, laid out as the compiler lays it out."""
         if name not in self._struct_types:
-            owners = {known: source for source in reversed(self._sources) for known in source.outline["structs"]}
-            found = self._find(name, "struct", owners)
-            fields = self._fields_of(found, owners[found].outline)
+            owners = {known: source for source in reversed(self._sources) for known in source.structs}
+            own = [known for source in self._sources for known in source.outline["structs"]]
+            library = [known for known in owners if self._is_library_tiling(known)]
+            found = next((it for it in library if f"::{it}".endswith(f"::{name}")), None)
+            if found is None or any(f"::{it}".endswith(f"::{name}") for it in own):
+                found = self._find(name, "struct", own)
+            source = owners[found]
+            fields = self._fields_of(found, source.structs)
             # The source has to compile, and tiling data does not depend on the dtypes.
-            any_dtypes = dtype_macros.defines(dict.fromkeys(owners[found].dtype_names, "float"))
-            export = owners[found].export(exports.of_struct(found, fields), any_dtypes, Variant.PORTABLE)
-            self._struct_types[name] = StructType(found, fields, export)
+            any_dtypes = dtype_macros.defines(dict.fromkeys(source.dtype_names, "float"))
+            export = source.export(exports.of_struct(found, fields), any_dtypes, Variant.PORTABLE)
+            self._struct_types[name] = StructType(found, fields, export, self.struct, self._is_library_tiling)
         return self._struct_types[name]
 
-    def _fields_of(self, name: str, outline: Outline) -> list[str]:
-        struct = outline["structs"][name]
-        bases = (self._find(base, "struct", outline["structs"]) for base in struct["bases"])
-        return [*(field for base in bases for field in self._fields_of(base, outline)), *struct["fields"]]
+    def _is_library_tiling(self, name: str) -> bool:
+        return any(name in it.structs and name not in it.outline["structs"] for it in self._sources)
+
+    def _fields_of(self, name: str, structs: Mapping[str, StructOutline]) -> list[str]:
+        struct = structs[name]
+        if struct["obstacle"]:
+            raise TypeError(
+                f"{name} has {struct['obstacle']}, which cannot be set by name. Use plain fields, or pass the struct "
+                "as bytes."
+            )
+        bases = (self._find(base, "struct", structs) for base in struct["bases"])
+        return [*(field for base in bases for field in self._fields_of(base, structs)), *struct["fields"]]
 
     def _find(self, name: str, kind: str, qualified_names: Iterable[str]) -> str:
         known = list(dict.fromkeys(qualified_names))

@@ -15,6 +15,7 @@ from ascendc.compiler.values import CXX_TYPES, Struct, encode
 from ascendc.compiler.vendor import VendorKernel
 
 _MAX_BLOCKS = 65535
+_UNKNOWN_EXTENT = 2**64 - 1
 
 running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
 
@@ -56,8 +57,9 @@ class Launcher:
             )
         packed = bytearray(self._size)
         operands: list[tuple[str, int | bytes, int, int]] = []
-        device = -1
+        device, extent = -1, 0
         for (name, offset, ctype, subject, dtype), value in zip(self._parameters, arguments, strict=True):
+            extent = _UNKNOWN_EXTENT
             if ctype.kind != "*":
                 packed[offset : offset + ctype.size] = encode(value, ctype, subject)
             elif isinstance(value, torch.Tensor):
@@ -68,12 +70,14 @@ class Launcher:
                     operands.append((name, address, extent, offset))
             elif isinstance(value, Struct | bytes | bytearray):
                 data = bytes(value)
-                operands.append((name, data, len(data), offset))
+                extent = len(data)
+                operands.append((name, data, extent, offset))
             elif value is not None:
                 raise TypeError(
                     f"{subject} is a pointer, so it takes an npu tensor, tiling data (a struct or bytes) or None, but "
                     f"got {describe(value)}."
                 )
+        packed[-8:] = extent.to_bytes(8, "little")  # Of the last argument, which is where tiling data goes.
         self._kernel.launch(device, blocks, bytes(packed), operands, running_op.get())
 
 

@@ -6,7 +6,7 @@ Only names are read here. Types, sizes and offsets come from the compiler, throu
 import itertools
 import re
 from collections.abc import Container, Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from ascendc.compiler.dialect import GLOBAL
 from ascendc.compiler.tokens import Tokens, partner, split
@@ -25,6 +25,7 @@ class EntryOutline(TypedDict):
 class StructOutline(TypedDict):
     bases: list[str]
     fields: list[str]
+    obstacle: str | None  # What it has that cannot be set by name.
 
 
 class Outline(TypedDict):
@@ -33,6 +34,12 @@ class Outline(TypedDict):
     entries: dict[str, EntryOutline]
     structs: dict[str, StructOutline]
     instantiations: list[str]
+
+
+class EntryBody(NamedTuple):
+    name: str  # Unqualified.
+    outline: EntryOutline
+    body: range  # Its tokens, braces included.
 
 
 def outline(tokens: Tokens) -> Outline:
@@ -47,6 +54,19 @@ def outline(tokens: Tokens) -> Outline:
     )
     _read_scope(words, "", found)
     return found
+
+
+def entry_bodies(tokens: Tokens) -> list[EntryBody]:
+    words, bodies = tokens.words, []
+    for at in (at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL):
+        opening = at
+        while opening < len(words) and words[opening] not in ("{", ";"):
+            opening += 1
+        if words[opening : opening + 1] == ["{"] and (closing := partner(words, opening)):
+            found = Outline(entries={}, structs={}, instantiations=[])
+            _read_entry(_undecorated(words[at:opening]), "", found)
+            bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in found["entries"].items()]
+    return bodies
 
 
 def spelling(name: str) -> str:
@@ -155,6 +175,7 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
     bases = ["".join(word for word in base if word != "public") for base in split(inherited, ",")]
     bases = [resolve(base, name, found["structs"]) or base for base in bases]
     fields: list[str] = []
+    obstacle = None
     for member, inner, remainder in _declarations(body):
         plain = _undecorated(member)
         while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
@@ -165,9 +186,13 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
         if inner is not None and _names_struct(plain):
             _read_struct(plain[1:], inner, f"{name}::{plain[1]}", found)
         declarators = split(remainder if defines_type else [*plain, *remainder], ",")
+        if inner is not None and plain in (["union"], ["struct"]) and not remainder:
+            obstacle = f"an anonymous {plain[0]}"
         if declarators and not _NOT_FIELDS & set(plain) and not _declares_function(declarators[0]):
             fields += filter(None, map(_declared_name, declarators))
-    found["structs"][name] = StructOutline(bases=bases, fields=fields)
+            if any(next((word for word in it if word in (":", "=", "[")), None) == ":" for it in declarators):
+                obstacle = "a bit-field"
+    found["structs"][name] = StructOutline(bases=bases, fields=fields, obstacle=obstacle)
 
 
 def _declares_function(words: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ and by the very compiler that will build the result.
 """
 
 import bisect
+import functools
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -30,6 +31,9 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_SPLIT_OPERATOR = re.compile(r"(?<=[<>=!]) (?==)|(?<=<) (?=<)|(?<=>) (?=>)|(?<=&) (?=&)|(?<=\|) (?=\|)")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_CONDITION = re.compile(r"^[ \t]*#\s*(?:el)?if\b.*", re.MULTILINE)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
 _MAX_DEPTH = 128  # Bounds both recursion and how often a token is visited.
@@ -46,7 +50,8 @@ class _Region(NamedTuple):
 class Tokens:
     """Angle brackets are always single tokens, and a directive is one token."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, only: Path | None = None) -> None:
+        """With `only`, the tokens of that one file, even if it is the SDK's."""
         self.text = text
         self.words: list[str] = []
         self.offsets: list[int] = []
@@ -57,7 +62,7 @@ class Tokens:
             line, file, flags = marker.groups()
             if ("1" in flags and "3" in flags) or _unescape(file).startswith((f"{CSRC}{os.sep}", "<")):
                 foreign.add(file)
-            if file not in foreign:
+            if file not in foreign if only is None else _unescape(file) == str(only):
                 self._regions.append(_Region(marker.end() + 1, _unescape(file), int(line)))
                 for token in _TOKEN.finditer(text, marker.end(), end):
                     self.words.append(token.group())
@@ -87,6 +92,17 @@ class Tokens:
         """The headers that came from system folders."""
         paths = {Path(_unescape(file)) for file in self._foreign}
         return sorted(path for path in paths if path.is_absolute() and path.is_file() and not path.is_relative_to(CSRC))
+
+    @functools.cached_property
+    def written(self) -> str:
+        """The user's files before preprocessing, without comments."""
+        files = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in self.files)
+        return _COMMENT.sub(" ", files.replace("\\\n", ""))
+
+    @functools.cached_property
+    def names_in_conditions(self) -> set[str]:
+        """`#if` reads an undefined macro as 0 and leaves no token behind, so the files themselves are searched."""
+        return {word for line in _CONDITION.findall(self.written) for word in re.findall(r"\w+", line)}
 
     def edited(self, edits: Iterable[Edit]) -> str:
         pieces, copied = [], 0
@@ -133,6 +149,11 @@ def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
             start = index + 1
         index += 1
     return [*parts, words[start:]] if words else []
+
+
+def text(words: Sequence[str]) -> str:
+    """C++ that means what the words did."""
+    return _SPLIT_OPERATOR.sub("", " ".join(words))
 
 
 def _unescape(file: str) -> str:

@@ -38,6 +38,7 @@ def variants_of_this_architecture() -> list[Variant]:
 RUNTIME_INCLUDE = CSRC / "runtime" / "include"
 LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", RUNTIME_INCLUDE, CSRC / "compat")
 LANGUAGE_HEADER = CSRC / "language" / "kernel_operator.h"
+LIBRARY_TILINGS_HEADER = CSRC / "language" / "ascendc" / "library_tilings.h"
 
 LANGUAGE_FLAGS = (
     "-O3",

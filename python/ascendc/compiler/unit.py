@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ascendc._errors import BuildError
-from ascendc.compiler import dialect, encodings, toolchain
+from ascendc.compiler import dialect, encodings, tiling_binding, toolchain
 from ascendc.compiler.artifact import digest_of_file
+from ascendc.compiler.tiling_binding import HostTiling
 from ascendc.compiler.tokens import Tokens
 
 _ALWAYS_INCLUDED = ("ascendc/exports.h", "ascendc/launch.h")
 _MACROS = "ascendc_defines.h"
+_TILING = "ascendc_tiling_data.h"
 _DIAGNOSED_FILE = re.compile(r"^(?:In file included from | +from )?(/.+?):\d+[:,]", re.MULTILINE)
 
 
@@ -25,13 +27,15 @@ class Unit:
     source: Path
     defines: Mapping[str, str] = field(default_factory=dict)
     include_dirs: Sequence[Path] = ()
+    tiling: HostTiling | None = None
 
     def with_defines(self, more: Mapping[str, str]) -> "Unit":
         return replace(self, defines={**self.defines, **more})
 
     @property
     def identity(self) -> Any:
-        return [self.source.name, digest_of_file(self.source), dict(self.defines), list(map(str, self.include_dirs))]
+        folders = list(map(str, self.include_dirs))
+        return [self.source.name, digest_of_file(self.source), dict(self.defines), folders, self.tiling]
 
     def preprocess(
         self, flags: Sequence[str], scratch: Path, *, headers: Sequence[str | Path] = (), log: TextIO | None = None
@@ -54,7 +58,7 @@ class Unit:
             raise result
         if log:
             log.write(warnings)
-        return dialect.translate(result)
+        return tiling_binding.bind_structs(dialect.translate(result), self.tiling)
 
     def compile(self, text: str, arguments: Sequence[str | Path], scratch: Path) -> str:
         """Builds preprocessed text, and returns the warnings. Line markers make them point at the user's files."""
@@ -76,6 +80,9 @@ class Unit:
 
         settings = {name: value for name, value in self.defines.items() if name.startswith(("ASCENDC_", "_"))}
         macros = "".join(f"#define {name} {value}\n" for name, value in self.defines.items() if name not in settings)
+        if self.tiling:
+            (scratch / _TILING).write_bytes(self.tiling.code.encode(errors="surrogateescape"))
+            headers = [*headers, _TILING]
         if macros:
             (scratch / _MACROS).write_text(macros, encoding="utf-8")
             headers = [*headers, _MACROS]
@@ -84,7 +91,7 @@ class Unit:
             *flags,
             *(f"-D{name}={value}" for name, value in settings.items()),
             *(f"-I{folder}" for folder in (*include_dirs, *toolchain.LANGUAGE_INCLUDES)),
-            *("-isystem", str(scratch)),  # So that the macros' file does not count among the user's.
+            *("-isystem", str(scratch)),  # So that the generated files do not count among the user's.
             *(word for header in (*_ALWAYS_INCLUDED, *headers) for word in ("-include", header)),
         ]
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ascendc import _engine
+from ascendc.compiler import host_tiling
 from ascendc.compiler.extension import holds_host_code, load_extension
 from ascendc.compiler.kernels import Kernels
 from ascendc.compiler.unit import Unit
@@ -19,17 +20,21 @@ def load(
     *more_sources: StrPath,
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[StrPath] = (),
+    tiling: StrPath | Iterable[StrPath] | None = None,
 ) -> Any:
     """Builds AscendC sources, or finds them already built, and returns their kernels.
+
+    `tiling` is the header, or headers, in which an operator project's host code defines its tiling data.
 
     If a source holds `PYBIND11_MODULE` or `TORCH_LIBRARY`, they are built against torch instead, and the result is
     the imported extension. Raises `BuildError` with the compiler's diagnostics.
     """
     paths = [path.resolve() for path in (*_as_paths(sources), *map(Path, more_sources))]
     folders = tuple(folder.resolve() for folder in _as_paths(include_dirs))
+    headers = [path.resolve() for path in _as_paths(() if tiling is None else tiling)]
     if not paths:
         raise ValueError("ascendc.load needs at least one source file.")
-    for path in paths:
+    for path in (*paths, *headers):
         if not path.is_file():
             raise FileNotFoundError(f"{path} is not a file. To find one beside a script, use Path(__file__).with_name.")
     for folder in folders:
@@ -41,7 +46,8 @@ def load(
     macros = {name: _spell(value) for name, value in (defines or {}).items()}
 
     _engine.bring_up()
-    units = [Unit(path, macros, folders) for path in paths]
+    structs = host_tiling.read(headers, macros, folders) if headers else None
+    units = [Unit(path, macros, folders, structs) for path in paths]
     if not any(map(holds_host_code, paths)):
         return Kernels(units)
     if _engine.name() == "ascend":

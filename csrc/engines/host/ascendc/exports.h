@@ -59,10 +59,23 @@ constexpr Type describe() {
   }
 }
 
+// The runtime pads its copy of tiling data, so Python sends the true length of the last argument after the arguments.
+struct Supplied {
+  const void* address;
+  uint64_t bytes;
+};
+
+inline thread_local Supplied last_argument{};
+
+// The largest number if it is not known.
+inline uint64_t bytes_supplied_at(const void* address) {
+  return address != nullptr && address == last_argument.address ? last_argument.bytes : ~uint64_t{0};
+}
+
 // Lays the parameters out as a struct would, after `end` bytes of earlier ones.
 template <uint32_t end, class... Parameters>
 struct Layout {
-  static constexpr uint32_t kBytes = end;
+  static constexpr uint32_t kBytes = (end + 7) / 8 * 8 + sizeof(Supplied::bytes);
 
   static constexpr void list(Member*) {}
 
@@ -86,6 +99,11 @@ struct Layout<end, First, Rest...> {
 
   template <auto kernel, class... Values>
   ASCENDC_INLINE static void call(const char* arguments, Values... values) {
+    if constexpr (sizeof...(Rest) == 0 && std::is_same_v<std::remove_cv_t<std::remove_pointer_t<First>>, uint8_t> &&
+                  std::is_pointer_v<First>) {
+      last_argument = {*reinterpret_cast<const void* const*>(arguments + kOffset),
+                       *reinterpret_cast<const uint64_t*>(arguments + kBytes - sizeof(Supplied::bytes))};
+    }
     Next::template call<kernel>(arguments, values..., *reinterpret_cast<const First*>(arguments + kOffset));
   }
 };
