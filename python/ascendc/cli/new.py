@@ -15,6 +15,7 @@ _SAMPLES = {
     "elementwise": ("elementwise_sample", "scale"),
     "reduction": ("reduction_sample", "sum_squares"),
     "inplace": ("inplace_sample", "add_into"),
+    "op_project": ("op_project_sample", "leaky_clip"),
     "pybind": ("op_extension", None),
     "torch_library": ("torch_library_sample", "negate"),
 }
@@ -107,10 +108,16 @@ def _renames(sample: str, project: str, op: str | None) -> dict[str, str]:
     if op == "name":
         raise _Refusal("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
     renames = {sample_project: project, sample_op: op}
+    if sample == "op_project":  # Its host header spells the op in CamelCase.
+        renames |= {_camel_case(sample_op) + end: _camel_case(op) + end for end in ("", "TilingData")}
     if op in _GLOBALS_OF_AN_OP:  # An op may be called `sum`, but its Python function had better not be.
         uses = ("def {}", "@{}", "\n{}.register_autograd")
         renames |= {use.format(sample_op): use.format(f"{op}_op") for use in uses}
     return renames
+
+
+def _camel_case(name: str) -> str:
+    return name.title().replace("_", "")
 
 
 def _check_name(name: str, kind: str) -> None:
