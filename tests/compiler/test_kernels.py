@@ -101,6 +101,36 @@ def test_a_dtype_that_only_the_preprocessor_tests_must_be_chosen(load_source, st
     assert stored(kernels.code.of(dtypes={"X": torch.bfloat16})) == 2
 
 
+def test_a_struct_does_not_depend_on_code_that_needs_the_right_dtypes(load_source):
+    kernels = load_source("""
+        constexpr int Twice(int n) { return 2 * n; }
+        struct alignas(8) Tiling { int8_t list[Twice(2)]; };
+        struct Op { Op() : bits{1} { bits <<= 1; } int Low() const; DTYPE_INDEX bits; };
+        int Op::Low() const { return bits % 2; }
+        __global__ void k(int32_t* out) { out[DTYPE_INDEX{}] = Op().Low(); }
+    """)
+    assert bytes(kernels.struct("Tiling")(list=b"abcd")) == b"abcd\0\0\0\0"
+
+
+def test_dtype_macros_leave_a_sources_own_names_alone(load_source, stored):
+    kernels = load_source("""
+        enum Code { DT_INT8 = 2, DT_BOOL = 100 };
+        template <typename DTYPE_G> int32_t Size() { return sizeof(DTYPE_G); }
+        __global__ void k(int32_t* out) { *out = Size<DTYPE_X>() + (ORIG_DTYPE_X == DT_INT8 ? DT_BOOL : 0); }
+    """)
+    assert stored(kernels.k.of(dtypes={"X": torch.int8, "G": torch.float32})) == 101
+
+
+def test_a_template_entry_may_list_its_tiling_keys(load_source, stored):
+    kernels = load_source("""
+        #include "ascendc/host_api/tiling/template_argument.h"
+        ASCENDC_TPL_ARGS_DECL(Pick, ASCENDC_TPL_UINT_DECL(MODE, ASCENDC_TPL_4_BW, ASCENDC_TPL_UI_LIST, 1, 2));
+        ASCENDC_TPL_SEL(ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_UINT_SEL(MODE, ASCENDC_TPL_UI_LIST, 1, 2)), );
+        template <int MODE> __global__ void pick(int32_t* out) { *out = MODE; }
+    """)
+    assert stored(kernels.pick.of(2)) == 2
+
+
 def test_absent_paths_are_named(write, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent\.asc is not a file"):
         ascendc.load(tmp_path / "absent.asc")

@@ -1,7 +1,7 @@
 """DTYPE_<NAME>, ORIG_DTYPE_<NAME> and FORMAT_<NAME>, which an operator-project kernel leaves to its build."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from ascendc.compiler.tokens import Tokens, partner
 
@@ -48,32 +48,45 @@ def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -
     return {name: value for name, value in macros.items() if name not in defined}
 
 
-def defines(types: Mapping[str, str]) -> dict[str, str]:
+def taken(tokens: Tokens) -> list[str]:
+    """The names that the source declares for itself, which a macro would wreck."""
+    codes = {code for code, _ in _CODES.values()}
+    return sorted(name for name in _declared(tokens.words) if name in codes or _MACRO.fullmatch(name))
+
+
+def defines(types: Mapping[str, str], taken: Container[str] = ()) -> dict[str, str]:
     """The macros for these C++ types, given by <NAME>."""
     macros = {code: str(value) for code, value in _CODES.values()} if types else {}
     for name, cxx_type in types.items():
         macros[f"DTYPE_{name}"] = cxx_type
         if cxx_type in _CODES:
-            macros[f"ORIG_DTYPE_{name}"] = _CODES[cxx_type][0]
-    return macros
+            macros[f"ORIG_DTYPE_{name}"] = str(_CODES[cxx_type][1])
+    return {name: value for name, value in macros.items() if name not in taken}
 
 
 def _undeclared(words: list[str]) -> set[str]:
+    return {word for word in words if _is_build_macro(word)} - _declared(words)
+
+
+def _is_build_macro(word: str) -> bool:
+    return word.startswith(("DTYPE_", "ORIG_DTYPE_", "FORMAT_", "DT_"))
+
+
+def _declared(words: list[str]) -> set[str]:
     """Sources also give such names to their own template parameters, aliases, constants and enumerators."""
-    used: set[str] = set()
     declared: set[str] = set()
     for index, word in enumerate(words):
         if word == "enum":
             opening = next((at for at in range(index + 1, len(words)) if words[at] in _AFTER_ENUM_NAME), index)
             if words[opening] == "{":
                 declared.update(words[opening : partner(words, opening)])
-        elif "DTYPE_" in word or word.startswith("FORMAT_"):
+        elif _is_build_macro(word):
             following = words[index + 1 : index + 3]
             is_initialised = following[:1] == ["="] and following != ["=", "="]
             is_alias = following[:1] == [";"] and "typedef" in words[max(index - 4, 0) : index]
-            is_declared = is_initialised or is_alias or words[index - 1] in ("typename", "class")
-            (declared if is_declared else used).add(word)
-    return used - declared
+            if is_initialised or is_alias or words[index - 1] in ("typename", "class"):
+                declared.add(word)
+    return declared
 
 
 def _in_conditions(tokens: Tokens) -> set[str]:

@@ -46,6 +46,10 @@ def of_struct(name: str, fields: Sequence[str]) -> str:
     return f"::ascendc::exports::of_struct<::{name}>({', '.join(members)})"
 
 
+def is_of_struct(expression: str) -> bool:
+    return expression.startswith("::ascendc::exports::of_struct<")
+
+
 def table(expressions: Sequence[str]) -> str:
     """C++ to append to a preprocessed source."""
     return (

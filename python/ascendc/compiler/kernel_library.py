@@ -9,7 +9,7 @@ from ascendc import _paths
 from ascendc.compiler import dtype_macros, exports, tiling_binding, tiling_marks, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
-from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, outline
+from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
 from ascendc.compiler.tokens import Tokens
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
@@ -18,6 +18,7 @@ from ascendc.compiler.unit import Unit
 class Facts(TypedDict):
     outline: Outline
     dtype_names: list[str]  # Each <NAME> whose DTYPE_<NAME> is still to be chosen.
+    taken_names: list[str]  # Those of the dtype macros that the source declares for itself.
     formats: dict[str, str]  # The FORMAT_ macros that every build needs.
     keys: dict[str, tiling_marks.Keys]  # By unqualified name, for each entry that depends on the tiling key.
     library_tilings: dict[str, StructOutline]
@@ -44,7 +45,10 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             tiling_binding.require_structs(tokens)
             return Product(None, inputs, facts)
         wanted = facts["exports"] = _base_exports(facts["outline"]) if expressions is None else list(expressions)
-        tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
+        if wanted and all(map(exports.is_of_struct, wanted)):
+            tokens = _without_code(tokens)
+        else:
+            tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
@@ -66,6 +70,7 @@ def _facts(tokens: Tokens, unit: Unit) -> Facts:
     return Facts(
         outline=outline(tokens),
         dtype_names=dtype_macros.needed(tokens, unit.defines),
+        taken_names=dtype_macros.taken(tokens),
         formats=dtype_macros.formats(tokens, parameters, unit.defines),
         keys={entry.name: keys for entry in entries if (keys := tiling_marks.keys(tokens, entry, entries))},
         library_tilings=outline(Tokens(tokens.text, only=toolchain.LIBRARY_TILINGS_HEADER))["structs"],
@@ -77,6 +82,13 @@ def _awaits_choices(facts: Facts, tokens: Tokens) -> bool:
     """Such a source may not compile until it has its dtypes or its key."""
     lacks_default = "NoTiling" in tokens.words and "Registered" in tokens.words
     return bool(facts["dtype_names"] or facts["formats"] or facts["keys"]) or lacks_default
+
+
+def _without_code(tokens: Tokens) -> Tokens:
+    """A struct is asked for with no dtypes or key, and the code may not compile with the stand-ins."""
+    words, offsets = tokens.words, tokens.offsets
+    inside = (at for body in function_bodies(tokens) for at in body if not words[at].lstrip().startswith("#"))
+    return Tokens(tokens.edited((offsets[at], len(words[at]), "") for at in inside))
 
 
 def _base_exports(names: Outline) -> list[str]:

@@ -30,6 +30,7 @@ class _Source:
         self.unit = unit.with_defines(facts["formats"])
         self.outline: Outline = facts["outline"]
         self.dtype_names = facts["dtype_names"]
+        self.taken_names = facts["taken_names"]
         self.keys = facts["keys"]
         self.structs = facts["library_tilings"] | self.outline["structs"]
 
@@ -87,7 +88,7 @@ class Entry:
             raise TypeError(
                 f"Kernel {self._name} needs a dtype for each of {missing}. Pass them as .of(dtypes={{...}})."
             )
-        defines = dtype_macros.defines(types)
+        defines = dtype_macros.defines(types, self._source.taken_names)
         self._check_key(tiling_key)
         if tiling_key is not None:
             defines["ASCENDC_TILING_KEY"] = f"{int(tiling_key)}ULL"
@@ -157,8 +158,8 @@ class Kernels:
                 found = self._find(name, "struct", own)
             source = owners[found]
             fields = self._fields_of(found, source.structs)
-            # The source has to compile, and tiling data does not depend on the dtypes.
-            any_dtypes = dtype_macros.defines(dict.fromkeys(source.dtype_names, "float"))
+            # The declarations have to compile, and tiling data does not depend on the dtypes.
+            any_dtypes = dtype_macros.defines(dict.fromkeys(source.dtype_names, "float"), source.taken_names)
             export = source.export(exports.of_struct(found, fields), any_dtypes, Variant.PORTABLE)
             self._struct_types[name] = StructType(found, fields, export, self.struct, self._is_library_tiling)
         return self._struct_types[name]

@@ -5,7 +5,7 @@ Only names are read here. Types, sizes and offsets come from the compiler, throu
 
 import itertools
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple, TypedDict
 
 from ascendc.compiler.dialect import GLOBAL
@@ -14,6 +14,7 @@ from ascendc.compiler.tokens import Tokens, partner, split
 _INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
 _DECORATIONS = ("__attribute__", "alignas")
 _NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_assert", "operator"}
+_FEEDS_TYPES = {"constexpr", "auto", "decltype", "["}
 
 
 class EntryOutline(TypedDict):
@@ -67,6 +68,24 @@ def entry_bodies(tokens: Tokens) -> list[EntryBody]:
             _read_entry(_undecorated(words[at:opening]), "", found)
             bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in found["entries"].items()]
     return bodies
+
+
+def function_bodies(tokens: Tokens) -> Iterator[range]:
+    """The insides of the functions on which no type can depend."""
+    words = tokens.words
+    start = index = 0
+    while index < len(words):
+        if words[index] == "(":
+            index = partner(words, index) or index
+        elif words[index] == "{" and (end := partner(words, index)):
+            head = _undecorated(words[start:index])
+            if "(" in head and head[-1] in (")", "const", "noexcept") and not _FEEDS_TYPES & set(head):
+                yield range(index + 1, end)
+            if "(" in head:
+                index = end
+        if words[index] in (";", "{", "}"):
+            start = index + 1
+        index += 1
 
 
 def spelling(name: str) -> str:
