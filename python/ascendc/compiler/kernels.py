@@ -114,7 +114,7 @@ class Entry:
         if (keys := self._source.keys.get(self._name.split("::")[-1])) is None:
             return
         tested = f" It tests for: {', '.join(map(str, keys['tested']))}." if keys["tested"] else ""
-        if key is None and keys["tested"] != [0]:
+        if key is None and not (keys["are_all"] and keys["tested"] == [0]):
             raise TypeError(f"Kernel {self._name} needs a tiling key. Pass it as .of(tiling_key=...).{tested}")
         if key is not None and keys["are_all"] and key not in keys["tested"]:
             raise ValueError(f"Kernel {self._name} has no branch for the tiling key {key}.{tested}")

@@ -79,7 +79,10 @@ def function_bodies(tokens: Tokens) -> Iterator[range]:
             index = partner(words, index) or index
         elif words[index] == "{" and (end := partner(words, index)):
             head = _undecorated(words[start:index])
-            if "(" in head and head[-1] in (")", "const", "noexcept") and not _FEEDS_TYPES & set(head):
+            if words[index - 1] not in (")", "}") and _initialises_member(head):
+                index = end + 1
+                continue
+            if "(" in head and head[-1] in (")", "}", "const", "noexcept") and not _FEEDS_TYPES & set(head):
                 yield range(index + 1, end)
             if "(" in head:
                 index = end
