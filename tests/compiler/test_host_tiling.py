@@ -23,7 +23,7 @@ HEADER = """
 namespace optiling {
 using namespace limits;
 using Index = int16_t;
-constexpr size_t kDims = kHigh + 1;
+struct Most { static constexpr size_t kDims = kHigh + 1; };
 const std::vector<ge::DataType> kTypes = {ge::DT_FLOAT};
 inline ge::graphStatus Check(gert::TilingContext* context) { return context ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED; }
 
@@ -40,7 +40,7 @@ BEGIN_TILING_DATA_DEF(Wide)
   TILING_DATA_FIELD_DEF(int64_t, extra);
 #endif
   TILING_DATA_FIELD_DEF(uint64_t, count);
-  TILING_DATA_FIELD_DEF_ARR(Index, kDims, shape);
+  TILING_DATA_FIELD_DEF_ARR(Index, Most::kDims, shape);
   TILING_DATA_FIELD_DEF_STRUCT(optiling::Span, span);
 END_TILING_DATA_DEF;
 

@@ -3,6 +3,7 @@
 They are copied into a namespace of their own, since kernels declare constants of the same names.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,10 +37,11 @@ class HostDeclarations:
 
     def portable(self, words: Sequence[str], at: int, *, is_type: bool) -> str | None:
         """A name that means in a kernel what `words` mean at token `at`, or None if they need nothing of the host's."""
-        declared = {name for it in self._declarations for name in (*it.names, *it.scope)}
-        unknown = [
-            it for it in words if it.isidentifier() and it not in declared and not _KNOWN_TO_KERNELS.fullmatch(it)
+        roots = [
+            it for before, it in itertools.pairwise(["", *words]) if it.isidentifier() and before not in ("::", ".")
         ]
+        declared = {name for it in self._declarations for name in (*it.names, *it.scope)}
+        unknown = [it for it in roots if it not in declared and not _KNOWN_TO_KERNELS.fullmatch(it)]
         if unknown and not is_type:
             raise BuildError(
                 f"{self._tokens.location(at)}: the length of this array depends on {unknown[0]}, which is not a "
