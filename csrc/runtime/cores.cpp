@@ -1,14 +1,15 @@
 #include "cores.h"
 
 #include <pthread.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
 #include <atomic>
-#include <cstring>
-#include <memory>
-#include <mutex>
 #include <thread>
 
 #include "access.h"
+#include "crew.h"
 #include "settings.h"
 
 namespace ascendc::runtime {
@@ -25,34 +26,14 @@ std::atomic<int (*)()> thread_count_source{[] { return static_cast<int>(std::thr
 bool is_forked_child = false;
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
-// What one thread needs to stand in for a core.
-class Workbench {
- public:
-  Workbench() : ub_bytes_(settings().chip->ub_bytes), ub_(new Line[ub_bytes_ / sizeof(Line)]) {
-    std::memset(ub_.get(), 0xFF, ub_bytes_);  // The chip's UB holds leftovers, never a convenient zero.
-  }
-
-  // Returns the fault's description, or nullptr.
-  const char* run(AscendcEntry entry, const void* arguments, AscendcCore core, uint32_t block) {
-    core.block_index = block;
-    core.ub = reinterpret_cast<uint8_t*>(ub_.get());
-    core.ub_bytes = ub_bytes_;
-    core.fault = fault_;
-    core.fault_capacity = sizeof(fault_);
-    return entry(&core, arguments) == 0 ? nullptr : fault_;
-  }
-
- private:
-  struct alignas(64) Line {
-    uint8_t bytes[64];
-  };
-
-  uint32_t ub_bytes_;
-  std::unique_ptr<Line[]> ub_;
-  char fault_[2048];
-};
-
-thread_local Workbench workbench;
+void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threads) {
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads)
+  Crew(job, meeting, omp_get_thread_num(), omp_get_num_threads()).run();
+#else
+  Crew(job, meeting, 0, 1).run();
+#endif
+}
 
 }  // namespace
 
@@ -69,24 +50,15 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
   core.operands = operands.data();
   core.judge_access = &judge_access;
 
+  const Job job{entry, arguments, core};
+  Meeting meeting;
   const int threads = bytes >= kTinyBytes && blocks > 1 && !is_forked_child ? thread_count_source.load()() : 1;
   if (threads <= 1) {
-    for (uint32_t block = 0; block < blocks; ++block) {
-      if (const char* fault = workbench.run(entry, arguments, core, block)) return BlockFault{block, fault};
-    }
-    return std::nullopt;
+    Crew(job, meeting, 0, 1).run();
+  } else {
+    run_on_threads(job, meeting, threads);
   }
-
-  std::optional<BlockFault> first;
-  std::mutex mutex;
-#pragma omp parallel for num_threads(threads) schedule(static)
-  for (uint32_t block = 0; block < blocks; ++block) {
-    if (const char* fault = workbench.run(entry, arguments, core, block)) {
-      const std::lock_guard lock(mutex);
-      if (!first || block < first->block) first = BlockFault{block, fault};
-    }
-  }
-  return first;
+  return meeting.take_fault();
 }
 
 void set_thread_count_source(int (*source)()) { thread_count_source = source; }

@@ -22,7 +22,7 @@ typedef struct AscendcOperand {
 typedef struct AscendcCore {
   uint32_t block_index;
   uint32_t block_count;
-  uint8_t* ub;
+  uint8_t* ub; /* Followed by 32 more bytes that may be read. */
   uint32_t ub_bytes;
   uint64_t system_workspace_bytes;
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
@@ -32,6 +32,12 @@ typedef struct AscendcCore {
   const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes, int is_write);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
   size_t fault_capacity;
+  /* The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value. */
+  uint64_t (*signal)(const struct AscendcCore* core, uint64_t counter);
+  /* These may run other blocks on this thread: until a counter reaches a value, or for one turn. Each returns NULL, or
+   * else why the block must give up. */
+  const char* (*await)(const struct AscendcCore* core, uint64_t counter, uint64_t value);
+  const char* (*pause)(const struct AscendcCore* core);
 } AscendcCore;
 
 typedef int (*AscendcEntry)(AscendcCore* core, const void* arguments);
