@@ -2,6 +2,8 @@ import torch
 
 OBSERVER = """
 namespace ascendc::observer {
+inline constexpr bool kIsPresent = true;
+inline void limit(lang::Call, const char*, uint64_t, uint64_t) {}
 inline void access(lang::Call call, pipe_t pipe, lang::Space space, lang::Use use, uint64_t, lang::Extent extent) {
   engine::print("%d %s pipe %d %s %s %d\\n", call.site.line, call.name, pipe, space == lang::Space::kUb ? "ub" : "gm",
                 use == lang::Use::kRead ? "read" : "write", int(extent.span()));

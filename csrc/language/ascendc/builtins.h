@@ -37,6 +37,9 @@ namespace global {
 inline int64_t get_block_idx() { return engine::block_index(); }
 inline int64_t get_block_num() { return engine::block_count(); }
 
+inline int64_t get_subblockid() { return 0; }
+inline int64_t get_subblockdim() { return 1; }
+
 inline constexpr BlockIndex block_idx;
 
 template <class A, class B, class... None>
@@ -112,6 +115,14 @@ inline constexpr int32_t ONE_REPEAT_FLOAT_SIZE = 64;
 inline constexpr int32_t B32_BYTE_SIZE = 4;
 inline constexpr int32_t B32_DATA_NUM_PER_BLOCK = 8;
 inline constexpr int32_t B32_DATA_NUM_PER_REPEAT = 64;
+inline constexpr int32_t ONE_REPEAT_HALF_SIZE = 128;
+inline constexpr int32_t B16_BYTE_SIZE = 2;
+inline constexpr int32_t B16_DATA_NUM_PER_BLOCK = 16;
+inline constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128;
+inline constexpr int32_t DEFAULT_BLK_STRIDE = 1;
+inline constexpr int32_t DEFAULT_REPEAT_STRIDE = 8;
+inline constexpr int32_t MAX_REPEAT_TIMES = 255;
+inline constexpr int32_t BRCB_BROADCAST_NUMBER = 8;
 inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
 inline constexpr uint64_t MASK_PLACEHOLDER = 0;
 inline constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024;

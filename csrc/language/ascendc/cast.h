@@ -1,7 +1,8 @@
 // Cast: which conversions an A2 has, and how each rounds.
 #pragma once
 
-#include "tensor.h"
+#include "element_types.h"
+#include "mask.h"
 
 namespace AscendC {
 
@@ -30,7 +31,8 @@ constexpr uint32_t cast_modes() {
   if (kIsOneOf<From, Bfloat>) return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t> ? five : 0;
   if (kIsOneOf<From, int8_t, uint8_t, Int4>) return kIsOneOf<To, Half> ? none : 0;
   if (kIsOneOf<From, int16_t>) return kIsOneOf<To, Half> ? five | none : kIsOneOf<To, float> ? none : 0;
-  if (kIsOneOf<From, int32_t>) return kIsOneOf<To, float> ? five | none : kIsOneOf<To, int64_t, int16_t> ? none : 0;
+  if (kIsOneOf<From, int32_t>)
+    return kIsOneOf<To, float, Half> ? five | none : kIsOneOf<To, int64_t, int16_t> ? none : 0;
   if (kIsOneOf<From, int64_t>) return kIsOneOf<To, float> ? five : kIsOneOf<To, int32_t> ? none : 0;
   return 0;
 }
@@ -105,44 +107,71 @@ ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
   }
 }
 
-template <RoundMode mode, class From, class To>
-ASCENDC_INLINE void cast(Call call, int64_t count, Local<To> dst, Local<From> src) {
-  map(call, count, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+// `lanes` is a count, with Local operands, or Lanes, with Strided ones.
+template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
+ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
+  map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
 }
 
-// Nibbles convert a byte at a time, against two halves. An odd count leaves one over.
+// The one instruction from int32_t to half dequantises, whatever the mode.
+template <RoundMode, class Pattern, template <class> class Operand>
+ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Operand<int32_t> src) {
+  if (!engine::registers().has_dequantisation_scale) {
+    engine::fault(call,
+                  "an A2 converts int32_t to half only with a scale. Call SetDeqScale first, or go through float.");
+  }
+  map(call, lanes, [scale = engine::registers().dequantisation_scale](int32_t x) { return x * scale; }, dst, src);
+}
+
+// Nibbles convert a byte at a time, against two halves. A run may start or end in the middle of a byte.
 template <RoundMode mode>
-ASCENDC_INLINE void cast(Call call, int64_t count, Local<Int4> dst, Local<Half> src) {
+void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Int4> dst, Local<Half> src) {
   const auto nibble = [](uint16_t bits) {
     const int8_t whole = convert<Half, int8_t, mode>(HalfFormat::decode(bits));
     return (whole < -8 ? -8 : whole > 7 ? 7 : whole) & 15;
   };
+  const auto replace = [&](uint32_t lane, uint32_t shift) {
+    const Local<uint8_t> byte = dst.as<uint8_t>() + (skipped + lane) / 2;
+    const auto element = [=](uint8_t old, uint16_t bits) { return (old & 0xF0 >> shift) | nibble(bits) << shift; };
+    map(call, 1, element, byte, byte, raw(src + lane));
+  };
+  if (skipped) replace(0, 4);
   const auto pack = [=](uint32_t pair) { return nibble(pair) | nibble(pair >> 16) << 4; };
-  map(call, count >> 1, pack, Local<uint8_t>{dst.address}, Local<uint32_t>{src.address});
-  if (count & 1) {
-    const uint32_t last = count - 1;
-    const Local<uint8_t> byte{dst.address + last / 2};
-    const auto pack_low = [=](uint8_t old, uint16_t bits) { return (old & 0xF0) | nibble(bits); };
-    map(call, 1, pack_low, byte, byte, Local<uint16_t>{src.address + last * 2});
-  }
+  map(call, (count - skipped) >> 1, pack, dst.as<uint8_t>() + skipped, (src + skipped).as<uint32_t>());
+  if ((count - skipped) & 1) replace(count - 1, 0);
 }
 
 template <RoundMode mode>
-ASCENDC_INLINE void cast(Call call, int64_t count, Local<Half> dst, Local<Int4> src) {
+void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Half> dst, Local<Int4> src) {
   const auto low = [](uint8_t byte) -> uint32_t { return HalfFormat::encode(((byte & 15) ^ 8) - 8); };
-  const auto unpack = [=](uint8_t byte) { return low(byte) | low(byte >> 4) << 16; };
-  map(call, count >> 1, unpack, Local<uint32_t>{dst.address}, Local<uint8_t>{src.address});
-  if (count & 1) {
-    const uint32_t last = count - 1;
-    map(call, 1, low, Local<uint16_t>{dst.address + last * 2}, Local<uint8_t>{src.address + last / 2});
-  }
+  const auto high = [=](uint8_t byte) { return low(byte >> 4); };
+  if (skipped) map(call, 1, high, raw(dst), src.as<uint8_t>());
+  const auto unpack = [=](uint8_t byte) { return low(byte) | high(byte) << 16; };
+  map(call, (count - skipped) >> 1, unpack, (dst + skipped).as<uint32_t>(), src.as<uint8_t>() + skipped);
+  if ((count - skipped) & 1) map(call, 1, low, raw(dst + (count - 1)), src.as<uint8_t>() + (skipped + count - 1) / 2);
 }
 
 template <RoundMode mode, class From, class To>
-ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, int64_t count, Local<To> dst, Local<From> src) {
+ASCENDC_INLINE void cast_nibbles(Call call, int64_t count, Local<To> dst, Local<From> src) {
+  cast_nibbles<mode>(call, 0, count, dst, src);
+}
+
+template <RoundMode mode, class From, class To>
+void cast_nibbles(Call call, const Lanes& lanes, Strided<To> dst, Strided<From> src) {
+  lanes.for_each_run(kBlockLanes<Half>, [&](uint32_t repeat, uint32_t first, uint32_t count) {
+    cast_nibbles<mode>(call, first % 2, count, dst.at(repeat, first), src.at(repeat, first));
+  });
+}
+
+template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
+ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
   if constexpr ((cast_modes<From, To>() & mode_bit(mode)) != 0) {
     if (wanted != mode) return false;
-    cast<mode>(call, count, dst, src);
+    if constexpr (kIsOneOf<Int4, From, To>) {
+      cast_nibbles<mode>(call, lanes, dst, src);
+    } else {
+      cast<mode>(call, lanes, dst, src);
+    }
     return true;
   }
   return false;
@@ -157,6 +186,20 @@ ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, int64_t count, Local<To
                 listed(5), listed(6));
 }
 
+template <class Pattern, template <class> class Operand, class From, class To>
+ASCENDC_INLINE void cast_in_mode(Call call, RoundMode mode, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
+  static_assert(cast_modes<From, To>() != 0,
+                "An A2 has no Cast between these two types. Go through float, or through half for 8-bit types.");
+  const bool done = cast_if<RoundMode::CAST_NONE>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_RINT>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_FLOOR>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_CEIL>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_ROUND>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_TRUNC>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_ODD>(mode, call, lanes, dst, src);
+  if (!done) cast_mode_fault(call, mode, cast_modes<From, To>());
+}
+
 }  // namespace ascendc::lang
 
 namespace AscendC {
@@ -164,18 +207,56 @@ namespace AscendC {
 template <class To, class From, bool isSetMask = true>
 ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, int64_t count,
                          ASCENDC_SITE) {
+  cast_in_mode({"Cast", site}, mode, ascendc::lang::counted<isSetMask>(count), dst.start(), src.start());
+}
+
+// A repeat has the lanes of the wider type, and each side's strides count its own blocks.
+template <class To, class From, bool isSetMask = true>
+ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, ASCENDC_REPEATS,
+                         const UnaryRepeatParams& params, ASCENDC_SITE) {
   using namespace ascendc::lang;
-  static_assert(cast_modes<From, To>() != 0,
-                "An A2 has no Cast between these two types. Go through float, or through half for 8-bit types.");
   const Call call{"Cast", site};
-  const bool done = cast_if<RoundMode::CAST_NONE>(mode, call, count, dst.start(), src.start()) ||
-                    cast_if<RoundMode::CAST_RINT>(mode, call, count, dst.start(), src.start()) ||
-                    cast_if<RoundMode::CAST_FLOOR>(mode, call, count, dst.start(), src.start()) ||
-                    cast_if<RoundMode::CAST_CEIL>(mode, call, count, dst.start(), src.start()) ||
-                    cast_if<RoundMode::CAST_ROUND>(mode, call, count, dst.start(), src.start()) ||
-                    cast_if<RoundMode::CAST_TRUNC>(mode, call, count, dst.start(), src.start()) ||
-                    cast_if<RoundMode::CAST_ODD>(mode, call, count, dst.start(), src.start());
-  if (!done) cast_mode_fault(call, mode, cast_modes<From, To>());
+  cast_in_mode(call, mode, lanes_of<isSetMask, To, From>(call, mask, repeatTimes), target(call, dst.start(), params),
+               source(call, src.start(), params));
+}
+
+inline void SetDeqScale(half scale) {
+  ascendc::engine::registers().dequantisation_scale = scale;
+  ascendc::engine::registers().has_dequantisation_scale = true;
+}
+
+// dst = src * scale + offset, computed in half.
+template <class T, bool isReuseSource = false>
+ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTensor<T>& src, float scale, float offset,
+                                int64_t count, ASCENDC_SITE) {
+  ASCENDC_REQUIRE(AscendQuant, T, ASCENDC_FLOATS);
+  using namespace ascendc::lang;
+  const auto element = [=](float x) {
+    const auto in_half = [](float value) { return widen(half(value)); };
+    return convert<half, int8_t, RoundMode::CAST_RINT>(in_half(in_half(in_half(x) * in_half(scale)) + in_half(offset)));
+  };
+  map({"AscendQuant", site}, counted(count), element, dst.start(), src.start());
+}
+
+template <class T, bool isReuseSource = false>
+ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH, float scale,
+                                float offset, int64_t count, ASCENDC_SITE) {
+  AscendQuant(dst, src, scale, offset, count, site);
+}
+
+template <class T, bool isReuseSource = false>
+ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTensor<T>& src, float scale, float offset,
+                                ASCENDC_SITE) {
+  AscendQuant(dst, src, scale, offset, src.GetSize(), site);
+}
+
+template <class From, class To, RoundMode mode>
+ASCENDC_INLINE To ScalarCast(From value) {
+  using ascendc::lang::kIsOneOf;
+  static_assert(kIsOneOf<From, float> && kIsOneOf<To, half, int32_t> &&
+                    (ascendc::lang::cast_modes<From, To>() & ascendc::lang::mode_bit(mode)) != 0,
+                "ScalarCast converts float to int32_t or half, in a mode that Cast has for that pair.");
+  return static_cast<To>(ascendc::lang::convert<From, To, mode>(value));
 }
 
 inline float ToFloat(bfloat16_t value) { return ascendc::lang::widen(value); }

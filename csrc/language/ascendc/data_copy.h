@@ -164,7 +164,7 @@ ASCENDC_INLINE void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>
 // Until SetAtomicNone, this core's copies to GM combine with what is there.
 template <class T>
 void SetAtomicAdd() {
-  ascendc::lang::set_atomic_mode<T, ascendc::element::Sum>();
+  ascendc::lang::set_atomic_mode<T, ascendc::element::Total>();
 }
 
 template <class T>
@@ -183,8 +183,11 @@ inline void DisableDmaAtomic() { SetAtomicNone(); }
 enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 
-// Scalar stores reach GM at once on every engine, so there is nothing to write back.
+// Scalar stores reach GM at once on every engine, so there is nothing to write back. A loop that polls GM through a raw
+// pointer has only this call to give other blocks a turn in.
 template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
-void DataCacheCleanAndInvalid(const GlobalTensor<T>&) {}
+void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
+  ascendc::engine::allow_for_polling({"DataCacheCleanAndInvalid", site});
+}
 
 }  // namespace AscendC

@@ -11,7 +11,16 @@ using lang::float_from;
 
 inline constexpr float kInfinity = __builtin_inff();
 
-struct Sum {
+struct Same {
+  template <class T>
+  ASCENDC_INLINE T operator()(T a) const {
+    return a;
+  }
+};
+
+struct Total {
+  static constexpr float kIdentity = 0;
+
   template <class T>
   ASCENDC_INLINE T operator()(T a, T b) const {
     return static_cast<T>(a + b);
@@ -20,6 +29,8 @@ struct Sum {
 
 // NaN wins, whichever side it is on.
 struct Larger {
+  static constexpr float kIdentity = -kInfinity;
+
   template <class T>
   ASCENDC_INLINE T operator()(T a, T b) const {
     return ((a > b) | (a != a)) ? a : b;
@@ -27,11 +38,28 @@ struct Larger {
 };
 
 struct Smaller {
+  static constexpr float kIdentity = kInfinity;
+
   template <class T>
   ASCENDC_INLINE T operator()(T a, T b) const {
     return ((a < b) | (a != a)) ? a : b;
   }
 };
+
+template <class T>
+ASCENDC_INLINE T relu(T a) {
+  return Larger{}(a, T{0});
+}
+
+template <class T>
+ASCENDC_INLINE T shift_left(T a, T bits) {
+  return static_cast<uint32_t>(bits) >= 8 * sizeof(T) ? T{0} : static_cast<T>(static_cast<uint32_t>(a) << bits);
+}
+
+template <class T>
+ASCENDC_INLINE T shift_right(T a, T bits) {
+  return static_cast<uint32_t>(bits) >= 8 * sizeof(T) ? static_cast<T>(a < 0 ? -1 : 0) : static_cast<T>(a >> bits);
+}
 
 // c0 + c1 x + c2 x^2 + ...
 template <class T, class... Rest>

@@ -120,8 +120,33 @@ struct Int4 {
   uint8_t pair;
 };
 
+// What Compare gives and Select takes. Eight share a byte, the lowest first.
+struct Bit {
+  uint8_t eight;
+};
+
 template <class T>
-inline constexpr uint32_t kElementBits = std::is_same_v<std::remove_const_t<T>, Int4> ? 4 : 8 * sizeof(T);
+inline constexpr uint32_t kElementBits = std::is_same_v<std::remove_const_t<T>, Int4> ? 4
+                                         : std::is_same_v<T, Bit>                     ? 1
+                                                                                      : 8 * sizeof(T);
+
+template <size_t kBytes>
+using Unsigned =
+    std::conditional_t<kBytes == 1, uint8_t,
+                       std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>>;
+
+// Calls that only move elements treat them as integers, so that every NaN keeps its bits.
+template <class T>
+using Raw = Unsigned<sizeof(T)>;
+
+template <class T, class = std::enable_if_t<std::is_arithmetic_v<T> || kIsShortFloat<T>>>
+ASCENDC_INLINE constexpr Raw<T> raw(T value) {
+  return __builtin_bit_cast(Raw<T>, value);
+}
+
+// Fields of an instruction, as a kernel's arguments and parameter structs hold them.
+using Field8 = uint8_t;
+using Field16 = uint16_t;
 
 // The bytes that so many elements skip, and the elements that so many bytes hold.
 template <class T>

@@ -2,64 +2,9 @@
 // and hands plain pointers to the engine. No other part of the language touches UB or GM.
 #pragma once
 
-#include <ascendc/engine.h>
-
-#include "call.h"
-#include "numbers.h"
-#include "observer.h"
+#include "access.h"
 
 namespace ascendc::lang {
-
-inline constexpr uint32_t kBlockBytes = 32;
-// The address of a LocalTensor that has no buffer. Offsets from it stay far outside UB.
-inline constexpr uint32_t kUnbound = 1u << 31;
-
-template <class Number>
-constexpr Number round_up_to_block(Number bytes) {
-  return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
-}
-
-// The start of a UB operand.
-template <class T>
-struct Local {
-  uint32_t address;
-};
-
-// Counts that are negative, or too large for any buffer, all become one value that cannot overflow.
-template <class T>
-constexpr uint64_t bytes_of(int64_t count) {
-  return to_bytes<T>(static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count);
-}
-
-[[noreturn]] __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
-  if (address >= kUnbound / 2 && address < kUnbound + kUnbound / 2) {
-    engine::fault(call, "a LocalTensor has no buffer. Assign it from AllocTensor, DeQue or Get first.");
-  }
-  if ((bytes | address) >> 31 != 0)
-    engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around.");
-  engine::fault(call,
-                "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset.",
-                static_cast<unsigned long long>(bytes), address, engine::ub_bytes());
-}
-
-template <class T>
-ASCENDC_INLINE T* touch(Call call, pipe_t pipe, Use use, Local<T> operand, Extent extent) {
-  if (__builtin_expect(operand.address + extent.span() > engine::ub_bytes(), 0)) {
-    ub_fault(call, operand.address, extent.span());
-  }
-  observer::access(call, pipe, Space::kUb, use, operand.address, extent);
-  return reinterpret_cast<T*>(engine::ub() + operand.address);
-}
-
-template <class T>
-ASCENDC_INLINE T* touch(Call call, pipe_t pipe, Use use, T* operand, Extent extent) {
-  const bool is_write = use == Use::kWrite || use == Use::kAtomic;
-  if (const char* wrong = extent.span() == 0 ? nullptr : engine::judge_access(operand, extent.span(), is_write)) {
-    engine::fault(call, "%s", wrong);
-  }
-  observer::access(call, pipe, Space::kGm, use, reinterpret_cast<uintptr_t>(operand), extent);
-  return operand;
-}
 
 // dst[i] = element(sources[i]...), in each operand's Wide type.
 template <class D, class Element, class... S>
@@ -70,22 +15,105 @@ ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst,
   run(touch(call, PIPE_V, Use::kRead, sources, {bytes_of<S>(count)})...);
 }
 
-// dst[i] = element(i), as a T.
-template <class T, class Element>
-ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element element, Local<T> dst) {
-  engine::generate(touch(call, pipe, Use::kWrite, dst, {bytes_of<T>(count)}), count, element);
+// The same, a repeat at a time, and each repeat is read before it is written. A Bit is an element of 0 or not 0.
+template <class D, class Element, class... S>
+void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided<S>... sources) {
+  const auto run = [&](Repeated<S>... from) __attribute__((always_inline)) {
+    engine::map(touch(call, Use::kWrite, dst, lanes), lanes, element, from...);
+  };
+  run(touch(call, Use::kRead, sources, lanes)...);
 }
 
-// Combines the elements as a tree, in an order that depends on nothing but the count.
-template <class T, class Combine>
-ASCENDC_INLINE Wide<T> reduce(Call call, int64_t count, Wide<T> identity, Combine combine, Local<T> source) {
-  return engine::reduce(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, identity, combine);
+// dst[i] = element(i), in UB or GM.
+template <class Target, class Element>
+ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element element, Target dst) {
+  engine::generate(touch(call, pipe, Use::kWrite, dst, {bytes_of<decltype(element(0))>(count)}), count, element);
 }
 
-// The position of the first element that matches, or 0.
+// Combines element(source[i]) as a tree, in an order that depends on nothing but the count.
+template <class T, class Combine, class Element>
+ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element element, Local<T> source) {
+  return engine::reduce(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, combine, element);
+}
+
+// Combines each kGroup lanes, and stores result(total, the first lane that equals it). A repeat's results lie side by
+// side, `pitch` bytes after those of the repeat before. A group with no lane on stores nothing.
+template <uint32_t kGroup, class R, class T, class Combine, class Result>
+void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result, Local<R> dst, uint32_t pitch,
+                   Strided<T> source) {
+  const Repeated<T> from = touch(call, Use::kRead, source, lanes);
+  const auto groups = [](Mask mask) { return first_lanes((end_of(mask) + kGroup - 1) / kGroup); };
+  const Lanes results{lanes.repeats, groups(lanes.mask), groups(lanes.last)};
+  uint8_t* const to = inside_ub(call, dst.address, Strides<R>{kBlockBytes, pitch}.span(results));
+  if constexpr (observer::kIsPresent) {
+    lanes.for_each_run(kGroup, [&](uint32_t repeat, uint32_t first, uint32_t) {
+      touch(call, PIPE_V, Use::kWrite, dst.after(repeat * pitch) + first / kGroup, {sizeof(R)});
+    });
+  }
+  engine::reduce_groups<kGroup>(to, pitch, lanes, combine, result, from);
+}
+
+// The position of the first element that matches, or `count`.
 template <class T, class Matches>
 ASCENDC_INLINE uint32_t find(Call call, int64_t count, Matches matches, Local<T> source) {
   return engine::find(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, matches);
+}
+
+// dst[i] = the element at `base` plus offsets[i] bytes.
+template <class T>
+ASCENDC_INLINE void gather(Call call, int64_t count, Local<T> dst, Local<T> base, Local<uint32_t> offsets) {
+  inside_ub(call, base.address, count == 0 ? 0 : sizeof(T));
+  const uint32_t highest = engine::ub_bytes() - sizeof(T);
+  const auto leaves_ub = [=](uint32_t offset) { return base.address + offset > highest; };
+  const uint32_t* const from = touch(call, PIPE_V, Use::kRead, offsets, {bytes_of<uint32_t>(count)});
+  if (const uint32_t lane = engine::find(from, count, leaves_ub); lane < count) {
+    engine::fault(call, "offset %u is %u bytes, which leaves UB. Offsets count bytes; set every one, padding included.",
+                  lane, engine::load(from + lane));
+  }
+  if constexpr (observer::kIsPresent) {
+    for (int64_t lane = 0; lane < count; ++lane) touch(call, PIPE_V, Use::kRead, base.after(from[lane]), {sizeof(T)});
+  }
+  engine::gather(touch(call, PIPE_V, Use::kWrite, dst, {bytes_of<T>(count)}), count, base.address, from);
+}
+
+// A UB operand whose elements lie wherever `offset` says, within `span` bytes.
+template <class T, class Offset>
+struct Scattered {
+  Local<T> start;
+  uint64_t span;
+  Offset offset;
+};
+
+template <class T, class Offset>
+Scattered(Local<T>, uint64_t, Offset) -> Scattered<T, Offset>;
+
+// A target of `rearrange` whose runs are evenly spaced.
+template <class T>
+ASCENDC_INLINE auto rows_at(Local<T> start, uint64_t rows, uint64_t width, uint64_t pitch_bytes) {
+  const Extent extent{bytes_of<T>(width), rows, pitch_bytes};
+  return Scattered{start, extent.span(), [pitch_bytes](uint32_t row) { return row * pitch_bytes; }};
+}
+
+// Fills runs of `lanes` elements, each at dst.offset(run), from source.offset(run, lane). The two may overlap.
+template <class T, class To, class From>
+ASCENDC_INLINE void rearrange(Call call, uint32_t runs, uint32_t lanes, Scattered<T, To> dst,
+                              Scattered<T, From> source) {
+  if (runs == 0 || lanes == 0) return;
+  const uint8_t* const from = inside_ub(call, source.start.address, source.span);
+  uint8_t* const to = inside_ub(call, dst.start.address, dst.span);
+  for (uint32_t run = 0; observer::kIsPresent && run < runs; ++run) {
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+      touch(call, PIPE_V, Use::kRead, source.start.after(source.offset(run, lane)), {sizeof(T)});
+    }
+    touch(call, PIPE_V, Use::kWrite, dst.start.after(dst.offset(run)), {lanes * sizeof(T)});
+  }
+  engine::rearrange<T>(to, dst.span, dst.offset, runs, lanes, from, source.span, source.offset);
+}
+
+// Calls use(position), where position(n) is that of the element with the n-th highest key. Ties keep their order.
+template <class T, class Key, class User>
+ASCENDC_INLINE void sort(Call call, int64_t count, Key key, Local<T> source, User use) {
+  engine::sort(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, key, use);
 }
 
 // Either side is a Local or a GM pointer. The two extents differ at most in pitch.
@@ -109,9 +137,23 @@ ASCENDC_INLINE void store(Call call, pipe_t pipe, Operand operand, T value) {
   engine::store(touch(call, pipe, Use::kWrite, operand, {sizeof(T)}), value);
 }
 
+// Copies one element within UB.
+template <class T>
+ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
+  store(call, PIPE_V, dst, load<T>(call, PIPE_V, source));
+}
+
 // An engine finishes each primitive before it starts the next, so ordering between pipes concerns only the observer.
 ASCENDC_INLINE void sync(Call call, SyncStep step, pipe_t from, pipe_t to, int event) {
   observer::sync(call, step, from, to, event);
+}
+
+// The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value.
+inline uint64_t signal(Call call, uint64_t counter) { return engine::signal(call, counter); }
+
+// Lets other blocks run until the counter reaches `value`. If none of them can, that is a fault, with this remedy.
+inline void await(Call call, uint64_t counter, uint64_t value, const char* remedy) {
+  if (const char* wrong = engine::await(counter, value)) engine::fault(call, "%s %s", wrong, remedy);
 }
 
 }  // namespace ascendc::lang

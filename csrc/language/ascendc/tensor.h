@@ -109,3 +109,6 @@ class GlobalTensor {
 };
 
 }  // namespace AscendC
+
+// The scratch tensor of a library routine, which no engine here needs.
+#define ASCENDC_SCRATCH const ::AscendC::LocalTensor<uint8_t>&

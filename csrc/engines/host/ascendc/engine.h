@@ -3,4 +3,7 @@
 
 #include "host_copy.h"
 #include "host_core.h"
+#include "host_permute.h"
+#include "host_repeats.h"
 #include "host_vector.h"
+#include "host_waiting.h"

@@ -21,7 +21,7 @@ ASCENDC_INLINE void store(T* address, T value) {
 
 template <class T, class Combine>
 void atomic_copy(void* target, const void* source, uint64_t bytes) {
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>;
+  using Bits = lang::Raw<T>;
   for (uint64_t index = 0; index < bytes / sizeof(T); ++index) {
     Bits* cell = static_cast<Bits*>(target) + index;
     const auto operand = lang::widen(static_cast<const T*>(source)[index]);

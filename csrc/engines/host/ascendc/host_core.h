@@ -3,6 +3,7 @@
 
 #include <ascendc/call.h>
 #include <ascendc/kernel_abi.h>
+#include <ascendc/lanes.h>
 #include <stdarg.h>
 
 #include <exception>
@@ -21,6 +22,8 @@ struct Core {
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
+  lang::Registers registers{};
+  uint32_t gm_reads = 0;
   Streamer streamer{};
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
@@ -35,6 +38,7 @@ ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.ub; }
 ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.ub_bytes; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }
 ASCENDC_INLINE uint8_t*& system_workspace() { return current_core->system_workspace; }
+ASCENDC_INLINE lang::Registers& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe*& live_pipe() { return current_core->pipe; }
 
 // Unwinds the kernel to its entry, with the description in the core.

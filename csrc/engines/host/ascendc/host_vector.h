@@ -79,29 +79,39 @@ __attribute__((flatten)) void map(D* dst, size_t count, Element element, const S
 
 template <class T, class Element>
 void generate(T* dst, size_t count, Element element) {
-  for (uint32_t lane = 0; lane < count; ++lane) dst[lane] = element(lane);
+  for (size_t lane = 0; lane < count; ++lane) dst[lane] = element(lane);
+}
+
+// Combines the two halves of the values, until one is left.
+template <size_t kCount, class Combine>
+ASCENDC_INLINE float fold(const float* values, Combine combine) {
+  if constexpr (kCount == 1) {
+    return values[0];
+  } else {
+    float halved[kCount / 2];
+    map_lanes(halved, kCount / 2, combine, values, values + kCount / 2);
+    return fold<kCount / 2>(halved, combine);
+  }
 }
 
 // 64 running totals, then a tree over them. The number is fixed so that every instruction set adds in the same order.
-template <class T, class Combine>
-__attribute__((flatten)) lang::Wide<T> reduce(const T* source, size_t count, lang::Wide<T> identity, Combine combine) {
+template <class T, class Combine, class Element>
+__attribute__((flatten)) float reduce(const T* source, size_t count, Combine combine, Element element) {
   constexpr size_t kTotals = 64;
-  lang::Wide<T> totals[kTotals];
-  for (auto& total : totals) total = identity;
+  const auto add = [=](float total, float x) { return combine(total, element(x)); };
+  float totals[kTotals];
+  for (auto& total : totals) total = Combine::kIdentity;
   size_t start = 0;
-  for (; start + kTotals <= count; start += kTotals) map_lanes(totals, kTotals, combine, totals, source + start);
-  map_lanes(totals, count - start, combine, totals, source + start);
-#pragma GCC unroll 6
-  for (size_t width = kTotals / 2; width > 0; width /= 2) map_lanes(totals, width, combine, totals, totals + width);
-  return totals[0];
+  for (; start + kTotals <= count; start += kTotals) map_lanes(totals, kTotals, add, totals, source + start);
+  map_lanes(totals, count - start, add, totals, source + start);
+  return fold<kTotals>(totals, combine);
 }
 
 template <class T, class Matches>
 uint32_t find(const T* source, size_t count, Matches matches) {
-  for (uint32_t lane = 0; lane < count; ++lane) {
-    if (matches(lang::widen(source[lane]))) return lane;
-  }
-  return 0;
+  uint32_t lane = 0;
+  while (lane < count && !matches(lang::widen(source[lane]))) ++lane;
+  return lane;
 }
 
 }  // namespace ascendc::engine

@@ -1,0 +1,37 @@
+// Waiting for other blocks. The runtime runs them on this thread meanwhile, so the current core is put back after.
+#pragma once
+
+#include "host_core.h"
+
+namespace ascendc::engine {
+
+inline uint64_t signal(lang::Call call, uint64_t counter) {
+  const AscendcCore& core = current_core->hardware;
+  if (core.signal == nullptr) fault(call, "there is no launch.");
+  if (core.exceeds_caches) Streamer::finish();
+  return core.signal(&core, counter);
+}
+
+// Returns why the wait can never end, or nullptr once it has.
+inline const char* await(uint64_t counter, uint64_t value) {
+  Core* const core = current_core;
+  const char* const wrong = core->hardware.await(&core->hardware, counter, value);
+  current_core = core;
+  return wrong;
+}
+
+__attribute__((cold, noinline)) inline void pause(lang::Call call) {
+  Core* const core = current_core;
+  if (core->hardware.exceeds_caches) Streamer::finish();
+  const char* const wrong = core->hardware.pause == nullptr ? nullptr : core->hardware.pause(&core->hardware);
+  current_core = core;
+  if (wrong != nullptr) fault(call, "%s", wrong);
+}
+
+// A kernel may wait by reading GM until another block changes it, so every so many reads the others get a turn.
+ASCENDC_INLINE void allow_for_polling(lang::Call call) {
+  constexpr uint32_t kReadsPerTurn = 1 << 14;
+  if (++current_core->gm_reads % kReadsPerTurn == 0) pause(call);
+}
+
+}  // namespace ascendc::engine

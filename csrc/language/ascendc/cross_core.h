@@ -1,0 +1,133 @@
+// Blocks that wait for each other. All of it is built on counters that the blocks of a launch share.
+#pragma once
+
+#include "sync.h"
+#include "tensor.h"
+
+namespace ascendc::lang {
+
+enum class Counted : uint8_t {
+  kBarriersOfBlock,
+  kBarrierArrivals,
+  kFlagSetsOfBlock,
+  kFlagWaitsOfBlock,
+  kFlagArrivals,
+  kMailOffered,
+  kMailPosted,
+  kMailWanted,
+  kMailTaken,
+};
+
+constexpr uint64_t counter(Counted what, uint16_t block = 0, uint8_t id = 0, uint32_t round = 0) {
+  return uint64_t{round} << 32 | uint64_t{block} << 16 | uint64_t{id} << 8 | static_cast<uint8_t>(what);
+}
+
+inline void meet_all_blocks(Call call) {
+  sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
+  const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, engine::block_index()));
+  signal(call, counter(Counted::kBarrierArrivals));
+  await(call, counter(Counted::kBarrierArrivals), round * engine::block_count(),
+        "Every block must call SyncAll equally often, even one that has no work.");
+}
+
+// The blocks that a flag joins: all of them, or a pair.
+struct FlagGroup {
+  FlagGroup(Call call, uint32_t id) : id(id) {
+    if (id > 15) engine::fault(call, "there is no flag %u. Use 0 to 15.", id);
+    if (engine::registers().paired_flags >> id & 1) {
+      first = engine::block_index() & ~1u;
+      size = size - first < 2 ? 1 : 2;
+      this->id += 16;
+    }
+  }
+
+  // The n-th set of each block goes with the n-th wait of each.
+  uint64_t next_round(Call call, Counted step) const {
+    return counter(Counted::kFlagArrivals, first, id, signal(call, counter(step, engine::block_index(), id)));
+  }
+
+  uint32_t id, first = 0, size = engine::block_count();
+};
+
+// IBSet and IBWait pass one message at a time through a slot, which a block and an event name.
+struct Mailbox {
+  Mailbox(Call call, int32_t block, int32_t event) : call(call), block(block), event(event) {
+    if (block < 0 || block >= int64_t{engine::block_count()} || event < 0) {
+      engine::fault(call, "block %d, event %d names no slot. Use a block below %u, and an event of 0 or more.", block,
+                    event, engine::block_count());
+    }
+    sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
+  }
+
+  uint64_t operator[](Counted what) const { return counter(what, block, 0, event); }
+
+  Call call;
+  int32_t block, event;
+};
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+template <bool isAIVOnly = true>
+ASCENDC_INLINE void SyncAll(ASCENDC_SITE) {
+  static_assert(isAIVOnly, "SyncAll<false> waits for the cube unit, which this SDK does not support.");
+  ascendc::lang::meet_all_blocks({"SyncAll", site});
+}
+
+// The form that meets in software. With `usedCores`, only the first so many blocks take part.
+template <bool isAIVOnly = true>
+void SyncAll(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& /*scratch*/, int32_t usedCores = 0,
+             ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"SyncAll", site};
+  if (usedCores == 0) return meet_all_blocks(call);
+  sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
+  if (ascendc::engine::block_index() >= static_cast<uint32_t>(usedCores)) return;
+  const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, ascendc::engine::block_index(), 0, usedCores));
+  signal(call, counter(Counted::kBarrierArrivals, 0, 0, usedCores));
+  await(call, counter(Counted::kBarrierArrivals, 0, 0, usedCores), round * usedCores,
+        "Each of the first usedCores blocks must call SyncAll equally often.");
+}
+
+// Mode 0 joins all blocks, and mode 1 each even block and the next.
+template <uint8_t mode, pipe_t pipe>
+void CrossCoreSetFlag(uint16_t id, ASCENDC_SITE) {
+  static_assert(mode < 2, "Mode 2 of CrossCoreSetFlag joins the cube unit, which this SDK does not support.");
+  using namespace ascendc::lang;
+  const Call call{"CrossCoreSetFlag", site};
+  uint16_t& paired = ascendc::engine::registers().paired_flags;
+  paired = (paired & ~(1u << id % 16)) | mode << id % 16;
+  signal(call, FlagGroup(call, id).next_round(call, Counted::kFlagSetsOfBlock));
+}
+
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t id, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"CrossCoreWaitFlag", site};
+  const FlagGroup group(call, id);
+  await(call, group.next_round(call, Counted::kFlagWaitsOfBlock), group.size,
+        "Every block that the flag joins, this one too, must set it once for each wait.");
+}
+
+template <bool isAIVOnly = true>
+void IBSet(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& /*scratch*/, int32_t block,
+           int32_t event, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Mailbox box({"IBSet", site}, block, event);
+  await(box.call, box[Counted::kMailTaken], signal(box.call, box[Counted::kMailOffered]) - 1,
+        "An IBWait must take each IBSet before the next with the same block and event.");
+  signal(box.call, box[Counted::kMailPosted]);
+}
+
+template <bool isAIVOnly = true>
+void IBWait(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& /*scratch*/, int32_t block,
+            int32_t event, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Mailbox box({"IBWait", site}, block, event);
+  await(box.call, box[Counted::kMailPosted], signal(box.call, box[Counted::kMailWanted]),
+        "Each IBWait needs an IBSet with the same block and event.");
+  signal(box.call, box[Counted::kMailTaken]);
+}
+
+}  // namespace AscendC
