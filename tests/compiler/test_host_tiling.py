@@ -140,6 +140,18 @@ def test_several_headers_may_share_a_guard_and_nest_in_any_order(write):
     assert result(kernels.k, kernels.struct("Outer")(inner=kernels.struct("Inner")(n=8))) == 8
 
 
+def test_library_tilings_may_be_given_in_part_or_left_out(write):
+    fields = "_STRUCT(TopkTiling, top)", "_STRUCT(AscendC::tiling::TCubeTiling, cube)", "(int32_t, n)"
+    source = write("kernel.cpp", entry("k", "GET_TILING_DATA(t, tiling); *y = t.n + 10 * t.cube.M + t.cube.N;"))
+    kernels = ascendc.load(source, tiling=write("tiling.h", definition("Search", *fields)))
+    search = kernels.struct("Search")
+    assert result(kernels.k, search(n=1)) == 1
+    assert result(kernels.k, search(n=1, cube={"M": 2})) == 21
+    assert result(kernels.k, search(n=1, cube=kernels.struct("TCubeTiling")(M=3), top={})) == 31
+    with pytest.raises(TypeError, match="Search is missing field 'n'\\."):
+        search()
+
+
 TWO_OPS = definition("A", "(int32_t, n)", op="First") + definition("B", "(int64_t, n)", op="Second")
 SHARED_HELPER = "void Read(GM_ADDR tiling) { GET_TILING_DATA(t, tiling); }\n" + entry("first", "") + entry("second", "")
 
@@ -160,7 +172,7 @@ SHARED_HELPER = "void Read(GM_ADDR tiling) { GET_TILING_DATA(t, tiling); }\n" + 
         (definition("A", "_ARR(int, n)"), entry("k"), r"tiling\.h:2: write this as \w+\(type, length, name\)"),
         (definition("A", "_ARR(int, kAbsent, n)"), entry("k"), "depends on kAbsent.*include_dirs"),
         (definition("A", "_STRUCT(A, n)"), entry("k"), "A contains itself"),
-        (definition("A", "(int, n)", "_STRUCT(Absent, m)"), entry("k"), r"tiling\.h:3:.*Absent"),
+        (definition("A", "(int, n)", "_STRUCT(Absent, m)"), entry("k"), r"tiling\.h:3: Absent is neither"),
     ],
 )
 def test_mistakes_are_worded(write, header, kernel, message):

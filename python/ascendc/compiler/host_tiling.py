@@ -36,6 +36,7 @@ class _Struct(TypedDict):
     location: str
     fields: list[list[str]]  # The arguments of each field's macro.
     code: str
+    borrowed: dict[str, str]  # Where it names each struct that the host code does not declare in plain C++.
 
 
 class _Header(TypedDict):
@@ -71,6 +72,13 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
     for op, name in registrations:
         if name not in structs:
             raise BuildError(f"{_REGISTER}({op}, {name}) names no known struct. Add the header of {name} to tiling=.")
+    library = re.findall(r"\w+", toolchain.LIBRARY_TILINGS_HEADER.read_text(encoding="utf-8"))
+    for name, location in (item for struct in structs.values() for item in struct["borrowed"].items()):
+        if name not in structs and name not in library:
+            raise BuildError(
+                f"{location}: {name} is neither defined in these headers nor a library tiling that this SDK has. Add "
+                "its header to tiling=, or its folder to include_dirs."
+            )
     holds = {name: [field[0] for field in it["fields"] if field[0] in structs] for name, it in structs.items()}
     try:
         order = list(graphlib.TopologicalSorter(holds).static_order())
@@ -131,9 +139,8 @@ def _read_header(tokens: Tokens, namespace: str) -> _Header:
         if macro.name == _REGISTER:
             header["registrations"].append([spelt["op"].replace(" ", ""), spelt["struct"]])
         elif macro.name == _BEGIN and current is None:
-            current = _Struct(
-                name=spelt["struct"], location=location, fields=[], code=f"{marker}struct {spelt['struct']} {{\n"
-            )
+            opening = f"{marker}struct {spelt['struct']} {{\n"
+            current = _Struct(name=spelt["struct"], location=location, fields=[], code=opening, borrowed={})
         elif macro.name == _BEGIN:
             break
         elif current is None:
@@ -143,12 +150,14 @@ def _read_header(tokens: Tokens, namespace: str) -> _Header:
             header["structs"].append(current)
             current = None
         else:
-            kind = host.portable(macro.arguments["type"], macro.start, is_type=True) or spelt["type"]
+            kind = host.portable(macro.arguments["type"], macro.start, is_type=True)
+            if kind is None and macro.name.endswith("_STRUCT"):
+                current["borrowed"][macro.arguments["type"][-1]] = location
             extent = ""
             if length := macro.arguments.get("length"):
                 extent = f"[{host.portable(length, macro.start, is_type=False) or text(length)}]"
             current["fields"].append(list(spelt.values()))
-            current["code"] += f"{marker}{kind} {spelt['name']}{extent};\n"
+            current["code"] += f"{marker}{kind or spelt['type']} {spelt['name']}{extent};\n"
     if current is not None:
         raise BuildError(f"{current['location']}: {current['name']} never ends. Put {_END} after its last field.")
     header["constants"] = host.code()
