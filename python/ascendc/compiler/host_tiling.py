@@ -88,9 +88,10 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
     code = [*dict.fromkeys(header["constants"] for header in found), *(structs[name]["code"] for name in order)]
     nested = {name for names in holds.values() for name in names}
     return HostTiling(
-        code="\n".join(["#include <kernel_operator.h>", *code, ""]),
+        code="\n".join(["#include <ascendc/library_tilings.h>", *code, ""]),
         # A nested struct is registered under its own name and `Op`, which is no operator.
         registrations=tuple((op, name) for op, name in registrations if not (name in nested and op == f"{name}Op")),
+        structs=tuple(structs),
         outermost=tuple(name for name in structs if name not in nested),
     )
 

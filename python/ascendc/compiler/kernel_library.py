@@ -10,6 +10,7 @@ from ascendc.compiler import dtype_macros, exports, tiling_binding, tiling_marks
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
+from ascendc.compiler.tiling_binding import HostTiling
 from ascendc.compiler.tokens import Tokens
 from ascendc.compiler.toolchain import Variant
 from ascendc.compiler.unit import Unit
@@ -62,6 +63,20 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
 
     identity = ["host", toolchain.sdk_identity(), unit.identity, variant.name, debug_flags, expressions]
     return Recipe(identity, unit.source.parent, build)
+
+
+def layout_recipe(tiling: HostTiling, expression: str) -> Recipe:
+    """Exports a struct that a host header defines. That needs neither a kernel nor the language, so it is quick."""
+
+    def build(scratch: Path) -> Product:
+        source, library = scratch / "layout.cpp", scratch / "layout.so"
+        source.write_bytes((tiling.code + exports.table([expression])).encode(errors="surrogateescape"))
+        flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, "-include", "ascendc/exports.h"]
+        flags += (f"-I{folder}" for folder in toolchain.LANGUAGE_INCLUDES)
+        toolchain.run_compiler([*flags, source, "-shared", "-o", library], "The tiling data", scratch)
+        return Product(library)
+
+    return Recipe(["layout", toolchain.sdk_identity(), tiling.code, expression], _paths.CSRC, build)
 
 
 def _facts(tokens: Tokens, unit: Unit) -> Facts:

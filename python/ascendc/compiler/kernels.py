@@ -39,6 +39,16 @@ class _Source:
             return self._base_exports[expression]
         return _load(self.unit.with_defines(defines), variant, [expression])[1][expression]
 
+    def layout(self, struct: str, fields: Sequence[str]) -> Export:
+        expression = exports.of_struct(struct, fields)
+        if self.unit.tiling and struct in self.unit.tiling.structs:
+            library = cache.obtain(kernel_library.layout_recipe(self.unit.tiling, expression)).library
+            assert library is not None
+            return exports.read(library, [expression])[expression]
+        # The declarations have to compile, and tiling data does not depend on the dtypes.
+        any_dtypes = dtype_macros.defines(dict.fromkeys(self.dtype_names, "float"), self.taken_names)
+        return self.export(expression, any_dtypes, Variant.PORTABLE)
+
 
 def _load(unit: Unit, variant: Variant, expressions: Sequence[str] | None) -> tuple[Facts, dict[str, Export]]:
     built = cache.obtain(kernel_library.recipe(unit, variant, expressions), unit.source.with_name("prebuilt"))
@@ -158,9 +168,7 @@ class Kernels:
                 found = self._find(name, "struct", own)
             source = owners[found]
             fields = self._fields_of(found, source.structs)
-            # The declarations have to compile, and tiling data does not depend on the dtypes.
-            any_dtypes = dtype_macros.defines(dict.fromkeys(source.dtype_names, "float"), source.taken_names)
-            export = source.export(exports.of_struct(found, fields), any_dtypes, Variant.PORTABLE)
+            export = source.layout(found, fields)
             self._struct_types[name] = StructType(found, fields, export, self.struct, self._is_library_tiling)
         return self._struct_types[name]
 

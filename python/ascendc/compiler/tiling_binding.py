@@ -24,6 +24,7 @@ class HostTiling(NamedTuple):
 
     code: str
     registrations: tuple[tuple[str, str], ...]  # An op, with `_<key>` if it is for one key, and its struct.
+    structs: tuple[str, ...]
     outermost: tuple[str, ...]  # The structs that no other contains.
 
 
