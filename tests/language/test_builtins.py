@@ -36,6 +36,8 @@ EXPRESSIONS = {
     "static_cast<float>(half(2049)) + (int32_t)(half)2.5": 2050,
     "ToFloat(ToBfloat16(257.f))": 256,
     "Raw(4)": 5,
+    "int(PI * 100) + AscendC::TWO + (true ? 0 :TWO)": 316,
+    "Std::min(3, 4) + sizeof(float16_t) * sizeof(float32_t)": 11,
 }
 SOURCE = """
 using namespace matmul;
@@ -67,7 +69,8 @@ extern "C" __global__ __vector__ void tensors(GM_ADDR x) {
 }
 """
 CLASHES = """
-constexpr int32_t BLOCK_SIZE = 5, BUFFER_NUM = 6, Local = 7;
+constexpr int32_t BLOCK_SIZE = 5, BUFFER_NUM = 6, Local = 7, PI = 11;
+enum { kEleven = 11, TWO };
 template <class A, class B> __aicore__ inline A AlignUp(A, B) { return 1; }
 template <class T> __aicore__ inline T DivCeil(T, T) { return 2; }
 template <class T> __aicore__ inline T min(const T&, const T&) { return 3; }
@@ -80,7 +83,7 @@ struct Call {};
 __global__ __aicore__ void own_names(__gm__ int32_t* x) {
   const int32_t block_idx = 10;
   const int32_t values[] = {AlignUp(9, 8u), DivCeil(9, 8), min(9, 8), Max(9, 8), BLOCK_SIZE, BUFFER_NUM, Local,
-                            Ceil(9u, 8u), abs(1.f), block_idx};
+                            Ceil(9u, 8u), abs(1.f), block_idx, PI, TWO};
   for (int32_t value : values) *x++ = value;
 }
 #define FILL(name) \\
@@ -92,7 +95,7 @@ __global__ __aicore__ void own_names(__gm__ int32_t* x) {
     Exp(*t, *t, n); \\
   }
 """
-LIBC_NAMES = ["exp", "select", "index", "gamma", "round", "sqrt", "rint", "memset", "memcpy", "memmove"]
+LIBC_NAMES = ["exp", "select", "index", "gamma", "round", "sqrt", "rint", "memset", "vadd", "memcpy", "memmove"]
 REFUSED = {
     "LocalTensor<bfloat16_t> t; Add(t, t, t, 8)": "Add takes only these element types: half, float, int16_t, int32_t",
     "LocalTensor<int64_t> t; Muls(t, t, 2, 8)": "Muls takes only these element types",
@@ -135,7 +138,7 @@ def test_scalar_access_and_printing(kernels, launch, capfd):
 
 
 def test_a_kernels_own_names_win(clashing, launch):
-    assert launch(clashing.own_names, torch.zeros(10, dtype=torch.int32))[0].tolist() == list(range(1, 11))
+    assert launch(clashing.own_names, torch.zeros(12, dtype=torch.int32))[0].tolist() == list(range(1, 13))
 
 
 @pytest.mark.parametrize("name", LIBC_NAMES)

@@ -74,6 +74,10 @@ CASE(layout, TBuf<TPosition::VECCALC> buffer; pipe.InitBuffer(buffer, 100); auto
      gm(0) = first.GetSize(); gm(1) = buffer.Get<half>().GetSize(); gm(2) = buffer.Get<half>(5).GetSize();
      gm(3) = buffer.GetWithOffset<float>(8, 32).GetPhyAddr() - first.GetPhyAddr();
      gm(4) = buffer.Get<int4b_t>()[64].GetSize())
+CASE(buffer_as_queue, TBuf<> buffer; pipe.InitBuffer(buffer, 32); auto held = buffer.AllocTensor<float>();
+     held.SetValue(0, 6); buffer.EnQue(held); buffer.FreeTensor(held); gm.SetValue(0, buffer.DeQue<float>()(0)))
+CASE(copied_pipe, TBuf<> first, second; pipe.InitBuffer(first, 32); TPipe other; other = pipe;
+     other.InitBuffer(second, 32); gm.SetValue(0, second.Get<float>().GetPhyAddr() - first.Get<float>().GetPhyAddr()))
 CASE(whole_ub, GetTPipePtr()->Reset(); TBuf<> all; pipe.InitBuffer(all, TOTAL_UB_SIZE - 256);
      auto t = all.Get<float>(); Duplicate(t, 3, t.GetSize()); gm(0) = t(t.GetSize() - 1))
 CASE(event_ids, gm(0) = pipe.AllocEventID<HardEvent::V_S>(); gm(1) = pipe.FetchEventID(HardEvent::V_S);
@@ -110,6 +114,8 @@ RESULTS = {
     "bound": list(range(8, 16)),
     "allocator": [10, 11, 12, 13, 14],
     "layout": [16, 64, 5, 160, 192],
+    "buffer_as_queue": [6],
+    "copied_pipe": [32],
     "whole_ub": [3],
     "event_ids": [0, 1, 1, 0, 0],
 }

@@ -33,7 +33,7 @@ ASCENDC_INLINE void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, a
 template <class T, int32_t rank, int32_t axis, bool isReuseSource = false>
 void BroadCast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, const uint32_t* srcShape,
                ASCENDC_SITE) {
-  ASCENDC_REQUIRE(BroadCast, T, (int8_t, uint8_t, ASCENDC_LIST ASCENDC_MOVABLE));
+  ASCENDC_REQUIRE(BroadCast, T, ASCENDC_UP_TO_32_BITS);
   static_assert((rank == 1 || rank == 2) && axis >= 0 && axis < rank,
                 "BroadCast takes a rank of 1 or 2, and an axis below it.");
   using namespace ascendc::lang;

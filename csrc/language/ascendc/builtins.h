@@ -32,6 +32,10 @@ constexpr auto printable(T value) {
 
 inline int64_t printable(BlockIndex index) { return index; }
 
+// Too many kernels have their own for these to be declared. ascendc/compiler/dialect.py puts them in where needed.
+inline constexpr float PI = 3.14159265f;
+inline constexpr int32_t TWO = 2;
+
 namespace global {
 
 inline int64_t get_block_idx() { return engine::block_index(); }
@@ -134,6 +138,10 @@ struct IsSameType : std::is_same<A, B> {};
 template <bool condition, class A, class B>
 struct Conditional : std::conditional<condition, A, B> {};
 
-namespace Std = ::std;
+namespace Std {
+using namespace ::std;
+using ascendc::builtins::global::max;
+using ascendc::builtins::global::min;
+}  // namespace Std
 
 }  // namespace AscendC

@@ -6,8 +6,10 @@
 #define ASCENDC_FLOATS (half, float)
 #define ASCENDC_NUMBERS (half, float, int16_t, int32_t)
 #define ASCENDC_BITS (int16_t, uint16_t)
+#define ASCENDC_BITS_OR_BYTES (int16_t, uint16_t, int8_t, uint8_t)
 #define ASCENDC_INTEGERS (int16_t, uint16_t, int32_t, uint32_t)
 #define ASCENDC_MOVABLE (half, bfloat16_t, float, int16_t, uint16_t, int32_t, uint32_t)
+#define ASCENDC_UP_TO_32_BITS (int8_t, uint8_t, half, bfloat16_t, float, int16_t, uint16_t, int32_t, uint32_t)
 
 #define ASCENDC_LIST(...) __VA_ARGS__
 #define ASCENDC_WORDS(...) #__VA_ARGS__

@@ -54,8 +54,8 @@ ASCENDC_BINARY(Mul, ASCENDC_NUMBERS, a * b)
 ASCENDC_BINARY(Div, ASCENDC_FLOATS, a / b)
 ASCENDC_BINARY(Max, ASCENDC_NUMBERS, ascendc::element::Larger{}(a, b))
 ASCENDC_BINARY(Min, ASCENDC_NUMBERS, ascendc::element::Smaller{}(a, b))
-ASCENDC_BINARY(And, ASCENDC_BITS, a & b)
-ASCENDC_BINARY(Or, ASCENDC_BITS, a | b)
+ASCENDC_BINARY(And, ASCENDC_BITS_OR_BYTES, a & b)
+ASCENDC_BINARY(Or, ASCENDC_BITS_OR_BYTES, a | b)
 ASCENDC_BINARY(AddRelu, (half, float, int16_t), ascendc::element::relu(W(a + b)))
 ASCENDC_BINARY(SubRelu, (half, float, int16_t), ascendc::element::relu(W(a - b)))
 
@@ -77,7 +77,7 @@ ASCENDC_UNARY(Sqrt, ASCENDC_FLOATS, __builtin_sqrtf(a))
 ASCENDC_UNARY(Rsqrt, ASCENDC_FLOATS, 1 / __builtin_sqrtf(a))
 ASCENDC_UNARY(Reciprocal, ASCENDC_FLOATS, 1 / a)
 ASCENDC_UNARY(Relu, (half, float, int32_t), ascendc::element::relu(a))
-ASCENDC_UNARY(Not, ASCENDC_BITS, ~a)
+ASCENDC_UNARY(Not, ASCENDC_BITS_OR_BYTES, ~a)
 // clang-format on
 
 // The two accumulating calls also take a float target with half sources.

@@ -26,6 +26,8 @@ class MaskArgument {
 // The lanes of a call in its repeat form. Unless it sets the mask, it uses what the register holds.
 template <bool kSetsMask, class... Operands>
 ASCENDC_INLINE Lanes lanes_of(Call call, MaskArgument mask, uint64_t repeats) {
+  static_assert(((kElementBits<Operands> >= 16) || ...),
+                "An A2 has no repeats of 8-bit lanes. Use ReinterpretCast<uint16_t>.");
   constexpr uint32_t kLanes = repeat_lanes<Operands...>();
   const Registers& registers = engine::registers();
   if constexpr (kSetsMask) mask.load_register(call, kLanes, registers.counts_lanes);

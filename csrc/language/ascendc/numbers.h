@@ -163,6 +163,8 @@ constexpr uint64_t to_elements(uint64_t bytes) {
 
 using half = ascendc::lang::Half;
 using bfloat16_t = ascendc::lang::Bfloat;
+using float16_t = half;
+using float32_t = float;
 
 namespace AscendC {
 using int4b_t = ascendc::lang::Int4;

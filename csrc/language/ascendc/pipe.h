@@ -11,8 +11,9 @@ class TPipe {
 
  public:
   TPipe() { ascendc::engine::live_pipe() = this; }
-  TPipe(const TPipe&) = delete;
-  TPipe& operator=(const TPipe&) = delete;
+  // A copy goes on from the same state, and is not the live one.
+  TPipe(const TPipe&) = default;
+  TPipe& operator=(const TPipe&) = default;
   ~TPipe() { Destroy(); }
 
   template <TPosition source, TPosition target, int32_t depth, auto config>

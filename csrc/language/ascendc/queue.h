@@ -49,6 +49,23 @@ class TBuf {
     return {{address_ + offset_bytes}, static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
   }
 
+  // A queue's calls are there too, but the memory is always the same and nothing is ordered.
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> AllocTensor(ASCENDC_SITE) const {
+    return Get<T>(site);
+  }
+
+  template <class T>
+  ASCENDC_INLINE LocalTensor<T> DeQue(ASCENDC_SITE) const {
+    return Get<T>(site);
+  }
+
+  template <class T>
+  void EnQue(const LocalTensor<T>&) const {}
+
+  template <class T>
+  void FreeTensor(const LocalTensor<T>&) const {}
+
  private:
   friend class TPipe;
 

@@ -3,6 +3,16 @@
 
 #include "primitives.h"
 
+namespace ascendc::lang {
+
+// What an operator on tensors gives: a call that waits to be assigned to its target.
+template <class Run>
+struct Pending {
+  Run run;
+};
+
+}  // namespace ascendc::lang
+
 namespace AscendC {
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
@@ -15,6 +25,11 @@ class LocalTensor {
 
   LocalTensor() = default;
   LocalTensor(ascendc::lang::Local<T> start, uint32_t bytes) : start_(start), bytes_(bytes) {}
+
+  template <class Run>
+  ASCENDC_INLINE void operator=(const ascendc::lang::Pending<Run>& call) const {
+    call.run(*this);
+  }
 
   // A view that starts `offset` elements later.
   ASCENDC_INLINE LocalTensor operator[](int64_t offset) const {

@@ -74,7 +74,7 @@ struct BlockList {
 // Column c of the sixteen source blocks becomes target block c, or for 32-bit data blocks 2c and 2c + 1.
 template <class T, class To, class From>
 void transpose_blocks(Call call, To dst_address, From src_address, const AscendC::TransDataTo5HDParams& params) {
-  ASCENDC_REQUIRE(TransDataTo5HD, T, (int8_t, uint8_t, ASCENDC_LIST ASCENDC_MOVABLE));
+  ASCENDC_REQUIRE(TransDataTo5HD, T, ASCENDC_UP_TO_32_BITS);
   constexpr uint32_t kLanes = sizeof(T) == 4 ? 8 : 16, kParts = 16 / kLanes;
   const uint32_t repeats = fit<8>(call, "repeatTimes", params.repeatTimes);
   const BlockList<Raw<T>> dst(dst_address, fit<16>(call, "dstRepStride", params.dstRepStride));
@@ -102,7 +102,7 @@ ASCENDC_INLINE void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& s
 template <class T>
 ASCENDC_INLINE void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH,
                               const TransposeParamsExt& params, ASCENDC_SITE) {
-  ASCENDC_REQUIRE(Transpose, T, (int8_t, uint8_t, ASCENDC_LIST ASCENDC_MOVABLE));
+  ASCENDC_REQUIRE(Transpose, T, ASCENDC_UP_TO_32_BITS);
   const ascendc::lang::Call call{"Transpose", site};
   const uint64_t channels = params.cSize, pixels = uint64_t{params.hSize} * params.wSize;
   if (params.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC) {

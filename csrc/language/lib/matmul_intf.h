@@ -5,14 +5,42 @@
 
 namespace matmul {
 
-template <class... Types>
+template <AscendC::TPosition position, CubeFormat format, class T, bool transposed = false>
+struct MatmulType {};
+
+struct MatmulConfig {};
+
+template <class... Options>
+constexpr MatmulConfig GetNormalConfig(Options...) {
+  return {};
+}
+
+template <class... Options>
+constexpr MatmulConfig GetMDLConfig(Options...) {
+  return {};
+}
+
+inline constexpr MatmulConfig CFG_NORM, CFG_MDL;
+
+template <class A, class B = A, class C = A, class Bias = C, const MatmulConfig& config = CFG_NORM>
 class Matmul {
-  static_assert(ascendc::lang::kNever<Types...>, "Matmul needs the cube unit, which this SDK does not support.");
+  ASCENDC_NEEDS_CUBE(Matmul, A);
 };
 
-template <AscendC::TPosition position, auto format, class T, bool transposed = false>
-struct MatmulType {};
+template <class A, class B = A, class C = A, class Bias = C, const MatmulConfig& config = CFG_NORM>
+using MatmulImpl = Matmul<A, B, C, Bias, config>;
 
 }  // namespace matmul
 
-enum class CubeFormat { ND, NZ };
+namespace AscendC {
+using namespace ::matmul;
+}
+
+using matmul::CFG_MDL;
+using matmul::CFG_NORM;
+using matmul::GetMDLConfig;
+using matmul::GetNormalConfig;
+using matmul::MatmulConfig;
+
+// Whoever has a Matmul to register has already been told.
+#define REGIST_MATMUL_OBJ(...) static_cast<void>(0)

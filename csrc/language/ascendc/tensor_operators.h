@@ -1,0 +1,55 @@
+// `dst = a + b` and the like: one call over the whole of dst. Operators do not nest, since there is no temporary.
+#pragma once
+
+#include "compare.h"
+#include "elementwise.h"
+
+// Operators take no default arguments, so the call site comes in through the conversion of the right-hand operand.
+#define ASCENDC_TENSOR_OPERATOR(op, ...)                                                                   \
+  template <class T>                                                                                       \
+  ASCENDC_INLINE auto operator op(const LocalTensor<T>& a,                                                 \
+                                  ::ascendc::lang::Scalar<::ascendc::lang::Sited<LocalTensor<T>>> right) { \
+    const auto run = [a, b = right.value, site = right.site](const auto& dst) { __VA_ARGS__; };            \
+    return ::ascendc::lang::Pending<decltype(run)>{run};                                                   \
+  }
+
+#define ASCENDC_ARITHMETIC_OPERATOR(op, call) ASCENDC_TENSOR_OPERATOR(op, call(dst, a, b, dst.GetSize(), site))
+#define ASCENDC_COMPARING_OPERATOR(op, mode) \
+  ASCENDC_TENSOR_OPERATOR(op, Compare(dst, a, b, CMPMODE::mode, ::ascendc::lang::comparable(dst, a), site))
+
+namespace ascendc::lang {
+
+template <class T>
+struct Sited {
+  Sited(const T& value, ASCENDC_SITE) : value(value), site(site) {}
+
+  T value;
+  Site site;
+};
+
+// As many elements as the source has, and the target has bits for.
+template <class Bits, class Source>
+uint32_t comparable(const Bits& bits, const Source& source) {
+  return source.GetSize() < 8 * bits.GetLength() ? source.GetSize() : 8 * bits.GetLength();
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+// clang-format off
+ASCENDC_ARITHMETIC_OPERATOR(+, Add)
+ASCENDC_ARITHMETIC_OPERATOR(-, Sub)
+ASCENDC_ARITHMETIC_OPERATOR(*, Mul)
+ASCENDC_ARITHMETIC_OPERATOR(/, Div)
+ASCENDC_ARITHMETIC_OPERATOR(&, And)
+ASCENDC_ARITHMETIC_OPERATOR(|, Or)
+ASCENDC_COMPARING_OPERATOR(<, LT)
+ASCENDC_COMPARING_OPERATOR(>, GT)
+ASCENDC_COMPARING_OPERATOR(<=, LE)
+ASCENDC_COMPARING_OPERATOR(>=, GE)
+ASCENDC_COMPARING_OPERATOR(==, EQ)
+ASCENDC_COMPARING_OPERATOR(!=, NE)
+// clang-format on
+
+}  // namespace AscendC
