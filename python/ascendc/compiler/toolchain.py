@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ascendc._errors import BuildError
 from ascendc._paths import CSRC
+from ascendc.compiler import unsupported
 
 _MAX_DIAGNOSTIC_LINES = 60
 
@@ -114,8 +115,9 @@ def run_compiler(
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
     if done.returncode == 0:
         return done.stderr.decode(errors="replace")
-    lines = done.stderr.decode(errors="replace").splitlines() or [f"{command[0]} ended with status {done.returncode}."]
+    diagnostics = done.stderr.decode(errors="replace")
+    lines = diagnostics.splitlines() or [f"{command[0]} ended with status {done.returncode}."]
     if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
         errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]
         lines = [*lines[:_MAX_DIAGNOSTIC_LINES], f"... and {left_out} more lines.", *errors]
-    raise BuildError("\n".join([f"{subject} did not compile:", *lines]))
+    raise BuildError("\n".join([f"{subject} did not compile:", *unsupported.explain(diagnostics), *lines]))
