@@ -90,6 +90,7 @@ void map(Repeated<D> dst, const Lanes& lanes, Element element, Repeated<S>... so
   for (uint32_t repeat = 0; repeat < lanes.repeats; ++repeat) {
     const Mask mask = lanes.of(repeat);
     const uint32_t end = lang::end_of(mask);
+    if (end == 0) continue;  // No operand is known to lie in UB then.
     Register<D, kLanes> out;
     auto* const room = out.room_for(dst, repeat, mask);
     [[maybe_unused]] const uint8_t* const written = reinterpret_cast<const uint8_t*>(room);
