@@ -90,7 +90,8 @@ Scattered(Local<T>, uint64_t, Offset) -> Scattered<T, Offset>;
 // A target of `rearrange` whose runs are evenly spaced.
 template <class T>
 ASCENDC_INLINE auto rows_at(Local<T> start, uint64_t rows, uint64_t width, uint64_t pitch_bytes) {
-  const Extent extent{bytes_of<T>(width), rows, pitch_bytes};
+  constexpr uint64_t kTooMany = 1 << 28;  // For any UB, and yet few enough that the span cannot wrap around.
+  const Extent extent{bytes_of<T>(width), rows < kTooMany ? rows : kTooMany, pitch_bytes};
   return Scattered{start, extent.span(), [pitch_bytes](uint32_t row) { return row * pitch_bytes; }};
 }
 
