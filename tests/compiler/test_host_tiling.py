@@ -69,6 +69,9 @@ ENTRY(branchy) {
   if (TILING_KEY_IS(1)) { GET_TILING_DATA(t, tiling); *y = t.count; }
   else if (TILING_KEY_IS(2)) { GET_TILING_DATA(t, tiling); *y = t.shape[0]; }
 }
+#ifndef __CCE_KT_TEST__
+void count_do(uint32_t blocks, void* stream) { count<<<blocks, nullptr, stream>>>(renamed, long_ago); }
+#endif
 """
 WIDE = {"on": True, "count": 20, "shape": [-1, 0, 300], "span": {"flag": 4, "ends": (0, 5000)}}
 

@@ -8,7 +8,7 @@ from typing import TypedDict
 from ascendc import _paths
 from ascendc.compiler import dtype_macros, exports, tiling_binding, tiling_marks, toolchain
 from ascendc.compiler.artifact import Product, Recipe
-from ascendc.compiler.launches import rewrite_launches
+from ascendc.compiler.launches import drop_launches, rewrite_launches
 from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
 from ascendc.compiler.tiling_binding import HostTiling
 from ascendc.compiler.tokens import Tokens
@@ -50,6 +50,8 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             tokens = _without_code(tokens)
         else:
             tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
+        if unit.tiling:
+            tokens = drop_launches(tokens)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"

@@ -1,5 +1,7 @@
 """Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as C++, in place, so that every line keeps its number."""
 
+from collections.abc import Iterator
+
 from ascendc._errors import BuildError
 from ascendc.compiler.tokens import Edit, Tokens, partner
 
@@ -9,6 +11,27 @@ _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
 def rewrite_launches(tokens: Tokens) -> str:
     words, offsets = tokens.words, tokens.offsets
     edits: list[Edit] = []
+    for start, index, end in _launches(tokens):
+        name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
+        edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
+        edits += zip(offsets[index : index + 3], (1, 1, 1), ("(ascendc_values...); },", "", ""), strict=True)
+        edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
+    return tokens.edited(edits)
+
+
+def drop_launches(tokens: Tokens) -> Tokens:
+    """An operator project is built for the device alone, so launches left in its kernels need not even compile."""
+    words, offsets = tokens.words, tokens.offsets
+    edits: dict[int, Edit] = {}
+    for start, _, end in _launches(tokens):
+        for at in range(start, (partner(words, end + 3) or end) + 1):
+            edits[at] = (offsets[at], len(words[at]), "void()" if at == start else "")
+    return Tokens(tokens.edited(edits.values())) if edits else tokens
+
+
+def _launches(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
+    """Where each one's kernel, `<<<` and `>>>` start."""
+    words = tokens.words
     for index, word in enumerate(words):
         if word != "<" or words[index : index + 3] != ["<"] * 3 or words[index - 1] in ("operator", "<"):
             continue
@@ -17,11 +40,7 @@ def rewrite_launches(tokens: Tokens) -> str:
             raise BuildError(
                 f"{tokens.location(index)}: this launch is malformed. Write kernel<<<blocks, nullptr, stream>>>(...)."
             )
-        name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
-        edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
-        edits += zip(offsets[index : index + 3], (1, 1, 1), ("(ascendc_values...); },", "", ""), strict=True)
-        edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
-    return tokens.edited(edits)
+        yield start, index, end
 
 
 def _callee_start(words: list[str], end: int) -> int | None:
