@@ -1,125 +1,201 @@
-import math
+import itertools
 
+import numpy as np
 import pytest
-import torch
 
-TYPES = {
-    "half": torch.float16,
-    "bfloat16_t": torch.bfloat16,
-    "float": torch.float32,
-    "int16_t": torch.int16,
-    "uint16_t": torch.uint16,
-    "int32_t": torch.int32,
-    "uint32_t": torch.uint32,
-}
-FLOATS, BITS = ["half", "float"], ["int16_t", "uint16_t"]
-NUMBERS, INTEGERS = [*FLOATS, "int16_t", "int32_t"], [*BITS, "int32_t", "uint32_t"]
-LENGTH = 700
+from language.ub import (
+    BINARY,
+    BITS,
+    BLOCK,
+    DST,
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    REGION,
+    REPEAT,
+    UB_BYTES,
+    UNARY,
+    A,
+    B,
+    C,
+    Lanes,
+    Operand,
+    Statements,
+    Ub,
+    awkward,
+    between,
+    draw_target,
+    edges,
+    masked,
+    pick,
+    trials,
+)
 
 
-def rounded(x):
-    return x.float().double()
+def larger(a, b):
+    return np.where((a > b) | np.isnan(a), a, b)
+
+
+def smaller(a, b):
+    return np.where((a < b) | np.isnan(a), a, b)
 
 
 def relu(x):
-    return torch.where(x <= 0, 0, x)
+    return np.where(x <= 0, 0, x)
 
 
-def index_like(x):
-    return torch.arange(len(x), dtype=x.dtype)
-
-
-# The types, the call, and a model that computes in 64 bits from the target and the two sources.
+ONE, TWO, SCALAR = "a", "a, b", "a, AT(T, c).GetValue(0)"
+# The types, the sources, and a model. That takes what the target held and the sources, as float32 or as int64.
 CALLS = {
-    "Add": (NUMBERS, "Add(d, a, b, n)", lambda d, a, b: a + b),
-    "Sub": (NUMBERS, "Sub<T>(d, a, b, n)", lambda d, a, b: a - b),
-    "Mul": (NUMBERS, "Mul(d, a, b, n)", lambda d, a, b: a * b),
-    "Div": (FLOATS, "Div(d, a, b, n)", lambda d, a, b: a / b),
-    "Max": (NUMBERS, "Max(d, a, b, n)", lambda d, a, b: torch.where((a > b) | a.isnan(), a, b)),
-    "Min": (NUMBERS, "Min(d, a, b, n)", lambda d, a, b: torch.where((a < b) | a.isnan(), a, b)),
-    "And": (BITS, "And(d, a, b, n)", lambda d, a, b: a & b),
-    "Or": (BITS, "Or(d, a, b, n)", lambda d, a, b: a | b),
-    "Not": (BITS, "Not(d, a, n)", lambda d, a, b: ~a),
-    "AddRelu": (FLOATS, "AddRelu(d, a, b, n)", lambda d, a, b: relu(a + b)),
-    "Adds": (NUMBERS, "Adds(d, a, -3.0, n)", lambda d, a, b: a - 3),
-    "Muls": (NUMBERS, "Muls<T>(d, a, T(3), n)", lambda d, a, b: a * 3),
-    "Maxs": (NUMBERS, "Maxs(d, a, 2, n)", lambda d, a, b: a.clamp(min=2)),
-    "Mins": (NUMBERS, "Mins(d, a, half(2), n)", lambda d, a, b: a.clamp(max=2)),
-    "LeakyRelu": (FLOATS, "LeakyRelu(d, a, 0.375f, n)", lambda d, a, b: torch.where(a >= 0, a, a * 0.375)),
-    "ShiftLeft": (INTEGERS, "ShiftLeft(d, a, 5, n)", lambda d, a, b: a << 5),
-    "ShiftRight": (INTEGERS, "ShiftRight(d, a, 5, n)", lambda d, a, b: a >> 5),
-    "ShiftLeftOut": (INTEGERS, "ShiftLeft(d, a, 32, n)", lambda d, a, b: a << 32),
-    "ShiftRightOut": (INTEGERS, "ShiftRight(d, a, 32, n)", lambda d, a, b: a >> 32),
-    "Abs": (FLOATS, "Abs(d, a, n)", lambda d, a, b: a.abs()),
-    "Sqrt": (FLOATS, "Sqrt(d, a, n)", lambda d, a, b: a.sqrt()),
-    "Rsqrt": (FLOATS, "Rsqrt(d, a, n)", lambda d, a, b: 1 / rounded(a.sqrt())),
-    "Reciprocal": (FLOATS, "Reciprocal(d, a, n)", lambda d, a, b: 1 / a),
-    "Relu": ([*FLOATS, "int32_t"], "Relu(d, a, n)", lambda d, a, b: relu(a)),
-    "Axpy": (FLOATS, "Axpy(d, a, 1.5, n)", lambda d, a, b: d + rounded(a * 1.5)),
-    "MulAddDst": (FLOATS, "MulAddDst(d, a, b, n)", lambda d, a, b: d + rounded(a * b)),
-    "Duplicate": (list(TYPES), "Duplicate(d, 7, n)", lambda d, a, b: torch.full_like(d, 7)),
-    "CreateVecIndex": (NUMBERS, "CreateVecIndex(d, -9, n)", lambda d, a, b: index_like(d) - 9),
-    "ArithProgression": (NUMBERS, "ArithProgression<T>(d, 5, -2, n)", lambda d, a, b: 5 - 2 * index_like(d)),
+    "Add": (NUMBERS, TWO, lambda d, a, b: a + b),
+    "Sub": (NUMBERS, TWO, lambda d, a, b: a - b),
+    "Mul": (NUMBERS, TWO, lambda d, a, b: a * b),
+    "Div": (FLOATS, TWO, lambda d, a, b: a / b),
+    "Max": (NUMBERS, TWO, lambda d, a, b: larger(a, b)),
+    "Min": (NUMBERS, TWO, lambda d, a, b: smaller(a, b)),
+    "And": (BITS, TWO, lambda d, a, b: a & b),
+    "Or": (BITS, TWO, lambda d, a, b: a | b),
+    "AddRelu": ([*FLOATS, "int16_t"], TWO, lambda d, a, b: relu(wrapped(a + b))),
+    "SubRelu": ([*FLOATS, "int16_t"], TWO, lambda d, a, b: relu(wrapped(a - b))),
+    "MulAddDst": (FLOATS, TWO, lambda d, a, b: d + a * b),
+    "FusedMulAdd": (FLOATS, TWO, lambda d, a, b: a * d + b),
+    "FusedMulAddRelu": (FLOATS, TWO, lambda d, a, b: relu(a * d + b)),
+    "Adds": (NUMBERS, SCALAR, lambda d, a, b: a + b),
+    "Muls": (NUMBERS, SCALAR, lambda d, a, b: a * b),
+    "Maxs": (NUMBERS, SCALAR, lambda d, a, b: larger(a, b)),
+    "Mins": (NUMBERS, SCALAR, lambda d, a, b: smaller(a, b)),
+    "LeakyRelu": (FLOATS, SCALAR, lambda d, a, b: np.where(a >= 0, a, a * b)),
+    "ShiftLeft": (INTEGERS, SCALAR, lambda d, a, b: a << b),
+    "ShiftRight": (INTEGERS, SCALAR, lambda d, a, b: a >> b),
+    "Axpy": (FLOATS, SCALAR, lambda d, a, b: d + a * b),
+    "Not": (BITS, ONE, lambda d, a, b: ~a),
+    "Abs": (FLOATS, ONE, lambda d, a, b: np.abs(a)),
+    "Sqrt": (FLOATS, ONE, lambda d, a, b: np.sqrt(a)),
+    "Rsqrt": (FLOATS, ONE, lambda d, a, b: 1 / np.sqrt(a)),
+    "Reciprocal": (FLOATS, ONE, lambda d, a, b: 1 / a),
+    "Relu": ([*FLOATS, "int32_t"], ONE, lambda d, a, b: relu(a)),
+    # These are not exact. Their count form, whose accuracy test_element_functions.py bounds, is the model.
+    "Exp": (FLOATS, ONE, None),
+    "Ln": (FLOATS, ONE, None),
 }
-CASES = [(name, cxx) for name, (types, _, _) in CALLS.items() for cxx in types]
+ACCUMULATING = ["Axpy", "MulAddDst"]
+# A call, the type of its target, and that of its sources.
+CASES = [(name, cxx, cxx) for name, (types, _, _) in CALLS.items() for cxx in types]
+CASES += [(name, "float", "half") for name in ACCUMULATING]
 
-SOURCE = """
-template <class T>
-__attribute__((noinline)) void Run(GM_ADDR x, GM_ADDR y, GM_ADDR z, int32_t n, bool in_place,
-                                   void (*call)(LocalTensor<T>, LocalTensor<T>, LocalTensor<T>, int32_t)) {
-  TPipe pipe;
-  Stage<T> d(x, LENGTH * sizeof(T)), a(y, LENGTH * sizeof(T)), b(z, LENGTH * sizeof(T));
-  call(*d, in_place ? *d : *a, *b, n);
-}
-#define CASE(name, Type, ...) \\
-  __global__ __aicore__ void name(GM_ADDR x, GM_ADDR y, GM_ADDR z, int32_t n, bool in_place) { \\
-    using T = Type; \\
-    Run<T>(x, y, z, n, in_place, [](auto d, auto a, auto b, int32_t n) { __VA_ARGS__; }); \\
-  }
-__global__ __aicore__ void widening(GM_ADDR x, GM_ADDR y) {
-  TPipe pipe;
-  Stage<float> d(x, 12);
-  Stage<half> a(y, 6);
-  MulAddDst(*d, *a, *a, 3);
-  Axpy(*d, *a, half(2), 3);
-}
-"""
+
+def has_register_form(name, cxx):
+    """That form is a second copy of a call's code, and slow to build, so most calls are tried with it in one type."""
+    return name in ("Add", *ACCUMULATING) or cxx == CALLS[name][0][-1]
+
+
+def wrapped(x):
+    return x if x.dtype.kind == "f" else x.astype(np.int16)
 
 
 @pytest.fixture(scope="module")
-def kernels(build):
-    cases = "".join(f"CASE({name}_{cxx}, {cxx}, {CALLS[name][1]})\n" for name, cxx in CASES)
-    return build(SOURCE + cases, defines={"LENGTH": LENGTH})
+def calls(build):
+    statements = {
+        ("loose scalars", "half"): "Adds(dst, a, -3.0, 16); Muls(dst, dst, 2, 16); Mins(dst, dst, 2.5f, 16)",
+    }
+    for name, to, cxx in CASES:
+        sources, types = CALLS[name][1], f"{to}, T" if name in ACCUMULATING else "T"
+        strides, sets = BINARY if sources == TWO else UNARY, " SETS" if has_register_form(name, cxx) else ""
+        statements["count", name, to, cxx] = f"{name}(AT({to}, dst), {sources}, p.n)"
+        statements["repeats", name, to, cxx] = masked(
+            f"{name}<{types}{sets}>(AT({to}, dst), {sources}, MASK, p.repeats, {strides})"
+        )
+    return Statements(build, statements)
 
 
-def operands(dtype):
-    """Three tensors, of which the last two start with every pair of awkward values."""
-    if dtype.is_floating_point:
-        info = torch.finfo(dtype)
-        edges = torch.tensor([0.0, -0.0, 1, -1, math.inf, -math.inf, math.nan, info.max, info.min, info.tiny / 4])
-        values = torch.randn(3, LENGTH) * 10
+def draw_image(rng, name, to, cxx):
+    """The scalar is at C."""
+    ub = Ub.of_numbers(rng, DTYPES[cxx])
+    ub.put(DST, awkward(rng, DTYPES[to], REGION // DTYPES[to].itemsize))
+    if name.startswith("Shift"):
+        ub.put(C, np.array(between(rng, 0, 33), DTYPES[cxx]))
+    return Ub(ub.bytes)
+
+
+def compute(calls, ub, name, to, cxx, dst, a, b):
+    """Reads all of these addresses, then writes."""
+    _, sources, model = CALLS[name]
+    operands = ub.read(dst, DTYPES[to]), ub.read(a, DTYPES[cxx]), ub.read(C if sources == SCALAR else b, DTYPES[cxx])
+    if model is None:
+        ub.write(dst, calls.apply(("count", name, to, cxx), operands[1]))
     else:
-        info = torch.iinfo(dtype)
-        edges = torch.tensor([0, 1, info.max, info.min])
-        values = torch.randint(info.min, info.max, (3, LENGTH))
-    values[1:, : len(edges) ** 2] = torch.cartesian_prod(edges, edges).T
-    return values.to(dtype)
+        ub.write(dst, model(*(it.astype("f4" if cxx in FLOATS else "i8") for it in operands)).astype(DTYPES[to]))
 
 
-@pytest.mark.parametrize(("name", "cxx"), CASES)
-def test_computes_the_first_count_elements_only(kernels, launch, assert_same, name, cxx):
-    dtype = TYPES[cxx]
-    wide = torch.float64 if dtype.is_floating_point else torch.int64
-    d, a, b = operands(dtype)
-    for count, in_place in [(0, False), (1, False), (37, False), (613, False), (613, True)]:
-        target = a if in_place else d
-        expected = target.to(wide)
-        expected[:count] = CALLS[name][2](target.to(wide), a.to(wide), b.to(wide))[:count]
-        result, a_after, _ = launch(kernels[f"{name}_{cxx}"], target, a, b, count, in_place)
-        assert_same(result, expected.to(dtype))
-        assert_same(a_after, a)
+@pytest.mark.parametrize(("name", "to", "cxx"), [it for it in CASES if CALLS[it[0]][2]])
+def test_the_count_form_computes_the_first_elements_only(calls, name, to, cxx):
+    pairs = np.array(list(itertools.product(edges(DTYPES[cxx]), repeat=2)))
+    for rng, count in zip(trials(8, name, cxx), [0, 1, 37, 128, 257, 613, 613, 2048], strict=True):
+        ub, lanes = draw_image(rng, name, to, cxx), np.arange(count)
+        ub.put(A, pairs[:, 0])
+        ub.put(B, pairs[:, 1])
+        dst = pick(rng, DST, A, B) if to == cxx else DST
+        with calls.must_match(("count", name, to, cxx), ub, dst=dst, a=A, b=B, c=C, n=count):
+            offsets = lanes * DTYPES[cxx].itemsize
+            compute(calls, ub, name, to, cxx, dst + lanes * DTYPES[to].itemsize, A + offsets, B + offsets)
 
 
-def test_half_sources_accumulate_into_float(kernels, launch):
-    result, _ = launch(kernels.widening, torch.tensor([1.0, 2, 3]), torch.tensor([1000, -3, 0.5]).half())
-    assert result.tolist() == [1_002_001, 5, 4.25]
+@pytest.mark.parametrize(("name", "to", "cxx"), CASES)
+def test_repeats_run_in_order_and_each_is_read_before_it_is_written(calls, name, to, cxx):
+    for rng in trials(30, name, to, cxx):
+        ub = draw_image(rng, name, to, cxx)
+        lanes = Lanes.draw(rng, REPEAT // DTYPES[to].itemsize, has_register_form(name, cxx))
+        a, b = Operand.draw(rng, A), Operand.draw(rng, B)
+        dst = draw_target(rng, pick(rng, a, b)) if to == cxx else Operand.draw(rng, DST)
+        with calls.must_match(("repeats", name, to, cxx), ub, dst=dst, a=a, b=b, c=C, **lanes.arguments):
+            for repeat, on in enumerate(lanes.on):
+                sources = a.at(repeat, on, DTYPES[cxx]), b.at(repeat, on, DTYPES[cxx])
+                compute(calls, ub, name, to, cxx, dst.at(repeat, on, DTYPES[to]), *sources)
+
+
+def test_a_repeat_stride_of_zero_accumulates_255_rows(calls):
+    ub, total = Ub(np.arange(256 * 64, dtype="i4")), Operand(0, repeat=0)
+    operands = {"dst": total, "a": total, "b": Operand(REPEAT)}
+    with calls.must_match(("repeats", "Add", "int32_t", "int32_t"), ub, low=64, repeats=255, **operands):
+        ub.put(0, ub.get(0, "i4", 256 * 64).reshape(256, 64).sum(0, dtype="i4"))
+
+
+@pytest.mark.parametrize(("form", "arguments"), [("count", {"n": 40001}), ("repeats", {"counting": 1, "low": 40001})])
+def test_a_count_is_not_limited_to_255_repeats(calls, form, arguments):
+    ub = Ub(np.arange(UB_BYTES // 4, dtype="i4"))
+    with calls.must_match(
+        (form, "Add", "int32_t", "int32_t"), ub, **dict.fromkeys(["dst", "a", "b"], Operand(0)), **arguments
+    ):
+        ub.put(0, 2 * ub.get(0, "i4", 40001))
+
+
+def test_a_scalar_may_be_of_another_type(calls):
+    ub = Ub(np.arange(32, dtype="f2"))
+    with calls.must_match(("loose scalars", "half"), ub):
+        ub.put(0, np.minimum((ub.get(0, "f2", 16) - 3) * 2, 2.5))
+
+
+@pytest.mark.parametrize("cxx", ["int16_t", "int32_t"])
+def test_an_operand_may_reach_the_last_block_of_ub_and_no_further(calls, cxx):
+    key, dtype = ("repeats", "Add", cxx, cxx), DTYPES[cxx]
+    for rng in trials(100, cxx):
+        lanes, moved = Lanes.draw(rng, REPEAT // dtype.itemsize), pick(rng, "dst", "a", "b")
+        operands = {"dst": Operand.draw(rng, DST), "a": Operand.draw(rng, A), "b": Operand.draw(rng, B)}
+        reached = [at for repeat, on in enumerate(lanes.on) for at in operands[moved].at(repeat, on, dtype)]
+        if not reached:
+            continue
+        start = operands[moved].start + UB_BYTES - BLOCK - max(reached) // BLOCK * BLOCK
+        ub, operands[moved] = Ub.of_noise(rng, UB_BYTES), operands[moved]._replace(start=start)
+        with calls.must_match(key, ub, **operands, **lanes.arguments):
+            for repeat, on in enumerate(lanes.on):
+                compute(calls, ub, *key[1:], *(it.at(repeat, on, dtype) for it in operands.values()))
+        operands[moved] = operands[moved]._replace(start=start + BLOCK)
+        calls.assert_faults(key, "Add: UB overflow", **operands, **lanes.arguments)
+
+
+@pytest.mark.parametrize("form", ["count", "repeats"])
+@pytest.mark.parametrize("name", ["Add", "FusedMulAdd", "Muls", "Abs", *ACCUMULATING])
+def test_bad_arguments_fault(calls, form, name):
+    calls.assert_guarded((form, name, "half", "half"))
+    calls.assert_guarded((form, name, "float", "float"), counting=True)
