@@ -1,5 +1,8 @@
+import numpy as np
 import pytest
 import torch
+
+from language.ub import BLOCK, A, C, Statements, Ub, between, pick, raw, trials, whole_blocks
 
 SOURCE = """
 #define CASE(name, T, ...) \\
@@ -111,3 +114,74 @@ def test_atomic_copies_lose_no_update(kernels, launch, dtype):
     finally:
         torch.set_num_threads(threads)
     assert torch.equal(y, torch.stack([x.sum(0), x.amax(0), x.amin(0)]).to(dtype))
+
+
+BURSTS, PADDING = "p.bursts, p.length, p.src_gap, p.dst_gap", "p.pads != 0, p.left, p.right"
+COPIES = {
+    "blocks in": f"DataCopy(dst, gm[p.first], {{{BURSTS}}})",
+    "blocks out": f"DataCopy(gm[p.first], a, {{{BURSTS}}})",
+    "blocks within": f"DataCopy(dst, a, {{{BURSTS}}})",
+    "bytes in": f"DataCopyPad(dst, gm[p.first], {{{BURSTS}, 0}}, {{{PADDING}, AT(T, c).GetValue(0)}})",
+    "bytes in, short": f"DataCopyPad(dst, gm[p.first], {{{BURSTS}}}, {{{PADDING}, AT(uint64_t, c).GetValue(0)}})",
+    "bytes out": f"DataCopyPad(gm[p.first], a, {{{BURSTS}, 0}})",
+    "bytes out, short": f"DataCopyPad(gm[p.first], a, {{{BURSTS}}})",
+}
+WIDTHS = ["int8_t", "half", "float", "int64_t"]
+
+
+@pytest.fixture(scope="module")
+def calls(build):
+    return Statements(build, {(name, cxx): text for name, text in COPIES.items() for cxx in WIDTHS})
+
+
+def draw_bursts(rng):
+    return {name: between(rng, 0, 5) for name in ("first", "bursts", "length", "src_gap", "dst_gap")}
+
+
+@pytest.mark.parametrize("cxx", WIDTHS)
+@pytest.mark.parametrize("name", ["blocks in", "blocks out", "blocks within"])
+def test_lengths_and_gaps_count_blocks(calls, name, cxx):
+    for rng in trials(20, name, cxx):
+        local, memory, p = Ub.of_noise(rng), Ub.of_noise(rng), draw_bursts(rng)
+        source, src = (memory, p["first"] * raw(cxx).itemsize) if name == "blocks in" else (local, A)
+        target, dst = (memory, p["first"] * raw(cxx).itemsize) if name == "blocks out" else (local, 0)
+        with calls.must_match((name, cxx), local, memory, a=A, **p):
+            for burst in range(p["bursts"]):
+                data = source.get(src + burst * (p["length"] + p["src_gap"]) * BLOCK, "u1", p["length"] * BLOCK)
+                target.put(dst + burst * (p["length"] + p["dst_gap"]) * BLOCK, data)
+
+
+@pytest.mark.parametrize("cxx", WIDTHS)
+@pytest.mark.parametrize("name", ["bytes in", "bytes in, short"])
+def test_each_burst_fills_a_slot_of_whole_blocks(calls, name, cxx):
+    dtype = raw(cxx)
+    size = dtype.itemsize
+    for rng in trials(40, name, cxx):
+        local, memory, count = Ub.of_noise(rng), Ub.of_noise(rng), between(rng, 1, 70)
+        p = {**draw_bursts(rng), "length": count * size, "src_gap": between(rng, 0, 9) * size}
+        left, right = between(rng, 0, BLOCK // size), between(rng, 0, BLOCK // size)
+        pads = left + right > 0 or pick(rng, False, True)
+        with calls.must_match((name, cxx), local, memory, c=C, pads=pads, left=left, right=right, **p):
+            for burst in range(p["bursts"]):
+                data = memory.get(p["first"] * size + burst * (p["length"] + p["src_gap"]), dtype, count)
+                filler = local.read(C, dtype) if left + right else data[0]
+                slot = np.full(whole_blocks((left + count + right) * size) // size, filler)
+                slot[left : left + count] = data
+                local.put(burst * (slot.nbytes + p["dst_gap"] * BLOCK), slot)
+
+
+@pytest.mark.parametrize("cxx", WIDTHS)
+@pytest.mark.parametrize("name", ["bytes out", "bytes out, short"])
+def test_exactly_the_bytes_of_each_burst_reach_gm(calls, name, cxx):
+    for rng in trials(20, name, cxx):
+        local, memory, p = Ub.of_noise(rng), Ub.of_noise(rng), {**draw_bursts(rng), "length": between(rng, 0, 200)}
+        with calls.must_match((name, cxx), local, memory, a=A, **p):
+            for burst in range(p["bursts"]):
+                data = local.get(A + burst * (whole_blocks(p["length"]) + p["src_gap"] * BLOCK), "u1", p["length"])
+                memory.put(p["first"] * raw(cxx).itemsize + burst * (p["length"] + p["dst_gap"]), data)
+
+
+# A copy to GM may write to any device memory, which belongs to other tests too.
+@pytest.mark.parametrize("name", [name for name in COPIES if "out" not in name])
+def test_bad_arguments_fault(calls, name):
+    calls.assert_guarded((name, "float"), bursts=2, length=4, pads=True, left=1, right=1)
