@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from language.ub import BLOCK, DST, DTYPES, FLOATS, PLAIN, A, B, Statements, Ub, between, pick, trials
+
+# The type of the matrix, and that of its rows' statistics.
+TYPES = [("half", "half"), ("half", "float"), ("float", "float")]
+STATISTICS = {
+    name: B + 512 * number for number, name in enumerate(["sums", "maxima", "old_sums", "old_maxima", "scales"])
+}
+SHAPE = "scratch, SoftMaxTiling{}, {p.rows, p.pitch, p.rows, p.width}"
+OPERANDS = "dst, AT(S, sums), AT(S, maxima), a"
+CALLS = {
+    "alone": f"SoftMax(dst, a, {SHAPE})",
+    "shaped by its tiling": "SoftMaxTiling t; t.srcM = p.rows; t.srcK = p.pitch; SoftMax(dst, a, t)",
+    "with statistics": f"SoftMax({OPERANDS}, {SHAPE})",
+    "simple": f"SimpleSoftMax({OPERANDS}, {SHAPE})",
+    "first step": f"LocalTensor<S> none; SoftmaxFlashV2<T, false>({OPERANDS}, {{}}, none, none, {SHAPE})",
+    "later step": f"SoftmaxFlashV2<T, true>({OPERANDS}, AT(T, scales), AT(S, old_sums), AT(S, old_maxima), {SHAPE})",
+}
+# A float result is an exponential over a sum of them. A half is that, rounded once more.
+ULPS = {"half": 1, "float": 3}
+
+
+@pytest.fixture(scope="module")
+def calls(build):
+    return Statements(build, {(name, s, t): f"using S = {s}; {text}" for name, text in CALLS.items() for t, s in TYPES})
+
+
+class Problem:
+    """A matrix at A, far from zero, whose differences are exact. Some elements are masked with minus infinity."""
+
+    def __init__(self, rng, cxx, is_padded=True):
+        self.ub, self.cxx, self.dst = Ub.of_noise(rng), cxx, pick(rng, DST, A)
+        rows, self.pitch = between(rng, 1, 8), 16 * between(rng, 1, 12)
+        width = between(rng, 1, self.pitch) if is_padded else self.pitch
+        self.x = rng.integers(-64, 65, (rows, width)) / 8 + pick(rng, -200, 0, 200)
+        self.x[:, 1:][rng.random((rows, width - 1)) < 0.1] = -np.inf
+        self.largest = self.x.max(1, keepdims=True)
+        self.put_rows(A, self.x)
+        self.ub = Ub(self.ub.bytes)
+        self.arguments = {"dst": self.dst, "a": A, "rows": rows, "pitch": self.pitch, "width": width, **STATISTICS}
+
+    def put_rows(self, start, matrix):
+        for number, row in enumerate(matrix.astype(DTYPES[self.cxx])):
+            self.ub.put(start + number * self.pitch * row.itemsize, row, ULPS[self.cxx])
+
+    def put_blocks(self, name, column, cxx, is_exact=False):
+        blocks = column.astype(DTYPES[cxx]).repeat(BLOCK // DTYPES[cxx].itemsize)
+        self.ub.put(STATISTICS[name], blocks, 0 if is_exact else ULPS[cxx])
+
+
+@pytest.mark.parametrize(("cxx", "wide"), TYPES)
+@pytest.mark.parametrize("name", ["alone", "shaped by its tiling", "with statistics", "first step"])
+def test_rows_are_normalised_except_in_a_step(calls, name, cxx, wide):
+    for rng in trials(20, name, cxx):
+        it = Problem(rng, cxx, is_padded=name != "shaped by its tiling")
+        with calls.must_match((name, wide, cxx), it.ub, **it.arguments):
+            terms = np.exp(it.x - it.largest)
+            sums = terms.sum(1, keepdims=True)
+            it.put_rows(it.dst, terms if name == "first step" else terms / sums)
+            if name in ("with statistics", "first step"):
+                it.put_blocks("sums", sums, wide)
+                it.put_blocks("maxima", it.largest, wide, is_exact=True)
+
+
+@pytest.mark.parametrize(("cxx", "wide"), TYPES)
+def test_the_simple_form_trusts_the_statistics_that_it_is_given(calls, cxx, wide):
+    for rng in trials(20, cxx):
+        it = Problem(rng, cxx)
+        sums, maxima = rng.integers(1, 50, it.largest.shape), it.largest + 1
+        it.put_blocks("sums", sums, wide, is_exact=True)
+        it.put_blocks("maxima", maxima, wide, is_exact=True)
+        with calls.must_match(("simple", wide, cxx), it.ub, **it.arguments):
+            it.put_rows(it.dst, np.exp(it.x - maxima) / sums)
+
+
+@pytest.mark.parametrize(("cxx", "wide"), TYPES)
+def test_a_later_step_rescales_the_earlier_ones(calls, cxx, wide):
+    for rng in trials(20, cxx):
+        it, (sums_at, maxima_at) = Problem(rng, cxx), pick(rng, ("old_sums", "old_maxima"), ("sums", "maxima"))
+        old_sums = rng.integers(1, 50, it.largest.shape)
+        old_maxima = it.largest + rng.choice([-np.inf, -3, 0, 2.5], it.largest.shape)
+        it.put_blocks(sums_at, old_sums, wide, is_exact=True)
+        it.put_blocks(maxima_at, old_maxima, wide, is_exact=True)
+        arguments = {**it.arguments, "old_sums": STATISTICS[sums_at], "old_maxima": STATISTICS[maxima_at]}
+        with calls.must_match(("later step", wide, cxx), it.ub, **arguments):
+            maxima = np.maximum(old_maxima, it.largest)
+            terms, scales = np.exp(it.x - maxima), np.exp(old_maxima - maxima)
+            it.put_rows(it.dst, terms)
+            it.put_blocks("scales", scales, cxx)
+            it.put_blocks("sums", scales * old_sums + terms.sum(1, keepdims=True), wide)
+            it.put_blocks("maxima", maxima, wide, is_exact=True)
+
+
+@pytest.mark.parametrize("cxx", FLOATS)
+def test_a_nan_spoils_its_own_row_only(calls, cxx):
+    x = np.zeros((2, 16), DTYPES[cxx])
+    x[0, 5] = np.nan
+    ub = Ub(x.ravel())
+    with calls.must_match(("alone", cxx, cxx), ub, rows=2, pitch=16, width=16):
+        ub.put(0, np.array([np.nan, 1 / 16], x.dtype).repeat(16))
+
+
+def test_a_missing_shape_faults(calls):
+    calls.assert_faults(("shaped by its tiling", "float", "float"), "SoftMax: the shape is unknown", **PLAIN)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_bad_arguments_fault(calls, name):
+    calls.assert_guarded((name, "float", "half"), rows=2, pitch=32, width=20, **STATISTICS)
