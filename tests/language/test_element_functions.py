@@ -35,6 +35,10 @@ BOTH(tan, Tan(t, t, 4096))
 BOTH(chain, Sin(t, t); Muls(t, t, 3.3, 4096); Axpy(t, t, 1.7, 4093); Maxs(t, t, -9, 4096); ReduceSum(t, t, t, 4001))
 BOTH(cast, auto whole = tmp.template ReinterpretCast<int16_t>();
      Cast(whole, t, RoundMode::CAST_ROUND, 4093); Cast(t, whole, RoundMode::CAST_NONE, 4093))
+BOTH(library, Tanh(t, t, 512); Erfc(t[512], t[512], 512); Gelu(t[1024], t[1024], 512); Asinh(t[1536], t[1536], 512);
+     Power(t[2048], t[2048], t[2560], 512); Fmod(t[3072], t[3072], t[3584], 512))
+BOTH(repeats, uint64_t mask[2] = {0xF0F1F2F3F4F5F6F7, 0}; FusedMulAdd(t, t[64], t[32], mask, 8, {1, 2, 0, 8, 3, 8});
+     WholeReduceSum(t[1024], t[1152], 50, 8, 1, 1, 8); SoftMax(t[2048], t[2048], SoftMaxTiling{}, {8, 256, 8, 250}))
 """
 # The model, and the most that a float result may be off, in units of the last place.
 FUNCTIONS = {
@@ -81,7 +85,9 @@ def test_accuracy(kernels, launch, assert_same, name, bits):
 
 def test_every_instruction_set_gives_the_same_bits(kernels, launch, assert_same, tmp_path):
     inputs = {bits: torch.cat([arguments(bits)[: 16 * TILE], arguments(bits)[-TILE:]]) for bits in (32, 16)}
-    cases = {f"{name}{bits}": x for name in [*FUNCTIONS, "chain", "cast"] for bits, x in inputs.items()}
+    cases = {
+        f"{name}{bits}": x for name in [*FUNCTIONS, "chain", "cast", "library", "repeats"] for bits, x in inputs.items()
+    }
     torch.save(cases, tmp_path / "cases.pt")
     (tmp_path / "kernel.asc").write_text(SOURCE)
     script = f"""
