@@ -1,4 +1,4 @@
-// Moving tiles between GM and UB, for every op in this folder.
+// Cutting a matrix into tiles that fit UB, and dealing them out to the blocks.
 #pragma once
 
 #include "kernel_operator.h"
@@ -7,12 +7,35 @@ namespace tiles {
 
 using namespace AscendC;
 
-constexpr int32_t kDoubleBuffered = 2;
+constexpr uint32_t kMaxRows = 64;
+// So that a tile of 16-bit elements is whole blocks too.
+constexpr uint32_t kLengthUnit = 16;
+// For the buffers whose size does not depend on the tile's.
+constexpr uint32_t kSmallBufferBytes = 8 * 1024;
+// Left unallocated by a kernel that calls the maths library, which borrows it.
+constexpr uint32_t kMathBytesPerElement = 6 * sizeof(float);
 
-// The elements or rows that fall to this block, in whole tiles.
+// The longest tile for a kernel whose buffers come to `bytes_per_element`. The top of UB stays the library's.
+__aicore__ inline uint32_t Capacity(uint32_t bytes_per_element) {
+  return (TOTAL_VEC_LOCAL_SIZE - kSmallBufferBytes) / bytes_per_element / kLengthUnit * kLengthUnit;
+}
+
+__aicore__ inline uint32_t TileLength(uint32_t advised_bytes, uint32_t bytes_per_element) {
+  return min(AlignUp(advised_bytes / sizeof(float), kLengthUnit), Capacity(bytes_per_element));
+}
+
+// A rectangle of a matrix. In UB its rows start on 32-byte boundaries, `pitch` elements apart.
+struct Tile {
+  __aicore__ inline uint32_t Span() const { return (rows - 1) * pitch + width; }
+
+  uint64_t row, column;
+  uint32_t rows, width, pitch;
+};
+
+// The items that fall to this block.
 struct Share {
-  __aicore__ inline Share(uint64_t total, uint32_t tile) {
-    const uint64_t each = DivCeil(DivCeil(total, tile), GetBlockNum()) * tile;
+  __aicore__ inline explicit Share(uint64_t total) {
+    const uint64_t each = DivCeil(total, GetBlockNum());
     begin = min(total, each * GetBlockIdx());
     end = min(total, begin + each);
   }
@@ -20,103 +43,44 @@ struct Share {
   uint64_t begin, end;
 };
 
-// In UB, rows start on 32-byte boundaries, this many elements apart.
+// The tiles of a matrix of T, in memory order. Short rows share a tile, even empty ones, and a long row takes several.
 template <class T>
-__aicore__ inline uint32_t Pitch(uint32_t width) {
-  return AlignUp(width, ONE_BLK_SIZE / sizeof(T));
-}
-
-template <class T>
-__aicore__ inline DataCopyExtParams Rows(uint32_t rows, uint32_t width) {
-  return {static_cast<uint16_t>(rows), static_cast<uint32_t>(width * sizeof(T)), 0, 0, 0};
-}
-
-// Makes the second pipe of `event` wait for the first.
-template <HardEvent event>
-__aicore__ inline void Fence() {
-  const TEventID id = GetTPipePtr()->FetchEventID(event);
-  SetFlag<event>(id);
-  WaitFlag<event>(id);
-}
-
-// Reads tiles of T, and presents them as the type C that the kernel computes in.
-template <class T, class C = T>
-class Reader {
+class Grid {
  public:
-  __aicore__ inline Reader(TPipe& pipe, GM_ADDR source, uint32_t tile, int32_t buffers = kDoubleBuffered) {
-    source_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(source));
-    pipe.InitBuffer(queue_, buffers, tile * sizeof(T));
-    if constexpr (!IsSameType<T, C>::value) pipe.InitBuffer(converted_, tile * sizeof(C));
+  // No tile crosses a multiple of `band` rows, which divides `rows`.
+  __aicore__ inline Grid(uint64_t rows, uint64_t width, uint32_t tile_length, uint64_t band)
+      : rows_(rows),
+        width_(width),
+        band_(band),
+        pitch_(AlignUp(min(max(width, 1), tile_length), ONE_BLK_SIZE / sizeof(T))),
+        rows_per_tile_(min(tile_length / pitch_, kMaxRows)),
+        tiles_per_row_(max(DivCeil(width, pitch_), 1)),
+        tiles_per_band_(DivCeil(band, rows_per_tile_) * tiles_per_row_) {}
+
+  __aicore__ inline Grid(uint64_t rows, uint64_t width, uint32_t tile_length) : Grid(rows, width, tile_length, rows) {}
+
+  __aicore__ inline uint64_t Count() const { return band_ == 0 ? 0 : rows_ / band_ * tiles_per_band_; }
+  __aicore__ inline uint64_t TilesPerRow() const { return tiles_per_row_; }
+  __aicore__ inline uint32_t RowsPerTile() const { return rows_per_tile_; }
+  __aicore__ inline uint32_t Pitch() const { return pitch_; }
+  __aicore__ inline bool HoldsWholeRows() const { return tiles_per_row_ == 1; }
+
+  __aicore__ inline Tile At(uint64_t index) const {
+    if (!HoldsWholeRows()) return PartOfRow(index / tiles_per_row_, index % tiles_per_row_);
+    const uint64_t in_band = index % tiles_per_band_ * rows_per_tile_;
+    const uint32_t rows = min(rows_per_tile_, band_ - in_band);
+    return {index / tiles_per_band_ * band_ + in_band, 0, rows, static_cast<uint32_t>(width_), pitch_};
   }
 
-  // The tile is valid until Release.
-  __aicore__ inline LocalTensor<C> Load(uint64_t offset, uint32_t width, uint32_t rows = 1) {
-    held_ = queue_.template AllocTensor<T>();
-    DataCopyPad(held_, source_[offset], Rows<T>(rows, width), DataCopyPadExtParams<T>());
-    queue_.EnQue(held_);
-    held_ = queue_.template DeQue<T>();
-    if constexpr (IsSameType<T, C>::value) {
-      return held_;
-    } else {
-      PipeBarrier<PIPE_V>();
-      Cast(converted_.template Get<C>(), held_, RoundMode::CAST_NONE, rows * Pitch<T>(width));
-      PipeBarrier<PIPE_V>();
-      return converted_.template Get<C>();
-    }
-  }
-
-  __aicore__ inline void Release() { queue_.FreeTensor(held_); }
-
- private:
-  GlobalTensor<T> source_;
-  TQue<TPosition::VECIN, 1> queue_;
-  TBuf<TPosition::VECCALC> converted_;
-  LocalTensor<T> held_;
-};
-
-// Takes tiles computed as C, and writes them as T.
-template <class T, class C = T>
-class Writer {
- public:
-  __aicore__ inline Writer(TPipe& pipe, GM_ADDR target, uint32_t tile) {
-    target_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(target));
-    pipe.InitBuffer(queue_, kDoubleBuffered, tile * sizeof(T));
-    if constexpr (!IsSameType<T, C>::value) pipe.InitBuffer(unconverted_, tile * sizeof(C));
-  }
-
-  // The tile to fill before Store.
-  __aicore__ inline LocalTensor<C> Next() {
-    held_ = queue_.template AllocTensor<T>();
-    if constexpr (IsSameType<T, C>::value) {
-      return held_;
-    } else {
-      return unconverted_.template Get<C>();
-    }
-  }
-
-  __aicore__ inline void Store(uint64_t offset, uint32_t width, uint32_t rows = 1) {
-    if constexpr (!IsSameType<T, C>::value) {
-      PipeBarrier<PIPE_V>();
-      Cast(held_, unconverted_.template Get<C>(), RoundMode::CAST_RINT, rows * Pitch<T>(width));
-      PipeBarrier<PIPE_V>();
-    }
-    queue_.EnQue(held_);
-    held_ = queue_.template DeQue<T>();
-    DataCopyPad(target_[offset], held_, Rows<T>(rows, width));
-    queue_.FreeTensor(held_);
+  __aicore__ inline Tile PartOfRow(uint64_t row, uint64_t part) const {
+    const uint64_t column = part * pitch_;
+    return {row, column, 1, static_cast<uint32_t>(min(pitch_, width_ - column)), pitch_};
   }
 
  private:
-  GlobalTensor<T> target_;
-  TQue<TPosition::VECOUT, 1> queue_;
-  TBuf<TPosition::VECCALC> unconverted_;
-  LocalTensor<T> held_;
+  uint64_t rows_, width_, band_;
+  uint32_t pitch_, rows_per_tile_;
+  uint64_t tiles_per_row_, tiles_per_band_;
 };
-
-// The elements per tile for a kernel that keeps `buffers` float tiles in UB, leaving the library its scratch space.
-__aicore__ inline uint32_t TileLength(uint32_t advised_bytes, uint32_t buffers) {
-  // A multiple of 16, so that a tile of 16-bit elements is whole blocks too.
-  return AlignUp(min(advised_bytes, TOTAL_VEC_LOCAL_SIZE / buffers / 256 * 256) / sizeof(float), 16);
-}
 
 }  // namespace tiles

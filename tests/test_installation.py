@@ -18,6 +18,16 @@ def test_the_shipped_ops_are_prebuilt_for_every_dtype(isa):
             assert ops.ascendc_add(x, x).tolist() == [2] * 3
             assert ops.ascendc_rms_norm(x, x, 0)[0].tolist() == ops.ascendc_rms_norm(x, x.float(), 0)[0].tolist()
             assert ops.ascendc_trig(x * 0, x.clone(), x.clone()).tolist() == [0] * 3
+            assert ops.ascendc_add_rms_norm(x, x, x, 0)[0].tolist() == ops.ascendc_adaln(x, x, x).tolist() == [1] * 3
+            assert ops.ascendc_softmax(x[:2]).tolist() == [0.5] * 2
+            assert ops.ascendc_gelu(x * 20).tolist() == [20] * 3
+            assert ops.ascendc_swiglu(x[:2] * 20).tolist() == [400]
+            for mode in ("half", "interleave"):
+                assert ops.ascendc_rotary_mul(x[:2], x[:2], x[:2], mode).tolist() == [0, 2]
+            for slot_dtype in (torch.int32, torch.int64):
+                cache = x * 0
+                ops.ascendc_cache_write(x[:1], x[:1].to(slot_dtype), cache)
+                assert cache.tolist() == [0, 1, 0]
         """,
         ASCENDC_ISA=isa,
     )

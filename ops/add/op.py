@@ -5,16 +5,15 @@ import torch
 
 import ascendc
 
+from .._checks import FLOATS, require_alike
+
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
 
-@ascendc.op("ascendc_ops::ascendc_add", dtypes=(torch.float32, torch.float16, torch.bfloat16, torch.int32))
+@ascendc.op("ascendc_ops::ascendc_add", dtypes=(*FLOATS, torch.int32))
 def add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """a + b, with no broadcasting."""
-    if b.dtype != a.dtype:
-        raise RuntimeError(f"ascendc_add: argument 'b' must have a's dtype, {a.dtype}, but got {b.dtype}.")
-    if b.shape != a.shape:
-        raise RuntimeError(f"ascendc_add: argument 'b' must have a's shape, {list(a.shape)}, but got {list(b.shape)}.")
+    require_alike("ascendc_add", "b", b, "a", a)
     return torch.empty_like(a)
 
 

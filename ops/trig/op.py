@@ -5,21 +5,16 @@ import torch
 
 import ascendc
 
+from .._checks import FLOATS, require_alike
+
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
 
-@ascendc.op(
-    "ascendc_ops::ascendc_trig", dtypes=(torch.float32, torch.float16, torch.bfloat16), mutates=("out_sin", "out_cos")
-)
+@ascendc.op("ascendc_ops::ascendc_trig", dtypes=FLOATS, mutates=("out_sin", "out_cos"))
 def trig(x: torch.Tensor, out_sin: torch.Tensor, out_cos: torch.Tensor) -> torch.Tensor:
     """Fills `out_sin` and `out_cos`, and returns the tangent."""
-    for name, out in (("out_sin", out_sin), ("out_cos", out_cos)):
-        if out.dtype != x.dtype:
-            raise RuntimeError(f"ascendc_trig: argument '{name}' must have x's dtype, {x.dtype}, but got {out.dtype}.")
-        if out.shape != x.shape:
-            raise RuntimeError(
-                f"ascendc_trig: argument '{name}' must have x's shape, {list(x.shape)}, but got {list(out.shape)}."
-            )
+    require_alike("ascendc_trig", "out_sin", out_sin, "x", x)
+    require_alike("ascendc_trig", "out_cos", out_cos, "x", x)
     return torch.empty_like(x)
 
 

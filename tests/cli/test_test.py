@@ -20,7 +20,8 @@ def edit(path, old, new):
 
 
 def test_the_shipped_ops_pass():
-    assert ascendc_command("test", REPOSITORY).endswith("3 passed, 0 failed\n")
+    count = len(list(REPOSITORY.glob("ops/*/op.py")))
+    assert ascendc_command("test", REPOSITORY).endswith(f"\n{count} passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(

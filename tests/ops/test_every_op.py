@@ -24,6 +24,10 @@ def samples(op, dtype, shape=(3, 35)):
     return list(op._samples(make, shape))
 
 
+def tensors(arguments):
+    return [value for value in arguments if isinstance(value, torch.Tensor)]
+
+
 def clone(arguments):
     return pytree.tree_map_only(torch.Tensor, torch.clone, arguments)
 
@@ -32,7 +36,7 @@ def clone(arguments):
 def test_opcheck(op, dtype):
     for arguments in samples(op, dtype):
         results = torch.library.opcheck(op._overload, arguments)
-        if dtype.is_floating_point and not op._mutates:
+        if dtype == torch.bfloat16 and not op._mutates:  # Tracing a backward is slow, and this dtype has every cast.
             # With gradients, torch's registration check refuses every device that is not built in.
             others = [name for name in results if name != "test_autograd_registration"]
             pytree.tree_map_only(torch.Tensor, torch.Tensor.requires_grad_, arguments)
@@ -48,7 +52,7 @@ def test_replay_on_fresh_data_matches_the_reference(op, dtype):
             if isinstance(target, torch.Tensor):
                 target.copy_(source)
         graph.replay()
-        torch.testing.assert_close((result, static), (op._reference(*fresh), fresh))
+        torch.testing.assert_close((result, tensors(static)), (op._reference(*fresh), tensors(fresh)))
 
 
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
@@ -58,12 +62,20 @@ def test_npugraph_ex_over_several_shapes(op):
     for shape in [(3, 35), (5, 64), (3, 35)]:
         for arguments in samples(op, torch.float32, shape):
             copies = clone(arguments)
-            torch.testing.assert_close((compiled(*arguments), arguments), (op(*copies), copies), rtol=0, atol=0)
+            found, wanted = (compiled(*arguments), tensors(arguments)), (op(*copies), tensors(copies))
+            torch.testing.assert_close(found, wanted, rtol=0, atol=0)
 
 
 def test_the_schemas():
     assert [str(op._overload._schema).split("::")[1].replace("9.9999999999999995e-07", "1e-6") for op in OPS] == [
+        "ascendc_adaln(Tensor x, Tensor scale, Tensor shift, float eps=1e-6) -> Tensor",
         "ascendc_add(Tensor a, Tensor b) -> Tensor",
+        "ascendc_add_rms_norm(Tensor x, Tensor residual, Tensor weight, float eps=1e-6) -> (Tensor, Tensor, Tensor)",
+        "ascendc_cache_write(Tensor values, Tensor slots, Tensor(a!) cache) -> ()",
+        'ascendc_gelu(Tensor x, str approximate="tanh") -> Tensor',
         "ascendc_rms_norm(Tensor x, Tensor weight, float eps=1e-6) -> (Tensor, Tensor)",
+        'ascendc_rotary_mul(Tensor x, Tensor cos, Tensor sin, str mode="half") -> Tensor',
+        "ascendc_softmax(Tensor x) -> Tensor",
+        "ascendc_swiglu(Tensor x) -> Tensor",
         "ascendc_trig(Tensor x, Tensor(a!) out_sin, Tensor(b!) out_cos) -> Tensor",
     ]

@@ -1,0 +1,59 @@
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import ascendc
+
+from .._checks import FLOATS, require_choice
+from .._precision import widened
+
+kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
+
+APPROXIMATIONS = ("none", "tanh", "sigmoid")
+SIGMOID_SLOPE = 1.702
+
+
+@ascendc.op("ascendc_ops::ascendc_gelu", dtypes=FLOATS)
+def gelu(x: torch.Tensor, approximate: str = "tanh") -> torch.Tensor:
+    """As torch's for "none" and "tanh". With "sigmoid" it is x * sigmoid(1.702 x)."""
+    require_choice("ascendc_gelu", "approximate", approximate, APPROXIMATIONS)
+    return torch.empty_like(x)
+
+
+@gelu.launch
+def _(y: torch.Tensor, x: torch.Tensor, approximate: str) -> None:
+    platform = ascendc.platform()
+    kernels.gelu.of(x.dtype)[platform.blocks](x, y, x.numel(), APPROXIMATIONS.index(approximate), platform.tile_bytes)
+
+
+def _save_for_backward(ctx: Any, inputs: tuple[torch.Tensor, str], output: torch.Tensor) -> None:
+    ctx.save_for_backward(inputs[0])
+    ctx.approximate = inputs[1]
+
+
+def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None]:
+    (x,) = ctx.saved_tensors
+    if ctx.approximate != "sigmoid":
+        return torch.ops.aten.gelu_backward(grad, x, approximate=ctx.approximate), None
+    logit = SIGMOID_SLOPE * widened(x)
+    opening = logit.sigmoid()
+    return (grad * opening * (1 + logit * (1 - opening))).to(x.dtype), None
+
+
+gelu.register_autograd(_backward, setup_context=_save_for_backward)
+
+
+@gelu.reference
+def _(x: torch.Tensor, approximate: str = "tanh") -> torch.Tensor:
+    if approximate != "sigmoid":
+        return torch.nn.functional.gelu(x, approximate=approximate)
+    wide = widened(x)
+    return (wide * (SIGMOID_SLOPE * wide).sigmoid()).to(x.dtype)
+
+
+@gelu.samples
+def _(make: Callable[..., torch.Tensor], shape: tuple[int, ...]) -> Iterator[tuple[torch.Tensor, str]]:
+    for approximate in ("tanh", "none", "sigmoid"):
+        yield make(shape, low=-4, high=4), approximate

@@ -1,0 +1,96 @@
+// A table is a matrix whose rows are broadcast over those of a larger one: a weight, a cosine, a shift.
+#pragma once
+
+#include "transfer.h"
+
+namespace tiles {
+
+// The rows of a table that one tile needs. Each serves `repeats` rows of the tile, and the first perhaps fewer.
+struct Lookup {
+  Tile table;
+  uint32_t first_repeats, repeats;
+};
+
+// The larger matrix has rows [any][cycles][period][repeats], and the table has rows [any][period].
+struct Repetition {
+  // Within so many rows, the table does not wrap around. Tiles keep to such bands.
+  __aicore__ inline uint64_t Band() const { return period * repeats; }
+
+  __aicore__ inline Lookup For(const Tile& tile) const {
+    const uint64_t run = tile.row / repeats, used = tile.row % repeats;
+    const uint32_t rows = (used + tile.rows - 1) / repeats + 1;
+    return {{run / period / cycles * period + run % period, tile.column, rows, tile.width, tile.pitch},
+            static_cast<uint32_t>(min(repeats - used, kMaxRows)),
+            static_cast<uint32_t>(min(repeats, kMaxRows))};
+  }
+
+  uint64_t cycles, period, repeats;
+};
+
+// For a table with one row.
+__aicore__ inline Lookup OnlyRow(const Tile& tile) {
+  return {{0, tile.column, 1, tile.width, tile.pitch}, tile.rows, tile.rows};
+}
+
+// Keeps a tile in UB, as floats, for as long as it is the one asked for.
+template <class T, int32_t buffers = 1>
+class Table {
+ public:
+  static constexpr uint32_t kBytesPerElement = Reader<T, float, buffers>::kBytesPerElement;
+
+  __aicore__ inline Table(TPipe& pipe, GM_ADDR source, uint64_t stride, uint32_t tile_length)
+      : reader_(pipe, source, stride, tile_length) {}
+
+  // Whether it had to be read.
+  __aicore__ inline bool Seek(const Tile& tile) {
+    if (tile.row == held_.row && tile.column == held_.column && tile.rows <= held_.rows) return false;
+    Release();
+    values_ = reader_.Load(tile);
+    held_ = tile;
+    return true;
+  }
+
+  __aicore__ inline const LocalTensor<float>& Values() const { return values_; }
+
+  __aicore__ inline void Release() {
+    if (held_.rows != 0) reader_.Release();
+    held_.rows = 0;
+  }
+
+ private:
+  Reader<T, float, buffers> reader_;
+  LocalTensor<float> values_;
+  Tile held_{};
+};
+
+enum class Step { kAdd, kMul, kMulAddDst };
+
+// A step over the tile's rows, and no padding between them. With a `b_pitch` of 0, one row of b serves them all.
+template <Step step>
+__aicore__ inline void ApplyToRows(const LocalTensor<float>& dst, const LocalTensor<float>& a,
+                                   const LocalTensor<float>& b, const Tile& tile, uint32_t b_pitch) {
+  const bool is_one_run = tile.width == tile.pitch && b_pitch == tile.pitch;
+  const uint32_t runs = is_one_run ? 1 : tile.rows, count = is_one_run ? tile.Span() : tile.width;
+  for (uint32_t run = 0; run < runs; ++run) {
+    const uint32_t start = run * tile.pitch;
+    if constexpr (step == Step::kAdd) Add(dst[start], a[start], b[run * b_pitch], count);
+    if constexpr (step == Step::kMul) Mul(dst[start], a[start], b[run * b_pitch], count);
+    if constexpr (step == Step::kMulAddDst) MulAddDst(dst[start], a[start], b[run * b_pitch], count);
+  }
+}
+
+// A step between each row of the tile and its row of the table, ordered after earlier vector work.
+template <Step step>
+__aicore__ inline void ApplyTable(const LocalTensor<float>& dst, const LocalTensor<float>& a,
+                                  const LocalTensor<float>& table, const Tile& tile, const Lookup& lookup) {
+  PipeBarrier<PIPE_V>();
+  const bool is_row_for_row = lookup.repeats == 1;
+  Tile run = tile;
+  for (uint32_t row = 0, table_row = 0; row < tile.rows; row += run.rows, ++table_row) {
+    if (!is_row_for_row) run.rows = min(row == 0 ? lookup.first_repeats : lookup.repeats, tile.rows - row);
+    ApplyToRows<step>(dst[row * tile.pitch], a[row * tile.pitch], table[table_row * tile.pitch], run,
+                      is_row_for_row ? tile.pitch : 0);
+  }
+}
+
+}  // namespace tiles
