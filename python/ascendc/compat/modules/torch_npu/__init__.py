@@ -1,12 +1,18 @@
-"""torch_npu's name for the device that ascendc-ops supplies."""
+"""torch_npu's names for the device and the ops that ascendc-ops supplies."""
 
 import importlib
 import sys
 from types import ModuleType
 
+import torch
+
 from ascendc import npu
 
-__all__ = ["npu"]
+from . import _ops
+
+__all__ = ["npu", *_ops.NAMES]
+
+globals().update({name: getattr(torch.ops.npu, name) for name in _ops.NAMES})
 
 # Registered under these names too, so that `import torch_npu.npu.amp` does not run them a second time.
 for _name in ("", ".amp", ".config", ".graphs", ".memory", ".random", ".streams"):
@@ -16,4 +22,6 @@ for _name in ("", ".amp", ".config", ".graphs", ".memory", ".random", ".streams"
 def __getattr__(name: str) -> ModuleType:
     if name in ("testing", "utils"):
         return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"ascendc-ops supplies this torch_npu, and it has no {name!r}. See its docs/device.md.")
+    raise AttributeError(
+        f"ascendc-ops supplies this torch_npu, and it has no {name!r}. See its docs/existing-projects.md."
+    )
