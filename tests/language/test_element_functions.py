@@ -47,7 +47,7 @@ FUNCTIONS = {
     "log": (np.log, 1),
     "sin": (np.sin, 1),
     "cos": (np.cos, 1),
-    "tan": (np.tan, 3),
+    "tan": (np.tan, 1),
 }
 
 

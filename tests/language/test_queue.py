@@ -78,6 +78,7 @@ CASE(buffer_as_queue, TBuf<> buffer; pipe.InitBuffer(buffer, 32); auto held = bu
      held.SetValue(0, 6); buffer.EnQue(held); buffer.FreeTensor(held); gm.SetValue(0, buffer.DeQue<float>()(0)))
 CASE(copied_pipe, TBuf<> first, second; pipe.InitBuffer(first, 32); TPipe other; other = pipe;
      other.InitBuffer(second, 32); gm.SetValue(0, second.Get<float>().GetPhyAddr() - first.Get<float>().GetPhyAddr()))
+CASE(freed_elsewhere, for (int i = 0; i < 20; ++i) spare.FreeTensor(take()); gm.SetValue(0, take().GetSize()))
 CASE(whole_ub, GetTPipePtr()->Reset(); TBuf<> all; pipe.InitBuffer(all, TOTAL_UB_SIZE - 256);
      auto t = all.Get<float>(); Duplicate(t, 3, t.GetSize()); gm(0) = t(t.GetSize() - 1))
 CASE(event_ids, gm(0) = pipe.AllocEventID<HardEvent::V_S>(); gm(1) = pipe.FetchEventID(HardEvent::V_S);
@@ -95,7 +96,7 @@ CASE(empty, q.DeQue<float>())
 CASE(freed_twice, auto t = take(); q.FreeTensor(t); q.FreeTensor(t))
 CASE(queued_after_free, auto t = take(); q.FreeTensor(t); q.EnQue(t))
 CASE(freed_while_queued, auto t = take(); q.EnQue(t); q.FreeTensor(t))
-CASE(foreign, pipe.InitBuffer(spare, 1, 32); spare.FreeTensor(take()))
+CASE(foreign, pipe.InitBuffer(spare, 1, 32); spare.EnQue(take()))
 CASE(no_pipe, pipe.Destroy(); GetTPipePtr())
 CASE(no_event_ids, for (int i = 0; i < 9; ++i) pipe.AllocEventID<HardEvent::V_S>())
 CASE(unbound, Abs(take(), LocalTensor<float>()[8], 8))
@@ -116,6 +117,7 @@ RESULTS = {
     "layout": [16, 64, 5, 160, 192],
     "buffer_as_queue": [6],
     "copied_pipe": [32],
+    "freed_elsewhere": [16],
     "whole_ub": [3],
     "event_ids": [0, 1, 1, 0, 0],
 }
@@ -131,7 +133,7 @@ FAULTS = {
     "freed_twice": "FreeTensor: .*already freed",
     "queued_after_free": "EnQue: .*already freed",
     "freed_while_queued": "FreeTensor: .*still in the queue",
-    "foreign": "FreeTensor: .*does not belong to this queue",
+    "foreign": "EnQue: .*does not belong to this queue",
     "no_pipe": "GetTPipePtr: no TPipe",
     "no_event_ids": "AllocEventID: all 8 ids",
     "unbound": "Abs: a LocalTensor has no buffer",

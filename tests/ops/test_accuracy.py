@@ -91,15 +91,9 @@ def errors(found, exact):
     return {"largest": difference.max().item(), "rms": difference.square().mean().sqrt().item()}
 
 
-def case(name, dtype):
-    reason = "the language's Tan rounds the sine and the cosine before it divides them"
-    marks = pytest.mark.xfail((name, dtype) == ("trig", torch.float32), reason=reason, strict=True)
-    return pytest.param(name, dtype, marks=marks)
-
-
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [case(name, dtype) for name in shipped_op_names() for dtype in load_shipped_op(name).dtypes],
+    [(name, dtype) for name in shipped_op_names() for dtype in load_shipped_op(name).dtypes],
     ids=str,
 )
 def test_the_error_is_at_most_twice_torchs(name, dtype):

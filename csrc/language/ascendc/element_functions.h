@@ -103,8 +103,8 @@ ASCENDC_INLINE float log(float x) {
   return ((x > 0.f) & (x < kInfinity)) ? ordinary : special;
 }
 
-// The sine and cosine of any float. The angle is reduced with 196 bits of 2/pi, in pieces whose products with a
-// float are exact in double, so whole turns drop out however large it is.
+// The sine, cosine and tangent of any float. The angle is reduced with 196 bits of 2/pi, in pieces whose products with
+// a float are exact in double, so whole turns drop out however large it is.
 struct Angle {
   ASCENDC_INLINE explicit Angle(float x) {
     const auto quarter_turns = [x](auto... pieces) __attribute__((always_inline)) {
@@ -114,20 +114,16 @@ struct Angle {
                                        0x295993Cp-168, 0x439041Fp-196);
     const double whole = __builtin_rint(turns);
     const double r = (turns - whole) * 1.5707963267948966;
-    const float s = r * polynomial(r * r, 1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800);
-    const float c = polynomial(r * r, 1., -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
+    const double s = r * polynomial(r * r, 1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800);
+    const double c = polynomial(r * r, 1., -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
     const uint32_t quadrant = bits_of(static_cast<float>(whole) + 0x1.8p23f);
     const uint32_t sine_bits = bits_of(quadrant & 1 ? c : s) ^ ((quadrant & 2) << 30);
     sine = x == 0.f ? x : float_from(sine_bits);
     cosine = float_from(bits_of(quadrant & 1 ? s : c) ^ (((quadrant + 1) & 2) << 30));
+    tangent = x == 0.f ? x : static_cast<float>((quadrant & 1 ? -c : s) / (quadrant & 1 ? s : c));
   }
 
-  float sine, cosine;
+  float sine, cosine, tangent;
 };
-
-ASCENDC_INLINE float tan(float x) {
-  const Angle angle(x);
-  return angle.sine / angle.cosine;
-}
 
 }  // namespace ascendc::element

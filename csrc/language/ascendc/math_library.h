@@ -54,7 +54,7 @@ namespace AscendC {
 // clang-format off
 ASCENDC_OF_ONE(Sin, ascendc::element::Angle(a).sine)
 ASCENDC_OF_ONE(Cos, ascendc::element::Angle(a).cosine)
-ASCENDC_OF_ONE(Tan, ascendc::element::tan(a))
+ASCENDC_OF_ONE(Tan, ascendc::element::Angle(a).tangent)
 ASCENDC_OF_ONE(Asin, ascendc::element::asin(a))
 ASCENDC_OF_ONE(Acos, ascendc::element::acos(a))
 ASCENDC_OF_ONE(Atan, ascendc::element::atan(a))

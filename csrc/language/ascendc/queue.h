@@ -21,6 +21,28 @@ constexpr bool is_vector_position(AscendC::TPosition position) {
   return position == TPosition::GM || (position >= TPosition::VECIN && position <= TPosition::VECCALC);
 }
 
+// Shipped kernels free a tensor through the wrong queue, and on the chip that frees it. Returns whether there was room
+// to remember it.
+__attribute__((cold, noinline)) inline bool free_stray(uint32_t address) {
+  Registers& registers = engine::registers();
+  if (address >= engine::ub_bytes() || registers.stray_count == sizeof(registers.strays) / sizeof(uint32_t))
+    return false;
+  registers.strays[registers.stray_count++] = address;
+  return true;
+}
+
+// One bit for each of a queue's buffers that was freed so.
+__attribute__((cold, noinline)) inline uint32_t take_strays(uint32_t address, uint32_t bytes, uint32_t count) {
+  Registers& registers = engine::registers();
+  uint32_t taken = 0;
+  for (uint32_t index = registers.stray_count; index-- > 0;) {
+    if (registers.strays[index] - address >= count * bytes) continue;
+    taken |= 1u << (registers.strays[index] - address) / bytes;
+    registers.strays[index] = registers.strays[--registers.stray_count];
+  }
+  return taken;
+}
+
 }  // namespace ascendc::lang
 
 namespace AscendC {
@@ -86,6 +108,7 @@ class TQueBind {
   ASCENDC_INLINE LocalTensor<T> AllocTensor(ASCENDC_SITE) {
     const Call call{"AllocTensor", site};
     if (count_ == 0) ascendc::engine::fault(call, "this queue has no buffers. Call pipe.InitBuffer on it first.");
+    if (!HasIdleBuffer()) allocated_ &= ~ascendc::lang::take_strays(address_, bytes_, count_);
     const uint32_t idle = ~allocated_ & ((1u << count_) - 1);
     if (idle == 0) {
       ascendc::engine::fault(call,
@@ -128,6 +151,7 @@ class TQueBind {
   template <class T>
   ASCENDC_INLINE void FreeTensor(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"FreeTensor", site};
+    if (!owns(tensor.start().address) && ascendc::lang::free_stray(tensor.start().address)) return;
     const uint32_t index = held_index(call, tensor.start().address);
     allocated_ &= ~(1u << index);
     report(call, Step::kFree, index);
@@ -155,9 +179,11 @@ class TQueBind {
     return {{address_ + index * bytes_}, bytes_};
   }
 
+  bool owns(uint32_t address) const { return address - address_ < count_ * bytes_; }
+
   // The buffer at `address`, which the kernel must hold: allocated, and not waiting in the queue.
   ASCENDC_INLINE uint32_t held_index(Call call, uint32_t address) const {
-    if (address - address_ >= count_ * bytes_) {
+    if (!owns(address)) {
       ascendc::engine::fault(call, "the tensor does not belong to this queue. Use the queue that allocated it.");
     }
     const uint32_t index = (address - address_) / bytes_;

@@ -62,9 +62,11 @@ void sort_groups(Call call, uint32_t groups, uint64_t each, Local<Record> dst, L
   for (uint64_t first = 0; first < groups * each; first += each) {
     const Local<Record> records = dst + first;
     sort(call, each, sort_key, scores + first, [&](auto position) {
-      if (sizeof(T) == 2) fill(call, PIPE_V, each, Record{0}, records);
       write_in_order(call, each, each, position, records.as<Raw<T>>(), sizeof(Record), raw(scores + first));
       write_in_order(call, each, each, position, records.as<uint32_t>() + 1, sizeof(Record), ids + first);
+      for (uint64_t index = 0; sizeof(T) == 2 && index < each; ++index) {
+        store(call, PIPE_V, (records + index).as<uint16_t>() + 1, uint16_t{0});
+      }
     });
   }
 }

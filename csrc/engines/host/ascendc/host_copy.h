@@ -40,7 +40,9 @@ void set_atomic_mode() {
 inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }
 ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != nullptr; }
 
-inline void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
+// Inlined at every copy, this would be a third of a kernel's build time.
+__attribute__((noinline)) inline void copy(pipe_t pipe, void* target, lang::Extent to, const void* source,
+                                           lang::Extent from) {
   Core& core = *current_core;
   for (uint64_t burst = 0; burst < to.count; ++burst) {
     char* burst_target = static_cast<char*>(target) + burst * to.pitch;

@@ -62,7 +62,7 @@ struct Strip<half> {
 #endif
 
 template <class D, class Element, class... S>
-__attribute__((flatten)) void map(D* dst, size_t count, Element element, const S*... sources) {
+__attribute__((noinline, flatten)) void map(D* dst, size_t count, Element element, const S*... sources) {
 #ifdef __F16C__
   if constexpr (lang::kIsOneOf<half, D, S...>) {
     for (size_t start = 0; start < count; start += kStrip) {
@@ -78,7 +78,7 @@ __attribute__((flatten)) void map(D* dst, size_t count, Element element, const S
 }
 
 template <class T, class Element>
-void generate(T* dst, size_t count, Element element) {
+__attribute__((noinline, flatten)) void generate(T* dst, size_t count, Element element) {
   for (size_t lane = 0; lane < count; ++lane) dst[lane] = element(lane);
 }
 
@@ -96,7 +96,7 @@ ASCENDC_INLINE float fold(const float* values, Combine combine) {
 
 // 64 running totals, then a tree over them. The number is fixed so that every instruction set adds in the same order.
 template <class T, class Combine, class Element>
-__attribute__((flatten)) float reduce(const T* source, size_t count, Combine combine, Element element) {
+__attribute__((noinline, flatten)) float reduce(const T* source, size_t count, Combine combine, Element element) {
   constexpr size_t kTotals = 64;
   const auto add = [=](float total, float x) { return combine(total, element(x)); };
   float totals[kTotals];
