@@ -3,6 +3,7 @@
 
 #include "alias.h"
 #include "aten_op.h"
+#include "checking.h"
 #include "generator.h"
 #include "memory.h"
 #include "own_ops.h"
@@ -49,6 +50,7 @@ class AtenKernel final : public c10::OperatorKernel {
     if (is_capturing(stream)) {
       record(op_, device, *stack);
     } else {
+      if (ascendc_is_checking()) check_call(stream, op_, arguments);
       run_now(op_, device, *stack);
     }
   }

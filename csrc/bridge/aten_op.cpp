@@ -28,6 +28,11 @@ bool holds_mask(const c10::IValue& indices) {
 
 bool is_written(const c10::Argument& argument) { return argument.alias_info() && argument.alias_info()->isWrite(); }
 
+const AtenOp& copy_op() {
+  static const auto& op = *new AtenOp(c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", ""));
+  return op;
+}
+
 AtenOp::AtenOp(c10::OperatorHandle handle)
     : handle(handle),
       schema(handle.schema()),

@@ -46,4 +46,6 @@ class AtenOp {
 
 bool is_written(const c10::Argument& argument);
 
+const AtenOp& copy_op();
+
 }  // namespace ascendc::bridge

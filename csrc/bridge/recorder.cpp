@@ -7,6 +7,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include "alias.h"
+#include "checking.h"
 #include "generator.h"
 #include "memory.h"
 #include "probe.h"
@@ -26,10 +27,13 @@ class RecordedCall {
     arguments_ = arguments.vec();
     for (size_t index = 0; index < arguments_.size(); ++index) {
       c10::IValue& argument = arguments_[index];
-      const char* name = op_.schema.arguments()[index].name().c_str();
+      const c10::Argument& parameter = op_.schema.arguments()[index];
+      const char* name = parameter.name().c_str();
+      describe_if_scalar(name, argument);
       if (argument.isDevice()) argument = c10::Device(c10::kCPU);
       if (argument.isList()) argument = argument.toList().copy();
-      replace_tensors(argument, [&](const at::Tensor& tensor) { return capture(name, tensor); });
+      replace_tensors(argument,
+                      [&](const at::Tensor& tensor) { return capture(name, tensor, use_of(op_, parameter)); });
     }
     if (op_.generator_index) {
       draw_.emplace(std::exchange(arguments_[*op_.generator_index], {}).toOptional<at::Generator>(), device_);
@@ -41,7 +45,7 @@ class RecordedCall {
 
   // Says where the next tensor among the results goes; nowhere, if it is one of the arguments.
   void add_target(const at::Tensor& tensor) {
-    targets_.push_back(tensor.defined() ? capture("result", tensor) : tensor);
+    targets_.push_back(tensor.defined() ? capture("result", tensor, ASCENDC_USE_WRITE) : tensor);
   }
 
   static void submit(std::unique_ptr<RecordedCall> call) {
@@ -50,21 +54,28 @@ class RecordedCall {
     const std::vector<AscendcOperand> operands = std::move(call->operands_);
     AscendcStream* stream = current_stream(call->device_);
     const char* name = call->op_.name.c_str();
+    const std::string scalars = std::move(call->scalars_);
     const auto destroy = [](void* self) { delete static_cast<RecordedCall*>(self); };
-    const AscendcTask task{name, &run, destroy, call.release(), operands.data(), operands.size()};
+    const AscendcTask task{name, &run, destroy, call.release(), operands.data(), operands.size(), scalars.c_str()};
     check(ascendc_launch_task(stream, &task));
   }
 
  private:
-  at::Tensor capture(const char* name, const at::Tensor& tensor) {
+  at::Tensor capture(const char* name, const at::Tensor& tensor, int use) {
     const bool is_copy = op_.schema.name() == "aten::copy_";
     if (!is_npu(tensor) && !is_copy) return freeze(name, tensor);
     at::Tensor alias = aliases_->stand_in(tensor);
-    if (alias.numel() > 0) {
-      const size_t bytes = at::detail::computeStorageNbytes(alias.sizes(), alias.strides(), alias.element_size());
-      operands_.push_back({name, alias.const_data_ptr(), bytes, 0, ASCENDC_BORROWED});
-    }
+    if (alias.numel() > 0) operands_.push_back(operand_of(name, alias, use));
     return alias;
+  }
+
+  void describe_if_scalar(const char* name, const c10::IValue& value) {
+    const bool is_host_number = value.isTensor() && value.toTensor().defined() && value.toTensor().is_cpu() &&
+                                value.toTensor().dim() == 0 && op_.schema.name() != "aten::copy_";
+    if (!is_host_number && !value.isScalar() && !value.isString() && !value.isIntList() && !value.isDoubleList())
+      return;
+    const BelowDispatch below_dispatch;
+    scalars_ += c10::str(scalars_.empty() ? "" : ", ", name, "=", is_host_number ? value.toTensor().item() : value);
   }
 
   at::Tensor freeze(const char* name, const at::Tensor& scalar) const {
@@ -126,6 +137,7 @@ class RecordedCall {
   // Used only until submit.
   std::unique_ptr<Aliases> aliases_ = std::make_unique<Aliases>(Aliases::Kind::kFixed);
   std::vector<AscendcOperand> operands_;
+  std::string scalars_;
 };
 
 void record_as_it_is(const AtenOp& op, c10::Device device, Arguments arguments) {
@@ -201,11 +213,10 @@ void record(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
 }
 
 void record_copy(c10::Device device, const at::Tensor& target, const at::Tensor& source) {
-  static const auto& copy = *new AtenOp(c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", ""));
   TORCH_CHECK(at::is_expandable_to(source.sizes(), target.sizes()), "copy_: a source of shape ", source.sizes(),
               " does not broadcast to the target's shape ", target.sizes(), ".");
   at::assert_no_internal_overlap(target);
-  record_as_it_is(copy, device, {target, source, false});
+  record_as_it_is(copy_op(), device, {target, source, false});
 }
 
 }  // namespace ascendc::bridge

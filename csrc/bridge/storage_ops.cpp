@@ -11,6 +11,7 @@
 #include <c10/core/DeviceGuard.h>
 
 #include "alias.h"
+#include "checking.h"
 #include "memory.h"
 #include "own_ops.h"
 #include "recorder.h"
@@ -95,6 +96,7 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
     record_copy(device, target, source);
     return target;
   }
+  if (ascendc_is_checking()) check_call(stream, copy_op(), {target, source, false});
   Aliases aliases(Aliases::Kind::kFixed);
   const auto on_host = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.stand_in(tensor) : tensor; };
   const BelowDispatch below_dispatch;

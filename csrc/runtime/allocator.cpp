@@ -144,6 +144,36 @@ bool Allocator::is_mapped(const void* address, size_t bytes) {
   return offset < mapped && bytes <= mapped - offset;
 }
 
+std::vector<AscendcAllocation> Allocator::find_all(const void* address, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  std::vector<AscendcAllocation> found;
+  const char* const end = static_cast<const char*>(address) + bytes;
+  for (auto it = block_holding(address); it != blocks_.end() && it->first < end; ++it) {
+    const Block& block = it->second;
+    if (block.state != State::kLive || it->first + block.requested <= address) continue;
+    found.push_back({it->first, block.requested, block.generation, block.segment->pool->device()});
+  }
+  return found;
+}
+
+bool Allocator::is_in_graph_pool(const void* address) {
+  const std::lock_guard lock(mutex_);
+  const auto found = block_holding(address);
+  return found != blocks_.end() && found->second.segment->pool->is_private() &&
+         !found->second.segment->pool->is_abandoned();
+}
+
+bool Allocator::is_pinned(const void* address) {
+  const std::lock_guard lock(mutex_);
+  const auto found = block_holding(address);
+  return found != blocks_.end() && found->second.segment->pool->device() == ASCENDC_PINNED_HOST;
+}
+
+uint64_t Allocator::next_generation() {
+  const std::lock_guard lock(mutex_);
+  return generation_ + 1;
+}
+
 void Allocator::empty_cache() {
   const std::lock_guard lock(mutex_);
   release_unused(/*cached_too=*/true);

@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 #include <unordered_set>
+#include <vector>
 
 #include "ascendc/runtime.h"
 #include "settings.h"
@@ -43,7 +44,12 @@ class Allocator {
   void* allocate(int device, AscendcPoolId pool, size_t bytes);
   bool free(void* address);
   bool find(const void* address, AscendcAllocation& allocation);
+  std::vector<AscendcAllocation> find_all(const void* address, size_t bytes);
   bool is_mapped(const void* address, size_t bytes);
+  // These hold for memory that is free too.
+  bool is_in_graph_pool(const void* address);
+  bool is_pinned(const void* address);
+  uint64_t next_generation();
   void empty_cache();
 
   AscendcMemoryStats stats(int device);

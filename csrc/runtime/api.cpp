@@ -1,13 +1,14 @@
-// The C boundary: no exception crosses it.
+// The C ABI, but for the checker's part.
 #include <cstdio>
 
-#include "access.h"
 #include "allocator.h"
 #include "ascendc/runtime.h"
 #include "capture.h"
+#include "checker/op_call.h"
 #include "cores.h"
 #include "error.h"
 #include "graph.h"
+#include "guarded.h"
 #include "kernel.h"
 #include "settings.h"
 
@@ -15,23 +16,8 @@ using namespace ascendc::runtime;
 
 namespace {
 
-thread_local std::string last_error;
 std::atomic<bool> defers_errors{true};
 std::atomic<AscendcStatus> deferred_error{ASCENDC_OK};
-
-template <class Action>
-AscendcStatus guarded(Action action) noexcept {
-  try {
-    action();
-    return ASCENDC_OK;
-  } catch (const Error& error) {
-    last_error = error.what();
-    return error.status;
-  } catch (const std::exception& error) {
-    last_error = error.what();
-    return ASCENDC_ERROR;
-  }
-}
 
 Allocator& allocator_of(int device) {
   if (device != ASCENDC_PINNED_HOST) check_device(device);
@@ -133,6 +119,10 @@ AscendcStatus ascendc_allocate(int device, size_t bytes, void** address) {
   return guarded([&] {
     const AscendcPoolId pool = device == ASCENDC_PINNED_HOST ? kDefaultPool : pool_for(current_stream(device));
     *address = Allocator::instance().allocate(device, pool, bytes);
+    // So that what an op leaves unwritten shows. In a capture nothing runs, and a replay sees to it.
+    const bool is_eager = pool.own == 0 && pool.shared == 0;
+    if (ascendc::checker::is_on() && is_eager && ascendc::checker::OpCall::current())
+      ascendc::checker::poison(*address, bytes);
   });
 }
 
@@ -167,8 +157,6 @@ AscendcStatus ascendc_kernel_create(const char* name, AscendcVariantSource sourc
   return guarded([&] { *kernel = new AscendcKernel{name, source, context}; });
 }
 
-int ascendc_set_strict_writes(int on) { return set_strict_writes(on != 0); }
-
 AscendcStatus ascendc_launch(Stream* handle, const AscendcLaunch* launch) {
   return guarded([&] {
     Stream& stream = resolve(handle);
@@ -193,7 +181,7 @@ AscendcStatus ascendc_launch_copy(Stream* handle, void* target, const void* sour
 AscendcStatus ascendc_launch_fill(Stream* handle, void* target, int byte, size_t bytes) {
   return guarded([&] {
     Stream& stream = resolve(handle);
-    const AscendcOperand operand{"target", target, bytes, 0, ASCENDC_BORROWED};
+    const AscendcOperand operand{"target", target, bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_WRITE};
     if (bytes != 0) submit(stream, std::make_unique<FillNode>(stream.device, operand, byte));
   });
 }
@@ -227,12 +215,16 @@ AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool) {
   return guarded([&] { *pool = graph->recording("pool()")->pool; });
 }
 
-AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context,
-                                  void (*visit)(void*, const char*, const char*, const AscendcOperand*, size_t)) {
+AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context, void (*visit)(void*, const AscendcNode*)) {
   return guarded([&] {
-    const auto recording = graph->recording("debug_dump");
+    const auto recording = graph->recording("explain or debug_dump");
     for (const auto& node : recording->nodes) {
-      visit(context, node->name.c_str(), node->op_name.c_str(), node->operands.data(), node->operands.size());
+      const auto* const kernel = dynamic_cast<KernelNode*>(node.get());
+      const std::string& op_name = node->op_name.empty() && node->op ? node->op->name : node->op_name;
+      const AscendcNode described{node->name.c_str(),    op_name.c_str(),      node->scalars.c_str(),
+                                  node->site.c_str(),    node->stream_id,      kernel ? kernel->blocks : 0,
+                                  node->operands.data(), node->operands.size()};
+      visit(context, &described);
     }
   });
 }

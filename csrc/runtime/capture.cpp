@@ -4,7 +4,10 @@
 #include <mutex>
 #include <thread>
 
+#include "checker/op_call.h"
+#include "checker/work.h"
 #include "error.h"
+#include "kernel.h"
 
 namespace ascendc::runtime {
 namespace {
@@ -54,7 +57,14 @@ void apply_capture_modes(int device, const char* reason) {
 }  // namespace
 
 void submit(Stream& stream, std::unique_ptr<Node> node) {
-  if (stream.capture_id != 0) {
+  const bool is_checked = checker::is_on(), is_recorded = stream.capture_id != 0;
+  if (!is_checked && !is_recorded) return node->run();
+
+  node->op = checker::OpCall::current();
+  if (node->op) node->op->note_node(node.get(), dynamic_cast<KernelNode*>(node.get()) != nullptr, is_recorded);
+  if (is_recorded) {
+    node->stream_id = stream.id;
+    if (is_checked) node->site = checker::script_site();  // It takes the interpreter's lock, so before ours.
     const std::lock_guard lock(mutex);
     if (Capture* capture = capture_of(stream)) {
       Recording& recording = *capture->recording;
@@ -64,10 +74,23 @@ void submit(Stream& stream, std::unique_ptr<Node> node) {
       return;
     }
   }
-  node->run();
+  if (!is_checked) return node->run();
+  check_not_capturing(stream, node->title());
+  checker::run(*node);
 }
 
-uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode) {
+void check_not_capturing(const Stream& stream, const std::string& work) {
+  if (running_count == 0) return;
+  std::unique_lock lock(mutex);
+  for (const auto& [id, capture] : captures) {
+    if (capture.thread != std::this_thread::get_id() || capture.mode == ASCENDC_CAPTURE_RELAXED) continue;
+    const std::string site = capture.recording->site;
+    lock.unlock();
+    return checker::report_outside_capture(work, stream.id, site);
+  }
+}
+
+uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site) {
   if (origin.id == 0) {
     fail(ASCENDC_GRAPH_ERROR,
          "NPU graphs must be captured on a non-default stream. Use `with torch.npu.graph(g):`, which switches to one. "
@@ -80,6 +103,7 @@ uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mo
   const uint64_t id = ++last_id;
   if (pool.own == 0 && pool.shared == 0) pool.own = id;
   auto recording = std::make_unique<Recording>(origin.device, pool);
+  recording->site = site;
   captures.emplace(id, Capture{&origin, mode, std::this_thread::get_id(), std::move(recording), {{&origin, {}}}});
   ++running_count;
   return origin.capture_id = id;

@@ -31,8 +31,11 @@ using Event = AscendcEvent;
 // Runs the node, or records it if the stream is capturing. All device work comes through here.
 void submit(Stream& stream, std::unique_ptr<Node> node);
 
+// For the checker: work that runs now, while this thread is capturing another stream, will be missing from that graph.
+void check_not_capturing(const Stream& stream, const std::string& work);
+
 // Returns the capture's id.
-uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode);
+uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site);
 // The capture goes on after a call from the wrong stream. After any other error it is over.
 std::unique_ptr<Recording> end_capture(uint64_t id, Stream& stream);
 void abandon_capture(uint64_t id);

@@ -8,8 +8,9 @@
 #include <atomic>
 #include <thread>
 
-#include "access.h"
+#include "allocator.h"
 #include "crew.h"
+#include "error.h"
 #include "settings.h"
 
 namespace ascendc::runtime {
@@ -26,6 +27,15 @@ std::atomic<int (*)()> thread_count_source{[] { return static_cast<int>(std::thr
 bool is_forked_child = false;
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
+const char* judge_access(const AscendcCore*, const void* address, uint64_t bytes) {
+  // As on the chip, running past a tensor into its neighbour is no fault.
+  if (Allocator::instance().is_mapped(address, bytes)) return nullptr;
+  thread_local std::string verdict;
+  verdict = text(bytes, " bytes at GM address ", address,
+                 " lie outside device memory. Check SetGlobalBuffer and the offset.");
+  return verdict.c_str();
+}
+
 void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threads) {
 #ifdef _OPENMP
 #pragma omp parallel num_threads(threads)
@@ -38,7 +48,7 @@ void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threa
 }  // namespace
 
 std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands) {
+                                     const std::vector<AscendcOperand>& operands, bool may_use_threads) {
   uint64_t bytes = 0;
   for (const AscendcOperand& operand : operands) bytes += operand.bytes;
 
@@ -52,7 +62,8 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
 
   const Job job{entry, arguments, core};
   Meeting meeting;
-  const int threads = bytes >= kTinyBytes && blocks > 1 && !is_forked_child ? thread_count_source.load()() : 1;
+  const bool is_worth_threads = may_use_threads && bytes >= kTinyBytes && blocks > 1 && !is_forked_child;
+  const int threads = is_worth_threads ? thread_count_source.load()() : 1;
   if (threads <= 1) {
     Crew(job, meeting, 0, 1).run();
   } else {

@@ -11,7 +11,7 @@ namespace ascendc::runtime {
 
 // Returns the fault of the lowest block that had one, whatever the number of threads.
 std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands);
+                                     const std::vector<AscendcOperand>& operands, bool may_use_threads);
 
 void set_thread_count_source(int (*source)());
 

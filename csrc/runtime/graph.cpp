@@ -3,16 +3,20 @@
 #include <utility>
 
 #include "capture.h"
+#include "checker/report.h"
+#include "checker/work.h"
 #include "error.h"
 
 using namespace ascendc::runtime;
+namespace checker = ascendc::checker;
 
 void AscendcGraph::begin(Stream& stream, AscendcPoolId pool, AscendcCaptureMode mode) {
+  const std::string site = checker::script_site();
   const std::lock_guard lock(state_mutex_);
   if (recording_ || capture_id_ != 0) {
     fail(ASCENDC_GRAPH_ERROR, "This NPUGraph instance already owns a captured graph. Call reset() or use a new one.");
   }
-  capture_id_ = begin_capture(stream, pool, mode);
+  capture_id_ = begin_capture(stream, pool, mode, site);
 }
 
 void AscendcGraph::end(Stream& stream) {
@@ -34,6 +38,7 @@ void AscendcGraph::replay(Stream& stream) {
          "Call the original function instead: a graph cannot be replayed during NPU graph capture");
   }
   const std::lock_guard lock(replay_mutex_);
+  if (checker::is_on()) return checker::replay(*held);
   for (const auto& node : held->nodes) node->run();
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "allocator.h"
+#include "checker/op_call.h"
 #include "cores.h"
 #include "error.h"
 #include "settings.h"
@@ -28,11 +29,13 @@ constexpr uint32_t kMaxBlocks = 65535;
 
 KernelNode::KernelNode(int device, const AscendcLaunch& launch)
     : Node(device, launch.kernel->name.c_str(), launch.op_name, launch.operands, launch.operand_count),
-      entry_(launch.kernel->entry(settings().variant)),
-      blocks_(launch.blocks) {
-  if (blocks_ == 0 || blocks_ > kMaxBlocks) {
-    fail(ASCENDC_KERNEL_ERROR, title(), " was launched with ", blocks_, " blocks. Use 1 to ", kMaxBlocks,
-         ", and skip the launch when there is no work.");
+      kernel(launch.kernel),
+      blocks(launch.blocks),
+      entry_(launch.kernel->entry(settings().variant)) {
+  if (launch.scalars != nullptr) scalars = launch.scalars;
+  if (blocks == 0 || blocks > kMaxBlocks) {
+    runtime::fail(ASCENDC_KERNEL_ERROR, title(), " was launched with ", blocks, " blocks. Use 1 to ", kMaxBlocks,
+                  ", and skip the launch when there is no work.");
   }
   take_arguments(launch);
   for (AscendcOperand& operand : operands) {
@@ -41,9 +44,16 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
 }
 
 void KernelNode::run() {
-  if (const auto fault = run_blocks(entry_, owned_.data(), blocks_, operands)) {
-    fail(ASCENDC_KERNEL_ERROR, fault->description, "\n  in ", title(), ", block ", fault->block, " of ", blocks_);
-  }
+  if (const auto fault = run_blocks(entry_, words(), blocks, operands, /*may_use_threads=*/true)) fail(*fault);
+}
+
+std::string KernelNode::describe_block(uint32_t block) const {
+  return text("\n  in ", title(), ", block ", block, " of ", blocks, " (core ", block % settings().chip->vector_cores,
+              ")");
+}
+
+void KernelNode::fail(const BlockFault& fault) const {
+  runtime::fail(ASCENDC_KERNEL_ERROR, fault.description, describe_block(fault.block));
 }
 
 void KernelNode::claim_memory(Allocator::Lease& lease) {
@@ -75,23 +85,26 @@ void KernelNode::take_arguments(const AscendcLaunch& launch) {
 }
 
 // Checks that an operand is device memory. A bare pointer has no extent, so it gets that of its allocation.
-void KernelNode::locate(AscendcOperand& operand) const {
+void KernelNode::locate(AscendcOperand& operand) {
   Allocator& allocator = Allocator::instance();
   if (AscendcAllocation allocation; operand.bytes == 0 && allocator.find(operand.address, allocation)) {
+    allocation_starts.resize(operands.size());
+    allocation_starts[&operand - operands.data()] = reinterpret_cast<uintptr_t>(allocation.address);
     const char* end = static_cast<const char*>(allocation.address) + allocation.bytes;
     operand.bytes = std::max<ptrdiff_t>(0, end - static_cast<const char*>(operand.address));
   } else if (operand.bytes != 0 && !allocator.is_mapped(operand.address, operand.bytes)) {
-    fail(ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name,
-         " has no memory. Was its storage resized to zero?");
+    runtime::fail(ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name,
+                  " has no memory. Was its storage resized to zero?");
   } else if (operand.bytes == 0 && !allocator.is_mapped(operand.address, 0)) {
-    fail(
+    runtime::fail(
         ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name, " (", operand.address,
         ") points to host memory, which a kernel cannot reach. Move the tensor to the npu, and pass structs by value.");
   }
 }
 
 std::string KernelNode::title() const {
-  return op_name.empty() ? "kernel " + name : text("kernel ", name, " of ", op_name);
+  const std::string& of = op_name.empty() && op ? op->name : op_name;
+  return of.empty() ? "kernel " + name : text("kernel ", name, " of ", of);
 }
 
 }  // namespace ascendc::runtime

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "meeting.h"
 #include "node.h"
 
 struct AscendcKernel {
@@ -13,7 +14,7 @@ struct AscendcKernel {
   const std::string name;
   const AscendcVariantSource source;
   void* const context;
-  std::atomic<AscendcEntry> entries[ASCENDC_VARIANT_AVX512 + 1]{};
+  std::atomic<AscendcEntry> entries[ASCENDC_VARIANT_CHECKED + 1]{};
 };
 
 namespace ascendc::runtime {
@@ -23,6 +24,20 @@ class KernelNode final : public Node {
   KernelNode(int device, const AscendcLaunch& launch);
   void run() override;
   void claim_memory(Allocator::Lease& lease) override;
+  std::string title() const override;
+
+  // The arguments, and then the tiling data.
+  const void* words() const { return owned_.data(); }
+  size_t word_bytes() const { return owned_.size() * sizeof(Chunk); }
+
+  // The last line of an error.
+  std::string describe_block(uint32_t block) const;
+  [[noreturn]] void fail(const BlockFault& fault) const;
+
+  AscendcKernel* const kernel;
+  const uint32_t blocks;
+  // For each operand that came as a bare pointer, the start of its allocation. 0 or missing for the others.
+  std::vector<uint64_t> allocation_starts;
 
  private:
   struct alignas(32) Chunk {
@@ -30,11 +45,9 @@ class KernelNode final : public Node {
   };
 
   void take_arguments(const AscendcLaunch& launch);
-  void locate(AscendcOperand& operand) const;
-  std::string title() const;
+  void locate(AscendcOperand& operand);
 
   AscendcEntry entry_;
-  uint32_t blocks_;
   std::vector<Chunk> owned_;  // The argument bytes, then each operand that the launch keeps a copy of.
 };
 

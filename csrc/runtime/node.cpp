@@ -11,7 +11,8 @@ namespace {
 const char* or_empty(const char* string) { return string != nullptr ? string : ""; }
 
 std::array<AscendcOperand, 2> copy_operands(void* target, const void* source, size_t bytes) {
-  return {{{"target", target, bytes, 0, ASCENDC_BORROWED}, {"source", source, bytes, 0, ASCENDC_BORROWED}}};
+  return {{{"target", target, bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_WRITE},
+           {"source", source, bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_READ}}};
 }
 
 }  // namespace
@@ -30,7 +31,9 @@ TaskNode::TaskNode(int device, const AscendcTask& task)
     : Node(device, task.name, nullptr, task.operands, task.operand_count),
       run_(task.run),
       destroy_(task.destroy),
-      context_(task.context) {}
+      context_(task.context) {
+  scalars = or_empty(task.scalars);
+}
 
 void TaskNode::run() {
   if (const char* error = run_(context_)) fail(ASCENDC_ERROR, name, ": ", error);

@@ -1,10 +1,15 @@
 // The launch record: one unit of work, complete in itself, that can run now or be kept in a graph.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "allocator.h"
+
+namespace ascendc::checker {
+class OpCall;
+}
 
 namespace ascendc::runtime {
 
@@ -20,10 +25,18 @@ class Node {
   // Called when a graph takes the node, to keep the memory that it refers to mapped.
   virtual void claim_memory(Allocator::Lease& lease);
 
+  // As an error names it.
+  virtual std::string title() const { return name; }
+
   const int device;
   const std::string name;
   const std::string op_name;
   std::vector<AscendcOperand> operands;
+
+  // For the checker, and for explaining a graph.
+  std::shared_ptr<checker::OpCall> op;
+  std::string scalars, site;
+  int64_t stream_id = 0;
 
  private:
   std::vector<std::string> operand_names_;

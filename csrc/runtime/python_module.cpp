@@ -5,19 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "ascendc/python_error.h"
 #include "ascendc/runtime.h"
+#include "python_host.h"
 
 namespace py = pybind11;
 
 namespace {
 
-void check(AscendcStatus status) {
-  if (status == ASCENDC_OK) return;
-  // A failed build has already left its own exception.
-  if (PyErr_Occurred() == nullptr) ascendc::set_python_error(status, ascendc_last_error());
-  throw py::error_already_set();
-}
+using ascendc::python::check;
 
 template <class Action>
 void check_without_gil(Action action) {
@@ -40,8 +35,20 @@ AscendcOperand operand_from(const py::handle& item) {
   const char* name = PyUnicode_AsUTF8(fields[0].ptr());
   const py::object data = fields[1];
   const auto bytes = fields[2].cast<uint64_t>();
-  if (PyBytes_Check(data.ptr())) return {name, PyBytes_AsString(data.ptr()), bytes, 0, fields[3].cast<int32_t>()};
-  return {name, reinterpret_cast<const void*>(data.cast<uintptr_t>()), bytes, 0, ASCENDC_BORROWED};
+  if (PyBytes_Check(data.ptr()))
+    return {name, PyBytes_AsString(data.ptr()), bytes, 0, fields[3].cast<int32_t>(), ASCENDC_USE_UNKNOWN};
+  return {name, reinterpret_cast<const void*>(data.cast<uintptr_t>()), bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_UNKNOWN};
+}
+
+using OpTensor = std::tuple<std::string, uintptr_t, uint64_t, bool>;  // Name, address, extent, whether it is written.
+
+std::vector<AscendcOperand> operands_from(const std::vector<OpTensor>& tensors) {
+  std::vector<AscendcOperand> operands;
+  for (const auto& [name, address, bytes, is_written] : tensors) {
+    operands.push_back({name.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_BORROWED,
+                        is_written ? ASCENDC_USE_WRITE : ASCENDC_USE_READ});
+  }
+  return operands;
 }
 
 class Kernel {
@@ -52,12 +59,13 @@ class Kernel {
   }
 
   void launch(int device, uint32_t blocks, const py::bytes& arguments, const py::list& operand_list,
-              const char* op_name) {
+              const char* op_name, const char* scalars) {
     std::vector<AscendcOperand> operands;
     operands.reserve(operand_list.size());
     for (const py::handle& item : operand_list) operands.push_back(operand_from(item));
     const std::string_view bytes = arguments;
-    const AscendcLaunch record{kernel_, blocks, bytes.data(), bytes.size(), op_name, operands.data(), operands.size()};
+    const AscendcLaunch record{kernel_, blocks,          bytes.data(),    bytes.size(),
+                               op_name, operands.data(), operands.size(), scalars};
     AscendcStream* stream = current_stream(device);
     check_without_gil([&] { return ascendc_launch(stream, &record); });
   }
@@ -69,7 +77,7 @@ class Kernel {
       const py::handle function(static_cast<PyObject*>(source));
       return reinterpret_cast<AscendcEntry>(function(static_cast<int>(variant)).cast<uintptr_t>());
     } catch (py::error_already_set& error) {
-      error.restore();
+      ascendc::python::keep_for_check(error);
       return nullptr;
     }
   }
@@ -108,12 +116,16 @@ class Graph {
 
   py::list nodes() {
     py::list found;
-    const auto visit = [](void* list, const char* name, const char* op_name, const AscendcOperand* operands, size_t n) {
-      py::list described;
-      for (const AscendcOperand* it = operands; it != operands + n; ++it) {
-        described.append(py::make_tuple(it->name, reinterpret_cast<uintptr_t>(it->address), it->bytes, it->generation));
+    const auto visit = [](void* list, const AscendcNode* node) {
+      using ascendc::python::decoded;
+      py::list operands;
+      for (const AscendcOperand* it = node->operands; it != node->operands + node->operand_count; ++it) {
+        operands.append(
+            py::make_tuple(it->name, reinterpret_cast<uintptr_t>(it->address), it->bytes, int{ascendc_owner_of(it)}));
       }
-      static_cast<py::list*>(list)->append(py::make_tuple(name, op_name, described));
+      static_cast<py::list*>(list)->append(py::make_tuple(node->name, node->op_name, decoded(node->scalars),
+                                                          decoded(node->site), node->stream_id, node->blocks,
+                                                          operands));
     };
     check(ascendc_graph_visit(graph_, &found, visit));
     return found;
@@ -146,7 +158,6 @@ PYBIND11_MODULE(_runtime, module) {
       .def("nodes", &Graph::nodes);
 
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
-  module.def("set_strict_writes", [](bool on) { return ascendc_set_strict_writes(on) != 0; });
   module.def("chip", [] { return *ascendc_chip(); });
   module.def("host_variant", [] { return static_cast<int>(ascendc_host_variant()); });
   module.def("device_count", &ascendc_device_count);
@@ -168,4 +179,36 @@ PYBIND11_MODULE(_runtime, module) {
     return milliseconds;
   });
   module.def("new_shared_pool", [] { return Graph::Pool{0, ascendc_new_shared_pool().shared}; });
+
+  module.def("is_checking", [] { return ascendc_is_checking() != 0; });
+  module.def("check_options", [] {
+    const AscendcCheckOptions options = ascendc_check_options();
+    return std::tuple(options.is_on != 0, options.is_strict != 0, options.ignored);
+  });
+  module.def("set_check_options", [](bool is_on, bool is_strict, uint64_t ignored) {
+    ascendc_set_check_options({is_on, is_strict, ignored});
+  });
+  module.def("rule_names", [] {
+    std::vector<std::string> names;
+    while (const char* name = ascendc_rule_name(names.size())) names.push_back(name);
+    return names;
+  });
+  module.def("wants_op_calls",
+             [] { return ascendc_is_checking() || ascendc_stream_capture_id(current_stream()) != 0; });
+  module.def("op_begin", [](const char* name, const std::vector<OpTensor>& arguments) {
+    ascendc_op_begin(name, /*is_declared=*/1, operands_from(arguments).data(), arguments.size());
+  });
+  module.def("op_set_outputs", [](const std::vector<OpTensor>& outputs) {
+    ascendc_op_set_outputs(operands_from(outputs).data(), outputs.size());
+  });
+  module.def("op_end", [](bool has_succeeded) { check(ascendc_op_end(has_succeeded)); });
+  module.def("generation_of", [](uintptr_t address) {
+    AscendcAllocation live;
+    return ascendc_find_allocation(reinterpret_cast<const void*>(address), &live) ? live.generation : 0;
+  });
+  module.def("mark_outdated", [](uintptr_t address, uint64_t generation) {
+    ascendc_mark_outdated(reinterpret_cast<const void*>(address), generation);
+  });
+
+  ascendc_set_host(&ascendc::python::kHost);
 }

@@ -1,8 +1,10 @@
 #include "settings.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <string_view>
 
+#include "checker/rules.h"
 #include "error.h"
 
 namespace ascendc::runtime {
@@ -46,6 +48,24 @@ int choice(const char* variable, int count, int fallback, NameOf name_of, std::s
   return fallback;
 }
 
+AscendcCheckOptions read_check_options(std::string& problem) {
+  static constexpr const char* kLevels[] = {"0", "1", "strict"};
+  const int level = choice("ASCENDC_CHECK", 3, 0, [](int index) { return kLevels[index]; }, problem);
+  AscendcCheckOptions options{level > 0, level == 2, 0};
+  const char* const names = std::getenv("ASCENDC_CHECK_IGNORE");
+  for (std::string_view name : checker::split_names(names != nullptr ? names : "")) {
+    const auto is_it = [name](const checker::RuleInfo& rule) { return name == rule.name; };
+    const auto* const found = std::find_if(std::begin(checker::kRules), std::end(checker::kRules), is_it);
+    if (found != std::end(checker::kRules)) {
+      options.ignored |= uint64_t{1} << (found - checker::kRules);
+      continue;
+    }
+    problem = text("ASCENDC_CHECK_IGNORE names ", name, ", which is no rule that can be silenced. Use any of:");
+    for (const checker::RuleInfo& rule : checker::kRules) problem += text(" ", rule.name);
+  }
+  return options;
+}
+
 Settings read_settings() {
   Settings read{};
   const auto chip_name = [](int index) { return kChips[index].name; };
@@ -55,6 +75,7 @@ Settings read_settings() {
   read.chip = &kChips[choice("ASCENDC_SOC", std::size(kChips), 0, chip_name, read.problem)];
   read.variant = static_cast<AscendcVariant>(choice("ASCENDC_ISA", best + 1, best, variant_name, read.problem));
   read.device_count = 1 + choice("ASCENDC_DEVICE_COUNT", kMaxDevices, 0, count_name, read.problem);
+  read.check = read_check_options(read.problem);
   return read;
 }
 

@@ -13,6 +13,7 @@ struct Settings {
   const AscendcChip* chip;
   AscendcVariant variant;
   int device_count;
+  AscendcCheckOptions check;
   std::string problem;  // Set if a variable held a bad value, in which case its default applies.
 };
 

@@ -6,13 +6,26 @@ Importing this package changes nothing. Declaring an op or loading a kernel brin
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ascendc._errors import BuildError, GraphError, KernelError
+from ascendc._errors import BuildError, CheckWarning, GraphError, KernelError
 
 if TYPE_CHECKING:
     from ascendc import compat, npu, testing
-    from ascendc.library import load, op, platform, workspace
+    from ascendc.library import check, load, op, platform, workspace
 
-__all__ = ["BuildError", "GraphError", "KernelError", "compat", "load", "npu", "op", "platform", "testing", "workspace"]
+__all__ = [
+    "BuildError",
+    "CheckWarning",
+    "GraphError",
+    "KernelError",
+    "check",
+    "compat",
+    "load",
+    "npu",
+    "op",
+    "platform",
+    "testing",
+    "workspace",
+]
 
 
 def __getattr__(name: str) -> Any:

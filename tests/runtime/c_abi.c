@@ -23,8 +23,9 @@ static AscendcEntry supply(void* requests, AscendcVariant variant) {
   return variant == ascendc_host_variant() ? count : NULL;
 }
 
-static void remember(void* first, const char* name, const char* op_name, const AscendcOperand* operands, size_t n) {
-  if (n == 2 && !strcmp(name, "count") && !strcmp(op_name, "demo::count")) *(AscendcOperand*)first = operands[0];
+static void remember(void* first, const AscendcNode* node) {
+  const int is_it = node->operand_count == 2 && !strcmp(node->name, "count") && !strcmp(node->op_name, "demo::count");
+  if (is_it) *(AscendcOperand*)first = node->operands[0];
 }
 
 int main(void) {
@@ -39,9 +40,9 @@ int main(void) {
   OK(ascendc_kernel_create("count", supply, &requests, &kernel));
 
   Arguments arguments = {counters, NULL};
-  const AscendcOperand operands[] = {{"counters", counters, 2 * sizeof(int), 0, ASCENDC_BORROWED},
-                                     {"step", &step, sizeof(step), 0, offsetof(Arguments, step)}};
-  const AscendcLaunch launch = {kernel, 2, &arguments, sizeof(arguments), "demo::count", operands, 2};
+  const AscendcOperand operands[] = {{"counters", counters, 2 * sizeof(int), 0, ASCENDC_BORROWED, ASCENDC_USE_UNKNOWN},
+                                     {"step", &step, sizeof(step), 0, offsetof(Arguments, step), ASCENDC_USE_READ}};
+  const AscendcLaunch launch = {kernel, 2, &arguments, sizeof(arguments), "demo::count", operands, 2, NULL};
   OK(ascendc_launch(NULL, &launch));
   EXPECT(counters[0] == 5 && counters[1] == 5);
   EXPECT(ascendc_launch((AscendcStream*)&step, &launch) == ASCENDC_ERROR);

@@ -1,12 +1,9 @@
-// Turns an operand into a pointer for the engine, once it is known to lie in memory that exists and the observer has
-// been told.
+// The operands of primitives, and how one becomes a pointer once it is known to lie in memory that exists.
 #pragma once
 
 #include <ascendc/engine.h>
 
-#include "call.h"
-#include "lanes.h"
-#include "observer.h"
+#include "watcher.h"
 
 namespace ascendc::lang {
 
@@ -18,18 +15,35 @@ constexpr Number round_up_to_block(Number bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// The start of a UB operand.
+// The start of a UB operand. Only the checker reads its home and its skew.
 template <class T>
 struct Local {
   constexpr Local operator+(uint64_t elements) const { return after(to_bytes<T>(elements)); }
-  constexpr Local after(uint64_t bytes) const { return {static_cast<uint32_t>(address + bytes)}; }
+  constexpr Local after(uint64_t bytes) const { return {static_cast<uint32_t>(address + bytes), home, skew}; }
+
+  // For the few operands that need not start on a block.
+  constexpr Local anywhere() const { return {address, home, 0}; }
 
   template <class U>
   constexpr Local<U> as() const {
-    return {address};
+    return {address, home, skew};
   }
 
+  constexpr Place place() const { return {address, home, Space::kUb, skew, kElementBits<T>}; }
+
   uint32_t address;
+  uint32_t home = Place::kNoHome;
+  uint8_t skew = 0;
+};
+
+template <class T>
+struct Global {
+  Place place() const {
+    return {reinterpret_cast<uintptr_t>(address), reinterpret_cast<uintptr_t>(home), Space::kGm, 0, kElementBits<T>};
+  }
+
+  T* address;
+  const void* home;
 };
 
 // A UB operand of an instruction with repeats.
@@ -39,8 +53,10 @@ struct Strided {
 
   template <class U>
   constexpr Strided<U> as() const {
-    return {{start.address}, {strides.block, strides.repeat}};
+    return {start.template as<U>(), {strides.block, strides.repeat}};
   }
+
+  constexpr Operand operand() const { return {start.place(), strides.block, strides.repeat}; }
 
   Local<T> start;
   Strides<T> strides;
@@ -69,11 +85,17 @@ constexpr uint64_t bytes_of(int64_t count) {
   return to_bytes<T>(static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count);
 }
 
+ASCENDC_INLINE void limit(Call call, const char* field, int64_t value, uint64_t largest) {
+  if (Watcher* const watcher = engine::watcher(); watcher && static_cast<uint64_t>(value) > largest) {
+    watcher->limit(call, field, value, largest);
+  }
+}
+
 // What is left of a value in an instruction's field of so many bits.
 template <uint32_t kBits>
-ASCENDC_INLINE uint32_t fit(Call call, const char* field, uint64_t value) {
+ASCENDC_INLINE uint32_t fit(Call call, const char* field, int64_t value) {
   constexpr uint64_t kLargest = (uint64_t{1} << kBits) - 1;
-  observer::limit(call, field, value, kLargest);
+  limit(call, field, value, kLargest);
   return value & kLargest;
 }
 
@@ -81,46 +103,36 @@ ASCENDC_INLINE uint32_t fit(Call call, const char* field, uint64_t value) {
   if (address >= kUnbound / 2 && address < kUnbound + kUnbound / 2) {
     engine::fault(call, "a LocalTensor has no buffer. Assign it from AllocTensor, DeQue or Get first.");
   }
-  if ((bytes | address) >> 31 != 0)
-    engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around.");
+  if ((bytes | address) >> 31 != 0) {
+    engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around. [ub-overflow]");
+  }
   engine::fault(call,
-                "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset.",
+                "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset. "
+                "[ub-overflow]",
                 static_cast<unsigned long long>(bytes), address, engine::ub_bytes());
 }
 
-ASCENDC_INLINE uint8_t* inside_ub(Call call, uint32_t address, uint64_t bytes) {
-  if (__builtin_expect(address + bytes > engine::ub_bytes(), 0) && bytes != 0) ub_fault(call, address, bytes);
-  return engine::ub() + address;
-}
-
 template <class T>
-ASCENDC_INLINE T* touch(Call call, pipe_t pipe, Use use, Local<T> operand, Extent extent) {
-  uint8_t* const start = inside_ub(call, operand.address, extent.span());
-  observer::access(call, pipe, Space::kUb, use, operand.address, extent);
-  return reinterpret_cast<T*>(start);
-}
-
-template <class T>
-ASCENDC_INLINE Repeated<T> touch(Call call, Use use, Strided<T> operand, const Lanes& lanes) {
-  uint8_t* const start = inside_ub(call, operand.start.address, operand.strides.span(lanes));
-  if constexpr (observer::kIsPresent) {
-    lanes.for_each_run(operand.strides.run_lanes(), [&](uint32_t repeat, uint32_t first, uint32_t count) {
-      const uint64_t bits = first * kElementBits<T> % 8 + count * kElementBits<T>;
-      observer::access(call, PIPE_V, Space::kUb, use, operand.at(repeat, first).address, {(bits + 7) / 8});
-    });
+ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
+  if (__builtin_expect(operand.address + bytes > engine::ub_bytes(), 0) && bytes != 0) {
+    ub_fault(call, operand.address, bytes);
   }
-  return {start, operand.strides};
+  return reinterpret_cast<T*>(engine::ub() + operand.address);
 }
 
 template <class T>
-ASCENDC_INLINE T* touch(Call call, pipe_t pipe, Use use, T* operand, Extent extent) {
-  const bool is_write = use == Use::kWrite || use == Use::kAtomic;
-  if (const char* wrong = extent.span() == 0 ? nullptr : engine::judge_access(operand, extent.span(), is_write)) {
+ASCENDC_INLINE Repeated<T> touch(Call call, Strided<T> operand, const Lanes& lanes) {
+  return {touch(call, operand.start.template as<uint8_t>(), operand.strides.span(lanes)), operand.strides};
+}
+
+// The checker judges more strictly, and says more, so it is left to that when it is on.
+template <class T>
+ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
+  if (const char* wrong = bytes == 0 || engine::watcher() ? nullptr : engine::judge_access(operand.address, bytes)) {
     engine::fault(call, "%s", wrong);
   }
-  if (!is_write) engine::allow_for_polling(call);
-  observer::access(call, pipe, Space::kGm, use, reinterpret_cast<uintptr_t>(operand), extent);
-  return operand;
+  engine::allow_for_polling(call);
+  return operand.address;
 }
 
 }  // namespace ascendc::lang

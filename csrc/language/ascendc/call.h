@@ -1,4 +1,4 @@
-// What the language tells engines and observers about a call.
+// What the language tells engines and the checker about a call.
 #pragma once
 
 #include "keywords.h"
@@ -7,7 +7,7 @@ enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL,
 
 namespace ascendc::lang {
 
-// Every call ends in a defaulted Site. Only error paths and observers read it, so otherwise it compiles to nothing.
+// Every call ends in a defaulted Site. Only error paths and the checker read it, so otherwise it compiles to nothing.
 class Site {
  public:
   static constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
@@ -24,9 +24,19 @@ class Site {
 
 #define ASCENDC_SITE ::ascendc::lang::Site site = ::ascendc::lang::Site::here()
 
+// A build with ASCENDC_WATCHABLE reports to the checker whenever that is on. No other build holds any code for it.
+#ifdef ASCENDC_WATCHABLE
+inline constexpr bool kIsWatchable = true;
+#else
+inline constexpr bool kIsWatchable = false;
+#endif
+
+inline thread_local uint32_t calls_made = 0;
+
 struct Call {
   const char* name;
   Site site;
+  uint32_t serial = kIsWatchable ? ++calls_made : 0;  // Tells the primitives of one call from those of the next.
 };
 
 // `count` runs of `bytes` each, whose starts are `pitch` apart.
@@ -38,9 +48,9 @@ struct Extent {
   uint64_t pitch = 0;
 };
 
-enum class Space { kUb, kGm };
-enum class Use { kRead, kWrite, kUpdate, kAtomic };
+enum class Space : uint8_t { kUb, kGm };
+enum class Use : uint8_t { kRead, kWrite, kAtomic };
 enum class SyncStep { kSetFlag, kWaitFlag, kBarrier };
-enum class BufferStep { kInit, kAllocate, kEnqueue, kDequeue, kFree };
+enum class BufferStep { kAllocate, kEnqueue, kDequeue, kFree, kFreeElsewhere };
 
 }  // namespace ascendc::lang

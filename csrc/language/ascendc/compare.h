@@ -46,6 +46,12 @@ ASCENDC_INLINE void compare(Call call, const Lanes& lanes, Element element, Loca
       dense(bits.template as<Bit>(), kLanes), sources...);
 }
 
+template <bool kSetsMask, class T>
+ASCENDC_INLINE Lanes compared_lanes(Call call, int64_t count) {
+  if (Watcher* const watcher = engine::watcher()) watcher->length(call, bytes_of<T>(count), kRepeatBytes);
+  return counted_lanes<kSetsMask, T>(count);
+}
+
 // Passes bits through unchanged, since kernels reinterpret other types as floats to select them.
 template <class T>
 struct Choose {
@@ -93,8 +99,8 @@ ASCENDC_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src
                             CMPMODE mode, int64_t count, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Call call{"Compare", site};
-  compare<T>(call, counted_lanes<isSetMask, T>(count), comparison<T>(call, mode), dst.start(), dense(src0.start()),
-             dense(src1.start()));
+  compare<T>(call, compared_lanes<isSetMask, T>(call, count), comparison<T>(call, mode), dst.start(),
+             dense(src0.start()), dense(src1.start()));
 }
 
 template <class T, class U, bool isSetMask = true>
@@ -111,7 +117,8 @@ ASCENDC_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T
                                   CMPMODE mode, int64_t count, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Call call{"CompareScalar", site};
-  compare<T>(call, counted_lanes<isSetMask, T>(count), comparison(call, mode, scalar), dst.start(), dense(src.start()));
+  compare<T>(call, compared_lanes<isSetMask, T>(call, count), comparison(call, mode, scalar), dst.start(),
+             dense(src.start()));
 }
 
 template <class T, class U, bool isSetMask = true>

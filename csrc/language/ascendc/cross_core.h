@@ -22,12 +22,14 @@ constexpr uint64_t counter(Counted what, uint16_t block = 0, uint8_t id = 0, uin
   return uint64_t{round} << 32 | uint64_t{block} << 16 | uint64_t{id} << 8 | static_cast<uint8_t>(what);
 }
 
-inline void meet_all_blocks(Call call) {
+// Each round has a counter of its own, so that a block that runs ahead is not taken to have been waited for.
+inline void meet_blocks(Call call, uint32_t blocks) {
   sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
-  const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, engine::block_index()));
-  signal(call, counter(Counted::kBarrierArrivals));
-  await(call, counter(Counted::kBarrierArrivals), round * engine::block_count(),
-        "Every block must call SyncAll equally often, even one that has no work.");
+  if (engine::block_index() >= blocks) return;
+  const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, engine::block_index(), 0, blocks));
+  const uint64_t arrivals = counter(Counted::kBarrierArrivals, blocks, 0, round);
+  signal(call, arrivals);
+  await(call, arrivals, blocks, "Every block must call SyncAll equally often, even one that has no work.");
 }
 
 // The blocks that a flag joins: all of them, or a pair.
@@ -72,22 +74,14 @@ namespace AscendC {
 template <bool isAIVOnly = true>
 ASCENDC_INLINE void SyncAll(ASCENDC_SITE) {
   static_assert(isAIVOnly, "SyncAll<false> waits for the cube unit, which this SDK does not support.");
-  ascendc::lang::meet_all_blocks({"SyncAll", site});
+  ascendc::lang::meet_blocks({"SyncAll", site}, ascendc::engine::block_count());
 }
 
 // The form that meets in software. With `usedCores`, only the first so many blocks take part.
 template <bool isAIVOnly = true>
 void SyncAll(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& /*scratch*/, int32_t usedCores = 0,
              ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"SyncAll", site};
-  if (usedCores == 0) return meet_all_blocks(call);
-  sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
-  if (ascendc::engine::block_index() >= static_cast<uint32_t>(usedCores)) return;
-  const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, ascendc::engine::block_index(), 0, usedCores));
-  signal(call, counter(Counted::kBarrierArrivals, 0, 0, usedCores));
-  await(call, counter(Counted::kBarrierArrivals, 0, 0, usedCores), round * usedCores,
-        "Each of the first usedCores blocks must call SyncAll equally often.");
+  ascendc::lang::meet_blocks({"SyncAll", site}, usedCores != 0 ? usedCores : ascendc::engine::block_count());
 }
 
 // Mode 0 joins all blocks, and mode 1 each even block and the next.

@@ -71,13 +71,13 @@ void CreateVecIndex(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> first, A
 template <class T>
 ASCENDC_INLINE void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, ascendc::lang::Scalar<T> value,
                                      ASCENDC_SITE) {
-  ascendc::lang::fill({"InitGlobalMemory", site}, PIPE_MTE3, ascendc::lang::counted(count), value, dst.GetPhyAddr());
+  ascendc::lang::fill({"InitGlobalMemory", site}, PIPE_MTE3, ascendc::lang::counted(count), value, dst.start());
 }
 
 template <class T>
 ASCENDC_INLINE void InitOutput(const GlobalTensor<T>& dst, uint32_t count, ascendc::lang::Scalar<T> value = 0,
                                ASCENDC_SITE) {
-  ascendc::lang::fill({"InitOutput", site}, PIPE_MTE3, ascendc::lang::counted(count), value, dst.GetPhyAddr());
+  ascendc::lang::fill({"InitOutput", site}, PIPE_MTE3, ascendc::lang::counted(count), value, dst.start());
 }
 
 }  // namespace AscendC

@@ -59,7 +59,7 @@ ASCENDC_INLINE void set_atomic_none() { AscendC::SetAtomicNone(); }
 
 #define ASCENDC_RAW_BINARY(name, call)                                                                        \
   template <class T>                                                                                          \
-  ASCENDC_INLINE void name(T* dst, const T* src0, const T* src1, uint8_t repeats, uint8_t dst_block,          \
+  ASCENDC_INLINE void name(T* dst, const T* src0, const T* src1, lang::Field8 repeats, uint8_t dst_block,     \
                            uint8_t src0_block, uint8_t src1_block, uint8_t dst_repeat, uint8_t src0_repeat,   \
                            uint8_t src1_repeat, ASCENDC_SITE) {                                               \
     AscendC::call<T, false>(in_ub(dst), in_ub(src0), in_ub(src1), 0, repeats,                                 \
@@ -67,7 +67,7 @@ ASCENDC_INLINE void set_atomic_none() { AscendC::SetAtomicNone(); }
   }
 
 #define ASCENDC_RAW_STRIDES \
-  uint8_t repeats, uint16_t dst_block, uint16_t src_block, uint8_t dst_repeat, uint8_t src_repeat
+  lang::Field8 repeats, uint16_t dst_block, uint16_t src_block, uint8_t dst_repeat, uint8_t src_repeat
 
 #define ASCENDC_RAW_UNARY(name, call)                                                                                  \
   template <class T>                                                                                                   \
@@ -89,11 +89,11 @@ ASCENDC_INLINE void set_atomic_none() { AscendC::SetAtomicNone(); }
                                        {dst_block, src_block, dst_repeat, src_repeat}, site);        \
   }
 
-#define ASCENDC_RAW_GROUP_REDUCTION(name, call)                                                            \
-  template <class T>                                                                                       \
-  ASCENDC_INLINE void name(T* dst, const T* src, uint8_t repeats, uint16_t dst_repeat, uint16_t src_block, \
-                           uint16_t src_repeat, ASCENDC_SITE) {                                            \
-    AscendC::call<T, false>(in_ub(dst), in_ub(src), repeats, 0, dst_repeat, src_block, src_repeat, site);  \
+#define ASCENDC_RAW_GROUP_REDUCTION(name, call)                                                                 \
+  template <class T>                                                                                            \
+  ASCENDC_INLINE void name(T* dst, const T* src, lang::Field8 repeats, uint16_t dst_repeat, uint16_t src_block, \
+                           uint16_t src_repeat, ASCENDC_SITE) {                                                 \
+    AscendC::call<T, false>(in_ub(dst), in_ub(src), repeats, 0, dst_repeat, src_block, src_repeat, site);       \
   }
 
 // clang-format off
@@ -138,20 +138,20 @@ ASCENDC_RAW_GROUP_REDUCTION(vcpadd, PairReduceSum)
 // clang-format on
 
 template <class T>
-ASCENDC_INLINE void vcadd(T* dst, const T* src, uint8_t repeats, uint16_t dst_repeat, uint16_t src_block,
+ASCENDC_INLINE void vcadd(T* dst, const T* src, lang::Field8 repeats, uint16_t dst_repeat, uint16_t src_block,
                           uint16_t src_repeat, bool to_accumulator = false, ASCENDC_SITE) {
   if (to_accumulator) engine::fault({"vcadd", site}, "the accumulator register is not supported. Pass a mode of 0.");
   AscendC::WholeReduceSum<T, false>(in_ub(dst), in_ub(src), 0, repeats, dst_repeat, src_block, src_repeat, site);
 }
 
 template <class T>
-ASCENDC_INLINE void vector_dup(T* dst, lang::Scalar<T> scalar, uint8_t repeats, uint16_t dst_block,
+ASCENDC_INLINE void vector_dup(T* dst, lang::Scalar<T> scalar, lang::Field8 repeats, uint16_t dst_block,
                                uint16_t /*src_block*/, uint8_t dst_repeat, uint8_t /*src_repeat*/, ASCENDC_SITE) {
   AscendC::Duplicate<T, false>(in_ub(dst), scalar, 0, repeats, dst_block, dst_repeat, site);
 }
 
 template <class T>
-ASCENDC_INLINE void vbrcb(T* dst, const T* src, uint16_t dst_block, uint16_t dst_repeat, uint8_t repeats,
+ASCENDC_INLINE void vbrcb(T* dst, const T* src, uint16_t dst_block, uint16_t dst_repeat, lang::Field8 repeats,
                           ASCENDC_SITE) {
   AscendC::Brcb(in_ub(dst), in_ub(src), repeats, {dst_block, dst_repeat}, site);
 }

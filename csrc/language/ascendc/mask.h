@@ -14,7 +14,7 @@ class MaskArgument {
 
   ASCENDC_INLINE void load_register(Call call, uint32_t lanes, bool counts_lanes) const {
     const bool is_prefix = is_count_ && !counts_lanes;
-    if (is_prefix) observer::limit(call, "mask", value_, lanes);
+    if (is_prefix) limit(call, "mask", value_, lanes);
     engine::registers().mask = is_prefix ? first_lanes(value_) : value_;
   }
 
@@ -25,7 +25,7 @@ class MaskArgument {
 
 // The lanes of a call in its repeat form. Unless it sets the mask, it uses what the register holds.
 template <bool kSetsMask, class... Operands>
-ASCENDC_INLINE Lanes lanes_of(Call call, MaskArgument mask, uint64_t repeats) {
+ASCENDC_INLINE Lanes lanes_of(Call call, MaskArgument mask, int64_t repeats) {
   static_assert(((kElementBits<Operands> >= 16) || ...),
                 "An A2 has no repeats of 8-bit lanes. Use ReinterpretCast<uint16_t>.");
   constexpr uint32_t kLanes = repeat_lanes<Operands...>();
@@ -56,7 +56,7 @@ ASCENDC_INLINE Lanes counted_lanes(int64_t count) {
 }
 
 template <uint32_t kRepeatBits = 8, class T>
-ASCENDC_INLINE Strided<T> strided(Call call, Local<T> start, uint64_t block_stride, uint64_t repeat_stride) {
+ASCENDC_INLINE Strided<T> strided(Call call, Local<T> start, int64_t block_stride, int64_t repeat_stride) {
   return {start,
           {fit<16>(call, "a block stride", block_stride) * kBlockBytes,
            fit<kRepeatBits>(call, "a repeat stride", repeat_stride) * kBlockBytes}};

@@ -144,9 +144,15 @@ ASCENDC_INLINE constexpr Raw<T> raw(T value) {
   return __builtin_bit_cast(Raw<T>, value);
 }
 
-// Fields of an instruction, as a kernel's arguments and parameter structs hold them.
+// Fields of an instruction, as a kernel's arguments and parameter structs hold them. For the checker they keep a value
+// that does not fit, in the type that the narrow ones are promoted to anyway.
+#ifdef ASCENDC_WATCHABLE
+using Field8 = int32_t;
+using Field16 = int32_t;
+#else
 using Field8 = uint8_t;
 using Field16 = uint16_t;
+#endif
 
 // The bytes that so many elements skip, and the elements that so many bytes hold.
 template <class T>

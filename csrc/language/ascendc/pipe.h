@@ -28,7 +28,6 @@ class TPipe {
     queue.address_ = reserve(call, count, bytes == 0 ? 1 : bytes);  // A queue tells its buffers apart by address.
     queue.count_ = count;
     queue.bytes_ = (used_ - queue.address_) / count;
-    for (uint32_t index = 0; index < count; ++index) queue.report(call, ascendc::lang::BufferStep::kInit, index);
     return true;
   }
 
@@ -37,7 +36,6 @@ class TPipe {
     const Call call{"InitBuffer", site};
     buffer.address_ = reserve(call, 1, bytes);
     buffer.bytes_ = used_ - buffer.address_;
-    ascendc::observer::buffer(call, ascendc::lang::BufferStep::kInit, PIPE_V, PIPE_V, buffer.address_, buffer.bytes_);
     return true;
   }
 
@@ -78,10 +76,11 @@ class TPipe {
  private:
   uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
     const uint64_t each = ascendc::lang::round_up_to_block(ascendc::lang::bytes_of<uint8_t>(bytes));
+    if (auto* const watcher = ascendc::engine::watcher()) watcher->reserve(call, used_, count, each);
     if (used_ + count * each > ascendc::engine::ub_bytes()) {
       ascendc::engine::fault(call,
                              "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. Use "
-                             "smaller tiles or fewer buffers.",
+                             "smaller tiles or fewer buffers. [ub-overflow]",
                              count, static_cast<long long>(bytes), used_, ascendc::engine::ub_bytes());
     }
     used_ += count * each;

@@ -1,4 +1,4 @@
-// The few things that a kernel can do to memory. Each keeps the access inside memory that exists, tells the observer,
+// The few things that a kernel can do to memory. Each keeps the access inside memory that exists, tells the checker,
 // and hands plain pointers to the engine. No other part of the language touches UB or GM.
 #pragma once
 
@@ -6,34 +6,59 @@
 
 namespace ascendc::lang {
 
+template <class Pattern, class... Operands>
+ASCENDC_INLINE void report_map(Call call, const Pattern& lanes, const Operands&... given) {
+  const Operand operands[] = {given...};
+  engine::watcher()->map(call, lanes, operands, sizeof...(Operands));
+}
+
 // dst[i] = element(sources[i]...), in each operand's Wide type.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst, Local<S>... sources) {
   const auto run = [&](const S*... from) __attribute__((always_inline)) {
-    engine::map(touch(call, PIPE_V, Use::kWrite, dst, {bytes_of<D>(count)}), count, element, from...);
+    D* const to = touch(call, dst, bytes_of<D>(count));
+    if (engine::watcher()) report_map(call, count, Operand{dst.place()}, Operand{sources.place()}...);
+    engine::map(to, count, element, from...);
   };
-  run(touch(call, PIPE_V, Use::kRead, sources, {bytes_of<S>(count)})...);
+  run(touch(call, sources, bytes_of<S>(count))...);
 }
 
 // The same, a repeat at a time, and each repeat is read before it is written. A Bit is an element of 0 or not 0.
 template <class D, class Element, class... S>
 void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided<S>... sources) {
   const auto run = [&](Repeated<S>... from) __attribute__((always_inline)) {
-    engine::map(touch(call, Use::kWrite, dst, lanes), lanes, element, from...);
+    const Repeated<D> to = touch(call, dst, lanes);
+    if (engine::watcher()) report_map(call, lanes, dst.operand(), sources.operand()...);
+    engine::map(to, lanes, element, from...);
   };
-  run(touch(call, Use::kRead, sources, lanes)...);
+  run(touch(call, sources, lanes)...);
+}
+
+// An operand, in UB or GM, of which a call reads or writes every byte.
+template <class Start>
+ASCENDC_INLINE const auto* read_all(Call call, pipe_t pipe, Start start, uint64_t bytes) {
+  const auto* const pointer = touch(call, start, bytes);
+  if (Watcher* const watcher = engine::watcher()) watcher->read(call, pipe, start.place(), bytes);
+  return pointer;
+}
+
+template <class Start>
+ASCENDC_INLINE auto* write_all(Call call, pipe_t pipe, Start start, uint64_t bytes, const void* value = nullptr) {
+  auto* const pointer = touch(call, start, bytes);
+  if (Watcher* const watcher = engine::watcher()) watcher->write(call, pipe, start.place(), bytes, value);
+  return pointer;
 }
 
 // dst[i] = element(i), in UB or GM.
 template <class Target, class Element>
 ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element element, Target dst) {
-  engine::generate(touch(call, pipe, Use::kWrite, dst, {bytes_of<decltype(element(0))>(count)}), count, element);
+  engine::generate(write_all(call, pipe, dst, bytes_of<decltype(element(0))>(count)), count, element);
 }
 
 // Combines element(source[i]) as a tree, in an order that depends on nothing but the count.
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element element, Local<T> source) {
-  return engine::reduce(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, combine, element);
+  return engine::reduce(read_all(call, PIPE_V, source, bytes_of<T>(count)), count, combine, element);
 }
 
 // Combines each kGroup lanes, and stores result(total, the first lane that equals it). A repeat's results lie side by
@@ -41,14 +66,12 @@ ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element e
 template <uint32_t kGroup, class R, class T, class Combine, class Result>
 void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result, Local<R> dst, uint32_t pitch,
                    Strided<T> source) {
-  const Repeated<T> from = touch(call, Use::kRead, source, lanes);
+  const Repeated<T> from = touch(call, source, lanes);
   const auto groups = [](Mask mask) { return first_lanes((end_of(mask) + kGroup - 1) / kGroup); };
-  const Lanes results{lanes.repeats, groups(lanes.mask), groups(lanes.last)};
-  uint8_t* const to = inside_ub(call, dst.address, Strides<R>{kBlockBytes, pitch}.span(results));
-  if constexpr (observer::kIsPresent) {
-    lanes.for_each_run(kGroup, [&](uint32_t repeat, uint32_t first, uint32_t) {
-      touch(call, PIPE_V, Use::kWrite, dst.after(repeat * pitch) + first / kGroup, {sizeof(R)});
-    });
+  const Strided<R> results{dst.anywhere(), {kBlockBytes, pitch}};
+  uint8_t* const to = touch(call, results, Lanes{lanes.repeats, groups(lanes.mask), groups(lanes.last)}).start;
+  if (Watcher* const watcher = engine::watcher()) {
+    watcher->reduce_groups(call, lanes, kGroup, results.operand(), source.operand());
   }
   engine::reduce_groups<kGroup>(to, pitch, lanes, combine, result, from);
 }
@@ -56,24 +79,26 @@ void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result
 // The position of the first element that matches, or `count`.
 template <class T, class Matches>
 ASCENDC_INLINE uint32_t find(Call call, int64_t count, Matches matches, Local<T> source) {
-  return engine::find(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, matches);
+  return engine::find(read_all(call, PIPE_V, source, bytes_of<T>(count)), count, matches);
 }
 
 // dst[i] = the element at `base` plus offsets[i] bytes.
 template <class T>
 ASCENDC_INLINE void gather(Call call, int64_t count, Local<T> dst, Local<T> base, Local<uint32_t> offsets) {
-  inside_ub(call, base.address, count == 0 ? 0 : sizeof(T));
+  touch(call, base, count == 0 ? 0 : sizeof(T));
   const uint32_t highest = engine::ub_bytes() - sizeof(T);
   const auto leaves_ub = [=](uint32_t offset) { return base.address + offset > highest; };
-  const uint32_t* const from = touch(call, PIPE_V, Use::kRead, offsets, {bytes_of<uint32_t>(count)});
+  const uint32_t* const from = read_all(call, PIPE_V, offsets, bytes_of<uint32_t>(count));
   if (const uint32_t lane = engine::find(from, count, leaves_ub); lane < count) {
     engine::fault(call, "offset %u is %u bytes, which leaves UB. Offsets count bytes; set every one, padding included.",
                   lane, engine::load(from + lane));
   }
-  if constexpr (observer::kIsPresent) {
-    for (int64_t lane = 0; lane < count; ++lane) touch(call, PIPE_V, Use::kRead, base.after(from[lane]), {sizeof(T)});
+  T* const to = touch(call, dst, bytes_of<T>(count));
+  if (Watcher* const watcher = engine::watcher()) {
+    const uint32_t one_run = 0;
+    watcher->permute(call, dst.place(), base.place(), {1, static_cast<uint32_t>(count), &one_run, from});
   }
-  engine::gather(touch(call, PIPE_V, Use::kWrite, dst, {bytes_of<T>(count)}), count, base.address, from);
+  engine::gather(to, count, base.address, from);
 }
 
 // A UB operand whose elements lie wherever `offset` says, within `span` bytes.
@@ -95,66 +120,96 @@ ASCENDC_INLINE auto rows_at(Local<T> start, uint64_t rows, uint64_t width, uint6
   return Scattered{start, extent.span(), [pitch_bytes](uint32_t row) { return row * pitch_bytes; }};
 }
 
+template <class Target, class Source>
+__attribute__((noinline)) void report_rearrangement(Call call, uint32_t runs, uint32_t lanes, const Target& dst,
+                                                    const Source& source) {
+  uint32_t* const offsets = static_cast<uint32_t*>(__builtin_alloca(runs * (lanes + 1) * sizeof(uint32_t)));
+  for (uint32_t run = 0; run < runs; ++run) {
+    offsets[run] = dst.offset(run);
+    for (uint32_t lane = 0; lane < lanes; ++lane) offsets[runs + run * lanes + lane] = source.offset(run, lane);
+  }
+  engine::watcher()->permute(call, dst.start.place(), source.start.place(), {runs, lanes, offsets, offsets + runs});
+}
+
 // Fills runs of `lanes` elements, each at dst.offset(run), from source.offset(run, lane). The two may overlap.
 template <class T, class To, class From>
 ASCENDC_INLINE void rearrange(Call call, uint32_t runs, uint32_t lanes, Scattered<T, To> dst,
                               Scattered<T, From> source) {
   if (runs == 0 || lanes == 0) return;
-  const uint8_t* const from = inside_ub(call, source.start.address, source.span);
-  uint8_t* const to = inside_ub(call, dst.start.address, dst.span);
-  for (uint32_t run = 0; observer::kIsPresent && run < runs; ++run) {
-    for (uint32_t lane = 0; lane < lanes; ++lane) {
-      touch(call, PIPE_V, Use::kRead, source.start.after(source.offset(run, lane)), {sizeof(T)});
-    }
-    touch(call, PIPE_V, Use::kWrite, dst.start.after(dst.offset(run)), {lanes * sizeof(T)});
-  }
+  const uint8_t* const from = touch(call, source.start.template as<uint8_t>(), source.span);
+  uint8_t* const to = touch(call, dst.start.template as<uint8_t>(), dst.span);
+  if (engine::watcher()) report_rearrangement(call, runs, lanes, dst, source);
   engine::rearrange<T>(to, dst.span, dst.offset, runs, lanes, from, source.span, source.offset);
 }
 
 // Calls use(position), where position(n) is that of the element with the n-th highest key. Ties keep their order.
 template <class T, class Key, class User>
 ASCENDC_INLINE void sort(Call call, int64_t count, Key key, Local<T> source, User use) {
-  engine::sort(touch(call, PIPE_V, Use::kRead, source, {bytes_of<T>(count)}), count, key, use);
+  engine::sort(read_all(call, PIPE_V, source, bytes_of<T>(count)), count, key, use);
 }
 
-// Either side is a Local or a GM pointer. The two extents differ at most in pitch.
+// Either side is a Local or a Global. The two extents differ at most in pitch.
 template <class Target, class Source>
 ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_extent, Source source,
                          Extent source_extent) {
-  const bool is_atomic = pipe == PIPE_MTE3 && engine::has_atomic_mode();
-  const void* from = touch(call, pipe, Use::kRead, source, source_extent);
-  void* to = touch(call, pipe, is_atomic ? Use::kAtomic : Use::kWrite, target, target_extent);
+  const void* from = touch(call, source, source_extent.span());
+  void* to = touch(call, target, target_extent.span());
+  if (Watcher* const watcher = engine::watcher()) {
+    const Use use = pipe == PIPE_MTE3 && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
+    watcher->copy(call, pipe, use, target.place(), target_extent, source.place(), source_extent);
+  }
   engine::copy(pipe, to, target_extent, from, source_extent);
 }
 
-template <class T, class Operand>
-ASCENDC_INLINE T load(Call call, pipe_t pipe, Operand operand) {
+template <class T, class Start>
+ASCENDC_INLINE T load(Call call, pipe_t pipe, Start start) {
   static_assert(kElementBits<T> != 4, "An int4b_t has no address of its own. Cast the tensor to half first.");
-  return engine::load(touch(call, pipe, Use::kRead, operand, {sizeof(T)}));
+  return engine::load(read_all(call, pipe, start, sizeof(T)));
 }
 
-template <class Operand, class T>
-ASCENDC_INLINE void store(Call call, pipe_t pipe, Operand operand, T value) {
-  engine::store(touch(call, pipe, Use::kWrite, operand, {sizeof(T)}), value);
+template <class Start, class T>
+ASCENDC_INLINE void store(Call call, pipe_t pipe, Start start, T value) {
+  const T shown = value;
+  engine::store(write_all(call, pipe, start, sizeof(T), &shown), value);
+}
+
+// A reference for the scalar unit, through which it may read or write.
+template <template <class> class Start, class T>
+ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
+  T* const element = touch(call, start, sizeof(T));
+  if (Watcher* const watcher = engine::watcher()) {
+    watcher->read(call, PIPE_S, start.place(), sizeof(T));
+    watcher->expose(start.place(), sizeof(T));
+  }
+  return *element;
 }
 
 // Copies one element within UB.
 template <class T>
 ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
-  store(call, PIPE_V, dst, load<T>(call, PIPE_V, source));
+  T* const to = touch(call, dst, sizeof(T));
+  const T* const from = touch(call, source, sizeof(T));
+  if (Watcher* const watcher = engine::watcher()) {
+    watcher->copy(call, PIPE_V, Use::kWrite, dst.place(), {sizeof(T)}, source.place(), {sizeof(T)});
+  }
+  engine::store(to, engine::load(from));
 }
 
-// An engine finishes each primitive before it starts the next, so ordering between pipes concerns only the observer.
+// An engine finishes each primitive before it starts the next, so ordering between pipes concerns only the checker.
 ASCENDC_INLINE void sync(Call call, SyncStep step, pipe_t from, pipe_t to, int event) {
-  observer::sync(call, step, from, to, event);
+  if (Watcher* const watcher = engine::watcher()) watcher->sync(call, step, from, to, event);
 }
 
 // The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value.
-inline uint64_t signal(Call call, uint64_t counter) { return engine::signal(call, counter); }
+inline uint64_t signal(Call call, uint64_t counter) {
+  if (Watcher* const watcher = engine::watcher()) watcher->signal(counter);
+  return engine::signal(call, counter);
+}
 
 // Lets other blocks run until the counter reaches `value`. If none of them can, that is a fault, with this remedy.
 inline void await(Call call, uint64_t counter, uint64_t value, const char* remedy) {
-  if (const char* wrong = engine::await(counter, value)) engine::fault(call, "%s %s", wrong, remedy);
+  if (const char* wrong = engine::await(counter, value)) engine::fault(call, "%s %s [deadlock]", wrong, remedy);
+  if (Watcher* const watcher = engine::watcher()) watcher->awaited(call, counter);
 }
 
 }  // namespace ascendc::lang

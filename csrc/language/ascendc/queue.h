@@ -68,7 +68,7 @@ class TBuf {
     if (address_ == ascendc::lang::kUnbound) {
       ascendc::engine::fault({"TBuf::Get", site}, "this TBuf has no memory. Call pipe.InitBuffer on it first.");
     }
-    return {{address_ + offset_bytes}, static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
+    return {{address_ + offset_bytes, address_}, static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
   }
 
   // A queue's calls are there too, but the memory is always the same and nothing is ordered.
@@ -113,7 +113,7 @@ class TQueBind {
     if (idle == 0) {
       ascendc::engine::fault(call,
                              "all %u buffer(s) of this queue are in use, so the chip would hang. Call FreeTensor "
-                             "first, or give InitBuffer more buffers.",
+                             "first, or give InitBuffer more buffers. [queue]",
                              count_);
     }
     // Buffers take turns, as double buffering expects.
@@ -121,40 +121,56 @@ class TQueBind {
     const uint32_t index = __builtin_ctz(later != 0 ? later : idle);
     allocated_ |= 1u << index;
     next_ = index + 1;
-    return tensor<T>(call, Step::kAllocate, index);
+    report(call, Step::kAllocate, consumer_at(target), producer_at(source), address_ + index * bytes_);
+    return tensor<T>(index);
   }
 
   template <class T>
+  ASCENDC_INLINE bool EnQue(const LocalTensor<T>& tensor, ASCENDC_SITE) {
+    return EnQue<source, target>(tensor, site);
+  }
+
+  // Orders the pipes of these two positions instead of the queue's own.
+  template <TPosition from, TPosition to, class T>
   ASCENDC_INLINE bool EnQue(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"EnQue", site};
     const uint32_t index = held_index(call, tensor.start().address);
     if (!VacantInQue()) {
       ascendc::engine::fault(
-          call, "the queue already holds its depth of %d tensor(s). DeQue first, or raise the depth.", depth);
+          call, "the queue already holds its depth of %d tensor(s). DeQue first, or raise the depth. [queue]", depth);
     }
     order_ |= uint64_t{index} << (4 * GetTensorCountInQue());
     queued_ |= 1u << index;
-    report(call, Step::kEnqueue, index);
+    report(call, Step::kEnqueue, producer_at(from), consumer_at(to), address_ + index * bytes_);
     return true;
   }
 
   template <class T>
   ASCENDC_INLINE LocalTensor<T> DeQue(ASCENDC_SITE) {
+    return DeQue<source, target, T>(site);
+  }
+
+  template <TPosition from, TPosition to, class T>
+  ASCENDC_INLINE LocalTensor<T> DeQue(ASCENDC_SITE) {
     const Call call{"DeQue", site};
-    if (queued_ == 0) ascendc::engine::fault(call, "the queue is empty, so the chip would hang. EnQue a tensor first.");
+    if (queued_ == 0)
+      ascendc::engine::fault(call, "the queue is empty, so the chip would hang. EnQue a tensor first. [queue]");
     const uint32_t index = order_ & 15;
     order_ >>= 4;
     queued_ &= ~(1u << index);
-    return tensor<T>(call, Step::kDequeue, index);
+    report(call, Step::kDequeue, producer_at(from), consumer_at(to), address_ + index * bytes_);
+    return tensor<T>(index);
   }
 
   template <class T>
   ASCENDC_INLINE void FreeTensor(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"FreeTensor", site};
-    if (!owns(tensor.start().address) && ascendc::lang::free_stray(tensor.start().address)) return;
+    if (const uint32_t address = tensor.start().address; !owns(address) && ascendc::lang::free_stray(address)) {
+      return report(call, Step::kFreeElsewhere, consumer_at(target), producer_at(source), address);
+    }
     const uint32_t index = held_index(call, tensor.start().address);
     allocated_ &= ~(1u << index);
-    report(call, Step::kFree, index);
+    report(call, Step::kFree, consumer_at(target), producer_at(source), address_ + index * bytes_);
   }
 
   int32_t GetTensorCountInQue() const { return __builtin_popcount(queued_); }
@@ -166,17 +182,21 @@ class TQueBind {
  private:
   friend class TPipe;
 
-  static constexpr pipe_t kProducer = source == TPosition::GM || source == TPosition::VECIN ? PIPE_MTE2 : PIPE_V;
-  static constexpr pipe_t kConsumer = target == TPosition::GM || target == TPosition::VECOUT ? PIPE_MTE3 : PIPE_V;
+  static constexpr pipe_t producer_at(TPosition position) {
+    return position == TPosition::GM || position == TPosition::VECIN ? PIPE_MTE2 : PIPE_V;
+  }
 
-  ASCENDC_INLINE void report(Call call, Step step, uint32_t index) const {
-    ascendc::observer::buffer(call, step, kProducer, kConsumer, address_ + index * bytes_, bytes_);
+  static constexpr pipe_t consumer_at(TPosition position) {
+    return position == TPosition::GM || position == TPosition::VECOUT ? PIPE_MTE3 : PIPE_V;
+  }
+
+  ASCENDC_INLINE void report(Call call, Step step, pipe_t from, pipe_t to, uint32_t address) const {
+    if (auto* const watcher = ascendc::engine::watcher()) watcher->hand_over(call, step, from, to, address);
   }
 
   template <class T>
-  ASCENDC_INLINE LocalTensor<T> tensor(Call call, Step step, uint32_t index) const {
-    report(call, step, index);
-    return {{address_ + index * bytes_}, bytes_};
+  ASCENDC_INLINE LocalTensor<T> tensor(uint32_t index) const {
+    return {{address_ + index * bytes_, address_ + index * bytes_}, bytes_};
   }
 
   bool owns(uint32_t address) const { return address - address_ < count_ * bytes_; }
@@ -184,13 +204,15 @@ class TQueBind {
   // The buffer at `address`, which the kernel must hold: allocated, and not waiting in the queue.
   ASCENDC_INLINE uint32_t held_index(Call call, uint32_t address) const {
     if (!owns(address)) {
-      ascendc::engine::fault(call, "the tensor does not belong to this queue. Use the queue that allocated it.");
+      ascendc::engine::fault(call,
+                             "the tensor does not belong to this queue. Use the queue that allocated it. [queue]");
     }
     const uint32_t index = (address - address_) / bytes_;
     if ((allocated_ >> index & 1) == 0) {
-      ascendc::engine::fault(call, "the tensor was already freed. Get a new one from AllocTensor.");
+      ascendc::engine::fault(call, "the tensor was already freed. Get a new one from AllocTensor. [queue]");
     }
-    if ((queued_ >> index & 1) != 0) ascendc::engine::fault(call, "the tensor is still in the queue. DeQue it first.");
+    if ((queued_ >> index & 1) != 0)
+      ascendc::engine::fault(call, "the tensor is still in the queue. DeQue it first. [queue]");
     return index;
   }
 

@@ -31,8 +31,8 @@ ASCENDC_INLINE void reduce_tensor(Call call, int64_t count, Combine combine, boo
                                   Local<T> src) {
   const float total = reduce(call, count, combine, src);
   const uint32_t index = with_index ? position_of(call, count, total, src) : 0;
-  store(call, PIPE_V, dst, static_cast<T>(total));
-  if (with_index) store(call, PIPE_V, raw(dst + 1), static_cast<Raw<T>>(index));
+  store(call, PIPE_V, dst.anywhere(), static_cast<T>(total));
+  if (with_index) store(call, PIPE_V, raw(dst.anywhere() + 1), static_cast<Raw<T>>(index));
 }
 
 // This is a routine of several instructions on the chip, so it is not limited to 255 repeats.
@@ -42,7 +42,7 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
   Lanes lanes = lanes_of<true, T>(call, mask, 0);
   if (!engine::registers().counts_lanes) lanes.repeats = repeats;
   const Strided<T> src = strided<16>(call, start, 1, repeat_stride);
-  inside_ub(call, start.address, src.strides.span(lanes));
+  touch(call, src, lanes);
   float total = Combine::kIdentity;
   lanes.for_each_run(repeat_lanes<T>(), [&](uint32_t repeat, uint32_t first, uint32_t count) {
     total = combine(total, reduce(call, count, combine, src.at(repeat, first)));
@@ -54,8 +54,8 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
       if (lane < count) index = repeat * repeat_lanes<T>() + first + lane;
     });
   }
-  store(call, PIPE_V, dst, static_cast<T>(total));
-  if (with_index) store(call, PIPE_V, raw(dst + 1), static_cast<Raw<T>>(index));
+  store(call, PIPE_V, dst.anywhere(), static_cast<T>(total));
+  if (with_index) store(call, PIPE_V, raw(dst.anywhere() + 1), static_cast<Raw<T>>(index));
 }
 
 // The arguments that every reducing instruction has. The target's stride counts the results of one repeat.

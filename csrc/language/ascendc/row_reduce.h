@@ -38,7 +38,7 @@ namespace ascendc::lang {
 template <class T, class Combine>
 void reduce_rows(Call call, uint32_t rows, uint32_t width, uint32_t pitch, Combine combine, float divisor, Local<T> dst,
                  Local<T> src) {
-  inside_ub(call, dst.address, bytes_of<T>(rows));
+  touch(call, dst, bytes_of<T>(rows));
   for (uint64_t row = 0; row < rows; ++row) {
     store(call, PIPE_V, dst + row, static_cast<T>(reduce(call, counted(width), combine, src + row * pitch) / divisor));
   }

@@ -139,17 +139,17 @@ void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& ids, con
              int32_t repeatTimes, ASCENDC_SITE) {
   ASCENDC_REQUIRE(Extract, T, ASCENDC_FLOATS);
   using namespace ascendc::lang;
+  const Call call{"Extract", site};
   const uint32_t count = counted(repeatTimes * kSortGroup);
-  const auto extract = [&](auto dst, uint32_t field_offset) {
+  const auto extract = [&](auto dst, auto src, uint32_t field_offset) {
     const auto offset = [=](uint32_t, uint32_t index) { return index * sizeof(Record) + field_offset; };
-    rearrange({"Extract", site}, 1, count, rows_at(dst, 1, count, 0),
-              Scattered{decltype(dst){records.start().address}, bytes_of<Record>(count), offset});
+    rearrange(call, 1, count, rows_at(dst, 1, count, 0), Scattered{src, bytes_of<Record>(count), offset});
   };
   // A target that is the records themselves must come last.
   const bool ids_first = ids.start().address != records.start().address;
-  if (ids_first) extract(ids.start(), 4);
-  extract(raw(scores.start()), 0);
-  if (!ids_first) extract(ids.start(), 4);
+  if (ids_first) extract(ids.start(), records.start().template as<uint32_t>(), 4);
+  extract(raw(scores.start()), raw(records.start()), 0);
+  if (!ids_first) extract(ids.start(), records.start().template as<uint32_t>(), 4);
 }
 
 template <class T>

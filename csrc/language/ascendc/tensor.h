@@ -34,7 +34,7 @@ class LocalTensor {
   // A view that starts `offset` elements later.
   ASCENDC_INLINE LocalTensor operator[](int64_t offset) const {
     const uint32_t skipped = ascendc::lang::to_bytes<T>(offset);
-    return {{start_.address + skipped}, skipped < bytes_ ? bytes_ - skipped : 0};
+    return {start_.after(skipped), skipped < bytes_ ? bytes_ - skipped : 0};
   }
 
   ASCENDC_INLINE T GetValue(int64_t index, ASCENDC_SITE) const {
@@ -47,12 +47,12 @@ class LocalTensor {
   }
 
   ASCENDC_INLINE T& operator()(int64_t index, ASCENDC_SITE) const {
-    return *touch({"operator()", site}, PIPE_S, ascendc::lang::Use::kUpdate, (*this)[index].start_, {sizeof(T)});
+    return refer_to({"operator()", site}, (*this)[index].start_);
   }
 
   template <class U>
   LocalTensor<U> ReinterpretCast() const {
-    return {{start_.address}, bytes_};
+    return {start_.template as<U>(), bytes_};
   }
 
   uint32_t GetSize() const { return ascendc::lang::to_elements<T>(bytes_); }
@@ -60,11 +60,14 @@ class LocalTensor {
   void SetSize(uint32_t elements) { bytes_ = ascendc::lang::to_bytes<T>(elements); }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
+    if (auto* const watcher = ascendc::engine::watcher()) watcher->expose(start_.place(), bytes_);
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
   }
 
   // For the language's own use.
-  ascendc::lang::Local<T> start() const { return start_; }
+  ascendc::lang::Local<T> start() const {
+    return {start_.address, start_.home, static_cast<uint8_t>(start_.address % ascendc::lang::kBlockBytes)};
+  }
 
  private:
   ascendc::lang::Local<T> start_{ascendc::lang::kUnbound};
@@ -78,27 +81,27 @@ class GlobalTensor {
 
   // The length is what GetSize reports, and no bound.
   void SetGlobalBuffer(__gm__ T* start, uint64_t elements = 0) {
-    start_ = start;
+    home_ = start_ = start;
     elements_ = elements;
   }
 
   ASCENDC_INLINE GlobalTensor operator[](uint64_t offset) const {
     GlobalTensor view;
     view.SetGlobalBuffer(GetPhyAddr(offset), offset < elements_ ? elements_ - offset : 0);
+    view.home_ = home_;
     return view;
   }
 
   ASCENDC_INLINE std::remove_const_t<T> GetValue(uint64_t index, ASCENDC_SITE) const {
-    return ascendc::lang::load<T>({"GetValue", site}, PIPE_S, GetPhyAddr(index));
+    return ascendc::lang::load<T>({"GetValue", site}, PIPE_S, (*this)[index].start());
   }
 
   ASCENDC_INLINE void SetValue(uint64_t index, T value, ASCENDC_SITE) const {
-    ascendc::lang::store({"SetValue", site}, PIPE_S, GetPhyAddr(index), value);
+    ascendc::lang::store({"SetValue", site}, PIPE_S, (*this)[index].start(), value);
   }
 
   ASCENDC_INLINE T& operator()(uint64_t index, ASCENDC_SITE) const {
-    using ascendc::lang::Use;
-    return *ascendc::lang::touch({"operator()", site}, PIPE_S, Use::kUpdate, GetPhyAddr(index), {sizeof(T)});
+    return refer_to({"operator()", site}, (*this)[index].start());
   }
 
   template <class U>
@@ -106,6 +109,7 @@ class GlobalTensor {
     GlobalTensor<U> view;
     view.SetGlobalBuffer(reinterpret_cast<U*>(start_),
                          ascendc::lang::to_elements<U>(ascendc::lang::to_bytes<T>(elements_)));
+    view.home_ = home_;
     return view;
   }
 
@@ -118,8 +122,15 @@ class GlobalTensor {
   template <CacheRwMode = CacheRwMode::RW>
   void SetL2CacheHint(CacheMode) const {}
 
+  // For the language's own use.
+  ascendc::lang::Global<T> start() const { return {start_, home_}; }
+
  private:
+  template <class>
+  friend class GlobalTensor;
+
   T* start_ = nullptr;
+  const void* home_ = nullptr;
   uint64_t elements_ = 0;
 };
 

@@ -34,7 +34,7 @@ inline const uint8_t* tiling_bytes(Call call, const void* address, uint64_t offs
                   "kernels.struct, from the struct that this entry and tiling key use.",
                   static_cast<unsigned long long>(offset + bytes), static_cast<unsigned long long>(supplied));
   }
-  return touch(call, PIPE_S, Use::kRead, static_cast<const uint8_t*>(address) + offset, {bytes});
+  return read_all(call, PIPE_S, Global<const uint8_t>{static_cast<const uint8_t*>(address) + offset, address}, bytes);
 }
 
 template <class Value>
@@ -85,10 +85,14 @@ inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
 namespace AscendC {
 
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+  if (auto* const watcher = ascendc::engine::watcher()) watcher->workspace(workspace);
   return workspace == nullptr ? nullptr : workspace + ascendc::engine::system_workspace_bytes();
 }
 
-inline void SetSysWorkspace(GM_ADDR workspace) { ascendc::engine::system_workspace() = workspace; }
+inline void SetSysWorkspace(GM_ADDR workspace) {
+  if (auto* const watcher = ascendc::engine::watcher()) watcher->workspace(workspace);
+  ascendc::engine::system_workspace() = workspace;
+}
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
 inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace(); }
 

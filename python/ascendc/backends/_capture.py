@@ -1,12 +1,12 @@
 """One capture of an ATen graph, with the copying in and out that makes a replay behave like a call."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import torch
 from torch.fx import GraphModule
 
-from ascendc import npu
+from ascendc import _runtime, npu
 from ascendc._tensors import extent_in_bytes, is_on_npu
 from ascendc.npu.streams import _capture_stream
 
@@ -29,6 +29,7 @@ class Capture:
         }
         captured_inputs = [self._buffers.get(index, value) for index, value in enumerate(inputs)]
 
+        self._last_results: list[tuple[int, int]] = []  # Addresses and generations, for the checker.
         self._graph = npu.NPUGraph()
         device = inputs[on_npu[0]].device if on_npu else None
         with torch.no_grad(), npu.stream(_capture_stream(device)):
@@ -53,10 +54,19 @@ class Capture:
             self._graph.replay()
             # Whole storages are copied, so that results which alias each other still do.
             copies: dict[int, torch.UntypedStorage] = {}
-            return [
+            results = [
                 output.of(inputs) if isinstance(output, _InputView) else _copy_out(output, copies)
                 for output in self._outputs
             ]
+        if _runtime.is_checking():
+            self._outdate_last_results(copies.values())
+        return results
+
+    def _outdate_last_results(self, new: Iterable[torch.UntypedStorage]) -> None:
+        """Upstream returns the graph's own memory by default, so this call would have overwritten them."""
+        for address, generation in self._last_results:
+            _runtime.mark_outdated(address, generation)
+        self._last_results = [(it.data_ptr(), _runtime.generation_of(it.data_ptr())) for it in new]
 
 
 class _InputView:

@@ -127,7 +127,14 @@ def _complete_flags(command: _Command) -> list[str]:
     if standard[-2:] in ("98", "03", "11", "14", "17") and "++" in standard:
         standard = f"{standard[:-2]}{needed}"
     variant = toolchain.Variant(_runtime.host_variant())
-    return [*toolchain.LANGUAGE_FLAGS, *variant.flags, *flags, standard, *toolchain.debug_flags()]
+    return [
+        *toolchain.LANGUAGE_FLAGS,
+        *toolchain.WATCHABLE_FLAGS,
+        *variant.flags,
+        *flags,
+        standard,
+        *toolchain.debug_flags(),
+    ]
 
 
 def _parse(arguments: Sequence[str]) -> _Command:
@@ -145,6 +152,8 @@ def _parse(arguments: Sequence[str]) -> _Command:
             command.stub_header = Path(value)
         elif option in ("--npu-arch", "--cce-aicore-arch") and value not in _ARCHITECTURES:
             raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2's vector unit. Use dav-2201.")
+        elif option == "--cce-auto-sync":
+            command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
         elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):
             continue
         elif option == "-I":

@@ -21,7 +21,6 @@ from ascendc.compiler.unit import Unit
 _COMMENT_OR_STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _REGISTRATION = re.compile(rb"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
 _MODULE_INIT = re.compile(r"PyInit_(\w+)")
-_TRANSLATE_ERRORS = "\nstatic const bool ascendc_translates_errors = ::ascendc::translate_launch_errors();\n"
 
 _imported: dict[Path, ModuleType] = {}
 
@@ -62,6 +61,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         flags = [
             *installed.compile_flags,
             *toolchain.LANGUAGE_FLAGS,
+            *toolchain.WATCHABLE_FLAGS,
             *variant.flags,
             "-fvisibility=hidden",
             *debug_flags,
@@ -70,13 +70,12 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         objects: list[Path] = []
         inputs, module_name = [], None
         for unit in (unit.with_defines({**default_name, **unit.defines}) for unit in units):
-            tokens, epilogue = unit.preprocess(flags, scratch), ""
+            tokens = unit.preprocess(flags, scratch)
             if found := next(filter(None, map(_MODULE_INIT.fullmatch, tokens.words)), None):
-                module_name, epilogue = found[1], _TRANSLATE_ERRORS
-                tokens = unit.preprocess([*flags, "-include", "ascendc/python_error.h"], scratch)
+                module_name = found[1]
             objects.append(scratch / f"{len(objects)}.o")
             inputs += tokens.files
-            unit.compile(rewrite_launches(tokens) + epilogue, [*flags, "-c", "-o", objects[-1]], scratch)
+            unit.compile(rewrite_launches(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
         link = [*installed.link_flags(_paths.library_dir()), "-ltorch_python", f"-o{library}"]
         toolchain.run_compiler([*objects, *link], units[0].source, scratch)

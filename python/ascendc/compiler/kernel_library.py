@@ -32,7 +32,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
     A library `to_ship` goes to other machines, so it depends on none of this one's system headers or paths.
     """
 
-    debug_flags = toolchain.debug_flags()
+    debug_flags = toolchain.debug_flags() or toolchain.quick_flags(unit.defines)
 
     def build(scratch: Path) -> Product:
         flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *debug_flags]

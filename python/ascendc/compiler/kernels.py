@@ -9,7 +9,7 @@ import torch
 
 from ascendc import _engine, _runtime
 from ascendc._tensors import describe
-from ascendc.compiler import cache, dtype_macros, exports, kernel_library
+from ascendc.compiler import cache, dtype_macros, exports, kernel_library, toolchain
 from ascendc.compiler.exports import Export
 from ascendc.compiler.kernel_library import Facts
 from ascendc.compiler.launcher import Launcher
@@ -38,6 +38,20 @@ class _Source:
         if variant == self._base_variant and not defines and expression in self._base_exports:
             return self._base_exports[expression]
         return _load(self.unit.with_defines(defines), variant, [expression])[1][expression]
+
+    def entry_address(self, instance: str, defines: Mapping[str, str], variant: int) -> int:
+        expression = exports.of_kernel(instance)
+        if variant != toolchain.CHECKED_VARIANT:
+            return self.export(expression, defines, Variant(variant)).entry
+        if not defines and instance in self.outline["entries"] and expression in self._base_exports:
+            return self._checked_plain_entries[expression].entry
+        return self.export(expression, {**defines, **toolchain.CHECKED_DEFINES}, self._base_variant).entry
+
+    @functools.cached_property
+    def _checked_plain_entries(self) -> dict[str, Export]:
+        """One build serves them all. A template's instantiations are larger, and often only one of them is wanted."""
+        plain = [exports.of_kernel(name) for name, it in self.outline["entries"].items() if not it["is_template"]]
+        return _load(self.unit.with_defines(toolchain.CHECKED_DEFINES), self._base_variant, plain)[1]
 
     def layout(self, struct: str, fields: Sequence[str]) -> Export:
         expression = exports.of_struct(struct, fields)
@@ -103,11 +117,10 @@ class Entry:
         if tiling_key is not None:
             defines["ASCENDC_TILING_KEY"] = f"{int(tiling_key)}ULL"
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
-        export_of = functools.cache(functools.partial(self._source.export, exports.of_kernel(instance), defines))
-        export = export_of(Variant(_runtime.host_variant()))
+        export = self._source.export(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
         kernel: _runtime.Kernel | VendorKernel
         if _engine.name() == "host":
-            kernel = _runtime.Kernel(instance, lambda variant: export_of(Variant(variant)).entry)
+            kernel = _runtime.Kernel(instance, functools.partial(self._source.entry_address, instance, defines))
         elif tiling_key is None and self._source.unit.tiling is None:
             kernel = VendorKernel(self._source.unit.with_defines(defines), instance, export)
         else:

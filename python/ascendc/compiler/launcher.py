@@ -78,7 +78,12 @@ class Launcher:
                     f"got {describe(value)}."
                 )
         packed[-8:] = extent.to_bytes(8, "little")  # Of the last argument, which is where tiling data goes.
-        self._kernel.launch(device, blocks, bytes(packed), operands, running_op.get())
+        scalars = self._describe_scalars(arguments) if _runtime.is_capturing() else None
+        self._kernel.launch(device, blocks, bytes(packed), operands, running_op.get(), scalars)
+
+    def _describe_scalars(self, arguments: Sequence[Any]) -> str:
+        named = ((parameter[0], value) for parameter, value in zip(self._parameters, arguments, strict=True))
+        return ", ".join(f"{name}={value!r}" for name, value in named if not isinstance(value, torch.Tensor | None))
 
 
 def _dtype_behind(ctype: CType) -> torch.dtype | None:

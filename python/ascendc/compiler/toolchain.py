@@ -8,7 +8,7 @@ import platform
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ascendc._errors import BuildError
@@ -19,7 +19,7 @@ _MAX_DIAGNOSTIC_LINES = 60
 
 
 class Variant(enum.IntEnum):
-    """The runtime's AscendcVariant."""
+    """The instruction sets among the runtime's AscendcVariant."""
 
     PORTABLE = 0
     AVX2 = 1
@@ -30,6 +30,13 @@ class Variant(enum.IntEnum):
         avx2 = ["-mavx2", "-mfma", "-mf16c"]
         avx512 = [*avx2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
         return [[], avx2, avx512][self]
+
+
+# The runtime asks for this when the checker is on. It is the host's variant, built with these macros.
+CHECKED_VARIANT = 3
+CHECKED_DEFINES = {"ASCENDC_WATCHABLE": "1", "ASCENDC_ONLY_CHECKED": "1"}
+# Host code is built once, so its kernels always hold the checker's hooks.
+WATCHABLE_FLAGS = ("-DASCENDC_WATCHABLE=1",)
 
 
 def variants_of_this_architecture() -> list[Variant]:
@@ -64,6 +71,11 @@ TRAP_HEADER = "ascendc/host_traps.h"
 def debug_flags() -> list[str]:
     """ASCENDC_DEBUG=1 builds kernels that a debugger can step through."""
     return ["-O0", "-g"] if os.environ.get("ASCENDC_DEBUG", "0") not in ("", "0") else []
+
+
+def quick_flags(defines: Mapping[str, str]) -> list[str]:
+    """A checked build is waited for, and spends its time in the checker, so it only vectorises."""
+    return ["-O1", "-ftree-vectorize"] if CHECKED_DEFINES.keys() <= defines.keys() else []
 
 
 def compiler() -> list[str]:

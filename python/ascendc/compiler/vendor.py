@@ -50,6 +50,7 @@ class VendorKernel:
         arguments: bytes,
         operands: list[tuple[str, int | bytes, int, int]],
         op_name: str | None,
+        scalars: str | None,
     ) -> None:
         npu = torch.get_device_module("npu")
         packed, error = bytearray(arguments), ctypes.create_string_buffer(_ERROR_BYTES)

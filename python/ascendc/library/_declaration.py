@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from ascendc import _engine
+from ascendc import _engine, _runtime
 from ascendc.compiler.launcher import running_op
-from ascendc.library import _dispatcher
+from ascendc.library import _checking, _dispatcher
 from ascendc.library._arguments import Arguments
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -58,6 +58,7 @@ class Op:
         functools.update_wrapper(self, allocate)
         self.name, self.dtypes = name, dtypes
         self._allocate, self._mutates = allocate, mutates
+        self._names = tuple(inspect.signature(allocate).parameters)
         self._arguments = Arguments(name, inspect.signature(allocate), dtypes, mutates, strided)
         self._launch: Callable[..., Any] | None = None
         self._reference: Callable[..., Any] | None = None
@@ -78,7 +79,7 @@ class Op:
     def launch(self, function: _Function) -> _Function:
         """Decorates the function that launches the kernels. It takes the outputs, then the op's arguments."""
         outputs = ["output"] * _dispatcher.return_count(self._overload)
-        names = list(inspect.signature(self._allocate).parameters)
+        names = list(self._names)
         try:
             self._arguments.call(inspect.signature(function).bind, outputs, names)
         except TypeError as error:
@@ -123,17 +124,32 @@ class Op:
         return self._arguments.call(self._allocate, (), dense)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
+        dense, written = self._arguments.prepare(args, kwargs, "npu")
+        mutates_anything = any(copy.numel() for _, copy in written)
+        if _runtime.wants_op_calls():
+            with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
+                result = self._allocate_and_launch(dense, mutates_anything, is_watched=True)
+        else:
+            result = self._allocate_and_launch(dense, mutates_anything, is_watched=False)
+        for original, copy in written:
+            if copy is not original:
+                original.copy_(copy)
+            torch.autograd.graph.increment_version(original)
+        return result
+
+    def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_watched: bool) -> Any:
         if self._launch is None:
             raise RuntimeError(
                 f"{self.name} has nothing to run. Decorate a function with @{self._allocate.__name__}.launch."
             )
-        dense, written = self._arguments.prepare(args, kwargs, "npu")
         result = self._arguments.call(self._allocate, (), dense)
         outputs = () if result is None else result if isinstance(result, tuple) else (result,)
         fresh, given = _tensors_in(outputs), set(map(id, _tensors_in(dense)))
         if not given.isdisjoint(map(id, fresh)):
             raise RuntimeError(f"{self.name} returns one of its arguments. Allocate a new tensor, or use mutates=.")
-        if any(tensor.numel() for tensor in fresh) or any(copy.numel() for _, copy in written):
+        if is_watched:
+            _checking.set_outputs(fresh)
+        if mutates_anything or any(tensor.numel() for tensor in fresh):
             token = running_op.set(self.name)
             try:
                 returned = self._arguments.call(self._launch, outputs, dense)
@@ -143,10 +159,6 @@ class Op:
                 raise RuntimeError(
                     f"The launch of {self.name} returned a tensor. It must fill the outputs that it gets."
                 )
-        for original, copy in written:
-            if copy is not original:
-                original.copy_(copy)
-            torch.autograd.graph.increment_version(original)
         return result
 
 

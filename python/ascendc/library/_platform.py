@@ -28,17 +28,18 @@ _overrides: dict[str, int] = {}
 
 
 def platform() -> Platform:
-    """Ask at each launch: the advice follows `torch.set_num_threads`."""
-    advised = _platform_for(torch.get_num_threads())
+    """Ask at each launch: the advice follows `torch.set_num_threads`, and under the checker it is the chip's."""
+    advised = _platform_for(None if _runtime.is_checking() else torch.get_num_threads())
     return dataclasses.replace(advised, **_overrides) if _overrides else advised  # type: ignore[arg-type]
 
 
 @functools.cache
-def _platform_for(threads: int) -> Platform:
+def _platform_for(threads: int | None) -> Platform:
     _runtime.initialize()
     chip = _runtime.chip()
     if _engine.name() == "host":
-        return Platform(chip.name, chip.vector_cores, chip.ub_bytes, threads, _HOST_TILE_BYTES)
+        advice = (chip.vector_cores, _CHIP_TILE_BYTES) if threads is None else (threads, _HOST_TILE_BYTES)
+        return Platform(chip.name, chip.vector_cores, chip.ub_bytes, *advice)
     _engine.bring_up()
     npu = torch.get_device_module("npu")
     card = npu.get_device_properties(npu.current_device())

@@ -10,7 +10,7 @@ import torch
 
 from ascendc import _runtime
 from ascendc._errors import GraphError
-from ascendc.npu import streams
+from ascendc.npu import _explanation, streams
 from ascendc.npu._optimizer_guard import guard_optimizers
 from ascendc.npu.devices import synchronize
 from ascendc.npu.memory import empty_cache
@@ -75,20 +75,19 @@ class NPUGraph:
     def enable_debug_mode(self) -> None:
         """Does nothing: `debug_dump` always works."""
 
+    def explain(self) -> _explanation.Explanation:
+        """Lists the nodes, the memory that they use, and the scalar arguments that the capture froze."""
+        return _explanation.explain(_explanation.nodes_of(self._graph), self.pool())
+
     def debug_dump(self, debug_path: str | os.PathLike[str]) -> None:
-        """Writes the nodes as a trace, in order and one microsecond each, to that path and to `<stem>.aligned.json`."""
+        """Writes the nodes as a trace that Perfetto opens, to that path and to `<stem>.aligned.json`."""
         try:
-            nodes = self._graph.nodes()
+            trace = _explanation.trace(_explanation.nodes_of(self._graph))
         except GraphError as error:
             warnings.warn(str(error), stacklevel=2)
             return
-        events = []
-        for position, (name, op_name, operands) in enumerate(nodes):
-            memory = [{"name": name, "address": hex(address), "bytes": size} for name, address, size, _ in operands]
-            details = {"op": op_name or name, "operands": memory}
-            events.append({"name": name, "ph": "X", "ts": position, "dur": 1, "pid": 0, "tid": 0, "args": details})
         for path in (Path(debug_path), Path(debug_path).with_suffix(".aligned.json")):
-            path.write_text(json.dumps(events, indent=1), encoding="ascii")
+            path.write_text(json.dumps(trace, indent=1), encoding="ascii")
 
 
 class graph:

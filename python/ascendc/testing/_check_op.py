@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc._errors import BuildError, KernelError
+from ascendc import _engine
+from ascendc._errors import BuildError, GraphError, KernelError
 from ascendc.library import _folders
+from ascendc.library._checking import check as checker
 from ascendc.library._declaration import Op
 from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, NotApplicable
@@ -55,7 +57,7 @@ def check_op(
     rtol: float | None = None,
     atol: float | None = None,
 ) -> Report:
-    """Tests an op's values, views, schema, Meta kernel, gradients and all three ways of graph capture.
+    """Tests an op's values, views, schema, Meta kernel, gradients and graph capture, all under the checker.
 
     `op` is one of our declarations, or any `torch.ops` overload given `reference`, `samples` and `dtypes`. Raises
     `AssertionError` with the report if a check fails, and otherwise returns the report, which prints as a table.
@@ -90,7 +92,7 @@ def run_checks(
     for name in checks:
         for dtype in subject.dtypes if CHECKS[name].every_dtype else subject.dtypes[:1]:
             on_step(f"{subject.name}: {name}, {dtype_name(dtype)}")
-            with seeded(0):
+            with seeded(0), checker(_engine.name() == "host"):
                 report.outcomes[name, dtype] = _run_check(subject, name, dtype, shapes, folder)
     return report
 
@@ -118,7 +120,7 @@ def _run_check(
                     note = note if passed else str(reason)
         except Exception as error:
             explanation = explain(error)
-            if name == "values" and not isinstance(error, Mismatch | BuildError | KernelError):
+            if name == "values" and not isinstance(error, Mismatch | BuildError | GraphError | KernelError):
                 explanation += "\nIf the op is not meant for this shape, have the samples yield nothing for it."
             needed = tried if name == "npugraph_ex" else [shape]  # A recompilation takes two shapes to show.
             return Outcome(passed, Failure(str(case), explanation, _command(subject, name, dtype, needed, folder)))

@@ -1,14 +1,19 @@
 // The core that this thread is standing in for.
 #pragma once
 
-#include <ascendc/call.h>
 #include <ascendc/kernel_abi.h>
-#include <ascendc/lanes.h>
+#include <ascendc/watcher.h>
+
 #include <stdarg.h>
 
 #include <exception>
 
 #include "host_streaming.h"
+
+// What --cce-auto-sync says.
+#ifndef ASCENDC_AUTO_SYNC
+#define ASCENDC_AUTO_SYNC 1
+#endif
 
 namespace AscendC {
 class TPipe;
@@ -23,7 +28,7 @@ struct Core {
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
   lang::Registers registers{};
-  uint32_t gm_reads = 0;
+  uint32_t gm_accesses = 0;
   Streamer streamer{};
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
@@ -41,12 +46,30 @@ ASCENDC_INLINE uint8_t*& system_workspace() { return current_core->system_worksp
 ASCENDC_INLINE lang::Registers& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe*& live_pipe() { return current_core->pipe; }
 
-// Unwinds the kernel to its entry, with the description in the core.
-struct Fault : std::exception {
+// Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
+ASCENDC_INLINE lang::Watcher* watcher() {
+  if constexpr (!lang::kIsWatchable) return nullptr;
+  void* const found = current_core->hardware.watcher;
+  return __builtin_expect(found != nullptr, 0) ? static_cast<lang::Watcher*>(found) : nullptr;
+}
+
+// Declared under other names, to keep the C library's headers out of kernels.
+extern "C" __attribute__((returns_twice)) int c_setjmp(void* buffer) __asm__("_setjmp");
+extern "C" __attribute__((noreturn)) void c_longjmp(void* buffer, int value) __asm__("_longjmp");
+extern "C" int c_vprintf(const char* format, va_list values) __asm__("vprintf");
+extern "C" int c_flush(void* stream) __asm__("fflush");
+
+struct NoLaunch : std::exception {
   const char* what() const noexcept override {
     return "A kernel was called as a plain function. Launch it with <<<>>>.";
   }
 };
+
+// Leaves the kernel after a fault. It jumps rather than throws, since a kernel's destructors may make calls too.
+[[noreturn]] inline void escape() {
+  if (current_core == &no_core) throw NoLaunch{};
+  c_longjmp(current_core->escape, 1);
+}
 
 [[noreturn]] __attribute__((cold, noinline, format(printf, 2, 3))) inline void fault(lang::Call call,
                                                                                      const char* format, ...) {
@@ -59,24 +82,18 @@ struct Fault : std::exception {
     __builtin_vsnprintf(core.fault + written, core.fault_capacity - written, format, values);
     va_end(values);
   }
-  throw Fault{};
+  escape();
 }
 
 // What is wrong with this access to GM, or nullptr.
-inline const char* judge_access(const void* address, uint64_t bytes, bool is_write) {
+inline const char* judge_access(const void* address, uint64_t bytes) {
   const AscendcCore& core = current_core->hardware;
   for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
     const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(it->address);
     if (offset < it->bytes && bytes <= it->bytes - offset) return nullptr;
   }
-  return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes, is_write);
+  return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
 }
-
-// Declared under other names, to keep the C library's headers out of kernels.
-extern "C" __attribute__((returns_twice)) int c_setjmp(void* buffer) __asm__("_setjmp");
-extern "C" __attribute__((noreturn)) void c_longjmp(void* buffer, int value) __asm__("_longjmp");
-extern "C" int c_vprintf(const char* format, va_list values) __asm__("vprintf");
-extern "C" int c_flush(void* stream) __asm__("fflush");
 
 inline int print(const char* format, ...) {
   va_list values;
@@ -89,11 +106,14 @@ inline int print(const char* format, ...) {
 
 // Not inlined, since a function that calls setjmp is barely optimised.
 template <class Block>
-__attribute__((noinline)) int run_catching_faults(const Block& block) noexcept {
+__attribute__((noinline)) int run_watched(const Block& block) noexcept {
   try {
+    if (lang::Watcher* const found = watcher()) found->start(lang::kWatcherVersion, ASCENDC_AUTO_SYNC, &escape);
     block();
+    if (lang::Watcher* const found = watcher()) {
+      found->finish(current_core->atomic_copy != nullptr, registers().counts_lanes);
+    }
     return 0;
-  } catch (const Fault&) {
   } catch (...) {
     const AscendcCore& core = current_core->hardware;
     __builtin_snprintf(core.fault, core.fault_capacity, "The kernel threw, and the chip has no exceptions.");
@@ -104,11 +124,11 @@ __attribute__((noinline)) int run_catching_faults(const Block& block) noexcept {
 // Runs one block of a kernel. Returns what an AscendcEntry does.
 template <class Block>
 int run_block(AscendcCore* hardware, const Block& block) noexcept {
-  uint64_t escape[64];  // Larger than a jmp_buf on x86-64 and Arm.
+  uint64_t way_out[64];  // Larger than a jmp_buf on x86-64 and Arm.
   Core core{*hardware};
-  core.escape = escape;
+  core.escape = way_out;
   current_core = &core;
-  const int status = c_setjmp(escape) == 0 ? run_catching_faults(block) : 1;
+  const int status = c_setjmp(way_out) == 0 ? run_watched(block) : 1;
   if (hardware->exceeds_caches) Streamer::finish();
   current_core = &no_core;
   return status;

@@ -11,12 +11,11 @@ struct SanitizerSite {
   uint32_t line;
 };
 
-// The compiler assumes that its handlers do not throw, so this jumps.
 [[noreturn]] inline void trap(const SanitizerSite& site, const char* mistake) {
   if (current_core == &no_core) __builtin_trap();
   const AscendcCore& core = current_core->hardware;
   __builtin_snprintf(core.fault, core.fault_capacity, "%s:%u: %s", site.file, site.line, mistake);
-  c_longjmp(current_core->escape, 1);
+  escape();
 }
 
 void division_by_zero(const SanitizerSite* site) __asm__("__ubsan_handle_divrem_overflow");

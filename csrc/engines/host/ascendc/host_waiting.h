@@ -28,10 +28,10 @@ __attribute__((cold, noinline)) inline void pause(lang::Call call) {
   if (wrong != nullptr) fault(call, "%s", wrong);
 }
 
-// A kernel may wait by reading GM until another block changes it, so every so many reads the others get a turn.
+// A kernel may wait by reading GM until another block changes it, so every so many accesses the others get a turn.
 ASCENDC_INLINE void allow_for_polling(lang::Call call) {
-  constexpr uint32_t kReadsPerTurn = 1 << 14;
-  if (++current_core->gm_reads % kReadsPerTurn == 0) pause(call);
+  constexpr uint32_t kAccessesPerTurn = 1 << 14;
+  if (++current_core->gm_accesses % kAccessesPerTurn == 0) pause(call);
 }
 
 }  // namespace ascendc::engine

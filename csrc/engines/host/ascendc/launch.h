@@ -36,15 +36,17 @@ class Launch {
       ++position;
       if constexpr (std::is_pointer_v<decltype(argument)>) {
         __builtin_snprintf(positions[count], sizeof(positions[count]), "%d", position % 1000);
-        operands[count] = {positions[count], argument, 0, 0, ASCENDC_BORROWED};
+        operands[count] = {positions[count], argument, 0, 0, ASCENDC_BORROWED, ASCENDC_USE_UNKNOWN};
         ++count;
       }
     };
     (note(arguments), ...);
-    const AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count};
+    char scalars[32 * sizeof...(Arguments) + 1] = "";
+    if (ascendc_stream_capture_id(stream_) != 0) describe_scalars(scalars, arguments...);
+    const AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
     if (const AscendcStatus status = ascendc_launch(stream_, &record);
         status != ASCENDC_OK && !ascendc_defer_error(status)) {
-      throw LaunchError(status);
+      throw_if_failed(status);
     }
   }
 
@@ -68,9 +70,23 @@ class Launch {
     }
   }
 
+  template <class... Arguments>
+  static void describe_scalars(char* text, Arguments... arguments) {
+    [[maybe_unused]] int position = 0, written = 0;
+    [[maybe_unused]] const auto describe = [&](auto argument) {
+      ++position;
+      if constexpr (std::is_arithmetic_v<decltype(argument)>) {
+        const char* const format = std::is_integral_v<decltype(argument)> ? "%s%d=%.0Lf" : "%s%d=%Lg";
+        written += __builtin_snprintf(text + written, 32, format, written == 0 ? "#" : ", #", position % 1000,
+                                      static_cast<long double>(argument));
+      }
+    };
+    (describe(arguments), ...);
+  }
+
   template <class Block>
   static AscendcKernel* describe(const char* name) {
-    // This source is compiled once, so one entry serves every processor that can run it.
+    // This source is compiled once, so one entry serves the checker and every processor that can run it.
     const AscendcVariantSource source = [](void*, AscendcVariant variant) -> AscendcEntry {
       if (variant < kVariant) return nullptr;
       return [](AscendcCore* core, const void* block) {

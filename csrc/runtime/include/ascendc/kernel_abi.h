@@ -14,9 +14,12 @@ typedef struct AscendcOperand {
   uint64_t bytes;      /* Its extent. 0 with a non-null address means "to the end of its allocation". */
   uint64_t generation; /* Tells this allocation from a later one at the same address. The runtime fills it in. */
   int32_t copy_to;     /* ASCENDC_BORROWED, or the offset of the argument that shall point at a private copy. */
+  int32_t use;         /* ASCENDC_USE_*, for the checker. */
 } AscendcOperand;
 
 #define ASCENDC_BORROWED (-1)
+
+enum { ASCENDC_USE_UNKNOWN = 0, ASCENDC_USE_READ = 1, ASCENDC_USE_WRITE = 2 }; /* The last two combine. */
 
 /* One AI core, for the duration of one block. */
 typedef struct AscendcCore {
@@ -29,7 +32,7 @@ typedef struct AscendcCore {
   uint32_t operand_count;
   const AscendcOperand* operands;
   /* Judges an access that no one operand contains. Returns NULL to allow it, or else what is wrong with it. */
-  const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes, int is_write);
+  const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
   size_t fault_capacity;
   /* The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value. */
@@ -38,6 +41,7 @@ typedef struct AscendcCore {
    * else why the block must give up. */
   const char* (*await)(const struct AscendcCore* core, uint64_t counter, uint64_t value);
   const char* (*pause)(const struct AscendcCore* core);
+  void* watcher; /* The checker, as the language's Watcher, or NULL. */
 } AscendcCore;
 
 typedef int (*AscendcEntry)(AscendcCore* core, const void* arguments);

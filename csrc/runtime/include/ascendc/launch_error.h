@@ -23,7 +23,9 @@ class ASCENDC_API LaunchError : public std::exception {
 };
 
 inline void throw_if_failed(AscendcStatus status) {
-  if (status != ASCENDC_OK) throw LaunchError(status);
+  if (status == ASCENDC_OK) return;
+  if (const AscendcHost* host = ascendc_host()) host->throw_error(status);
+  throw LaunchError(status);
 }
 
 }  // namespace ascendc

@@ -31,6 +31,19 @@ ASCENDC_API int ascendc_defer_error(AscendcStatus status);
 ASCENDC_API AscendcStatus ascendc_take_deferred_error(void);
 ASCENDC_API void ascendc_stop_deferring_errors(void);
 
+/* The interpreter that the runtime lives in, if any. It must last as long as the process. */
+typedef struct AscendcHost {
+  /* For C++ callers of this ABI: may throw the last error as the interpreter's own kind of exception. */
+  void (*throw_error)(AscendcStatus status);
+  /* Returns non-zero if the user has made warnings errors. */
+  int (*warn)(const char* message);
+  /* The "file:line" of the user's code that this thread is in, or "". Lasts until the thread's next call. */
+  const char* (*locate)(void);
+} AscendcHost;
+
+ASCENDC_API void ascendc_set_host(const AscendcHost* host);
+ASCENDC_API const AscendcHost* ascendc_host(void);
+
 /* ---- Devices ---- */
 
 typedef struct AscendcChip {
@@ -120,6 +133,7 @@ typedef enum AscendcVariant {
   ASCENDC_VARIANT_PORTABLE = 0,
   ASCENDC_VARIANT_AVX2 = 1,
   ASCENDC_VARIANT_AVX512 = 2,
+  ASCENDC_VARIANT_CHECKED = 3, /* Reports to the checker. */
 } AscendcVariant;
 
 /* The best variant that this processor runs, or the one that ASCENDC_ISA names. */
@@ -143,6 +157,7 @@ typedef struct AscendcLaunch {
   const char* op_name; /* Or NULL. */
   const AscendcOperand* operands;
   size_t operand_count;
+  const char* scalars; /* The arguments that a capture freezes, in words, or NULL. */
 } AscendcLaunch;
 
 /* Work that is not an AscendC kernel, such as a recorded ATen call. */
@@ -153,11 +168,8 @@ typedef struct AscendcTask {
   void* context;
   const AscendcOperand* operands;
   size_t operand_count;
+  const char* scalars;
 } AscendcTask;
-
-/* While on, a kernel's write that runs past the end of a tensor is a fault. The chip allows it. Returns the old value.
- */
-ASCENDC_API int ascendc_set_strict_writes(int on);
 
 /* Each runs the work, or records it if the stream is capturing. */
 ASCENDC_API AscendcStatus ascendc_launch(AscendcStream* stream, const AscendcLaunch* launch);
@@ -191,10 +203,61 @@ ASCENDC_API AscendcStatus ascendc_graph_replay(AscendcGraph* graph, AscendcStrea
 /* Drops the recording, finished or not. */
 ASCENDC_API void ascendc_graph_reset(AscendcGraph* graph);
 ASCENDC_API AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool);
-/* Calls `visit` for each recorded node, in order. `op_name` is empty where it is not known. */
+
+/* A text that is not known is empty. */
+typedef struct AscendcNode {
+  const char *name, *op_name, *scalars;
+  const char* site; /* Where the user's code recorded it. */
+  int64_t stream_id;
+  uint32_t blocks; /* 0 unless it is a kernel. */
+  const AscendcOperand* operands;
+  size_t operand_count;
+} AscendcNode;
+
+/* Calls `visit` for each recorded node, in order. */
 ASCENDC_API AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context,
-                                              void (*visit)(void* context, const char* name, const char* op_name,
-                                                            const AscendcOperand* operands, size_t operand_count));
+                                              void (*visit)(void* context, const AscendcNode* node));
+
+typedef enum AscendcOwner {
+  ASCENDC_OWNER_POOL,   /* A graph's pool, which lasts as long as the graph. */
+  ASCENDC_OWNER_TENSOR, /* The tensor that was captured. */
+  ASCENDC_OWNER_FREED,
+  ASCENDC_OWNER_LAUNCH, /* The node has a copy of its own. */
+} AscendcOwner;
+
+/* Who holds the memory of a recorded operand now. */
+ASCENDC_API AscendcOwner ascendc_owner_of(const AscendcOperand* operand);
+
+/* ---- The checker ---- */
+
+/* They hold for the whole process, and start as ASCENDC_CHECK and ASCENDC_CHECK_IGNORE say. */
+typedef struct AscendcCheckOptions {
+  int is_on;
+  int is_strict;    /* As if the vendor's compiler inserted no synchronisation. */
+  uint64_t ignored; /* One bit per rule. */
+} AscendcCheckOptions;
+
+ASCENDC_API AscendcCheckOptions ascendc_check_options(void);
+ASCENDC_API void ascendc_set_check_options(AscendcCheckOptions options);
+ASCENDC_API int ascendc_is_checking(void);
+/* NULL past the last rule. */
+ASCENDC_API const char* ascendc_rule_name(int rule);
+/* Calls `listener` now, and whenever the checker is switched on or off. There is room for one. */
+ASCENDC_API void ascendc_listen_to_checker(void (*listener)(int is_on));
+
+/* Tells the checker of work that the caller is about to do itself, in place of a launch. */
+ASCENDC_API AscendcStatus ascendc_check_work(AscendcStream* stream, const char* name, const AscendcOperand* operands,
+                                             size_t operand_count);
+
+/* These bracket one call of an op on this thread, so that its launches are judged by its schema. An argument's use says
+ * whether it is mutated. An op that `is_declared` sets its outputs before it launches, and a part of one that
+ * stays unwritten is an error at the end. For any other op, it is one when that part is read. */
+ASCENDC_API void ascendc_op_begin(const char* name, int is_declared, const AscendcOperand* arguments, size_t count);
+ASCENDC_API void ascendc_op_set_outputs(const AscendcOperand* outputs, size_t count);
+ASCENDC_API AscendcStatus ascendc_op_end(int has_succeeded);
+
+/* Makes the next read of an allocation a warning, if it is still the one of that generation. */
+ASCENDC_API void ascendc_mark_outdated(const void* address, uint64_t generation);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,17 @@
+// What the bridge tells the checker: the memory that ATen calls use, and the schemas of custom ops.
+#pragma once
+
+#include "aten_op.h"
+
+namespace ascendc::bridge {
+
+// The tensor must have elements.
+AscendcOperand operand_of(const char* name, const at::Tensor& tensor, int use);
+
+// ASCENDC_USE_* for one of the op's arguments.
+int use_of(const AtenOp& op, const c10::Argument& argument);
+
+// For a call that is about to run eagerly.
+void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments);
+
+}  // namespace ascendc::bridge

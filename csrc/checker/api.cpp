@@ -1,0 +1,62 @@
+// The checker's part of the C ABI.
+#include "capture.h"
+#include "guarded.h"
+#include "marks.h"
+#include "work.h"
+
+using namespace ascendc::checker;
+using ascendc::runtime::guarded;
+
+void ascendc_set_host(const AscendcHost* host) { set_host(host); }
+
+const AscendcHost* ascendc_host() { return host(); }
+
+AscendcOwner ascendc_owner_of(const AscendcOperand* operand) { return owner_of(*operand); }
+
+AscendcCheckOptions ascendc_check_options() { return options(); }
+
+void ascendc_set_check_options(AscendcCheckOptions options) { set_options(options); }
+
+int ascendc_is_checking() { return is_on(); }
+
+const char* ascendc_rule_name(int rule) {
+  return static_cast<size_t>(rule) < std::size(kRules) ? kRules[rule].name : nullptr;
+}
+
+void ascendc_listen_to_checker(void (*listener)(int)) { listen(listener); }
+
+AscendcStatus ascendc_check_work(AscendcStream* stream, const char* name, const AscendcOperand* operands,
+                                 size_t count) {
+  return guarded([&] {
+    if (!is_on()) return;
+    ascendc::runtime::check_not_capturing(ascendc::runtime::resolve(stream), name);
+    check_work(name, operands, count);
+  });
+}
+
+void ascendc_op_begin(const char* name, int is_declared, const AscendcOperand* arguments, size_t count) {
+  OpCall::begin(name, is_declared != 0, arguments, count);
+}
+
+void ascendc_op_set_outputs(const AscendcOperand* outputs, size_t count) {
+  if (OpCall::current()) OpCall::current()->set_outputs(outputs, count);
+}
+
+AscendcStatus ascendc_op_end(int has_succeeded) {
+  return guarded([&] {
+    if (!OpCall::current()) ascendc::runtime::fail(ASCENDC_ERROR, "ascendc_op_end has no ascendc_op_begin.");
+    OpCall::end(has_succeeded != 0);
+  });
+}
+
+void ascendc_mark_outdated(const void* address, uint64_t generation) {
+  AscendcAllocation live;
+  if (!is_on() || !ascendc_find_allocation(address, &live) || live.generation != generation) return;
+  const std::string site = script_site();
+  const uint64_t begin = reinterpret_cast<uintptr_t>(live.address);
+  mark(
+      {begin, begin + live.bytes}, Rule::kOverwrittenResult, site,
+      text(
+          "is the result of an earlier npugraph_ex call. It is intact here, but with upstream's default the later call",
+          site.empty() ? "" : " at " + site, " would have overwritten it. Clone it before that call."));
+}

@@ -1,0 +1,141 @@
+#include "arguments.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+
+namespace ascendc::checker {
+namespace {
+
+// A table of addresses is never larger, and searching whole tensors would be slow.
+constexpr uint64_t kLargestPointerTable = 1 << 20;
+
+bool is_named_workspace(std::string name) {
+  for (char& letter : name) letter = std::tolower(static_cast<unsigned char>(letter));
+  return name.find("workspace") != name.npos || name.find("work_space") != name.npos;
+}
+
+bool points_into(const void* memory, uint64_t bytes, Span target) {
+  for (uint64_t offset = 0; offset + 8 <= std::min(bytes, kLargestPointerTable); offset += 8) {
+    uint64_t word;
+    std::memcpy(&word, static_cast<const char*>(memory) + offset, 8);
+    if (target.holds(word)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : reporter_(reporter), node_(node) {
+  for (size_t index = 0; index < node.operands.size(); ++index) {
+    const AscendcOperand& operand = node.operands[index];
+    if (operand.address == nullptr) continue;
+    const bool is_unnamed = std::isdigit(static_cast<unsigned char>(operand.name[0]));
+    Argument argument{is_unnamed ? text("argument ", operand.name) : text("argument '", operand.name, "'"),
+                      span_of(operand), operand.generation};
+    const uint64_t bare_start = index < node.allocation_starts.size() ? node.allocation_starts[index] : 0;
+    const OpCall::Tensor* const known = node.op ? node.op->tensor_at(argument.span.begin) : nullptr;
+    if (known != nullptr && bare_start != 0) {
+      argument.span = known->span;
+      argument.name +=
+          known->role == OpCall::Role::kOutput ? text(" (", known->name, ")") : text(" ('", known->name, "')");
+    } else if (bare_start != 0) {
+      argument.span.begin = bare_start;
+    }
+    if (known != nullptr) {
+      argument.is_input = known->role == OpCall::Role::kInput;
+      if (known->role == OpCall::Role::kOutput) argument.kind = Argument::Kind::kOutput;
+    } else if (is_named_workspace(operand.name) || (node.op && node.op->is_declared())) {
+      argument.kind = Argument::Kind::kScratch;
+    }
+    arguments_.push_back(argument);
+  }
+}
+
+Argument* Arguments::locate(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent) {
+  const uint64_t end = place.address + extent.span();
+  if (Argument* const found = holding(place.home, place.address, end)) return found;
+  Argument* meant = holding(place.home, place.home, place.home + 1);
+  if (meant == nullptr && (meant = reached_through_pointer(place.home)) && meant->span.holds(place.address, end))
+    return meant;
+  if (meant == nullptr) meant = nearest(place.home);
+  if (meant != nullptr && place.home != 0) overrun(where, use, place, extent, *meant);
+  if (!runtime::Allocator::instance().is_mapped(reinterpret_cast<const void*>(place.address), extent.span())) {
+    runtime::fail(ASCENDC_KERNEL_ERROR, where.file, ":", where.line, ": ", where.name, ": ", extent.span(),
+                  " bytes at GM address ", reinterpret_cast<const void*>(place.address),
+                  " lie outside device memory. Check SetGlobalBuffer and the offset. [gm-overrun]",
+                  reporter_.context());
+  }
+  return meant;
+}
+
+void Arguments::note_workspace(const void* address) {
+  const uint64_t byte = reinterpret_cast<uintptr_t>(address);
+  for (Argument& argument : arguments_) {
+    if (!argument.span.holds(byte) || argument.kind == Argument::Kind::kScratch) continue;
+    argument.kind = Argument::Kind::kScratch;
+    argument.name += " (the workspace)";
+  }
+}
+
+// A kernel that works backwards may start from the very end of its tensor.
+Argument* Arguments::holding(uint64_t home, uint64_t begin, uint64_t end) {
+  for (Argument& it : arguments_) {
+    if (begin < end && it.span.holds(begin, end) && home >= it.span.begin && home <= it.span.end) return &it;
+  }
+  // A base before its tensor, with offsets that make up for it, is sound too.
+  const auto is_home = [home](const Argument& it) { return it.span.holds(home); };
+  if (begin == home || std::any_of(arguments_.begin(), arguments_.end(), is_home)) return nullptr;
+  Argument* const close = nearest(home);
+  return close != nullptr && begin < end && close->span.holds(begin, end) ? close : nullptr;
+}
+
+// A tensor that is no argument may be known to the kernel through a struct or a table of addresses.
+Argument* Arguments::reached_through_pointer(uint64_t home) {
+  AscendcAllocation allocation;
+  if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(home), allocation)) return nullptr;
+  const uint64_t begin = reinterpret_cast<uintptr_t>(allocation.address);
+  const Span span{begin, begin + allocation.bytes};
+  const auto lies_in_it = [&](const Argument& it) { return span.holds(it.span.begin); };
+  if (std::any_of(arguments_.begin(), arguments_.end(), lies_in_it)) {
+    // Its own address is among the launch's words, so only one that is exactly this counts.
+    if (!points_into(node_.words(), node_.word_bytes(), {home, home + 1})) return nullptr;
+  } else if (!points_into(node_.words(), node_.word_bytes(), span) &&
+             std::none_of(arguments_.begin(), arguments_.end(), [&](const Argument& it) {
+               return points_into(reinterpret_cast<const void*>(it.span.begin), it.span.end - it.span.begin, span);
+             })) {
+    return nullptr;
+  }
+  const OpCall::Tensor* const known = node_.op ? node_.op->tensor_at(home) : nullptr;
+  const std::string name = known ? text("'", known->name, "'") : text("the tensor at ", allocation.address);
+  return &arguments_.emplace_back(Argument{name, span, allocation.generation});
+}
+
+// A start past its tensor is far more common than one before it.
+Argument* Arguments::nearest(uint64_t address) {
+  const auto distance = [address](const Argument& it) {
+    return address >= it.span.begin ? address - std::min(address, it.span.end) : 16 * (it.span.begin - address);
+  };
+  const auto is_nearer = [&](const Argument& a, const Argument& b) { return distance(a) < distance(b); };
+  return arguments_.empty() ? nullptr : &*std::min_element(arguments_.begin(), arguments_.end(), is_nearer);
+}
+
+void Arguments::overrun(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent,
+                        Argument& meant) {
+  const int64_t size = meant.span.end - meant.span.begin, first = place.address - meant.span.begin;
+  const int64_t excess = first + static_cast<int64_t>(extent.span()) - size;
+  const bool is_read = use == lang::Use::kRead;
+  const bool only_rounds_up =
+      is_read && first >= 0 && extent.bytes % lang::kBlockBytes == 0 && excess < lang::kBlockBytes;
+  reporter_.report(only_rounds_up ? Rule::kGmOverread : Rule::kGmOverrun, where, {}, [&] {
+    const bool may_have_wrapped = first < 0 || first / std::max(1, place.element_bits / 8) >= int64_t{1} << 31;
+    return text(is_read ? "reads " : "writes ", extent.span(), " bytes at offset ", first, " of ", meant.name,
+                ", which has ", size, first < 0 ? "" : text(": an overrun of ", excess, " bytes"), ". ",
+                may_have_wrapped ? "The offset is negative or has wrapped at 32 bits: compute it in 64 bits."
+                : meant.kind == Argument::Kind::kScratch
+                    ? "Ask for a larger workspace, or check the offset."
+                    : "Shorten the last tile; DataCopyPad copies any number of bytes.");
+  });
+}
+
+}  // namespace ascendc::checker

@@ -1,0 +1,102 @@
+#include "buffers.h"
+
+#include <algorithm>
+
+namespace ascendc::checker {
+
+void Buffers::reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each) {
+  const uint64_t end = address + count * bytes_each;
+  if (end > ub_bytes_) overflow(where, address, count, bytes_each);
+  if (bytes_each == 0) return;
+  // After a Reset, or from a second TPipe, new buffers take the place of old ones.
+  const auto overlaps = [&](const Buffer& old) { return old.address < end && address < old.address + old.bytes; };
+  buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), overlaps), buffers_.end());
+  auto place = std::find_if(buffers_.begin(), buffers_.end(), [&](const Buffer& it) { return it.address > address; });
+  for (uint32_t index = 0; index < count; ++index) {
+    const uint32_t bytes = bytes_each;
+    place = std::next(buffers_.insert(place, {address + index * bytes, bytes, where, {}, {}, index == 0}));
+  }
+}
+
+void Buffers::hand_over(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
+  Buffer* const buffer = find(address);
+  if (buffer == nullptr) return;
+  if (step == lang::BufferStep::kFreeElsewhere) {
+    reporter_.report(Rule::kForeignFree, where, {}, [&] {
+      return text(describe(address), " does not belong to this queue. Free it through the one that allocated it.");
+    });
+    step = lang::BufferStep::kFree;
+  }
+  if (step == lang::BufferStep::kEnqueue || step == lang::BufferStep::kFree) {
+    buffer->handed_over = pipes_.release(from);
+  } else {
+    pipes_.acquire(to, buffer->handed_over);
+  }
+  buffer->freed = step == lang::BufferStep::kFree ? where : Where{};
+}
+
+void Buffers::check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end) {
+  if (place.skew != 0) {
+    reporter_.report(Rule::kAlignment, where, {}, [&] {
+      return text("an operand in ", describe(begin), " starts ", int{place.skew},
+                  " bytes past a 32-byte boundary. Offset it by a multiple of ", 256 / place.element_bits,
+                  " elements, and use a mask or DataCopyPad for the rest.");
+    });
+  }
+  // A raw pointer has no home, so it may span what buffers it likes.
+  const Buffer* const home = place.home == lang::Place::kNoHome ? nullptr : find(place.home);
+  if (home == nullptr || home->address != place.home) return;
+  if (home->freed.file != nullptr) {
+    reporter_.report(Rule::kUseAfterFree, where, home->freed, [&] {
+      return text("a tensor of ", describe(home->address), " is used after ", home->freed,
+                  ". Free it after its last use.");
+    });
+  }
+  if (begin >= home->address && end <= home->address + home->bytes) return;
+  const bool is_read = use == lang::Use::kRead;
+  reporter_.report(is_read ? Rule::kUbOverread : Rule::kUbOverrun, where, {}, [&] {
+    return text(is_read ? "reads" : "writes", " bytes ", int64_t{begin} - home->address, " to ",
+                int64_t{end} - home->address, " of ", describe(home->address), ", which has ", home->bytes,
+                ". Check the count and the offset, or make the buffer larger.");
+  });
+}
+
+std::string Buffers::describe(uint32_t address) {
+  const Buffer* const buffer = find(address);
+  if (buffer == nullptr) return text("UB at offset ", address);
+  return text("buffer ", name_at(buffer->reserved), "(", buffer->reserved.file, ":", buffer->reserved.line, ")");
+}
+
+Buffers::Buffer* Buffers::find(uint32_t address) {
+  const auto starts_after = [](uint32_t byte, const Buffer& buffer) { return byte < buffer.address; };
+  const auto next = std::upper_bound(buffers_.begin(), buffers_.end(), address, starts_after);
+  return next != buffers_.begin() && address - next[-1].address < next[-1].bytes ? &next[-1] : nullptr;
+}
+
+void Buffers::overflow(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each) {
+  const auto row = [](const Where& reserved, uint32_t buffers, uint64_t bytes) {
+    return text("\n    ", buffers, " x ", bytes, " bytes: ", name_at(reserved), "at ", reserved.file, ":",
+                reserved.line);
+  };
+  std::string list;
+  for (auto first = buffers_.begin(); first != buffers_.end() && first->address < address;) {
+    const auto next = std::find_if(first + 1, buffers_.end(), [](const Buffer& it) { return it.is_first; });
+    list += row(first->reserved, next - first, first->bytes);
+    first = next;
+  }
+  runtime::fail(ASCENDC_KERNEL_ERROR, where.file, ":", where.line, ": ", where.name,
+                ": UB overflow: these buffers need ", address + count * bytes_each, " bytes, and the budget is ",
+                ub_bytes_, ". Use smaller tiles or fewer buffers. [ub-overflow]", list, row(where, count, bytes_each),
+                reporter_.context());
+}
+
+// The first argument on the line, quoted and with a space after it.
+std::string Buffers::name_at(const Where& reserved) {
+  constexpr std::string_view kOpening = "InitBuffer(";
+  const std::string line = source_line(reserved.file, reserved.line);
+  const size_t call = line.find(kOpening), comma = line.find(',', call);
+  if (comma == line.npos || line.find(kOpening, comma) != line.npos) return {};
+  return text("`", line.substr(call + kOpening.size(), comma - call - kOpening.size()), "` ");
+}
+
+}  // namespace ascendc::checker

@@ -1,0 +1,47 @@
+#include "flags.h"
+
+namespace ascendc::checker {
+
+void Flags::sync(const Where& where, lang::SyncStep step, pipe_t from, pipe_t to, int event) {
+  from = pipe_t(from % unsigned{kPipes}), to = pipe_t(to % unsigned{kPipes});
+  if (step == lang::SyncStep::kBarrier) return pipes_.barrier(from);
+  if (event < 0 || event > 7) {
+    reporter_.report(Rule::kFieldRange, where, {},
+                     [&] { return text("there is no event id ", event, ". Use 0 to 7, or take one from the TPipe."); });
+  }
+  const Flag flag{from, to, event};
+  std::deque<Raised>& raised = raised_[flag];
+  if (step == lang::SyncStep::kSetFlag) {
+    if (!raised.empty()) {
+      reporter_.report(Rule::kStrayFlag, where, raised.back().where, [&] {
+        return text(describe(flag), " is still set by ", raised.back().where,
+                    ". Wait for it first, or use another id.");
+      });
+    }
+    raised.push_back({where, pipes_.release(from)});
+  } else if (raised.empty()) {
+    reporter_.report(Rule::kMissingFlag, where, {}, [&] {
+      return text("nothing has set ", describe(flag),
+                  ", so the chip would hang. Set it first; a loop that starts with a wait needs a set before it.");
+    });
+  } else {
+    pipes_.acquire(to, raised.front().clock);
+    raised.pop_front();
+  }
+}
+
+void Flags::finish() {
+  for (const auto& entry : raised_) {
+    if (entry.second.empty()) continue;
+    reporter_.report(Rule::kStrayFlag, entry.second.front().where, {}, [&] {
+      return text(describe(entry.first), " is still set when the kernel ends. Wait for it after the last pass.");
+    });
+  }
+}
+
+std::string Flags::describe(const Flag& flag) {
+  const auto [from, to, event] = flag;
+  return text("flag ", event, " of ", Pipes::name(from), "_", Pipes::name(to));
+}
+
+}  // namespace ascendc::checker

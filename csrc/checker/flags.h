@@ -1,0 +1,34 @@
+// The flags and barriers that a kernel places itself.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "pipes.h"
+#include "report.h"
+
+namespace ascendc::checker {
+
+class Flags {
+ public:
+  Flags(Reporter& reporter, Pipes& pipes) : reporter_(reporter), pipes_(pipes) {}
+
+  void sync(const Where& where, lang::SyncStep step, pipe_t from, pipe_t to, int event);
+  void finish();
+
+ private:
+  struct Raised {
+    Where where;
+    PipeClock clock;
+  };
+
+  using Flag = std::tuple<pipe_t, pipe_t, int>;
+
+  static std::string describe(const Flag& flag);
+
+  Reporter& reporter_;
+  Pipes& pipes_;
+  std::map<Flag, std::deque<Raised>> raised_;
+};
+
+}  // namespace ascendc::checker

@@ -1,0 +1,42 @@
+#include "launch_check.h"
+
+#include "block_check.h"
+#include "cores.h"
+#include "marks.h"
+
+namespace ascendc::checker {
+
+LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site)
+    : node(node),
+      reporter(reporter),
+      graph_site(graph_site),
+      is_strict(options().is_strict),
+      arguments(reporter, node),
+      gm_races(reporter, node.blocks) {}
+
+void LaunchCheck::run() {
+  entry = node.kernel->entry(ASCENDC_VARIANT_CHECKED);
+  reporter.context = [this] { return node.describe_block(block); };
+  const AscendcEntry watched = [](AscendcCore* core, const void* self) {
+    LaunchCheck& launch = *static_cast<LaunchCheck*>(const_cast<void*>(self));
+    BlockCheck check(launch, *core);
+    core->watcher = static_cast<lang::Watcher*>(&check);
+    return launch.entry(core, launch.node.words());
+  };
+  const auto fault = runtime::run_blocks(watched, this, node.blocks, node.operands, /*may_use_threads=*/false);
+  reporter.context = [] { return std::string(); };
+  if (error) std::rethrow_exception(error);
+  if (fault) node.fail(*fault);
+
+  for (const Argument& argument : arguments.all()) {
+    // One that was neither read nor written may have been written through a raw pointer.
+    if (!argument.is_written && (argument.is_read || argument.is_input)) continue;
+    if (graph_site == nullptr) {
+      note_eager_write(argument.span);
+    } else if (argument.is_written || argument.generation != 0) {
+      note_replayed_write(argument.span, argument.generation, *graph_site);
+    }
+  }
+}
+
+}  // namespace ascendc::checker

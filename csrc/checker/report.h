@@ -1,0 +1,72 @@
+// Turns a broken rule into an error or a warning, unless the user has silenced it.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "error.h"
+#include "rules.h"
+
+namespace ascendc::checker {
+
+using runtime::text;
+
+// A call in a kernel. The strings belong to its library, which is never unloaded.
+struct Where {
+  bool operator==(const Where& other) const { return line == other.line && file == other.file && name == other.name; }
+
+  const char* name = nullptr;
+  const char* file = nullptr;
+  int line = 0;
+};
+
+// As in "Add at kernel.asc:12".
+std::ostream& operator<<(std::ostream& stream, const Where& where);
+
+// Empty if the file cannot be read.
+std::string source_line(const std::string& file, int line);
+
+// The "file:line" of the user's script, or empty.
+std::string script_site();
+
+// Collects the findings of one launch or replay. An error throws at once; warnings wait, each line's once, for deliver.
+class Reporter {
+ public:
+  Reporter() : ignored_(options().ignored) {}
+
+  // `describe` gives the cause and the remedy. A comment on either line can silence the rule.
+  template <class Describe>
+  void report(Rule rule, const Where& where, const Where& other, Describe describe) {
+    if (ignores(rule) || !seen_.emplace(rule, where.file, where.line, other.file, other.line).second) return;
+    const std::string site = text(where.file, ":", where.line);
+    if (is_silenced(rule, site) || (other.file && is_silenced(rule, text(other.file, ":", other.line)))) return;
+    raise(rule, text(site, ": ", where.name, ": ", describe()));
+  }
+
+  // For a fault of a script rather than a kernel. The first site that is known leads the message.
+  void report(Rule rule, std::initializer_list<std::string> sites, const std::string& description);
+
+  void deliver();
+
+  bool ignores(Rule rule) const { return ignored_ >> static_cast<int>(rule) & 1; }
+
+  // Adds a last line to each message.
+  std::function<std::string()> context = [] { return std::string(); };
+
+ private:
+  static bool is_silenced(Rule rule, const std::string& site);
+  void raise(Rule rule, const std::string& message);
+
+  const uint64_t ignored_;
+  std::set<std::tuple<Rule, const char*, int, const char*, int>> seen_;
+  std::vector<std::string> warnings_;
+};
+
+void set_host(const AscendcHost* host);
+const AscendcHost* host();
+
+}  // namespace ascendc::checker

@@ -1,0 +1,79 @@
+"""A captured graph, in words and as a trace."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ascendc import _runtime
+
+# By the runtime's AscendcOwner.
+_IN_POOL, _IN_TENSOR, _FREED, _IN_NODE = _OWNERS = ("graph pool", "tensor", "FREED", "copied into the node")
+
+
+class Operand(NamedTuple):
+    name: str
+    address: int
+    size: int
+    owner: str
+
+
+class Node(NamedTuple):
+    name: str
+    op_name: str
+    scalars: str
+    site: str
+    stream_id: int
+    blocks: int
+    operands: list[Operand]
+
+
+class Explanation(str):
+    """Text that shows as it prints, in a REPL or a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def nodes_of(graph: _runtime.Graph) -> list[Node]:
+    def operand(name: str, address: int, size: int, owner: int) -> Operand:
+        return Operand(name, address, size, _OWNERS[owner])
+
+    return [Node._make([*fields, [operand(*it) for it in operands]]) for *fields, operands in graph.nodes()]
+
+
+def explain(nodes: Sequence[Node], pool: tuple[int, int]) -> Explanation:
+    def bytes_in(owner: str) -> int:
+        return _bytes_covered(it for node in nodes for it in node.operands if it.owner == owner)
+
+    memory = f"Memory: {bytes_in(_IN_POOL)} bytes in graph pool {pool}, {bytes_in(_IN_TENSOR)} bytes of other tensors"
+    lines = [
+        f"NPUGraph of {len(nodes)} node{'s' * (len(nodes) != 1)}",
+        memory + (f", {freed} bytes that have been FREED" if (freed := bytes_in(_FREED)) else ""),
+    ]
+    for position, node in enumerate(nodes):
+        title = f"kernel {node.name}[{node.blocks}]" if node.blocks else node.name
+        context = [node.op_name and f"of {node.op_name}", node.site and f"at {node.site}"]
+        lines.append(" ".join([f"{position}: {title}", *filter(None, context)]))
+        tensors = (it for it in node.operands if it.owner != _IN_NODE)
+        lines += (f"    {it.name}: {it.size} bytes at {it.address:#x} ({it.owner})" for it in tensors)
+        if node.scalars:
+            lines.append(f"    frozen: {node.scalars}")
+    return Explanation("\n".join(lines))
+
+
+def trace(nodes: Sequence[Node]) -> list[dict[str, Any]]:
+    """Chrome's trace events: a track for each stream, and a microsecond for each node, in order."""
+    events = []
+    for position, node in enumerate(nodes):
+        memory = [{"name": it.name, "address": hex(it.address), "bytes": it.size} for it in node.operands]
+        details = {"op": node.op_name or node.name, "operands": memory, "frozen": node.scalars, "site": node.site}
+        place = {"ts": position, "dur": 1, "pid": 1, "tid": node.stream_id}
+        events.append({"name": node.name, "ph": "X", **place, "args": details})
+    return events
+
+
+def _bytes_covered(operands: Iterable[Operand]) -> int:
+    total = reached = 0
+    for start, end in sorted((it.address, it.address + it.size) for it in operands):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
