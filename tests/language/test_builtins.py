@@ -36,6 +36,13 @@ EXPRESSIONS = {
     "static_cast<float>(half(2049)) + (int32_t)(half)2.5": 2050,
     "ToFloat(ToBfloat16(257.f))": 256,
     "Raw(4)": 5,
+    "1 / sqrt(4) + sqrt(2) * sqrt(2.f) * 0": 0.5,
+    "float(std::numeric_limits<half>::lowest()) + float(std::numeric_limits<half>::epsilon()) * 1024": -65503,
+    "ToFloat(std::numeric_limits<bfloat16_t>::max()) / 0x1p120f": 255,
+    "(float(std::numeric_limits<half>::infinity()) == INFINITY) + (FLT_MAX > INT_MAX) + AscendC::BLOCK_CUBE": 18,
+    "float(half(kUnit)) + CeilDivision(9, 4) + GetSubBlockNum()": 12,
+    "SumParams(1, 8, 7).n + TopKInfo(1, 32, 30).n + SoftMaxFlashV2TilingFunc({2, 8}, 4, 4, 1024).srcK": 45,
+    "[] { InitSocState(); ICachePreLoad(2); DataSyncBarrier<MemDsbT::ALL>(); ASCENDC_ASSERT(0, {}); return 1; }()": 1,
     "int(PI * 100) + AscendC::TWO + (true ? 0 :TWO)": 316,
     "Std::min(3, 4) + sizeof(float16_t) * sizeof(float32_t)": 11,
 }
@@ -75,7 +82,7 @@ template <class A, class B> __aicore__ inline A AlignUp(A, B) { return 1; }
 template <class T> __aicore__ inline T DivCeil(T, T) { return 2; }
 template <class T> __aicore__ inline T min(const T&, const T&) { return 3; }
 template <class T> __aicore__ inline T Max(T, T) { return 4; }
-__aicore__ inline uint32_t Ceil(uint32_t, uint32_t) { return 8; }
+__aicore__ inline int64_t Ceil(int64_t, int64_t) { return 8; }
 __aicore__ inline float abs(float) { return 9; }
 template <class T> void copy(T, T) {}
 struct Call {};
@@ -83,7 +90,7 @@ struct Call {};
 __global__ __aicore__ void own_names(__gm__ int32_t* x) {
   const int32_t block_idx = 10;
   const int32_t values[] = {AlignUp(9, 8u), DivCeil(9, 8), min(9, 8), Max(9, 8), BLOCK_SIZE, BUFFER_NUM, Local,
-                            Ceil(9u, 8u), abs(1.f), block_idx, PI, TWO};
+                            Ceil(int64_t{9}, 8), abs(1.f), block_idx, PI, TWO};
   for (int32_t value : values) *x++ = value;
 }
 #define FILL(name) \\

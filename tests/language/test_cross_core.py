@@ -66,6 +66,11 @@ __global__ void poll_raw(GM_ADDR x, GM_ADDR y) {
   SumBackwards(x, [=](int b) { while (!ready[16 * b]) refresh(); }, [=](int b) { ready[16 * b] = 1; });
 }
 
+__global__ void poll_with_barrier(GM_ADDR x, GM_ADDR y) {
+  volatile __gm__ int32_t* ready = (__gm__ int32_t*)y;
+  SumBackwards(x, [=](int b) { while (!ready[16 * b]) PipeBarrier<PIPE_ALL>(); }, [=](int b) { ready[16 * b] = 1; });
+}
+
 // The mask is a register of the core, so another block's must not show through.
 __global__ void own_mask(GM_ADDR x, GM_ADDR) {
   TPipe pipe;
@@ -133,7 +138,7 @@ def test_some_blocks_meet(kernels, ballast):
     assert run(kernels.pairs, 6, ballast).tolist() == [1, 0, 3, 2, 4, 5]
 
 
-@pytest.mark.parametrize("name", ["mail", "poll", "poll_raw"])
+@pytest.mark.parametrize("name", ["mail", "poll", "poll_raw", "poll_with_barrier"])
 def test_a_block_waits_for_a_later_one(kernels, ballast, name):
     assert run(kernels[name], 48, ballast).tolist() == torch.arange(48).flip(0).cumsum(0).flip(0).tolist()
 

@@ -79,6 +79,17 @@ CASE(buffer_as_queue, TBuf<> buffer; pipe.InitBuffer(buffer, 32); auto held = bu
 CASE(copied_pipe, TBuf<> first, second; pipe.InitBuffer(first, 32); TPipe other; other = pipe;
      other.InitBuffer(second, 32); gm.SetValue(0, second.Get<float>().GetPhyAddr() - first.Get<float>().GetPhyAddr()))
 CASE(freed_elsewhere, for (int i = 0; i < 20; ++i) spare.FreeTensor(take()); gm.SetValue(0, take().GetSize()))
+CASE(depth_zero, TQue<TPosition::VECIN, 0> direct; pipe.InitBuffer(direct, 1, 32); LocalTensor<float> t, u;
+     direct.AllocTensor(t); t.SetValue(0, 4); direct.EnQue(t); direct.DeQue(u); gm.SetValue(0, u(0)))
+CASE(own_layout, LocalTensor<float> t(TPosition::VECCALC, 1024, 8); Duplicate(t, 2, 8); ReduceSum(t, t, t, 8);
+     int64_t bits = get_acc_val(); gm.SetValue(0, GetAccVal<float>()); gm.SetValue(1, *(float*)&bits))
+CASE(overtaken, LocalTensor<float> t(TPosition::VECCALC, 0, 128); CreateVecIndex(t, 0, 64); Adds(t[8], t, 0, 64);
+     Cast(t.ReinterpretCast<half>(), t[8], RoundMode::CAST_NONE, 64);
+     Cast(t, t.ReinterpretCast<half>(), RoundMode::CAST_NONE, 64); DataCopy(gm, t[48], 16))
+CASE(asserted, assert(GetBlockIdx() < 0, "block %d\\n", 1))
+CASE(trapped, assert(GetBlockIdx() >= 0); Trap())
+CASE(no_sum, GetAccVal<float>())
+CASE(freed_both_ways, auto t = take(); spare.FreeTensor(t); spare.FreeTensor(t); q.FreeTensor(t))
 CASE(whole_ub, GetTPipePtr()->Reset(); TBuf<> all; pipe.InitBuffer(all, TOTAL_UB_SIZE - 256);
      auto t = all.Get<float>(); Duplicate(t, 3, t.GetSize()); gm(0) = t(t.GetSize() - 1))
 CASE(event_ids, gm(0) = pipe.AllocEventID<HardEvent::V_S>(); gm(1) = pipe.FetchEventID(HardEvent::V_S);
@@ -118,6 +129,9 @@ RESULTS = {
     "buffer_as_queue": [6],
     "copied_pipe": [32],
     "freed_elsewhere": [16],
+    "depth_zero": [4],
+    "own_layout": [16, 16],
+    "overtaken": list(range(48, 64)),
     "whole_ub": [3],
     "event_ids": [0, 1, 1, 0, 0],
 }
@@ -133,6 +147,10 @@ FAULTS = {
     "freed_twice": "FreeTensor: .*already freed",
     "queued_after_free": "EnQue: .*already freed",
     "freed_while_queued": "FreeTensor: .*still in the queue",
+    "asserted": r"assert: GetBlockIdx\(\) < 0 is false",
+    "trapped": "Trap: ",
+    "no_sum": "GetAccVal: there is no sum yet",
+    "freed_both_ways": "FreeTensor: the tensor was already freed",
     "foreign": "EnQue: .*does not belong to this queue",
     "no_pipe": "GetTPipePtr: no TPipe",
     "no_event_ids": "AllocEventID: all 8 ids",

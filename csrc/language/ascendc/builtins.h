@@ -32,9 +32,16 @@ constexpr auto printable(T value) {
 
 inline int64_t printable(BlockIndex index) { return index; }
 
-// Too many kernels have their own for these to be declared. ascendc/compiler/dialect.py puts them in where needed.
-inline constexpr float PI = 3.14159265f;
-inline constexpr int32_t TWO = 2;
+// A divisor is taken through a conversion, so that a kernel's own helper is the better match even for a literal.
+struct Divisor {
+  template <class T, class = Number<T>>
+  constexpr Divisor(T value) : value(value) {}
+
+  int64_t value;
+};
+
+template <class A>
+using Quotient = decltype(+std::declval<Number<A>>());
 
 namespace global {
 
@@ -61,8 +68,9 @@ constexpr Common<A> abs(A a, None...) {
   return a <= 0 ? 0 - a : a;
 }
 
+// An integer gives a double, as it does in the host code that shares a file with a kernel.
 template <class A, class... None>
-Common<A> sqrt(A a, None...) {
+std::conditional_t<std::is_same_v<Number<A>, float>, float, double> sqrt(A a, None...) {
   return std::is_same_v<A, float> ? __builtin_sqrtf(a) : __builtin_sqrt(a);
 }
 
@@ -91,21 +99,29 @@ using ascendc::builtins::global::printf;
 inline int64_t GetBlockIdx() { return get_block_idx(); }
 inline int64_t GetBlockNum() { return get_block_num(); }
 inline int64_t GetSubBlockIdx() { return 0; }
+inline int64_t GetSubBlockNum() { return 1; }
 inline int64_t GetTaskRation() { return 1; }
 
-template <class A, class B, class... None>
-constexpr ascendc::builtins::Common<A, B> DivCeil(A a, B b, None...) {
-  return b == 0 ? 0 : a / b + (a % b > 0);  // Adding first could wrap.
+template <class A, class... None>
+constexpr ascendc::builtins::Quotient<A> DivCeil(A a, ascendc::builtins::Divisor b, None...) {
+  using Wide = std::conditional_t<std::is_same_v<ascendc::builtins::Quotient<A>, uint64_t>, uint64_t, int64_t>;
+  const Wide dividend = a, divisor = b.value;
+  return divisor == 0 ? 0 : dividend / divisor + (dividend % divisor > 0);  // Adding first could wrap.
 }
 
-template <class A, class B, class... None>
-constexpr ascendc::builtins::Common<A, B> Ceil(A a, B b, None...) {
+template <class A, class... None>
+constexpr ascendc::builtins::Quotient<A> Ceil(A a, ascendc::builtins::Divisor b, None...) {
   return ::AscendC::DivCeil(a, b);
 }
 
-template <class A, class B, class... None>
-constexpr ascendc::builtins::Common<A, B> AlignUp(A a, B unit, None...) {
-  return ::AscendC::DivCeil(a, unit) * unit;
+template <class A, class... None>
+constexpr ascendc::builtins::Quotient<A> CeilDivision(A a, ascendc::builtins::Divisor b, None...) {
+  return ::AscendC::DivCeil(a, b);
+}
+
+template <class A, class... None>
+constexpr ascendc::builtins::Quotient<A> AlignUp(A a, ascendc::builtins::Divisor unit, None...) {
+  return ::AscendC::DivCeil(a, unit) * unit.value;
 }
 
 struct AscendCUtils {

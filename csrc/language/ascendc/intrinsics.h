@@ -32,6 +32,7 @@ namespace global {
 ASCENDC_INLINE uintptr_t get_imm(uint32_t offset) { return reinterpret_cast<uintptr_t>(engine::ub()) + offset; }
 
 ASCENDC_INLINE void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
+ASCENDC_INLINE int64_t get_acc_val(ASCENDC_SITE) { return AscendC::GetAccVal(site); }
 ASCENDC_INLINE void set_mask_count() { AscendC::SetMaskCount(); }
 ASCENDC_INLINE void set_mask_norm() { AscendC::SetMaskNorm(); }
 ASCENDC_INLINE void set_atomic_none() { AscendC::SetAtomicNone(); }

@@ -8,10 +8,16 @@
 #define __global__ __attribute__((visibility("hidden"), unused))
 #define __aicore__
 #define __vector__
+#define __host_aicore__
+#define __forceinline__ inline __attribute__((always_inline))
 
 // One address space serves for all.
 #define __gm__
 #define __ubuf__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
 #define GM_ADDR __gm__ uint8_t*
 
 #ifndef __CCE_AICORE__
@@ -24,13 +30,12 @@
 
 #define ASCEND_IS_AIV constexpr(true)
 #define ASCEND_IS_AIC constexpr(false)
+#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 
 #define KERNEL_TASK_TYPE_DEFAULT(type)                                              \
   static_assert(::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
                 #type " needs the cube unit, which this SDK does not support.")
-
-// As in a device build.
-#define ASSERT(...) static_cast<void>(0)
 
 #define ASCENDC_INLINE inline __attribute__((always_inline))
 

@@ -98,7 +98,8 @@ struct Registers {
   bool counts_lanes = false;  // Counter mode, in which `mask` is a number of lanes.
   bool has_dequantisation_scale = false;
   float dequantisation_scale = 0;
-  uint16_t merged[4] = {};  // How many records the last MrgSort took from each list.
+  uint16_t merged[4] = {};   // How many records the last MrgSort took from each list.
+  int64_t accumulator = -1;  // The bits of the last ReduceSum, or -1.
   uint8_t stray_count = 0;
   uint32_t strays[8] = {};    // Buffers that were freed through a queue not their own, until that takes them back.
   uint16_t paired_flags = 0;  // One bit per core-to-core flag that was last set for a pair of cores.

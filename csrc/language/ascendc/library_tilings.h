@@ -21,6 +21,7 @@ struct SoftMaxTiling {
 struct TCubeTiling {
   int32_t usedCoreNum = 0, M = 0, N = 0, Ka = 0, Kb = 0;
   int32_t singleCoreM = 0, singleCoreN = 0, singleCoreK = 0, baseM = 0, baseN = 0, baseK = 0;
+  int32_t depthA1 = 0, depthB1 = 0, stepM = 0, stepN = 0, stepKa = 0, stepKb = 0, isBias = 0;
 };
 
 }  // namespace AscendC::tiling

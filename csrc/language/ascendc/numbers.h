@@ -1,6 +1,7 @@
 // The 16-bit floating-point types, and the types in which vector calls compute.
 #pragma once
 
+#include <limits>
 #include <type_traits>
 
 #include "keywords.h"
@@ -50,11 +51,14 @@ struct BfloatFormat {
   }
 };
 
+template <class T>
+inline constexpr bool kIsPlainNumber = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
 struct Half {
   using Format = HalfFormat;
 
   Half() = default;
-  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  template <class Number, class = std::enable_if_t<kIsPlainNumber<Number>>>
   constexpr Half(Number value) : bits(Format::encode(static_cast<float>(value))) {}
   constexpr operator float() const { return Format::decode(bits); }
 
@@ -65,7 +69,7 @@ struct Bfloat {
   using Format = BfloatFormat;
 
   Bfloat() = default;
-  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  template <class Number, class = std::enable_if_t<kIsPlainNumber<Number>>>
   constexpr Bfloat(Number value) : bits(Format::encode(static_cast<float>(value))) {}
 
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
@@ -165,7 +169,33 @@ constexpr uint64_t to_elements(uint64_t bytes) {
   return kElementBits<T> == 4 ? bytes * 2 : bytes / sizeof(T);
 }
 
+// The limits of a 16-bit format, by the bits of its infinity.
+template <class T, int kDigits, uint16_t kInfinity>
+struct ShortFloatLimits {
+  static constexpr bool is_specialized = true, is_signed = true, is_integer = false;
+  static constexpr bool has_infinity = true, has_quiet_NaN = true;
+  static constexpr int digits = kDigits;
+
+  static constexpr T min() { return with_bits(1 << (kDigits - 1)); }
+  static constexpr T max() { return with_bits(kInfinity - 1); }
+  static constexpr T lowest() { return with_bits(0x8000 | (kInfinity - 1)); }
+  static constexpr T epsilon() { return T(1.f / (1 << (kDigits - 1))); }
+  static constexpr T infinity() { return with_bits(kInfinity); }
+  static constexpr T quiet_NaN() { return with_bits(kInfinity | 1 << (kDigits - 2)); }
+  static constexpr T denorm_min() { return with_bits(1); }
+
+ private:
+  static constexpr T with_bits(uint16_t bits) { return __builtin_bit_cast(T, bits); }
+};
+
 }  // namespace ascendc::lang
+
+template <>
+struct std::numeric_limits<ascendc::lang::Half> : ascendc::lang::ShortFloatLimits<ascendc::lang::Half, 11, 0x7C00> {};
+
+template <>
+struct std::numeric_limits<ascendc::lang::Bfloat> : ascendc::lang::ShortFloatLimits<ascendc::lang::Bfloat, 8, 0x7F80> {
+};
 
 using half = ascendc::lang::Half;
 using bfloat16_t = ascendc::lang::Bfloat;

@@ -39,6 +39,8 @@ class TPipe {
     return true;
   }
 
+  void Init() { ascendc::engine::live_pipe() = this; }
+
   void Reset() {
     used_ = 0;
     for (uint8_t& ids : reserved_events_) ids = 0;

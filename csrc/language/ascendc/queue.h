@@ -5,9 +5,6 @@
 
 namespace AscendC {
 
-enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM };
-using QuePosition = TPosition;
-
 class TPipe;
 
 }  // namespace AscendC
@@ -25,6 +22,9 @@ constexpr bool is_vector_position(AscendC::TPosition position) {
 // to remember it.
 __attribute__((cold, noinline)) inline bool free_stray(uint32_t address) {
   Registers& registers = engine::registers();
+  for (uint32_t index = 0; index < registers.stray_count; ++index) {
+    if (registers.strays[index] == address) return true;
+  }
   if (address >= engine::ub_bytes() || registers.stray_count == sizeof(registers.strays) / sizeof(uint32_t))
     return false;
   registers.strays[registers.stray_count++] = address;
@@ -108,7 +108,7 @@ class TQueBind {
   ASCENDC_INLINE LocalTensor<T> AllocTensor(ASCENDC_SITE) {
     const Call call{"AllocTensor", site};
     if (count_ == 0) ascendc::engine::fault(call, "this queue has no buffers. Call pipe.InitBuffer on it first.");
-    if (!HasIdleBuffer()) allocated_ &= ~ascendc::lang::take_strays(address_, bytes_, count_);
+    if (!HasIdleBuffer()) take_strays();
     const uint32_t idle = ~allocated_ & ((1u << count_) - 1);
     if (idle == 0) {
       ascendc::engine::fault(call,
@@ -162,12 +162,24 @@ class TQueBind {
     return tensor<T>(index);
   }
 
+  // The forms of a queue of depth 0.
+  template <class T>
+  ASCENDC_INLINE void AllocTensor(LocalTensor<T>& tensor, ASCENDC_SITE) {
+    tensor = AllocTensor<T>(site);
+  }
+
+  template <class T>
+  ASCENDC_INLINE void DeQue(LocalTensor<T>& tensor, ASCENDC_SITE) {
+    tensor = DeQue<T>(site);
+  }
+
   template <class T>
   ASCENDC_INLINE void FreeTensor(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"FreeTensor", site};
     if (const uint32_t address = tensor.start().address; !owns(address) && ascendc::lang::free_stray(address)) {
       return report(call, Step::kFreeElsewhere, consumer_at(target), producer_at(source), address);
     }
+    if (ascendc::engine::registers().stray_count != 0) take_strays();
     const uint32_t index = held_index(call, tensor.start().address);
     allocated_ &= ~(1u << index);
     report(call, Step::kFree, consumer_at(target), producer_at(source), address_ + index * bytes_);
@@ -175,7 +187,7 @@ class TQueBind {
 
   int32_t GetTensorCountInQue() const { return __builtin_popcount(queued_); }
   bool HasTensorInQue() const { return queued_ != 0; }
-  bool VacantInQue() const { return GetTensorCountInQue() < depth; }
+  bool VacantInQue() const { return depth == 0 || GetTensorCountInQue() < depth; }
   bool HasIdleBuffer() const { return allocated_ != (1u << count_) - 1; }
   void FreeAllEvent() const {}
 
@@ -198,6 +210,8 @@ class TQueBind {
   ASCENDC_INLINE LocalTensor<T> tensor(uint32_t index) const {
     return {{address_ + index * bytes_, address_ + index * bytes_}, bytes_};
   }
+
+  ASCENDC_INLINE void take_strays() { allocated_ &= ~ascendc::lang::take_strays(address_, bytes_, count_); }
 
   bool owns(uint32_t address) const { return address - address_ < count_ * bytes_; }
 

@@ -31,6 +31,7 @@ ASCENDC_INLINE void reduce_tensor(Call call, int64_t count, Combine combine, boo
                                   Local<T> src) {
   const float total = reduce(call, count, combine, src);
   const uint32_t index = with_index ? position_of(call, count, total, src) : 0;
+  if (std::is_same_v<Combine, element::Total>) engine::registers().accumulator = raw(static_cast<T>(total));
   store(call, PIPE_V, dst.anywhere(), static_cast<T>(total));
   if (with_index) store(call, PIPE_V, raw(dst.anywhere() + 1), static_cast<Raw<T>>(index));
 }
@@ -147,6 +148,14 @@ ASCENDC_REDUCING_INSTRUCTION(BlockReduceMax, ASCENDC_MASK_LAST, (ASCENDC_SITE), 
 ASCENDC_REDUCING_INSTRUCTION(BlockReduceMin, ASCENDC_MASK_LAST, (ASCENDC_SITE), template values<kBlockLanes<T>>(Smaller{}))
 ASCENDC_REDUCING_INSTRUCTION(PairReduceSum, ASCENDC_MASK_LAST, (ASCENDC_SITE), template values<2>(Total{}))
 // clang-format on
+
+// The result of the last ReduceSum in its count form: as a float type, or as its bits.
+template <class T = int64_t>
+ASCENDC_INLINE T GetAccVal(ASCENDC_SITE) {
+  const int64_t bits = ascendc::engine::registers().accumulator;
+  if (bits < 0) ascendc::engine::fault({"GetAccVal", site}, "there is no sum yet. Call ReduceSum with a count first.");
+  return __builtin_bit_cast(T, static_cast<ascendc::lang::Raw<T>>(bits));
+}
 
 template <class T, bool isSetMask = true>
 ASCENDC_INLINE void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeatTimes,

@@ -8,14 +8,23 @@ namespace AscendC {
 
 // `outter` rows (so spelt) lie `inner` elements apart, and the first `n` of each count.
 struct SumParams {
+  SumParams() = default;
+  constexpr SumParams(uint32_t outter, uint32_t inner, uint32_t n) : outter(outter), inner(inner), n(n) {}
+
   uint32_t outter = 1, inner = 0, n = 0;
 };
 
 struct MeanParams {
+  MeanParams() = default;
+  constexpr MeanParams(uint32_t outter, uint32_t inner, uint32_t n) : outter(outter), inner(inner), n(n) {}
+
   uint32_t outter = 1, inner = 0, n = 0;
 };
 
 struct CumSumInfo {
+  CumSumInfo() = default;
+  constexpr CumSumInfo(uint32_t outter, uint32_t inner) : outter(outter), inner(inner) {}
+
   uint32_t outter = 0, inner = 0;
 };
 

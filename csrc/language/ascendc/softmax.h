@@ -9,6 +9,10 @@ namespace AscendC {
 
 // Rows lie srcK elements apart, and the first oriSrcK of each count.
 struct SoftMaxShapeInfo {
+  SoftMaxShapeInfo() = default;
+  constexpr SoftMaxShapeInfo(uint32_t srcM, uint32_t srcK, uint32_t oriSrcM = 0, uint32_t oriSrcK = 0)
+      : srcM(srcM), srcK(srcK), oriSrcM(oriSrcM), oriSrcK(oriSrcK) {}
+
   uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
 };
 
@@ -71,6 +75,12 @@ class SoftmaxRows {
 #define ASCENDC_SOFTMAX_SHAPE const SoftMaxTiling &tiling, const SoftMaxShapeInfo &shape = {}, ASCENDC_SITE
 
 namespace AscendC {
+
+// The other arguments size scratch space.
+template <class... Options>
+constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, Options...) {
+  return {shape.srcM, shape.srcK, shape.srcM * shape.srcK};
+}
 
 template <class T, ASCENDC_SOFTMAX_OPTIONS>
 void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SOFTMAX_SHAPE) {

@@ -33,6 +33,9 @@ enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 
 // `outter` rows (so spelt) lie `inner` elements apart, and the first `n` of each count.
 struct TopKInfo {
+  TopKInfo() = default;
+  constexpr TopKInfo(int32_t outter, int32_t inner, int32_t n) : outter(outter), inner(inner), n(n) {}
+
   int32_t outter = 1, inner = 0, n = 0;
 };
 

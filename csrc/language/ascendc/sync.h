@@ -14,7 +14,9 @@ ASCENDC_INLINE void wait_flag(pipe_t from, pipe_t to, int event, ASCENDC_SITE) {
 }
 
 ASCENDC_INLINE void pipe_barrier(pipe_t pipe, ASCENDC_SITE) {
-  ascendc::lang::sync({"pipe_barrier", site}, ascendc::lang::SyncStep::kBarrier, pipe, pipe, 0);
+  const ascendc::lang::Call call{"pipe_barrier", site};
+  ascendc::lang::sync(call, ascendc::lang::SyncStep::kBarrier, pipe, pipe, 0);
+  if (pipe == PIPE_ALL) ascendc::engine::allow_for_polling(call);
 }
 
 namespace AscendC {
@@ -33,6 +35,11 @@ enum class HardEvent : uint8_t {
   ASCENDC_EVENTS(MTE2, MTE1),
   ASCENDC_EVENTS(MTE1, M),
   ASCENDC_EVENTS(M, FIX),
+  ASCENDC_EVENTS(MTE3, MTE1),
+  ASCENDC_EVENTS(FIX, MTE2),
+  ASCENDC_EVENTS(FIX, MTE3),
+  ASCENDC_EVENTS(FIX, S),
+  ASCENDC_EVENTS(M, V),
   ASCENDC_EVENT(V, V),
 };
 #undef ASCENDC_EVENTS
@@ -52,5 +59,11 @@ template <pipe_t pipe>
 ASCENDC_INLINE void PipeBarrier(ASCENDC_SITE) {
   pipe_barrier(pipe, site);
 }
+
+template <pipe_t from, pipe_t to>
+struct TQueSync {
+  void SetFlag(int id, ASCENDC_SITE) const { set_flag(from, to, id, site); }
+  void WaitFlag(int id, ASCENDC_SITE) const { wait_flag(from, to, id, site); }
+};
 
 }  // namespace AscendC

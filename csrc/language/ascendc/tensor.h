@@ -15,6 +15,9 @@ struct Pending {
 
 namespace AscendC {
 
+enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM };
+using QuePosition = TPosition;
+
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 
@@ -25,6 +28,14 @@ class LocalTensor {
 
   LocalTensor() = default;
   LocalTensor(ascendc::lang::Local<T> start, uint32_t bytes) : start_(start), bytes_(bytes) {}
+
+  // Memory that the kernel lays out itself, with no TPipe.
+  LocalTensor(TPosition position, uint32_t address, uint32_t elements, ASCENDC_SITE)
+      : start_{address}, bytes_(ascendc::lang::to_bytes<T>(elements)) {
+    if (position < TPosition::VECIN || position > TPosition::VECCALC) {
+      ascendc::engine::fault({"LocalTensor", site}, "this TPosition is not in UB. Use VECIN, VECOUT or VECCALC.");
+    }
+  }
 
   template <class Run>
   ASCENDC_INLINE void operator=(const ascendc::lang::Pending<Run>& call) const {
@@ -58,6 +69,8 @@ class LocalTensor {
   uint32_t GetSize() const { return ascendc::lang::to_elements<T>(bytes_); }
   uint32_t GetLength() const { return bytes_; }
   void SetSize(uint32_t elements) { bytes_ = ascendc::lang::to_bytes<T>(elements); }
+
+  void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
     if (auto* const watcher = ascendc::engine::watcher()) watcher->expose(start_.place(), bytes_);

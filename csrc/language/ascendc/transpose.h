@@ -10,6 +10,11 @@ namespace AscendC {
 enum class TransposeType : uint8_t { TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW };
 
 struct TransposeParamsExt {
+  TransposeParamsExt() = default;
+  constexpr TransposeParamsExt(uint16_t nSize, uint16_t cSize, uint16_t hSize, uint16_t wSize,
+                               TransposeType transposeType)
+      : nSize(nSize), cSize(cSize), hSize(hSize), wSize(wSize), transposeType(transposeType) {}
+
   uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;
   TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
 };
@@ -30,6 +35,9 @@ struct TransDataTo5HDParams {
 };
 
 struct UnPadParams {
+  UnPadParams() = default;
+  constexpr UnPadParams(uint16_t leftPad, uint16_t rightPad) : leftPad(leftPad), rightPad(rightPad) {}
+
   uint16_t leftPad = 0, rightPad = 0;
 };
 

@@ -2,41 +2,20 @@
 
 from collections.abc import Iterator
 
+from ascendc.compiler import constants
 from ascendc.compiler.tokens import Edit, Tokens
 
 # What `__global__` expands to.
 GLOBAL = ["__attribute__", "(", "(", "visibility", "(", '"hidden"', ")", ",", "unused", ")", ")"]
 _C_LINKAGE = ["extern", '"C"']
 _RAW_AICORE = ["[", "aicore", "]"]
-_CONTESTED_CONSTANTS = ("PI", "TWO")
 
 
 def translate(tokens: Tokens) -> Tokens:
     edits = [edit for at in _find(tokens, _RAW_AICORE) for edit in _blank(tokens, at, len(_RAW_AICORE))]
     edits += _drop_c_linkage(tokens)
-    edits += (edit for name in _CONTESTED_CONSTANTS for edit in _supply_constant(tokens, name))
+    edits += constants.supply(tokens)
     return Tokens(tokens.edited(edits)) if edits else tokens
-
-
-def _supply_constant(tokens: Tokens, name: str) -> Iterator[Edit]:
-    """Some kernels take the name from the vendor's headers, and others declare it, which would then be ambiguous."""
-    words, places = tokens.words, list(_find(tokens, [name]))
-    if any(_may_declare(words, at) for at in places):
-        return
-    for at in places:
-        if words[at - 2 : at] == ["AscendC", "::"]:
-            yield tokens.offsets[at - 2], len("AscendC"), "ascendc::builtins"
-        elif words[at - 1] not in ("::", ".", "->"):
-            yield tokens.offsets[at], 0, " ::ascendc::builtins::"
-
-
-def _may_declare(words: list[str], at: int) -> bool:
-    if words[at - 1].isidentifier():
-        return words[at - 1] not in ("return", "case")
-    if words[at + 1 : at + 2] == ["="]:
-        return words[at + 2 : at + 3] != ["="]
-    statement_start = max((index for index in range(at) if words[index] == ";"), default=0)
-    return "enum" in words[statement_start:at]
 
 
 def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:

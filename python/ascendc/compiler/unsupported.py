@@ -14,12 +14,12 @@ REASONS = {
         _OTHER_CHIP: "RpSort16 MrgSort4 ProposalConcat ProposalExtract Scatter Simt MicroAPI __simt_vf__",
         _COMPOSE: "LayerNorm RmsNorm DeepNorm GroupNorm BatchNorm LogSoftMax SoftmaxFlash SoftmaxGrad AscendDequant "
         "AscendAntiQuant CastDeq AddDeqRelu MulCast AddReluCast SubReluCast FasterGeluV2 Lgamma Digamma Pad DropOut "
-        "Gatherb BilinearInterpolation ConfusionTranspose",
-        "is not supported. Read the result from the reduction's target": "GetAccVal GetReduceMaxMinCount",
+        "Gatherb RmsNormTiling LayerNormTiling BilinearInterpolation ConfusionTranspose",
+        "is not supported. Read the result from the reduction's target": "GetReduceMaxMinCount",
         "is not supported. Give Compare and Select a tensor of bits": "GetCmpMask SetCmpMask",
         "is not supported. Pass the shape to the call, as a SoftMaxShapeInfo is": "ShapeInfo SetShapeInfo GetShapeInfo",
         "is not supported. Take the buffer from a TPipe, whose Reset starts over": "TBufPool PopStackBuffer "
-        "LocalMemAllocator",
+        "LocalMemAllocator TBuffAddr SetAddr",
         "is not supported. Pass each tensor as an argument of its own": "ListTensorDesc",
         "is not supported, since no engine keeps the chip's time": "GetSystemCycle",
     }.items()

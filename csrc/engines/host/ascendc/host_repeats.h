@@ -94,7 +94,8 @@ void map(Repeated<D> dst, const Lanes& lanes, Element element, Repeated<S>... so
     Register<D, kLanes> out;
     auto* const room = out.room_for(dst, repeat, mask);
     [[maybe_unused]] const uint8_t* const written = reinterpret_cast<const uint8_t*>(room);
-    map(room, end, element, Register<S, kLanes>().read(sources, repeat, end, written, sizeof(S) == sizeof(D))...);
+    map_in_order(room, end, element,
+                 Register<S, kLanes>().read(sources, repeat, end, written, sizeof(S) == sizeof(D))...);
     if (room == out.lanes) out.write(dst, repeat, mask);
   }
 }
@@ -109,7 +110,8 @@ __attribute__((flatten)) void reduce_groups(uint8_t* dst, uint32_t pitch, const 
     const uint32_t end = lang::end_of(mask);
     alignas(64) float values[kLanes];
     for (float& value : values) value = Combine::kIdentity;
-    map(values, end, [](float x) { return x; }, Register<T, kLanes>().read(source, repeat, end, nullptr, false));
+    map_in_order(
+        values, end, [](float x) { return x; }, Register<T, kLanes>().read(source, repeat, end, nullptr, false));
     for (Mask off = ~mask & lang::first_lanes(end); off != 0; off &= off - 1) {
       values[lang::end_of(off & -off) - 1] = Combine::kIdentity;
     }

@@ -1,9 +1,9 @@
 // Vector primitives, as loops that the compiler turns into SIMD for whichever instruction set it was given.
 #pragma once
 
-#include <ascendc/numbers.h>
+#include <ascendc/lanes.h>
 
-// A target is either exactly a source or clear of it, and the compiler cannot know.
+// A target never gets ahead of a source, and the compiler cannot know.
 #if defined(__clang__)
 #define ASCENDC_INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
 #else
@@ -62,7 +62,7 @@ struct Strip<half> {
 #endif
 
 template <class D, class Element, class... S>
-__attribute__((noinline, flatten)) void map(D* dst, size_t count, Element element, const S*... sources) {
+__attribute__((noinline, flatten)) void map_in_order(D* dst, size_t count, Element element, const S*... sources) {
 #ifdef __F16C__
   if constexpr (lang::kIsOneOf<half, D, S...>) {
     for (size_t start = 0; start < count; start += kStrip) {
@@ -75,6 +75,28 @@ __attribute__((noinline, flatten)) void map(D* dst, size_t count, Element elemen
   }
 #endif
   map_lanes(dst, count, element, sources...);
+}
+
+template <class T>
+struct RepeatCopy {
+  RepeatCopy(const T* source, size_t count) { __builtin_memcpy(static_cast<void*>(lanes), source, count * sizeof(T)); }
+
+  T lanes[lang::repeat_lanes<T>()];
+};
+
+// As on the chip, each repeat is read before it is written. That shows only where a target gets ahead of a source.
+template <class D, class Element, class... S>
+__attribute__((noinline)) void map(D* dst, size_t count, Element element, const S*... sources) {
+  const auto is_overtaken = [=](const auto* source) {
+    const void *const begin = source, *const end = source + count;
+    return dst < end && begin < dst + count && (dst > begin || dst + count > end);
+  };
+  if (__builtin_expect(!(is_overtaken(sources) || ...), 1)) return map_in_order(dst, count, element, sources...);
+  constexpr size_t kLanes = lang::repeat_lanes<D, S...>();
+  for (size_t start = 0; start < count; start += kLanes) {
+    const size_t lanes = count - start < kLanes ? count - start : kLanes;
+    map_in_order(dst + start, lanes, element, RepeatCopy<S>(sources + start, lanes).lanes...);
+  }
 }
 
 template <class T, class Element>

@@ -1,0 +1,55 @@
+// Assertions, and printing a tensor from inside a kernel.
+#pragma once
+
+#include "builtins.h"
+#include "tensor.h"
+
+// As in a device build, these do nothing.
+#define ASSERT(...) static_cast<void>(0)
+#define ASCENDC_ASSERT(...) static_cast<void>(0)
+#define KERNEL_LOG(...) static_cast<void>(0)
+
+// Takes an optional format and values. Host code that includes <cassert> gets that one back.
+#define ascendc_assert(condition, ...) \
+  ((condition) ? static_cast<void>(0)  \
+               : ::ascendc::lang::assertion_fault(::ascendc::lang::Site::here(), #condition, ##__VA_ARGS__))
+#ifndef assert
+#define assert ascendc_assert
+#endif
+
+namespace ascendc::lang {
+
+template <class... Values>
+[[noreturn]] __attribute__((cold)) void assertion_fault(Site site, const char* condition, Values... values) {
+  if constexpr (sizeof...(Values) != 0) builtins::global::printf(values...);
+  engine::fault({"assert", site}, "%s is false.", condition);
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+template <class... Values>
+void PRINTF(const char* format, Values... values) {
+  ascendc::builtins::global::printf(format, values...);
+}
+
+[[noreturn]] inline void Trap(ASCENDC_SITE) { ascendc::engine::fault({"Trap", site}, "the kernel stopped itself."); }
+
+// Prints the first `count` elements. `label` tells one dump from another.
+template <class Tensor, class T = std::remove_const_t<typename Tensor::PrimType>>
+void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t count, ASCENDC_SITE) {
+  using ascendc::engine::print;
+  print("DumpTensor %u, block %u:", label, ascendc::engine::block_index());
+  for (uint32_t index = 0; index < count; ++index) {
+    const auto value = ascendc::lang::widen(tensor.GetValue(index, site));
+    if constexpr (std::is_integral_v<T>) {
+      print(std::is_signed_v<T> ? " %lld" : " %llu", static_cast<long long>(value));
+    } else {
+      print(" %g", value);
+    }
+  }
+  print("\n");
+}
+
+}  // namespace AscendC
