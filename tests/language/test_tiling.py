@@ -109,3 +109,22 @@ def test_a_last_else_takes_any_key(build, launch):
     kernels = build("__global__ void k(int32_t* y) { if (TILING_KEY_IS(010)) { *y = 1; } else { *y = 2; } }")
     y = torch.zeros(1, dtype=torch.int32)
     assert [launch(kernels.k.of(dtypes={}, tiling_key=key), y)[0].item() for key in (8, 10)] == [1, 2]
+
+
+def test_keys_follow_the_dtypes_and_other_keys_code_is_left_out(build):
+    kernels = build("""
+        __global__ void keyed(GM_ADDR y) {
+        #if defined(ORIG_DTYPE_Y) && ORIG_DTYPE_Y == DT_FLOAT16
+          if (TILING_KEY_IS(1)) { *(__gm__ DTYPE_Y*)y = 1; }
+        #elif ORIG_DTYPE_Y == DT_FLOAT
+          if (TILING_KEY_IS(2)) { *(__gm__ DTYPE_Y*)y = 2; } else if (TILING_KEY_IS(3)) { SyncAll<false>(); }
+        #endif
+        }
+        """)
+    y = torch.zeros(1).npu()
+    kernels.keyed.of(dtypes={"Y": y.dtype}, tiling_key=2)[1](y)
+    assert y.item() == 2
+    with pytest.raises(ValueError, match=r"no branch for the tiling key 1\. It tests for: 2, 3"):
+        kernels.keyed.of(dtypes={"Y": y.dtype}, tiling_key=1)
+    with pytest.raises(TypeError, match="needs a tiling key"):
+        kernels.keyed.of(dtypes={"Y": y.dtype})

@@ -50,6 +50,8 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             tokens = _without_code(tokens)
         else:
             tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
+        if key := unit.defines.get("ASCENDC_TILING_KEY"):
+            tokens = tiling_marks.without_other_keys(tokens, int(key.removesuffix("ULL")))
         if unit.tiling:
             tokens = drop_launches(tokens)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"

@@ -9,7 +9,7 @@ import torch
 
 from ascendc import _engine, _runtime
 from ascendc._tensors import describe
-from ascendc.compiler import cache, dtype_macros, exports, kernel_library, toolchain
+from ascendc.compiler import cache, dtype_macros, exports, kernel_library, tiling_marks, toolchain
 from ascendc.compiler.exports import Export
 from ascendc.compiler.kernel_library import Facts
 from ascendc.compiler.launcher import Launcher
@@ -38,6 +38,12 @@ class _Source:
         if variant == self._base_variant and not defines and expression in self._base_exports:
             return self._base_exports[expression]
         return _load(self.unit.with_defines(defines), variant, [expression])[1][expression]
+
+    def keys_with(self, expression: str, defines: Mapping[str, str]) -> Mapping[str, tiling_marks.Keys]:
+        """Which keys an entry tests for can depend on its dtypes."""
+        if not self.dtype_names:
+            return self.keys
+        return _load(self.unit.with_defines(defines), self._base_variant, [expression])[0]["keys"]
 
     def entry_address(self, instance: str, defines: Mapping[str, str], variant: int) -> int:
         expression = exports.of_kernel(instance)
@@ -113,10 +119,12 @@ class Entry:
                 f"Kernel {self._name} needs a dtype for each of {missing}. Pass them as .of(dtypes={{...}})."
             )
         defines = dtype_macros.defines(types, self._source.taken_names)
-        self._check_key(tiling_key)
-        if tiling_key is not None:
-            defines["ASCENDC_TILING_KEY"] = f"{int(tiling_key)}ULL"
+        if tiling_key is None:
+            self._check_key(None, self._source.keys)  # Before a build that may fail for want of one.
+        else:
+            defines["ASCENDC_TILING_KEY"] = f"{_as_key(tiling_key)}ULL"
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
+        self._check_key(tiling_key, self._source.keys_with(exports.of_kernel(instance), defines))
         export = self._source.export(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
         kernel: _runtime.Kernel | VendorKernel
         if _engine.name() == "host":
@@ -129,12 +137,8 @@ class Entry:
             )
         return Launcher(instance, outline["parameters"], export, kernel)
 
-    def _check_key(self, key: int | None) -> None:
-        if key is not None and not isinstance(key, numbers.Integral):
-            raise TypeError(f"A tiling key is an integer, but got {describe(key)}.")
-        if key is not None and not 0 <= key < 2**64:
-            raise ValueError(f"A tiling key is from 0 to 2**64 - 1, but got {key}.")
-        if (keys := self._source.keys.get(self._name.split("::")[-1])) is None:
+    def _check_key(self, key: int | None, keys_by_entry: Mapping[str, tiling_marks.Keys]) -> None:
+        if (keys := keys_by_entry.get(self._name.split("::")[-1])) is None:
             return
         tested = f" It tests for: {', '.join(map(str, keys['tested']))}." if keys["tested"] else ""
         if key is None and not (keys["are_all"] and keys["tested"] == [0]):
@@ -209,6 +213,14 @@ class Kernels:
         raise LookupError(
             f"There is no {kind} named {name!r} in {files}. Its {kind}s are: {', '.join(known) or 'none'}."
         )
+
+
+def _as_key(key: object) -> int:
+    if not isinstance(key, numbers.Integral):
+        raise TypeError(f"A tiling key is an integer, but got {describe(key)}.")
+    if not 0 <= int(key) < 2**64:
+        raise ValueError(f"A tiling key is from 0 to 2**64 - 1, but got {key}.")
+    return int(key)
 
 
 def _spell(argument: Any) -> str:
