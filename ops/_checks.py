@@ -21,8 +21,9 @@ def require_alike(op: str, name: str, tensor: torch.Tensor, model_name: str, mod
 
 def require_own_dtype_or_float32(op: str, name: str, tensor: torch.Tensor, x: torch.Tensor) -> None:
     if tensor.dtype not in (x.dtype, torch.float32):
+        alternative = "" if x.dtype == torch.float32 else " or float32,"
         raise RuntimeError(
-            f"{op}: argument '{name}' must have x's dtype, {x.dtype}, or float32, but got {tensor.dtype}."
+            f"{op}: argument '{name}' must have x's dtype, {x.dtype},{alternative} but got {tensor.dtype}."
         )
 
 

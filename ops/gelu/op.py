@@ -37,9 +37,9 @@ def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None]:
     (x,) = ctx.saved_tensors
     if ctx.approximate != "sigmoid":
         return torch.ops.aten.gelu_backward(grad, x, approximate=ctx.approximate), None
-    logit = SIGMOID_SLOPE * widened(x)
-    opening = logit.sigmoid()
-    return (grad * opening * (1 + logit * (1 - opening))).to(x.dtype), None
+    opening = (SIGMOID_SLOPE * widened(x)).sigmoid()
+    # In this order no product overflows, however large x is.
+    return (grad * (opening + opening * (1 - opening) * x * SIGMOID_SLOPE)).to(x.dtype), None
 
 
 gelu.register_autograd(_backward, setup_context=_save_for_backward)

@@ -47,3 +47,9 @@ def test_gradients(approximate):
 def test_an_unknown_approximation():
     with pytest.raises(RuntimeError, match="'approximate' must be one of 'none', 'tanh', 'sigmoid', but got 'erf'"):
         gelu(make((0,)), "erf")
+
+
+def test_the_sigmoid_forms_gradient_is_finite_for_huge_inputs():
+    x = torch.tensor([3e38, -3e38], device="npu", requires_grad=True)
+    torch.ops.ascendc_ops.ascendc_gelu(x, "sigmoid").sum().backward()
+    assert x.grad.tolist() == [1, 0]
