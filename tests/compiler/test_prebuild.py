@@ -29,3 +29,12 @@ def test_prebuilt_code_moves_with_its_source_and_needs_no_compiler(write, tmp_pa
     monkeypatch.undo()
     write("new/value.h", '#include "kernel_operator.h"\n#define VALUE 4')
     assert stored(ascendc.load(moved).sized.of(torch.float16)) == 8
+
+
+def test_a_second_build_reuses_the_prebuild_cache(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCENDC_PREBUILD_CACHE", str(tmp_path / "kept"))
+    first, second = (write(f"{name}/op/kernel.asc", "__global__ void empty() {}") for name in ("first", "second"))
+    prebuild_kernel(first, first.with_name("prebuilt"))
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    prebuild_kernel(second, second.with_name("prebuilt"))
+    assert "empty" in dir(ascendc.load(second))

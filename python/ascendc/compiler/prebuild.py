@@ -50,7 +50,18 @@ def _fill(destination: Path, recipes: Sequence[artifact.Recipe]) -> None:
         shutil.rmtree(outdated)
     for recipe in recipes:
         if artifact.read(destination / recipe.key, recipe) is None:
-            artifact.build(destination / recipe.key, recipe)
+            _obtain(destination / recipe.key, recipe)
+
+
+def _obtain(folder: Path, recipe: artifact.Recipe) -> None:
+    """Each pip build starts in an empty folder. With ASCENDC_PREBUILD_CACHE, it reuses what an earlier one made."""
+    if not (cache := os.environ.get("ASCENDC_PREBUILD_CACHE")):
+        artifact.build(folder, recipe)
+        return
+    kept = Path(cache, recipe.key)
+    if artifact.read(kept, recipe) is None:
+        artifact.build(kept, recipe)
+    shutil.copytree(kept, folder, dirs_exist_ok=True)
 
 
 def main() -> None:
