@@ -54,6 +54,14 @@ const OpCall::Tensor* OpCall::tensor_at(uint64_t address) const {
   return found;
 }
 
+void OpCall::note_operands(const std::vector<AscendcOperand>& operands) {
+  for (const AscendcOperand& it : operands) {
+    const bool is_new = it.copy_to == ASCENDC_BORROWED && it.generation >= first_generation_;
+    if (!is_new || !runtime::Allocator::instance().is_in_graph_pool(it.address)) continue;
+    if (tensor_at(span_of(it).begin) == nullptr) temporaries_.push_back(span_of(it));
+  }
+}
+
 void OpCall::note_node(const void* node, bool is_kernel, bool is_recorded) {
   const std::string site = is_kernel && is_on() ? script_site() : "";
   for (OpCall* call = this; call != nullptr; call = call->parent_.get()) {
@@ -90,6 +98,7 @@ std::pair<const OpCall*, const OpCall::Tensor*> OpCall::protected_input(uint64_t
 void OpCall::before_replay_of(const void* node) {
   for (OpCall* call = this; call != nullptr && call->first_node_ == node; call = call->parent_.get()) {
     call->written_.clear();
+    for (const Span& it : call->temporaries_) poison(reinterpret_cast<const void*>(it.begin), it.end - it.begin);
     for (const Tensor& tensor : call->tensors_) {
       if (tensor.role != Role::kOutput || !call->has_kernel_) continue;
       poison(reinterpret_cast<const void*>(tensor.span.begin), tensor.span.end - tensor.span.begin);

@@ -46,6 +46,9 @@ class OpCall {
   // Whether its outputs are known before its launches, so that any other tensor is scratch.
   bool is_declared() const { return is_declared_; }
 
+  // Of a recorded kernel. What the call allocated for it is new memory in each replay too.
+  void note_operands(const std::vector<AscendcOperand>& operands);
+
   // These concern the enclosing calls too.
   void note_node(const void* node, bool is_kernel, bool is_recorded);
   void note_write(const Where& where, uint64_t begin, uint64_t end);
@@ -72,6 +75,7 @@ class OpCall {
 
   std::shared_ptr<OpCall> parent_;
   std::vector<Tensor> tensors_;
+  std::vector<Span> temporaries_;
   std::string site_;
   uint64_t first_generation_ = 0;
   bool is_declared_ = false, has_kernel_ = false, is_superseded_ = false;

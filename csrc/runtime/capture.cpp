@@ -61,7 +61,8 @@ void submit(Stream& stream, std::unique_ptr<Node> node) {
   if (!is_checked && !is_recorded) return node->run();
 
   node->op = checker::OpCall::current();
-  if (node->op) node->op->note_node(node.get(), dynamic_cast<KernelNode*>(node.get()) != nullptr, is_recorded);
+  const bool is_kernel = dynamic_cast<KernelNode*>(node.get()) != nullptr;
+  if (node->op) node->op->note_node(node.get(), is_kernel, is_recorded);
   if (is_recorded) {
     node->stream_id = stream.id;
     if (is_checked) node->site = checker::script_site();  // It takes the interpreter's lock, so before ours.
@@ -69,6 +70,7 @@ void submit(Stream& stream, std::unique_ptr<Node> node) {
     if (Capture* capture = capture_of(stream)) {
       Recording& recording = *capture->recording;
       node->claim_memory(recording.memory);
+      if (node->op && is_kernel) node->op->note_operands(node->operands);
       recording.nodes.push_back(std::move(node));
       ++capture->clocks[&stream][&stream];
       return;
