@@ -5,7 +5,7 @@ import sys
 import warnings
 from types import FrameType
 
-_FRAMEWORKS = {"ascendc", "torch", "torch_npu", "contextlib"}
+_FRAMEWORKS = {"ascendc", "torch", "torch_npu", *sys.stdlib_module_names}
 
 
 class BuildError(RuntimeError):
@@ -39,14 +39,30 @@ def warn(message: str) -> None:
 
 
 def _users_frame() -> tuple[FrameType | None, int]:
-    """The innermost one, and its stack level as the caller counts."""
+    """The innermost one, and its stack level as the caller counts.
+
+    An op's launch function and a compiled function have the same line for every call, so their caller is preferred,
+    unless that is check_op.
+    """
+    found: tuple[FrameType | None, int] = (None, 1)
     frame: FrameType | None = sys._getframe(1)
-    level = 1
-    while frame is not None and not _is_users(frame):
+    level, is_wanted, is_in_backend = 1, True, False
+    while frame is not None:
+        # Code that torch generates belongs to no module.
+        module = str(frame.f_globals.get("__name__", "torch"))
+        if module == "ascendc.library._declaration":
+            is_wanted = True
+        elif module.startswith("ascendc.backends"):
+            is_in_backend = True
+        elif module == "torch._dynamo.eval_frame" and is_in_backend and not is_wanted:
+            is_wanted, is_in_backend = True, False
+        elif module.startswith("ascendc.testing") and found[0] is not None:
+            break
+        elif is_wanted and module.partition(".")[0] not in _FRAMEWORKS and not _is_traced(frame):
+            found, is_wanted = (frame, level), False
         frame, level = frame.f_back, level + 1
-    return frame, level
+    return found
 
 
-def _is_users(frame: FrameType) -> bool:
-    is_traced = frame.f_code.co_filename.startswith("<eval_with_key>")
-    return not is_traced and str(frame.f_globals.get("__name__")).partition(".")[0] not in _FRAMEWORKS
+def _is_traced(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith("<eval_with_key>")
