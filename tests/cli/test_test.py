@@ -27,8 +27,8 @@ def test_the_shipped_ops_pass():
 @pytest.mark.parametrize(
     ("broken_tail", "message"),
     [
-        ("tile_", r"kernel\.asc:\d+: DataCopyPad: writing 4096 bytes at offset 0 of argument y overruns its 4 bytes"),
-        ("length - offset < tile_ ? 0 : tile_", r"1 of the 1 elements of the output are wrong(?s:.*)never written"),
+        ("tile_", r"kernel\.asc:\d+: DataCopyPad: reads 16384 bytes at offset 0 of argument 'x', which has 4:"),
+        ("length - offset < tile_ ? 0 : tile_", r"no kernel of demo::scale wrote 4 of the 4 bytes of its output 0"),
     ],
     ids=["too long", "dropped"],
 )

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import ascendc
+from checker.twins import here, reported
 from support import capture
 
 pytestmark = pytest.mark.torch_internals
@@ -19,6 +20,12 @@ void launch_fill(void* stream, float* target, int count, float value) {
   plan.value = -1;
 }
 void launch_poke(void* stream, void* x) { poke<<<1, nullptr, stream>>>(x); }
+__global__ __aicore__ void ones(GM_ADDR y, int count) {
+  AscendC::GlobalTensor<float> target;
+  target.SetGlobalBuffer((__gm__ float*)y);
+  for (int index = 0; index < count; ++index) target.SetValue(index, 1.0f);
+}
+void launch_ones(void* stream, void* y, int count) { ones<<<1, nullptr, stream>>>(y, count); }
 """
 HOST = """
 #include <ATen/core/Tensor.h>
@@ -27,11 +34,22 @@ HOST = """
 #include "torch_npu/csrc/core/npu/NPUStream.h"
 void launch_fill(void* stream, float* target, int count, float value);
 void launch_poke(void* stream, void* x);
+void launch_ones(void* stream, void* y, int count);
+void ones_in(const at::Tensor& x, int64_t count, bool has_stream) {
+  launch_ones(has_stream ? c10_npu::getCurrentNPUStream().stream() : nullptr, x.data_ptr(), count);
+}
 TORCH_LIBRARY(extension_tests, library) {
   library.def("fill(Tensor(a!) x, float value) -> ()", [](const at::Tensor& x, double value) {
     launch_fill(c10_npu::getCurrentNPUStream(), x.data_ptr<float>(), x.numel(), value);
   });
   library.def("poke", [](const at::Tensor& x) { launch_poke(c10_npu::getCurrentNPUStream(), x.data_ptr()); });
+  library.def("ones_in(Tensor(a!) x, int count, bool has_stream=True) -> ()", &ones_in);
+  library.def("ones_in_secret(Tensor x, int count, bool has_stream=True) -> ()", &ones_in);
+  library.def("ones_like(Tensor x, int count) -> Tensor", [](const at::Tensor& x, int64_t count) {
+    const at::Tensor y = x.new_empty(x.sizes());
+    ones_in(y, count, true);
+    return y;
+  });
 }
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   module.def("stream", [] { return reinterpret_cast<uintptr_t>(c10_npu::getCurrentNPUStream().stream(false)); });
@@ -79,3 +97,47 @@ def test_faults_are_kernel_errors():
         torch.ops.extension_tests.poke(torch.ones(1))
     with pytest.raises(ascendc.KernelError, match="0 blocks"):
         torch.ops.extension_tests.fill(torch.ones(0, device="npu"), 1)
+
+
+@pytest.mark.filterwarnings("error::ascendc.CheckWarning")
+class TestUnderTheChecker:
+    ops = torch.ops.extension_tests
+
+    @pytest.fixture
+    def x(self):
+        with ascendc.check():
+            yield torch.ones(16, device="npu")[:8]
+
+    @pytest.fixture
+    def store(self, sources):
+        return f"{sources[1]}:15"
+
+    def test_an_overrun_is_judged_by_the_ops_tensor(self, x, store):
+        with reported("gm-overrun", store, "'x'", "which has 32", "extension_tests::ones_in", "block 0"):
+            self.ops.ones_in(x, 9)
+        graph, _ = capture(lambda: self.ops.ones_in(x, 9))
+        with reported("gm-overrun", store, "'x'", "which has 32"):
+            graph.replay()
+        self.ops.ones_in(x, 8)
+
+    def test_a_write_that_the_schema_does_not_allow(self, x, store):
+        with reported("undeclared-mutation", store, "'x' of extension_tests::ones_in_secret", "Tensor(a!)"):
+            self.ops.ones_in_secret(x, 8)
+        graph, _ = capture(lambda: self.ops.ones_in_secret(x, 8))
+        with reported("undeclared-mutation", store):
+            graph.replay()
+
+    def test_an_unwritten_output_is_reported_when_it_is_read(self, x):
+        graph, replayed = capture(lambda: self.ops.ones_like(x, 6))
+        graph.replay()
+        for y in (self.ops.ones_like(x, 6), replayed):
+            with reported("unwritten-output", here(1), "extension_tests::ones_like", "bytes 24 to 32"):
+                y.cpu()
+        assert self.ops.ones_like(x, 8).tolist() == [1] * 8
+
+    def test_a_launch_on_the_null_stream_during_a_capture(self, x):
+        with reported("outside-capture", here(1), "kernel ones", "the default stream", "current stream"):
+            capture(lambda: self.ops.ones_in(x, 8, False))
+        graph, _ = capture(lambda: self.ops.ones_in(x.zero_(), 8))
+        graph.replay()
+        assert x.tolist() == [1] * 8

@@ -58,8 +58,10 @@ def test_a_dropped_tail_gives_the_smallest_input_the_elements_and_a_command():
         count = max(1, x.numel() // 8 * 8)
         y.view(-1)[:count] = x.view(-1)[:count] * 2
 
-    with pytest.raises(AssertionError) as failure:
-        check_op(declare(whole_blocks_only))
+    op = declare(whole_blocks_only)
+    assert re.search(r"24 of the 28 bytes of its output 0.*\[unwritten-output\]", failure_of(op, "values"))
+    with pytest.raises(AssertionError) as failure, ascendc.check(ignore="unwritten-output"):
+        check_op(op)
     text = str(failure.value)
     assert re.search(r"values +FAILED", text)
     assert "Smallest failing input: x=float32[7]" in text
@@ -77,7 +79,7 @@ def test_a_write_past_the_end(load_source):
         }
     """)
     op = declare(lambda y, x: (double(y, x), kernels.poke[1](y, y.numel())))
-    assert "kernel.asc:4: SetValue: the 4 bytes written" in failure_of(op, "values")
+    assert "kernel.asc:4: SetValue: writes 4 bytes at offset 4 of argument 'y'" in failure_of(op, "values")
 
 
 def _only_float32(y, x):
@@ -148,7 +150,7 @@ def test_a_launch_on_a_stream_outside_the_capture():
     op = declare(elsewhere)
     assert run_checks(Subject.of(op), None, ["values"]).passed
     for check in ("replay", "make_graphed_callables", "npugraph_ex"):
-        assert "elements of the output are wrong" in failure_of(op, check)
+        assert "[outside-capture]" in failure_of(op, check)
 
 
 def test_a_backward_that_cannot_be_captured():

@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+import ascendc
+from checker.twins import KERNEL_FAULTS, STRICT_FAULTS, launch, ten_rows
+from support import capture
+
+pytestmark = pytest.mark.usefixtures("checked")
+
+
+def each(faults):
+    return pytest.mark.parametrize("fault", faults, ids=lambda fault: fault.entry)
+
+
+@each(KERNEL_FAULTS)
+def test_a_fault_is_caught_and_its_twin_then_runs_clean(fault):
+    with fault.is_reported():
+        launch(fault.entry, True, blocks=fault.blocks)
+    y = ten_rows()
+    launch(fault.entry, False, y=y, blocks=fault.blocks)
+    assert y.isfinite().all()
+
+
+@each(KERNEL_FAULTS)
+@pytest.mark.parametrize("is_capture_checked", [True, False], ids=["captured checked", "captured unchecked"])
+def test_the_same_in_a_replay(fault, is_capture_checked):
+    x, y = ten_rows(), ten_rows()
+    with ascendc.check(is_capture_checked):
+        faulty, _ = capture(lambda: launch(fault.entry, True, x, y, fault.blocks))
+        twin, _ = capture(lambda: launch(fault.entry, False, x, y, fault.blocks))
+    with fault.is_reported():
+        faulty.replay()
+    twin.replay()
+    assert y.isfinite().all()
+
+
+@each(STRICT_FAULTS)
+def test_only_strict_mode_does_without_automatic_synchronisation(fault):
+    launch(fault.entry, True)
+    with ascendc.check(strict=True):
+        with fault.is_reported():
+            launch(fault.entry, True)
+        launch(fault.entry, False)
+
+
+def test_a_write_out_of_bounds_is_stopped_before_it_happens():
+    whole = torch.zeros(20, 8, device="npu")
+    with pytest.raises(ascendc.KernelError, match="gm-overrun"):
+        launch("last_tile_out", True, y=whole[:10])
+    assert whole.sum(1).tolist() == [8] * 8 + [0] * 12
