@@ -208,6 +208,11 @@ void BlockCheck::spoil(const Call& call, const Place& place, uint64_t bytes) {
   });
 }
 
+void BlockCheck::scratch(const Call& call, const Place& place) {
+  if (place.address + lang::kBlockBytes > core_.ub_bytes) return;
+  attempt(&call, [&] { access_ub(PIPE_V, Use::kWrite, place, {lang::kBlockBytes}); });
+}
+
 void BlockCheck::expose(const Place& place, uint64_t bytes) {
   if (place.space == lang::Space::kGm || place.address >= core_.ub_bytes) return;
   junk_.clean(place.address, std::min<uint64_t>(place.address + bytes, core_.ub_bytes));

@@ -44,6 +44,8 @@ class BlockCheck final : public lang::Watcher {
   void reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
   void hand_over(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
 
+  void scratch(const Call&, const Place&) override;
+
  private:
   // Runs a step for this call. If it finds an error, that is kept for the launch and the kernel is left.
   template <class Step>

@@ -60,9 +60,6 @@ HARMLESS = {
 
 # Harmful mutants that the checker cannot see, and why. They count against it.
 MISSED = {
-    "The reductions share a work tensor, and the checker is not told of scratch operands.": [
-        "reduce.h, Reduce: no PipeBarrier<PIPE_V>() #2",
-    ],
     "Every access is to written bytes of the right buffer, and in order. Only the values are wrong.": [
         "reduce.h, Reduce: tile.width - column for min(kSegment, tile.width - column)",
         "tables.h, ApplyTable: tile.rows - row for "

@@ -59,6 +59,13 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
   if (with_index) store(call, PIPE_V, raw(dst.anywhere() + 1), static_cast<Raw<T>>(index));
 }
 
+// The chip needs a work tensor. No engine here does, so only the checker hears of it.
+template <class T>
+ASCENDC_INLINE Call using_scratch(Call call, const AscendC::LocalTensor<T>& work) {
+  if (Watcher* const watcher = engine::watcher()) watcher->scratch(call, work.start().place());
+  return call;
+}
+
 // The arguments that every reducing instruction has. The target's stride counts the results of one repeat.
 template <class T>
 struct Reduction {
@@ -115,22 +122,21 @@ struct Reduction {
 #define ASCENDC_MASK_LAST (int32_t repeatTimes, ::ascendc::lang::MaskArgument mask)
 #define ASCENDC_ORDERED (ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, ASCENDC_SITE)
 
-// The chip needs the `work` tensor; no engine here does.
-#define ASCENDC_TENSOR_REDUCTION(name, Combine, options, with_index)                                             \
-  template <class T, bool isSetMask = true>                                                                      \
-  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/, \
-                           int64_t count, ASCENDC_LIST options) {                                                \
-    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                    \
-    reduce_tensor({#name, site}, ::ascendc::lang::counted<isSetMask>(count), ::ascendc::element::Combine{},      \
-                  with_index, dst.start(), src.start());                                                         \
-  }                                                                                                              \
-  template <class T>                                                                                             \
-  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& /*work*/, \
-                           ::ascendc::lang::MaskArgument mask, int32_t repeatTimes, int32_t srcRepStride,        \
-                           ASCENDC_LIST options) {                                                               \
-    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                    \
-    reduce_tensor({#name, site}, mask, repeatTimes, srcRepStride, ::ascendc::element::Combine{}, with_index,     \
-                  dst.start(), src.start());                                                                     \
+#define ASCENDC_TENSOR_REDUCTION(name, Combine, options, with_index)                                               \
+  template <class T, bool isSetMask = true>                                                                        \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,       \
+                           int64_t count, ASCENDC_LIST options) {                                                  \
+    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                      \
+    reduce_tensor(::ascendc::lang::using_scratch({#name, site}, work), ::ascendc::lang::counted<isSetMask>(count), \
+                  ::ascendc::element::Combine{}, with_index, dst.start(), src.start());                            \
+  }                                                                                                                \
+  template <class T>                                                                                               \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,       \
+                           ::ascendc::lang::MaskArgument mask, int32_t repeatTimes, int32_t srcRepStride,          \
+                           ASCENDC_LIST options) {                                                                 \
+    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                      \
+    reduce_tensor(::ascendc::lang::using_scratch({#name, site}, work), mask, repeatTimes, srcRepStride,            \
+                  ::ascendc::element::Combine{}, with_index, dst.start(), src.start());                            \
   }
 
 namespace AscendC {

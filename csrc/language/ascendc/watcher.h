@@ -70,6 +70,9 @@ class Watcher {
   virtual void reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) = 0;
   virtual void hand_over(const Call&, BufferStep, pipe_t from, pipe_t to, uint32_t address) = 0;
 
+  // On the chip the call would write to the start of this operand, which no engine here needs.
+  virtual void scratch(const Call&, const Place&) = 0;
+
  protected:
   ~Watcher() = default;
 };
