@@ -76,10 +76,10 @@ AscendcOperand operand_of(const char* name, const at::Tensor& tensor, int use) {
 
 int use_of(const AtenOp& op, const c10::Argument& argument) {
   if (!is_written(argument)) return ASCENDC_USE_READ;
-  // Other in-place ops fill or scatter, which may well be what makes the tensor valid again.
-  const bool updates = !argument.is_out() && op.handle.hasTag(at::Tag::pointwise) &&
-                       op.schema.name() != "aten::fill_" && op.schema.name() != "aten::copy_";
-  return ASCENDC_USE_WRITE | (updates ? ASCENDC_USE_READ : 0);
+  const std::string& name = op.schema.name();
+  const bool overwrites = argument.is_out() || op.generator_index || name == "aten::copy_" || name == "aten::fill_" ||
+                          name.ends_with("zero_") || name == "aten::resize_";
+  return ASCENDC_USE_WRITE | (overwrites ? 0 : ASCENDC_USE_READ);
 }
 
 void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments) {

@@ -48,6 +48,7 @@ Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : repo
     } else if (is_named_workspace(operand.name) || (node.op && node.op->is_declared())) {
       argument.kind = Argument::Kind::kScratch;
     }
+    argument.is_new = node.op && known == nullptr && operand.copy_to == ASCENDC_BORROWED;
     arguments_.push_back(argument);
   }
 }
@@ -63,7 +64,8 @@ Argument* Arguments::locate(const Where& where, lang::Use use, const lang::Place
   if (!runtime::Allocator::instance().is_mapped(reinterpret_cast<const void*>(place.address), extent.span())) {
     runtime::fail(ASCENDC_KERNEL_ERROR, where.file, ":", where.line, ": ", where.name, ": ", extent.span(),
                   " bytes at GM address ", reinterpret_cast<const void*>(place.address),
-                  " lie outside device memory. Check SetGlobalBuffer and the offset. [gm-overrun]",
+                  " lie outside device memory. Check SetGlobalBuffer and the offset.",
+                  place.home == 0 ? " An empty tensor, or None, arrives as a null pointer." : "", " [gm-overrun]",
                   reporter_.context());
   }
   return meant;

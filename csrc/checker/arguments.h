@@ -13,11 +13,14 @@ struct Argument {
   // Junk may be written to scratch, and to nothing else.
   enum class Kind { kTensor, kOutput, kScratch };
 
+  bool may_hold_poison() const { return kind != Kind::kTensor || is_new; }
+
   std::string name;  // As in "argument 'x'".
   Span span;
   uint64_t generation;
   Kind kind = Kind::kTensor;
   bool is_input = false;  // By the op's schema.
+  bool is_new = false;    // Not among the arguments of the op that is running, so most likely allocated by it.
   bool is_read = false, is_written = false;
 };
 

@@ -86,13 +86,10 @@ Argument* BlockCheck::access_gm(pipe_t pipe, Use use, const Place& place, const 
 void BlockCheck::check_schema(Use use, Argument& argument, Span span) {
   OpCall& op = *launch_.node.op;
   if (const auto found = op.protected_input(span.begin, span.end); found.first != nullptr) {
-    reporter_.report(Rule::kUndeclaredMutation, where_, {}, [&] {
-      return text("writes to argument '", found.second->name, "' of ", found.first->name,
-                  ", which its schema does not mark as mutated, so autograd and compiled graphs would miss it. Mark it "
-                  "(mutates=, or Tensor(a!)), or write to an output.");
-    });
+    reporter_.report(Rule::kUndeclaredMutation, where_, {},
+                     [&] { return found.first->describe_mutation(*found.second); });
   }
-  if (use == Use::kAtomic && argument.kind != Argument::Kind::kScratch) {
+  if (use == Use::kAtomic) {
     op.for_each_unwritten(span, [&](uint64_t offset, uint64_t) {
       reporter_.report(Rule::kUnwrittenOutput, where_, {}, [&] {
         return text("atomically updates byte ", span.begin + offset - argument.span.begin, " of ", argument.name,

@@ -167,7 +167,7 @@ void BlockCheck::copy(const Call& call, pipe_t pipe, Use use, const Place& dst, 
     for (uint64_t burst = 0; burst < to.count; ++burst) {
       const uint64_t target = dst.address + burst * to.pitch, source = src.address + burst * from.pitch;
       if (is_in) {
-        copy_junk_in(argument, target, source, to.bytes);
+        copy_junk_in(argument, target, src, source, to.bytes);
       } else if (is_out) {
         copy_junk_out(argument, target, src, source, to.bytes);
       } else {
@@ -180,7 +180,13 @@ void BlockCheck::copy(const Call& call, pipe_t pipe, Use use, const Place& dst, 
 
 void BlockCheck::read(const Call& call, pipe_t pipe, const Place& place, uint64_t bytes) {
   attempt(&call, [&] {
-    if (place.space == lang::Space::kGm) return static_cast<void>(access_gm(pipe, Use::kRead, place, {bytes}));
+    if (place.space == lang::Space::kGm) {
+      const Argument* const argument = access_gm(pipe, Use::kRead, place, {bytes});
+      const bool is_junk = argument != nullptr && argument->may_hold_poison() && bytes * 8 == place.element_bits &&
+                           resembles_poison(reinterpret_cast<const void*>(place.address), bytes, place.is_float);
+      if (is_junk) scalar_junk_ = Origin{where_, 0, Origin::Kind::kFromGm};
+      return;
+    }
     access_ub(pipe, Use::kRead, place, {bytes});
     absorb(place.address, place.address + bytes);
     if (pipe != PIPE_S || !absorbed_) return;
@@ -196,7 +202,7 @@ void BlockCheck::write(const Call& call, pipe_t pipe, const Place& place, uint64
       return emit(place.address, place.address + bytes);
     }
     const Argument* const argument = access_gm(pipe, Use::kWrite, place, {bytes});
-    if (value != nullptr) check_scalars(argument, place.address, static_cast<const uint8_t*>(value), bytes, bytes);
+    if (value != nullptr) check_scalars(argument, place.address, static_cast<const uint8_t*>(value), bytes, place);
   });
 }
 
@@ -275,7 +281,11 @@ void BlockCheck::reserve(const Call& call, uint32_t address, uint32_t count, uin
 }
 
 void BlockCheck::hand_over(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
-  attempt(&call, [&] { buffers_.hand_over(where_, step, from, to, address); });
+  attempt(&call, [&] {
+    buffers_.hand_over(where_, step, from, to, address);
+    if (step != lang::BufferStep::kAllocate) return;
+    junk_.outdate(address, address + buffers_.bytes_at(address), {where_, address, Origin::Kind::kLeftover});
+  });
 }
 
 }  // namespace ascendc::checker

@@ -43,7 +43,6 @@ class BlockCheck final : public lang::Watcher {
   void awaited(const Call&, uint64_t counter) override;
   void reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
   void hand_over(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
-
   void scratch(const Call&, const Place&) override;
 
  private:
@@ -74,9 +73,9 @@ class BlockCheck final : public lang::Watcher {
   void flow(uint32_t count, Column dst, const Column* sources, uint32_t source_count);
   void absorb(uint32_t begin, uint32_t end);
   void emit(uint32_t begin, uint32_t end);
-  void copy_junk_in(const Argument* argument, uint32_t dst, uint64_t src, uint64_t bytes);
+  void copy_junk_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address, uint64_t bytes);
   void copy_junk_out(const Argument* argument, uint64_t dst, const Place& src, uint32_t address, uint32_t bytes);
-  void check_scalars(const Argument* argument, uint64_t dst, const uint8_t* values, uint64_t bytes, uint32_t each);
+  void check_scalars(const Argument* argument, uint64_t dst, const uint8_t* values, uint64_t bytes, const Place& type);
   void report_junk(const Argument& argument, uint64_t address, const Origin& origin);
 
   LaunchCheck& launch_;

@@ -5,6 +5,24 @@
 #include "poison.h"
 
 namespace ascendc::checker {
+namespace {
+
+std::string describe(const Origin& origin, const std::string& buffer) {
+  switch (origin.kind) {
+    case Origin::Kind::kPadding:
+      return text("It stems from the padding that ", origin.where, " left in ", buffer, ".");
+    case Origin::Kind::kFromGm:
+      return text("It stems from GM that nothing had written when ", origin.where, " read it.");
+    case Origin::Kind::kLeftover:
+      return text("It stems from what an earlier tile left in ", buffer, ", which nothing wrote after ", origin.where,
+                  ".");
+    default:
+      if (origin.where.file == nullptr) return text("Nothing wrote that part of ", buffer, ".");
+      return text("It stems from a part of ", buffer, " that nothing had written when ", origin.where, " read it.");
+  }
+}
+
+}  // namespace
 
 void BlockCheck::flow(uint32_t count, Column dst, const Column* sources, uint32_t source_count) {
   junk_.map(where_, count, dst, sources, source_count);
@@ -24,10 +42,11 @@ void BlockCheck::emit(uint32_t begin, uint32_t end) {
 }
 
 // New scratch memory holds poison, and so does junk that was written to it.
-void BlockCheck::copy_junk_in(const Argument* argument, uint32_t dst, uint64_t src, uint64_t bytes) {
+void BlockCheck::copy_junk_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address,
+                              uint64_t bytes) {
   junk_.clean(dst, dst + bytes);
-  if (argument == nullptr || argument->kind == Argument::Kind::kTensor) return;
-  for_each_poisoned(reinterpret_cast<const void*>(src), bytes, [&](uint64_t offset, uint64_t length) {
+  if (argument == nullptr || !argument->may_hold_poison() || bytes < (src.is_float ? 2 : 4)) return;
+  for_each_poisoned(reinterpret_cast<const void*>(address), bytes, [&](uint64_t offset, uint64_t length) {
     junk_.spoil(dst + offset, dst + offset + length, {where_, dst, Origin::Kind::kFromGm});
   });
 }
@@ -42,30 +61,24 @@ void BlockCheck::copy_junk_out(const Argument* argument, uint64_t dst, const Pla
     const uint32_t first = *junk_.find(address, address + bytes);
     report_junk(*argument, dst + (first - address), junk_.origin(first, {}));
   }
-  check_scalars(argument, dst, core_.ub + address, bytes, src.element_bits / 8);
+  check_scalars(argument, dst, core_.ub + address, bytes, src);
 }
 
 // Junk that the scalar unit read is out of sight, and can only be known again by its value.
 void BlockCheck::check_scalars(const Argument* argument, uint64_t dst, const uint8_t* values, uint64_t bytes,
-                               uint32_t each) {
+                               const Place& type) {
+  const uint32_t each = type.element_bits / 8;
   if (!scalar_junk_ || argument == nullptr || argument->kind == Argument::Kind::kScratch || each < 2) return;
   for (uint64_t offset = 0; offset + each <= bytes; offset += each) {
-    if (resembles_poison(values + offset, each)) return report_junk(*argument, dst + offset, *scalar_junk_);
+    if (resembles_poison(values + offset, each, type.is_float))
+      return report_junk(*argument, dst + offset, *scalar_junk_);
   }
 }
 
 void BlockCheck::report_junk(const Argument& argument, uint64_t address, const Origin& origin) {
   reporter_.report(Rule::kUninitialised, where_, origin.where, [&] {
-    const std::string buffer = buffers_.describe(origin.address);
-    const std::string cause =
-        origin.kind == Origin::Kind::kPadding
-            ? text("It stems from the padding that ", origin.where, " left in ", buffer, ".")
-        : origin.kind == Origin::Kind::kFromGm
-            ? text("It stems from GM that nothing had written when ", origin.where, " read it.")
-        : origin.where.file == nullptr
-            ? text("Nothing wrote that part of ", buffer, ".")
-            : text("It stems from a part of ", buffer, " that nothing had written when ", origin.where, " read it.");
-    return text("writes uninitialised data to byte ", address - argument.span.begin, " of ", argument.name, ". ", cause,
+    return text("writes uninitialised data to byte ", address - argument.span.begin, " of ", argument.name, ". ",
+                describe(origin, buffers_.describe(origin.address)),
                 " Fill it first, as with Duplicate, or use a count that leaves it out.");
   });
 }

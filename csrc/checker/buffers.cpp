@@ -61,6 +61,11 @@ void Buffers::check(const Where& where, lang::Use use, const lang::Place& place,
   });
 }
 
+uint32_t Buffers::bytes_at(uint32_t address) {
+  const Buffer* const buffer = find(address);
+  return buffer != nullptr && buffer->address == address ? buffer->bytes : 0;
+}
+
 std::string Buffers::describe(uint32_t address) {
   const Buffer* const buffer = find(address);
   if (buffer == nullptr) return text("UB at offset ", address);

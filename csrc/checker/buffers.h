@@ -17,6 +17,9 @@ class Buffers {
   void reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
   void hand_over(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
 
+  // Of the buffer that starts here, or 0.
+  uint32_t bytes_at(uint32_t address);
+
   // Judges an operand that reaches from `begin` to `end`.
   void check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end);
 

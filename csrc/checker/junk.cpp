@@ -67,6 +67,14 @@ void Junk::spoil(uint32_t begin, uint32_t end, const Origin& origin) {
   for (uint32_t byte = begin; byte < end; byte = (byte | (kBlock - 1)) + 1) note_origin(byte, origin);
 }
 
+void Junk::outdate(uint32_t begin, uint32_t end, const Origin& origin) {
+  const uint16_t index = index_of(origin);
+  for (uint32_t block = begin / kBlock; block < end / kBlock; ++block) {
+    if (kinds_[block] == kClean) origin_indices_[block] = index;
+    kinds_[block] = kAllJunk;
+  }
+}
+
 void Junk::poison(uint32_t begin, uint32_t end) {
   for (uint32_t first = begin, stop; first < end; first = stop) {
     stop = std::min(end, (first | (kBlock - 1)) + 1);
@@ -186,13 +194,19 @@ uint64_t Junk::lane_value(Column column, uint32_t lane) const {
   return value;
 }
 
+void Junk::note_origin(uint32_t address, const Origin& origin) { origin_indices_[address / kBlock] = index_of(origin); }
+
 // Origins that differ only in their address count as one, which bounds their number.
-void Junk::note_origin(uint32_t address, const Origin& origin) {
-  const auto is_same = [&](const Origin& it) { return it.where == origin.where && it.kind == origin.kind; };
+uint16_t Junk::index_of(const Origin& origin) {
+  const auto is_same = [&](const Origin& it) {
+    // One line of a helper may allocate from many queues, whose buffers have addresses of their own.
+    const bool is_same_place = origin.kind != Origin::Kind::kLeftover || it.address == origin.address;
+    return it.where == origin.where && it.kind == origin.kind && is_same_place;
+  };
   const auto found = std::find_if(origins_.rbegin(), origins_.rend(), is_same);
-  const bool is_new = found == origins_.rend();
-  if (is_new && origins_.size() < kMostOrigins) origins_.push_back(origin);
-  origin_indices_[address / kBlock] = is_new ? origins_.size() - 1 : origins_.rend() - found - 1;
+  if (found != origins_.rend()) return origins_.rend() - found - 1;
+  if (origins_.size() < kMostOrigins) origins_.push_back(origin);
+  return origins_.size() - 1;
 }
 
 }  // namespace ascendc::checker

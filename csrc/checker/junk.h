@@ -13,7 +13,7 @@ namespace ascendc::checker {
 
 // How junk came about: the call that first used it, and where it lay then.
 struct Origin {
-  enum class Kind { kUnwritten, kPadding, kFromGm };
+  enum class Kind { kUnwritten, kPadding, kFromGm, kLeftover };
 
   Where where;  // Empty while no call has.
   uint32_t address = 0;
@@ -40,6 +40,8 @@ class Junk {
 
   void clean(uint32_t begin, uint32_t end);
   void spoil(uint32_t begin, uint32_t end, const Origin& origin);
+  // What was clean becomes junk.
+  void outdate(uint32_t begin, uint32_t end, const Origin& origin);
   // Makes the junk's values poison too, so that it is known again after a trip through GM or a C++ variable.
   void poison(uint32_t begin, uint32_t end);
 
@@ -62,6 +64,7 @@ class Junk {
   uint64_t lane_junk(Column column, uint32_t lane) const;
   uint64_t lane_value(Column column, uint32_t lane) const;
   void note_origin(uint32_t address, const Origin& origin);
+  uint16_t index_of(const Origin& origin);
 
   uint8_t* const ub_;
   uint32_t poisoned_end_ = 0;

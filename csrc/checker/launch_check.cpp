@@ -16,7 +16,11 @@ LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, co
 
 void LaunchCheck::run() {
   entry = node.kernel->entry(ASCENDC_VARIANT_CHECKED);
-  reporter.context = [this] { return node.describe_block(block); };
+  reporter.context = [this] {
+    const std::string& site = !node.site.empty() || graph_site == nullptr ? node.site : *graph_site;
+    return text(node.describe_block(block), graph_site ? ", in a replay" : "",
+                site.empty() ? "" : " of the launch captured at " + site);
+  };
   const AscendcEntry watched = [](AscendcCore* core, const void* self) {
     LaunchCheck& launch = *static_cast<LaunchCheck*>(const_cast<void*>(self));
     BlockCheck check(launch, *core);

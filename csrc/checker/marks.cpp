@@ -72,6 +72,12 @@ void check_read(Reporter& reporter, Span span, uint64_t generation, const std::f
   if (info(cause->rule).severity == Severity::kWarning) assign(span_of(live), {});
 }
 
+void forget_marks_on(const void* address, uint64_t generation) {
+  AscendcAllocation live;
+  if (!has_marks() || !runtime::Allocator::instance().find(address, live) || live.generation != generation) return;
+  assign(span_of(live), {});
+}
+
 void note_eager_write(Span span) {
   if (has_marks()) assign(span, {});
 }
@@ -79,7 +85,7 @@ void note_eager_write(Span span) {
 void note_replayed_write(Span span, uint64_t generation, const std::string& graph_site) {
   for (const AscendcAllocation& live : live_allocations(span)) {
     if (live.generation == generation) {
-      note_eager_write(span_of(live));
+      note_eager_write(shared_by(span, span_of(live)));
       continue;
     }
     mark(shared_by(span, span_of(live)), Rule::kStaleRead, graph_site,

@@ -19,6 +19,8 @@ bool has_marks();
 void check_read(Reporter& reporter, Span span, uint64_t generation, const std::function<std::string()>& subject,
                 const std::function<std::string()>& site);
 
+// For memory that a capture allocated, which each replay uses as if it were new.
+void forget_marks_on(const void* address, uint64_t generation);
 void note_eager_write(Span span);
 // A replay writes the memory that it captured, whoever has it now. `graph_site` says where it was captured.
 void note_replayed_write(Span span, uint64_t generation, const std::string& graph_site);

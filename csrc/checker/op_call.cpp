@@ -75,7 +75,8 @@ void OpCall::note_node(const void* node, bool is_kernel, bool is_recorded) {
 void OpCall::note_write(const Where& where, uint64_t begin, uint64_t end) {
   for (OpCall* call = this; call != nullptr; call = call->parent_.get()) {
     if (call->is_superseded_) continue;
-    call->written_.assign(begin, end, true);
+    if (!call->written_) call->written_ = std::make_unique<RangeMap<bool>>();
+    call->written_->assign(begin, end, true);
     for (Tensor& tensor : call->tensors_) {
       if (tensor.span.holds(begin)) tensor.last_write = where;
     }
@@ -95,9 +96,15 @@ std::pair<const OpCall*, const OpCall::Tensor*> OpCall::protected_input(uint64_t
   return {};
 }
 
+std::string OpCall::describe_mutation(const Tensor& input) const {
+  return text("writes to argument '", input.name, "' of ", name,
+              ", which its schema does not mark as mutated, so autograd and compiled graphs would miss it. Mark it "
+              "(mutates=, or Tensor(a!)), or write to an output.");
+}
+
 void OpCall::before_replay_of(const void* node) {
   for (OpCall* call = this; call != nullptr && call->first_node_ == node; call = call->parent_.get()) {
-    call->written_.clear();
+    call->written_.reset();
     for (const Span& it : call->temporaries_) poison(reinterpret_cast<const void*>(it.begin), it.end - it.begin);
     for (const Tensor& tensor : call->tensors_) {
       if (tensor.role != Role::kOutput || !call->has_kernel_) continue;

@@ -54,6 +54,7 @@ class OpCall {
   void note_write(const Where& where, uint64_t begin, uint64_t end);
   // The call and the input that a write to these bytes would mutate against its schema.
   std::pair<const OpCall*, const Tensor*> protected_input(uint64_t begin, uint64_t end) const;
+  std::string describe_mutation(const Tensor& input) const;
   // A replay goes through the call again, between its first node and its last.
   void before_replay_of(const void* node);
   void after_replay_of(const void* node, Reporter& reporter);
@@ -61,11 +62,12 @@ class OpCall {
   // Calls visit(offset from begin, bytes) for the parts that still hold the poison that new memory is given.
   template <class Visit>
   void for_each_unwritten(Span span, Visit visit) const {
-    written_.visit(span.begin, span.end, [&](uint64_t begin, uint64_t end, bool is_written) {
+    const auto search = [&](uint64_t begin, uint64_t end, bool is_written) {
       if (is_written) return;
       for_each_poisoned(reinterpret_cast<const void*>(begin), end - begin,
                         [&](uint64_t offset, uint64_t bytes) { visit(begin - span.begin + offset, bytes); });
-    });
+    };
+    written_ ? written_->visit(span.begin, span.end, search) : search(span.begin, span.end, false);
   }
 
   std::string name;
@@ -80,7 +82,7 @@ class OpCall {
   uint64_t first_generation_ = 0;
   bool is_declared_ = false, has_kernel_ = false, is_superseded_ = false;
   const void *first_node_ = nullptr, *last_node_ = nullptr;  // In a graph.
-  RangeMap<bool> written_;
+  std::unique_ptr<RangeMap<bool>> written_;  // Only once checked, since a graph keeps a call for each op.
 };
 
 }  // namespace ascendc::checker

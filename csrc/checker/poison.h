@@ -36,10 +36,11 @@ void for_each_poisoned(const void* memory, uint64_t bytes, Visit visit) {
 }
 
 // Whether an element could be poison after arithmetic and conversions, which keep a NaN's payload.
-inline bool resembles_poison(const void* element, uint32_t bytes) {
+inline bool resembles_poison(const void* element, uint32_t bytes, bool is_float) {
   if (bytes < 2) return false;
   uint16_t top;
   std::memcpy(&top, static_cast<const uint8_t*>(element) + bytes - 2, 2);
+  if (!is_float) return top == kPoison;
   top &= 0x7FFF;
   constexpr uint16_t kHalfAsFloat = 0x7FFE, kFloatAsHalf = 0x7FAB;
   return top == kPoison || top == kHalfAsFloat || (bytes == 2 && top == kFloatAsHalf);

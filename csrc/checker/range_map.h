@@ -48,7 +48,6 @@ class RangeMap {
   }
 
   bool is_blank() const { return runs_.size() == 1; }
-  void clear() { assign(0, ~uint64_t{0}, {}); }
 
  private:
   std::pmr::unsynchronized_pool_resource nodes_;

@@ -24,6 +24,17 @@ void check_reads(Reporter& reporter, const std::string& title, const AscendcOper
   }
 }
 
+void check_mutations(const OpCall* op, const std::string& title, const AscendcOperand* operands, size_t count,
+                     const std::string& recorded_at) {
+  for (const AscendcOperand* it = operands; op != nullptr && op->is_declared() && it != operands + count; ++it) {
+    if ((it->use & ASCENDC_USE_WRITE) == 0) continue;
+    if (const auto [call, input] = op->protected_input(span_of(*it).begin, span_of(*it).end); call != nullptr) {
+      Reporter().report(Rule::kUndeclaredMutation, {recorded_at, script_site()},
+                        text(title, " ", call->describe_mutation(*input)));
+    }
+  }
+}
+
 // On a card the allocator would by now have given that memory to some other tensor.
 void check_alive(Reporter& reporter, const Node& node, const std::string& graph_site) {
   for (const AscendcOperand& operand : node.operands) {
@@ -56,9 +67,13 @@ void replay(const runtime::Recording& recording) {
   for (const auto& node : recording.nodes) check_alive(reporter, *node, recording.site);
   for (const auto& node : recording.nodes) {
     if (node->op) node->op->before_replay_of(node.get());
+    for (const AscendcOperand& operand : node->operands) {
+      if (operand.generation >= recording.first_generation) forget_marks_on(operand.address, operand.generation);
+    }
     if (const auto* kernel = dynamic_cast<runtime::KernelNode*>(node.get())) {
       LaunchCheck(*kernel, reporter, &recording.site).run();
     } else {
+      check_mutations(node->op.get(), node->name, node->operands.data(), node->operands.size(), node->site);
       check_reads(reporter, node->name, node->operands.data(), node->operands.size(), node.get());
       node->run();
       for (const AscendcOperand& operand : node->operands) {
@@ -71,6 +86,7 @@ void replay(const runtime::Recording& recording) {
 }
 
 void check_work(const char* name, const AscendcOperand* operands, size_t operand_count) {
+  check_mutations(OpCall::current().get(), name, operands, operand_count, "");
   if (!has_marks()) return;
   Reporter reporter;
   check_reads(reporter, name, operands, operand_count, nullptr);

@@ -57,11 +57,11 @@ Allocator::Allocator() : capacity_bytes_(static_cast<size_t>(sysconf(_SC_PHYS_PA
   pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
 }
 
-void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested) {
+void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested, size_t gap) {
   if (requested == 0) return nullptr;
   const std::lock_guard lock(mutex_);
   AscendcMemoryStats& stats = stats_of(device);
-  const size_t bytes = round_up(std::min(requested, capacity_bytes_ + 1), kBlockUnit);
+  const size_t bytes = round_up(std::min(requested, capacity_bytes_ + 1) + gap, kBlockUnit);
   const bool is_small = bytes <= kLargestSmallBlock;
   Pool& pool = pool_for(device, pool_id);
   FreeList& free_list = is_small ? pool.small : pool.large;

@@ -41,7 +41,8 @@ class Allocator {
 
   static Allocator& instance();
 
-  void* allocate(int device, AscendcPoolId pool, size_t bytes);
+  // At least `gap` bytes after the allocation belong to no other.
+  void* allocate(int device, AscendcPoolId pool, size_t bytes, size_t gap);
   bool free(void* address);
   bool find(const void* address, AscendcAllocation& allocation);
   std::vector<AscendcAllocation> find_all(const void* address, size_t bytes);

@@ -118,11 +118,12 @@ AscendcStatus ascendc_event_elapsed_ms(Event* start, Event* end, double* millise
 AscendcStatus ascendc_allocate(int device, size_t bytes, void** address) {
   return guarded([&] {
     const AscendcPoolId pool = device == ASCENDC_PINNED_HOST ? kDefaultPool : pool_for(current_stream(device));
-    *address = Allocator::instance().allocate(device, pool, bytes);
+    const bool is_checked = ascendc::checker::is_on();
+    // With a gap, an address just past one tensor cannot pass for the start of the next.
+    *address = Allocator::instance().allocate(device, pool, bytes, /*gap=*/is_checked ? 32 : 0);
     // So that what an op leaves unwritten shows. In a capture nothing runs, and a replay sees to it.
     const bool is_eager = pool.own == 0 && pool.shared == 0;
-    if (ascendc::checker::is_on() && is_eager && ascendc::checker::OpCall::current())
-      ascendc::checker::poison(*address, bytes);
+    if (is_checked && is_eager && ascendc::checker::OpCall::current()) ascendc::checker::poison(*address, bytes);
   });
 }
 

@@ -14,6 +14,7 @@ struct Recording {
 
   const AscendcPoolId pool;
   Allocator::Lease memory;
+  const uint64_t first_generation = Allocator::instance().next_generation();
   std::string site;  // Where the user's script began the capture.
   std::vector<std::unique_ptr<Node>> nodes;
 };

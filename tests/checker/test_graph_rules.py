@@ -86,6 +86,8 @@ READS = {
     "cat": lambda y: torch.cat([y, y]),
     "matmul": lambda y: y @ y,
     "in place": lambda y: y.add_(1),
+    "scan in place": lambda y: y.cumsum_(0),
+    "scatter": lambda y: y.index_fill_(0, y.new_zeros(1, dtype=torch.int64), 1),
     "equal": lambda y: torch.equal(y, y),
 }
 
@@ -228,3 +230,21 @@ def test_a_comment_silences_a_rule_for_its_line_of_a_script(sharing):
     assert y.sum().item() == 160  # ascendc: ignore[stale-read]
     with reported("stale-read", here(1)):
         y.sum()  # ascendc: ignore[freed-tensor]
+
+
+def test_a_replay_that_writes_a_part_leaves_the_rest_stale(sharing):
+    first, _, _, y = sharing
+    partial, _ = capture(lambda: y[:1].zero_())
+    first.replay()
+    partial.replay()
+    assert y[0].item() == 0
+    with reported("stale-read", here(1)):
+        y.sum()
+
+
+def test_accumulating_gradients_through_npugraph_ex_is_quiet(x):
+    weight = torch.ones_like(x, requires_grad=True)
+    loss = torch.compile(lambda: (weight * x).square().sum(), backend="npugraph_ex")
+    for _ in range(3):
+        loss().backward()
+    assert weight.grad.unique().tolist() == [6]

@@ -48,3 +48,23 @@ def test_a_write_out_of_bounds_is_stopped_before_it_happens():
     with pytest.raises(ascendc.KernelError, match="gm-overrun"):
         launch("last_tile_out", True, y=whole[:10])
     assert whole.sum(1).tolist() == [8] * 8 + [0] * 12
+
+
+def test_an_integer_is_not_taken_for_junk():
+    y = ten_rows()
+    launch("integers_beside_junk", False, y=y)
+    assert y.view(torch.int32)[0, 0].item() == -100000
+
+
+def test_a_block_that_starts_past_its_tensor_does_not_reach_the_next():
+    y, x = torch.zeros(128, device="npu"), torch.zeros(128, device="npu")
+    with pytest.raises(ascendc.KernelError, match=r"offset 512 of argument 'y'.*gm-overrun"):
+        launch("one_block_too_many", True, x, y, blocks=2)
+    assert not x.any()
+
+
+def test_a_fault_in_a_replay_says_where_the_launch_was_captured():
+    x, y = ten_rows(), ten_rows()
+    graph, _ = capture(lambda: launch("last_tile_in", True, x, y))
+    with pytest.raises(ascendc.KernelError, match=r"in a replay of the launch captured at .*twins\.py:\d+"):
+        graph.replay()

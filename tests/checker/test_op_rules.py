@@ -104,3 +104,18 @@ def test_a_hole_in_the_output_of_a_custom_op_is_reported_when_it_is_read():
         y.sum()
     y[8:] = 0
     assert y.sum().item() == 64
+
+
+@ascendc.op("checker_tests::scaled_in_place", dtypes=torch.float32)
+def scaled_in_place(source: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(source)
+
+
+@scaled_in_place.launch
+def _(y, source):
+    y.copy_(source.mul_(1))
+
+
+def test_a_torch_call_that_writes_to_an_input(call):
+    with pytest.raises(ascendc.KernelError, match=r"aten::mul.* writes to argument 'source'.*undeclared-mutation"):
+        call(scaled_in_place)

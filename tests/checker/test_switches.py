@@ -138,3 +138,13 @@ def test_the_environment_switches_it_on_in_python():
     settings = {"ASCENDC_CHECK": "strict", "ASCENDC_CHECK_IGNORE": "copy-length"}
     done = run_python(script, cwd=REPOSITORY / "tests", check=False, **settings)
     assert f"ascendc.KernelError: {site('scalar_after_vector', 'GetValue')}: " in done.stderr
+
+
+def test_scopes_need_not_end_in_the_order_that_they_began():
+    outside, first, second = _runtime.check_options(), ascendc.check(), ascendc.check(strict=True)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert _runtime.check_options()[:2] == (True, True)
+    second.__exit__(None, None, None)
+    assert _runtime.check_options() == outside

@@ -78,6 +78,7 @@ X, Y, FIRST = "argument 'x'", "argument 'y'", "buffer `first`"
 FILL = "Fill it first"
 
 KERNEL_FAULTS = [
+    Fault("leftover_tile", "uninitialised", "DataCopy(y", [Y, "an earlier tile left in buffer `in`"], "AllocTensor"),
     Fault("last_tile_in", "gm-overrun", "DataCopy", [X, "reads 128 bytes at offset 256", "has 320", "Shorten"]),
     Fault("last_tile_out", "gm-overrun", "DataCopy", [Y, "writes 128", "overrun of 64 bytes", "Shorten"]),
     Fault("small_workspace", "gm-overrun", "DataCopy", ["'workspace'", "overrun of 32 bytes", "larger workspace"]),
@@ -152,6 +153,8 @@ STRICT_FAULTS = [
 
 # Only within an op are the outputs known to be new, and the inputs to be constant.
 OP_FAULTS = [
+    Fault("unzeroed_workspace", "unwritten-output", "DataCopy(scratch(), a, 64);", ["'workspace'", "zeros"]),
+    Fault("scalar_from_workspace", "uninitialised", "y.SetValue", ["GM that nothing had written"]),
     Fault("add_to_nothing", "unwritten-output", "y[0]", [Y, "atomically", "zeros"]),
     Fault("fresh_workspace", "uninitialised", "DataCopy(y", [Y, "GM that nothing had written"], other="(a, scratch"),
     Fault("written_back", "undeclared-mutation", "DataCopy(x", ["'source' of checker_tests::twin", "mutates="]),

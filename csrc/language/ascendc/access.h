@@ -29,7 +29,7 @@ struct Local {
     return {address, home, skew};
   }
 
-  constexpr Place place() const { return {address, home, Space::kUb, skew, kElementBits<T>}; }
+  constexpr Place place() const { return {address, home, Space::kUb, skew, kElementBits<T>, kIsFloat<T>}; }
 
   uint32_t address;
   uint32_t home = Place::kNoHome;
@@ -39,7 +39,12 @@ struct Local {
 template <class T>
 struct Global {
   Place place() const {
-    return {reinterpret_cast<uintptr_t>(address), reinterpret_cast<uintptr_t>(home), Space::kGm, 0, kElementBits<T>};
+    return {reinterpret_cast<uintptr_t>(address),
+            reinterpret_cast<uintptr_t>(home),
+            Space::kGm,
+            0,
+            kElementBits<T>,
+            kIsFloat<T>};
   }
 
   T* address;

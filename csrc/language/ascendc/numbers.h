@@ -84,6 +84,9 @@ struct Bfloat {
 template <class T>
 inline constexpr bool kIsShortFloat = kIsOneOf<T, Half, Bfloat>;
 
+template <class T>
+inline constexpr bool kIsFloat = kIsOneOf<std::remove_const_t<T>, Half, Bfloat, float, double>;
+
 #define ASCENDC_NO_SCALAR_OPERATOR(op)                                                                      \
   template <class T, class = std::enable_if_t<kIsShortFloat<T>>>                                            \
   T operator op(T a, T) {                                                                                   \

@@ -47,12 +47,14 @@ enum class HardEvent : uint8_t {
 
 template <HardEvent event>
 ASCENDC_INLINE void SetFlag(int id, ASCENDC_SITE) {
-  set_flag(pipe_t(static_cast<int>(event) / 8), pipe_t(static_cast<int>(event) % 8), id, site);
+  ascendc::lang::sync({"SetFlag", site}, ascendc::lang::SyncStep::kSetFlag, pipe_t(static_cast<int>(event) / 8),
+                      pipe_t(static_cast<int>(event) % 8), id);
 }
 
 template <HardEvent event>
 ASCENDC_INLINE void WaitFlag(int id, ASCENDC_SITE) {
-  wait_flag(pipe_t(static_cast<int>(event) / 8), pipe_t(static_cast<int>(event) % 8), id, site);
+  ascendc::lang::sync({"WaitFlag", site}, ascendc::lang::SyncStep::kWaitFlag, pipe_t(static_cast<int>(event) / 8),
+                      pipe_t(static_cast<int>(event) % 8), id);
 }
 
 template <pipe_t pipe>

@@ -20,6 +20,7 @@ struct Place {
   Space space;
   uint8_t skew;  // How far the operand that the kernel passed is from a block's start, where that matters.
   uint16_t element_bits;
+  bool is_float;
 };
 
 // The strides count bytes, and only an instruction with repeats has them.

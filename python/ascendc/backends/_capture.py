@@ -47,7 +47,7 @@ class Capture:
     def fits(self, inputs: Sequence[Any]) -> bool:
         return all(inputs[index].data_ptr() == address for index, address in self._addresses.items())
 
-    def run(self, inputs: Sequence[Any]) -> list[Any]:
+    def run(self, inputs: Sequence[Any], *, outdates_results: bool) -> list[Any]:
         with torch.no_grad():
             for index, buffer in self._buffers.items():
                 _copy(buffer, inputs[index])
@@ -58,7 +58,7 @@ class Capture:
                 output.of(inputs) if isinstance(output, _InputView) else _copy_out(output, copies)
                 for output in self._outputs
             ]
-        if _runtime.is_checking():
+        if outdates_results and _runtime.is_checking():
             self._outdate_last_results(copies.values())
         return results
 

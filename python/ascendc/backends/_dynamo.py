@@ -9,7 +9,7 @@ from torch._dynamo.utils import counters
 from torch.fx import GraphModule, Node
 
 # Takes an ATen graph and the positions of its parameters and buffers; returns a function of the list of inputs.
-GraphCompiler = Callable[[GraphModule, Sequence[int]], Callable[[list[Any]], Any]]
+GraphCompiler = Callable[[GraphModule, Sequence[int], bool], Callable[[list[Any]], Any]]
 
 
 def register_backend(name: str, backend: Callable[..., Any]) -> None:
@@ -39,10 +39,10 @@ def compile_through_aten(module: GraphModule, example_inputs: Sequence[Any], com
     """Runs AOTAutograd, and compiles the forward graph and, if there is one, the backward graph."""
     from torch._dynamo.backends.common import aot_autograd
 
-    def compiler(is_forward: bool) -> Callable[..., Any]:
+    def compiler(*, is_forward: bool, is_inference: bool = False) -> Callable[..., Any]:
         def compile_one(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
             metadata = torch._guards.TracingContext.get().fw_metadata if is_forward else None
-            compiled = compile_graph(graph, metadata.static_input_indices if metadata else ())
+            compiled = compile_graph(graph, metadata.static_input_indices if metadata else (), is_inference)
 
             def call(inputs: list[Any]) -> Any:
                 return compiled(inputs)
@@ -52,7 +52,12 @@ def compile_through_aten(module: GraphModule, example_inputs: Sequence[Any], com
 
         return compile_one
 
-    backend = aot_autograd(fw_compiler=compiler(True), bw_compiler=compiler(False), keep_inference_input_mutations=True)
+    backend = aot_autograd(
+        inference_compiler=compiler(is_forward=True, is_inference=True),
+        fw_compiler=compiler(is_forward=True),
+        bw_compiler=compiler(is_forward=False),
+        keep_inference_input_mutations=True,
+    )
     return backend(module, example_inputs)
 
 

@@ -21,11 +21,13 @@ def npugraph_ex(
         raise ValueError(f"npugraph_ex has no mode {mode!r}. Leave `mode` out.")
     mutates_inputs = False
 
-    def compile_graph(graph: GraphModule, static_inputs: Sequence[int]) -> Callable[[list[Any]], Any]:
+    def compile_graph(
+        graph: GraphModule, static_inputs: Sequence[int], is_inference: bool
+    ) -> Callable[[list[Any]], Any]:
         nonlocal mutates_inputs
         mutated = _analysis.mutated_inputs(graph)
         mutates_inputs |= bool(mutated)
-        runner = GraphRunner(graph, static_inputs)
+        runner = GraphRunner(graph, static_inputs, is_inference)
         return AtTracedOffsets(runner, graph, mutated) if mutated and _analysis.reads_storage_offsets(graph) else runner
 
     compiled = _dynamo.compile_through_aten(module, example_inputs, compile_graph)

@@ -18,8 +18,8 @@ _CAPTURE_LIMIT = 64
 class GraphRunner:
     """Parameters, buffers and mutated inputs are used where they are. All other tensors are copied in."""
 
-    def __init__(self, module: GraphModule, static_inputs: Sequence[int]) -> None:
-        self._module = module
+    def __init__(self, module: GraphModule, static_inputs: Sequence[int], is_inference: bool) -> None:
+        self._module, self._is_inference = module, is_inference
         self._static = frozenset(static_inputs)
         self._mutated = frozenset(_analysis.mutated_inputs(module))
         self._keep_offsets = _analysis.reads_storage_offsets(module)
@@ -35,7 +35,7 @@ class GraphRunner:
         if self._is_graphed and not npu.is_current_stream_capturing():
             with self._lock:
                 if capture := self._capture_for(inputs):
-                    return capture.run(inputs)
+                    return capture.run(inputs, outdates_results=self._is_inference)  # Upstream has no training.
         return self._module(*inputs)
 
     def _capture_for(self, inputs: list[Any]) -> Capture | None:

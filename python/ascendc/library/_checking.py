@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,18 +28,45 @@ def check(
         raise TypeError(f"ascendc.check takes True or False, but got {enabled!r}. As a decorator, write @check().")
     if enabled and _engine.name() != "host":
         raise NotImplementedError(f"The checker needs the host engine, not {_engine.name()}. Set ASCENDC_ENGINE=host.")
-    return _scope(enabled, strict, _bits_of([ignore] if isinstance(ignore, str) else ignore))
+    return _scopes.enter(enabled, strict, _bits_of([ignore] if isinstance(ignore, str) else ignore))
 
 
-@contextlib.contextmanager
-def _scope(enabled: bool, strict: bool | None, ignored: int) -> Iterator[None]:
-    _runtime.initialize()
-    _, was_strict, was_ignored = outside = _runtime.check_options()
-    _runtime.set_check_options(enabled, was_strict if strict is None else bool(strict), was_ignored | ignored)
-    try:
-        yield
-    finally:
-        _runtime.set_check_options(*outside)
+class _Scopes:
+    """The options follow from all scopes that are open, since those of two threads need not nest."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: dict[object, tuple[bool, bool | None, int]] = {}
+        self._outside = (False, False, 0)
+
+    @contextlib.contextmanager
+    def enter(self, enabled: bool, strict: bool | None, ignored: int) -> Iterator[None]:
+        _runtime.initialize()
+        key = object()
+        with self._lock:
+            if not self._open:
+                self._outside = _runtime.check_options()
+            self._open[key] = enabled, strict, ignored
+            self._apply()
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._open[key]
+                self._apply()
+
+    def _apply(self) -> None:
+        is_on, is_strict, all_ignored = self._outside
+        for enabled, strict, ignored in self._open.values():
+            is_on, is_strict, all_ignored = (
+                enabled,
+                is_strict if strict is None else bool(strict),
+                all_ignored | ignored,
+            )
+        _runtime.set_check_options(is_on, is_strict, all_ignored)
+
+
+_scopes = _Scopes()
 
 
 def _bits_of(names: Iterable[str]) -> int:
