@@ -21,7 +21,8 @@ def edit(path, old, new):
 
 def test_the_shipped_ops_pass():
     count = len(list(REPOSITORY.glob("ops/*/op.py")))
-    assert ascendc_command("test", REPOSITORY).endswith(f"\n{count} passed, 0 failed\n")
+    # Each further dtype costs a checked build of each op. The tests of ops/ have them all.
+    assert ascendc_command("test", REPOSITORY, "--dtype", "bfloat16").endswith(f"\n{count} passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(
