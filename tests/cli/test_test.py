@@ -21,8 +21,9 @@ def edit(path, old, new):
 
 def test_the_shipped_ops_pass():
     count = len(list(REPOSITORY.glob("ops/*/op.py")))
-    # Each further dtype costs a checked build of each op. The tests of ops/ have them all.
-    assert ascendc_command("test", REPOSITORY, "--dtype", "bfloat16").endswith(f"\n{count} passed, 0 failed\n")
+    # Each further dtype costs a checked build of each op, and tracing takes minutes. tests/ops has both.
+    rows = ["--check", "values", "--check", "gradients", "--check", "replay"]
+    assert ascendc_command("test", REPOSITORY, "--dtype", "bfloat16", *rows).endswith(f"\n{count} passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(

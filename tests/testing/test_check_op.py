@@ -105,7 +105,7 @@ def _one_wrong_element(y, x):
         ({"launch": _wrong_when(lambda x: ascendc.platform().blocks > 40)}, "values", r"blocks = 48\n"),
         ({"launch": _wrong_when(lambda x: x.numel() == 2049)}, "values", r"x=float32\[2049\]"),
         ({"launch": _one_wrong_element}, "values", r"1 of the 1000003 elements(?s:.*)\[500000\]"),
-        ({"launch": lambda y, x: y.copy_(x.mul_(2))}, "values", "argument 'x', which the schema says is not mutated"),
+        ({"launch": lambda y, x: y.copy_(x.mul_(2))}, "values", "writes to argument 'x' .*undeclared-mutation"),
         ({"reference": lambda x: (x * 2).double()}, "values", r"is float32\[0\], but float64\[0\] was expected"),
         ({"reference": lambda x: x.oops}, "values", "The reference raised AttributeError"),
         ({"samples": lambda make, shape: []}, "values", "No case ran"),
