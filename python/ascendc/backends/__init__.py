@@ -1,8 +1,26 @@
-"""`torch.compile` backends. Importing this registers them, which happens once Dynamo and the device are both loaded."""
+"""The compile stack: `npugraph_ex`, its fusions and its disk cache. Importing this leaves the device alone."""
 
-from ascendc.backends import _dynamo
-from ascendc.backends._npugraph_ex import npugraph_ex
-from ascendc.npu._import_hook import when_imported
+import importlib
+from typing import TYPE_CHECKING, Any
 
-_dynamo.register_backend("npugraph_ex", npugraph_ex)
-when_imported("torch._inductor.compile_fx", _dynamo.refuse_inductor)
+if TYPE_CHECKING:
+    from ascendc.backends._cache.function import cache_compile
+    from ascendc.backends._cache.readable import readable_cache
+    from ascendc.backends._fusion.registered import register_replacement
+    from ascendc.backends._report import counters
+
+__all__ = ["cache_compile", "counters", "readable_cache", "register_replacement"]
+
+_HOMES = {
+    "cache_compile": "_cache.function",
+    "counters": "_report",
+    "readable_cache": "_cache.readable",
+    "register_replacement": "_fusion.registered",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, because each imports a different part of torch's compiler, and those take seconds.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,15 +1,30 @@
-"""The private torch APIs that the compile backends need."""
+"""The private APIs of Dynamo and AOTAutograd that the pipeline needs."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import collections
+import dataclasses
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
 
 import torch
+from torch._dynamo import utils
 from torch._dynamo.backends import registry
-from torch._dynamo.utils import counters
 from torch.fx import GraphModule, Node
 
-# Takes an ATen graph and the positions of its parameters and buffers; returns a function of the list of inputs.
-GraphCompiler = Callable[[GraphModule, Sequence[int], bool], Callable[[list[Any]], Any]]
+Boxed = Callable[[list[Any]], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Role:
+    """What AOTAutograd knows about an ATen graph, and the graph does not show."""
+
+    stage: Literal["inference", "forward", "backward"]
+    static_inputs: frozenset[int] = frozenset()  # Parameters and buffers.
+    outputs_aliasing_inputs: frozenset[int] = frozenset()
+    mutates_inputs: bool = False
+    is_whole: bool = False  # Whether the graph is all there is to a call, with nothing left to AOTAutograd's wrappers.
+    input_names: Mapping[int, str] = dataclasses.field(default_factory=dict)
 
 
 def register_backend(name: str, backend: Callable[..., Any]) -> None:
@@ -31,45 +46,124 @@ def refuse_inductor() -> None:
     register_backend_for_device("npu", Unsupported.create, Unsupported)
 
 
-def count(event: str) -> None:
-    counters["npugraph_ex"][event] += 1
+def live_counters() -> collections.Counter[str]:
+    return utils.counters["npugraph_ex"]
 
 
-def compile_through_aten(module: GraphModule, example_inputs: Sequence[Any], compile_graph: GraphCompiler) -> Any:
+def debug_folder() -> Path:
+    return Path(utils.get_debug_dir())
+
+
+def graph_break_of(module: GraphModule) -> str | None:
+    """Where and why Dynamo ended this graph early, if it did."""
+    cause: Any = getattr(module, "compile_subgraph_reason", None)
+    if cause is None or not cause.graph_break:
+        return None
+    place = f" at {cause.user_stack[-1].filename}:{cause.user_stack[-1].lineno}" if cause.user_stack else ""
+    return f"a graph break{place} ({str(cause.reason).strip().splitlines()[0]})"
+
+
+def drop_stream_ops(module: GraphModule) -> None:
+    """Program order respects every fork and join, so one stream gives the same values as the several that it names."""
+    for node in reversed(module.graph.nodes):
+        node.meta.get("custom", {}).pop("stream", None)
+        op = getattr(node.target, "_qualified_op_name", None) or getattr(node.target, "_name", "")
+        is_handle = isinstance(node.meta.get("example_value"), torch.Stream | torch.Event) and node.op != "placeholder"
+        if not node.users and (is_handle or str(op).startswith("streams::")):
+            module.graph.erase_node(node)
+    module.recompile()
+
+
+def compile_through_aten(
+    module: GraphModule,
+    example_inputs: Sequence[Any],
+    compile_graph: Callable[[GraphModule, Sequence[Any], Role], Boxed],
+    decompositions: Mapping[Any, Callable[..., Any]],
+) -> Any:
     """Runs AOTAutograd, and compiles the forward graph and, if there is one, the backward graph."""
     from torch._dynamo.backends.common import aot_autograd
 
-    def compiler(*, is_forward: bool, is_inference: bool = False) -> Callable[..., Any]:
-        def compile_one(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
-            metadata = torch._guards.TracingContext.get().fw_metadata if is_forward else None
-            compiled = compile_graph(graph, metadata.static_input_indices if metadata else (), is_inference)
+    sources = [getattr(it, "_dynamo_source", None) for it in module.graph.find_nodes(op="placeholder")]
 
-            def call(inputs: list[Any]) -> Any:
-                return compiled(inputs)
-
-            call._boxed_call = True  # type: ignore[attr-defined]
-            return call
-
-        return compile_one
+    def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Boxed:
+        role = current_role(graph)
+        origins = enumerate(origins_of_inputs(graph))
+        names = {index: sources[at].name for index, at in origins if at is not None and sources[at] is not None}  # type: ignore[union-attr]
+        is_whole = role.is_whole and origins_of_inputs(graph) == list(range(len(sources)))
+        return boxed(compile_graph(graph, inputs, dataclasses.replace(role, input_names=names, is_whole=is_whole)))
 
     backend = aot_autograd(
-        inference_compiler=compiler(is_forward=True, is_inference=True),
-        fw_compiler=compiler(is_forward=True),
-        bw_compiler=compiler(is_forward=False),
+        fw_compiler=compile_forward,
+        bw_compiler=lambda graph, inputs: boxed(compile_graph(graph, inputs, Role("backward"))),
+        decompositions=dict(decompositions),
         keep_inference_input_mutations=True,
     )
-    return backend(module, example_inputs)
+    # A hit in AOTAutograd's own cache would skip our compiler.
+    with torch._functorch.config.patch(enable_autograd_cache=False):
+        return backend(module, example_inputs)
 
 
-def written_arguments(node: Node) -> list[Node]:
-    if not isinstance(node.target, torch._ops.OpOverload):
-        return []
-    parameters = node.target._schema.arguments
-    values = {**dict(zip((parameter.name for parameter in parameters), node.args, strict=False)), **node.kwargs}
-    written: list[Node] = []
-    torch.fx.map_arg([values.get(it.name) for it in parameters if it.is_write], written.append)
-    return written
+def current_role(graph: GraphModule) -> Role:
+    """Of the graph that AOTAutograd is handing to a compiler now."""
+    context = torch._guards.TracingContext.try_get()
+    facts: Any = context and context.fw_metadata
+    names = context and context.aot_graph_name
+    if facts is None or not names or "backward" in names[-1]:
+        return Role("backward")  # It assumes the least.
+    first_output = len(facts.tokens) + facts.num_mutated_inp_runtime_indices
+    kinds = [output.output_type.name for output in facts.output_info]
+    aliases = {first_output + at for at, kind in enumerate(kinds) if kind in ("alias_of_input", "is_input")}
+    mutates = any(it.mutates_data for it in facts.input_info)
+    is_inference = "inference" in names[-1]
+    has_subclasses = any(type(it).__name__ == "SubclassCreationMeta" for it in facts.subclass_inp_meta)
+    is_whole = is_inference and not first_output and not has_subclasses and len(outputs_of(graph)) == len(kinds)
+    stage: Any = "inference" if is_inference else "forward"
+    return Role(stage, frozenset(facts.static_input_indices), frozenset(aliases), mutates, is_whole)
+
+
+def origins_of_inputs(graph: GraphModule) -> list[int | None]:
+    """For each input of an ATen graph, which input of Dynamo's graph it is, if it is one."""
+    descriptions = [node.meta.get("desc") for node in graph.graph.find_nodes(op="placeholder")]
+    return [it.idx if type(it).__name__ == "PlainAOTInput" else None for it in descriptions]
+
+
+def outputs_of(graph: GraphModule) -> list[Any]:
+    (output,) = graph.graph.find_nodes(op="output")
+    return list(output.args[0])
+
+
+def attribute_of(module: GraphModule, node: Node) -> Any:
+    return operator.attrgetter(str(node.target))(module)
+
+
+def boxed(function: Boxed) -> Boxed:
+    def call(inputs: list[Any]) -> Any:
+        return function(inputs)
+
+    call._boxed_call = True  # type: ignore[attr-defined]
+    return call
+
+
+def schema_of(node: Node) -> torch.FunctionSchema | None:
+    return node.target._schema if isinstance(node.target, torch._ops.OpOverload) else None
 
 
 def tags(node: Node) -> Sequence[torch.Tag]:
     return node.target.tags if isinstance(node.target, torch._ops.OpOverload) else ()
+
+
+def sibling_overloads(node: Node, suffix: str = "") -> list[Any]:
+    """The overloads of the node's ATen op or, given the suffix "_", of its in-place form."""
+    if not isinstance(node.target, torch._ops.OpOverload) or node.target.namespace != "aten":
+        return []
+    packet = getattr(torch.ops.aten, node.target._opname + suffix, None)
+    return [] if packet is None else [getattr(packet, name) for name in packet.overloads()]
+
+
+def signature_of(overload: Any) -> list[tuple[str, str]]:
+    """Names and types, without the out= arguments."""
+    return [(it.name, str(it.type)) for it in overload._schema.arguments if not it.is_out]
+
+
+def out_arguments(overload: Any) -> list[str]:
+    return [it.name for it in overload._schema.arguments if it.is_out]

@@ -40,7 +40,7 @@ def bring_up(module_name: str) -> None:
         )
     atexit.register(_wait_for_autograd_threads)
     # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
-    when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends"))
+    when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends._registration"))
 
 
 @functools.cache

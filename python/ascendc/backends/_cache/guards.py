@@ -1,0 +1,146 @@
+"""The conditions under which a trace stands for a call, in a form that another process can check.
+
+Dynamo's own guards compare addresses of classes and functions, and its way of storing them drops those. Here each is an
+*observation*, a Python expression that is cheap to evaluate, together with the portable description of what it gave.
+"""
+
+import functools
+import hashlib
+import types
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ascendc.backends._assumptions import overlaps
+from ascendc.backends._cache import fingerprints
+from ascendc.backends._cache.fingerprints import portable
+
+Scope = Mapping[str, Any]
+
+
+class Observation(NamedTuple):
+    subject: str  # As a message names it.
+    expression: str  # Of `L`, `G`, and the variables of `Guards.steps`.
+    expected: str
+    is_shape: bool = False
+
+
+class Mismatch(NamedTuple):
+    reason: str
+    is_fixed_shape: bool = False
+
+
+def _layout(tensor: torch.Tensor, free_sizes: Sequence[int], free_strides: Sequence[int]) -> tuple[Any, ...]:
+    sizes, strides = list[Any](tensor.shape), list[Any](tensor.stride())
+    for values, free in ((sizes, free_sizes), (strides, free_strides)):
+        for dim in free:
+            if dim < len(values):
+                values[dim] = None
+    return tuple(sizes), tuple(strides)
+
+
+def _kind(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return type(tensor), tensor.dtype, tensor.device, tensor.requires_grad, tensor.is_conj(), tensor.is_neg()
+
+
+def _method(owner: type, name: str) -> list[types.CodeType]:
+    return [code for it in owner.__mro__ if name in vars(it) for code in fingerprints.codes_of(vars(it)[name])]
+
+
+@functools.cache
+def _file(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
+
+
+def _autocast() -> list[tuple[str, torch.dtype]]:
+    devices = ("cpu", "npu") if hasattr(torch, "npu") else ("cpu",)
+    return [(it, torch.get_autocast_dtype(it)) for it in devices if torch.is_autocast_enabled(it)]
+
+
+# Stored expressions call these by name, so each keeps its meaning.
+HELPERS = {
+    "autocast": _autocast,
+    "file": _file,
+    "kind": _kind,
+    "layout": _layout,
+    "method": _method,
+    "overlaps": overlaps,
+    "portable": portable,
+}
+
+
+class Guards:
+    def __init__(self, steps: Sequence[str], observations: Sequence[Sequence[Any]], names: Scope) -> None:
+        """`steps` are assignments that fetch each object once. `names` are what Dynamo's expressions may use."""
+        self._steps, self._names = steps, {**names, **HELPERS}
+        self._observations = [Observation(*it) for it in observations]
+        self._observe: Callable[[Scope, Scope], tuple[Any, ...]] | None = None
+        self._accepted: tuple[Any, ...] | None = None
+
+    def hold(self, arguments: Scope, global_names: Scope) -> bool:
+        """Describing is slow, so that is done only for what differs from the last call that passed."""
+        try:
+            seen = self._observer()(arguments, global_names)
+            if seen == self._accepted:
+                return True
+            accepted = self._accepted or [self] * len(seen)
+            for observation, now, before in zip(self._observations, seen, accepted, strict=True):
+                if now is not before and portable(now) != observation.expected:
+                    return False
+        except Exception:  # The objects are not as they were, in whatever way.
+            return False
+        self._accepted = seen
+        return True
+
+    def explain(self, arguments: Scope, global_names: Scope) -> Mismatch:
+        scope = {**self._names, "L": arguments, "G": global_names}
+        for step in self._steps:
+            try:
+                exec(step, scope)
+            except Exception:  # The observation that needs it will say so.
+                continue
+        for observation in self._observations:
+            try:
+                found = eval(observation.expression, scope)
+            except Exception:
+                return Mismatch(f"{observation.subject} is gone, or is another kind of object")
+            if portable(found) != observation.expected:
+                return _describe(observation, found, scope)
+        return Mismatch("its arguments changed while they were being checked")
+
+    def _observer(self) -> Callable[[Scope, Scope], tuple[Any, ...]]:
+        if self._observe is None:
+            body = [*self._steps, "return (", *(f"{it.expression}," for it in self._observations), ")"]
+            scope = dict(self._names)
+            exec("def observe(L, G):\n" + "".join(f" {line}\n" for line in body), scope)
+            self._observe = scope.pop("observe")
+        return self._observe
+
+
+def _describe(observation: Observation, found: Any, scope: Scope) -> Mismatch:
+    subject, was, now = observation.subject, observation.expected, portable(found)
+    if observation.is_shape:
+        tensor = scope[observation.expression.removeprefix("layout(").partition(",")[0]]
+        return Mismatch(f"{subject} has another shape: {_shape_difference(tensor, *eval(was, {}))}", True)
+    if "code " in was and " #" in was:
+        names = (it.partition(" #")[0] for it in was.split("code ")[1:] if it.rstrip("], ") not in now)
+        return Mismatch(f"the code of {next(names, subject)} has changed")
+    if subject == observation.expression:
+        return Mismatch(f"it was traced for {subject}")
+    if observation.expression.startswith("repr("):
+        was, now = eval(was, {}), found
+    return Mismatch(f"{subject} has changed from {was:.200} to {now:.200}")
+
+
+def _shape_difference(tensor: torch.Tensor, sizes: Sequence[int | None], strides: Sequence[int | None]) -> str:
+    """In the words of torch's `assert_size_stride`."""
+    if tensor.dim() != len(sizes):
+        return f"expected {len(sizes)} dimensions, but got {tuple(tensor.shape)}"
+    found = []
+    for dim, (size, stride) in enumerate(zip(tensor.shape, tensor.stride(), strict=True)):
+        wanted = size if sizes[dim] is None else sizes[dim], stride if strides[dim] is None else strides[dim]
+        if (size, stride) != wanted:
+            found.append(f"expected size {size}=={wanted[0]}, stride {stride}=={wanted[1]} at dim={dim}")
+    return "; ".join(found)

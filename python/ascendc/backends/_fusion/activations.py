@@ -1,0 +1,59 @@
+"""SwiGLU, and the three GELUs, each of which stays the function that it was."""
+
+import functools
+import math
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from ascendc.backends import _aliasing
+from ascendc.backends._fusion import operands
+from ascendc.backends._fusion.matcher import AnyOf, Fusion, Match, Named, Near, Op, Wildcard, plus, times
+from ascendc.backends._fusion.operands import is_float_on_npu, shipped, value
+from ascendc.backends._symbolic import emit, equal
+
+aten = torch.ops.aten
+
+
+def _swiglu_pattern() -> Any:
+    gate = Named("gate")
+    return times(AnyOf(Op(aten.silu.default, gate), times(gate, Op(aten.sigmoid.default, gate))), Named("up"))
+
+
+def _fuse_swiglu(match: Match, gate: Any, up: Any) -> Node | None:
+    if not is_float_on_npu(gate, up) or value(gate).dtype != value(up).dtype:
+        return None
+    if value(gate).dim() == 0 or not equal(value(gate).shape, value(up).shape):
+        return None
+    whole = _aliasing.source_of(gate)
+    while whole and not (is_float_on_npu(whole) and operands.are_parts_of(whole, (gate, up), interleaved=False)):
+        whole = _aliasing.source_of(whole)
+    # Where two linear layers make the halves, a later pass has them write into one tensor.
+    whole = whole or emit(gate.graph, aten.cat.default, [gate, up], -1)
+    return operands.by_rows(match, lambda rows: emit(gate.graph, shipped("swiglu"), rows), whole)
+
+
+def _tanh_gelu_pattern() -> Any:
+    x = Named("x")
+    cubic = plus(x, times(Op(aten.pow.Tensor_Scalar, x, 3), Near(0.044715)))
+    opening = plus(Op(aten.tanh.default, times(cubic, Near(math.sqrt(2 / math.pi)))), 1)
+    return AnyOf(times(times(x, 0.5), opening), times(x, times(opening, 0.5)))
+
+
+def _fuse_gelu(approximate: str | None, match: Match, x: Any) -> Node | None:
+    if not is_float_on_npu(x):
+        return None
+    approximate = approximate or str(match.output_node().kwargs.get("approximate", "none"))
+    return operands.by_rows(match, lambda it: emit(x.graph, shipped("gelu"), it, approximate), x, kept_dims=0)
+
+
+SWIGLU = Fusion("swiglu", _swiglu_pattern(), _fuse_swiglu)
+GELUS = [
+    Fusion("gelu", pattern, functools.partial(_fuse_gelu, approximate))
+    for approximate, pattern in (
+        (None, Wildcard(aten.gelu.default, Named("x"))),
+        ("tanh", _tanh_gelu_pattern()),
+        ("sigmoid", times(Named("x"), Op(aten.sigmoid.default, times(Named("x"), Near(1.702))))),
+    )
+]

@@ -1,0 +1,114 @@
+"""RMSNorm, add + RMSNorm, and adaptive LayerNorm."""
+
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from ascendc.backends._fusion import operands
+from ascendc.backends._fusion.matcher import (
+    SHARED,
+    AnyOf,
+    Capturing,
+    Fusion,
+    Match,
+    Named,
+    Op,
+    Wildcard,
+    perhaps_cast,
+    plus,
+    times,
+)
+from ascendc.backends._fusion.operands import emit_with_eps, is_float_on_npu, is_number, item, shipped, value
+from ascendc.backends._symbolic import emit, equal, same_layout
+
+aten = torch.ops.aten
+
+
+def _rms_norm_pattern() -> Any:
+    squared = Named("squared")
+    square = AnyOf(Op(aten.pow.Tensor_Scalar, squared, 2), Op(aten.mul.Tensor, squared, squared))
+    # With a symbolic epsilon, 16-bit arithmetic gains a cast here.
+    variance = perhaps_cast(plus(Capturing("mean", Wildcard(aten.mean.dim, square)), Named("eps")))
+    reciprocal_root = AnyOf(Op(aten.rsqrt.default, variance), Op(aten.pow.Tensor_Scalar, variance, -0.5))
+    normalised = perhaps_cast(
+        AnyOf(times(Named("x"), reciprocal_root), Op(aten.div.Tensor, Named("x"), Op(aten.sqrt.default, variance)))
+    )
+    # Where torch has a kernel of its own for F.rms_norm.
+    whole = Op(operator.getitem, Capturing("whole", Wildcard(aten._fused_rms_norm.default, Named("x"))), 0)
+    return AnyOf(perhaps_cast(times(normalised, Named("weight"))), normalised, whole)
+
+
+def _fuse_rms_norm(
+    match: Match, x: Any, squared: Any = None, mean: Any = None, eps: Any = None, weight: Any = None, whole: Any = None
+) -> Node | None:
+    if not is_float_on_npu(x):
+        return None
+    rank = value(x).dim()
+    if whole is not None:
+        _, shape, weight, eps = whole.args
+        dims, eps = len(shape), torch.finfo(torch.float32).eps if eps is None else eps
+    else:
+        _, reduced, keeps_dims, *_ = *mean.args, False
+        dims = len(reduced or ())
+        is_trailing = rank > 0 and sorted(dim % rank for dim in reduced or ()) == list(range(rank - dims, rank))
+        if not dims or not is_trailing or not keeps_dims or mean.kwargs.get("dtype") not in (None, torch.float32):
+            return None
+        if operands.before_widening(squared) is not operands.before_widening(x):
+            return None
+    shape = list(value(x).shape[rank - dims :])
+    if not is_number(eps) or (weight is not None and not (is_float_on_npu(weight) and equal(value(weight).shape, shape))):
+        return None
+    if (x := operands.working_copy(match, x)) is None:
+        return None
+    if weight is None:
+        weight = emit(x.graph, aten.ones.default, shape, dtype=value(x).dtype, device=value(x).device)
+    weight = operands.table_for(x, weight)
+    return operands.by_rows(
+        match, lambda rows: item(emit_with_eps(shipped("rms_norm"), rows, weight, eps=eps), 0), x, kept_dims=dims
+    )
+
+
+def _fuse_add_rms_norm(match: Match, total: Node, x: Any, residual: Any) -> Node | None:
+    """The sum may have other users, since the op returns it too."""
+    norm = match.output_node()
+    if not is_float_on_npu(x, residual) or norm.kwargs:
+        return None
+    terms_fit = all(value(it).dtype == value(total).dtype and equal(value(it).shape, value(total).shape) for it in (x, residual))
+    if not terms_fit or not same_layout(value(total), value(norm)[0]):
+        return None
+    graph, first_use = norm.graph, min(total.users)
+    if any(it >= first_use for it in norm.all_input_nodes) or total in norm.args[1:]:
+        return None
+    with graph.inserting_before(first_use):
+        fused = emit(graph, shipped("add_rms_norm"), x, residual, *norm.args[1:])
+        total.replace_all_uses_with(item(fused, 2))
+    return fused  # Its first two results are the norm's.
+
+
+def _adaln_pattern() -> Any:
+    norm = Op(operator.getitem, Capturing("norm", Wildcard(aten.native_layer_norm.default, Named("x"))), 0)
+    return perhaps_cast(plus(times(perhaps_cast(norm), plus(Named("scale"), 1)), Named("shift")))
+
+
+def _fuse_adaln(match: Match, norm: Node, x: Any, scale: Any, shift: Any) -> Node | None:
+    _, shape, weight, bias, eps = norm.args
+    if len(shape) != 1 or weight is not None or bias is not None or not is_float_on_npu(x, scale, shift):  # type: ignore[arg-type]
+        return None
+    if not all(operands.broadcasts_to(it, x) and equal(value(it).shape[-1:], value(x).shape[-1:]) for it in (scale, shift)):
+        return None
+    if (x := operands.working_copy(match, x)) is None:
+        return None
+    tables = (operands.table_for(x, it) for it in (scale, shift))
+    return operands.by_rows(match, lambda *tensors: emit_with_eps(shipped("adaln"), *tensors, eps=eps), x, *tables)
+
+
+RMS_NORM = Fusion("rms_norm", _rms_norm_pattern(), _fuse_rms_norm)
+ADALN = Fusion("adaln", _adaln_pattern(), _fuse_adaln)
+
+
+def add_rms_norm() -> Fusion:
+    """It builds on the op that RMS_NORM emits, so that must be loaded."""
+    total = Capturing("total", Op(aten.add.Tensor, Named("x"), Named("residual"), _users=SHARED))
+    return Fusion("add_rms_norm", Wildcard(shipped("rms_norm"), total), _fuse_add_rms_norm)

@@ -1,0 +1,94 @@
+"""The patterns that op authors add."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from torch.fx import GraphModule
+
+from ascendc.backends import _aliasing, _symbolic
+from ascendc.backends._passes import noops
+
+if TYPE_CHECKING:
+    from ascendc.backends._fusion.matcher import Replacement
+
+
+@dataclasses.dataclass(frozen=True)
+class Registration:
+    name: str
+    functions: tuple[Callable[..., Any], ...]
+    replacement: "Replacement"
+
+
+registrations: list[Registration] = []
+
+
+def register_replacement(
+    search_fn: Callable[..., Any],
+    replace_fn: Callable[..., Any],
+    example_inputs: Sequence[Any],
+    trace_fn: Callable[..., GraphModule] | None = None,
+    extra_check: Callable[[Any], bool] | None = None,
+    search_fn_pattern: Any = None,
+    scalar_workaround: Mapping[str, float] | None = None,
+    skip_duplicates: bool = False,
+) -> None:
+    """From now on, graphs that compute what `search_fn` does call `replace_fn` instead.
+
+    Args:
+        search_fn: The pattern, in plain PyTorch. Its name labels the fusion in the log and the counters.
+        replace_fn: Takes the same arguments, and gives results of the same shapes and dtypes. Neither may mutate them.
+        example_inputs: Tensors, real or fake, to trace the pattern with. Matches may have other sizes.
+        trace_fn: Replaces the tracer.
+        extra_check: Gets torch's `Match`, and may refuse it.
+        search_fn_pattern: A `PatternExpr` to use instead of tracing `search_fn`.
+        scalar_workaround: Example values for the number arguments that should match any value.
+        skip_duplicates: Makes registering a pattern twice do nothing, rather than raise.
+    """
+    from ascendc.backends._fusion import matcher
+
+    name = getattr(search_fn, "__name__", "pattern").strip("<>")
+    if trace_fn is matcher.TORCH_TRACERS["joint"]:
+        raise ValueError("Patterns are matched in forward and backward graphs, never in joint ones. Leave trace_fn out.")
+    trace = _trace if trace_fn in (None, matcher.TORCH_TRACERS["forward"]) else trace_fn
+
+    def is_wanted(match: Any) -> bool:
+        return extra_check is None or extra_check(match)
+
+    replacement = matcher.Replacement(
+        search_fn,
+        replace_fn,
+        list(example_inputs),
+        trace,
+        extra_check=is_wanted,
+        scalar_workaround=dict(scalar_workaround or {}),
+        search_fn_pattern=search_fn_pattern,
+    )
+    if any(replacement.pattern.pattern_eq(it.replacement.pattern) for it in registrations):
+        if skip_duplicates:
+            return
+        raise RuntimeError(f"The pattern of {name} is already registered. Pass skip_duplicates=True to allow that.")
+    registrations.append(Registration(name, (search_fn, replace_fn, *filter(None, [extra_check])), replacement))
+
+
+def apply(module: GraphModule) -> collections.Counter[str]:
+    fired = collections.Counter[str]()
+    for registration in registrations:
+        fired[registration.name] += registration.replacement.apply(module)
+    return +fired
+
+
+def _trace(function: Callable[..., Any], args: Sequence[Any], **_: Any) -> GraphModule:
+    from ascendc.backends._fusion import matcher
+
+    traced = matcher.trace_undecomposed(function, args)
+    if any(map(_aliasing.written_arguments, traced.graph.nodes)):
+        raise ValueError(
+            f"{getattr(function, '__name__', function)} writes to a tensor, but patterns are matched in graphs that "
+            "never do. Use the functional form of each op."
+        )
+    noops.remove(traced.graph)
+    traced.graph.eliminate_dead_code()
+    traced.recompile()
+    return traced

@@ -1,0 +1,101 @@
+"""Turns torch's functional wrapper around a mutating custom op into copies and a plain call.
+
+The in-place passes then remove the copies. Unlike torch's own expansion, this finds each view relative to its base, so
+the graph stays right when an input moves within its storage.
+"""
+
+import functools
+from typing import Any
+
+import torch
+from torch._higher_order_ops import auto_functionalize as wrapper
+from torch.fx import Graph, Node
+
+from ascendc.backends._symbolic import Size, emit, is_dense, value_of
+
+aten = torch.ops.aten
+
+
+def unwrap(graph: Graph) -> None:
+    for target, arrange in ((wrapper.auto_functionalized, _by_argument), (wrapper.auto_functionalized_v2, _by_base)):
+        for node in graph.find_nodes(op="call_function", target=target):
+            op = node.args[0]
+            if not isinstance(op, torch._ops.OpOverload) or getattr(torch.Tag, "out", None) in op.tags:
+                continue
+            with graph.inserting_before(node):
+                arguments, copies = arrange(graph, op, dict(node.kwargs))
+                call = graph.call_function(op, (), arguments)
+            _redirect(node, call, len(op._schema.returns), copies)
+
+
+def _by_argument(graph: Graph, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+    names, _ = wrapper.get_mutable_args(op)
+    copies = {name: torch.fx.map_arg(arguments[name], functools.partial(_copy, graph)) for name in names}
+    return {**arguments, **copies}, list(copies.values())
+
+
+def _by_base(graph: Graph, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+    bases = arguments.pop("_all_bases", [])
+    copies = [base and _copy(graph, base) for base in bases]
+
+    def rebuild(view: Any) -> Any:
+        if view is None or isinstance(view, list):
+            return view and [rebuild(item) for item in view]
+        return _view_of(graph, copies[view.base_index], bases[view.base_index].meta["val"], view)
+
+    views = wrapper.read_view_information_from_args(*wrapper.get_mutable_args(op), arguments, bases)
+    return {**arguments, **{name: rebuild(view) for name, view in views.items()}}, copies
+
+
+def _copy(graph: Graph, node: Node) -> Node:
+    """With the same strides."""
+    if is_dense(node.meta["val"]):
+        return emit(graph, aten.clone.default, node)
+    return emit(graph, aten.copy.default, node, node)
+
+
+def _view_of(graph: Graph, copy: Node, base: torch.Tensor, view: Any) -> Node:
+    if isinstance(view, wrapper.SliceViewInfo):
+        dim = value_of(view.dim)
+        shift: Size = base.storage_offset() // base.stride(dim) if _slices_count_from_the_storage() else 0
+        return emit(graph, aten.slice.Tensor, copy, dim, value_of(view.start) - shift, value_of(view.end) - shift)
+    if isinstance(view, wrapper.AsStridedViewInfo):
+        shift = value_of(view.storage_offset) - base.storage_offset()
+        offset = emit(graph, torch.sym_sum, [emit(graph, aten.sym_storage_offset.default, copy), shift])
+        found = emit(graph, aten.as_strided.default, copy, list(view.size), list(view.stride), offset)
+        found.meta["is_relative"] = True
+        return found
+    return copy
+
+
+@functools.cache
+def _slices_count_from_the_storage() -> bool:
+    """Rather than from the base, which is wrong for a base with an offset."""
+    with torch._subclasses.fake_tensor.unset_fake_temporarily():
+        base = torch.empty(4, device="meta")[1:]
+        return wrapper.try_use_slice(base, base[1:])[1] == 2
+
+
+def _redirect(wrapped: Node, call: Node, result_count: int, copies: list[Any]) -> None:
+    """The wrapper gives the op's results, or one None, and then the copies."""
+    values = wrapped.meta["val"]
+    call.meta["val"] = tuple(values[:result_count]) if result_count > 1 else values[0]
+    first_copy = max(result_count, 1)
+    for item in list(wrapped.users):
+        position: Any = item.args[1]
+        if position >= first_copy:
+            _replace(item, copies[position - first_copy])
+        elif result_count > 1:
+            item.update_arg(0, call)
+        else:
+            _replace(item, call)
+    wrapped.graph.erase_node(wrapped)
+
+
+def _replace(old: Node, new: Node | list[Node]) -> None:
+    if isinstance(new, Node):
+        old.replace_all_uses_with(new)
+    else:
+        for item in list(old.users):
+            _replace(item, new[item.args[1]])  # type: ignore[index]
+    old.graph.erase_node(old)

@@ -1,0 +1,81 @@
+"""The one pipeline behind every front end: AOTAutograd, the passes, a program, and capture."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch.fx import GraphModule
+
+from ascendc.backends import _aliasing, _dynamo, _passes, _program, _report
+from ascendc.backends._assumptions import while_overlaps_hold
+from ascendc.backends._dumps import DebugFolder, TensorDumper
+from ascendc.backends._dynamo import Boxed, Role
+from ascendc.backends._options import Options
+from ascendc.backends._program import Program
+
+
+class Compiler:
+    """A `torch.compile` backend with its options settled."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.fused = collections.Counter[str]()  # In all that it has compiled.
+
+    def __call__(self, module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+        if not self.options.force_eager and (graph_break := _dynamo.graph_break_of(module)):
+            _report.count("graph_breaks")
+            _report.warn(f"npugraph_ex captures this function in pieces, with Python between, because of {graph_break}.")
+        _dynamo.drop_stream_ops(module)
+        mutates_inputs, saved_weights = False, set[str]()
+
+        def compile_graph(graph: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
+            nonlocal mutates_inputs
+            mutates_inputs |= role.mutates_inputs
+            inputs = graph.graph.find_nodes(op="placeholder")
+            if role.stage == "forward":
+                weights = (inputs[index] for index in role.static_inputs)
+                saved_weights.update(alias.name for weight in weights for alias in _aliasing.aliases_of(weight))
+            elif role.stage == "backward":  # Its inputs keep the names that they had in the forward graph.
+                static = frozenset(index for index, node in enumerate(inputs) if node.name in saved_weights)
+                role = dataclasses.replace(role, static_inputs=static)
+            return self.compile_graph(graph, examples, role)
+
+        compiled = _dynamo.compile_through_aten(module, example_inputs, compile_graph, self.options.decompositions)
+        return while_overlaps_hold(compiled, module, example_inputs) if mutates_inputs else compiled
+
+    def compile_graph(self, module: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
+        """Of an ATen graph."""
+        options, debug = self.options, DebugFolder()
+        if options.dump_tensor_data:
+            if options.data_dump_stage == "optimized":
+                self._optimize(module, examples, role, debug)
+            return TensorDumper(module, options.data_dump_dir)
+        kernel = start(self.make_program(module, examples, role, debug), options, debug)
+        return lambda inputs: kernel(*inputs)
+
+    def make_program(self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder) -> Program:
+        program = _program.write(module, role, self._optimize(module, examples, role, debug))
+        debug.add_source("program", program.py_code)
+        return program
+
+    def _optimize(
+        self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder
+    ) -> collections.Counter[str]:
+        debug.add_graph("aten", module)
+        fused = _passes.optimize(module, examples, role, self.options, lambda name: debug.add_graph(name, module))
+        self.fused.update(fused)
+        for name, times in fused.items():
+            _report.count(f"fused_{name}", times)
+        if fused:
+            _report.log.info("Fused %s.", ", ".join(f"{times} {name}" for name, times in sorted(fused.items())))
+        return fused
+
+
+def start(program: Program, options: Options, debug: DebugFolder) -> Callable[..., Any]:
+    """The program as a function of the graph's inputs."""
+    if options.force_eager or not program.uses_the_npu:
+        return program.define(lambda forward: lambda inputs: forward(*inputs))
+    from ascendc.backends._runner import GraphRunner  # Here, because it brings the device up.
+
+    return program.define(lambda forward: GraphRunner(forward, program, options, debug.add_capture))

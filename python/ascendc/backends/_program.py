@@ -1,0 +1,121 @@
+"""An optimised graph as Python source, which is both what runs and what the cache stores."""
+
+import dataclasses
+import itertools
+import linecache
+import operator
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+from ascendc.backends import _aliasing, _analysis, _dynamo, _symbolic
+from ascendc.backends._dynamo import Role
+
+_file_numbers = itertools.count()
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """The cache stores these fields by name, as plain data."""
+
+    # Defines `forward(self, ...)`, which does the device's work, and `kernel(*args)`, which stands for the whole graph.
+    # The latter has `run(inputs)` do the former, and then rebuilds the outputs that are views of inputs.
+    py_code: str
+    names: dict[str, Any]  # The source's globals.
+    constants: dict[str, Any]  # The attributes of `self`.
+    input_names: list[str]
+    unused_inputs: list[int]
+    static_inputs: list[int]
+    mutated_inputs: list[int]
+    fixed_shape_inputs: list[int]
+    reads_storage_offsets: bool
+    uses_the_npu: bool
+    obstacle_to_capture: str | None
+    is_inference: bool
+    fused: dict[str, int]
+
+    def define(self, make_runner: Callable[[Callable[..., Any]], _dynamo.Boxed]) -> Callable[..., Any]:
+        """Executes the source, and returns `kernel`. `make_runner` gets `forward`, and supplies `run`."""
+        file_name = f"<eval_with_key>.ascendc.{next(_file_numbers)}"
+        linecache.cache[file_name] = (len(self.py_code), None, self.py_code.splitlines(keepends=True), file_name)
+        scope = dict(self.names)
+        exec(compile(self.py_code, file_name, "exec"), scope)
+        forward = types.MethodType(scope.pop("forward"), types.SimpleNamespace(**self.constants))
+        # In a scope of its own, so that no cycle delays the release of captured graphs.
+        return types.FunctionType(scope.pop("kernel").__code__, {**scope, "run": make_runner(forward)})
+
+
+def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
+    """Takes the outputs that are views of inputs out of the graph."""
+    graph = module.graph
+    wrapper = _Wrapper(module)
+    graph.find_nodes(op="output")[0].args = (tuple(wrapper.computed),)
+    graph.eliminate_dead_code()
+    inputs = graph.find_nodes(op="placeholder")
+    values = [node.meta.get("val") for node in inputs]
+    code = graph.python_code(root_module="self")
+    used = {node.target.partition(".")[0] for node in graph.nodes if node.op in ("get_attr", "call_module")}
+    return Program(
+        py_code=f"{code.src.strip()}\n\n\n{wrapper.source}",
+        names=dict(code.globals),
+        constants={name: getattr(module, name) for name in used},
+        input_names=[role.input_names.get(index, node.name) for index, node in enumerate(inputs)],
+        unused_inputs=[index for index, node in enumerate(inputs) if not node.users],
+        static_inputs=sorted(role.static_inputs),
+        mutated_inputs=_aliasing.mutated_inputs(graph),
+        fixed_shape_inputs=[
+            index for index, it in enumerate(values) if isinstance(it, torch.Tensor) and _symbolic.is_concrete(it)
+        ],
+        reads_storage_offsets=any(
+            "as_strided" in str(node.target) or "auto_functionalized" in str(node.target)
+            for node in graph.nodes
+            if not node.meta.get("is_relative")
+        ),
+        uses_the_npu=_analysis.uses_the_npu(module),
+        obstacle_to_capture=_analysis.obstacle_to_capture(module),
+        is_inference=role.stage == "inference",
+        fused=dict(fused),
+    )
+
+
+class _Wrapper:
+    """A view of an input must alias the caller's tensor, and not a capture's copy of it."""
+
+    def __init__(self, module: GraphModule) -> None:
+        self._positions = {node: index for index, node in enumerate(module.graph.find_nodes(op="placeholder"))}
+        self.computed: list[Node] = []
+        outputs = [self._spell(output) for output in _dynamo.outputs_of(module)]
+        lines = [
+            "graph_outputs = run(args)",
+            f"fx_outputs = [None] * {len(outputs)}",
+            *(f"fx_outputs[{index}] = {output}" for index, output in enumerate(outputs)),
+            "return tuple(fx_outputs)",
+        ]
+        self.source = "def kernel(*args):\n" + "".join(f"    {line}\n" for line in lines)
+
+    def _spell(self, value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(self._spell, value))}]"
+        if not isinstance(value, Node):
+            return repr(value)
+        if value in self._positions:
+            return f"args[{self._positions[value]}]"
+        if _aliasing.root_of(value) not in self._positions:
+            if value not in self.computed:
+                self.computed.append(value)
+            return f"graph_outputs[{self.computed.index(value)}]"
+        if not _aliasing.is_view(value):  # An in-place op, which returns its argument.
+            return self._spell(_aliasing.source_of(value))
+        return self._spell_call(value.target, value.args, value.kwargs)
+
+    def _spell_call(self, target: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+        words = [*map(self._spell, args), *(f"{name}={self._spell(value)}" for name, value in kwargs.items())]
+        if target is operator.getitem:
+            return f"{words[0]}[{words[1]}]"
+        # Where torch has a function for it, that is several times as quick to call.
+        name = str(target).split(".")[1]
+        is_function = len(words) == 1 and str(target) == f"aten.{name}.default" and hasattr(torch, name)
+        return f"torch.{name}({words[0]})" if is_function else f"torch.ops.{target}({', '.join(words)})"

@@ -1,0 +1,33 @@
+"""Gives the backends their names. Importing this does so, which happens once Dynamo and the device are both loaded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch.fx import GraphModule
+
+from ascendc.backends import _dynamo
+from ascendc.backends._options import Options
+from ascendc.npu._import_hook import when_imported
+
+
+def _register(name: str, **defaults: Any) -> None:
+    def backend(
+        module: GraphModule,
+        example_inputs: Sequence[Any],
+        options: Mapping[str, Any] | None = None,
+        mode: str | None = None,
+    ) -> Callable[..., Any]:
+        from ascendc.backends._pipeline import Compiler  # Most processes that import Dynamo never compile.
+
+        if mode not in (None, "default"):
+            raise ValueError(f"{name} has no mode {mode!r}. Leave `mode` out.")
+        return Compiler(Options.parse({**defaults, **(options or {})}))(module, example_inputs)
+
+    backend.__name__ = name
+    _dynamo.register_backend(name, backend)
+
+
+_register("npugraph_ex")
+_register("npu")
+_register("npugraphs", pattern_fusion_pass=False)
+when_imported("torch._inductor.compile_fx", _dynamo.refuse_inductor)
