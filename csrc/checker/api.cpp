@@ -53,9 +53,8 @@ void ascendc_mark_outdated(const void* address, uint64_t generation) {
   AscendcAllocation live;
   if (!is_on() || !ascendc_find_allocation(address, &live) || live.generation != generation) return;
   const std::string site = script_site();
-  const uint64_t begin = reinterpret_cast<uintptr_t>(live.address);
   mark(
-      {begin, begin + live.bytes}, Rule::kOverwrittenResult, site,
+      span_of(live), Rule::kOverwrittenResult, site,
       text(
           "is the result of an earlier npugraph_ex call. It is intact here, but with upstream's default the later call",
           site.empty() ? "" : " at " + site, " would have overwritten it. Clone it before that call."));

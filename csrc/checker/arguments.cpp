@@ -96,8 +96,7 @@ Argument* Arguments::holding(uint64_t home, uint64_t begin, uint64_t end) {
 Argument* Arguments::reached_through_pointer(uint64_t home) {
   AscendcAllocation allocation;
   if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(home), allocation)) return nullptr;
-  const uint64_t begin = reinterpret_cast<uintptr_t>(allocation.address);
-  const Span span{begin, begin + allocation.bytes};
+  const Span span = span_of(allocation);
   const auto lies_in_it = [&](const Argument& it) { return span.holds(it.span.begin); };
   if (std::any_of(arguments_.begin(), arguments_.end(), lies_in_it)) {
     // Its own address is among the launch's words, so only one that is exactly this counts.

@@ -1,13 +1,13 @@
 #include "gm_races.h"
 
+#include "meeting.h"
+
 namespace ascendc::checker {
 namespace {
 
 using lang::Use;
 
 constexpr uint64_t kLine = 64;
-// More blocks than this cannot wait for each other, so their signals order nothing.
-constexpr uint32_t kMostWaitingBlocks = 1024;
 
 const char* verb(Use use) { return use == Use::kRead ? "reads" : use == Use::kWrite ? "writes" : "atomically updates"; }
 
@@ -40,7 +40,7 @@ void GmRaces::access(Party& party, const Where& where, pipe_t pipe, Use use, con
 }
 
 void GmRaces::signal(Party& party, uint64_t counter) {
-  if (blocks_ > kMostWaitingBlocks) return;
+  if (blocks_ > runtime::kMostResidentBlocks) return;  // They cannot wait, so their signals order nothing.
   party.heard.resize(blocks_);
   party.heard[party.block] = party.epoch++;
   join(signalled_[counter], party.heard);

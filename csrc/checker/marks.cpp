@@ -35,11 +35,6 @@ std::vector<AscendcAllocation> live_allocations(Span span) {
   return runtime::Allocator::instance().find_all(reinterpret_cast<const void*>(span.begin), span.end - span.begin);
 }
 
-Span span_of(const AscendcAllocation& allocation) {
-  const uint64_t begin = reinterpret_cast<uintptr_t>(allocation.address);
-  return {begin, begin + allocation.bytes};
-}
-
 Span shared_by(Span a, Span b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
 
 }  // namespace
@@ -89,7 +84,7 @@ void note_replayed_write(Span span, uint64_t generation, const std::string& grap
       continue;
     }
     mark(shared_by(span, span_of(live)), Rule::kStaleRead, graph_site,
-         text("is stale: a replay of the graph captured at ", graph_site.empty() ? "an unknown line" : graph_site,
+         text("is stale: a replay of the graph captured at ", or_unknown(graph_site),
               " has overwritten it, since they share a memory pool. Clone it before that replay, or give the graphs "
               "pools of their own."));
   }

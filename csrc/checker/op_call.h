@@ -23,6 +23,11 @@ inline Span span_of(const AscendcOperand& operand) {
   return {begin, begin + operand.bytes};
 }
 
+inline Span span_of(const AscendcAllocation& allocation) {
+  const uint64_t begin = reinterpret_cast<uintptr_t>(allocation.address);
+  return {begin, begin + allocation.bytes};
+}
+
 class OpCall {
  public:
   enum class Role { kInput, kMutated, kOutput };

@@ -33,6 +33,8 @@ std::string source_line(const std::string& file, int line);
 // The "file:line" of the user's script, or empty.
 std::string script_site();
 
+inline std::string or_unknown(const std::string& site) { return site.empty() ? "an unknown line" : site; }
+
 // Collects the findings of one launch or replay. An error throws at once; warnings wait, each line's once, for deliver.
 class Reporter {
  public:

@@ -12,8 +12,6 @@ std::string describe(const AscendcOperand& operand, const std::string& title) {
   return text("argument '", operand.name, "' of ", title);
 }
 
-std::string or_unknown(const std::string& site) { return site.empty() ? "an unknown line" : site; }
-
 void check_reads(Reporter& reporter, const std::string& title, const AscendcOperand* operands, size_t count,
                  const Node* replayed) {
   for (const AscendcOperand* it = operands; it != operands + count && has_marks(); ++it) {

@@ -10,8 +10,6 @@
 namespace ascendc::runtime {
 namespace {
 
-// Far more than any chip has cores, so that a launch sized for a large host works too.
-constexpr uint32_t kMostResidentBlocks = 1024;
 constexpr size_t kSeatsKept = 64;
 
 thread_local Crew* running_crew = nullptr;

@@ -11,6 +11,10 @@
 
 namespace ascendc::runtime {
 
+// How many blocks can wait for each other. Far more than any chip has cores, so that a launch sized for a large host
+// works too.
+inline constexpr uint32_t kMostResidentBlocks = 1024;
+
 struct BlockFault {
   uint32_t block;
   std::string description;
