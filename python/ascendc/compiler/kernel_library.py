@@ -47,7 +47,8 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             return Product(None, inputs, facts)
         wanted = facts["exports"] = _base_exports(facts["outline"]) if expressions is None else list(expressions)
         if wanted and all(map(exports.is_of_struct, wanted)):
-            tokens = _without_code(tokens)
+            # A struct is asked for with no dtypes or key, and the code may not compile with the stand-ins.
+            tokens = tokens.without(function_bodies(tokens))
         else:
             tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
         if key := unit.defines.get("ASCENDC_TILING_KEY"):
@@ -101,13 +102,6 @@ def _awaits_choices(facts: Facts, tokens: Tokens) -> bool:
     """Such a source may not compile until it has its dtypes or its key."""
     lacks_default = "NoTiling" in tokens.words and "Registered" in tokens.words
     return bool(facts["dtype_names"] or facts["formats"] or facts["keys"]) or lacks_default
-
-
-def _without_code(tokens: Tokens) -> Tokens:
-    """A struct is asked for with no dtypes or key, and the code may not compile with the stand-ins."""
-    words, offsets = tokens.words, tokens.offsets
-    inside = (at for body in function_bodies(tokens) for at in body if not words[at].lstrip().startswith("#"))
-    return Tokens(tokens.edited((offsets[at], len(words[at]), "") for at in inside))
 
 
 def _base_exports(names: Outline) -> list[str]:

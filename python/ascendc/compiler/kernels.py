@@ -27,6 +27,7 @@ class _Source:
     def __init__(self, unit: Unit) -> None:
         self._base_variant = Variant(_runtime.host_variant())
         facts, self._base_exports = _load(unit, self._base_variant, None)
+        self._base_facts = facts
         self.unit = unit.with_defines(facts["formats"])
         self.outline: Outline = facts["outline"]
         self.dtype_names = facts["dtype_names"]
@@ -35,15 +36,13 @@ class _Source:
         self.structs = facts["library_tilings"] | self.outline["structs"]
 
     def export(self, expression: str, defines: Mapping[str, str], variant: Variant) -> Export:
-        if variant == self._base_variant and not defines and expression in self._base_exports:
-            return self._base_exports[expression]
-        return _load(self.unit.with_defines(defines), variant, [expression])[1][expression]
+        return self.build(expression, defines, variant)[1]
 
-    def keys_with(self, expression: str, defines: Mapping[str, str]) -> Mapping[str, tiling_marks.Keys]:
-        """Which keys an entry tests for can depend on its dtypes."""
-        if not self.dtype_names:
-            return self.keys
-        return _load(self.unit.with_defines(defines), self._base_variant, [expression])[0]["keys"]
+    def build(self, expression: str, defines: Mapping[str, str], variant: Variant) -> tuple[Facts, Export]:
+        if variant == self._base_variant and not defines and expression in self._base_exports:
+            return self._base_facts, self._base_exports[expression]
+        facts, found = _load(self.unit.with_defines(defines), variant, [expression])
+        return facts, found[expression]
 
     def entry_address(self, instance: str, defines: Mapping[str, str], variant: int) -> int:
         expression = exports.of_kernel(instance)
@@ -119,13 +118,15 @@ class Entry:
                 f"Kernel {self._name} needs a dtype for each of {missing}. Pass them as .of(dtypes={{...}})."
             )
         defines = dtype_macros.defines(types, self._source.taken_names)
-        if tiling_key is None:
-            self._check_key(None, self._source.keys)  # Before a build that may fail for want of one.
-        else:
+        if tiling_key is not None:
             defines["ASCENDC_TILING_KEY"] = f"{_as_key(tiling_key)}ULL"
+        # Which keys an entry tests for can depend on its dtypes, and then only the build knows.
+        if tiling_key is None or not self._source.dtype_names:
+            self._check_key(tiling_key, self._source.keys)  # Before a build that may fail for want of the right one.
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
-        self._check_key(tiling_key, self._source.keys_with(exports.of_kernel(instance), defines))
-        export = self._source.export(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
+        facts, export = self._source.build(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
+        if self._source.dtype_names:
+            self._check_key(tiling_key, facts["keys"])
         kernel: _runtime.Kernel | VendorKernel
         if _engine.name() == "host":
             kernel = _runtime.Kernel(instance, functools.partial(self._source.entry_address, instance, defines))

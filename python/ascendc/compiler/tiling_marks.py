@@ -87,10 +87,8 @@ def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys
 
 def without_other_keys(tokens: Tokens, key: int) -> Tokens:
     """As with the vendor's build, code for another key need not compile. It may need the cube unit."""
-    words, offsets = tokens.words, tokens.offsets
     dead = (it.body[1:-1] for it in branches(tokens) if isinstance(value := _value(it.key), int) and value != key)
-    inside = {at for body in dead for at in body if not words[at].lstrip().startswith("#")}
-    return Tokens(tokens.edited((offsets[at], len(words[at]), "") for at in inside)) if inside else tokens
+    return tokens.without(dead)
 
 
 def _key_at(words: Sequence[str], mark: int) -> Sequence[str]:

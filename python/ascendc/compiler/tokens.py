@@ -111,6 +111,11 @@ class Tokens:
             copied = offset + length
         return "".join([*pieces, self.text[copied:]])
 
+    def without(self, spans: Iterable[range]) -> "Tokens":
+        """Directives stay, so that every line keeps its number."""
+        dropped = {at for span in spans for at in span if not self.words[at].lstrip().startswith("#")}
+        return Tokens(self.edited((self.offsets[at], len(self.words[at]), "") for at in dropped)) if dropped else self
+
     def location(self, index: int) -> str:
         offset = self.offsets[index]
         region = self._regions[bisect.bisect_right(self._regions, offset, key=lambda region: region.start) - 1]
