@@ -1,8 +1,9 @@
 """torch's own operator database in float32, run eagerly and replayed, against the CPU."""
 
-import itertools
+import random
 import warnings
 
+import numpy as np
 import pytest
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.torch_internals
 
 SAMPLES_PER_ENTRY = 6
 SEED = 42  # What the database's random entries seed themselves with.
+INPUT_SEED = 1234  # What it draws each sample from.
 ENTRIES = {
     ".".join(filter(None, [info.name, info.variant_test_name])): info
     for info in op_db
@@ -27,6 +29,12 @@ def _quiet():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
+
+
+def seed(value):
+    """torch.manual_seed also formats a traceback for each idle backend, which takes longer than most samples."""
+    torch.default_generator.manual_seed(value)
+    torch.npu.manual_seed_all(value)
 
 
 class Sample:
@@ -51,7 +59,7 @@ class Sample:
         return "npu" if isinstance(value, str | torch.device) and str(value) == "cpu" else value
 
     def _call(self, arguments):
-        torch.manual_seed(SEED)
+        seed(SEED)
         return self.info(*arguments[0], **arguments[1])
 
     def run(self):
@@ -63,12 +71,12 @@ class Sample:
         saved = [memory.clone() for memory in memories]
         for memory in memories:
             memory.zero_()
-        torch.manual_seed(SEED)
+        seed(SEED)
         graph, result = capture(self.run)
         for _ in range(2):
             for memory, values in zip(memories, saved, strict=True):
                 memory.copy_(values)
-            torch.manual_seed(SEED)
+            seed(SEED)
             graph.replay()
         return result
 
@@ -83,8 +91,15 @@ class Sample:
 
 
 def samples_of(name):
+    """Those of `info.sample_inputs`, which spends a tenth of a second searching the stack for a unittest case."""
     info = ENTRIES[name]
-    return (Sample(info, it) for it in itertools.islice(info.sample_inputs("cpu", torch.float32), SAMPLES_PER_ENTRY))
+    inputs = iter(info.sample_inputs_func(info, "cpu", torch.float32, False))
+    for _ in range(SAMPLES_PER_ENTRY):
+        for seed_with in (seed, random.seed, np.random.seed):
+            seed_with(INPUT_SEED)
+        if (sample := next(inputs, None)) is None:
+            return
+        yield Sample(info, sample)
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in NOT_EAGER])
