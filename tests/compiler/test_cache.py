@@ -51,6 +51,28 @@ def test_a_damaged_build_is_rebuilt(source, builds):
         assert (cache.obtain(recipe).library.read_bytes(), builds()) == (whole, count)
 
 
+@pytest.fixture
+def precompiled_header(source, builds):
+    ascendc.load(source)
+    if "clang" in subprocess.check_output([*toolchain.compiler(), "--version"], text=True):
+        pytest.skip("only g++ is given a precompiled header")
+    (header,) = cache.root().rglob("*.gch")
+    return header
+
+
+def test_sources_and_defines_share_one_precompiled_header(precompiled_header, write, tmp_path, stored):
+    other = write("other.asc", "__global__ void k(int32_t* out) { *out = T + AscendC::GetBlockNum(); }")
+    assert stored(ascendc.load(other, defines={"T": 6}).k) == 7
+    log = (tmp_path / "log").read_text()
+    assert (log.count(" c++-header "), log.count("rewritten.ii")) == (1, 2)
+
+
+def test_a_damaged_precompiled_header_is_dropped(precompiled_header, source, stored):
+    precompiled_header.write_bytes(precompiled_header.read_bytes()[: 1 << 20])
+    assert stored(ascendc.load(source, defines={"N": 1}).k) == 1
+    assert not precompiled_header.exists()
+
+
 def test_loads_that_race_build_once(source, builds, stored):
     with ThreadPoolExecutor(4) as pool:
         loaded = list(pool.map(ascendc.load, [source] * 4))

@@ -3,8 +3,10 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from ascendc._errors import BuildError
 from ascendc._progress import progress
@@ -39,6 +41,20 @@ def find(recipe: Recipe, prebuilt: Path | None = None) -> Artifact | None:
     with contextlib.suppress(OSError):  # A read-only cache still serves what it has.
         os.utime(folder)
     return artifact.read(folder, recipe)
+
+
+def obtain_part(identity: Any, name: str, make: Callable[[Path], Path]) -> Path:
+    """A file that builds share, and that may be evicted at any moment. `make` is given an empty folder.
+
+    It takes no lock, since its caller holds one already. Of two that race, the later replaces the earlier.
+    """
+    folder = private_folder("builds") / artifact.digest_of_json([name, identity, toolchain.compiler_identity()])
+    folder.mkdir(exist_ok=True)
+    os.utime(folder)
+    if not (folder / name).is_file():
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=folder, ignore_cleanup_errors=True) as scratch:
+            make(Path(scratch)).replace(folder / name)
+    return folder / name
 
 
 @contextlib.contextmanager

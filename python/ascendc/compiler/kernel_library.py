@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from ascendc import _paths
-from ascendc.compiler import dtype_macros, exports, tiling_binding, tiling_marks, toolchain
+from ascendc.compiler import dtype_macros, exports, precompiled, tiling_binding, tiling_marks, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import drop_launches, rewrite_launches
 from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
@@ -58,11 +58,13 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
-        unit.compile(
-            text + exports.table(wanted),
-            [*flags, *toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-c", "-o", compiled],
-            scratch,
-        )
+        text += exports.table(wanted)
+        flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof"]
+        # An install leaves the user's cache alone, and debug information names the working folder.
+        if to_ship or "-g" in flags:
+            unit.compile(text, [*flags, "-c", "-o", compiled], scratch)
+        else:
+            precompiled.compile_object(unit, text, toolchain.TRAP_HEADER, flags, compiled, scratch)
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
         return Product(library, inputs, facts)
 
