@@ -77,6 +77,9 @@ class Generator final : public c10::GeneratorImpl {
   std::shared_ptr<GraphSequence> sequence_in_capture() {
     const uint64_t id = capture_id();
     if (id == 0) return nullptr;
+    // An update would draw from a sequence of its own. Not `check`, which takes the GIL while our mutex is held.
+    const AscendcStatus status = ascendc_check_outside_task_group(current_stream(device_), "A random op");
+    TORCH_CHECK(status == ASCENDC_OK, ascendc_last_error());
     if (auto known = sequences_[id].lock()) return known;
     std::erase_if(sequences_, [](const auto& entry) { return entry.second.expired(); });
 

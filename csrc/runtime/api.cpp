@@ -7,10 +7,12 @@
 #include "checker/op_call.h"
 #include "cores.h"
 #include "error.h"
+#include "external_event.h"
 #include "graph.h"
 #include "guarded.h"
 #include "kernel.h"
 #include "settings.h"
+#include "task_group.h"
 
 using namespace ascendc::runtime;
 
@@ -187,6 +189,14 @@ AscendcStatus ascendc_launch_fill(Stream* handle, void* target, int byte, size_t
   });
 }
 
+AscendcStatus ascendc_launch_host_callback(Stream* handle, const AscendcTask* task) {
+  return guarded([&] {
+    auto node = std::make_unique<TaskNode>(ascendc_stream_device(handle), *task);
+    check_outside_task_group(resolve(handle), "A host callback");
+    submit(resolve(handle), std::move(node));
+  });
+}
+
 AscendcPoolId ascendc_new_shared_pool() {
   static std::atomic<uint64_t> last{0};
   return {0, ++last};
@@ -210,7 +220,9 @@ AscendcStatus ascendc_graph_replay(AscendcGraph* graph, Stream* stream) {
   return guarded([&] { graph->replay(resolve(stream)); });
 }
 
-void ascendc_graph_reset(AscendcGraph* graph) { graph->reset(); }
+AscendcStatus ascendc_graph_reset(AscendcGraph* graph) {
+  return guarded([&] { graph->reset(); });
+}
 
 AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool) {
   return guarded([&] { *pool = graph->recording("pool()")->pool; });
@@ -219,13 +231,49 @@ AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool) {
 AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context, void (*visit)(void*, const AscendcNode*)) {
   return guarded([&] {
     const auto recording = graph->recording("explain or debug_dump");
-    for (const auto& node : recording->nodes) {
+    for (const auto& node : recording->present_nodes()) {
       const auto* const kernel = dynamic_cast<KernelNode*>(node.get());
       const std::string& op_name = node->op_name.empty() && node->op ? node->op->name : node->op_name;
-      const AscendcNode described{node->name.c_str(),    op_name.c_str(),      node->scalars.c_str(),
-                                  node->site.c_str(),    node->stream_id,      kernel ? kernel->blocks : 0,
-                                  node->operands.data(), node->operands.size()};
+      const AscendcNode described{node->name.c_str(),    op_name.c_str(),       node->scalars.c_str(),
+                                  node->site.c_str(),    node->stream_id,       kernel ? kernel->blocks : 0,
+                                  node->operands.data(), node->operands.size(), node->task_group};
       visit(context, &described);
     }
   });
+}
+
+AscendcStatus ascendc_task_group_begin(Stream* stream) {
+  return guarded([&] { begin_task_group(resolve(stream)); });
+}
+
+AscendcStatus ascendc_task_group_end(Stream* stream, AscendcTaskGroup** group) {
+  return guarded([&] { *group = new AscendcTaskGroup(end_task_group(resolve(stream))); });
+}
+
+void ascendc_task_group_destroy(AscendcTaskGroup* group) { delete group; }
+
+AscendcStatus ascendc_check_outside_task_group(Stream* stream, const char* work) {
+  return guarded([&] { check_outside_task_group(resolve(stream), work); });
+}
+
+AscendcStatus ascendc_task_update_begin(Stream* stream, const AscendcTaskGroup* group) {
+  return guarded([&] { begin_update(resolve(stream), *group); });
+}
+
+AscendcStatus ascendc_task_update_end(Stream* stream) {
+  return guarded([&] { end_update(resolve(stream)); });
+}
+
+AscendcStatus ascendc_task_update_abandon(Stream* stream) {
+  return guarded([&] { abandon_update(resolve(stream)); });
+}
+
+AscendcStatus ascendc_external_event_create(AscendcExternalEvent** event) {
+  return guarded([&] { *event = new AscendcExternalEvent(); });
+}
+
+void ascendc_external_event_destroy(AscendcExternalEvent* event) { delete event; }
+
+AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* event, AscendcEventAction action, Stream* stream) {
+  return guarded([&] { submit_event_action(resolve(stream), *event, action); });
 }

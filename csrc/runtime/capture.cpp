@@ -16,7 +16,7 @@ struct Capture {
   Stream* origin;
   AscendcCaptureMode mode;
   std::thread::id thread;
-  std::unique_ptr<Recording> recording;
+  std::shared_ptr<Recording> recording;
   std::map<Stream*, Clock> clocks;  // Of the origin and each stream that joined.
 };
 
@@ -92,27 +92,33 @@ void check_not_capturing(const Stream& stream, const std::string& work) {
   }
 }
 
-uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site) {
+uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site,
+                       const std::optional<AscendcTaskGroup>& replaces) {
   if (origin.id == 0) {
     fail(ASCENDC_GRAPH_ERROR,
          "NPU graphs must be captured on a non-default stream. Use `with torch.npu.graph(g):`, which switches to one. "
          "A captured graph may be replayed on the default stream.");
   }
   const std::lock_guard lock(mutex);
-  if (origin.capture_id != 0) {
-    fail(ASCENDC_GRAPH_ERROR, "This stream is already being captured. End that capture before beginning another.");
+  if (const Capture* running = capture_of(origin)) {
+    fail(ASCENDC_GRAPH_ERROR,
+         running->recording->replaces
+             ? "This stream is already updating a task group. Call graph_task_update_end first."
+             : "This stream is already being captured. End that capture before beginning another.");
   }
   const uint64_t id = ++last_id;
   if (pool.own == 0 && pool.shared == 0) pool.own = id;
-  auto recording = std::make_unique<Recording>(origin.device, pool);
+  auto recording = std::make_shared<Recording>(origin.device, pool);
+  recording->replaces = replaces;
   recording->site = site;
   captures.emplace(id, Capture{&origin, mode, std::this_thread::get_id(), std::move(recording), {{&origin, {}}}});
   ++running_count;
   return origin.capture_id = id;
 }
 
-std::unique_ptr<Recording> end_capture(uint64_t id, Stream& stream) {
+std::shared_ptr<Recording> end_capture(uint64_t id, Stream& stream) {
   std::unique_lock lock(mutex);
+  if (captures.count(id) == 0) fail(ASCENDC_GRAPH_ERROR, "Another thread has ended this capture. End it only once.");
   if (captures.at(id).origin != &stream) {
     fail(ASCENDC_GRAPH_ERROR, "Capture must end on the same stream it began on. Switch back to that stream first.");
   }
@@ -127,11 +133,17 @@ std::unique_ptr<Recording> end_capture(uint64_t id, Stream& stream) {
            side->id, " as its argument, before the capture ends.");
     }
   }
+  for (const TaskGroup& group : capture.recording->groups) {
+    if (!group.is_open) continue;
+    fail(ASCENDC_GRAPH_ERROR, "The capture ended while stream ", group.stream_id,
+         " had an open task group, so it was dropped. Call graph_task_group_end before the capture ends.");
+  }
   return std::move(capture.recording);
 }
 
 void abandon_capture(uint64_t id) {
   std::unique_lock lock(mutex);
+  if (captures.count(id) == 0) return;
   const Capture capture = detach(id);
   lock.unlock();  // Destroying nodes runs their owners' code.
 }
@@ -139,6 +151,12 @@ void abandon_capture(uint64_t id) {
 bool is_capture_running(uint64_t id) {
   const std::lock_guard lock(mutex);
   return captures.count(id) != 0;
+}
+
+void with_recording(const Stream& stream, const std::function<void(const std::shared_ptr<Recording>&)>& action) {
+  const std::lock_guard lock(mutex);
+  const Capture* capture = capture_of(stream);
+  action(capture != nullptr ? capture->recording : nullptr);
 }
 
 AscendcPoolId pool_for(Stream& stream) {

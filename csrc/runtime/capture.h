@@ -4,6 +4,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -34,12 +35,16 @@ void submit(Stream& stream, std::unique_ptr<Node> node);
 // For the checker: work that runs now, while this thread is capturing another stream, will be missing from that graph.
 void check_not_capturing(const Stream& stream, const std::string& work);
 
-// Returns the capture's id.
-uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site);
+// Returns the capture's id. It `replaces` a task group if it is an update.
+uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site,
+                       const std::optional<AscendcTaskGroup>& replaces = std::nullopt);
 // The capture goes on after a call from the wrong stream. After any other error it is over.
-std::unique_ptr<Recording> end_capture(uint64_t id, Stream& stream);
+std::shared_ptr<Recording> end_capture(uint64_t id, Stream& stream);
 void abandon_capture(uint64_t id);
 bool is_capture_running(uint64_t id);
+
+// Calls `action` with the recording that the stream adds to, or null, while nothing else can add to it.
+void with_recording(const Stream& stream, const std::function<void(const std::shared_ptr<Recording>&)>& action);
 
 AscendcPoolId pool_for(Stream& stream);
 

@@ -6,6 +6,7 @@
 #include "checker/report.h"
 #include "checker/work.h"
 #include "error.h"
+#include "external_event.h"
 
 using namespace ascendc::runtime;
 namespace checker = ascendc::checker;
@@ -29,6 +30,10 @@ void AscendcGraph::end(Stream& stream) {
     if (!is_capture_running(capture_id_)) capture_id_ = 0;
     throw;
   }
+  for (const auto& node : recording_->nodes) {
+    if (auto event = std::dynamic_pointer_cast<ExternalEventNode>(node)) recording_->event_nodes.push_back(event);
+  }
+  recording_->state = Recording::State::kComplete;
 }
 
 void AscendcGraph::replay(Stream& stream) {
@@ -37,18 +42,25 @@ void AscendcGraph::replay(Stream& stream) {
     fail(ASCENDC_GRAPH_ERROR,
          "Call the original function instead: a graph cannot be replayed during NPU graph capture");
   }
-  const std::lock_guard lock(replay_mutex_);
+  const std::lock_guard lock(held->replay_lock);
+  if (!held->event_nodes.empty()) check_waits_end(*held);
   if (checker::is_on()) return checker::replay(*held);
   for (const auto& node : held->nodes) node->run();
 }
 
 void AscendcGraph::reset() {
   const std::lock_guard lock(state_mutex_);
+  if (recording_) recording_->replay_lock.check_not_held();
+  drop();
+}
+
+void AscendcGraph::drop() {
   if (capture_id_ != 0) abandon_capture(std::exchange(capture_id_, 0));
+  if (recording_) recording_->state = Recording::State::kDropped;  // A replay on another thread may keep it a while.
   recording_.reset();
 }
 
-std::shared_ptr<const Recording> AscendcGraph::recording(const char* caller) {
+std::shared_ptr<Recording> AscendcGraph::recording(const char* caller) {
   const std::lock_guard lock(state_mutex_);
   if (!recording_) fail(ASCENDC_GRAPH_ERROR, "Called NPUGraph::", caller, " without a preceding successful capture.");
   return recording_;

@@ -9,7 +9,7 @@
 
 struct AscendcGraph {
  public:
-  ~AscendcGraph() { reset(); }
+  ~AscendcGraph() { drop(); }
 
   void begin(AscendcStream& stream, AscendcPoolId pool, AscendcCaptureMode mode);
   void end(AscendcStream& stream);
@@ -17,11 +17,12 @@ struct AscendcGraph {
   void reset();
 
   // `caller` completes the error for a graph that holds no capture.
-  std::shared_ptr<const ascendc::runtime::Recording> recording(const char* caller);
+  std::shared_ptr<ascendc::runtime::Recording> recording(const char* caller);
 
  private:
+  void drop();
+
   std::mutex state_mutex_;
-  std::mutex replay_mutex_;  // Two replays at once would share their temporaries.
   uint64_t capture_id_ = 0;
-  std::shared_ptr<const ascendc::runtime::Recording> recording_;
+  std::shared_ptr<ascendc::runtime::Recording> recording_;
 };

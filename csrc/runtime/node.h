@@ -37,6 +37,7 @@ class Node {
   std::shared_ptr<checker::OpCall> op;
   std::string scalars, site;
   int64_t stream_id = 0;
+  int64_t task_group = ASCENDC_NO_TASK_GROUP;
 
  private:
   std::vector<std::string> operand_names_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ascendc/runtime.h"
+#include "python_callbacks.h"
 #include "python_host.h"
 
 namespace py = pybind11;
@@ -28,6 +29,9 @@ AscendcStream* current_stream(int device = -1) {
   check(ascendc_current_stream(device, &stream));
   return stream;
 }
+
+// What the "stream_handle" function returned.
+AscendcStream* stream_at(uintptr_t handle) { return reinterpret_cast<AscendcStream*>(handle); }
 
 // (name, address or bytes to copy, extent, offset of the pointer among the arguments)
 AscendcOperand operand_from(const py::handle& item) {
@@ -94,9 +98,11 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
   ~Graph() { ascendc_graph_destroy(graph_); }
 
-  void begin(Pool pool, int mode) {
+  // Returns the capture's id.
+  uint64_t begin(Pool pool, int mode) {
     const AscendcPoolId id{pool.first, pool.second};
     check(ascendc_graph_begin(graph_, current_stream(), id, static_cast<AscendcCaptureMode>(mode)));
+    return ascendc_stream_capture_id(current_stream());
   }
 
   void end() { check(ascendc_graph_end(graph_, current_stream())); }
@@ -106,7 +112,7 @@ class Graph {
     check_without_gil([&] { return ascendc_graph_replay(graph_, stream); });
   }
 
-  void reset() { ascendc_graph_reset(graph_); }
+  void reset() { check(ascendc_graph_reset(graph_)); }
 
   Pool pool() {
     AscendcPoolId id{};
@@ -125,7 +131,7 @@ class Graph {
       }
       static_cast<py::list*>(list)->append(py::make_tuple(node->name, node->op_name, decoded(node->scalars),
                                                           decoded(node->site), node->stream_id, node->blocks,
-                                                          operands));
+                                                          node->task_group, operands));
     };
     check(ascendc_graph_visit(graph_, &found, visit));
     return found;
@@ -134,6 +140,45 @@ class Graph {
  private:
   AscendcGraph* graph_ = nullptr;
 };
+
+class TaskGroup {
+ public:
+  // Ends the stream's open group.
+  explicit TaskGroup(uintptr_t stream) { check(ascendc_task_group_end(stream_at(stream), &group_)); }
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+  ~TaskGroup() { ascendc_task_group_destroy(group_); }
+
+  void begin_update(uintptr_t stream) const { check(ascendc_task_update_begin(stream_at(stream), group_)); }
+
+ private:
+  AscendcTaskGroup* group_ = nullptr;
+};
+
+class ExternalEvent {
+ public:
+  ExternalEvent() { check(ascendc_external_event_create(&event_)); }
+  ExternalEvent(const ExternalEvent&) = delete;
+  ExternalEvent& operator=(const ExternalEvent&) = delete;
+  ~ExternalEvent() { ascendc_external_event_destroy(event_); }
+
+  template <AscendcEventAction action>
+  void submit(uintptr_t stream) {
+    check(ascendc_external_event_submit(event_, action, stream_at(stream)));
+  }
+
+ private:
+  AscendcExternalEvent* event_ = nullptr;
+};
+
+void launch_host_callback(uintptr_t stream, const std::string& name, uintptr_t number) {
+  AscendcTask task{};
+  task.name = name.c_str();
+  task.run = &ascendc::python::run_callback;
+  task.destroy = [](void*) {};
+  task.context = reinterpret_cast<void*>(number);
+  check(ascendc_launch_host_callback(stream_at(stream), &task));
+}
 
 }  // namespace
 
@@ -157,6 +202,23 @@ PYBIND11_MODULE(_runtime, module) {
       .def("pool", &Graph::pool)
       .def("nodes", &Graph::nodes);
 
+  py::class_<TaskGroup>(module, "TaskGroup");
+  module.def("task_group_begin", [](uintptr_t stream) { check(ascendc_task_group_begin(stream_at(stream))); });
+  module.def("task_group_end", [](uintptr_t stream) { return new TaskGroup(stream); });
+  module.def("task_update_begin", [](uintptr_t stream, const TaskGroup& group) { group.begin_update(stream); });
+  module.def("task_update_end",
+             [](uintptr_t stream) { check_without_gil([&] { return ascendc_task_update_end(stream_at(stream)); }); });
+  module.def("task_update_abandon", [](uintptr_t stream) { check(ascendc_task_update_abandon(stream_at(stream))); });
+
+  py::class_<ExternalEvent>(module, "ExternalEvent")
+      .def(py::init<>())
+      .def("record", &ExternalEvent::submit<ASCENDC_EVENT_RECORD>)
+      .def("wait", &ExternalEvent::submit<ASCENDC_EVENT_WAIT>)
+      .def("reset", &ExternalEvent::submit<ASCENDC_EVENT_RESET>);
+
+  module.def("set_callback_runner", [](py::function run) { ascendc::python::callback_runner = run.release().ptr(); });
+  module.def("launch_host_callback", &launch_host_callback);
+
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
   module.def("chip", [] { return *ascendc_chip(); });
   module.def("host_variant", [] { return static_cast<int>(ascendc_host_variant()); });
@@ -167,6 +229,7 @@ PYBIND11_MODULE(_runtime, module) {
   module.def("synchronize", [](int device) { check(ascendc_synchronize_device(device)); });
   module.def("current_stream_id", [](int device) { return ascendc_stream_id(current_stream(device)); });
   module.def("is_capturing", [] { return ascendc_stream_capture_id(current_stream()) != 0; });
+  module.def("capture_id", [](uintptr_t stream) { return ascendc_stream_capture_id(stream_at(stream)); });
   module.def("stream_handle", [](int device, int64_t id) {
     AscendcStream* stream = nullptr;
     check(ascendc_stream_from_id(device, id, &stream));

@@ -1,22 +1,66 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "allocator.h"
 #include "node.h"
+#include "replay_lock.h"
+
+namespace ascendc::runtime {
+struct Recording;
+}
+
+// A handle, which does not keep its graph alive.
+struct AscendcTaskGroup {
+  std::weak_ptr<ascendc::runtime::Recording> recording;
+  size_t index;
+};
 
 namespace ascendc::runtime {
 
+class ExternalEventNode;
+
+// The nodes that one stream recorded between two marks, and that an update may replace.
+struct TaskGroup {
+  int64_t stream_id;
+  size_t first_position;
+  uint64_t first_generation;
+  bool is_open = true;
+  std::vector<size_t> positions{};
+  std::vector<AscendcAllocation> results{};  // Allocated and written inside, and still alive at the end.
+  std::shared_ptr<Recording> update{};       // The newest, for its claim on memory.
+};
+
 // What a capture leaves behind. Program order respects every fork and join, so a flat list is the whole graph.
 struct Recording {
-  Recording(int device, AscendcPoolId pool) : pool(pool), memory(device, pool) {}
+  enum class State { kCapturing, kComplete, kDropped };
 
+  Recording(int device, AscendcPoolId pool) : device(device), pool(pool), memory(device, pool) {}
+
+  // For a reader that does not hold the replay lock.
+  std::vector<std::shared_ptr<Node>> present_nodes() {
+    const std::lock_guard lock(nodes_mutex);
+    return nodes;
+  }
+
+  const int device;
   const AscendcPoolId pool;
   Allocator::Lease memory;
   const uint64_t first_generation = Allocator::instance().next_generation();
   std::string site;  // Where the user's script began the capture.
-  std::vector<std::unique_ptr<Node>> nodes;
+  std::vector<std::shared_ptr<Node>> nodes;
+  std::vector<std::shared_ptr<const ExternalEventNode>> event_nodes;  // Those among the nodes.
+  std::vector<TaskGroup> groups;
+  std::optional<AscendcTaskGroup> replaces;  // Set if this is an update, and no graph of its own.
+  std::atomic<State> state{State::kCapturing};
+
+  // An update holds both.
+  ReplayLock replay_lock;  // Two replays at once would share their temporaries.
+  std::mutex nodes_mutex;
 };
 
 }  // namespace ascendc::runtime

@@ -233,6 +233,12 @@ def test_debug_dump(x, tmp_path):
         torch.npu.NPUGraph().debug_dump(tmp_path / "none.json")
 
 
+def test_the_backends_module_is_an_attribute(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ascendc.backends.npugraph_ex", json)
+    assert torch.npu.npugraph_ex is json
+    assert not hasattr(torch.npu, "npugraph")
+
+
 def test_the_autocast_cache_does_not_cross_a_capture(x):
     layer = torch.nn.Linear(4, 1, bias=False).npu()
     with torch.autocast("npu"):

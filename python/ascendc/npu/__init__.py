@@ -1,7 +1,19 @@
 """`torch.npu`: the npu device, shaped like `torch.cuda`. Importing this brings the device up."""
 
+import importlib
+from types import ModuleType
+
 from ascendc.npu import _backend, amp, config
+from ascendc.npu._external_event import ExternalEvent
 from ascendc.npu._graphed_callables import make_graphed_callables
+from ascendc.npu._handlers import NpuGraphOpHandler, register_npu_graph_handler
+from ascendc.npu._host_callbacks import _launch_host_func, _subscribe_report, _unsubscribe_report
+from ascendc.npu._task_groups import (
+    graph_task_group_begin,
+    graph_task_group_end,
+    graph_task_update_begin,
+    graph_task_update_end,
+)
 from ascendc.npu.amp import get_amp_supported_dtype, is_autocast_enabled, is_bf16_supported
 from ascendc.npu.config import set_compile_mode
 from ascendc.npu.devices import (
@@ -44,13 +56,15 @@ from ascendc.npu.random import (
 from ascendc.npu.streams import Event, Stream, current_stream, default_stream, set_stream, stream
 
 __all__ = [
-    "Event", "NPUGraph", "Stream", "amp", "config", "current_device", "current_stream", "default_generators",
-    "default_stream", "device", "device_count", "device_of", "empty_cache", "get_amp_supported_dtype",
-    "get_device_name", "get_device_properties", "get_rng_state", "get_rng_state_all", "get_soc_version", "graph",
-    "graph_pool_handle", "init", "initial_seed", "is_autocast_enabled", "is_available", "is_bf16_supported",
-    "is_current_stream_capturing", "is_initialized", "make_graphed_callables", "manual_seed", "manual_seed_all",
-    "max_memory_allocated", "max_memory_reserved", "mem_get_info", "memory_allocated", "memory_reserved",
-    "memory_stats", "reset_accumulated_memory_stats", "reset_peak_memory_stats", "seed", "seed_all",
+    "Event", "ExternalEvent", "NPUGraph", "NpuGraphOpHandler", "Stream", "_launch_host_func", "_subscribe_report",
+    "_unsubscribe_report", "amp", "config", "current_device", "current_stream", "default_generators", "default_stream",
+    "device", "device_count", "device_of", "empty_cache", "get_amp_supported_dtype", "get_device_name",
+    "get_device_properties", "get_rng_state", "get_rng_state_all", "get_soc_version", "graph", "graph_pool_handle",
+    "graph_task_group_begin", "graph_task_group_end", "graph_task_update_begin", "graph_task_update_end", "init",
+    "initial_seed", "is_autocast_enabled", "is_available", "is_bf16_supported", "is_current_stream_capturing",
+    "is_initialized", "make_graphed_callables", "manual_seed", "manual_seed_all", "max_memory_allocated",
+    "max_memory_reserved", "mem_get_info", "memory_allocated", "memory_reserved", "memory_stats",
+    "register_npu_graph_handler", "reset_accumulated_memory_stats", "reset_peak_memory_stats", "seed", "seed_all",
     "set_compile_mode", "set_device", "set_rng_state", "set_rng_state_all", "set_stream", "stream", "synchronize",
 ]  # fmt: skip
 
@@ -60,6 +74,12 @@ _initialized = True
 
 def _is_in_bad_fork() -> bool:
     return False
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "npugraph_ex":  # On demand, since it imports Dynamo.
+        return importlib.import_module("ascendc.backends.npugraph_ex")
+    raise AttributeError(f"module 'torch.npu' has no attribute {name!r}")
 
 
 _backend.bring_up(__name__)

@@ -23,6 +23,7 @@ class Node(NamedTuple):
     site: str
     stream_id: int
     blocks: int
+    task_group: int  # Negative outside one.
     operands: list[Operand]
 
 
@@ -51,12 +52,13 @@ def explain(nodes: Sequence[Node], pool: tuple[int, int]) -> Explanation:
     ]
     for position, node in enumerate(nodes):
         title = f"kernel {node.name}[{node.blocks}]" if node.blocks else node.name
-        context = [node.op_name and f"of {node.op_name}", node.site and f"at {node.site}"]
+        group = f"in task group {node.task_group}" if node.task_group >= 0 else ""
+        context = [node.op_name and f"of {node.op_name}", group, node.site and f"at {node.site}"]
         lines.append(" ".join([f"{position}: {title}", *filter(None, context)]))
         tensors = (it for it in node.operands if it.owner != _IN_NODE)
         lines += (f"    {it.name}: {it.size} bytes at {it.address:#x} ({it.owner})" for it in tensors)
         if node.scalars:
-            lines.append(f"    frozen: {node.scalars}")
+            lines.append(f"    frozen{' until updated' if group else ''}: {node.scalars}")
     return Explanation("\n".join(lines))
 
 
@@ -66,8 +68,9 @@ def trace(nodes: Sequence[Node]) -> list[dict[str, Any]]:
     for position, node in enumerate(nodes):
         memory = [{"name": it.name, "address": hex(it.address), "bytes": it.size} for it in node.operands]
         details = {"op": node.op_name or node.name, "operands": memory, "frozen": node.scalars, "site": node.site}
+        group = {"task_group": node.task_group} if node.task_group >= 0 else {}
         place = {"ts": position, "dur": 1, "pid": 1, "tid": node.stream_id}
-        events.append({"name": node.name, "ph": "X", **place, "args": details})
+        events.append({"name": node.name, "ph": "X", **place, "args": {**details, **group}})
     return events
 
 

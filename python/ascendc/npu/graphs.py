@@ -11,6 +11,8 @@ import torch
 from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc.npu import _explanation, streams
+from ascendc.npu._auto_dispatch import GraphDispatchMode, UpdateInput
+from ascendc.npu._host_callbacks import Callbacks
 from ascendc.npu._optimizer_guard import guard_optimizers
 from ascendc.npu.devices import synchronize
 from ascendc.npu.memory import empty_cache
@@ -38,6 +40,9 @@ class NPUGraph:
     def __init__(self) -> None:
         self._graph = _runtime.Graph()
         self._while_capturing = contextlib.ExitStack()
+        self._capture_id = 0
+        self._callbacks: Callbacks | None = None
+        self.graph_dispatch_mode: GraphDispatchMode | None = None  # Set by a capture with auto_dispatch_capture.
 
     def capture_begin(self, pool: Pool | None = None, capture_error_mode: str = "global") -> None:
         if capture_error_mode not in _CAPTURE_ERROR_MODES:
@@ -46,24 +51,45 @@ class NPUGraph:
             )
         if pool is not None and not (isinstance(pool, tuple) and [type(part) for part in pool] == [int, int]):
             raise TypeError(f"pool must come from torch.npu.graph_pool_handle() or NPUGraph.pool(), but got {pool!r}.")
-        self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
+        self._capture_id = self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
+        self._callbacks, self.graph_dispatch_mode = Callbacks(self._capture_id), None
         self._while_capturing.enter_context(guard_optimizers())
         # A cast cached before the capture would be missing from it, and one cached inside has no values yet.
         torch.clear_autocast_cache()
         self._while_capturing.callback(torch.clear_autocast_cache)
+
+    def _begin_auto_dispatch(self) -> None:
+        """Call it just after `capture_begin`. Until the capture ends, ops that have a handler are made updatable."""
+        self.graph_dispatch_mode = GraphDispatchMode(self._capture_id)
+        self._while_capturing.enter_context(self.graph_dispatch_mode)
 
     def capture_end(self) -> None:
         with self._while_capturing:
             self._graph.end()
 
     def replay(self) -> None:
-        """Runs the recorded work, without Python and without holding the GIL."""
+        """Runs the recorded work. Only host callbacks run Python or hold the GIL."""
+        _callbacks = self._callbacks  # Held, since another thread may reset the graph meanwhile.
         self._graph.replay()
+
+    def update(self, cpu_update_input: UpdateInput) -> None:
+        """Gives new arguments to the ops that `auto_dispatch_capture` wrapped. Each replay needs an update before it.
+
+        Args:
+            cpu_update_input: One dict for each such op, in order, or one for all. A key left out keeps its last value.
+        """
+        if self.graph_dispatch_mode is None:
+            raise GraphError(
+                "This graph holds no capture that can be updated. Capture it with "
+                "`torch.npu.graph(g, auto_dispatch_capture=True)`."
+            )
+        self.graph_dispatch_mode.update(cpu_update_input)
 
     def reset(self) -> None:
         """Drops the recording and its claim on memory. The graph can then capture again."""
         with self._while_capturing:
             self._graph.reset()
+        self._callbacks = self.graph_dispatch_mode = None
 
     def pool(self) -> Pool:
         return self._graph.pool()
@@ -94,6 +120,7 @@ class graph:
     """Captures the work of a `with` block into `npu_graph`, on a side stream.
 
     If the block raises, the capture ends and is dropped, so that half of it can never be replayed.
+    With `auto_dispatch_capture`, `NPUGraph.update` can later change the arguments of ops that have a handler.
     """
 
     def __init__(
@@ -104,11 +131,10 @@ class graph:
         auto_dispatch_capture: bool = False,
         capture_error_mode: str = "global",
     ) -> None:
-        if auto_dispatch_capture:
-            raise NotImplementedError("Updating a captured graph is not supported. Capture one graph per argument.")
         self.npu_graph = npu_graph
         self.capture_stream = streams._capture_stream() if stream is None else stream
         self._pool, self._capture_error_mode = pool, capture_error_mode
+        self._dispatches_automatically = auto_dispatch_capture
 
     def __enter__(self) -> None:
         if is_current_stream_capturing():
@@ -118,6 +144,8 @@ class graph:
         with contextlib.ExitStack() as undo:
             undo.enter_context(streams.stream(self.capture_stream))
             self.npu_graph.capture_begin(self._pool, self._capture_error_mode)
+            if self._dispatches_automatically:
+                self.npu_graph._begin_auto_dispatch()
             self._restore_stream = undo.pop_all()
 
     def __exit__(self, exception_type: type[BaseException] | None, *details: object) -> None:

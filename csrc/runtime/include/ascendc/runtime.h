@@ -176,6 +176,8 @@ ASCENDC_API AscendcStatus ascendc_launch(AscendcStream* stream, const AscendcLau
 ASCENDC_API AscendcStatus ascendc_launch_task(AscendcStream* stream, const AscendcTask* task);
 ASCENDC_API AscendcStatus ascendc_launch_copy(AscendcStream* stream, void* target, const void* source, size_t bytes);
 ASCENDC_API AscendcStatus ascendc_launch_fill(AscendcStream* stream, void* target, int byte, size_t bytes);
+/* For a task that runs the user's code on the host. It cannot be part of a task group. */
+ASCENDC_API AscendcStatus ascendc_launch_host_callback(AscendcStream* stream, const AscendcTask* task);
 
 /* ---- Graphs ---- */
 
@@ -200,9 +202,11 @@ ASCENDC_API AscendcStatus ascendc_graph_begin(AscendcGraph* graph, AscendcStream
                                               AscendcCaptureMode mode);
 ASCENDC_API AscendcStatus ascendc_graph_end(AscendcGraph* graph, AscendcStream* stream);
 ASCENDC_API AscendcStatus ascendc_graph_replay(AscendcGraph* graph, AscendcStream* stream);
-/* Drops the recording, finished or not. */
-ASCENDC_API void ascendc_graph_reset(AscendcGraph* graph);
+/* Drops the recording, finished or not. Fails only in one of the graph's own host callbacks. */
+ASCENDC_API AscendcStatus ascendc_graph_reset(AscendcGraph* graph);
 ASCENDC_API AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool);
+
+#define ASCENDC_NO_TASK_GROUP (-1)
 
 /* A text that is not known is empty. */
 typedef struct AscendcNode {
@@ -212,6 +216,7 @@ typedef struct AscendcNode {
   uint32_t blocks; /* 0 unless it is a kernel. */
   const AscendcOperand* operands;
   size_t operand_count;
+  int64_t task_group; /* Counted from 0 in each graph, or ASCENDC_NO_TASK_GROUP. */
 } AscendcNode;
 
 /* Calls `visit` for each recorded node, in order. */
@@ -227,6 +232,38 @@ typedef enum AscendcOwner {
 
 /* Who holds the memory of a recorded operand now. */
 ASCENDC_API AscendcOwner ascendc_owner_of(const AscendcOperand* operand);
+
+/* ---- Updating a graph ---- */
+
+typedef struct AscendcTaskGroup AscendcTaskGroup; /* It may outlive its graph, and does not keep that alive. */
+
+/* In a capture, these mark what the stream records in between as replaceable. */
+ASCENDC_API AscendcStatus ascendc_task_group_begin(AscendcStream* stream);
+ASCENDC_API AscendcStatus ascendc_task_group_end(AscendcStream* stream, AscendcTaskGroup** group);
+ASCENDC_API void ascendc_task_group_destroy(AscendcTaskGroup* group);
+/* Fails in a task group or an update, for `work` that cannot be replaced, such as "A random op". */
+ASCENDC_API AscendcStatus ascendc_check_outside_task_group(AscendcStream* stream, const char* work);
+
+/* After the capture, the launches in between do not run, and replace the group's. The end waits for a running replay.
+ * If it fails, the update is over and the graph is as it was. */
+ASCENDC_API AscendcStatus ascendc_task_update_begin(AscendcStream* stream, const AscendcTaskGroup* group);
+ASCENDC_API AscendcStatus ascendc_task_update_end(AscendcStream* stream);
+/* Drops the stream's open update, if it has one. */
+ASCENDC_API AscendcStatus ascendc_task_update_abandon(AscendcStream* stream);
+
+typedef struct AscendcExternalEvent AscendcExternalEvent; /* Graphs that use it may outlive it. */
+
+typedef enum AscendcEventAction {
+  ASCENDC_EVENT_RECORD = 0,
+  ASCENDC_EVENT_WAIT = 1, /* Fails unless the event is recorded. A replay looks ahead for that before it starts. */
+  ASCENDC_EVENT_RESET = 2,
+} AscendcEventAction;
+
+ASCENDC_API AscendcStatus ascendc_external_event_create(AscendcExternalEvent** event);
+ASCENDC_API void ascendc_external_event_destroy(AscendcExternalEvent* event);
+/* Takes the action, or records it if the stream is capturing. */
+ASCENDC_API AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* event, AscendcEventAction action,
+                                                        AscendcStream* stream);
 
 /* ---- The checker ---- */
 

@@ -9,14 +9,22 @@ import torch
 from ascendc import npu
 
 from . import _ops
+from ._graph_ops import print_npugraph_tensor, save_npugraph_tensor
 
-__all__ = ["npu", *_ops.NAMES]
+__all__ = ["npu", "print_npugraph_tensor", "save_npugraph_tensor", *_ops.NAMES]
 
 globals().update({name: getattr(torch.ops.npu, name) for name in _ops.NAMES})
 
 # Registered under these names too, so that `import torch_npu.npu.amp` does not run them a second time.
 for _name in ("", ".amp", ".config", ".graphs", ".memory", ".random", ".streams"):
     sys.modules[f"{__name__}.npu{_name}"] = sys.modules[f"{npu.__name__}{_name}"]
+
+
+def _mark_step_begin() -> None:
+    """Does nothing. Upstream lets the last step's results be overwritten from here on, but here they stay valid."""
+
+
+torch.compiler.npugraph_mark_step_begin = _mark_step_begin  # type: ignore[attr-defined]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,0 +1,74 @@
+#include "external_event.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "capture.h"
+#include "error.h"
+#include "task_group.h"
+
+namespace ascendc::runtime {
+namespace {
+
+std::atomic<uint64_t> last_number{0};
+
+const char* verb_of(AscendcEventAction action) {
+  switch (action) {
+    case ASCENDC_EVENT_RECORD:
+      return "record";
+    case ASCENDC_EVENT_WAIT:
+      return "wait for";
+    case ASCENDC_EVENT_RESET:
+      return "reset";
+  }
+  fail(ASCENDC_ERROR, int{action}, " is not an AscendcEventAction.");
+}
+
+}  // namespace
+
+ExternalEventNode::ExternalEventNode(int device, const AscendcExternalEvent& event, AscendcEventAction action)
+    : Node(device, text(verb_of(action), " ExternalEvent ", event.number).c_str(), nullptr, nullptr, 0),
+      event(event),
+      action(action) {}
+
+void ExternalEventNode::run() {
+  if (action != ASCENDC_EVENT_WAIT) {
+    *event.is_recorded = action == ASCENDC_EVENT_RECORD;
+  } else if (!*event.is_recorded) {
+    fail(ASCENDC_GRAPH_ERROR, "The ", name,
+         " would never end: the event is not recorded, or has been reset since. Call record() before the wait.");
+  }
+}
+
+void submit_event_action(Stream& stream, const AscendcExternalEvent& event, AscendcEventAction action) {
+  auto node = std::make_unique<ExternalEventNode>(stream.device, event, action);
+  // These events are meant for use outside a capture, so the checker is not to call that missing work.
+  if (stream.capture_id == 0) return node->run();
+  check_outside_task_group(stream, "An ExternalEvent");
+  submit(stream, std::move(node));
+}
+
+void check_waits_end(const Recording& recording) {
+  std::unordered_map<uint64_t, bool> states;
+  for (auto next = recording.event_nodes.begin(), end = recording.event_nodes.end(); next != end;) {
+    const ExternalEventNode& node = **next++;
+    const auto [state, is_first_use] = states.try_emplace(node.event.number, *node.event.is_recorded);
+    if (node.action != ASCENDC_EVENT_WAIT) state->second = node.action == ASCENDC_EVENT_RECORD;
+    if (node.action != ASCENDC_EVENT_WAIT || state->second) continue;
+    const bool is_recorded_later = std::any_of(next, end, [&](const auto& later) {
+      return later->event.number == node.event.number && later->action == ASCENDC_EVENT_RECORD;
+    });
+    fail(ASCENDC_GRAPH_ERROR, "This replay would wait for ever for ExternalEvent ", node.event.number,
+         node.site.empty() ? "" : " (the wait captured at " + node.site + ")", ", so nothing was run. ",
+         !is_first_use ? "The graph resets the event before that wait. Use one event for each wait."
+         : is_recorded_later
+             ? "The graph records it only later, and its streams run in program order here. Capture the record first."
+             : "The event is not recorded, and a replay does not return until it is done. Update and record first "
+               "(NPUGraph.update does both), then replay.");
+  }
+}
+
+}  // namespace ascendc::runtime
+
+AscendcExternalEvent::AscendcExternalEvent()
+    : number(++ascendc::runtime::last_number), is_recorded(std::make_shared<std::atomic<bool>>(false)) {}

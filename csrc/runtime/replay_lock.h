@@ -1,0 +1,26 @@
+// Keeps a graph's replays and updates apart. Host callbacks run the user's code while it is held, so it raises where a
+// plain mutex would hang.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+namespace ascendc::runtime {
+
+class ReplayLock {
+ public:
+  void lock();
+  void unlock();
+
+  // Fails if this thread is in one of the graph's own host callbacks.
+  void check_not_held() const;
+
+ private:
+  void wait_for_owner();
+
+  std::mutex mutex_;
+  std::atomic<std::thread::id> owner_{std::thread::id()};
+};
+
+}  // namespace ascendc::runtime

@@ -1,0 +1,114 @@
+"""One call of an op that has a handler, captured as a wait, a reset and a task group."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from ascendc import _runtime
+from ascendc._errors import GraphError
+from ascendc._tensors import describe, is_on_npu
+from ascendc.npu._external_event import ExternalEvent
+from ascendc.npu._handlers import NpuGraphOpHandler, Overload, Record, update_specs, with_defaults
+from ascendc.npu._stream_handle import handle_of
+from ascendc.npu._task_groups import (
+    graph_task_group_begin,
+    graph_task_group_end,
+    graph_task_update_begin,
+    graph_task_update_end,
+)
+from ascendc.npu.streams import default_stream
+
+
+class WrappedCall:
+    def __init__(
+        self, handler: type[NpuGraphOpHandler], op: Overload, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> None:
+        captured_op, args, kwargs = handler.prepare_capture(op, args, kwargs)
+        if not isinstance(captured_op, Overload):
+            raise TypeError(
+                f"{handler.__name__}.prepare_capture must return an overload, such as torch.ops.ns.name.out, but "
+                f"returned {captured_op!r}."
+            )
+        specs = update_specs(captured_op, handler) or update_specs(op, handler)
+        self.record = Record(captured_op, with_defaults(captured_op, args), dict(kwargs), specs)
+        self.event = ExternalEvent()
+        self._handler = handler
+
+    def takes(self, key: str) -> bool:
+        if self.record.specs:
+            return any(key == known for _, _, known in self.record.specs)
+        # One that updates in a way of its own, and declares nothing, may read any key.
+        bases = self._handler.__mro__
+        return next(base for base in bases if "update_args" in vars(base)) is not NpuGraphOpHandler
+
+    def capture(self, stream: torch.Stream) -> Any:
+        """Returns what the op's caller gets."""
+        self.event.wait(stream)
+        self.event.reset(stream)
+        graph_task_group_begin(stream)
+        try:
+            result = self._call_into_new_tensors()
+        except BaseException:
+            graph_task_group_end(stream)
+            # If the capture goes on, no update will know of this wait, so the graph has to end it itself.
+            self.event.record(stream)
+            self.event.record(default_stream(stream.device))
+            raise
+        self._handle = graph_task_group_end(stream)
+        kwargs = self.record.kwargs
+        self.record, self._results = _pinned_record(self.record), pytree.tree_leaves(_pinned(result))
+        return self._handler.postprocess_result(result, kwargs)
+
+    def record_for(self, update_input: Mapping[str, Any]) -> Record:
+        record = _pinned_record(self.record)  # A copy, which a failed update can drop.
+        self._handler.update_args(record, update_input)
+        return _pinned_record(record)
+
+    def issue(self, record: Record, stream: torch.Stream) -> None:
+        """Replaces the task group's launches with those of this call. The stream is the current one."""
+        graph_task_update_begin(stream, self._handle)
+        try:
+            for new, kept in zip(pytree.tree_leaves(_call(record)), self._results, strict=True):
+                _check_fits(new, kept, record.op_cache_entry)
+                if _is_new(new, record):
+                    kept.copy_(new)
+        except BaseException:
+            _runtime.task_update_abandon(handle_of(stream))
+            raise
+        graph_task_update_end(stream)
+
+    def _call_into_new_tensors(self) -> Any:
+        """An update's results lie elsewhere, so the group ends with copies into tensors that stay."""
+        return pytree.tree_map(lambda it: it.clone() if _is_new(it, self.record) else it, _call(self.record))
+
+
+def _call(record: Record) -> Any:
+    return record.op_cache_entry(*record.args, **record.kwargs)
+
+
+def _is_new(result: Any, record: Record) -> bool:
+    given = filter(is_on_npu, pytree.tree_leaves((record.args, record.kwargs)))
+    return is_on_npu(result) and all(it.untyped_storage() is not result.untyped_storage() for it in given)
+
+
+def _check_fits(new: Any, kept: Any, op: Overload) -> None:
+    def form(value: Any) -> Any:
+        return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else value
+
+    if form(new) != form(kept):
+        raise GraphError(
+            f"With this update {op.name()} returns {describe(new)}, but the rest of the graph was captured for "
+            f"{describe(kept)}. Update only arguments that leave that alone, or capture again."
+        )
+
+
+def _pinned(values: Any) -> Any:
+    """New lists, and new tensors on the same memory, so that the caller's later append or t_() changes nothing."""
+    return pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, values)
+
+
+def _pinned_record(record: Record) -> Record:
+    return dataclasses.replace(record, args=_pinned(list(record.args)), kwargs=_pinned(record.kwargs))
