@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ascendc._errors import BuildError, CheckWarning, GraphError, KernelError
 
 if TYPE_CHECKING:
-    from ascendc import compat, npu, testing
+    from ascendc import backends, compat, npu, testing
+    from ascendc.backends import cache_compile
     from ascendc.library import check, load, op, platform, workspace
 
 __all__ = [
@@ -17,6 +18,8 @@ __all__ = [
     "CheckWarning",
     "GraphError",
     "KernelError",
+    "backends",
+    "cache_compile",
     "check",
     "compat",
     "load",
@@ -30,9 +33,10 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # On demand, because the build imports this package with no torch at hand.
-    if name in ("compat", "npu", "testing"):
+    if name in ("backends", "compat", "npu", "testing"):
         return importlib.import_module(f"ascendc.{name}")
     if name in __all__:
-        globals()[name] = getattr(importlib.import_module("ascendc.library"), name)
+        home = "ascendc.backends" if name == "cache_compile" else "ascendc.library"
+        globals()[name] = getattr(importlib.import_module(home), name)
         return globals()[name]
     raise AttributeError(f"module 'ascendc' has no attribute {name!r}")

@@ -60,7 +60,9 @@ class Capture:
         return results
 
     def _copy_in(self, inputs: Sequence[Any]) -> None:
-        moved = {index: inputs[index] for index, it in self._buffers.items() if it.data_ptr() != inputs[index].data_ptr()}
+        moved = {
+            index: inputs[index] for index, it in self._buffers.items() if it.data_ptr() != inputs[index].data_ptr()
+        }
         if self._borrows_buffers:  # One argument may now be what another was at the capture.
             borrowed = {buffer.untyped_storage().data_ptr() for buffer in self._buffers.values()}
             for index, value in moved.items():

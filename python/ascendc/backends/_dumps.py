@@ -31,9 +31,10 @@ def _new_folder(parent: Path, prefix: str) -> Path:
 class DebugFolder:
     """With TORCH_COMPILE_DEBUG=1, it gets the graph after each pass, the program and each capture."""
 
-    def __init__(self) -> None:
-        is_wanted = os.environ.get("TORCH_COMPILE_DEBUG") == "1"
-        self._folder = _new_folder(_dynamo.debug_folder() / "npugraph_ex", "graph") if is_wanted else None
+    def __init__(self, parent: str | os.PathLike[str] | None = None) -> None:
+        if parent is None and os.environ.get("TORCH_COMPILE_DEBUG") == "1":
+            parent = _dynamo.debug_folder() / "npugraph_ex"
+        self._folder = None if parent is None else _new_folder(Path(parent), "graph")
         self._numbers = itertools.count()
 
     def add_graph(self, name: str, module: GraphModule) -> None:

@@ -127,9 +127,12 @@ def origins_of_inputs(graph: GraphModule) -> list[int | None]:
     return [it.idx if type(it).__name__ == "PlainAOTInput" else None for it in descriptions]
 
 
+def result_of(graph: GraphModule) -> Any:
+    return graph.graph.find_nodes(op="output")[0].args[0]
+
+
 def outputs_of(graph: GraphModule) -> list[Any]:
-    (output,) = graph.graph.find_nodes(op="output")
-    return list(output.args[0])
+    return list(result_of(graph))
 
 
 def attribute_of(module: GraphModule, node: Node) -> Any:
@@ -139,6 +142,16 @@ def attribute_of(module: GraphModule, node: Node) -> Any:
 def boxed(function: Boxed) -> Boxed:
     def call(inputs: list[Any]) -> Any:
         return function(inputs)
+
+    call._boxed_call = True  # type: ignore[attr-defined]
+    return call
+
+
+def boxed_or_not(function: Boxed) -> Callable[..., Any]:
+    """AOTAutograd passes one list, and people pass the inputs themselves. No input of an ATen graph is a list."""
+
+    def call(*inputs: Any) -> Any:
+        return function(inputs[0] if len(inputs) == 1 and isinstance(inputs[0], list) else list(inputs))
 
     call._boxed_call = True  # type: ignore[attr-defined]
     return call
@@ -167,3 +180,11 @@ def signature_of(overload: Any) -> list[tuple[str, str]]:
 
 def out_arguments(overload: Any) -> list[str]:
     return [it.name for it in overload._schema.arguments if it.is_out]
+
+
+def python_kernels_of(overload: Any) -> list[Any]:
+    """Those that decide what a trace makes of the op, as far as torch keeps them."""
+    definition = torch._library.custom_ops.OPDEFS.get(overload.name())
+    fake = torch._library.simple_registry.singleton.find(overload.name()).fake_impl.kernel
+    found = [getattr(definition, "_abstract_fn", None), fake and fake.func, *overload.py_kernels.values()]
+    return [function for function in found if function is not None]

@@ -40,7 +40,8 @@ class Options:
     dump_tensor_data: bool = False
     data_dump_stage: str = "optimized"
     data_dump_dir: str | os.PathLike[str] = "./"
-    # These two belong to other front ends.
+    # The rest belong to other front ends.
+    debug_dir: str | os.PathLike[str] | None = None
     skipped_fusions: frozenset[str] = frozenset()
     decompositions: Mapping[Any, Callable[..., Any]] = dataclasses.field(default_factory=dict)
 
@@ -53,7 +54,8 @@ class Options:
         return cls(**{name: value for name, value in (given or {}).items() if name in NAMES})
 
 
-NAMES = tuple(it.name for it in dataclasses.fields(Options) if it.name not in ("skipped_fusions", "decompositions"))
+_OF_OTHER_FRONT_ENDS = ("debug_dir", "skipped_fusions", "decompositions")
+NAMES = tuple(it.name for it in dataclasses.fields(Options) if it.name not in _OF_OTHER_FRONT_ENDS)
 # Those that decide the optimised graph. The rest only say how it is run.
 GRAPH_SHAPING = (
     "inplace_pass",

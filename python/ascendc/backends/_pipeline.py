@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,14 +19,16 @@ from ascendc.backends._program import Program
 class Compiler:
     """A `torch.compile` backend with its options settled."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, fused: collections.Counter[str] | None = None) -> None:
         self.options = options
-        self.fused = collections.Counter[str]()  # In all that it has compiled.
+        self.fused = collections.Counter[str]() if fused is None else fused  # In all that it has compiled.
 
     def __call__(self, module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
         if not self.options.force_eager and (graph_break := _dynamo.graph_break_of(module)):
             _report.count("graph_breaks")
-            _report.warn(f"npugraph_ex captures this function in pieces, with Python between, because of {graph_break}.")
+            _report.warn(
+                f"npugraph_ex captures this function in pieces, with Python between, because of {graph_break}."
+            )
         _dynamo.drop_stream_ops(module)
         mutates_inputs, saved_weights = False, set[str]()
 
@@ -46,7 +49,7 @@ class Compiler:
 
     def compile_graph(self, module: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
         """Of an ATen graph."""
-        options, debug = self.options, DebugFolder()
+        options, debug = self.options, DebugFolder(self.options.debug_dir)
         if options.dump_tensor_data:
             if options.data_dump_stage == "optimized":
                 self._optimize(module, examples, role, debug)
@@ -76,6 +79,11 @@ def start(program: Program, options: Options, debug: DebugFolder) -> Callable[..
     """The program as a function of the graph's inputs."""
     if options.force_eager or not program.uses_the_npu:
         return program.define(lambda forward: lambda inputs: forward(*inputs))
-    from ascendc.backends._runner import GraphRunner  # Here, because it brings the device up.
+    if "ascendc.npu" not in sys.modules:
+        raise RuntimeError(
+            "This npu is another package's, and ascendc-ops captures only on its own. On a card, use torch_npu's own "
+            "npugraph_ex and cache_compile."
+        )
+    from ascendc.backends._runner import GraphRunner  # Here, because it imports the device.
 
     return program.define(lambda forward: GraphRunner(forward, program, options, debug.add_capture))

@@ -34,7 +34,9 @@ class GraphRunner:
         self._shaped: list[int] = []
         self._parameters: list[int] = []
         # One pool serves all shapes unless asked otherwise, since only one runs at a time.
-        self._pool = options.use_graph_pool or (npu.graph_pool_handle() if options.reuse_graph_pool_in_same_fx else None)
+        self._pool = options.use_graph_pool or (
+            npu.graph_pool_handle() if options.reuse_graph_pool_in_same_fx else None
+        )
         self._lock = threading.Lock()
         self._is_graphed, self._causes_reported = True, set[str]()
         if program.obstacle_to_capture:

@@ -68,7 +68,9 @@ def _named_by(value: Any) -> Iterator[Any]:
     elif isinstance(value, types.MethodType):
         yield value.__func__
     elif not isinstance(value, types.FunctionType):
-        if callable(value) and isinstance(call := inspect.getattr_static(type(value), "__call__", None), types.FunctionType):
+        if callable(value) and isinstance(
+            call := inspect.getattr_static(type(value), "__call__", None), types.FunctionType
+        ):
             yield call
     elif _is_the_users(value.__module__):
         names = sorted({name for code in nested_codes(value.__code__) for name in code.co_names})

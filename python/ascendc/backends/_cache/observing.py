@@ -13,7 +13,15 @@ from ascendc.backends._cache import fingerprints, guards
 from ascendc.backends._cache.fingerprints import portable
 from ascendc.backends._cache.guards import Observation, Scope
 
-_IDENTITIES = {"ID_MATCH", "FUNCTION_MATCH", "CLOSURE_MATCH", "CLASS_MATCH", "MODULE_MATCH", "BUILTIN_MATCH", "NN_MODULE"}
+_IDENTITIES = {
+    "ID_MATCH",
+    "FUNCTION_MATCH",
+    "CLOSURE_MATCH",
+    "CLASS_MATCH",
+    "MODULE_MATCH",
+    "BUILTIN_MATCH",
+    "NN_MODULE",
+}
 _CONSTANTS = {"EQUALS_MATCH", "CONSTANT_MATCH", "CONSTANT_SUBCLASS_MATCH", "BOOL_MATCH", "NONE_MATCH"}
 # `{0}` is the object. The other fields are the guard's own keywords.
 _TEMPLATES = {

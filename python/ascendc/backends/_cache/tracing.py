@@ -7,6 +7,7 @@ import importlib
 import inspect
 import itertools
 import re
+import sys
 import types
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -61,13 +62,15 @@ class Trace:
     frame: Frame
     module: GraphModule | None
     example_inputs: Sequence[Any]
-    input_sources: Sequence[Any]
+    tensor_sources: Sequence[Any]  # Where the tensors among those come from.
     output: Any  # Dynamo's record of guards and shapes.
     traced_code: Sequence[types.CodeType]
 
 
 @contextlib.contextmanager
-def trace(function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any], dynamic: bool | None) -> Iterator[Trace]:
+def trace(
+    function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any], dynamic: bool | None
+) -> Iterator[Trace]:
     """The graph can be compiled inside the block."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(utils.get_metrics_context())
@@ -76,41 +79,59 @@ def trace(function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str
         stack.enter_context(torch._dynamo.config.patch(specialize_float=True))
         if dynamic is not None:
             stack.enter_context(set_enable_dynamic(dynamic))
-        with torch_function_mode_stack_state_mgr:
+        with _collecting_additions(function.__globals__) as added, torch_function_mode_stack_state_mgr:
             captured = convert_frame.fullgraph_capture(function, tuple(args), dict(kwargs))
         result, graph = captured.graph_capture_output, captured.backend_input
-        frame = _frame_of(result, function, graph and graph.backend_id)
+        frame = _frame_of(result, added, graph and graph.backend_id)
         if graph is None:
             yield Trace(frame, None, [], [], result.output_graph, result.traced_code)
             return
         context = torch._guards.TracingContext(graph.fake_mode)
         context.tensor_to_context = graph.tensor_to_context
         stack.enter_context(torch._guards.tracing(context))
-        sources = [node._dynamo_source for node in graph.graph_module.graph.find_nodes(op="placeholder")]
+        inputs = zip(graph.graph_module.graph.find_nodes(op="placeholder"), graph.example_inputs, strict=True)
+        sources = [node._dynamo_source for node, value in inputs if isinstance(value, torch.Tensor)]
         yield Trace(frame, graph.graph_module, graph.example_inputs, sources, result.output_graph, result.traced_code)
 
 
-def _frame_of(result: Any, function: types.FunctionType, graph_name: str | None) -> Frame:
-    scope, imports = function.__globals__, dict(result.import_sources)
+@contextlib.contextmanager
+def _collecting_additions(scope: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Gives the globals that Dynamo adds in the block. Those that no other trace shares are taken out again."""
+    before, added = set(scope), dict[str, Any]()
+    try:
+        yield added
+    finally:
+        for name in list(scope):
+            if name.startswith("__import_"):
+                added[name] = scope[name]
+            elif name not in before and re.fullmatch(r"__\w*_\d+\w*|\w*_\d+_c\w+", name):  # Not another thread's.
+                added[name] = scope.pop(name)
+
+
+def _frame_of(result: Any, added: Mapping[str, Any], graph_name: str | None) -> Frame:
     loaded = {it.argval for it in dis.get_instructions(result.bytecode) if it.opname == "LOAD_GLOBAL"}
-    guarded = {guard.name.split("'")[1] for guard in result.output_graph.guards if "G['" in guard.name}
-    objects, scopes = {}, {}
-    for name in (loaded | guarded).intersection(scope) - {graph_name, *imports}:
-        if not _is_dynamos(name):
-            continue
-        value = scope[name]
-        if isinstance(value, types.ModuleType):
-            imports[name] = value.__name__
-        elif isinstance(value, dict) and "__name__" in value:
-            scopes[name] = value["__name__"]
+    guarded = {name for guard in result.output_graph.guards for name in re.findall(r"G\['(\w+)'\]", guard.name)}
+    imports, objects, scopes = {}, {}, {}
+    for name in sorted((loaded | guarded).intersection(added) - {graph_name}):
+        value = added[name]
+        own_name = value.get("__name__") if isinstance(value, dict) else getattr(value, "__name__", None)
+        module = sys.modules.get(own_name) if isinstance(own_name, str) else None
+        if module is not None and value is module:
+            imports[name] = module.__name__
+        elif module is not None and value is vars(module):
+            scopes[name] = module.__name__
         else:
             objects[name] = value
     return Frame(result.bytecode, graph_name, imports, objects, scopes)
 
 
-def _is_dynamos(name: str) -> bool:
-    """It numbers the globals that it adds."""
-    return name.startswith("__import_") or re.fullmatch(r"_\w*_\d+|\w*_\d+_c\w+", name) is not None
+def compile_privately(function: types.FunctionType, backend: Any, dynamic: bool | None) -> Callable[..., Any]:
+    """`torch.compile` on a copy of the code, since Dynamo limits the recompiles of each code object."""
+    copy = types.FunctionType(
+        function.__code__.replace(), function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return torch.compile(copy, backend=backend, dynamic=dynamic)
 
 
 def backend_failure(backend: Callable[..., Any], error: Exception) -> Exception:

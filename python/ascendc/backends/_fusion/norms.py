@@ -58,7 +58,9 @@ def _fuse_rms_norm(
         if operands.before_widening(squared) is not operands.before_widening(x):
             return None
     shape = list(value(x).shape[rank - dims :])
-    if not is_number(eps) or (weight is not None and not (is_float_on_npu(weight) and equal(value(weight).shape, shape))):
+    if not is_number(eps) or (
+        weight is not None and not (is_float_on_npu(weight) and equal(value(weight).shape, shape))
+    ):
         return None
     if (x := operands.working_copy(match, x)) is None:
         return None
@@ -75,7 +77,9 @@ def _fuse_add_rms_norm(match: Match, total: Node, x: Any, residual: Any) -> Node
     norm = match.output_node()
     if not is_float_on_npu(x, residual) or norm.kwargs:
         return None
-    terms_fit = all(value(it).dtype == value(total).dtype and equal(value(it).shape, value(total).shape) for it in (x, residual))
+    terms_fit = all(
+        value(it).dtype == value(total).dtype and equal(value(it).shape, value(total).shape) for it in (x, residual)
+    )
     if not terms_fit or not same_layout(value(total), value(norm)[0]):
         return None
     graph, first_use = norm.graph, min(total.users)
@@ -96,7 +100,9 @@ def _fuse_adaln(match: Match, norm: Node, x: Any, scale: Any, shift: Any) -> Nod
     _, shape, weight, bias, eps = norm.args
     if len(shape) != 1 or weight is not None or bias is not None or not is_float_on_npu(x, scale, shift):  # type: ignore[arg-type]
         return None
-    if not all(operands.broadcasts_to(it, x) and equal(value(it).shape[-1:], value(x).shape[-1:]) for it in (scale, shift)):
+    if not all(
+        operands.broadcasts_to(it, x) and equal(value(it).shape[-1:], value(x).shape[-1:]) for it in (scale, shift)
+    ):
         return None
     if (x := operands.working_copy(match, x)) is None:
         return None

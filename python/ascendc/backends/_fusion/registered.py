@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch.fx import GraphModule
 
-from ascendc.backends import _aliasing, _symbolic
+from ascendc.backends import _aliasing
 from ascendc.backends._passes import noops
 
 if TYPE_CHECKING:
@@ -50,7 +50,9 @@ def register_replacement(
 
     name = getattr(search_fn, "__name__", "pattern").strip("<>")
     if trace_fn is matcher.TORCH_TRACERS["joint"]:
-        raise ValueError("Patterns are matched in forward and backward graphs, never in joint ones. Leave trace_fn out.")
+        raise ValueError(
+            "Patterns are matched in forward and backward graphs, never in joint ones. Leave trace_fn out."
+        )
     trace = _trace if trace_fn in (None, matcher.TORCH_TRACERS["forward"]) else trace_fn
 
     def is_wanted(match: Any) -> bool:

@@ -6,7 +6,18 @@ import torch
 from torch.fx import Node
 
 from ascendc.backends._fusion import operands
-from ascendc.backends._fusion.matcher import AnyOf, Capturing, Fusion, Match, Named, Op, Wildcard, perhaps_cast, plus, times
+from ascendc.backends._fusion.matcher import (
+    AnyOf,
+    Capturing,
+    Fusion,
+    Match,
+    Named,
+    Op,
+    Wildcard,
+    perhaps_cast,
+    plus,
+    times,
+)
 from ascendc.backends._fusion.operands import is_float_on_npu, shipped, value
 from ascendc.backends._symbolic import emit, equal
 

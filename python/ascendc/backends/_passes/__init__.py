@@ -34,7 +34,11 @@ def optimize(
         fused.update(fuse(module, options.skipped_fusions))
 
     # Passes that move reads past each other are sound only while nothing is written in between.
-    run("remove_noop_ops", options.remove_noop_ops and _aliasing.is_functional(module.graph), lambda: noops.remove(module.graph))
+    run(
+        "remove_noop_ops",
+        options.remove_noop_ops and _aliasing.is_functional(module.graph),
+        lambda: noops.remove(module.graph),
+    )
     run_custom("post_grad_custom_pre_pass")
     run("pattern_fusion_pass", options.pattern_fusion_pass and _aliasing.is_functional(module.graph), fuse_patterns)
     run_custom("post_grad_custom_post_pass")

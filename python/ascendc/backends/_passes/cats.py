@@ -30,7 +30,12 @@ def remove(graph: Graph) -> None:
 
 def _write_in_place(graph: Graph, whole: torch.Tensor, dim: int, parts: list[torch.Tensor], producers: Any) -> Node:
     result = emit(
-        graph, aten.empty_strided.default, list(whole.shape), list(whole.stride()), dtype=whole.dtype, device=whole.device
+        graph,
+        aten.empty_strided.default,
+        list(whole.shape),
+        list(whole.stride()),
+        dtype=whole.dtype,
+        device=whole.device,
     )
     start: Size = 0
     for part, producer in zip(parts, producers, strict=True):

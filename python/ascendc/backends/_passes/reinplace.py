@@ -111,7 +111,9 @@ def _relocated(updates: Sequence[Node], start: Node) -> dict[Node, Any] | None:
 
     for update in updates:
         traced, moved = update.meta["val"], value_of(_updated_by(update))
-        if any(not equal(size, 1) and equal(stride, 0) for size, stride in zip(moved.shape, moved.stride(), strict=True)):
+        if any(
+            not equal(size, 1) and equal(stride, 0) for size, stride in zip(moved.shape, moved.stride(), strict=True)
+        ):
             return None
         if _aliasing.is_addressed_from_its_start(update) and not same_place(traced, moved):
             return None

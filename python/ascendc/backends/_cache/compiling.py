@@ -1,0 +1,103 @@
+"""What happens on a miss: trace the call, compile its graph, and store the outcome."""
+
+import dataclasses
+import types
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch.fx import GraphModule
+
+from ascendc.backends import _dynamo, _report
+from ascendc.backends._cache import entry, environment, tracing
+from ascendc.backends._cache.guards import Scope
+from ascendc.backends._cache.observing import Observer, UnportableError
+from ascendc.backends._cache.variant import BoundVariant, Variant
+from ascendc.backends._dumps import DebugFolder
+from ascendc.backends._options import Options
+from ascendc.backends._pipeline import Compiler
+from ascendc.backends._program import Program
+
+
+class CacheBackend:
+    """Takes Dynamo's graph through the pipeline, and keeps the program where `torch.compile` would run it."""
+
+    role: _dynamo.Role
+
+    def __init__(self, options: Options, real_inputs: Sequence[Any]) -> None:
+        self.options, self.real_inputs = options, real_inputs
+
+    def __call__(self, module: GraphModule) -> Program:
+        programs = []
+
+        def keep(graph: GraphModule, examples: Sequence[Any], role: _dynamo.Role) -> _dynamo.Boxed:
+            self.role = role
+            if role.is_whole:
+                programs.append(self.fw_compiler(graph, examples))
+            return lambda inputs: None
+
+        _dynamo.drop_stream_ops(module)
+        try:
+            _dynamo.compile_through_aten(module, self.real_inputs, keep, self.options.decompositions)
+        except Exception as error:
+            raise tracing.backend_failure(type(self), error) from error
+        if not programs:
+            raise UnportableError(
+                "it has side effects on the host, takes a tensor subclass, changes the shape of an input or mutates "
+                "inputs that overlap"
+            )
+        return programs[0]
+
+    def fw_compiler(self, gm: GraphModule, example_inputs: Sequence[Any]) -> Program:
+        return Compiler(self.options).make_program(gm, example_inputs, self.role, DebugFolder())
+
+
+@dataclasses.dataclass
+class Saver:
+    function: types.FunctionType
+    path: Path
+    dynamic: bool | None
+    options: Options
+
+    backend_type: ClassVar[type[CacheBackend]] = CacheBackend
+
+    def __call__(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> BoundVariant:
+        """Nothing of the call runs yet."""
+        variant, inputs = self._compile(args, kwargs, arguments)
+        described = {**environment.of_function(self.function, self.options), **environment.of_ops(variant.ops)}
+        bound = BoundVariant(variant, self.function, self.options, described)
+        if not bound.serves(arguments):
+            raise UnportableError(f"its trace does not fit its own call: {bound.explain(arguments).reason}")
+        try:
+            self._store(variant, described, inputs)
+        except Exception as error:  # Whatever a constant's own pickling raises, too.
+            _report.warn(f"cache_compile could not store {self.function.__qualname__} in {self.path}: {error}")
+        return bound
+
+    def _compile(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> tuple[Variant, list[str]]:
+        with tracing.trace(self.function, args, kwargs, self.dynamic) as trace:
+            observer = Observer(arguments, {**self.function.__globals__, **trace.frame.private_globals()})
+            program, ops = None, []
+            if trace.module is not None:
+                as_written = trace.module.code
+                program = self.backend_type(self.options, trace.example_inputs)(trace.module)
+                ops = environment.ops_named_in(as_written, program.py_code)
+            observer.observe_trace(trace.output, trace.traced_code, self.function.__code__)
+            if program is not None and program.mutated_inputs:
+                observer.observe_overlaps(trace.tensor_sources)
+        inputs = [] if program is None else _describe_inputs(program, trace.module)  # type: ignore[arg-type]
+        return Variant(trace.frame, program, observer.steps, observer.observations, ops), inputs
+
+    def _store(self, variant: Variant, described: dict[str, str], inputs: list[str]) -> None:
+        fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)
+        name = self.function.__module__, self.function.__qualname__
+        entry.add(self.path, entry.Record(name, described, inputs, fused, source, variant.to_payload()))
+
+
+def _describe_inputs(program: Program, module: GraphModule) -> list[str]:
+    def describe(value: Any) -> str:
+        return f"{value.dtype} {list(value.shape)} on {value.device}" if isinstance(value, torch.Tensor) else str(value)
+
+    values = (node.meta.get("example_value") for node in module.graph.find_nodes(op="placeholder"))
+    return [f"{name}: {describe(value)}" for name, value in zip(program.input_names, values, strict=True)]

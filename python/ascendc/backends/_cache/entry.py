@@ -1,0 +1,139 @@
+"""An entry is one zip file that holds a function's variants: `manifest.json`, and a source and a pickle for each."""
+
+import contextlib
+import dataclasses
+import fcntl
+import json
+import os
+import stat
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+FORMAT = 1
+VARIANT_LIMIT = 32
+
+_KIND = "ascendc-ops compile cache"
+
+
+class DamagedError(ValueError):
+    pass
+
+
+class NewerFormatError(ValueError):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """A variant as it is stored. All but the payload can be read without running anything."""
+
+    function: tuple[str, str]  # Its module and qualified name.
+    environment: dict[str, str]
+    inputs: list[str]
+    fused: dict[str, int]
+    source: str
+    payload: bytes
+
+
+def read(path: Path) -> list[Record]:
+    """The newest first."""
+    with _opened(path) as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _records_in(archive, path)
+        except NewerFormatError:
+            raise
+        except Exception as error:  # zipfile has many ways to say so.
+            raise DamagedError(f"{path} is damaged, or is not a compile cache ({error}).") from error
+
+
+def is_entry(path: Path) -> bool:
+    with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:
+        return bool(json.loads(archive.read("manifest.json"))["kind"] == _KIND)
+    return False
+
+
+def add(path: Path, record: Record) -> None:
+    """Readers see the old file or the new, and what another process has added meanwhile is kept."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _locked(path.parent):
+        try:
+            others = [it for it in read(path) if it != record]
+        except (FileNotFoundError, DamagedError):
+            others = []
+        descriptor, scratch = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                _write(file, [record, *others][:VARIANT_LIMIT])
+                file.flush()
+                os.fsync(descriptor)
+            Path(scratch).replace(path)
+        finally:
+            Path(scratch).unlink(missing_ok=True)
+
+
+def _records_in(archive: zipfile.ZipFile, path: Path) -> list[Record]:
+    manifest = json.loads(archive.read("manifest.json"))
+    if manifest["format"] > FORMAT:
+        raise NewerFormatError(
+            f"{path} has format {manifest['format']}, and this ascendc-ops reads up to {FORMAT}. Upgrade it, or choose "
+            "another cache_dir."
+        )
+    return [
+        Record(
+            (it["module"], it["name"]),
+            dict(it["environment"]),
+            list(it["inputs"]),
+            dict(it["fused"]),
+            archive.read(f"{number}.py").decode(),
+            archive.read(f"{number}.pickle"),
+        )
+        for number, it in enumerate(manifest["variants"])
+    ]
+
+
+def _write(file: IO[bytes], records: Sequence[Record]) -> None:
+    variants = [
+        dict(
+            zip(("module", "name"), it.function, strict=True),
+            environment=it.environment,
+            inputs=it.inputs,
+            fused=it.fused,
+        )
+        for it in records
+    ]
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("manifest.json", json.dumps({"kind": _KIND, "format": FORMAT, "variants": variants}, indent=1))
+        for number, record in enumerate(records):
+            archive.writestr(f"{number}.py", record.source)
+            archive.writestr(f"{number}.pickle", record.payload)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    # The open file is what is judged, so it cannot be swapped afterwards. Opening a pipe must not block.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is not a regular file. Move it away, or choose another cache_dir.")
+        if status.st_uid != os.getuid() or status.st_mode & 0o022:
+            raise PermissionError(
+                f"Another user owns {path} or can write to it, and its code would run in this process. Delete it, "
+                "choose another cache_dir or, if you trust it, make it yours and run `chmod 600` on it."
+            )
+        yield file
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The folder itself is the lock, so no file is left in it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # On a network disk without locks, a race costs only a variant.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,46 @@
+"""Pickle, extended to what a trace holds. Stored entries name the loaders below, so those keep their names."""
+
+import importlib
+import io
+import marshal
+import operator
+import pickle
+import sys
+import types
+from typing import Any
+
+import torch
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):  # Dynamo puts any object among the constants.
+            return load_code, (marshal.dumps(value.replace(co_consts=())), value.co_consts)
+        if isinstance(value, types.ModuleType):
+            if sys.modules.get(value.__name__) is not value:
+                raise pickle.PicklingError(f"the module {value.__name__} cannot be imported by that name")
+            return importlib.import_module, (value.__name__,)
+        if isinstance(value, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+            return load_op, (str(value),)
+        if type(value) is torch.Tensor and value.device.type != "cpu":
+            return load_tensor, (value.cpu(), str(value.device))
+        return NotImplemented
+
+
+def dumps(value: Any) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, protocol=5).dump(value)
+    return file.getvalue()
+
+
+def load_code(marshalled: bytes, constants: tuple[Any, ...]) -> types.CodeType:
+    return marshal.loads(marshalled).replace(co_consts=constants)
+
+
+def load_op(name: str) -> Any:
+    return operator.attrgetter(name)(torch.ops)
+
+
+def load_tensor(values: torch.Tensor, device: str) -> torch.Tensor:
+    with torch.inference_mode(False):
+        return values.to(device)

@@ -1,0 +1,4 @@
+from ._backend import MindieSDBackend
+from .compiliation_config import CompilationConfig
+
+__all__ = ["CompilationConfig", "MindieSDBackend"]
