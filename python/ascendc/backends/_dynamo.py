@@ -1,4 +1,4 @@
-"""The private APIs of Dynamo and AOTAutograd that the pipeline needs."""
+"""The private APIs of Dynamo and AOTAutograd that the pipeline needs. Dynamo's import imports this module."""
 
 import collections
 import dataclasses
@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from torch._dynamo import utils
-from torch._dynamo.backends import registry
 from torch.fx import GraphModule, Node
 
 Boxed = Callable[[list[Any]], Any]
@@ -28,6 +26,8 @@ class Role:
 
 
 def register_backend(name: str, backend: Callable[..., Any]) -> None:
+    from torch._dynamo.backends import registry
+
     registry.register_backend(backend, name=name)
 
 
@@ -47,11 +47,11 @@ def refuse_inductor() -> None:
 
 
 def live_counters() -> collections.Counter[str]:
-    return utils.counters["npugraph_ex"]
+    return torch._dynamo.utils.counters["npugraph_ex"]
 
 
 def debug_folder() -> Path:
-    return Path(utils.get_debug_dir())
+    return Path(torch._dynamo.utils.get_debug_dir())
 
 
 def graph_break_of(module: GraphModule) -> str | None:
@@ -72,6 +72,16 @@ def drop_stream_ops(module: GraphModule) -> None:
         if not node.users and (is_handle or str(op).startswith("streams::")):
             module.graph.erase_node(node)
     module.recompile()
+
+
+def drop_stray_effects(module: GraphModule, role: Role) -> None:
+    """The partitioner puts an op that returns nothing, such as a print, into each graph that could run it."""
+    strays = {"forward": "is_backward", "backward": "is_forward"}.get(role.stage)
+    for node in list(module.graph.nodes):
+        schema = schema_of(node)
+        is_effect = schema is not None and not schema.returns and not schema.is_mutable
+        if is_effect and strays and node.meta.get("partitioner_tag") == strays:
+            module.graph.erase_node(node)
 
 
 def compile_through_aten(

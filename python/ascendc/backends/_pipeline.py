@@ -49,6 +49,7 @@ class Compiler:
 
     def compile_graph(self, module: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
         """Of an ATen graph."""
+        _dynamo.drop_stray_effects(module, role)
         options, debug = self.options, DebugFolder(self.options.debug_dir)
         if options.dump_tensor_data:
             if options.data_dump_stage == "optimized":

@@ -174,9 +174,11 @@ class Observer:
         """Sources are long chains of attributes, and most links are shared."""
         if source.name not in self._variables:
             expression, base = source.name, getattr(source, "base", None)
+            if base is not None and base.name == expression:  # A mere tag on its base.
+                return self._variable(base)
             if base is not None and base.name and base.name in expression:
                 expression = expression.replace(base.name, self._variable(base))
-            name = f"v{len(self._variables)}_"
+            name = f"v{len(self.steps)}_"
             self._scope[name] = self._evaluate(expression, source.name)
             self._variables[source.name] = name
             self.steps.append(f"{name} = {expression}")

@@ -43,7 +43,7 @@ class AnyOf(Pattern):
 
 
 class Op(matching.CallFunction):
-    """A call whose result is used just once, unless `_users` says otherwise. Keywords that it leaves out must be too."""
+    """A call with no keywords but those given. Its result is used just once, unless `_users` says otherwise."""
 
     def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
         if isinstance(node, Node) and node.target not in CASTS and not node.kwargs.keys() <= self.kwargs.keys():

@@ -39,11 +39,13 @@ def _fuse(
     if not is_float_on_npu(left, right, sin) or dim not in (-1, value(joined).dim() - 1):
         return None
     is_interleaved = joined.target is aten.stack.default
-    for x, cos in ((left, right), (right, left)):
-        spellings = {x, operands.before_widening(x)}
-        if any(operands.are_parts_of(it, (first, second), interleaved=is_interleaved) for it in spellings):
-            break
-    else:
+
+    def is_rotated(factor: Node) -> bool:
+        spellings = {factor, operands.before_widening(factor)}
+        return any(operands.are_parts_of(it, (first, second), interleaved=is_interleaved) for it in spellings)
+
+    x, cos = (left, right) if is_rotated(left) else (right, left)
+    if not is_rotated(x):
         return None
     if not equal(value(rotated).shape, value(x).shape) or not all(operands.broadcasts_to(it, x) for it in (cos, sin)):
         return None

@@ -3,7 +3,7 @@
 import torch
 import torch_npu  # noqa: F401
 
-from ascendc.backends._fusion.operands import shipped
+from ascendc.library._shipped import load_shipped_op
 
 from .compilation import CompilationConfig, MindieSDBackend
 
@@ -15,7 +15,7 @@ def layernorm_scale_shift(
 ) -> torch.Tensor:
     """`layernorm(x) * (1 + scale) + shift`, for x of (B, S, H) and the others of (B, H) or (B, 1, H)."""
     scale, shift = (it[:, None] if it.dim() == 2 else it for it in (scale, shift))
-    if fused and not layernorm.elementwise_affine and len(layernorm.normalized_shape) == 1:
-        if not torch.compiler.is_compiling():  # There, the pattern below is fused.
-            return shipped("adaln")(x, scale, shift, layernorm.eps)
+    is_plain = not layernorm.elementwise_affine and len(layernorm.normalized_shape) == 1
+    if fused and is_plain and not torch.compiler.is_compiling():  # A backend fuses the formula itself.
+        return load_shipped_op("adaln")(x, scale, shift, layernorm.eps)
     return layernorm(x) * (1 + scale) + shift

@@ -94,7 +94,7 @@ def _find_function(module_name: str, qualified_name: str) -> Callable[..., Any]:
     codes = [code for code in nested if code.co_name == inner.rpartition(".")[2]]
     if len(codes) != 1 or codes[0].co_freevars:
         raise LookupError(
-            f"{module_name}.{qualified_name} cannot be found by its name, or needs variables of the function around it. "
+            f"{module_name}.{qualified_name} cannot be found by its name, or needs an outer function's variables. "
             "Define it at the top of its module."
         )
     function = types.FunctionType(codes[0], vars(module))
