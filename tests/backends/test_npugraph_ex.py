@@ -1,5 +1,4 @@
 import copy
-import warnings
 
 import pytest
 import torch
@@ -7,30 +6,10 @@ from torch import nn
 from torch._dynamo.utils import counters
 
 import ascendc_ops  # noqa: F401
+from backends.compiling import captures, compiled, randn
 from support import capture
 
 pytestmark = pytest.mark.torch_internals
-
-
-@pytest.fixture(autouse=True)
-def _fresh_and_never_falling_back():
-    torch.compiler.reset()
-    counters.clear()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "npugraph_ex runs")
-        yield
-
-
-def compiled(function, **options):
-    return torch.compile(function, **{"backend": "npugraph_ex", "fullgraph": True, "dynamic": True, **options})
-
-
-def randn(*shape):
-    return torch.randn(*shape, device="npu")
-
-
-def captures():
-    return counters["npugraph_ex"]["captured_graphs"]
 
 
 def test_one_compilation_and_one_graph_per_shape():
@@ -212,10 +191,78 @@ def test_the_number_of_graphs_is_bounded():
     assert (totals, captures()) == (list(range(2, 70)), 64)
 
 
-@pytest.mark.parametrize("options", [{"options": {"fast": True}}, {"mode": "max-autotune"}])
-def test_options_are_refused(options):
-    with pytest.raises(RuntimeError, match=r"Invalid option 'fast'|no mode"):
-        compiled(lambda x: x + 1, **options)(randn(2))
+def test_a_graph_break_is_named_and_the_pieces_are_captured():
+    def work(x):
+        y = x + 1
+        return y * 2 if y.sum() > 0 else y * 3
+
+    function = compiled(work, fullgraph=False)
+    with pytest.warns(UserWarning, match=r"graph break at .*test_npugraph_ex\.py"):
+        function(randn(4))
+    for value in (5.0, -5.0, 7.0):
+        x = torch.full((4,), value, device="npu")
+        assert torch.equal(function(x), work(x))
+    assert captures() == 3
+
+
+@pytest.mark.parametrize("backend", ["npugraph_ex", "npugraphs", "npu"])
+def test_each_name_captures_forward_and_backward(backend):
+    model = nn.Sequential(nn.Linear(4, 5), nn.Dropout(), nn.GELU(), nn.Linear(5, 1)).npu()
+    eager, x = copy.deepcopy(model), randn(3, 4)
+    for function, owner in ((compiled(model, backend=backend), model), (eager, eager)):
+        torch.manual_seed(0)
+        optimizer = torch.optim.SGD(owner.parameters(), lr=0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            function(x).square().sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(model.state_dict(), eager.state_dict())
+    assert captures() == 2
+
+
+def test_streams_and_scopes_are_traced():
+    side, scope = torch.npu.Stream(), torch.npu.npugraph_ex.scope
+
+    def work(x):
+        ready, own = torch.npu.Event(), torch.npu.Stream()
+        ready.record()
+        with torch.npu.stream(side), scope.limit_core_num(4, 8), scope.deterministic(1):
+            ready.wait(side)
+            y = x + 1
+            y.record_stream(own)
+        torch.npu.current_stream().wait_stream(side)
+        return y * 2
+
+    function = compiled(work)
+    for x in (randn(3), randn(3)):
+        assert torch.equal(function(x), (x + 1) * 2)
+    assert (captures(), torch.npu.current_stream()) == (1, torch.npu.default_stream())
+
+
+@pytest.mark.filterwarnings("ignore:npugraph_ex captures this function in pieces")
+def test_a_graph_break_inside_a_stream_leaves_the_stream_as_it_was():
+    def work(x):
+        with torch.npu.stream(torch.npu.Stream()):
+            y = x + 1
+            torch._dynamo.graph_break()
+            return y * 2
+
+    assert compiled(work, fullgraph=False)(torch.ones(1, device="npu")).item() == 4
+    assert torch.npu.current_stream() == torch.npu.default_stream()
+
+
+def test_compile_fx_serves_another_backend():
+    from torch._dynamo.backends.common import aot_autograd
+
+    compile_fx = torch.npu.npugraph_ex.compile_fx
+    function = compiled(lambda x: x.sin() * x, backend=aot_autograd(fw_compiler=compile_fx, bw_compiler=compile_fx))
+    for _ in range(2):
+        x = randn(4).requires_grad_()
+        function(x).sum().backward()
+        torch.testing.assert_close(x.grad, x.sin() + x * x.cos())
+    assert captures() == 2
+    with pytest.raises(ValueError, match="AOTAutograd"):
+        compile_fx(torch.fx.symbolic_trace(lambda x: x + 1))
 
 
 def test_inductor_says_that_it_does_not_serve_the_npu():

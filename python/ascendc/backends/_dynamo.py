@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -31,6 +32,15 @@ def register_backend(name: str, backend: Callable[..., Any]) -> None:
     registry.register_backend(backend, name=name)
 
 
+def never_compile_alone(*functions: Callable[..., Any]) -> None:
+    """Dynamo still traces into them, but one that eager code calls after a graph break runs as it is."""
+    from torch._C._dynamo.eval_frame import set_code_exec_strategy
+    from torch._dynamo.types import FrameAction, FrameExecStrategy
+
+    for function in functions:
+        set_code_exec_strategy(function.__code__, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))
+
+
 def refuse_inductor() -> None:
     """Left alone, Inductor fails on npu tensors with a bare KeyError."""
     from torch._inductor.codegen.common import register_backend_for_device, register_device_op_overrides
@@ -52,6 +62,12 @@ def live_counters() -> collections.Counter[str]:
 
 def debug_folder() -> Path:
     return Path(torch._dynamo.utils.get_debug_dir())
+
+
+def in_words(source_name: str) -> str:
+    """`L['self']._modules['fc']._parameters['weight']` becomes `self.fc.weight`."""
+    plain = re.sub(r"\b[LG]\['(?:__import_)?(\w+)'\]", lambda it: it[1].replace("_dot_", "."), source_name)
+    return re.sub(r"\.(?:_modules|_parameters|_buffers|__dict__)\['(\w+)'\]", r".\1", plain)
 
 
 def graph_break_of(module: GraphModule) -> str | None:
@@ -98,7 +114,9 @@ def compile_through_aten(
     def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Boxed:
         role = current_role(graph)
         origins = enumerate(origins_of_inputs(graph))
-        names = {index: sources[at].name for index, at in origins if at is not None and sources[at] is not None}  # type: ignore[union-attr]
+        names = {
+            index: in_words(sources[at].name) for index, at in origins if at is not None and sources[at] is not None
+        }  # type: ignore[union-attr]
         is_whole = role.is_whole and origins_of_inputs(graph) == list(range(len(sources)))
         return boxed(compile_graph(graph, inputs, dataclasses.replace(role, input_names=names, is_whole=is_whole)))
 

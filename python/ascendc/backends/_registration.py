@@ -7,6 +7,7 @@ from torch.fx import GraphModule
 
 from ascendc.backends import _dynamo
 from ascendc.backends._options import Options
+from ascendc.npu import streams
 from ascendc.npu._import_hook import when_imported
 
 
@@ -30,4 +31,13 @@ def _register(name: str, **defaults: Any) -> None:
 _register("npugraph_ex")
 _register("npu")
 _register("npugraphs", pattern_fusion_pass=False)
+_dynamo.never_compile_alone(
+    streams.Stream.__new__,
+    streams.Event.__new__,
+    streams.current_stream,
+    streams.default_stream,
+    streams.set_stream,
+    streams.stream.__enter__,
+    streams.stream.__exit__,
+)
 when_imported("torch._inductor.compile_fx", _dynamo.refuse_inductor)

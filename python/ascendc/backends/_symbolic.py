@@ -116,6 +116,10 @@ def memory_order(tensor: torch.Tensor) -> list[int]:
     return [next(in_order) if dim in spread else dim for dim in range(tensor.dim())]
 
 
+def inverse(order: Sequence[int]) -> list[int]:
+    return [list(order).index(dim) for dim in range(len(order))]
+
+
 def is_dense(tensor: torch.Tensor) -> bool:
     """With no gaps, and no element twice."""
     expected: Size = 1

@@ -1,10 +1,14 @@
-"""Streams and events. Work on the host engine is done when its launch returns, so these matter only to a capture."""
+"""Streams and events. Work on the host engine is done when its launch returns, so these matter only to a capture.
+
+Dynamo traces torch's own classes in their place, and a compiled graph then runs in program order.
+"""
 
 import itertools
 import threading
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from ascendc import _runtime
 from ascendc.npu._backend import DEVICE_TYPE
@@ -18,6 +22,8 @@ class Stream(torch.Stream):
     """One of a device's pool of 32 streams."""
 
     def __new__(cls, device: Device = None, priority: int = 0, **identity: int) -> "Stream":
+        if is_dynamo_compiling():
+            return torch.Stream(device="npu")  # type: ignore[return-value]
         if identity:
             return super().__new__(cls, **identity)
         return super().__new__(cls, torch.device("npu", index_of(device)), priority=priority)
@@ -45,6 +51,8 @@ class Event(torch.Event):
     def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> "Event":
         if interprocess:
             raise NotImplementedError("npu events cannot be shared between processes. Use a multiprocessing.Event.")
+        if is_dynamo_compiling():
+            return torch.Event(device="npu", enable_timing=enable_timing)  # type: ignore[return-value]
         event = super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
         event._is_timed = enable_timing
         return event
@@ -64,11 +72,15 @@ class Event(torch.Event):
 
 
 def current_stream(device: Device = None) -> Stream:
+    if is_dynamo_compiling():
+        return torch.accelerator.current_stream()  # type: ignore[return-value]
     index = index_of(device)
     return Stream(stream_id=_runtime.current_stream_id(index), device_index=index, device_type=DEVICE_TYPE)
 
 
 def default_stream(device: Device = None) -> Stream:
+    if is_dynamo_compiling():
+        return current_stream()
     return Stream(stream_id=0, device_index=index_of(device), device_type=DEVICE_TYPE)
 
 
@@ -93,12 +105,12 @@ class stream:
         self._previous: list[tuple[Stream, int]] = []
 
     def __enter__(self) -> None:
-        if self._stream is not None:
+        if self._stream is not None and not is_dynamo_compiling():
             self._previous.append((current_stream(self._stream.device), current_device()))
             set_stream(self._stream)
 
     def __exit__(self, *exception: object) -> None:
-        if self._stream is not None:
+        if self._previous and not is_dynamo_compiling():
             previous_stream, previous_device = self._previous.pop()
             set_stream(previous_stream)
             set_device(previous_device)

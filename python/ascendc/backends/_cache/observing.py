@@ -1,7 +1,6 @@
 """Turns Dynamo's guards into observations. It reads private torch APIs."""
 
 import ast
-import re
 import types
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import torch
 from ascendc.backends._cache import fingerprints, guards
 from ascendc.backends._cache.fingerprints import portable
 from ascendc.backends._cache.guards import Observation, Scope
+from ascendc.backends._dynamo import in_words
 
 _IDENTITIES = {
     "ID_MATCH",
@@ -90,7 +90,7 @@ class Observer:
         for guard in sorted(output.guards, key=lambda it: (not it.name.startswith("L["), len(it.name), it.name)):
             self._observe_guard(guard, fakes)
         for source in sorted(output.guard_on_key_order, key=lambda it: it.name):
-            self._add(f"the keys of {_in_words(source.name)}", f"list({self._variable(source)})")
+            self._add(f"the keys of {in_words(source.name)}", f"list({self._variable(source)})")
         self._add("the number of different tensors and objects", f"len(set(map(id, [{', '.join(self._distinct)}])))")
         for subject, expression in _SETTINGS.items():
             self._add(subject, expression)
@@ -112,13 +112,13 @@ class Observer:
         kind = guard.create_fn_name()
         if kind in _AMBIENT:
             return
-        name, subject = self._variable(guard.originating_source), _in_words(guard.name)
+        name, subject = self._variable(guard.originating_source), in_words(guard.name)
         value, keywords = self._scope[name], getattr(guard.create_fn, "keywords", {})
         if kind == "TENSOR_MATCH":
             self._observe_tensor(subject, name, fakes.get(guard.name, value))
         elif kind == "DUPLICATE_INPUT":
             other = keywords["source_b"]
-            self._add(f"whether {subject} is {_in_words(other.name)}", f"{name} is {self._variable(other)}")
+            self._add(f"whether {subject} is {in_words(other.name)}", f"{name} is {self._variable(other)}")
         elif kind in _CONSTANTS or kind in _IDENTITIES:
             self._observe_object(subject, name, is_identity=kind in _IDENTITIES)
         elif kind in _TEMPLATES and all(map(_is_literal, keywords.values())):
@@ -201,9 +201,3 @@ def _is_literal(value: Any) -> bool:
         return bool(ast.literal_eval(repr(value)) == value)
     except (ValueError, SyntaxError):
         return False
-
-
-def _in_words(source_name: str) -> str:
-    """`L['self']._modules['fc']._parameters['weight']` becomes `self.fc.weight`."""
-    plain = re.sub(r"\b[LG]\['(?:__import_)?(\w+)'\]", lambda it: it[1].replace("_dot_", "."), source_name)
-    return re.sub(r"\.(?:_modules|_parameters|_buffers|__dict__)\['(\w+)'\]", r".\1", plain)

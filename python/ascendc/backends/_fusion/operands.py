@@ -9,7 +9,7 @@ from torch.fx import Graph, Node
 
 from ascendc.backends import _aliasing
 from ascendc.backends._fusion.matcher import CASTS, Match
-from ascendc.backends._symbolic import emit, equal, evaluate, memory_order, same_layout, same_place
+from ascendc.backends._symbolic import emit, equal, evaluate, inverse, memory_order, same_layout, same_place
 
 aten = torch.ops.aten
 
@@ -102,12 +102,12 @@ def by_rows(match: Match, compute: Callable[..., Node], x: Node, *tables: Node, 
     is_reordered = order != sorted(order) and order[rank - kept_dims :] == list(range(rank - kept_dims, rank))
     operands = [_with_rank(it, rank) for it in (x, *tables)]
     result = compute(*(_permuted(it, order) if is_reordered else it for it in operands))
-    result = as_dtype(_permuted(result, _inverse(order)) if is_reordered else result, wanted.dtype)
+    result = as_dtype(_permuted(result, inverse(order)) if is_reordered else result, wanted.dtype)
     if not equal(value(result).shape, wanted.shape):
         return None
     if not same_layout(value(result), wanted):
         dense = emit(graph, aten.clone.default, _permuted(result, order), memory_format=torch.contiguous_format)
-        result = _permuted(dense, _inverse(order))
+        result = _permuted(dense, inverse(order))
     return result if same_layout(value(result), wanted) else None
 
 
@@ -119,10 +119,6 @@ def _with_rank(node: Node, rank: int) -> Node:
 
 def _permuted(node: Node, order: Sequence[int]) -> Node:
     return emit(node.graph, aten.permute.default, node, list(order))
-
-
-def _inverse(order: Sequence[int]) -> list[int]:
-    return [list(order).index(dim) for dim in range(len(order))]
 
 
 def are_parts_of(whole: Node, parts: Sequence[Any], *, interleaved: bool) -> bool:

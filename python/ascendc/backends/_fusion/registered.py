@@ -2,12 +2,15 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
 from torch.fx import GraphModule
+from torch.utils import _pytree as pytree
 
-from ascendc.backends import _aliasing
+from ascendc.backends import _aliasing, _symbolic
 from ascendc.backends._passes import noops
 
 if TYPE_CHECKING:
@@ -60,7 +63,7 @@ def register_replacement(
 
     replacement = matcher.Replacement(
         search_fn,
-        replace_fn,
+        functools.partial(_replace_alike, name, search_fn, replace_fn),
         list(example_inputs),
         trace,
         extra_check=is_wanted,
@@ -79,6 +82,26 @@ def apply(module: GraphModule) -> collections.Counter[str]:
     for registration in registrations:
         fired[registration.name] += registration.replacement.apply(module)
     return +fired
+
+
+def _replace_alike(name: str, search_fn: Callable[..., Any], replace_fn: Callable[..., Any], *args: Any) -> Any:
+    """The rest of the graph was traced for the pattern's shapes, dtypes and strides. Its own ops are dead code here."""
+    wanted, (given, structure) = pytree.tree_leaves(search_fn(*args)), pytree.tree_flatten(replace_fn(*args))
+    pairs = list(zip(given, wanted, strict=False))
+    if len(given) != len(wanted) or not all(a.dtype == b.dtype and _symbolic.equal(a.shape, b.shape) for a, b in pairs):
+        found, expected = (", ".join(f"{it.dtype} {list(it.shape)}" for it in side) for side in (given, wanted))
+        raise ValueError(
+            f"The replacement for {name} gives {found}, where the pattern gives {expected}. Correct it, or refuse such "
+            "matches in extra_check."
+        )
+    return pytree.tree_unflatten([_laid_out_like(*pair) for pair in pairs], structure)
+
+
+def _laid_out_like(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+    if _symbolic.same_layout(tensor, model):
+        return tensor
+    order = _symbolic.memory_order(model)
+    return tensor.permute(order).clone(memory_format=torch.contiguous_format).permute(_symbolic.inverse(order))
 
 
 def _trace(function: Callable[..., Any], args: Sequence[Any], **_: Any) -> GraphModule:

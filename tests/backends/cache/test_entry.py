@@ -1,0 +1,101 @@
+import json
+import os
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from ascendc.backends import readable_cache
+from ascendc.backends._cache import entry
+from backends.compiling import count, logged, randn
+
+
+def gelu(x):
+    return torch.nn.functional.gelu(x)
+
+
+@pytest.fixture
+def path(cached):
+    function = cached(gelu)
+    function(randn(4))
+    return function.path
+
+
+def test_it_is_one_private_file_with_a_format(path):
+    assert list(path.parent.iterdir()) == [path]
+    assert path.stat().st_mode & 0o777 == 0o600
+    with zipfile.ZipFile(path) as archive:
+        assert json.loads(archive.read("manifest.json"))["format"] == 1
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda it: b"", lambda it: it[: len(it) // 2], lambda it: it[:-900] + bytes(9) + it[-891:]]
+)
+def test_a_damaged_one_is_rebuilt_and_its_neighbours_stay(cached, path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    (neighbour := path.with_name("notes.txt")).write_text("mine")
+    x = randn(4)
+    with logged() as messages:
+        for _ in range(2):
+            torch.testing.assert_close(cached(gelu)(x), gelu(x))
+    assert "its entry is damaged" in messages[0]
+    assert (count("cache_hits"), neighbour.read_text()) == (1, "mine")
+
+
+@pytest.mark.parametrize("mode", [0o620, 0o602])
+def test_one_that_others_can_write_is_refused(cached, path, mode):
+    path.chmod(mode)
+    with pytest.raises(PermissionError, match="chmod 600"):
+        cached(gelu)(randn(4))
+    assert path.exists()
+
+
+def test_another_users_is_refused(cached, path, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: path.stat().st_uid + 1)
+    with pytest.raises(PermissionError, match="Another user owns"):
+        cached(gelu)(randn(4))
+
+
+def test_a_newer_format_is_left_alone(cached, path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("manifest.json", '{"format": 2}')
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        cached(gelu)(randn(4))
+    assert path.read_bytes() == before
+
+
+def test_a_failed_write_keeps_the_old_entry_and_the_call(cached, path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError("No space left on device")
+
+    before, x = path.read_bytes(), randn(2, 2)
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.warns(UserWarning, match="could not store.*No space"):
+        torch.testing.assert_close(cached(gelu)(x), gelu(x))
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+
+
+def test_racing_writers_all_get_in_and_the_oldest_variants_go(tmp_path):
+    def add(number):
+        entry.add(tmp_path / "entry", entry.Record(("module", "name"), {}, [], {}, str(number), b""))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add, range(entry.VARIANT_LIMIT)))
+    older = entry.read(tmp_path / "entry")
+    assert len(older) == entry.VARIANT_LIMIT
+    add("newest")
+    assert entry.read(tmp_path / "entry")[1:] == older[:-1]
+
+
+def test_readable_cache(path, tmp_path, capsys):
+    description = readable_cache(path, file=tmp_path / "program.py")
+    assert "Fused: 1 gelu" in description
+    assert "x: torch.float32" in description
+    assert capsys.readouterr().out == description + "\n"
+    source = (tmp_path / "program.py").read_text()
+    assert "ascendc_gelu" in source
+    compile(source, "program.py", "exec")
+    with pytest.raises(ValueError, match="would replace"):
+        readable_cache(path, file=path)

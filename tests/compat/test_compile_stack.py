@@ -1,0 +1,197 @@
+"""torchair, npugraph_ex and mindiesd."""
+
+import copy
+import importlib
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+import ascendc
+from backends.compiling import captures, compiled, fused, randn
+from support import ASCENDC, run_python
+
+pytestmark = pytest.mark.torch_internals
+
+
+@pytest.fixture(autouse=True)
+def _enabled(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+    ascendc.compat.enable()
+    torch.compiler.reset()
+    torch._dynamo.utils.counters.clear()
+
+
+@pytest.fixture
+def torchair():
+    return importlib.import_module("torchair")
+
+
+@pytest.fixture
+def seams():
+    return importlib.import_module("torchair.inference._cache_compiler")
+
+
+@pytest.fixture
+def mindiesd(monkeypatch):
+    module = importlib.import_module("mindiesd.compilation")
+    monkeypatch.setattr(
+        module.CompilationConfig, "fusion_patterns", copy.copy(module.CompilationConfig.fusion_patterns)
+    )
+    return module
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.RMSNorm(8, 1e-6, device="npu")
+
+    def forward(self, x):
+        return nn.functional.gelu(self.norm(x), approximate="tanh")
+
+    def noisy(self, x):
+        return x + torch.rand_like(x)
+
+
+def triple(x):
+    return x * 3
+
+
+def test_importing_torchair_leaves_the_device_alone():
+    run_python("import torch, torchair, npugraph_ex; assert not hasattr(torch, 'npu')", launcher=[*ASCENDC, "run"])
+
+
+def test_compiler_config(torchair):
+    config = torchair.CompilerConfig()
+    assert (config.mode.value, config.debug.run_eagerly.value) == ("max-autotune", "0")
+    config.debug.aclgraph.static_capture_size_limit = 8
+    assert config.debug.aclgraph.static_capture_size_limit.value == "8"
+    assert config == copy.deepcopy(config) != torchair.CompilerConfig()
+    for group, name, value, words in [
+        (config, "mode", "fastest", "must be one of"),
+        (config, "debug", True, "is a group"),
+        (config.debug, "run_eager", True, "Did you mean 'run_eagerly'"),
+        (config.debug.aclgraph, "static_capture_size_limit", 0, "static_capture_size_limit must be an int"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            setattr(group, name, value)
+    config.dump_config.enable_dump = True
+    with pytest.raises(ValueError, match="vendor's graph engine"):
+        torchair.get_npu_backend(compiler_config=config)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("is_eager", [False, True])
+def test_torchairs_backend_follows_its_config(torchair, is_eager):
+    config, model, x = torchair.CompilerConfig(), Model(), randn(3, 8)
+    config.mode, config.debug.run_eagerly = "reduce-overhead", is_eager
+
+    def work(x):
+        with torchair.scope.npu_stream_switch("side"), torchair.scope.super_kernel("all"):
+            return model(torchair.scope.npu_wait_tensor(x, x))
+
+    torch.testing.assert_close(compiled(work, backend=torchair.get_npu_backend(compiler_config=config))(x), model(x))
+    assert (captures(), fused()) == (not is_eager, {"rms_norm": 1, "gelu": 1})
+
+
+def test_custom_decompositions(torchair):
+    backend = torchair.get_npu_backend(custom_decompositions={torch.ops.aten.sin.default: lambda x: x * 3})
+    x = randn(3)
+    assert torch.equal(compiled(lambda x: x.sin(), backend=backend)(x), x * 3)
+
+
+def test_vllm_ascends_way_in():
+    package, x = importlib.import_module("npugraph_ex"), randn(3, 8)
+    config = package.CompilerConfig()
+    package._process_kwargs_options(config, {"options": {"force_eager": True, "inplace_pass": False}})
+    with torch.no_grad():
+        torch.testing.assert_close(
+            compiled(Model(), backend=package.get_npu_backend(compiler_config=config))(x), Model()(x)
+        )
+    assert (captures(), config.force_eager, config.clone_input) == (0, True, True)
+    assert importlib.import_module("npugraph_ex.inference") is torch.npu.npugraph_ex.inference
+    with pytest.raises(ValueError, match="Invalid option"):
+        config.eager = True
+
+
+def test_a_hit_needs_no_saver_and_still_captures(torchair, seams, monkeypatch):
+    x = randn(3, 8)
+    torchair.inference.cache_compile(Model().forward)(x)
+    assert (
+        "ascendc_rms_norm"
+        in seams.CompiledModel.load(seams.CompiledModel.get_cache_bin(Model().forward)).compiled_fx.py_code
+    )
+    monkeypatch.setattr(seams.ModelCacheSaver, "__call__", None)
+    torch.testing.assert_close(torchair.inference.cache_compile(Model().forward)(x), Model()(x))
+    assert captures() == 2
+
+
+def test_upstreams_quirks(torchair):
+    cache_compile, model = torchair.inference.cache_compile, Model()
+    with pytest.raises(ValueError, match="bound method"):
+        cache_compile(triple)
+    with pytest.raises(RuntimeError, match="depend on RNG"):
+        cache_compile(model.noisy)(randn(3))
+    static = cache_compile(model.forward, dynamic=False)
+    static(randn(3, 8))
+    with pytest.raises(AssertionError, match="expected size 4==3"):
+        cache_compile(model.forward, dynamic=False)(randn(4, 8))
+    (neighbour := static.path.with_name("notes.txt")).touch()
+    assert static(randn(4, 8)).shape == (4, 8)
+    assert list(static.path.parent.iterdir()) == [neighbour]
+
+
+def test_gears_make_a_static_function_serve_several_sizes(torchair):
+    function, x = torchair.inference.cache_compile(Model().forward, dynamic=False), randn(2, 8)
+    torchair.inference.set_dim_gears(x, {0: [2, 4]})
+    assert [function(it).shape[0] for it in (x, randn(4, 8))] == [2, 4]
+    assert ascendc.backends.counters()["cache_misses"] == 1
+    for wrong in ({0: [2]}, {0: [0, 2]}, {2: [2, 4]}):
+        with pytest.raises(AssertionError, match="gears"):
+            torchair.inference.set_dim_gears(x, wrong)
+
+
+def test_removing_a_folder_deletes_only_entries(torchair, seams):
+    torchair.inference.cache_compile(Model().forward)(randn(3, 8))
+    Path("notes.txt").touch()
+    for path in (".", "missing"):
+        seams.ModelCacheSaver.remove_cache(path)
+    assert list(Path().iterdir()) == [Path("notes.txt")]
+
+
+def test_saving_to_a_path_and_loading_from_it(seams):
+    x, saved = randn(3), seams._NoGuardCompiledFunction
+    saved(triple, dynamic=False).for_inputs(x).save_to("triple")
+    assert torch.equal(saved.load("triple")(x), x * 3)
+    with pytest.raises(AssertionError, match="another shape"):
+        saved.load("triple")(randn(4))
+    with pytest.raises(FileExistsError):
+        saved(triple).for_inputs(x).save_to("triple")
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(
+    ("setting", "fired", "graphs"),
+    [
+        (None, {"rms_norm": 1, "gelu": 1}, 0),
+        ("enable_rms_norm", {"gelu": 1}, 0),
+        ("aclgraph_only", {}, 1),
+        ("aclgraph_with_compile", {"rms_norm": 1, "gelu": 1}, 1),
+    ],
+)
+def test_mindiesd(mindiesd, monkeypatch, setting, fired, graphs):
+    config, backend, x = mindiesd.CompilationConfig, mindiesd.MindieSDBackend(), randn(3, 8)
+    if setting:
+        owner = config.fusion_patterns if setting.startswith("enable") else config
+        monkeypatch.setattr(owner, setting, not getattr(owner, setting))
+    torch.testing.assert_close(compiled(Model(), backend=backend)(x), Model()(x))
+    assert (backend.fused, captures()) == (fired, graphs)
+
+
+def test_layernorm_scale_shift():
+    function, x, table = importlib.import_module("mindiesd").layernorm_scale_shift, randn(2, 3, 8), randn(2, 8)
+    for norm in (nn.LayerNorm(8, elementwise_affine=False), nn.LayerNorm(8, device="npu")):
+        torch.testing.assert_close(function(norm, x, table, table), norm(x) * (1 + table[:, None]) + table[:, None])
