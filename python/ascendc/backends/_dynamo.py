@@ -67,6 +67,8 @@ def debug_folder() -> Path:
 def in_words(source_name: str) -> str:
     """`L['self']._modules['fc']._parameters['weight']` becomes `self.fc.weight`."""
     plain = re.sub(r"\b[LG]\['(?:__import_)?(\w+)'\]", lambda it: it[1].replace("_dot_", "."), source_name)
+    plain = re.sub(r"dict\((.*)\.__dict__\)", r"\1.__dict__", plain)
+    plain = re.sub(r"\._modules\['(\d+)'\]", r"[\1]", plain)
     return re.sub(r"\.(?:_modules|_parameters|_buffers|__dict__)\['(\w+)'\]", r".\1", plain)
 
 

@@ -107,7 +107,7 @@ def branching(x, y):
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda: (randn(3), randn(3)), r"x.size\(\)\[0\] > 4"),
+        (lambda: (randn(3), randn(3)), r"traced for .*x.size\(\)\[0\].*does not hold"),
         (lambda: (randn(6), randn(1)), "size"),
         (lambda: (randn(6, 2), randn(6, 2)), "x has another shape"),
         (lambda: (randn(6).half(), randn(6)), "float32.* to .*float16"),
@@ -134,11 +134,11 @@ def test_one_tensor_given_twice(cached):
     assert [function(*it).tolist() for it in ((zeros(), zeros()), (same, same))] == [[1, 1], [2, 2]]
 
 
-@pytest.mark.filterwarnings("ignore:cache_compile leaves", "ignore:npugraph_ex runs")
 def test_inputs_that_begin_to_overlap(cached):
     function, x = cached(lambda a, b: (a.add_(1), b * 2)[1]), torch.zeros(5, device="npu")
     function(randn(4), randn(4))
-    assert function(x[:4], x[1:]).tolist() == [2, 2, 2, 0]
+    with pytest.warns(UserWarning, match="overlap"):
+        assert function(x[:4], x[1:]).tolist() == [2, 2, 2, 0]
 
 
 def test_autocast(cached):

@@ -56,6 +56,7 @@ class CacheBackend:
 @dataclasses.dataclass
 class Saver:
     function: types.FunctionType
+    name: tuple[str, str]  # The module and the qualified name of what the user gave.
     path: Path
     dynamic: bool | None
     options: Options
@@ -72,7 +73,7 @@ class Saver:
         try:
             self._store(variant, described, inputs)
         except Exception as error:  # Whatever a constant's own pickling raises, too.
-            _report.warn(f"cache_compile could not store {self.function.__qualname__} in {self.path}: {error}")
+            _report.warn(f"cache_compile could not store {self.name[1]} in {self.path}: {error}")
         return bound
 
     def _compile(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> tuple[Variant, list[str]]:
@@ -91,8 +92,7 @@ class Saver:
 
     def _store(self, variant: Variant, described: dict[str, str], inputs: list[str]) -> None:
         fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)
-        name = self.function.__module__, self.function.__qualname__
-        entry.add(self.path, entry.Record(name, described, inputs, fused, source, variant.to_payload()))
+        entry.add(self.path, entry.Record(self.name, described, inputs, fused, source, variant.to_payload()))
 
 
 def _describe_inputs(program: Program, module: GraphModule) -> list[str]:

@@ -32,7 +32,8 @@ def portable(value: Any) -> str:
     if isinstance(value, set | frozenset):  # Their order depends on the process.
         return "{" + ", ".join(sorted(map(portable, value))) + "}"
     if isinstance(value, list | tuple):
-        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(portable, value)))
+        brackets = "[{}]" if isinstance(value, list) else "({},)" if len(value) == 1 else "({})"
+        return brackets.format(", ".join(map(portable, value)))
     if isinstance(value, enum.Enum):
         return f"{type(value).__qualname__}.{value.name}"
     if isinstance(value, torch.Tensor | torch.nn.Module):

@@ -200,7 +200,8 @@ class CachedFunction:
         _report.count("cache_misses")
         _report.log.info("cache_compile is %s.", announcement)
         with progress(announcement):
-            saver = self._saver_type(self._function, self.path, self._dynamic, self._options)
+            name = str(self.__module__), self._name
+            saver = self._saver_type(self._function, name, self.path, self._dynamic, self._options)
             compiled = saver(args, kwargs, arguments)
         self._progress.compilations += 1
         return compiled

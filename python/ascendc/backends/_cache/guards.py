@@ -19,6 +19,8 @@ from ascendc.backends._cache.fingerprints import portable
 
 Scope = Mapping[str, Any]
 
+CONDITION = "it was traced for "  # Begins the subject of a condition on sizes.
+
 
 class Observation(NamedTuple):
     subject: str  # As a message names it.
@@ -127,8 +129,8 @@ def _describe(observation: Observation, found: Any, scope: Scope) -> Mismatch:
     if "code " in was and " #" in was:
         names = (it.partition(" #")[0] for it in was.split("code ")[1:] if it.rstrip("], ") not in now)
         return Mismatch(f"the code of {next(names, subject)} has changed")
-    if subject == observation.expression:
-        return Mismatch(f"it was traced for {subject}")
+    if subject.startswith(CONDITION):
+        return Mismatch(f"{subject}, which does not hold")
     if observation.expression.startswith("repr("):
         was, now = eval(was, {}), found
     return Mismatch(f"{subject} has changed from {was:.200} to {now:.200}")

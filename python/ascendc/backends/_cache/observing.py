@@ -10,7 +10,7 @@ import torch
 
 from ascendc.backends._cache import fingerprints, guards
 from ascendc.backends._cache.fingerprints import portable
-from ascendc.backends._cache.guards import Observation, Scope
+from ascendc.backends._cache.guards import CONDITION, Observation, Scope
 from ascendc.backends._dynamo import in_words
 
 _IDENTITIES = {
@@ -103,7 +103,7 @@ class Observer:
             ignore_static=True,
         )
         for condition in conditions:
-            self._add(condition, condition)
+            self._add(CONDITION + in_words(condition), condition)
 
     def observe_overlaps(self, sources: Sequence[Any]) -> None:
         self._add("how the inputs overlap in memory", f"overlaps([{', '.join(map(self._variable, sources))}])")

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._dynamo import convert_frame, exc, utils
+from torch._dynamo import convert_frame, exc, symbolic_convert, utils
 from torch._dynamo.eval_frame import set_enable_dynamic
 from torch._dynamo.variables.torch_function import torch_function_mode_stack_state_mgr
 from torch.fx import GraphModule
@@ -72,6 +72,7 @@ def trace(
     function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any], dynamic: bool | None
 ) -> Iterator[Trace]:
     """The graph can be compiled inside the block."""
+    _forget_replaced_modules(function.__globals__)
     with contextlib.ExitStack() as stack:
         stack.enter_context(utils.get_metrics_context())
         stack.enter_context(utils.dynamo_timed("cache_compile"))
@@ -92,6 +93,14 @@ def trace(
         inputs = zip(graph.graph_module.graph.find_nodes(op="placeholder"), graph.example_inputs, strict=True)
         sources = [node._dynamo_source for node, value in inputs if isinstance(value, torch.Tensor)]
         yield Trace(frame, graph.graph_module, graph.example_inputs, sources, result.output_graph, result.traced_code)
+
+
+def _forget_replaced_modules(scope: dict[str, Any]) -> None:
+    """Or a module that was imported anew is traced with its old globals."""
+    symbolic_convert._import_module.cache_clear()
+    for name, module in list(scope.items()):
+        if name.startswith("__import_") and isinstance(module, types.ModuleType):
+            scope[name] = sys.modules.get(module.__name__, module)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,97 @@
+"""A fused RMSNorm against eager, and a Llama's warm start against its cold one. It needs transformers."""
+
+import multiprocessing
+import runpy
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.console import Console
+from rich.table import Table
+
+import ascendc
+import ascendc.npu
+
+ROUNDS, WARM_STARTS, TOKENS = 15, 3, 24
+LLAMA = Path(__file__).parents[1] / "samples" / "llama.py"
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    torch.npu.synchronize()
+    return time.perf_counter() - start
+
+
+def in_turns(*actions: Callable[[], object]) -> list[float]:
+    """The median time of each, after two calls that compile and capture."""
+    rounds = [[seconds_of(action) for action in actions] for _ in range(2 + ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds[2:], strict=True)]
+
+
+def rms_norm_times() -> list[float]:
+    ascendc.compat.enable()
+    from mindiesd.compilation import MindieSDBackend
+
+    def norm(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.rms_norm(x, (128,), weight, 1e-6)
+
+    x, weight = (torch.randn(shape, device="npu").bfloat16() for shape in ((1, 4096, 24, 128), (128,)))
+    backend = MindieSDBackend()
+    fused = torch.compile(norm, backend=backend)
+    times = in_turns(lambda: norm(x, weight), lambda: fused(x, weight))
+    assert backend.fused == {"rms_norm": 1}
+    return times
+
+
+def load_llama() -> tuple[Callable[[], Any], torch.Tensor]:
+    """Gives a maker of decoders, and a prompt."""
+    sample = runpy.run_path(str(LLAMA))
+    model = sample["AutoModelForCausalLM"].from_pretrained(sample["MODEL"], dtype=torch.float32).to("npu")
+    return lambda: sample["Decoder"](model, 16 + TOKENS), torch.arange(100, 116, device="npu")[None]
+
+
+def first_token_time(cache_dir: str) -> float:
+    make_decoder, prompt = load_llama()
+    decoder, cache_compile = make_decoder(), ascendc.cache_compile
+    return seconds_of(lambda: cache_compile(decoder, dynamic=False, cache_dir=cache_dir)(prompt))
+
+
+@torch.no_grad()
+def next_token_times(cache_dir: str) -> list[float]:
+    make_decoder, prompt = load_llama()
+    eager, token = make_decoder(), prompt[:, :1].clone()
+    compiled = torch.compile(make_decoder(), backend="npugraph_ex", dynamic=False)
+    cached = ascendc.cache_compile(make_decoder(), dynamic=False, cache_dir=cache_dir)
+    return in_turns(lambda: eager(token), lambda: compiled(token), lambda: cached(token))
+
+
+def in_a_new_process(function: Callable[[str], Any], cache_dir: str) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, cache_dir).result()
+
+
+def main() -> None:
+    table = Table("Subject", "Time", "Peer", "Time", "Speed-up")
+
+    def add(subject: str, own: float, peer: str, theirs: float) -> None:
+        table.add_row(subject, f"{own * 1e3:,.1f} ms", peer, f"{theirs * 1e3:,.1f} ms", f"{theirs / own:.2f}x")
+
+    eager, fused = rms_norm_times()
+    add("RMSNorm, MindieSDBackend", fused, "eager", eager)
+    with tempfile.TemporaryDirectory() as cache_dir:
+        cold, *warm = (in_a_new_process(first_token_time, cache_dir) for _ in range(1 + WARM_STARTS))
+        add("first token, warm", statistics.median(warm), "cold", cold)
+        eager, compiled, cached = in_a_new_process(next_token_times, cache_dir)
+    add("next token, npugraph_ex", compiled, "eager", eager)
+    add("next token, cache_compile", cached, "eager", eager)
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    main()
