@@ -4,6 +4,8 @@ import re
 import shlex
 import sys
 
+import pytest
+
 from support import REPOSITORY, ascendc_command, code_blocks, install, run_command, run_python
 
 DOCS = REPOSITORY / "docs"
@@ -46,3 +48,10 @@ def test_the_tutorial(tmp_path):
                 assert words[must_fail] == "ascendc"
                 outputs.append(ascendc_command(*words[must_fail + 1 :], cwd=folder, status=must_fail))
     assert re.search(r"gradients +\d+ ok", outputs[-1])
+
+
+@pytest.mark.parametrize(("page", "first_block"), [("compile.md", 1), ("compile-cache.md", 0), ("graph-updates.md", 0)])
+def test_the_examples_of_a_page(page, first_block, tmp_path):
+    example = "\n".join(code_blocks(DOCS / page, "python")[first_block:])
+    assert "assert" in example
+    run_python(example, cwd=tmp_path)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ascendc
-from support import REPOSITORY
+from support import ASCENDC, REPOSITORY, run_python
 
 transformers = pytest.importorskip("transformers", "5.27")
 
@@ -48,3 +48,7 @@ def test_a_warm_start_only_captures(decode, tmp_path):
         found, counts = decode("npu", lambda it: ascendc.cache_compile(it, cache_dir=tmp_path))
         assert found == expected
     assert counts == {"cache_hits": 2, "captured_graphs": 2}
+
+
+def test_transformers_imports_beside_our_torch_npu():
+    run_python("import torch_npu; from transformers import LlamaForCausalLM", launcher=[*ASCENDC, "run"])

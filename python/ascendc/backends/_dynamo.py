@@ -111,14 +111,14 @@ def compile_through_aten(
     """Runs AOTAutograd, and compiles the forward graph and, if there is one, the backward graph."""
     from torch._dynamo.backends.common import aot_autograd
 
-    sources = [getattr(it, "_dynamo_source", None) for it in module.graph.find_nodes(op="placeholder")]
+    sources: list[Any] = [getattr(it, "_dynamo_source", None) for it in module.graph.find_nodes(op="placeholder")]
 
     def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Boxed:
         role = current_role(graph)
         origins = enumerate(origins_of_inputs(graph))
         names = {
             index: in_words(sources[at].name) for index, at in origins if at is not None and sources[at] is not None
-        }  # type: ignore[union-attr]
+        }
         is_whole = role.is_whole and origins_of_inputs(graph) == list(range(len(sources)))
         return boxed(compile_graph(graph, inputs, dataclasses.replace(role, input_names=names, is_whole=is_whole)))
 

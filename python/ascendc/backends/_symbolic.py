@@ -108,7 +108,7 @@ def same_place(first: torch.Tensor, second: torch.Tensor) -> bool:
 def memory_order(tensor: torch.Tensor) -> list[int]:
     """Its dimensions, outermost first."""
 
-    def traced(size: Size) -> float:
+    def traced(size: Any) -> float:
         return size if isinstance(size, int) else size.node.hint if size.node.hint is not None else float("inf")
 
     spread = [dim for dim in range(tensor.dim()) if traced(tensor.shape[dim]) != 1]

@@ -83,7 +83,7 @@ def trace(
         with _collecting_additions(function.__globals__) as added, torch_function_mode_stack_state_mgr:
             captured = convert_frame.fullgraph_capture(function, tuple(args), dict(kwargs))
         result, graph = captured.graph_capture_output, captured.backend_input
-        frame = _frame_of(result, added, graph and graph.backend_id)
+        frame = _frame_of(result, added, graph.backend_id if graph else None)
         if graph is None:
             yield Trace(frame, None, [], [], result.output_graph, result.traced_code)
             return

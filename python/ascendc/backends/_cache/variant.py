@@ -59,7 +59,7 @@ class BoundVariant:
     def start(self) -> Callable[..., Any]:
         if self.run is None:
             program = self._variant.program
-            kernel = program and _pipeline.start(program, self._options, DebugFolder())
+            kernel = None if program is None else _pipeline.start(program, self._options, DebugFolder())
             self.run = self._variant.frame.bind(self._function, kernel)
         return self.run
 

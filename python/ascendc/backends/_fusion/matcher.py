@@ -57,7 +57,8 @@ class Wildcard(matching.CallFunction):
     def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
         if not self._match_fns(node) or not self._match_users(node, ctx):
             return matching.FailedMatch("{} is another op, or has other users", node)
-        if found := ctx.match(self.args[0], node.args[0]):  # type: ignore[arg-type]
+        found = ctx.match(self.args[0], node.args[0])
+        if isinstance(found, Match):
             found.nodes.append(node)
         return found
 
@@ -155,9 +156,11 @@ def _roots(pattern: Pattern) -> Iterator[Pattern]:
 class Replacement:
     """A pattern and its replacement, both traced from functions."""
 
-    def __init__(self, search_fn: Any, replace_fn: Any, example_inputs: Sequence[Any], trace: Any, **more: Any) -> None:
+    def __init__(self, search_fn: Any, replace_fn: Any, example_inputs: list[Any], trace: Any, **more: Any) -> None:
         self._table = matching.PatternMatcherPass()
-        self.pattern = matching.register_replacement(search_fn, replace_fn, example_inputs, trace, self._table, **more)
+        self.pattern: Any = matching.register_replacement(
+            search_fn, replace_fn, example_inputs, trace, self._table, **more
+        )
 
     def apply(self, module: GraphModule) -> int:
         count = self._table.apply(module.graph)

@@ -50,7 +50,7 @@ def _fuse_rms_norm(
         _, shape, weight, eps = whole.args
         dims, eps = len(shape), torch.finfo(torch.float32).eps if eps is None else eps
     else:
-        _, reduced, keeps_dims, *_ = *mean.args, False
+        reduced, keeps_dims = mean.args[1], len(mean.args) > 2 and mean.args[2]
         dims = len(reduced or ())
         is_trailing = rank > 0 and sorted(dim % rank for dim in reduced or ()) == list(range(rank - dims, rank))
         if not dims or not is_trailing or not keeps_dims or mean.kwargs.get("dtype") not in (None, torch.float32):

@@ -25,8 +25,11 @@ def optimize(
             observe(name)
 
     def run_custom(name: str) -> None:
-        custom = getattr(options, name)
-        run(name, custom, lambda: (custom(module, examples, options), _analysis.propagate_values(module)))
+        def rewrite() -> None:
+            getattr(options, name)(module, examples, options)
+            _analysis.propagate_values(module)
+
+        run(name, getattr(options, name), rewrite)
 
     def fuse_patterns() -> None:
         from ascendc.backends._fusion.fuse import fuse  # Here, because torch's matcher takes a second to import.

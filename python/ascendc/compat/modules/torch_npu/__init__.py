@@ -3,6 +3,7 @@
 import importlib
 import sys
 from types import ModuleType
+from typing import NoReturn
 
 import torch
 
@@ -18,6 +19,14 @@ globals().update({name: getattr(torch.ops.npu, name) for name in _ops.NAMES})
 # Registered under these names too, so that `import torch_npu.npu.amp` does not run them a second time.
 for _name in ("", ".amp", ".config", ".graphs", ".memory", ".random", ".streams"):
     sys.modules[f"{__name__}.npu{_name}"] = sys.modules[f"{npu.__name__}{_name}"]
+
+
+def npu_fusion_attention(*args: object, **kwargs: object) -> NoReturn:
+    """transformers imports this name whenever it finds a torch_npu, whichever attention it then uses."""
+    raise NotImplementedError(
+        "ascendc-ops has no npu_fusion_attention. Use torch.nn.functional.scaled_dot_product_attention, which in "
+        'transformers is attn_implementation="sdpa".'
+    )
 
 
 def _mark_step_begin() -> None:

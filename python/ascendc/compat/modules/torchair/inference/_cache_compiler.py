@@ -130,7 +130,7 @@ def cache_compile(
         config = backend.keywords["compiler_config"]
         custom_decompositions = {**backend.keywords.get("decompositions", {}), **(custom_decompositions or {})}
     config = CompilerConfig() if config is None else config
-    ranks = {"global_rank": global_rank, "tp_rank": tp_rank, "pp_rank": pp_rank}
+    ranks: dict[str, Any] = {"global_rank": global_rank, "tp_rank": tp_rank, "pp_rank": pp_rank}
     locate = functools.partial(_locate, config=config, cache_dir=cache_dir, ge_cache=ge_cache, **ranks)
     return _CachedMethod(func, dynamic, options_of(config, custom_decompositions), locate)
 
