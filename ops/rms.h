@@ -40,10 +40,11 @@ class RmsNorm {
 
     const bool writes_rstd = tile.column == 0;
     const LocalTensor<float> rstd = writes_rstd ? NextRstd() : LocalTensor<float>();
+    float scales[kMaxRows];  // All first, so that no row waits for its own division and root.
+    for (uint32_t row = 0; row < tile.rows; ++row) scales[row] = 1 / sqrt(squares_.Of(row) / width_ + eps_);
     for (uint32_t row = 0; row < tile.rows; ++row) {
-      const float scale = 1 / sqrt(squares_.Of(row) / width_ + eps_);
-      if (writes_rstd) rstd.SetValue(row, scale);
-      Muls(y[row * tile.pitch], x[row * tile.pitch], scale, tile.width);
+      if (writes_rstd) rstd.SetValue(row, scales[row]);
+      Muls(y[row * tile.pitch], x[row * tile.pitch], scales[row], tile.width);
     }
     if (writes_rstd) StoreRstd(tile);
     x_.Finish(tile);

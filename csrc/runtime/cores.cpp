@@ -19,7 +19,7 @@ namespace {
 // Below this much data, waking other threads costs more than it saves.
 constexpr uint64_t kTinyBytes = 128 << 10;
 // From here on, a result is unlikely to be in a cache when the next op reads it.
-constexpr uint64_t kStreamingBytes = 64 << 20;
+constexpr uint64_t kStreamingBytes = 32 << 20;
 
 std::atomic<int (*)()> thread_count_source{[] { return static_cast<int>(std::thread::hardware_concurrency()); }};
 

@@ -7,8 +7,8 @@ import torch
 
 from ascendc import _engine, _runtime
 
-# A kernel's few live tiles should stay in the L1 cache.
-_HOST_TILE_BYTES = 4096
+# Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the call.
+_HOST_TILE_BYTES = 8192
 # On the chip, ten such buffers fit in UB.
 _CHIP_TILE_BYTES = 16384
 
