@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 from torch._dynamo.utils import counters
+from torch.utils.checkpoint import checkpoint
 
 import ascendc_ops  # noqa: F401
 from backends.compiling import captures, compiled, randn
@@ -218,6 +219,24 @@ def test_each_name_captures_forward_and_backward(backend):
             optimizer.step()
     torch.testing.assert_close(model.state_dict(), eager.state_dict())
     assert captures() == 2
+
+
+def test_a_checkpoint_with_dropout():
+    def work(x):
+        return checkpoint(lambda it: nn.functional.dropout(it) * it, x, use_reentrant=False)
+
+    x = randn(64).requires_grad_()
+    with pytest.warns(UserWarning, match="without capturing"):
+        (gradient,) = torch.autograd.grad((y := compiled(work)(x)).sum(), x)
+    torch.testing.assert_close(gradient, 2 * y / x)
+
+
+def test_a_compiled_function_in_a_graph_that_can_be_updated():
+    function, x = compiled(lambda x: nn.functional.gelu(x)), randn(4)
+    graph, y = capture(lambda: function(x), auto_dispatch_capture=True)
+    graph.replay()
+    torch.testing.assert_close(y, nn.functional.gelu(x))
+    assert "ascendc_gelu" in str(graph.explain())
 
 
 def test_streams_and_scopes_are_traced():

@@ -110,10 +110,35 @@ def test_random_programs_of_views_and_writes_equal_eager(data):
     scope = {"torch": torch, "ops": ops}
     exec("def work(x, y, slots):\n " + "\n ".join([*lines, f"return [{', '.join(results)}]"]), scope)
     function, slots = compiled(scope["work"], dynamic=False), torch.tensor([3, 0], device="npu")
-    given, copies = zip(*((it, it.clone()) for it in (randn(4, 4), randn(4, 4))), strict=True)
+    given, copies = zip(*((it, it.clone()) for it in (randn(3, 4, 4)[1], randn(4, 4).t())), strict=True)
     for _ in range(2):
         found, expected = function(*given, slots), scope["work"](*copies, slots)
         torch.testing.assert_close((found, given), (expected, copies))
     for result in (*found, *expected):  # What aliases in eager must alias here, and nothing else.
         result.add_(1)
     torch.testing.assert_close((found, given), (expected, copies))
+
+
+@pytest.mark.parametrize("dynamic", [True, False])
+@pytest.mark.parametrize("options", [{}, {"input_inplace_pass": False, "inplace_pass": False}])
+def test_several_writes_to_a_cache_that_starts_within_its_storage(dynamic, options):
+    def write(keys, slots, layer):
+        ops.ascendc_cache_write(keys, slots, layer[0])
+        ops.ascendc_cache_write(keys * 2, slots, layer[1])
+
+    function, slots = compiled(write, dynamic=dynamic, options=options), torch.tensor([0, 2], device="npu")
+    found, expected = (torch.zeros(4, 2, 6, 8, device="npu") for _ in range(2))
+    for layer in (1, 0, 3):
+        keys = randn(2, 8)
+        function(keys, slots, found[layer]), write(keys, slots, expected[layer])
+    assert torch.equal(found, expected)
+
+
+def test_what_another_library_returns_is_not_overwritten():
+    table = torch.ones(4, device="npu")
+    with torch.library._scoped_library("pass_tests", "FRAGMENT") as library:
+        library.define("table(Tensor x) -> Tensor")
+        library.impl("table", lambda x: table, "PrivateUse1")
+        library.impl("table", torch.empty_like, "Meta")
+        function = compiled(lambda x: torch.ops.pass_tests.table(x) * 2)
+        assert [function(randn(4)).tolist() for _ in range(2)] == [[2] * 4] * 2

@@ -45,10 +45,16 @@ def source_of(node: Node) -> Node | None:
     return next(iter(written_arguments(node)), None) if returns_argument else None
 
 
-def root_of(node: Node) -> Node:
+def sources_of(node: Node) -> Iterator[Node]:
+    """The node, its source, that one's source, and so on."""
+    yield node
     while source := source_of(node):
-        node = source
-    return node
+        yield (node := source)
+
+
+def root_of(node: Node) -> Node:
+    *_, root = sources_of(node)
+    return root
 
 
 def aliases_of(root: Node) -> list[Node]:
@@ -73,8 +79,13 @@ def is_returned(root: Node) -> bool:
 
 def is_addressed_from_its_start(root: Node) -> bool:
     """Whether it matters where in its storage the tensor lies."""
-    users = (user for alias in aliases_of(root) for user in alias.users if not user.meta.get("is_relative"))
-    return any("as_strided" in str(user.target) for user in users)
+    return any(counts_from_the_storage(user) for alias in aliases_of(root) for user in alias.users)
+
+
+def counts_from_the_storage(node: Node) -> bool:
+    """Whether the op takes offsets that do: the as_strided family, and torch's wrapper of a mutating custom op."""
+    name = getattr(node.target, "__name__", "")
+    return name.startswith(("as_strided", "auto_functionalized")) and not node.meta.get("is_relative")
 
 
 def mutated_inputs(graph: Graph) -> list[int]:

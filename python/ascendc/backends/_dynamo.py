@@ -22,7 +22,7 @@ class Role:
     static_inputs: frozenset[int] = frozenset()  # Parameters and buffers.
     outputs_aliasing_inputs: frozenset[int] = frozenset()
     mutates_inputs: bool = False
-    is_whole: bool = False  # Whether the graph is all there is to a call, with nothing left to AOTAutograd's wrappers.
+    is_whole: bool = False  # Whether the graph is all there is to a call, given `as_aot_runs_it`.
     input_names: Mapping[int, str] = dataclasses.field(default_factory=dict)
 
 
@@ -151,6 +151,17 @@ def current_role(graph: GraphModule) -> Role:
     return Role(stage, frozenset(facts.static_input_indices), frozenset(aliases), mutates, is_whole)
 
 
+def as_aot_runs_it(kernel: Callable[..., Any], mutated_inputs: Sequence[int]) -> Callable[..., Any]:
+    """What AOTAutograd's wrapper does around a whole graph, for a caller that goes without."""
+
+    def call(*inputs: Any) -> Any:
+        torch.autograd.graph.increment_version([inputs[index] for index in mutated_inputs])
+        with torch._C._DisableAutocast():  # The graph holds its casts.
+            return kernel(*inputs)
+
+    return call
+
+
 def origins_of_inputs(graph: GraphModule) -> list[int | None]:
     """For each input of an ATen graph, which input of Dynamo's graph it is, if it is one."""
     descriptions = [node.meta.get("desc") for node in graph.graph.find_nodes(op="placeholder")]
@@ -210,11 +221,3 @@ def signature_of(overload: Any) -> list[tuple[str, str]]:
 
 def out_arguments(overload: Any) -> list[str]:
     return [it.name for it in overload._schema.arguments if it.is_out]
-
-
-def python_kernels_of(overload: Any) -> list[Any]:
-    """Those that decide what a trace makes of the op, as far as torch keeps them."""
-    definition = torch._library.custom_ops.OPDEFS.get(overload.name())
-    fake = torch._library.simple_registry.singleton.find(overload.name()).fake_impl.kernel
-    found = [getattr(definition, "_abstract_fn", None), fake and fake.func, *overload.py_kernels.values()]
-    return [function for function in found if function is not None]

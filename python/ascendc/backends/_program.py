@@ -5,7 +5,7 @@ import itertools
 import linecache
 import operator
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -32,6 +32,7 @@ class Program:
     mutated_inputs: list[int]
     fixed_shape_inputs: list[int]
     reads_storage_offsets: bool
+    rebuilds_all_views: bool  # Of inputs, among the outputs.
     uses_the_npu: bool
     obstacle_to_capture: str | None
     is_inference: bool
@@ -51,7 +52,7 @@ class Program:
 def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
     """Takes the outputs that are views of inputs out of the graph."""
     graph = module.graph
-    wrapper = _Wrapper(module)
+    wrapper = _Wrapper(module, role.outputs_aliasing_inputs)
     graph.find_nodes(op="output")[0].args = (tuple(wrapper.computed),)
     graph.eliminate_dead_code()
     inputs = graph.find_nodes(op="placeholder")
@@ -69,11 +70,8 @@ def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
         fixed_shape_inputs=[
             index for index, it in enumerate(values) if isinstance(it, torch.Tensor) and _symbolic.is_concrete(it)
         ],
-        reads_storage_offsets=any(
-            "as_strided" in str(node.target) or "auto_functionalized" in str(node.target)
-            for node in graph.nodes
-            if not node.meta.get("is_relative")
-        ),
+        reads_storage_offsets=any(map(_aliasing.counts_from_the_storage, graph.nodes)),
+        rebuilds_all_views=wrapper.rebuilds_all_views,
         uses_the_npu=_analysis.uses_the_npu(module),
         obstacle_to_capture=_analysis.obstacle_to_capture(module),
         is_inference=role.stage == "inference",
@@ -84,10 +82,18 @@ def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
 class _Wrapper:
     """A view of an input must alias the caller's tensor, and not a capture's copy of it."""
 
-    def __init__(self, module: GraphModule) -> None:
+    def __init__(self, module: GraphModule, aliasing_outputs: Collection[int]) -> None:
         self._positions = {node: index for index, node in enumerate(module.graph.find_nodes(op="placeholder"))}
         self.computed: list[Node] = []
-        outputs = [self._spell(output) for output in _dynamo.outputs_of(module)]
+        # A view of a mutated input was traced as one of its new value, which is then copied back.
+        copied_back = {
+            it.args[1]: self._positions[it.args[0]] for it in module.graph.nodes if _aliasing.is_write_back(it)
+        }
+        outputs = [
+            self._spell(output, {**self._positions, **copied_back} if index in aliasing_outputs else self._positions)
+            for index, output in enumerate(_dynamo.outputs_of(module))
+        ]
+        self.rebuilds_all_views = not any(outputs[index].startswith("graph_outputs") for index in aliasing_outputs)
         lines = [
             "graph_outputs = run(args)",
             f"fx_outputs = [None] * {len(outputs)}",
@@ -96,23 +102,24 @@ class _Wrapper:
         ]
         self.source = "def kernel(*args):\n" + "".join(f"    {line}\n" for line in lines)
 
-    def _spell(self, value: Any) -> str:
+    def _spell(self, value: Any, inputs: Mapping[Any, int]) -> str:
+        """`inputs` are the nodes that stand for the caller's tensors."""
         if isinstance(value, list | tuple):
-            return f"[{', '.join(map(self._spell, value))}]"
+            return f"[{', '.join(self._spell(item, inputs) for item in value)}]"
         if not isinstance(value, Node):
             return repr(value)
-        if value in self._positions:
-            return f"args[{self._positions[value]}]"
-        if _aliasing.root_of(value) not in self._positions:
+        if value in inputs:
+            return f"args[{inputs[value]}]"
+        if not any(source in inputs for source in _aliasing.sources_of(value)):
             if value not in self.computed:
                 self.computed.append(value)
             return f"graph_outputs[{self.computed.index(value)}]"
         if not _aliasing.is_view(value):  # An in-place op, which returns its argument.
-            return self._spell(_aliasing.source_of(value))
-        return self._spell_call(value.target, value.args, value.kwargs)
+            return self._spell(_aliasing.source_of(value), inputs)
+        keywords = (f"{name}={self._spell(item, inputs)}" for name, item in value.kwargs.items())
+        return self._spell_call(value.target, [*(self._spell(item, inputs) for item in value.args), *keywords])
 
-    def _spell_call(self, target: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
-        words = [*map(self._spell, args), *(f"{name}={self._spell(value)}" for name, value in kwargs.items())]
+    def _spell_call(self, target: Any, words: Sequence[str]) -> str:
         if target is operator.getitem:
             return f"{words[0]}[{words[1]}]"
         # Where torch has a function for it, that is several times as quick to call.

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch.fx import GraphModule
 
-from ascendc.backends import _dynamo
+from ascendc.backends import _checkpointing, _dynamo
 from ascendc.backends._options import Options
 from ascendc.npu import streams
 from ascendc.npu._import_hook import when_imported
@@ -31,6 +31,7 @@ def _register(name: str, **defaults: Any) -> None:
 _register("npugraph_ex")
 _register("npu")
 _register("npugraphs", pattern_fusion_pass=False)
+_checkpointing.support_random_ops()
 _dynamo.never_compile_alone(
     streams.Stream.__new__,
     streams.Event.__new__,

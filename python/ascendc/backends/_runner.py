@@ -95,7 +95,7 @@ class GraphRunner:
         if value.device.type != "npu":
             return repr(value.item())
         offset = value.storage_offset() if self._program.reads_storage_offsets else 0
-        return value.shape, value.stride(), offset
+        return value.shape, value.stride(), offset, value.dtype
 
     def _account_for(self, key: _Key, places: list[int], old_places: list[int] | None) -> None:
         _report.count("captured_graphs", old_places is None)
@@ -134,5 +134,5 @@ class GraphRunner:
 def _in_words(description: Any) -> str:
     if not isinstance(description, tuple):
         return str(description)
-    shape, strides, offset = description
+    shape, strides, offset, _ = description
     return f"shape {tuple(shape)} with strides {strides}" + (f" at offset {offset}" if offset else "")

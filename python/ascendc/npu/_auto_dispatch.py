@@ -27,6 +27,11 @@ class GraphDispatchMode(TorchDispatchMode):
         self._capture_id, self._device = capture_id, _runtime.current_device()
         self._calls: list[WrappedCall] = []
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Or Dynamo would skip every compiled function. The mode sees the ops that those run."""
+        return True
+
     @property
     def update_stream(self) -> streams.Stream:
         """One for all of a device's graphs, to wait on after an update. It never has work pending."""

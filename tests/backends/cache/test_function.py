@@ -204,3 +204,37 @@ def test_wrong_arguments():
         ascendc.cache_compile(3)
     with pytest.raises(ValueError, match="Invalid option"):
         ascendc.cache_compile(print, options={"fast": True})
+
+
+def test_a_region_without_autocast_stays_so(cached):
+    def work(x):
+        with torch.autocast("npu", enabled=False):
+            return x @ x
+
+    x = randn(4, 4)
+    with torch.autocast("npu", torch.bfloat16):
+        torch.testing.assert_close(cached(work)(x), work(x))
+
+
+@pytest.mark.parametrize("options", [{}, {"input_inplace_pass": False}])
+def test_a_view_of_a_mutated_input_aliases_it(cached, options):
+    cache, x = randn(4, 4).t(), randn(4, 4)
+    row = cached(lambda cache, x: cache.masked_fill_(x > 0, 1.0)[1], options=options)(cache, x)
+    assert (row.data_ptr(), row.stride()) == (cache[1].data_ptr(), cache[1].stride())
+
+
+def test_autograd_notices_a_replayed_mutation(cached):
+    step, counter, weight = cached(lambda it: it.add_(1)), randn(2), randn(2).requires_grad_()
+    step(counter)
+    loss = (weight * counter).sum()
+    step(counter)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_closure_with_a_variable_that_is_bound_later(cached):
+    def work(x, is_late=False):
+        return x + later if is_late else x + 1
+
+    assert cached(work)(torch.ones(1)).item() == 2
+    later = 5

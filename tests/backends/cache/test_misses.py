@@ -185,3 +185,35 @@ def test_a_changed_op(cached):
     reason, result = reason_for_compiling(cached(work), x)
     assert "the code of the op cache_tests.widen has changed" in reason
     torch.testing.assert_close(result, x * 3)
+
+
+EDITS = {
+    "a dataclass's default": "@dataclasses.dataclass\nclass Config:\n k: int = 2|3\ndef f(x): return x * Config().k",
+    "functions that share code": "pool = torch.nn.functional.max_pool1d|torch.nn.functional.max_pool2d\n"
+    "def f(x): return pool(x[None], 2)",
+    "a tensor's method": "act = torch.Tensor.relu|torch.Tensor.tanh\ndef f(x): return act(x)",
+    "a shadowed builtin": "other|abs = torch.neg\ndef f(x): return abs(x)",
+    "a base class": "class A: pass\nclass B( A|object ): pass\nb = B()\ndef f(x): return x * (2 + isinstance(b, A))",
+    "an untraced function's helper": "def h(x): return x * 2|3\n@torch.compiler.allow_in_graph\ndef g(x): return h(x)\n"
+    "def f(x): return g(x)",
+    "the environment": "os.environ['CACHE_TESTS'] = '2'|'3'\ndef f(x): return x * int(os.getenv('CACHE_TESTS'))",
+    "a composite kernel": "library.impl('op', lambda x: x * 2|3 , 'CompositeImplicitAutograd')\n"
+    "def f(x): return torch.ops.edited.op(x)",
+    "a Meta kernel": "for key in ('Meta', 'PrivateUse1'): library.impl('op', lambda x: x[: 2|3 ].clone(), key)\n"
+    "def f(x): return x * len(torch.ops.edited.op(x))",
+}
+
+
+@pytest.mark.parametrize("source", EDITS.values(), ids=EDITS)
+def test_an_edit_that_dynamo_has_no_guard_for(cached, edit, monkeypatch, source):
+    monkeypatch.setenv("CACHE_TESTS", "")
+    header = "import dataclasses, os, torch\nlibrary = torch.library.Library('edited', 'FRAGMENT')\n"
+    header += "library.define('op(Tensor x) -> Tensor')\n"
+    x = randn(4, 4)
+    for side in (r"\1", r"\2", r"\2"):
+        module = edit(header + re.sub(r"(\S+)\|(\S+)", side, source))
+        try:
+            torch.testing.assert_close(cached(module.f, dynamic=False)(x), module.f(x))
+        finally:
+            module.library._destroy()
+    assert (count("cache_hits"), count("cache_misses")) == (1, 2)

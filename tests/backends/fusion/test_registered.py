@@ -88,3 +88,18 @@ def test_a_replacement_with_other_strides_leaves_later_views_right():
     found = compiled(lambda x: softmax(x.transpose(0, 1)).transpose(0, 1).view(20, 6) + 1)(x)
     torch.testing.assert_close(found, x.softmax(-1).view(20, 6) + 1)
     assert fused() == {"softmax": 1}
+
+
+def test_other_keywords_and_other_devices_do_not_match():
+    gelu = torch.nn.functional.gelu
+    register_replacement(lambda a, b: gelu(a) + b, lambda a, b: ops.ascendc_add(gelu(a), b), [randn(3), randn(3)])
+    for function, device in [
+        (lambda a, b: gelu(a, approximate="tanh") + b, "npu"),
+        (lambda a, b: torch.add(gelu(a), b, alpha=3), "npu"),
+        (lambda a, b: gelu(a) + b, "cpu"),
+        (lambda a, b: gelu(a, approximate="none") + b, "npu"),
+    ]:
+        assert "lambda" not in fused()
+        inputs = randn(5).to(device), randn(5).to(device)
+        torch.testing.assert_close(compiled(function)(*inputs), function(*inputs))
+    assert fused()["lambda"] == 1

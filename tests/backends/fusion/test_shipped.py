@@ -48,6 +48,18 @@ def rotary_interleaved(x, cos, sin):
     return (wide(x) * cos + wide(torch.stack([-odd, even], dim=-1).flatten(-2)) * sin).to(x.dtype)
 
 
+def rotary_by_parts(x, cos, sin, is_interleaved=False):
+    first, second = (x[..., ::2], x[..., 1::2]) if is_interleaved else x.chunk(2, -1)
+    parts = first * cos - second * sin, second * cos + first * sin
+    return torch.stack(parts, -1).flatten(-2) if is_interleaved else torch.cat(parts, -1)
+
+
+def add_rms_norm_in_float32(x, residual, weight):
+    total = wide(x) + wide(residual)
+    residual = total.to(x.dtype)
+    return (total * torch.rsqrt(total.pow(2).mean(-1, keepdim=True) + 0.02)).to(x.dtype) * weight, residual
+
+
 def adaln(x, scale, shift):
     return F.layer_norm(x, x.shape[-1:], eps=0.01) * (1 + scale[:, None]) + shift[:, None]
 
@@ -61,6 +73,8 @@ FUSIONS = {
     "F.rms_norm": ("rms_norm", rms_norm, X, ROW),
     "Hugging Face's norm": ("rms_norm", hugging_face_norm, X, ROW),
     "add and norm": ("add_rms_norm", add_rms_norm, X, X, ROW),
+    "vLLM's add and norm": ("add_rms_norm", add_rms_norm_in_float32, X, X, ROW),
+    "vLLM's rotary": ("rotary_mul", rotary_by_parts, X, (5, 12), (5, 12)),
     "swiglu of halves": ("swiglu", swiglu, X),
     "swiglu of two tensors": ("swiglu", lambda gate, up: F.silu(gate) * up, X, X),
     "rotary, half": ("rotary_mul", rotary_half, X, TABLE, TABLE),
@@ -81,6 +95,7 @@ OTHER_FORMS = {
     "two linear layers": ("swiglu", lambda x, a, b: F.silu(F.linear(x, a / 5)) * F.linear(x, b / 5), X, TABLE, TABLE),
     "swapped halves": ("swiglu", lambda x: F.silu(x[..., 12:]) * x[..., :12], X),
     "spelt-out gelu": ("gelu", spelt_out_gelu, X),
+    "vLLM's interleaved rotary": ("rotary_mul", lambda *it: rotary_by_parts(*it, True), X, (5, 12), (5, 12)),
     "sigmoid gelu": ("gelu", lambda x: x * torch.sigmoid(1.702 * x), X),
     "gelu of a scalar": ("gelu", lambda x: F.gelu(x), ()),
 }

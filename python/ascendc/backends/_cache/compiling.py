@@ -10,7 +10,7 @@ import torch
 from torch.fx import GraphModule
 
 from ascendc.backends import _dynamo, _report
-from ascendc.backends._cache import entry, environment, tracing
+from ascendc.backends._cache import entry, environment, ops, tracing
 from ascendc.backends._cache.guards import Scope
 from ascendc.backends._cache.observing import Observer, UnportableError
 from ascendc.backends._cache.variant import BoundVariant, Variant
@@ -42,7 +42,7 @@ class CacheBackend:
             _dynamo.compile_through_aten(module, self.real_inputs, keep, self.options.decompositions)
         except Exception as error:
             raise tracing.backend_failure(type(self), error) from error
-        if not programs:
+        if not programs or not programs[0].rebuilds_all_views:
             raise UnportableError(
                 "it has side effects on the host, takes a tensor subclass, changes the shape of an input or mutates "
                 "inputs that overlap"
@@ -66,7 +66,7 @@ class Saver:
     def __call__(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> BoundVariant:
         """Nothing of the call runs yet."""
         variant, inputs = self._compile(args, kwargs, arguments)
-        described = {**environment.of_function(self.function, self.options), **environment.of_ops(variant.ops)}
+        described = {**environment.of_function(self.function, self.options), **variant.describe_ops()}
         bound = BoundVariant(variant, self.function, self.options, described)
         if not bound.serves(arguments):
             raise UnportableError(f"its trace does not fit its own call: {bound.explain(arguments).reason}")
@@ -79,16 +79,20 @@ class Saver:
     def _compile(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> tuple[Variant, list[str]]:
         with tracing.trace(self.function, args, kwargs, self.dynamic) as trace:
             observer = Observer(arguments, {**self.function.__globals__, **trace.frame.private_globals()})
-            program, ops = None, []
+            program, op_names, op_calls = None, [], []
             if trace.module is not None:
-                as_written = trace.module.code
+                as_written, op_calls = (
+                    [getattr(it, "code", "") for it in trace.module.modules()],
+                    ops.calls_in(trace.module),
+                )
+                observer.note_untraced_functions(trace.module)
                 program = self.backend_type(self.options, trace.example_inputs)(trace.module)
-                ops = environment.ops_named_in(as_written, program.py_code)
+                op_names = ops.named_in(*as_written, program.py_code)
             observer.observe_trace(trace.output, trace.traced_code, self.function.__code__)
             if program is not None and program.mutated_inputs:
                 observer.observe_overlaps(trace.tensor_sources)
         inputs = [] if program is None else _describe_inputs(program, trace.module)  # type: ignore[arg-type]
-        return Variant(trace.frame, program, observer.steps, observer.observations, ops), inputs
+        return Variant(trace.frame, program, observer.steps, observer.observations, op_names, op_calls), inputs
 
     def _store(self, variant: Variant, described: dict[str, str], inputs: list[str]) -> None:
         fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)

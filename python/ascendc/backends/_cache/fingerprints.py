@@ -16,7 +16,7 @@ _NOT_THE_USERS = {"torch", "ascendc", "numpy", *sys.stdlib_module_names}
 
 def portable(value: Any) -> str:
     if isinstance(value, types.CodeType):
-        return f"code {getattr(value, 'co_qualname', value.co_name)} #{_digest(_parts_of(value))}"
+        return f"code {getattr(value, 'co_qualname', value.co_name)} #{digest(_parts_of(value))}"
     if isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
         return portable(value.__code__)
     if isinstance(value, types.ModuleType):
@@ -49,7 +49,7 @@ def _parts_of(code: types.CodeType) -> list[Any]:
     return [code.co_code, handlers, code.co_names, signature, portable(code.co_consts)]
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(repr(value).encode(errors="backslashreplace")).hexdigest()[:12]
 
 
@@ -60,7 +60,7 @@ def with_helpers(*functions: Any) -> str:
         if id(value) not in found:
             found[id(value)] = portable(value)
             queue += _named_by(value)
-    return f"#{_digest(list(found.values()))}"
+    return f"#{digest(list(found.values()))}"
 
 
 def _named_by(value: Any) -> Iterator[Any]:
@@ -73,17 +73,17 @@ def _named_by(value: Any) -> Iterator[Any]:
             call := inspect.getattr_static(type(value), "__call__", None), types.FunctionType
         ):
             yield call
-    elif _is_the_users(value.__module__):
+    elif is_the_users(value.__module__):
         names = sorted({name for code in nested_codes(value.__code__) for name in code.co_names})
         cells = inspect.getclosurevars(value).nonlocals.values() if value.__closure__ else ()
         direct = [*cells, *(value.__globals__[name] for name in names if name in value.__globals__)]
-        modules = [it for it in direct if isinstance(it, types.ModuleType) and _is_the_users(it.__name__)]
+        modules = [it for it in direct if isinstance(it, types.ModuleType) and is_the_users(it.__name__)]
         named = [*direct, *(vars(module)[name] for module in modules for name in names if name in vars(module))]
         yield from (it for it in named if isinstance(it, types.FunctionType | int | float | str | tuple | torch.dtype))
         yield value.__defaults__, value.__kwdefaults__
 
 
-def _is_the_users(module_name: str | None) -> bool:
+def is_the_users(module_name: str | None) -> bool:
     return str(module_name).partition(".")[0] not in _NOT_THE_USERS
 
 
@@ -94,10 +94,10 @@ def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from nested_codes(constant)
 
 
-def codes_of(attribute: Any) -> Iterator[types.CodeType]:
+def functions_of(attribute: Any) -> Iterator[types.FunctionType]:
     """Of a class's attribute, through its decorators."""
     if isinstance(attribute, types.FunctionType):
-        yield attribute.__code__
+        yield attribute
         inner: Iterable[Any] = [vars(attribute).get("__wrapped__")]
     elif isinstance(attribute, property):
         inner = attribute.fget, attribute.fset
@@ -106,4 +106,25 @@ def codes_of(attribute: Any) -> Iterator[types.CodeType]:
     else:
         inner = [attribute.__func__] if isinstance(attribute, staticmethod | classmethod) else []
     for function in filter(None, inner):
-        yield from codes_of(function)
+        yield from functions_of(function)
+
+
+def codes_of(attribute: Any) -> Iterator[types.CodeType]:
+    return (function.__code__ for function in functions_of(attribute))
+
+
+def lineage_of(owner: type) -> str:
+    """Its bases, and the special methods of each, which Python calls without any code naming them."""
+
+    def describe(base: type) -> str:
+        methods = [name for name, it in vars(base).items() if name.startswith("__") and any(functions_of(it))]
+        return f"{base.__qualname__}({', '.join(sorted(methods))})" if is_the_users(base.__module__) else base.__name__
+
+    return ", ".join(map(describe, owner.__mro__))
+
+
+def identity_of(value: Any) -> str:
+    """Which function or class a global is. Dynamo follows the other kinds of value itself."""
+    if isinstance(value, type):
+        return lineage_of(value)
+    return str(getattr(value, "__name__", "")) if inspect.isroutine(value) else ""

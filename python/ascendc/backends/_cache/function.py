@@ -10,7 +10,7 @@ import threading
 import types
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeGuard
 
 import torch
 
@@ -66,9 +66,16 @@ def _path_in(folder: Path | None, function: Callable[..., Any], dynamic: bool | 
     return (folder or default_folder()) / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.zip"
 
 
-def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _call(self: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """The frame that Dynamo traces for a callable that is not a plain function or method."""
-    return function(*args, **kwargs)
+    return self(*args, **kwargs)
+
+
+def _is_its_own_frame(function: object) -> TypeGuard[types.FunctionType]:
+    """Dynamo binds a frame's arguments by its signature, and reads each of its cells."""
+    if not isinstance(function, types.FunctionType) or vars(function).keys() & {"__wrapped__", "__signature__"}:
+        return False
+    return all(cell != types.CellType() for cell in function.__closure__ or ())
 
 
 @dataclasses.dataclass
@@ -99,7 +106,7 @@ class CachedFunction:
         functools.update_wrapper(self, function, updated=())
         self._target, self._dynamic, self._options, self._locate = function, dynamic, options, locate
         plain = function.__func__ if isinstance(function, types.MethodType) else function
-        if isinstance(plain, types.FunctionType) and not vars(plain).keys() & {"__wrapped__", "__signature__"}:
+        if _is_its_own_frame(plain):
             self._function, self._leading = plain, () if plain is function else (function.__self__,)  # type: ignore[attr-defined]
         else:
             self._function, self._leading = _call, (function,)  # type: ignore[assignment]

@@ -4,8 +4,11 @@ Dynamo's own guards compare addresses of classes and functions, and its way of s
 *observation*, a Python expression that is cheap to evaluate, together with the portable description of what it gave.
 """
 
+import ast
 import functools
 import hashlib
+import re
+import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -47,8 +50,27 @@ def _kind(tensor: torch.Tensor) -> tuple[Any, ...]:
     return type(tensor), tensor.dtype, tensor.device, tensor.requires_grad, tensor.is_conj(), tensor.is_neg()
 
 
-def _method(owner: type, name: str) -> list[types.CodeType]:
-    return [code for it in owner.__mro__ if name in vars(it) for code in fingerprints.codes_of(vars(it)[name])]
+def _method(owner: type, name: str) -> list[tuple[Any, ...]]:
+    found = (it for base in owner.__mro__ if name in vars(base) for it in fingerprints.functions_of(vars(base)[name]))
+    return [(it.__code__, it.__defaults__, it.__kwdefaults__) for it in found]
+
+
+# Those that are cached stand for what is edited between processes, and not between calls.
+
+
+@functools.cache
+def _lineage(owner: type) -> str:
+    return fingerprints.lineage_of(owner)
+
+
+@functools.cache
+def _global(module: types.ModuleType, name: str) -> str:
+    return fingerprints.identity_of(vars(module).get(name))
+
+
+@functools.cache
+def _with_helpers(function: types.FunctionType) -> str:
+    return fingerprints.with_helpers(function)
 
 
 @functools.cache
@@ -65,7 +87,11 @@ def _autocast() -> list[tuple[str, torch.dtype]]:
 HELPERS = {
     "autocast": _autocast,
     "file": _file,
+    "global_": _global,
     "kind": _kind,
+    "lineage": _lineage,
+    "modules": sys.modules,
+    "with_helpers": _with_helpers,
     "layout": _layout,
     "method": _method,
     "overlaps": overlaps,
@@ -125,14 +151,19 @@ def _describe(observation: Observation, found: Any, scope: Scope) -> Mismatch:
     subject, was, now = observation.subject, observation.expected, portable(found)
     if observation.is_shape:
         tensor = scope[observation.expression.removeprefix("layout(").partition(",")[0]]
-        return Mismatch(f"{subject} has another shape: {_shape_difference(tensor, *eval(was, {}))}", True)
-    if "code " in was and " #" in was:
-        names = (it.partition(" #")[0] for it in was.split("code ")[1:] if it.rstrip("], ") not in now)
-        return Mismatch(f"the code of {next(names, subject)} has changed")
+        sizes, strides = ast.literal_eval(was)
+        # Dynamo fixes a size of 0 or 1 even where it was asked not to.
+        was_special = any(size in (0, 1) and size != now for size, now in zip(sizes, tensor.shape, strict=False))
+        return Mismatch(f"{subject} has another shape: {_shape_difference(tensor, sizes, strides)}", not was_special)
+    if codes := list(re.finditer(r"code (\S+) #\w+", was)):
+        names = (it[1] for it in codes if it[0] not in now)
+        if (edited := next(names, None)) and f"code {edited} #" in now:
+            return Mismatch(f"the code of {edited} has changed")
+        was, now = (re.sub(r"code (\S+) #\w+", r"\1", it) for it in (was, now))
     if subject.startswith(CONDITION):
         return Mismatch(f"{subject}, which does not hold")
     if observation.expression.startswith("repr("):
-        was, now = eval(was, {}), found
+        was, now = ast.literal_eval(was), found
     return Mismatch(f"{subject} has changed from {was:.200} to {now:.200}")
 
 

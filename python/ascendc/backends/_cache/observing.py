@@ -1,12 +1,16 @@
 """Turns Dynamo's guards into observations. It reads private torch APIs."""
 
 import ast
+import dis
+import inspect
+import sys
 import types
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.fx import GraphModule
 
 from ascendc.backends._cache import fingerprints, guards
 from ascendc.backends._cache.fingerprints import portable
@@ -75,12 +79,16 @@ class Observer:
         self._scope = {**names_of_dynamo(), **guards.HELPERS, "L": arguments, "G": global_names}
         self._variables: dict[str, str] = {}
         self._classes: dict[type, str] = {}
+        self._untraced: set[int] = set()  # Functions that the graph calls, by id.
         self._codes: set[types.CodeType] = set()
         self._distinct: dict[str, None] = {}  # Objects whose identity matters only among themselves.
 
     @property
     def observations(self) -> list[tuple[Any, ...]]:
         return [tuple(it) for it in self._observations.values()]
+
+    def note_untraced_functions(self, module: GraphModule) -> None:
+        self._untraced = {id(node.target) for node in module.graph.nodes}
 
     def observe_trace(self, output: Any, traced_code: Iterable[types.CodeType], root: types.CodeType) -> None:
         """`output` is Dynamo's output graph, after the backend has added its own conditions on shapes."""
@@ -144,7 +152,9 @@ class Observer:
         if isinstance(value, bool | int | float | str | None):
             self._add(subject, f"repr({name})")  # Which tells 1 from True, and 0.0 from -0.0.
         elif isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
-            self._add(subject, f"{name}.__code__")
+            self._add(subject, f"({name}.__name__, {name}.__code__)")  # Torch makes several from one code.
+            if id(value) in self._untraced:
+                self._add(f"what {subject} uses", f"with_helpers({name})")
             self._codes.add(value.__code__)
         elif isinstance(value, type | types.ModuleType | types.CodeType | types.BuiltinFunctionType | torch.dtype):
             self._add(subject, name)
@@ -164,11 +174,27 @@ class Observer:
             attributes = ((name, it) for base in owner.__mro__ for name, it in vars(base).items())
             for name in sorted({name for name, it in attributes if traced.intersection(fingerprints.codes_of(it))}):
                 method = f"method({expression}, {name!r})"
-                self._codes.update(self._add(f"{owner.__qualname__}.{name}", method))
+                self._codes.update(code for code, *_ in self._add(f"{owner.__qualname__}.{name}", method))
+            if fingerprints.is_the_users(owner.__module__):
+                self._add(f"the class {owner.__qualname__}", f"lineage({expression})")
+        self._observe_globals(traced | {root})
         covered = {code for outer in (root, *self._codes) for code in fingerprints.nested_codes(outer)}
         for path in sorted({code.co_filename for code in traced - covered}):
             if Path(path).is_file() and not Path(path).is_relative_to(Path(torch.__file__).parent):
                 self._add(f"the file {path}", f"file({path!r})")
+
+    def _observe_globals(self, traced: set[types.CodeType]) -> None:
+        """Dynamo has no guard on some kinds of function, on a builtin's name staying free, or on `os.getenv`."""
+        scopes = [vars(module) for module in list(sys.modules.values()) if inspect.ismodule(module)]
+        by_file = {it.get("__file__"): it["__name__"] for it in scopes if it.get("__name__") in sys.modules}
+        for code in sorted(traced, key=lambda it: (it.co_filename, it.co_firstlineno)):
+            module = by_file.get(code.co_filename)
+            if module is not None and fingerprints.is_the_users(module):
+                for name in sorted({it.argval for it in dis.get_instructions(code) if it.opname == "LOAD_GLOBAL"}):
+                    self._add(f"{module}.{name}", f"global_(modules[{module!r}], {name!r})")
+                for name in code.co_consts if "getenv" in code.co_names else ():
+                    if isinstance(name, str) and name.isidentifier():
+                        self._add(f"${name}", f"modules['os'].getenv({name!r})")
 
     def _variable(self, source: Any) -> str:
         """Sources are long chains of attributes, and most links are shared."""

@@ -7,8 +7,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from ascendc.backends import _pipeline
-from ascendc.backends._cache import environment, pickling
+from ascendc.backends import _dynamo, _pipeline
+from ascendc.backends._cache import environment, ops, pickling
 from ascendc.backends._cache.entry import Record
 from ascendc.backends._cache.guards import Guards, Mismatch, Scope
 from ascendc.backends._cache.observing import names_of_dynamo
@@ -24,7 +24,11 @@ class Variant:
     program: Program | None  # None if the function computes nothing on tensors.
     steps: list[str]
     observations: list[tuple[Any, ...]]
-    ops: list[str]
+    op_names: list[str]
+    op_calls: list[ops.Call]
+
+    def describe_ops(self) -> dict[str, str]:
+        return ops.describe(self.op_names, self.op_calls)
 
     def to_payload(self) -> bytes:
         """Plain data, so that it outlasts these classes."""
@@ -60,8 +64,10 @@ class BoundVariant:
         if self.run is None:
             program = self._variant.program
             kernel = None if program is None else _pipeline.start(program, self._options, DebugFolder())
+            if program is not None and kernel is not None:
+                kernel = _dynamo.as_aot_runs_it(kernel, program.mutated_inputs)
             self.run = self._variant.frame.bind(self._function, kernel)
         return self.run
 
     def _change_of_op(self) -> str | None:
-        return environment.difference(self._stored_in, environment.of_ops(self._variant.ops))
+        return environment.difference(self._stored_in, self._variant.describe_ops())

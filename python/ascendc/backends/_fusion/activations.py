@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ascendc.backends import _aliasing
 from ascendc.backends._fusion import operands
 from ascendc.backends._fusion.matcher import AnyOf, Fusion, Match, Named, Near, Op, Wildcard, plus, times
 from ascendc.backends._fusion.operands import is_float_on_npu, shipped, value
@@ -26,17 +25,15 @@ def _fuse_swiglu(match: Match, gate: Any, up: Any) -> Node | None:
         return None
     if value(gate).dim() == 0 or not equal(value(gate).shape, value(up).shape):
         return None
-    whole = _aliasing.source_of(gate)
-    while whole and not (is_float_on_npu(whole) and operands.are_parts_of(whole, (gate, up), interleaved=False)):
-        whole = _aliasing.source_of(whole)
     # Where two linear layers make the halves, a later pass has them write into one tensor.
-    whole = whole or emit(gate.graph, aten.cat.default, [gate, up], -1)
+    whole = operands.whole_of((gate, up), interleaved=False) or emit(gate.graph, aten.cat.default, [gate, up], -1)
     return operands.by_rows(match, lambda rows: emit(gate.graph, shipped("swiglu"), rows), whole)
 
 
 def _tanh_gelu_pattern() -> Any:
     x = Named("x")
-    cubic = plus(x, times(Op(aten.pow.Tensor_Scalar, x, 3), Near(0.044715)))
+    cube, factor = AnyOf(Op(aten.pow.Tensor_Scalar, x, 3), times(times(x, x), x)), Near(0.044715)
+    cubic = plus(x, AnyOf(times(cube, factor), times(times(times(x, factor), x), x)))
     opening = plus(Op(aten.tanh.default, times(cubic, Near(math.sqrt(2 / math.pi)))), 1)
     return AnyOf(times(times(x, 0.5), opening), times(x, times(opening, 0.5)))
 

@@ -8,7 +8,7 @@ from torch.fx import GraphModule
 from ascendc.backends import _analysis
 from ascendc.backends._fusion import activations, matcher, norms, registered, rotary
 
-_SHIPPED = (norms.RMS_NORM, norms.ADALN, rotary.ROTARY, activations.SWIGLU, *activations.GELUS)
+_SHIPPED = (norms.RMS_NORM, norms.ADALN, *rotary.ROTARIES, activations.SWIGLU, *activations.GELUS)
 
 
 def fuse(module: GraphModule, skipped: Collection[str]) -> collections.Counter[str]:

@@ -144,13 +144,38 @@ def apply(module: GraphModule, fusions: Sequence[Fusion]) -> collections.Counter
     return fired
 
 
+class _Root(matching.CallFunction):
+    """A named call, as the matcher wants the last of a pattern."""
+
+    def __init__(self, named: Capturing) -> None:
+        super().__init__(named.pattern.fns)  # type: ignore[attr-defined]
+        self.named = named
+
+    def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
+        return matching.MatchContext([self.named.pattern], graph=ctx.graph).match(self.named, node)
+
+
 def _roots(pattern: Pattern) -> Iterator[Pattern]:
     """The matcher indexes patterns by their last op."""
     if isinstance(pattern, AnyOf):
         for alternative in pattern.alternatives:
             yield from _roots(alternative)
+    elif isinstance(pattern, Capturing):
+        yield _Root(pattern)
     else:
         yield pattern
+
+
+def has_no_other_keywords(match: Match) -> bool:
+    """Torch's matcher overlooks the keywords that a pattern lacks, such as an `alpha`."""
+    for pattern, node in match.ctx.pattern_to_node.items():
+        if isinstance(pattern, matching.CallFunction) and isinstance(node, Node):
+            parameters = node.target._schema.arguments if isinstance(node.target, torch._ops.OpOverload) else []
+            defaults = {it.name: it.default_value for it in parameters if it.has_default_value()}
+            others = node.kwargs.keys() - pattern.kwargs.keys()
+            if any(name not in defaults or node.kwargs[name] != defaults[name] for name in others):
+                return False
+    return True
 
 
 class Replacement:

@@ -83,8 +83,11 @@ def _fuse_add_rms_norm(match: Match, total: Node, x: Any, residual: Any) -> Node
     if not terms_fit or not same_layout(value(total), value(norm)[0]):
         return None
     graph, first_use = norm.graph, min(total.users)
-    if any(it >= first_use for it in norm.all_input_nodes) or total in norm.args[1:]:
+    late = [it for it in norm.all_input_nodes if it >= first_use]  # Such as the weight's cast.
+    if total in norm.args[1:] or any(it >= total for node in late for it in node.all_input_nodes):
         return None
+    for node in late:
+        first_use.prepend(node)
     with graph.inserting_before(first_use):
         fused = emit(graph, shipped("add_rms_norm"), x, residual, *norm.args[1:])
         total.replace_all_uses_with(item(fused, 2))

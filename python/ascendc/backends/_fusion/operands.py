@@ -121,6 +121,11 @@ def _permuted(node: Node, order: Sequence[int]) -> Node:
     return emit(node.graph, aten.permute.default, node, list(order))
 
 
+def whole_of(parts: Sequence[Node], *, interleaved: bool) -> Node | None:
+    candidates = (it for it in _aliasing.sources_of(parts[0]) if is_float_on_npu(it))
+    return next((it for it in candidates if are_parts_of(it, parts, interleaved=interleaved)), None)
+
+
 def are_parts_of(whole: Node, parts: Sequence[Any], *, interleaved: bool) -> bool:
     """Whether they are the two halves of each row, or its even and odd elements, by whatever views they were taken."""
     row = value(whole)

@@ -10,6 +10,7 @@ import torch
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
+from ascendc._tensors import is_on_npu
 from ascendc.backends import _aliasing, _symbolic
 from ascendc.backends._passes import noops
 
@@ -58,7 +59,12 @@ def register_replacement(
         )
     trace = _trace if trace_fn in (None, matcher.TORCH_TRACERS["forward"]) else trace_fn
 
+    needs_the_npu = any(is_on_npu(it) for it in example_inputs)
+
     def is_wanted(match: Any) -> bool:
+        values = pytree.tree_leaves([node.meta.get("val") for node in match.nodes])
+        if not matcher.has_no_other_keywords(match) or (needs_the_npu and not any(map(is_on_npu, values))):
+            return False
         return extra_check is None or extra_check(match)
 
     replacement = matcher.Replacement(

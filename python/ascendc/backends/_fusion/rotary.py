@@ -24,11 +24,15 @@ from ascendc.backends._symbolic import emit, equal
 aten = torch.ops.aten
 
 
-def _pattern() -> Any:
-    parts = [Op(aten.neg.default, Named("second")), Named("first")]
+def _joined(parts: list[Any]) -> Any:
+    """Side by side, or in turns."""
     halves = Capturing("joined", Op(aten.cat.default, parts, Named("dim")))
     pairs = Capturing("joined", Op(aten.stack.default, parts, Named("dim")))
-    rotated = Capturing("rotated", AnyOf(halves, Wildcard([aten.view.default, aten._unsafe_view.default], pairs)))
+    return AnyOf(halves, Wildcard([aten.view.default, aten._unsafe_view.default], pairs))
+
+
+def _pattern() -> Any:
+    rotated = Capturing("rotated", _joined([Op(aten.neg.default, Named("second")), Named("first")]))
     direct = Op(aten.mul.Tensor, Named("left"), Named("right"))
     return perhaps_cast(plus(direct, times(perhaps_cast(rotated), Named("sin"))))
 
@@ -49,10 +53,38 @@ def _fuse(
         return None
     if not equal(value(rotated).shape, value(x).shape) or not all(operands.broadcasts_to(it, x) for it in (cos, sin)):
         return None
-    if (x := operands.working_copy(match, x)) is None:
+    return _emit(match, x, cos, sin, is_interleaved)
+
+
+def _pattern_by_parts() -> Any:
+    """As vLLM spells it, with tables of half the width."""
+    first, second, cos, sin = map(Named, ("first", "second", "cos", "sin"))
+    turned = Op(aten.sub.Tensor, Op(aten.mul.Tensor, first, cos), times(second, sin))
+    return _joined([turned, plus(times(second, cos), times(first, sin))])
+
+
+def _fuse_parts(match: Match, joined: Node, dim: int, first: Any, second: Any, cos: Any, sin: Any) -> Node | None:
+    if not is_float_on_npu(first, second, cos, sin) or dim not in (-1, value(joined).dim() - 1):
+        return None
+    is_interleaved = joined.target is aten.stack.default
+    whole = operands.whole_of((first, second), interleaved=is_interleaved)
+    if whole is None or not all(
+        operands.broadcasts_to(it, first) and equal(value(it).shape[-1:], value(first).shape[-1:]) for it in (cos, sin)
+    ):
+        return None
+
+    def doubled(table: Node) -> Node:
+        both = emit(table.graph, joined.target, [table, table], -1)  # type: ignore[arg-type]
+        return emit(table.graph, aten.view.default, both, [*value(table).shape[:-1], value(whole).shape[-1]])
+
+    return _emit(match, whole, doubled(cos), doubled(sin), is_interleaved)
+
+
+def _emit(match: Match, given: Node, cos: Node, sin: Node, is_interleaved: bool) -> Node | None:
+    if (x := operands.working_copy(match, given)) is None:
         return None
     mode, tables = "interleave" if is_interleaved else "half", (operands.table_for(x, it) for it in (cos, sin))
     return operands.by_rows(match, lambda *tensors: emit(x.graph, shipped("rotary_mul"), *tensors, mode), x, *tables)
 
 
-ROTARY = Fusion("rotary_mul", _pattern(), _fuse)
+ROTARIES = [Fusion("rotary_mul", _pattern(), _fuse), Fusion("rotary_mul", _pattern_by_parts(), _fuse_parts)]

@@ -17,31 +17,34 @@ aten = torch.ops.aten
 
 
 def unwrap(graph: Graph) -> None:
+    # Before any base is replaced by a copy, which starts elsewhere in its storage.
+    for node in graph.find_nodes(op="call_function", target=wrapper.auto_functionalized_v2):
+        node.meta["traced_bases"] = [base and base.meta["val"] for base in node.kwargs.get("_all_bases", [])]
     for target, arrange in ((wrapper.auto_functionalized, _by_argument), (wrapper.auto_functionalized_v2, _by_base)):
         for node in graph.find_nodes(op="call_function", target=target):
             op = node.args[0]
             if not isinstance(op, torch._ops.OpOverload) or getattr(torch.Tag, "out", None) in op.tags:
                 continue
             with graph.inserting_before(node):
-                arguments, copies = arrange(graph, op, dict(node.kwargs))
+                arguments, copies = arrange(node, op, dict(node.kwargs))
                 call = graph.call_function(op, (), arguments)
             _redirect(node, call, len(op._schema.returns), copies)
 
 
-def _by_argument(graph: Graph, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+def _by_argument(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     names, _ = wrapper.get_mutable_args(op)
-    copies = {name: torch.fx.map_arg(arguments[name], functools.partial(_copy, graph)) for name in names}
+    copies = {name: torch.fx.map_arg(arguments[name], functools.partial(_copy, node.graph)) for name in names}
     return {**arguments, **copies}, list(copies.values())
 
 
-def _by_base(graph: Graph, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
-    bases = arguments.pop("_all_bases", [])
+def _by_base(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+    graph, bases = node.graph, arguments.pop("_all_bases", [])
     copies = [base and _copy(graph, base) for base in bases]
 
     def rebuild(view: Any) -> Any:
         if view is None or isinstance(view, list):
             return view and [rebuild(item) for item in view]
-        return _view_of(graph, copies[view.base_index], bases[view.base_index].meta["val"], view)
+        return _view_of(graph, copies[view.base_index], node.meta["traced_bases"][view.base_index], view)
 
     views = wrapper.read_view_information_from_args(*wrapper.get_mutable_args(op), arguments, bases)
     return {**arguments, **{name: rebuild(view) for name, view in views.items()}}, copies

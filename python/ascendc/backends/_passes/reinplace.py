@@ -5,6 +5,7 @@ may do so if nothing looks at the old contents afterwards.
 """
 
 import functools
+import operator
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ def intermediates(graph: Graph) -> None:
         old = _updated_by(node)
         root = root_of(old)
         # Only a whole tensor, so that a result never keeps a larger one alive.
-        is_own = root.op == "call_function" and is_dense(old.meta["val"]) and _is_all_of(old, root)
+        is_own = _is_fresh(root) and is_dense(old.meta["val"]) and _is_all_of(old, root)
         if is_own and _is_last_access(node, root) and (values := _relocated([node], old)):
             _apply_all([node], values)
 
@@ -95,6 +96,12 @@ def _reads_once(update: Node, root: Node) -> bool:
     others: list[Node] = []
     torch.fx.map_arg((update.args[1:], update.kwargs), others.append)
     return _is_plain_copy(update) or all(root_of(other) is not root for other in others)
+
+
+def _is_fresh(root: Node) -> bool:
+    """Whatever its schema says, someone else's op may return its argument, or a tensor that it keeps."""
+    maker: Any = root.args[0] if root.target is operator.getitem else root
+    return getattr(maker.target, "namespace", "") in ("aten", "prims", "ascendc_ops")
 
 
 def _is_all_of(node: Node, root: Node) -> bool:
