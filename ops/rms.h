@@ -18,7 +18,7 @@ class RmsNorm {
   __aicore__ inline RmsNorm(TPipe& pipe, Input& x, GM_ADDR weight, GM_ADDR y, GM_ADDR rstd, uint64_t width, float eps,
                             uint32_t tile_length)
       : x_(x),
-        weight_(pipe, weight, width, tile_length),
+        weight_(pipe, weight, /*stride=*/0, tile_length),
         y_(pipe, y, width, tile_length),
         rstd_(pipe, rstd, 0, kMaxRows),
         squares_(pipe),

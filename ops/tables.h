@@ -27,9 +27,9 @@ struct Repetition {
   uint64_t cycles, period, repeats;
 };
 
-// For a table with one row.
+// For a table with one row and a stride of 0. Its row is held once for each of the tile's, so that one call serves all.
 __aicore__ inline Lookup OnlyRow(const Tile& tile) {
-  return {{0, tile.column, 1, tile.width, tile.pitch}, tile.rows, tile.rows};
+  return {{0, tile.column, tile.rows, tile.width, tile.pitch}, 1, 1};
 }
 
 // Keeps a tile in UB, as floats, for as long as it is the one asked for.

@@ -43,7 +43,7 @@ class Matrix {
       bursts.blockCount = tile.rows;
       bursts.srcStride = is_read ? gap : gap_blocks;
       bursts.dstStride = is_read ? gap_blocks : gap;
-    } else {  // The gap does not fit its field.
+    } else {  // The gap does not fit its field, or the rows overlap.
       copies = tile.rows;
     }
     for (uint32_t row = 0; row < copies; ++row) {

@@ -125,8 +125,11 @@ __attribute__((noinline, flatten)) float reduce(const T* source, size_t count, C
   for (auto& total : totals) total = Combine::kIdentity;
   size_t start = 0;
   for (; start + kTotals <= count; start += kTotals) map_lanes(totals, kTotals, add, totals, source + start);
-  map_lanes(totals, count - start, add, totals, source + start);
-  return fold<kTotals>(totals, combine);
+  if (start == count) return fold<kTotals>(totals, combine);
+  float with_rest[kTotals];  // Apart, since an array that is indexed at run time cannot stay in registers.
+  __builtin_memcpy(with_rest, totals, sizeof(totals));
+  map_lanes(with_rest, count - start, add, with_rest, source + start);
+  return fold<kTotals>(with_rest, combine);
 }
 
 template <class T, class Matches>
