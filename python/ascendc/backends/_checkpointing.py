@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ascendc import npu
+from ascendc._tensors import is_on_npu
 
 
 def support_random_ops() -> None:
@@ -16,8 +17,8 @@ def support_random_ops() -> None:
         elsewhere = operator.py_kernels[key]
 
         def select(*args: Any, **kwargs: Any) -> Any:
-            operands = args[1:]  # Without the state, which is on the host.
-            return (on_npu if rng_prims.get_device(operands, kwargs) == "npu" else elsewhere)(*args, **kwargs)
+            is_ours = any(map(is_on_npu, args)) or torch.device(kwargs.get("device") or "cpu").type == "npu"
+            return (on_npu if is_ours else elsewhere)(*args, **kwargs)
 
         operator.py_kernels[key] = select
         operator._dispatch_cache.clear()

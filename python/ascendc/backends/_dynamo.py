@@ -32,6 +32,15 @@ def register_backend(name: str, backend: Callable[..., Any]) -> None:
     registry.register_backend(backend, name=name)
 
 
+def trace_streams(*classes: type) -> None:
+    """Torch 2.11 can trace neither a `__new__` that returns one of its streams or events, nor `record_stream`."""
+    from torch._dynamo.variables.user_defined import UserDefinedClassVariable
+
+    if torch.__version__ < "2.12":
+        UserDefinedClassVariable._in_graph_classes().update(classes)
+        torch.library.impl("aten::record_stream", "Meta", lambda tensor, stream: None)
+
+
 def never_compile_alone(*functions: Callable[..., Any]) -> None:
     """Dynamo still traces into them, but one that eager code calls after a graph break runs as it is."""
     from torch._C._dynamo.eval_frame import set_code_exec_strategy
@@ -87,7 +96,7 @@ def drop_stream_ops(module: GraphModule) -> None:
         node.meta.get("custom", {}).pop("stream", None)
         op = getattr(node.target, "_qualified_op_name", None) or getattr(node.target, "_name", "")
         is_handle = isinstance(node.meta.get("example_value"), torch.Stream | torch.Event) and node.op != "placeholder"
-        if not node.users and (is_handle or str(op).startswith("streams::")):
+        if not node.users and (is_handle or str(op).startswith("streams::") or node.target == "record_stream"):
             module.graph.erase_node(node)
     module.recompile()
 

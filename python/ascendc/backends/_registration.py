@@ -32,6 +32,7 @@ _register("npugraph_ex")
 _register("npu")
 _register("npugraphs", pattern_fusion_pass=False)
 _checkpointing.support_random_ops()
+_dynamo.trace_streams(streams.Stream, streams.Event)
 _dynamo.never_compile_alone(
     streams.Stream.__new__,
     streams.Event.__new__,

@@ -127,4 +127,6 @@ def identity_of(value: Any) -> str:
     """Which function or class a global is. Dynamo follows the other kinds of value itself."""
     if isinstance(value, type):
         return lineage_of(value)
+    if isinstance(value, types.FunctionType) and (value.__defaults__ or value.__kwdefaults__):
+        return f"{value.__name__} with {portable((value.__defaults__, value.__kwdefaults__))}"
     return str(getattr(value, "__name__", "")) if inspect.isroutine(value) else ""

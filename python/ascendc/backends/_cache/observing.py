@@ -120,8 +120,13 @@ class Observer:
         kind = guard.create_fn_name()
         if kind in _AMBIENT:
             return
-        name, subject = self._variable(guard.originating_source), in_words(guard.name)
-        value, keywords = self._scope[name], getattr(guard.create_fn, "keywords", {})
+        source, keywords = guard.originating_source, getattr(guard.create_fn, "keywords", {})
+        if kind == "HASATTR" and not keywords:  # In torch 2.11 the source is the attribute, which may not exist.
+            while not hasattr(source, "member") and source.base.name == source.name:
+                source = source.base
+            source, keywords = source.base, {"attr": getattr(source, "member", "__code__")}
+        name, subject = self._variable(source), in_words(source.name)
+        value = self._scope[name]
         if kind == "TENSOR_MATCH":
             self._observe_tensor(subject, name, fakes.get(guard.name, value))
         elif kind == "DUPLICATE_INPUT":
@@ -152,7 +157,9 @@ class Observer:
         if isinstance(value, bool | int | float | str | None):
             self._add(subject, f"repr({name})")  # Which tells 1 from True, and 0.0 from -0.0.
         elif isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
-            self._add(subject, f"({name}.__name__, {name}.__code__)")  # Torch makes several from one code.
+            self._add(
+                subject, f"({name}.__name__, {name}.__code__, {name}.__defaults__, {name}.__kwdefaults__)"
+            )  # Torch makes several from one code.
             if id(value) in self._untraced:
                 self._add(f"what {subject} uses", f"with_helpers({name})")
             self._codes.add(value.__code__)
