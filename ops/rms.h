@@ -40,11 +40,12 @@ class RmsNorm {
 
     const bool writes_rstd = tile.column == 0;
     const LocalTensor<float> rstd = writes_rstd ? NextRstd() : LocalTensor<float>();
-    float scales[kMaxRows];  // All first, so that no row waits for its own division and root.
-    for (uint32_t row = 0; row < tile.rows; ++row) scales[row] = 1 / sqrt(squares_.Of(row) / width_ + eps_);
+    float next = ScaleOf(0);  // A row ahead, so that none waits for its own division and root.
     for (uint32_t row = 0; row < tile.rows; ++row) {
-      if (writes_rstd) rstd.SetValue(row, scales[row]);
-      Muls(y[row * tile.pitch], x[row * tile.pitch], scales[row], tile.width);
+      const float scale = next;
+      if (row + 1 < tile.rows) next = ScaleOf(row + 1);
+      if (writes_rstd) rstd.SetValue(row, scale);
+      Muls(y[row * tile.pitch], x[row * tile.pitch], scale, tile.width);
     }
     if (writes_rstd) StoreRstd(tile);
     x_.Finish(tile);
@@ -57,6 +58,8 @@ class RmsNorm {
   __aicore__ inline void End() { weight_.Release(); }
 
  private:
+  __aicore__ inline float ScaleOf(uint32_t row) const { return 1 / sqrt(squares_.Of(row) / width_ + eps_); }
+
   // The scalar unit fills this buffer, and its queue orders only the vector unit.
   __aicore__ inline LocalTensor<float> NextRstd() {
     Fence<HardEvent::MTE3_S>();

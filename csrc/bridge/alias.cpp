@@ -37,8 +37,9 @@ const c10::Storage& Aliases::storage_for(const c10::Storage& original) {
     if (known == original.unsafeGetStorageImpl()) return alias;
   }
   const size_t bytes = original.nbytes();
-  c10::DataPtr data = kind_ == Kind::kScratch ? zeroed(bytes) : c10::DataPtr(original.mutable_data(), c10::kCPU);
-  c10::Storage alias(c10::Storage::use_byte_size_t(), bytes, std::move(data), c10::GetCPUAllocator(),
+  const c10::Device backing = backing_of(original.device());
+  c10::DataPtr data = kind_ == Kind::kScratch ? zeroed(bytes) : c10::DataPtr(original.mutable_data(), backing);
+  c10::Storage alias(c10::Storage::use_byte_size_t(), bytes, std::move(data), c10::GetAllocator(backing.type()),
                      kind_ != Kind::kFixed && original.resizable());
   return storages_.emplace_back(original.unsafeGetStorageImpl(), std::move(alias)).second;
 }
@@ -49,7 +50,7 @@ at::Tensor Aliases::stand_in(at::Tensor tensor) {
   }
   TORCH_CHECK(tensor.numel() == 0 || tensor.storage().nbytes() > 0, "A tensor of shape ", tensor.sizes(),
               " has no memory, because its storage was resized to zero. Resize the storage back before using it.");
-  at::Tensor alias = tensor_on(storage_for(tensor.storage()), c10::DispatchKey::CPU, tensor);
+  at::Tensor alias = tensor_on(storage_for(tensor.storage()), backing_key(), tensor);
   return tensors_.emplace_back(std::move(tensor), std::move(alias)).second;
 }
 
@@ -57,7 +58,7 @@ void Aliases::write_back() {
   for (auto& [storage, alias] : storages_) {
     if (!is_device_memory(alias)) continue;  // Only a storage that grew owns its memory.
     const c10::Device device = storage->device();
-    c10::DataPtr grown = alias.set_data_ptr(c10::DataPtr(alias.mutable_data(), c10::kCPU));
+    c10::DataPtr grown = alias.set_data_ptr(c10::DataPtr(alias.mutable_data(), alias.device()));
     grown.unsafe_set_device(device);
     storage->set_data_ptr(std::move(grown));
     storage->set_nbytes(alias.nbytes());
@@ -76,6 +77,7 @@ at::Tensor Aliases::adopt(at::Tensor result, c10::Device device) const {
   for (const auto& [tensor, alias] : tensors_) {
     if (alias.is_same(result)) return tensor;
   }
+  if (is_on_cuda() && result.is_cpu()) return result;  // Such as attention's seed.
   check_layout_is_supported(result);
   for (const auto& [storage, alias] : storages_) {
     if (!result.storage().is_alias_of(alias)) continue;

@@ -1,15 +1,15 @@
-// npu memory is host memory, so torch's CPU kernels can work on it through CPU tensors that share it.
+// npu memory is the backing device's, so torch's kernels for that can work on it through tensors that share it.
 #pragma once
 
 #include <ATen/core/ivalue.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 #include <c10/util/SmallVector.h>
 
-#include "common.h"
+#include "backing.h"
 
 namespace ascendc::bridge {
 
-// The CPU stand-ins for one call's tensors. Tensors that share a storage get stand-ins that do too, which keeps
+// The stand-ins for one call's tensors. Tensors that share a storage get stand-ins that do too, which keeps
 // the kernels' overlap checks working.
 class Aliases {
  public:
@@ -26,7 +26,7 @@ class Aliases {
   // Passes on to the originals whatever a kernel did to the stand-ins' sizes and storage.
   void write_back();
 
-  // A CPU kernel's result as an npu tensor, normally with no copy.
+  // A kernel's result as an npu tensor, normally with no copy.
   at::Tensor adopt(at::Tensor result, c10::Device device) const;
 
  private:
@@ -37,7 +37,7 @@ class Aliases {
   c10::SmallVector<std::pair<c10::StorageImpl*, c10::Storage>, 4> storages_;
 };
 
-// Shuts autograd, autocast and Python modes out of whatever a CPU kernel calls: they have seen the op already.
+// Shuts autograd, autocast and Python modes out of whatever a kernel calls: they have seen the op already.
 class BelowDispatch : c10::impl::ForceDispatchKeyGuard {
  public:
   BelowDispatch()

@@ -1,9 +1,10 @@
-// The npu kernel of every ATen op that has a CPU kernel.
+// The npu kernel of every ATen op that the backing device has a kernel for.
 #include <torch/library.h>
 
 #include "alias.h"
 #include "aten_op.h"
 #include "checking.h"
+#include "cuda_backing.h"
 #include "generator.h"
 #include "memory.h"
 #include "own_ops.h"
@@ -15,22 +16,25 @@ namespace {
 
 void run_now(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
   const size_t base = stack.size() - op.schema.arguments().size();
-  const OneThreadIf one_thread(op.is_tiny(Arguments(stack).slice(base)));
+  const OnBackingStream on_stream(device);
+  const OneThreadIf one_thread(!is_on_cuda() && op.is_tiny(Arguments(stack).slice(base)));
   Aliases aliases(Aliases::Kind::kResizable);
   for (size_t index = base; index < stack.size(); ++index) {
-    if (stack[index].isDevice()) stack[index] = c10::Device(c10::kCPU);
+    if (stack[index].isDevice()) stack[index] = backing_of(device);
     replace_tensors(stack[index],
                     [&](at::Tensor tensor) { return is_npu(tensor) ? aliases.stand_in(std::move(tensor)) : tensor; });
   }
   if (op.generator_index) {
     c10::IValue& generator = stack[base + *op.generator_index];
-    generator = Draw(generator.toOptional<at::Generator>(), device).cpu_generator();
+    const auto given = generator.toOptional<at::Generator>();
+    if (!is_on_cuda()) generator = Draw(given, device).cpu_generator();
+    if (is_on_cuda() && given && given->defined()) generator = over_cuda::unwrapped(*given, device);
   }
 
   const BelowDispatch below_dispatch;
   {
     const AllocateOnDevice on_device(device);
-    op.call_cpu_kernel(stack);
+    op.call_backing_kernel(stack);
   }
   if (op.writes_arguments) aliases.write_back();
   for (size_t index = base; index < stack.size(); ++index) {
@@ -47,7 +51,13 @@ class AtenKernel final : public c10::OperatorKernel {
     const c10::Device device = op_.device_of(arguments);
     AscendcStream* stream = current_stream(device);
     if (op_.makes_host_wait(arguments)) check(ascendc_synchronize_stream(stream, describe_wait().c_str()));
-    if (is_capturing(stream)) {
+    if (is_capturing(stream) && is_on_cuda()) {
+      over_cuda::check_can_be_captured(op_, arguments);
+      std::vector<AscendcOperand> operands = operands_of(op_, arguments);
+      run_now(op_, device, *stack);
+      over_cuda::note_in_capture(stream, op_, std::move(operands),
+                                 torch::jit::last(*stack, op_.schema.returns().size()));
+    } else if (is_capturing(stream)) {
       record(op_, device, *stack);
     } else {
       if (ascendc_is_checking()) check_call(stream, op_, arguments);
@@ -73,7 +83,7 @@ bool needs_aliasing(const c10::OperatorHandle& op) {
   if (name == "aten::convolution" || name == "aten::_convolution" || name == "aten::convolution_backward") {
     return op.operator_name().overload_name.empty();
   }
-  return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) &&
+  return op.hasKernelForDispatchKey(backing_key()) &&
          !op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "common.h"
+#include "backing.h"
 
 namespace ascendc::bridge {
 
@@ -25,8 +25,8 @@ class AtenOp {
   // Whether the inputs are too small to be worth a second thread.
   bool is_tiny(Arguments arguments) const;
 
-  void call_cpu_kernel(torch::jit::Stack& stack) const {
-    handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+  void call_backing_kernel(torch::jit::Stack& stack) const {
+    handle.redispatchBoxed(c10::DispatchKeySet(backing_key()), &stack);
   }
 
   const c10::OperatorHandle handle;

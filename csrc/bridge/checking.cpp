@@ -82,7 +82,7 @@ int use_of(const AtenOp& op, const c10::Argument& argument) {
   return ASCENDC_USE_WRITE | (overwrites ? 0 : ASCENDC_USE_READ);
 }
 
-void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments) {
+std::vector<AscendcOperand> operands_of(const AtenOp& op, Arguments arguments) {
   std::vector<AscendcOperand> operands;
   for (size_t index = 0; index < arguments.size(); ++index) {
     const c10::Argument& parameter = op.schema.arguments()[index];
@@ -92,6 +92,11 @@ void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments) {
       operands.push_back(operand_of(parameter.name().c_str(), tensor, use_of(op, parameter)));
     });
   }
+  return operands;
+}
+
+void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments) {
+  const std::vector<AscendcOperand> operands = operands_of(op, arguments);
   check(ascendc_check_work(stream, op.name.c_str(), operands.data(), operands.size()));
 }
 

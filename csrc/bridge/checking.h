@@ -14,4 +14,6 @@ int use_of(const AtenOp& op, const c10::Argument& argument);
 // For a call that is about to run eagerly.
 void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments);
 
+std::vector<AscendcOperand> operands_of(const AtenOp& op, Arguments arguments);
+
 }  // namespace ascendc::bridge

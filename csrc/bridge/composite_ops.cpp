@@ -2,7 +2,7 @@
 #include <ATen/ops/empty_like.h>
 #include <torch/library.h>
 
-#include "common.h"
+#include "backing.h"
 #include "own_ops.h"
 
 namespace ascendc::bridge {
@@ -60,7 +60,7 @@ TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { register_above_autograd
 
 void register_composite_ops(torch::Library& library) {
   register_above_autograd(library);
-  library.impl("native_dropout", TORCH_FN(dropout));
+  if (!is_on_cuda()) library.impl("native_dropout", TORCH_FN(dropout));
   // A yes would make nn.TransformerEncoder convert its input to a nested tensor.
   library.impl("_nested_tensor_from_mask_left_aligned", [](const Tensor&, const Tensor&) { return false; });
 }

@@ -7,6 +7,8 @@
 #include <map>
 #include <vector>
 
+#include "cuda_backing.h"
+
 namespace ascendc::bridge {
 
 // The stretch of one generator's sequence that one graph uses.
@@ -36,12 +38,12 @@ class Generator final : public c10::GeneratorImpl {
   }
 
   uint64_t get_offset() const override {
-    refuse_in_capture("read a generator's offset");
+    refuse_in_capture(device_, "read a generator's offset");
     return state_.offset;
   }
 
   void set_offset(uint64_t offset) override {
-    refuse_in_capture("set a generator's offset");
+    refuse_in_capture(device_, "set a generator's offset");
     restore({state_.seed, offset});
   }
 
@@ -57,15 +59,10 @@ class Generator final : public c10::GeneratorImpl {
 
   void set_state(const c10::TensorImpl& bytes) override {
     at::detail::check_rng_state(bytes);
-    TORCH_CHECK(bytes.numel() == sizeof(State), "An npu RNG state has ", sizeof(State), " bytes, but this one has ",
-                bytes.numel(), ". Pass what torch.npu.get_rng_state() returned.");
+    check_state_size(bytes);
     State state;
     std::memcpy(&state, bytes.data(), sizeof(State));
     restore(state);
-  }
-
-  void refuse_in_capture(const char* action) const {
-    TORCH_CHECK(capture_id() == 0, "Do it before the capture begins: cannot ", action, " during NPU graph capture");
   }
 
   // Returns the seed and the offset at which a stretch of `length` starts.
@@ -116,14 +113,12 @@ class Generator final : public c10::GeneratorImpl {
       state_ = state;
       return;
     }
-    TORCH_CHECK(state.seed == state_.seed,
-                "NPUGeneratorImpl::set_current_seed can be called during stream capture only if new seed is the same "
-                "as the original seed.");
+    TORCH_CHECK(state.seed == state_.seed, kNewSeedInCapture);
     sequence_in_capture()->length = state.offset - state_.offset;  // Wraps when it rewinds past the graph's start.
   }
 
   GeneratorImpl* clone_impl() const override {
-    refuse_in_capture("clone a generator");
+    refuse_in_capture(device_, "clone a generator");
     auto* copy = new Generator(device_);
     copy->state_ = state_;
     return copy;
@@ -136,12 +131,14 @@ class Generator final : public c10::GeneratorImpl {
 }  // namespace
 
 at::Generator new_generator(c10::Device device) {
+  if (is_on_cuda()) return over_cuda::new_generator(device);
   at::Generator generator = at::make_generator<Generator>(device);
-  generator.get<Generator>()->refuse_in_capture("create a generator");
+  refuse_in_capture(device, "create a generator");
   return generator;
 }
 
 const at::Generator& default_generator(c10::Device device) {
+  if (is_on_cuda()) return over_cuda::default_generator(device);
   static const auto& generators = *[] {
     auto* made = new std::vector<at::Generator>();
     for (int index = 0; index < ascendc_device_count(); ++index) {
@@ -157,8 +154,7 @@ const at::Generator& default_generator(c10::Device device) {
 
 Draw::Draw(const std::optional<at::Generator>& given, c10::Device device) {
   const at::Generator& chosen = given && given->defined() ? *given : default_generator(device);
-  TORCH_CHECK(chosen.device() == device, "Expected a generator on ", device, " but found one on ", chosen.device(),
-              ". Create it with torch.Generator(device=\"", device, "\").");
+  check_generator_is_on(device, chosen);
   auto& generator = *chosen.get<Generator>();
   const std::lock_guard lock(generator.mutex_);
   if (const auto sequence = generator.sequence_in_capture()) {

@@ -1,7 +1,7 @@
 // Devices, streams and events, as torch's generic code sees them.
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
-#include "common.h"
+#include "backing.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -56,14 +56,17 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   c10::Stream exchangeStream(c10::Stream stream) const override {
     const c10::Stream previous = getStream(stream.device());
     ascendc_set_current_stream(to_runtime(stream));
+    // So that torch.cuda's graphs, and kernels that ask it for a stream, follow.
+    if (is_on_cuda()) c10::impl::getDeviceGuardImpl(c10::kCUDA)->exchangeStream(cuda_stream_of(to_runtime(stream)));
     return previous;
   }
 
   void* getStreamNativeHandle(const c10::Stream stream) const override { return to_runtime(stream); }
 
   bool queryStream(const c10::Stream& stream) const override {
-    if (is_capturing(to_runtime(stream))) check(ascendc_synchronize_stream(to_runtime(stream), "Stream.query()"));
-    return true;
+    int is_idle = 0;
+    check(ascendc_query_stream(to_runtime(stream), &is_idle));
+    return is_idle;
   }
 
   void synchronizeStream(const c10::Stream& stream) const override {
@@ -87,8 +90,9 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   bool queryEvent(void* event) const override {
-    synchronizeEvent(event);
-    return true;
+    int has_happened = 1;
+    if (event != nullptr) check(ascendc_event_query(as_event(event), &has_happened));
+    return has_happened;
   }
 
   double elapsedTime(void* start, void* end, c10::DeviceIndex) const override {

@@ -34,7 +34,7 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 };
 
-TORCH_LIBRARY(_ascendc, library) {
+TORCH_LIBRARY_FRAGMENT(_ascendc, library) {
   check(ascendc_initialize(ASCENDC_ABI_VERSION));
   ascendc_stop_deferring_errors();
   at::RegisterPrivateUse1HooksInterface(new Hooks());

@@ -1,10 +1,15 @@
 #include "memory.h"
 
 #include <ATen/core/CachingHostAllocator.h>
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/DeviceGuard.h>
 
 #include <utility>
+
+#include "backing.h"
+#include "cuda_backing.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -129,6 +134,7 @@ class CpuRouter final : public c10::Allocator {
 [[maybe_unused]] const bool allocators_registered = [] {
   c10::SetAllocator(kNpu, device_allocator());
   at::setHostAllocator(kNpu, static_cast<at::HostAllocator*>(pinned_allocator()));
+  if (is_on_cuda()) return true;
   CpuRouter::plain = c10::GetCPUAllocator();
   c10::SetCPUAllocator(new CpuRouter(), /*priority=*/UINT8_MAX);
   return true;
@@ -138,16 +144,17 @@ class CpuRouter final : public c10::Allocator {
 
 // The allocators are never destroyed, since tensors are freed during exit.
 c10::Allocator* device_allocator() {
-  static auto* const allocator = new DeviceAllocator();
+  static c10::Allocator* const allocator = is_on_cuda() ? over_cuda::allocator() : new DeviceAllocator();
   return allocator;
 }
 
 c10::Allocator* pinned_allocator() {
-  static auto* const allocator = new PinnedAllocator();
+  static c10::Allocator* const allocator = is_on_cuda() ? at::getHostAllocator(c10::kCUDA) : new PinnedAllocator();
   return allocator;
 }
 
 bool is_pinned(const void* address) {
+  if (is_on_cuda()) return at::detail::getCUDAHooks().isPinnedPtr(address);
   AscendcAllocation allocation;
   return ascendc_find_allocation(address, &allocation) && allocation.device == ASCENDC_PINNED_HOST;
 }
@@ -155,7 +162,8 @@ bool is_pinned(const void* address) {
 void resize_storage(const c10::Storage& storage, size_t bytes) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
   const c10::Device device = storage.device();
-  c10::DataPtr moved = allocate_block(device.index(), bytes, device);
+  const c10::DeviceGuard guard(device);
+  c10::DataPtr moved = device_allocator()->allocate(bytes);
   const size_t kept = storage.data() == nullptr ? 0 : std::min(bytes, storage.nbytes());
   check(ascendc_launch_copy(current_stream(device), moved.get(), storage.data(), kept));
   storage.set_data_ptr(std::move(moved));
@@ -163,6 +171,7 @@ void resize_storage(const c10::Storage& storage, size_t bytes) {
 }
 
 bool is_device_memory(const c10::Storage& storage) {
+  if (is_on_cuda()) return storage.data_ptr().get_deleter() == device_allocator()->raw_deleter();
   return storage.data_ptr().get_deleter() == &free_block && storage.allocator() != pinned_allocator();
 }
 

@@ -15,7 +15,7 @@ bool is_pinned(const void* address);
 // Keeps the contents, through the launch point, so that a capture sees the move.
 void resize_storage(const c10::Storage& storage, size_t bytes);
 
-// Whether a CPU storage was allocated under AllocateOnDevice, and so can be relabelled as an npu one.
+// Whether a storage owns memory of the device's allocator, and so can be relabelled as an npu one.
 bool is_device_memory(const c10::Storage& storage);
 
 // While one exists, this thread's CPU tensors are allocated in the device's memory. That is how a CPU kernel writes

@@ -109,7 +109,7 @@ class RecordedCall {
     std::vector<at::Tensor> fresh;
     for (size_t index : staged_) stack_[index] = fresh.emplace_back(at::empty({0}, stack_[index].toTensor().options()));
 
-    op_.call_cpu_kernel(stack_);
+    op_.call_backing_kernel(stack_);
 
     for (size_t index = 0; index < fresh.size(); ++index) deliver(fresh[index], arguments_[staged_[index]].toTensor());
     if (targets_.empty()) return;

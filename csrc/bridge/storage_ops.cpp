@@ -12,6 +12,7 @@
 
 #include "alias.h"
 #include "checking.h"
+#include "cuda_backing.h"
 #include "memory.h"
 #include "own_ops.h"
 #include "recorder.h"
@@ -87,21 +88,31 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
   const c10::Device device = is_npu(target) ? target.device() : source.device();
   const at::Tensor& other = is_npu(target) ? source : target;
   AscendcStream* stream = current_stream(device);
-  if (!is_npu(other) && other.numel() > 0 && !(non_blocking && is_pinned(other.storage().data()))) {
+  if (other.is_cpu() && other.numel() > 0 && !(non_blocking && is_pinned(other.storage().data()))) {
     TORCH_CHECK(!is_capturing(stream), "Moving a tensor from ", source.device(), " to ", target.device(),
                 kBlockingCopyInCapture);
     check(ascendc_synchronize_stream(stream, "A blocking copy"));
   }
-  if (is_capturing(stream)) {
+  if (is_capturing(stream) && is_on_cuda()) {
+    over_cuda::note_in_capture(stream, copy_op(), operands_of(copy_op(), {target, source, false}), {});
+  } else if (is_capturing(stream)) {
     record_copy(device, target, source);
     return target;
   }
   if (ascendc_is_checking()) check_call(stream, copy_op(), {target, source, false});
   Aliases aliases(Aliases::Kind::kFixed);
-  const auto on_host = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.stand_in(tensor) : tensor; };
+  const auto backed = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.stand_in(tensor) : tensor; };
   const BelowDispatch below_dispatch;
-  on_host(target).copy_(on_host(source));
+  const OnBackingStream on_stream(device);
+  backed(target).copy_(backed(source), non_blocking);
   return target;
+}
+
+int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                         const std::optional<at::Tensor>& mask, double dropout, bool is_causal,
+                         std::optional<double> scale, bool has_groups) {
+  if (is_on_cuda()) return over_cuda::choose_attention(query, key, value, mask);
+  return at::native::_fused_sdp_choice_cpp(query, key, value, mask, dropout, is_causal, scale, has_groups);
 }
 
 // For CPU kernels that look only at sizes and strides.
@@ -118,13 +129,16 @@ void register_storage_ops(torch::Library& library) {
   library.impl("resize_", TORCH_FN(resize));
   library.impl("set_", TORCH_FN(set_empty));
   library.impl("set_.source_Storage_storage_offset", TORCH_FN(set_view));
+  library.impl("_fused_sdp_choice", TORCH_FN(choose_attention));
   library.impl("copy_", TORCH_FN(copy));
   library.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
   library.impl("view", TORCH_FN(at::native::view));
   library.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
-  library.impl("record_stream", [](at::Tensor&, c10::Stream) {});
-  for (const char* name : {"unfold", "view_as_real", "view_as_complex", "set_.source_Storage", "set_.source_Tensor",
-                           "is_set_to", "_fused_sdp_choice"}) {
+  library.impl("record_stream", [](at::Tensor& self, c10::Stream stream) {
+    static_cast<c10::DeviceAllocator*>(device_allocator())->recordStream(self.storage().data_ptr(), stream);
+  });
+  for (const char* name :
+       {"unfold", "view_as_real", "view_as_complex", "set_.source_Storage", "set_.source_Tensor", "is_set_to"}) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<&on_the_tensor_itself>());
   }
 }
@@ -133,7 +147,7 @@ void register_storage_ops(torch::Library& library) {
 
 namespace at::native {
 
-// Without this, attention takes the slow math path instead of the CPU's flash kernel.
-REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, &_fused_sdp_choice_cpp)
+// Without this, attention takes the slow math path instead of a fused kernel.
+REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, &ascendc::bridge::choose_attention)
 
 }  // namespace at::native

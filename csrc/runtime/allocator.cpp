@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cuda/device.h"
 #include "error.h"
 
 namespace ascendc::runtime {
@@ -27,6 +28,15 @@ size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * 
 size_t segment_bytes_for(size_t block_bytes) {
   if (block_bytes <= kLargestSmallBlock) return kSegmentUnit;
   return block_bytes < kOwnSegmentFrom ? kSharedSegment : round_up(block_bytes, kSegmentUnit);
+}
+
+void* map_ram(size_t bytes, [[maybe_unused]] bool wants_huge_pages) {
+  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (wants_huge_pages) madvise(mapping, bytes, MADV_HUGEPAGE);
+#endif
+  return mapping;
 }
 
 void count(AscendcCounter (&counters)[3], bool is_small, int64_t change) {
@@ -93,7 +103,7 @@ void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested, s
 
   // A result read before the first replay shall show as NaN, not as a plausible zero.
   char*& untouched = block.segment->untouched;
-  if (char* end = address + block.bytes; pool.is_private() && end > untouched) {
+  if (char* end = address + block.bytes; pool.is_private() && end > untouched && !cuda::is_on()) {
     std::memset(untouched, 0xFF, end - untouched);
     untouched = end;
   }
@@ -218,12 +228,9 @@ Allocator::Blocks::iterator Allocator::map_segment(Pool& pool, size_t block_byte
   const size_t bytes = segment_bytes_for(block_bytes);
   // The system would promise more than it has, and later kill the process.
   if (bytes > capacity_bytes_ - reserved_bytes_) return blocks_.end();
-  void* mapping = mmap(nullptr, bytes + kSlack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return blocks_.end();
   const bool is_small = block_bytes <= kLargestSmallBlock;
-#ifdef MADV_HUGEPAGE
-  if (!is_small) madvise(mapping, bytes, MADV_HUGEPAGE);
-#endif
+  void* mapping = cuda::is_on() ? cuda::map_memory(pool.device(), bytes + kSlack) : map_ram(bytes + kSlack, !is_small);
+  if (mapping == nullptr) return blocks_.end();
   char* base = static_cast<char*>(mapping);
   Segment& segment = segments_.emplace(base, Segment{base, bytes, &pool, is_small, base}).first->second;
   ++pool.segments;
@@ -261,7 +268,7 @@ void Allocator::unmap_if_idle(Segment& segment) {
   char* const base = segment.base;
   if (segment.leases > 0 || segment.free_list().erase({segment.bytes, base}) == 0) return;
   Pool& pool = *segment.pool;
-  munmap(base, segment.bytes + kSlack);
+  cuda::is_on() ? cuda::unmap_memory(pool.device(), base) : void(munmap(base, segment.bytes + kSlack));
   reserved_bytes_ -= segment.bytes;
   count(stats_of(pool.device()).segments, segment.is_small, -1);
   count(stats_of(pool.device()).reserved_bytes, segment.is_small, -static_cast<int64_t>(segment.bytes));

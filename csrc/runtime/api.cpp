@@ -6,6 +6,7 @@
 #include "capture.h"
 #include "checker/op_call.h"
 #include "cores.h"
+#include "cuda/device.h"
 #include "error.h"
 #include "external_event.h"
 #include "graph.h"
@@ -95,6 +96,10 @@ AscendcStatus ascendc_synchronize_stream(Stream* stream, const char* reason) {
   return guarded([&] { synchronize_stream(resolve(stream), reason); });
 }
 
+AscendcStatus ascendc_query_stream(Stream* stream, int* is_idle) {
+  return guarded([&] { *is_idle = query_stream(resolve(stream)); });
+}
+
 AscendcStatus ascendc_event_create(Event** event) {
   return guarded([&] { *event = new Event(); });
 }
@@ -113,6 +118,10 @@ AscendcStatus ascendc_event_synchronize(Event* event) {
   return guarded([&] { synchronize_event(*event); });
 }
 
+AscendcStatus ascendc_event_query(Event* event, int* has_happened) {
+  return guarded([&] { *has_happened = query_event(*event); });
+}
+
 AscendcStatus ascendc_event_elapsed_ms(Event* start, Event* end, double* milliseconds) {
   return guarded([&] { *milliseconds = elapsed_ms(*start, *end); });
 }
@@ -129,10 +138,18 @@ AscendcStatus ascendc_allocate(int device, size_t bytes, void** address) {
   });
 }
 
-int ascendc_free(void* address) { return Allocator::instance().free(address); }
+int ascendc_free(void* address) {
+  // The allocator hands memory out again at once, so work that is in flight must be over.
+  if (cuda::is_on() && !is_any_capture_running()) guarded([] { cuda::drain(current_device()); });
+  return Allocator::instance().free(address);
+}
 
 int ascendc_find_allocation(const void* address, AscendcAllocation* allocation) {
-  return Allocator::instance().find(address, *allocation);
+  if (Allocator::instance().find(address, *allocation)) return 1;
+  const bool may_be_torchs = cuda::is_on() && !Allocator::instance().is_mapped(address, 0);
+  const auto mapping = may_be_torchs ? cuda::find_mapping(address) : std::nullopt;
+  if (mapping) *allocation = *mapping;
+  return mapping.has_value();
 }
 
 void ascendc_empty_cache() { Allocator::instance().empty_cache(); }
@@ -193,6 +210,8 @@ AscendcStatus ascendc_launch_host_callback(Stream* handle, const AscendcTask* ta
   return guarded([&] {
     auto node = std::make_unique<TaskNode>(ascendc_stream_device(handle), *task);
     check_outside_task_group(resolve(handle), "A host callback");
+    if (resolve(handle).capture_id != 0) cuda::refuse("host callbacks in graphs");
+    if (cuda::is_on()) cuda::wait_for(resolve(handle));
     submit(resolve(handle), std::move(node));
   });
 }
@@ -243,7 +262,7 @@ AscendcStatus ascendc_graph_visit(AscendcGraph* graph, void* context, void (*vis
 }
 
 AscendcStatus ascendc_task_group_begin(Stream* stream) {
-  return guarded([&] { begin_task_group(resolve(stream)); });
+  return guarded([&] { cuda::refuse("task groups"), begin_task_group(resolve(stream)); });
 }
 
 AscendcStatus ascendc_task_group_end(Stream* stream, AscendcTaskGroup** group) {
@@ -269,11 +288,26 @@ AscendcStatus ascendc_task_update_abandon(Stream* stream) {
 }
 
 AscendcStatus ascendc_external_event_create(AscendcExternalEvent** event) {
-  return guarded([&] { *event = new AscendcExternalEvent(); });
+  return guarded([&] { cuda::refuse("external events"), *event = new AscendcExternalEvent(); });
 }
 
 void ascendc_external_event_destroy(AscendcExternalEvent* event) { delete event; }
 
 AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* event, AscendcEventAction action, Stream* stream) {
   return guarded([&] { submit_event_action(resolve(stream), *event, action); });
+}
+
+AscendcStatus ascendc_use_cuda(AscendcCudaCompiler compiler) {
+  return guarded([&] { cuda::switch_on(compiler); });
+}
+
+int ascendc_uses_cuda() { return cuda::is_on(); }
+
+AscendcStatus ascendc_cuda_stream(Stream* stream, void** handle) {
+  return guarded([&] { *handle = cuda::stream_of(resolve(stream)); });
+}
+
+void ascendc_kernel_set_device_code(AscendcKernel* kernel, const char* device_code, const char* instance) {
+  kernel->device_code = device_code;
+  kernel->instance = instance;
 }

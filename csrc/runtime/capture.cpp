@@ -30,10 +30,21 @@ Capture* capture_of(const Stream& stream) {
   return found == captures.end() ? nullptr : &found->second;
 }
 
+// Whatever the user left undone, CUDA's capture must be able to end.
+void join_on_cuda(const Stream& side, const Stream& origin) try {
+  cuda::Event event;
+  event.record(side);
+  event.hold_back(origin);
+} catch (const Error&) {  // That capture has failed already, and its end says so.
+}
+
 Capture detach(uint64_t id) {
   Capture capture = std::move(captures.extract(id).mapped());
   --running_count;
-  for (auto& [stream, clock] : capture.clocks) stream->capture_id = 0;
+  for (auto& [stream, clock] : capture.clocks) {
+    stream->capture_id = 0;
+    if (cuda::is_on() && stream != capture.origin) join_on_cuda(*stream, *capture.origin);
+  }
   return capture;
 }
 
@@ -58,6 +69,8 @@ void apply_capture_modes(int device, const char* reason) {
 
 void submit(Stream& stream, std::unique_ptr<Node> node) {
   const bool is_checked = checker::is_on(), is_recorded = stream.capture_id != 0;
+  if (cuda::is_on()) node->issue(stream);
+  if (cuda::is_on() && !is_recorded) return;
   if (!is_checked && !is_recorded) return node->run();
 
   node->op = checker::OpCall::current();
@@ -76,6 +89,7 @@ void submit(Stream& stream, std::unique_ptr<Node> node) {
       return;
     }
   }
+  if (cuda::is_on()) return;
   if (!is_checked) return node->run();
   check_not_capturing(stream, node->title());
   checker::run(*node);
@@ -153,6 +167,8 @@ bool is_capture_running(uint64_t id) {
   return captures.count(id) != 0;
 }
 
+bool is_any_capture_running() { return running_count != 0; }
+
 void with_recording(const Stream& stream, const std::function<void(const std::shared_ptr<Recording>&)>& action) {
   const std::lock_guard lock(mutex);
   const Capture* capture = capture_of(stream);
@@ -168,17 +184,21 @@ AscendcPoolId pool_for(Stream& stream) {
 
 void record_event(Event& event, Stream& stream) {
   const std::lock_guard lock(mutex);
-  if (Capture* capture = capture_of(stream)) {
-    event = {std::nullopt, stream.capture_id, capture->clocks[&stream]};
-  } else {
-    event = {std::chrono::steady_clock::now(), 0, {}};
-  }
+  if (cuda::is_on()) event.on_cuda.record(stream);
+  Capture* const capture = capture_of(stream);
+  event.time = capture != nullptr ? std::nullopt : std::optional(std::chrono::steady_clock::now());
+  event.capture_id = capture != nullptr ? stream.capture_id.load() : 0;
+  event.clock = capture != nullptr ? capture->clocks[&stream] : Clock();
 }
 
 void wait_event(const Event& event, Stream& stream) {
   const std::lock_guard lock(mutex);
   const auto found = captures.find(event.capture_id);
-  if (found == captures.end()) return;
+  if (found == captures.end()) {
+    // A graph cannot wait for what came before its capture, nor anything for a capture that is over.
+    if (cuda::is_on() && event.capture_id == 0 && stream.capture_id == 0) event.on_cuda.hold_back(stream);
+    return;
+  }
   if (stream.capture_id != 0 && stream.capture_id != event.capture_id) {
     fail(ASCENDC_GRAPH_ERROR, "A capturing stream cannot wait for an event of another capture. End one of them first.");
   }
@@ -186,33 +206,51 @@ void wait_event(const Event& event, Stream& stream) {
     fail(ASCENDC_GRAPH_ERROR, "A graph covers one device, so a stream of npu:", stream.device,
          " cannot join a capture on npu:", found->second.origin->device, ". Capture one graph per device.");
   }
+  if (cuda::is_on()) event.on_cuda.hold_back(stream);
   stream.capture_id = event.capture_id;
   Clock& clock = found->second.clocks[&stream];
   for (const auto& [other, nodes] : event.clock) clock[other] = std::max(clock[other], nodes);
 }
 
 double elapsed_ms(const Event& start, const Event& end) {
-  const std::lock_guard lock(mutex);
+  std::unique_lock lock(mutex);
   if (!start.time || !end.time) {
     fail(ASCENDC_GRAPH_ERROR,
          "An event recorded in a capture has no time. Record both events around replay() instead.");
   }
+  if (cuda::is_on()) return lock.unlock(), start.on_cuda.milliseconds_until(end.on_cuda);
   return std::chrono::duration<double, std::milli>(*end.time - *start.time).count();
 }
 
 void synchronize_stream(Stream& stream, const char* reason) {
   if (stream.capture_id != 0) reject_wait(reason);
   apply_capture_modes(stream.device, reason);
+  if (cuda::is_on()) cuda::wait_for(stream);
 }
 
 void synchronize_device(int device) {
   check_device(device);
   apply_capture_modes(device, "synchronize()");
+  if (!cuda::is_on()) return;
+  if (running_count == 0) return cuda::wait_for_device(device);
+  for (int id = 0; id <= kLastStreamId; ++id) {  // CUDA would end the capture that its mode has let this pass.
+    const Stream& stream = stream_from_id(device, id);
+    if (stream.capture_id == 0 && (id == 0 || stream.on_cuda != nullptr)) cuda::wait_for(stream);
+  }
 }
 
 void synchronize_event(const Event& event) {
-  const std::lock_guard lock(mutex);
-  if (captures.count(event.capture_id) != 0) reject_wait("Asking about a captured event");
+  if (!query_event(event)) event.on_cuda.wait();
+}
+
+bool query_stream(Stream& stream) {
+  if (stream.capture_id != 0) reject_wait("Stream.query()");
+  return !cuda::is_on() || cuda::is_idle(stream);
+}
+
+bool query_event(const Event& event) {
+  if (is_capture_running(event.capture_id)) reject_wait("Asking about a captured event");
+  return !cuda::is_on() || event.capture_id != 0 || event.on_cuda.has_happened();
 }
 
 }  // namespace ascendc::runtime

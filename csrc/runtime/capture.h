@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 
+#include "cuda/device.h"
 #include "recording.h"
 #include "stream.h"
 
@@ -23,6 +24,7 @@ struct AscendcEvent {
   std::optional<std::chrono::steady_clock::time_point> time;  // Only if last recorded outside a capture.
   uint64_t capture_id = 0;
   ascendc::runtime::Clock clock;
+  ascendc::runtime::cuda::Event on_cuda;
 };
 
 namespace ascendc::runtime {
@@ -42,6 +44,7 @@ uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mo
 std::shared_ptr<Recording> end_capture(uint64_t id, Stream& stream);
 void abandon_capture(uint64_t id);
 bool is_capture_running(uint64_t id);
+bool is_any_capture_running();
 
 // Calls `action` with the recording that the stream adds to, or null, while nothing else can add to it.
 void with_recording(const Stream& stream, const std::function<void(const std::shared_ptr<Recording>&)>& action);
@@ -52,9 +55,11 @@ void record_event(Event& event, Stream& stream);
 void wait_event(const Event& event, Stream& stream);
 double elapsed_ms(const Event& start, const Event& end);
 
-// All work is done by the time that its launch returns, so these only enforce the rules of capture.
+// On the host engine all work is done by the time that its launch returns, so these only enforce the rules of capture.
 void synchronize_stream(Stream& stream, const char* reason);
 void synchronize_device(int device);
 void synchronize_event(const Event& event);
+bool query_stream(Stream& stream);
+bool query_event(const Event& event);
 
 }  // namespace ascendc::runtime

@@ -21,6 +21,7 @@ class ExternalEventNode final : public Node {
  public:
   ExternalEventNode(int device, const AscendcExternalEvent& event, AscendcEventAction action);
   void run() override;
+  void issue(const Stream&) override { run(); }
 
   const AscendcExternalEvent event;
   const AscendcEventAction action;

@@ -42,6 +42,7 @@ void AscendcGraph::replay(Stream& stream) {
     fail(ASCENDC_GRAPH_ERROR,
          "Call the original function instead: a graph cannot be replayed during NPU graph capture");
   }
+  if (cuda::is_on()) return cuda::raise_any_fault();
   const std::lock_guard lock(held->replay_lock);
   if (!held->event_nodes.empty()) check_waits_end(*held);
   if (checker::is_on()) return checker::replay(*held);

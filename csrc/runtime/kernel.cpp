@@ -6,6 +6,8 @@
 #include "allocator.h"
 #include "checker/op_call.h"
 #include "cores.h"
+#include "cuda/device.h"
+#include "cuda/launch.h"
 #include "error.h"
 #include "settings.h"
 
@@ -31,7 +33,8 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
     : Node(device, launch.kernel->name.c_str(), launch.op_name, launch.operands, launch.operand_count),
       kernel(launch.kernel),
       blocks(launch.blocks),
-      entry_(launch.kernel->entry(settings().variant)) {
+      argument_bytes(launch.argument_bytes),
+      entry_(cuda::is_on() ? nullptr : launch.kernel->entry(settings().variant)) {
   if (launch.scalars != nullptr) scalars = launch.scalars;
   if (blocks == 0 || blocks > kMaxBlocks) {
     runtime::fail(ASCENDC_KERNEL_ERROR, title(), " was launched with ", blocks, " blocks. Use 1 to ", kMaxBlocks,
@@ -46,6 +49,8 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
 void KernelNode::run() {
   if (const auto fault = run_blocks(entry_, words(), blocks, operands, /*may_use_threads=*/true)) fail(*fault);
 }
+
+void KernelNode::issue(const Stream& stream) { device_scratch_ = cuda::launch(*this, stream); }
 
 std::string KernelNode::describe_block(uint32_t block) const {
   return text("\n  in ", title(), ", block ", block, " of ", blocks, " (core ", block % settings().chip->vector_cores,
@@ -87,15 +92,20 @@ void KernelNode::take_arguments(const AscendcLaunch& launch) {
 // Checks that an operand is device memory. A bare pointer has no extent, so it gets that of its allocation.
 void KernelNode::locate(AscendcOperand& operand) {
   Allocator& allocator = Allocator::instance();
+  const auto is_mapped = [&](size_t bytes) {
+    if (!cuda::is_on()) return allocator.is_mapped(operand.address, bytes);
+    const auto mapping = cuda::find_mapping(operand.address);
+    return mapping && mapping->device != ASCENDC_PINNED_HOST;
+  };
   if (AscendcAllocation allocation; operand.bytes == 0 && allocator.find(operand.address, allocation)) {
     allocation_starts.resize(operands.size());
     allocation_starts[&operand - operands.data()] = reinterpret_cast<uintptr_t>(allocation.address);
     const char* end = static_cast<const char*>(allocation.address) + allocation.bytes;
     operand.bytes = std::max<ptrdiff_t>(0, end - static_cast<const char*>(operand.address));
-  } else if (operand.bytes != 0 && !allocator.is_mapped(operand.address, operand.bytes)) {
+  } else if (operand.bytes != 0 && !is_mapped(operand.bytes)) {
     runtime::fail(ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name,
                   " has no memory. Was its storage resized to zero?");
-  } else if (operand.bytes == 0 && !allocator.is_mapped(operand.address, 0)) {
+  } else if (operand.bytes == 0 && !is_mapped(0)) {
     runtime::fail(
         ASCENDC_KERNEL_ERROR, title(), ": argument ", operand.name, " (", operand.address,
         ") points to host memory, which a kernel cannot reach. Move the tensor to the npu, and pass structs by value.");

@@ -15,6 +15,8 @@ struct AscendcKernel {
   const AscendcVariantSource source;
   void* const context;
   std::atomic<AscendcEntry> entries[ASCENDC_VARIANT_CHECKED + 1]{};
+  const char* device_code = nullptr;
+  std::string instance{};
 };
 
 namespace ascendc::runtime {
@@ -23,6 +25,7 @@ class KernelNode final : public Node {
  public:
   KernelNode(int device, const AscendcLaunch& launch);
   void run() override;
+  void issue(const Stream& stream) override;
   void claim_memory(Allocator::Lease& lease) override;
   std::string title() const override;
 
@@ -36,6 +39,7 @@ class KernelNode final : public Node {
 
   AscendcKernel* const kernel;
   const uint32_t blocks;
+  const size_t argument_bytes;
   // For each operand that came as a bare pointer, the start of its allocation. 0 or missing for the others.
   std::vector<uint64_t> allocation_starts;
 
@@ -48,6 +52,7 @@ class KernelNode final : public Node {
   void locate(AscendcOperand& operand);
 
   AscendcEntry entry_;
+  std::shared_ptr<void> device_scratch_;
   std::vector<Chunk> owned_;  // The argument bytes, then each operand that the launch keeps a copy of.
 };
 

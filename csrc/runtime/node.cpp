@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "cuda/device.h"
 #include "error.h"
 
 namespace ascendc::runtime {
@@ -45,5 +46,13 @@ CopyNode::CopyNode(int device, void* target, const void* source, size_t bytes)
 void CopyNode::run() { std::memmove(const_cast<void*>(operands[0].address), operands[1].address, operands[0].bytes); }
 
 void FillNode::run() { std::memset(const_cast<void*>(operands[0].address), byte_, operands[0].bytes); }
+
+void CopyNode::issue(const Stream& stream) {
+  cuda::copy(stream, const_cast<void*>(operands[0].address), operands[1].address, operands[0].bytes);
+}
+
+void FillNode::issue(const Stream& stream) {
+  cuda::fill(stream, const_cast<void*>(operands[0].address), byte_, operands[0].bytes);
+}
 
 }  // namespace ascendc::runtime

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "allocator.h"
+#include "stream.h"
 
 namespace ascendc::checker {
 class OpCall;
@@ -21,6 +22,9 @@ class Node {
   virtual ~Node() = default;
 
   virtual void run() = 0;
+
+  // In place of `run` on the cuda engine, in a capture too.
+  virtual void issue(const Stream& stream) = 0;
 
   // Called when a graph takes the node, to keep the memory that it refers to mapped.
   virtual void claim_memory(Allocator::Lease& lease);
@@ -48,6 +52,7 @@ class TaskNode final : public Node {
   TaskNode(int device, const AscendcTask& task);
   ~TaskNode() override { destroy_(context_); }
   void run() override;
+  void issue(const Stream&) override { run(); }
 
  private:
   const char* (*run_)(void*);
@@ -59,6 +64,7 @@ class CopyNode final : public Node {
  public:
   CopyNode(int device, void* target, const void* source, size_t bytes);
   void run() override;
+  void issue(const Stream& stream) override;
 };
 
 class FillNode final : public Node {
@@ -66,6 +72,7 @@ class FillNode final : public Node {
   FillNode(int device, const AscendcOperand& target, int byte)
       : Node(device, "memset", nullptr, &target, 1), byte_(byte) {}
   void run() override;
+  void issue(const Stream& stream) override;
 
  private:
   int byte_;

@@ -7,6 +7,7 @@
 
 #include "ascendc/runtime.h"
 #include "python_callbacks.h"
+#include "python_cuda.h"
 #include "python_host.h"
 
 namespace py = pybind11;
@@ -60,6 +61,10 @@ class Kernel {
   // `source(variant)` returns the address of that variant's entry.
   Kernel(const std::string& name, py::function source) {
     check(ascendc_kernel_create(name.c_str(), &ask, source.release().ptr(), &kernel_));
+  }
+
+  void set_device_code(const std::string& code, const char* instance) {
+    ascendc_kernel_set_device_code(kernel_, (new std::string(code))->c_str(), instance);
   }
 
   void launch(int device, uint32_t blocks, const py::bytes& arguments, const py::list& operand_list,
@@ -191,7 +196,10 @@ PYBIND11_MODULE(_runtime, module) {
       .def_readonly("ub_bytes", &AscendcChip::ub_bytes)
       .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
 
-  py::class_<Kernel>(module, "Kernel").def(py::init<const std::string&, py::function>()).def("launch", &Kernel::launch);
+  py::class_<Kernel>(module, "Kernel")
+      .def(py::init<const std::string&, py::function>())
+      .def("set_device_code", &Kernel::set_device_code)
+      .def("launch", &Kernel::launch);
 
   py::class_<Graph>(module, "Graph")
       .def(py::init<>())
@@ -226,7 +234,7 @@ PYBIND11_MODULE(_runtime, module) {
   module.def("current_device", &ascendc_current_device);
   module.def("check_device", [](int device) { check(ascendc_check_device(device)); });
   module.def("set_device", [](int device) { check(ascendc_set_device(device)); });
-  module.def("synchronize", [](int device) { check(ascendc_synchronize_device(device)); });
+  module.def("synchronize", [](int device) { check_without_gil([=] { return ascendc_synchronize_device(device); }); });
   module.def("current_stream_id", [](int device) { return ascendc_stream_id(current_stream(device)); });
   module.def("is_capturing", [] { return ascendc_stream_capture_id(current_stream()) != 0; });
   module.def("capture_id", [](uintptr_t stream) { return ascendc_stream_capture_id(stream_at(stream)); });
@@ -242,6 +250,13 @@ PYBIND11_MODULE(_runtime, module) {
     return milliseconds;
   });
   module.def("new_shared_pool", [] { return Graph::Pool{0, ascendc_new_shared_pool().shared}; });
+
+  module.def("use_cuda", &ascendc::python::use_cuda);
+  module.def("cuda_stream", [](int device) {
+    void* handle = nullptr;
+    check(ascendc_cuda_stream(current_stream(device), &handle));
+    return reinterpret_cast<uintptr_t>(handle);
+  });
 
   module.def("is_checking", [] { return ascendc_is_checking() != 0; });
   module.def("check_options", [] {

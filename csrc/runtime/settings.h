@@ -13,6 +13,8 @@ struct Settings {
   const AscendcChip* chip;
   AscendcVariant variant;
   int device_count;
+  bool launches_block;
+  bool specialises;  // On the cuda engine.
   AscendcCheckOptions check;
   std::string problem;  // Set if a variable held a bad value, in which case its default applies.
 };

@@ -6,10 +6,6 @@
 namespace ascendc::runtime {
 namespace {
 
-constexpr int kPooledStreams = 32;
-// As many again are never handed out, so that a capture on one cannot swallow another thread's work.
-constexpr int kLastStreamId = 2 * kPooledStreams;
-
 struct Streams {
   Streams() {
     for (int device = 0; device < kMaxDevices; ++device) {

@@ -20,7 +20,8 @@ def add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 @add.launch
 def _(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> None:
     platform = ascendc.platform()
-    kernels.add.of(a.dtype)[platform.blocks](a, b, out, a.numel(), platform.tile_bytes)
+    blocks = min(platform.blocks, -(-4 * a.numel() // platform.tile_bytes))  # No more than there are tiles.
+    kernels.add.of(a.dtype)[blocks](a, b, out, a.numel(), platform.tile_bytes)
 
 
 @add.register_autograd

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 
-ENGINES = ("host", "ascend")
+ENGINES = ("host", "cuda", "ascend")
 
 
 def requested() -> str | None:
@@ -29,6 +29,17 @@ def bring_up() -> None:
             "stand in for them."
         )
     importlib.import_module("torch_npu" if name() == "ascend" else "ascendc.npu")
+
+
+def require_a_gpu() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        lack = "no GPU" if torch.version.cuda else f"no CUDA in this build ({torch.__version__})"
+        raise RuntimeError(
+            f"ASCENDC_ENGINE=cuda needs an NVIDIA GPU and a CUDA build of torch, but torch finds {lack}. Unset it to "
+            "use the host engine."
+        )
 
 
 def _has_a_card() -> bool:

@@ -134,8 +134,9 @@ static inline aclError aclrtMemcpyAsync(void* target, size_t capacity, const voi
 
 static inline aclError aclrtMemcpy(void* target, size_t capacity, const void* source, size_t bytes,
                                    aclrtMemcpyKind kind) {
-  const aclError error = ascendc_acl_after_wait(ascendc_synchronize_stream(NULL, "aclrtMemcpy"));
-  return error != ACL_SUCCESS ? error : aclrtMemcpyAsync(target, capacity, source, bytes, kind, NULL);
+  aclError error = ascendc_acl_after_wait(ascendc_synchronize_stream(NULL, "aclrtMemcpy"));
+  if (error == ACL_SUCCESS) error = aclrtMemcpyAsync(target, capacity, source, bytes, kind, NULL);
+  return error != ACL_SUCCESS ? error : aclrtSynchronizeStream(NULL);
 }
 
 static inline aclError aclrtMemsetAsync(void* target, size_t capacity, int32_t value, size_t bytes,
@@ -146,6 +147,7 @@ static inline aclError aclrtMemsetAsync(void* target, size_t capacity, int32_t v
 }
 
 static inline aclError aclrtMemset(void* target, size_t capacity, int32_t value, size_t bytes) {
-  const aclError error = ascendc_acl_after_wait(ascendc_synchronize_stream(NULL, "aclrtMemset"));
-  return error != ACL_SUCCESS ? error : aclrtMemsetAsync(target, capacity, value, bytes, NULL);
+  aclError error = ascendc_acl_after_wait(ascendc_synchronize_stream(NULL, "aclrtMemset"));
+  if (error == ACL_SUCCESS) error = aclrtMemsetAsync(target, capacity, value, bytes, NULL);
+  return error != ACL_SUCCESS ? error : aclrtSynchronizeStream(NULL);
 }

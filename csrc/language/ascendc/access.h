@@ -104,21 +104,35 @@ ASCENDC_INLINE uint32_t fit(Call call, const char* field, int64_t value) {
   return value & kLargest;
 }
 
-[[noreturn]] __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
+ASCENDC_FAULTS __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
   if (address >= kUnbound / 2 && address < kUnbound + kUnbound / 2) {
     engine::fault(call, "a LocalTensor has no buffer. Assign it from AllocTensor, DeQue or Get first.");
   }
   if ((bytes | address) >> 31 != 0) {
     engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around. [ub-overflow]");
   }
+  if (address + bytes <= engine::ub_capacity()) {
+    engine::fault(call,
+                  "%llu bytes at offset %u run past the last buffer, where this engine ends UB. Reserve them with "
+                  "InitBuffer, or set ASCENDC_CUDA_MODE=scalar. [ub-overflow]",
+                  static_cast<unsigned long long>(bytes), address);
+  }
   engine::fault(call,
                 "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset. "
                 "[ub-overflow]",
-                static_cast<unsigned long long>(bytes), address, engine::ub_bytes());
+                static_cast<unsigned long long>(bytes), address, engine::ub_capacity());
+}
+
+template <class T>
+ASCENDC_INLINE void check_alignment(Call call, Local<T> operand) {
+  if (engine::kNeedsAlignment && operand.address % alignof(T) != 0) {
+    engine::fault(call, "offset %u of UB splits an element. Cast only a view that starts on one.", operand.address);
+  }
 }
 
 template <class T>
 ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
+  check_alignment(call, operand);
   if (__builtin_expect(operand.address + bytes > engine::ub_bytes(), 0) && bytes != 0) {
     ub_fault(call, operand.address, bytes);
   }
@@ -127,15 +141,14 @@ ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
 
 template <class T>
 ASCENDC_INLINE Repeated<T> touch(Call call, Strided<T> operand, const Lanes& lanes) {
+  check_alignment(call, operand.start);
   return {touch(call, operand.start.template as<uint8_t>(), operand.strides.span(lanes)), operand.strides};
 }
 
 // The checker judges more strictly, and says more, so it is left to that when it is on.
 template <class T>
 ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
-  if (const char* wrong = bytes == 0 || engine::watcher() ? nullptr : engine::judge_access(operand.address, bytes)) {
-    engine::fault(call, "%s", wrong);
-  }
+  if (bytes != 0 && !engine::watcher()) engine::check_access(call, operand.home, operand.address, bytes);
   engine::allow_for_polling(call);
   return operand.address;
 }

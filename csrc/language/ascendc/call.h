@@ -31,12 +31,17 @@ inline constexpr bool kIsWatchable = true;
 inline constexpr bool kIsWatchable = false;
 #endif
 
+#ifdef ASCENDC_WATCHABLE
 inline thread_local uint32_t calls_made = 0;
+ASCENDC_INLINE uint32_t next_serial() { return ++calls_made; }
+#else
+constexpr uint32_t next_serial() { return 0; }
+#endif
 
 struct Call {
   const char* name;
   Site site;
-  uint32_t serial = kIsWatchable ? ++calls_made : 0;  // Tells the primitives of one call from those of the next.
+  uint32_t serial = next_serial();  // Tells the primitives of one call from those of the next.
 };
 
 // `count` runs of `bytes` each, whose starts are `pitch` apart.

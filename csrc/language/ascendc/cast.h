@@ -120,7 +120,9 @@ ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Ope
     engine::fault(call,
                   "an A2 converts int32_t to half only with a scale. Call SetDeqScale first, or go through float.");
   }
-  map(call, lanes, [scale = engine::registers().dequantisation_scale](int32_t x) { return x * scale; }, dst, src);
+  map(
+      call, lanes, [scale = float_from(engine::registers().dequantisation_scale)](int32_t x) { return x * scale; }, dst,
+      src);
 }
 
 // Nibbles convert a byte at a time, against two halves. A run may start or end in the middle of a byte.
@@ -177,7 +179,7 @@ ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, const Pattern& lanes, O
   return false;
 }
 
-[[noreturn]] __attribute__((cold, noinline)) inline void cast_mode_fault(Call call, RoundMode mode, uint32_t modes) {
+ASCENDC_FAULTS __attribute__((cold, noinline)) inline void cast_mode_fault(Call call, RoundMode mode, uint32_t modes) {
   static constexpr const char* kNames[] = {" CAST_NONE",  " CAST_RINT",  " CAST_FLOOR", " CAST_CEIL",
                                            " CAST_ROUND", " CAST_TRUNC", " CAST_ODD"};
   const auto listed = [&](int index) { return modes >> index & 1 ? kNames[index] : ""; };
@@ -221,7 +223,7 @@ ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& sr
 }
 
 inline void SetDeqScale(half scale) {
-  ascendc::engine::registers().dequantisation_scale = scale;
+  ascendc::engine::registers().dequantisation_scale = ascendc::lang::bits_of(scale);
   ascendc::engine::registers().has_dequantisation_scale = true;
 }
 

@@ -90,7 +90,7 @@ void CrossCoreSetFlag(uint16_t id, ASCENDC_SITE) {
   static_assert(mode < 2, "Mode 2 of CrossCoreSetFlag joins the cube unit, which this SDK does not support.");
   using namespace ascendc::lang;
   const Call call{"CrossCoreSetFlag", site};
-  uint16_t& paired = ascendc::engine::registers().paired_flags;
+  auto& paired = ascendc::engine::registers().paired_flags;
   paired = (paired & ~(1u << id % 16)) | mode << id % 16;
   signal(call, FlagGroup(call, id).next_round(call, Counted::kFlagSetsOfBlock));
 }

@@ -20,7 +20,7 @@
 namespace ascendc::lang {
 
 template <class... Values>
-[[noreturn]] __attribute__((cold)) void assertion_fault(Site site, const char* condition, Values... values) {
+ASCENDC_FAULTS __attribute__((cold)) void assertion_fault(Site site, const char* condition, Values... values) {
   if constexpr (sizeof...(Values) != 0) builtins::global::printf(values...);
   engine::fault({"assert", site}, "%s is false.", condition);
 }
@@ -34,7 +34,7 @@ void PRINTF(const char* format, Values... values) {
   ascendc::builtins::global::printf(format, values...);
 }
 
-[[noreturn]] inline void Trap(ASCENDC_SITE) { ascendc::engine::fault({"Trap", site}, "the kernel stopped itself."); }
+ASCENDC_FAULTS inline void Trap(ASCENDC_SITE) { ascendc::engine::fault({"Trap", site}, "the kernel stopped itself."); }
 
 // Prints the first `count` elements. `label` tells one dump from another.
 template <class Tensor, class T = std::remove_const_t<typename Tensor::PrimType>>

@@ -39,6 +39,22 @@
 
 #define ASCENDC_INLINE inline __attribute__((always_inline))
 
+// Marks a function that reports a fault. The cuda engine's probe passes over faults, so that their checks vanish.
+#ifdef ASCENDC_CUDA_PROBE
+#define ASCENDC_FAULTS
+#else
+#define ASCENDC_FAULTS [[noreturn]]
+#endif
+
+// The head of a converting constructor. With enable_if, NVRTC takes its line for that of the call whose argument it is.
+#ifdef __CUDACC_RTC__
+#define ASCENDC_FROM(T, ...) \
+  template <class T>         \
+    requires(__VA_ARGS__)
+#else
+#define ASCENDC_FROM(T, ...) template <class T, class = std::enable_if_t<__VA_ARGS__>>
+#endif
+
 namespace ascendc::lang {
 
 enum class TaskType {

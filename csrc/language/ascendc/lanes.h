@@ -92,17 +92,20 @@ struct Repeated {
   Strides<T> strides;
 };
 
-// What one call leaves behind in a core for a later one.
+// What one call leaves behind in a core for a later one. The engine supplies the cells, which are read and assigned
+// whole. Each has a type, the integer that it starts as, and a number of its own.
+template <template <class, int, int> class Cell>
 struct Registers {
-  Mask mask = ~Mask{0};
-  bool counts_lanes = false;  // Counter mode, in which `mask` is a number of lanes.
-  bool has_dequantisation_scale = false;
-  float dequantisation_scale = 0;
-  uint16_t merged[4] = {};   // How many records the last MrgSort took from each list.
-  int64_t accumulator = -1;  // The bits of the last ReduceSum, or -1.
-  uint8_t stray_count = 0;
-  uint32_t strays[8] = {};    // Buffers that were freed through a queue not their own, until that takes them back.
-  uint16_t paired_flags = 0;  // One bit per core-to-core flag that was last set for a pair of cores.
+  Cell<Mask, -1, 0> mask;
+  Cell<bool, 0, 1> counts_lanes;  // Counter mode, in which `mask` is a number of lanes.
+  Cell<bool, 0, 2> has_dequantisation_scale;
+  Cell<uint32_t, 0, 3> dequantisation_scale;  // A float's bits.
+  Cell<uint64_t, 0, 4> merged;                // How many records the last MrgSort took from each list, in 16 bits each.
+  Cell<int64_t, -1, 5> accumulator;           // The bits of the last ReduceSum, or -1.
+  // Buffers that were freed through a queue not their own, until that takes them back: 16 bits for each, which hold
+  // one more than its first block's number.
+  Cell<__uint128_t, 0, 6> strays;
+  Cell<uint16_t, 0, 7> paired_flags;  // One bit per core-to-core flag that was last set for a pair of cores.
 };
 
 }  // namespace ascendc::lang

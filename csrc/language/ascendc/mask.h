@@ -8,14 +8,14 @@ namespace ascendc::lang {
 // A number of lanes, or two words of one bit per lane.
 class MaskArgument {
  public:
-  template <class Number, class = std::enable_if_t<std::is_convertible_v<Number, uint64_t>>>
+  ASCENDC_FROM(Number, std::is_convertible_v<Number, uint64_t>)
   constexpr MaskArgument(Number count) : value_(static_cast<uint64_t>(count)), is_count_(true) {}
   constexpr MaskArgument(const uint64_t* words) : value_(Mask{words[1]} << 64 | words[0]), is_count_(false) {}
 
-  ASCENDC_INLINE void load_register(Call call, uint32_t lanes, bool counts_lanes) const {
+  ASCENDC_INLINE Mask load_register(Call call, uint32_t lanes, bool counts_lanes) const {
     const bool is_prefix = is_count_ && !counts_lanes;
     if (is_prefix) limit(call, "mask", value_, lanes);
-    engine::registers().mask = is_prefix ? first_lanes(value_) : value_;
+    return engine::registers().mask = is_prefix ? first_lanes(value_) : value_;
   }
 
  private:
@@ -29,10 +29,10 @@ ASCENDC_INLINE Lanes lanes_of(Call call, MaskArgument mask, int64_t repeats) {
   static_assert(((kElementBits<Operands> >= 16) || ...),
                 "An A2 has no repeats of 8-bit lanes. Use ReinterpretCast<uint16_t>.");
   constexpr uint32_t kLanes = repeat_lanes<Operands...>();
-  const Registers& registers = engine::registers();
-  if constexpr (kSetsMask) mask.load_register(call, kLanes, registers.counts_lanes);
-  if (registers.counts_lanes) return Lanes::counting(static_cast<uint32_t>(registers.mask), kLanes);
-  const Mask on = registers.mask & first_lanes(kLanes);
+  const bool counts_lanes = engine::registers().counts_lanes;
+  const Mask held = kSetsMask ? mask.load_register(call, kLanes, counts_lanes) : Mask(engine::registers().mask);
+  if (counts_lanes) return Lanes::counting(static_cast<uint32_t>(held), kLanes);
+  const Mask on = held & first_lanes(kLanes);
   return {fit<8>(call, "repeatTimes", repeats), on, on};
 }
 
@@ -45,7 +45,8 @@ ASCENDC_INLINE void reset_mask() {
 template <bool kSetsMask = true>
 ASCENDC_INLINE int64_t counted(int64_t count) {
   if constexpr (kSetsMask) reset_mask();
-  return engine::registers().counts_lanes ? static_cast<uint32_t>(engine::registers().mask) : count;
+  if (kSetsMask || !engine::registers().counts_lanes) return count;
+  return static_cast<uint32_t>(Mask(engine::registers().mask));
 }
 
 // The same as repeats, for an instruction that an engine has only in that form.

@@ -58,7 +58,7 @@ struct Half {
   using Format = HalfFormat;
 
   Half() = default;
-  template <class Number, class = std::enable_if_t<kIsPlainNumber<Number>>>
+  ASCENDC_FROM(Number, kIsPlainNumber<Number>)
   constexpr Half(Number value) : bits(Format::encode(static_cast<float>(value))) {}
   constexpr operator float() const { return Format::decode(bits); }
 
@@ -69,7 +69,7 @@ struct Bfloat {
   using Format = BfloatFormat;
 
   Bfloat() = default;
-  template <class Number, class = std::enable_if_t<kIsPlainNumber<Number>>>
+  ASCENDC_FROM(Number, kIsPlainNumber<Number>)
   constexpr Bfloat(Number value) : bits(Format::encode(static_cast<float>(value))) {}
 
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>

@@ -10,7 +10,7 @@ class TPipe {
   using Call = ascendc::lang::Call;
 
  public:
-  TPipe() { ascendc::engine::live_pipe() = this; }
+  TPipe() { ascendc::engine::adopt_pipe(this); }
   // A copy goes on from the same state, and is not the live one.
   TPipe(const TPipe&) = default;
   TPipe& operator=(const TPipe&) = default;
@@ -39,16 +39,14 @@ class TPipe {
     return true;
   }
 
-  void Init() { ascendc::engine::live_pipe() = this; }
+  void Init() { ascendc::engine::adopt_pipe(this); }
 
   void Reset() {
     used_ = 0;
     for (uint8_t& ids : reserved_events_) ids = 0;
   }
 
-  void Destroy() {
-    if (ascendc::engine::live_pipe() == this) ascendc::engine::live_pipe() = nullptr;
-  }
+  void Destroy() { ascendc::engine::forget_pipe(this); }
 
   TEventID FetchEventID(HardEvent event, ASCENDC_SITE) const {
     const uint8_t reserved = reserved_events_[static_cast<int>(event)];
@@ -79,13 +77,14 @@ class TPipe {
   uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
     const uint64_t each = ascendc::lang::round_up_to_block(ascendc::lang::bytes_of<uint8_t>(bytes));
     if (auto* const watcher = ascendc::engine::watcher()) watcher->reserve(call, used_, count, each);
-    if (used_ + count * each > ascendc::engine::ub_bytes()) {
+    if (used_ + count * each > ascendc::engine::ub_capacity()) {
       ascendc::engine::fault(call,
                              "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. Use "
                              "smaller tiles or fewer buffers. [ub-overflow]",
-                             count, static_cast<long long>(bytes), used_, ascendc::engine::ub_bytes());
+                             count, static_cast<long long>(bytes), used_, ascendc::engine::ub_capacity());
     }
     used_ += count * each;
+    ascendc::engine::reserve(used_);
     return used_ - count * each;
   }
 

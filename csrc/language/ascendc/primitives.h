@@ -181,6 +181,7 @@ ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
     watcher->read(call, PIPE_S, start.place(), sizeof(T));
     watcher->expose(start.place(), sizeof(T));
   }
+  engine::expose();
   return *element;
 }
 
@@ -195,7 +196,7 @@ ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
   engine::store(to, engine::load(from));
 }
 
-// An engine finishes each primitive before it starts the next, so ordering between pipes concerns only the checker.
+// An engine keeps primitives in order, so that between pipes concerns only the checker.
 ASCENDC_INLINE void sync(Call call, SyncStep step, pipe_t from, pipe_t to, int event) {
   if (Watcher* const watcher = engine::watcher()) watcher->sync(call, step, from, to, event);
 }

@@ -21,25 +21,30 @@ constexpr bool is_vector_position(AscendC::TPosition position) {
 // Shipped kernels free a tensor through the wrong queue, and on the chip that frees it. Returns whether there was room
 // to remember it.
 __attribute__((cold, noinline)) inline bool free_stray(uint32_t address) {
-  Registers& registers = engine::registers();
-  for (uint32_t index = 0; index < registers.stray_count; ++index) {
-    if (registers.strays[index] == address) return true;
+  const __uint128_t strays = engine::registers().strays;
+  const uint32_t mark = address / kBlockBytes + 1;
+  if (address >= engine::ub_bytes()) return false;
+  for (__uint128_t left = strays; left != 0; left >>= 16) {
+    if (static_cast<uint16_t>(left) == mark) return true;
   }
-  if (address >= engine::ub_bytes() || registers.stray_count == sizeof(registers.strays) / sizeof(uint32_t))
-    return false;
-  registers.strays[registers.stray_count++] = address;
+  if (strays >> 112 != 0) return false;
+  engine::registers().strays = strays << 16 | mark;
   return true;
 }
 
 // One bit for each of a queue's buffers that was freed so.
 __attribute__((cold, noinline)) inline uint32_t take_strays(uint32_t address, uint32_t bytes, uint32_t count) {
-  Registers& registers = engine::registers();
   uint32_t taken = 0;
-  for (uint32_t index = registers.stray_count; index-- > 0;) {
-    if (registers.strays[index] - address >= count * bytes) continue;
-    taken |= 1u << (registers.strays[index] - address) / bytes;
-    registers.strays[index] = registers.strays[--registers.stray_count];
+  __uint128_t others = 0;
+  for (__uint128_t left = engine::registers().strays; left != 0; left >>= 16) {
+    const uint16_t mark = left;
+    if (const uint32_t offset = (mark - 1) * kBlockBytes - address; offset < count * bytes) {
+      taken |= 1u << offset / bytes;
+    } else {
+      others = others << 16 | mark;
+    }
   }
+  engine::registers().strays = others;
   return taken;
 }
 
@@ -179,7 +184,7 @@ class TQueBind {
     if (const uint32_t address = tensor.start().address; !owns(address) && ascendc::lang::free_stray(address)) {
       return report(call, Step::kFreeElsewhere, consumer_at(target), producer_at(source), address);
     }
-    if (ascendc::engine::registers().stray_count != 0) take_strays();
+    if (ascendc::engine::registers().strays != 0) take_strays();
     const uint32_t index = held_index(call, tensor.start().address);
     allocated_ &= ~(1u << index);
     report(call, Step::kFree, consumer_at(target), producer_at(source), address_ + index * bytes_);

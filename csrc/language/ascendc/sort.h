@@ -100,7 +100,8 @@ void merge_lists(Call call, Local<Record> dst, const AscendC::MrgSortSrcList<T>&
       move(call, dst + (skipped + written), head(best));
       if (++taken[best] == info.elementLengths[best] && info.ifExhaustedSuspension) break;
     }
-    __builtin_memcpy(engine::registers().merged, taken, sizeof(taken));
+    engine::registers().merged =
+        taken[0] | uint64_t{taken[1]} << 16 | uint64_t{taken[2]} << 32 | uint64_t{taken[3]} << 48;
   }
 }
 
@@ -165,12 +166,13 @@ template <class T, bool isExhaustedSuspension = false>
 ASCENDC_INLINE void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const uint16_t* lengths,
                             uint32_t* taken, uint16_t validBit, int32_t repeatTimes, ASCENDC_SITE) {
   MrgSort(dst, lists, MrgSort4Info(lengths, isExhaustedSuspension, validBit, repeatTimes), site);
-  for (int list = 0; isExhaustedSuspension && list < 4; ++list) taken[list] = ascendc::engine::registers().merged[list];
+  const uint64_t merged = ascendc::engine::registers().merged;
+  for (int list = 0; isExhaustedSuspension && list < 4; ++list) taken[list] = merged >> 16 * list & 0xFFFF;
 }
 
 inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third, uint16_t& fourth) {
-  const uint16_t* merged = ascendc::engine::registers().merged;
-  first = merged[0], second = merged[1], third = merged[2], fourth = merged[3];
+  const uint64_t merged = ascendc::engine::registers().merged;
+  first = merged, second = merged >> 16, third = merged >> 32, fourth = merged >> 48;
 }
 
 // So many records, as a number of elements of T.

@@ -35,6 +35,7 @@ class LocalTensor {
     if (position < TPosition::VECIN || position > TPosition::VECCALC) {
       ascendc::engine::fault({"LocalTensor", site}, "this TPosition is not in UB. Use VECIN, VECOUT or VECCALC.");
     }
+    ascendc::engine::reserve(ascendc::engine::ub_capacity());
   }
 
   template <class Run>
@@ -74,6 +75,7 @@ class LocalTensor {
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
     if (auto* const watcher = ascendc::engine::watcher()) watcher->expose(start_.place(), bytes_);
+    ascendc::engine::expose();
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
   }
 

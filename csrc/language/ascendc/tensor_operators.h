@@ -52,4 +52,17 @@ ASCENDC_COMPARING_OPERATOR(==, EQ)
 ASCENDC_COMPARING_OPERATOR(!=, NE)
 // clang-format on
 
+#ifdef __CUDACC_RTC__
+// NVRTC cannot choose between the two above and their reversed forms. These match better, but lose the call site.
+template <class T>
+ASCENDC_INLINE auto operator==(const LocalTensor<T>& a, const LocalTensor<T>& b) {
+  return operator== <T>(a, ::ascendc::lang::Sited<LocalTensor<T>>(b));
+}
+
+template <class T>
+ASCENDC_INLINE auto operator!=(const LocalTensor<T>& a, const LocalTensor<T>& b) {
+  return operator!= <T>(a, ::ascendc::lang::Sited<LocalTensor<T>>(b));
+}
+#endif
+
 }  // namespace AscendC

@@ -91,7 +91,7 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 
 inline void SetSysWorkspace(GM_ADDR workspace) {
   if (auto* const watcher = ascendc::engine::watcher()) watcher->workspace(workspace);
-  ascendc::engine::system_workspace() = workspace;
+  ascendc::engine::set_system_workspace(workspace);
 }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
 inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace(); }

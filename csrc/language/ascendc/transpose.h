@@ -89,8 +89,8 @@ void transpose_blocks(Call call, To dst_address, From src_address, const AscendC
   const BlockList<Raw<T>> src(src_address, fit<16>(call, "srcRepStride", params.srcRepStride));
   const uint32_t dst_half = sizeof(T) == 1 && params.dstHighHalf ? 16 : 0;
   const uint32_t src_half = sizeof(T) == 1 && params.srcHighHalf ? 16 : 0;
-  const auto to = [&](uint32_t run) { return dst.offset(run / 16, run % 16) + dst_half; };
-  const auto from = [&](uint32_t run, uint32_t lane) {
+  const auto to = [=](uint32_t run) { return dst.offset(run / 16, run % 16) + dst_half; };
+  const auto from = [=](uint32_t run, uint32_t lane) {
     return src.offset(run / 16, run % kParts * kLanes + lane) + src_half + run % 16 / kParts * sizeof(T);
   };
   rearrange(call, 16 * repeats, kLanes, dst.scattered(repeats, to), src.scattered(repeats, from));

@@ -8,8 +8,11 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import torch
+
 from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache, toolchain
+from ascendc.compiler.cuda import nvrtc
 from ascendc.compiler.torch_build import Torch
 
 
@@ -40,6 +43,12 @@ def _engine_in_use() -> str:
     if _engine.name() == "host":
         return "host: npu tensors live in RAM, and kernels run on the CPU."
     _engine.bring_up()
+    if _engine.name() == "cuda":
+        card, (major, minor) = torch.cuda.get_device_name(), nvrtc.version()
+        return (
+            f"cuda: npu tensors live on the {card}, and NVRTC {major}.{minor} "
+            "builds the kernels. Backward through plain CUDA tensors fails in a process that has the npu."
+        )
     return f"ascend, with {toolchain.bisheng()}."
 
 

@@ -84,7 +84,7 @@ def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, obj
         if "-MF" not in command.dependency_flags:
             _emit(rules.read_bytes(), command)
         return []
-    text = rewrite_launches(tokens)
+    text = rewrite_launches(tokens, has_stubs=bool(command.stub_header))
     if command.stub_header:
         names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
         stubs.write_headers(names, command.stub_header)

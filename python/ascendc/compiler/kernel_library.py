@@ -8,6 +8,7 @@ from typing import TypedDict
 from ascendc import _paths
 from ascendc.compiler import dtype_macros, exports, precompiled, tiling_binding, tiling_marks, toolchain
 from ascendc.compiler.artifact import Product, Recipe
+from ascendc.compiler.cuda import device_code
 from ascendc.compiler.launches import drop_launches, rewrite_launches
 from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
 from ascendc.compiler.tiling_binding import HostTiling
@@ -24,6 +25,7 @@ class Facts(TypedDict):
     keys: dict[str, tiling_marks.Keys]  # By unqualified name, for each entry that depends on the tiling key.
     library_tilings: dict[str, StructOutline]
     exports: list[str]
+    device_code: str  # What the cuda engine compiles.
 
 
 def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = None, *, to_ship: bool = False) -> Recipe:
@@ -55,6 +57,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             tokens = tiling_marks.without_other_keys(tokens, int(key.removesuffix("ULL")))
         if unit.tiling:
             tokens = drop_launches(tokens)
+        facts["device_code"] = device_code.extract(tokens, hidden_folder=unit.source.parents[1] if to_ship else None)
         text, library = rewrite_launches(tokens), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
@@ -97,6 +100,7 @@ def _facts(tokens: Tokens, unit: Unit) -> Facts:
         keys={entry.name: keys for entry in entries if (keys := tiling_marks.keys(tokens, entry, entries))},
         library_tilings=outline(Tokens(tokens.text, only=toolchain.LIBRARY_TILINGS_HEADER))["structs"],
         exports=[],
+        device_code="",
     )
 
 

@@ -2,8 +2,9 @@
 
 import functools
 import numbers
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -74,6 +75,13 @@ def _load(unit: Unit, variant: Variant, expressions: Sequence[str] | None) -> tu
     return built.facts, {} if built.library is None else exports.read(built.library, built.facts["exports"])
 
 
+class _Instance(NamedTuple):
+    name: str
+    defines: Mapping[str, str]
+    export: Export
+    device_code: str
+
+
 class Entry:
     """A `__global__` function. Launch it as `entry[blocks](...)`, or `entry.of(...)[blocks](...)` if it has choices."""
 
@@ -106,7 +114,7 @@ class Entry:
     def __repr__(self) -> str:
         return f"<kernel {self._name} in {self._source.unit.source}>"
 
-    def _instantiate(self, arguments: Sequence[Any], dtypes: Mapping[str, Any], tiling_key: int | None) -> Launcher:
+    def _build(self, arguments: Sequence[Any], dtypes: Mapping[str, Any], tiling_key: int | None) -> _Instance:
         outline = self._source.outline["entries"][self._name]
         if arguments and not outline["is_template"]:
             raise TypeError(f"Kernel {self._name} is not a template. Launch it as {self._name}[blocks](...).")
@@ -127,16 +135,22 @@ class Entry:
         facts, export = self._source.build(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
         if self._source.dtype_names:
             self._check_key(tiling_key, facts["keys"])
+        return _Instance(instance, defines, export, facts["device_code"])
+
+    def _instantiate(self, arguments: Sequence[Any], dtypes: Mapping[str, Any], tiling_key: int | None) -> Launcher:
+        instance, defines, export, device_code = self._build(arguments, dtypes, tiling_key)
         kernel: _runtime.Kernel | VendorKernel
-        if _engine.name() == "host":
+        if _engine.name() != "ascend":
             kernel = _runtime.Kernel(instance, functools.partial(self._source.entry_address, instance, defines))
+            if _engine.name() == "cuda":
+                kernel.set_device_code(os.fsencode(device_code), instance)
         elif tiling_key is None and self._source.unit.tiling is None:
             kernel = VendorKernel(self._source.unit.with_defines(defines), instance, export)
         else:
             raise NotImplementedError(
                 "On the ascend engine, a tiling key or header needs the vendor's operator-project build."
             )
-        return Launcher(instance, outline["parameters"], export, kernel)
+        return Launcher(instance, self._source.outline["entries"][self._name]["parameters"], export, kernel)
 
     def _check_key(self, key: int | None, keys_by_entry: Mapping[str, tiling_marks.Keys]) -> None:
         if (keys := keys_by_entry.get(self._name.split("::")[-1])) is None:

@@ -1,22 +1,43 @@
 """Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as C++, in place, so that every line keeps its number."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 
 from ascendc._errors import BuildError
-from ascendc.compiler.tokens import Edit, Tokens, partner
+from ascendc.compiler.cuda import device_code
+from ascendc.compiler.tokens import Edit, Tokens, partner, text
 
 _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
+_CODE = "ascendc_device_code"
 
 
-def rewrite_launches(tokens: Tokens) -> str:
+def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False) -> str:
     words, offsets = tokens.words, tokens.offsets
     edits: list[Edit] = []
     for start, index, end in _launches(tokens):
         name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
         edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
-        edits += zip(offsets[index : index + 3], (1, 1, 1), ("(ascendc_values...); },", "", ""), strict=True)
+        middle = f"(ascendc_values...); }}, {namer_of(words[start:index])},"
+        edits += zip(offsets[index : index + 3], (1, 1, 1), (middle, "", ""), strict=True)
         edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
+    if not edits and not has_stubs:
+        return tokens.text
+    first = next((at for at, word in zip(offsets, words, strict=True) if word.lstrip()[0] != "#"), len(tokens.text))
+    edits.append((first, 0, f"static const char {_CODE}[] = {_literal(device_code.extract(tokens))}; "))
     return tokens.edited(edits)
+
+
+def namer_of(callee: Sequence[str]) -> str:
+    """What tells the cuda engine which function a launch calls. See launch.h."""
+    if callee[0] == "(":
+        return "0"
+    named = f"::ascendc::Named<decltype(ascendc_postpone)::same(&{text(callee)}), {_CODE}>"
+    return f"[](auto ascendc_postpone) -> {named} {{ return {{}}; }}"
+
+
+def _literal(code: str) -> str:
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in os.fsencode(code))
+    return f'"{"".join(plain)}"'
 
 
 def drop_launches(tokens: Tokens) -> Tokens:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ascendc.compiler.launches import namer_of
 from ascendc.compiler.outline import EntryOutline, Outline
 
 _BUILT_IN = {"const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "size_t"}
@@ -34,7 +35,8 @@ def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str
         )
         kernel = f"[]({', '.join(f'auto {it}' for it in passed)}) {{ {prologue}::{name}({', '.join(received)}); }}"
         values = ", ".join(f"v{index}" for index in range(len(passed)))
-        launch = f'::ascendc::Launch("{name}", {kernel}, blocks, nullptr, stream)({values});'
+        namer = "0" if prologue else namer_of([f"::{name}"])
+        launch = f'::ascendc::Launch("{name}", {kernel}, {namer}, blocks, nullptr, stream)({values});'
         functions.append(f"{_signature(name, entry)} {{ {convert}{launch} return 0; }}")
     return "\n".join([*functions, ""])
 

@@ -38,6 +38,8 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
 _MAX_DEPTH = 128  # Bounds both recursion and how often a token is visited.
 
+TILING_HEADER = "ascendc_tiling_data.h"  # Generated from the host's tiling headers.
+
 Edit = tuple[int, int, str]  # At this offset, replace so many characters with this text.
 
 
@@ -50,8 +52,8 @@ class _Region(NamedTuple):
 class Tokens:
     """Angle brackets are always single tokens, and a directive is one token."""
 
-    def __init__(self, text: str, *, only: Path | None = None) -> None:
-        """With `only`, the tokens of that one file, even if it is the SDK's."""
+    def __init__(self, text: str, *, only: Path | None = None, also: str | None = None) -> None:
+        """With `only`, the tokens of that one file, even if it is the SDK's. `also` names one to include."""
         self.text = text
         self.words: list[str] = []
         self.offsets: list[int] = []
@@ -60,7 +62,8 @@ class Tokens:
         markers = list(_LINE_MARKER.finditer(text))
         for marker, end in zip(markers, [*(marker.start() for marker in markers[1:]), len(text)], strict=False):
             line, file, flags = marker.groups()
-            if ("1" in flags and "3" in flags) or _unescape(file).startswith((f"{CSRC}{os.sep}", "<")):
+            is_system = "1" in flags and "3" in flags and not (also and file.endswith(also))
+            if is_system or _unescape(file).startswith((f"{CSRC}{os.sep}", "<")):
                 foreign.add(file)
             if file not in foreign if only is None else _unescape(file) == str(only):
                 self._regions.append(_Region(marker.end() + 1, _unescape(file), int(line)))

@@ -108,9 +108,13 @@ def compiler_identity(command: Sequence[str] | None = None) -> list[str]:
 def digest_of_tree(*folders: Path) -> str:
     digest = hashlib.sha256()
     for folder in folders:
-        for file in sorted(file for file in folder.rglob("*") if file.suffix in (".h", ".cpp", ".py", ".cmake")):
+        for file in sorted(file for file in folder.rglob("*") if _is_source(file)):
             digest.update(file.relative_to(folder).as_posix().encode() + b"\0" + file.read_bytes())
     return digest.hexdigest()
+
+
+def _is_source(file: Path) -> bool:
+    return file.suffix in (".h", ".cpp", ".py", ".cmake") or file.parent.name == "std"
 
 
 def sdk_identity() -> list[str]:

@@ -12,11 +12,10 @@ from ascendc._errors import BuildError
 from ascendc.compiler import dialect, encodings, tiling_binding, toolchain
 from ascendc.compiler.artifact import digest_of_file
 from ascendc.compiler.tiling_binding import HostTiling
-from ascendc.compiler.tokens import Tokens
+from ascendc.compiler.tokens import TILING_HEADER, Tokens
 
 _ALWAYS_INCLUDED = ("ascendc/exports.h", "ascendc/launch.h")
 _MACROS = "ascendc_defines.h"
-_TILING = "ascendc_tiling_data.h"
 _DIAGNOSED_FILE = re.compile(r"^(?:In file included from | +from )?(/.+?):\d+[:,]", re.MULTILINE)
 
 
@@ -81,8 +80,8 @@ class Unit:
         settings = {name: value for name, value in self.defines.items() if name.startswith(("ASCENDC_", "_"))}
         macros = "".join(f"#define {name} {value}\n" for name, value in self.defines.items() if name not in settings)
         if self.tiling:
-            (scratch / _TILING).write_bytes(self.tiling.code.encode(errors="surrogateescape"))
-            headers = [*headers, _TILING]
+            (scratch / TILING_HEADER).write_bytes(self.tiling.code.encode(errors="surrogateescape"))
+            headers = [*headers, TILING_HEADER]
         if macros:
             (scratch / _MACROS).write_text(macros, encoding="utf-8")
             headers = [*headers, _MACROS]

@@ -9,6 +9,8 @@ from ascendc import _engine, _runtime
 
 # Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the call.
 _HOST_TILE_BYTES = 8192
+# A GPU hides one block's waits behind the others', so several must fit in a multiprocessor's shared memory.
+_CUDA_TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 16
 # On the chip, ten such buffers fit in UB.
 _CHIP_TILE_BYTES = 16384
 
@@ -40,6 +42,10 @@ def _platform_for(threads: int | None) -> Platform:
     if _engine.name() == "host":
         advice = (chip.vector_cores, _CHIP_TILE_BYTES) if threads is None else (threads, _HOST_TILE_BYTES)
         return Platform(chip.name, chip.vector_cores, chip.ub_bytes, *advice)
+    if _engine.name() == "cuda":
+        _engine.require_a_gpu()
+        blocks = _BLOCKS_PER_MULTIPROCESSOR * torch.cuda.get_device_properties().multi_processor_count
+        return Platform(chip.name, chip.vector_cores, chip.ub_bytes, blocks, _CUDA_TILE_BYTES)
     _engine.bring_up()
     npu = torch.get_device_module("npu")
     card = npu.get_device_properties(npu.current_device())

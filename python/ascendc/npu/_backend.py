@@ -12,6 +12,7 @@ import torch
 from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache
 from ascendc.compiler.torch_build import Torch
+from ascendc.npu import _cuda
 from ascendc.npu._import_hook import when_imported
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
@@ -19,11 +20,13 @@ DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 def bring_up(module_name: str) -> None:
     """Makes that module `torch.npu`. Whatever can fail comes first, since registration cannot be undone."""
-    _engine.requested()
+    is_on_cuda = _engine.requested() == "cuda"
     _check_device_is_free()
     installed = Torch.imported()
     installed.check_supported()
     _runtime.initialize()
+    if is_on_cuda:
+        _cuda.bring_up()
     runtime_dir = _paths.library_dir()
     built = cache.obtain(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt")
 

@@ -1,9 +1,7 @@
 """A captured graph, in words and as a trace."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
-
-from ascendc import _runtime
+from typing import Any, NamedTuple, Protocol
 
 # By the runtime's AscendcOwner.
 _IN_POOL, _IN_TENSOR, _FREED, _IN_NODE = _OWNERS = ("graph pool", "tensor", "FREED", "copied into the node")
@@ -34,7 +32,11 @@ class Explanation(str):
         return str(self)
 
 
-def nodes_of(graph: _runtime.Graph) -> list[Node]:
+class _Recording(Protocol):
+    def nodes(self) -> list[Any]: ...
+
+
+def nodes_of(graph: _Recording) -> list[Node]:
     def operand(name: str, address: int, size: int, owner: int) -> Operand:
         return Operand(name, address, size, _OWNERS[owner])
 

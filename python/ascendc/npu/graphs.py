@@ -8,9 +8,9 @@ from pathlib import Path
 
 import torch
 
-from ascendc import _runtime
+from ascendc import _engine, _runtime
 from ascendc._errors import GraphError
-from ascendc.npu import _explanation, streams
+from ascendc.npu import _cuda, _explanation, streams
 from ascendc.npu._auto_dispatch import GraphDispatchMode, UpdateInput
 from ascendc.npu._host_callbacks import Callbacks
 from ascendc.npu._optimizer_guard import guard_optimizers
@@ -38,7 +38,7 @@ class NPUGraph:
     """
 
     def __init__(self) -> None:
-        self._graph = _runtime.Graph()
+        self._graph = _cuda.Graph() if _engine.requested() == "cuda" else _runtime.Graph()
         self._while_capturing = contextlib.ExitStack()
         self._capture_id = 0
         self._callbacks: Callbacks | None = None

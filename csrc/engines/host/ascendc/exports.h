@@ -78,6 +78,7 @@ struct Layout {
   static constexpr uint32_t kBytes = (end + 7) / 8 * 8 + sizeof(Supplied::bytes);
 
   static constexpr void list(Member*) {}
+  static void pack(char* arguments) { __builtin_memset(arguments + kBytes - 8, 0xFF, sizeof(Supplied::bytes)); }
 
   template <auto kernel, class... Values>
   ASCENDC_INLINE static void call(const char*, Values... values) {
@@ -95,6 +96,12 @@ struct Layout<end, First, Rest...> {
   static constexpr void list(Member* members) {
     *members = {kOffset, &kType<First>};
     Next::list(members + 1);
+  }
+
+  template <class... Values>
+  static void pack(char* arguments, First first, Values... rest) {
+    __builtin_memcpy(arguments + kOffset, &first, sizeof(First));
+    Next::pack(arguments, rest...);
   }
 
   template <auto kernel, class... Values>

@@ -21,13 +21,23 @@ class TPipe;
 
 namespace ascendc::engine {
 
+inline constexpr bool kNeedsAlignment = false;
+
+template <class T, int kInitial, int>
+struct Cell {
+  operator T() const { return value; }
+  T operator=(T next) { return value = next; }
+
+  T value = static_cast<T>(kInitial);
+};
+
 // All of a core's state. Pointing `current_core` elsewhere is all that it takes to switch cores.
 struct Core {
   AscendcCore hardware;
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
-  lang::Registers registers{};
+  lang::Registers<Cell> registers{};
   uint32_t gm_accesses = 0;
   Streamer streamer{};
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
@@ -42,9 +52,20 @@ ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_coun
 ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.ub; }
 ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.ub_bytes; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }
-ASCENDC_INLINE uint8_t*& system_workspace() { return current_core->system_workspace; }
-ASCENDC_INLINE lang::Registers& registers() { return current_core->registers; }
-ASCENDC_INLINE AscendC::TPipe*& live_pipe() { return current_core->pipe; }
+ASCENDC_INLINE uint8_t* system_workspace() { return current_core->system_workspace; }
+ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_workspace = start; }
+ASCENDC_INLINE lang::Registers<Cell>& registers() { return current_core->registers; }
+ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
+ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
+
+ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
+  if (current_core->pipe == pipe) current_core->pipe = nullptr;
+}
+
+// All of UB is always there, one thread runs the scalar code, and a copy is done when it returns.
+ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
+ASCENDC_INLINE void reserve(uint32_t /*end*/) {}
+ASCENDC_INLINE void expose() {}
 
 // Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
 ASCENDC_INLINE lang::Watcher* watcher() {
@@ -93,6 +114,10 @@ inline const char* judge_access(const void* address, uint64_t bytes) {
     if (offset < it->bytes && bytes <= it->bytes - offset) return nullptr;
   }
   return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
+}
+
+ASCENDC_INLINE void check_access(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
+  if (const char* wrong = judge_access(address, bytes)) fault(call, "%s", wrong);
 }
 
 inline int print(const char* format, ...) {

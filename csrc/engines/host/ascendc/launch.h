@@ -1,8 +1,9 @@
 // What `kernel<<<blocks, l2, stream>>>(arguments...)` becomes:
-//   ::ascendc::Launch("kernel", [=](auto... values) { kernel(values...); }, blocks, l2, stream)(arguments...)
+//   ::ascendc::Launch("kernel", [=](auto... values) { kernel(values...); }, name_it, blocks, l2, stream)(arguments...)
 #pragma once
 
 #include <ascendc/engine.h>
+#include <ascendc/exports.h>
 #include <ascendc/launch_error.h>
 
 namespace ascendc {
@@ -15,10 +16,28 @@ inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_AVX2;
 inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_PORTABLE;
 #endif
 
-template <class Kernel>
+// A kernel as a constant, with the device's part of its source. They tell the cuda engine what to build.
+template <auto kernel, const char* code>
+struct Named {
+  static const char* signature() { return __PRETTY_FUNCTION__; }
+  static const char* device_code() { return code; }
+  static constexpr auto kAddress = kernel;
+};
+
+// Makes an expression depend on a template's parameter, so that an overloaded kernel is no error.
+struct Postpone {
+  template <class Function>
+  static constexpr Function* same(Function* function) {
+    return function;
+  }
+};
+
+// `Namer` is a function of a Postpone that returns a Named, unless the launch does not name one function.
+template <class Kernel, class Namer>
 class Launch {
  public:
-  Launch(const char* name, Kernel kernel, uint32_t blocks, const void* /*l2_control*/ = nullptr, void* stream = nullptr)
+  Launch(const char* name, Kernel kernel, Namer, uint32_t blocks, const void* /*l2_control*/ = nullptr,
+         void* stream = nullptr)
       : name_(name), kernel_(kernel), blocks_(blocks), stream_(static_cast<AscendcStream*>(stream)) {}
 
   template <class... Arguments>
@@ -43,14 +62,37 @@ class Launch {
     (note(arguments), ...);
     char scalars[32 * sizeof...(Arguments) + 1] = "";
     if (ascendc_stream_capture_id(stream_) != 0) describe_scalars(scalars, arguments...);
-    const AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
+    AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
+    if constexpr (std::is_invocable_v<Namer, Postpone>) {
+      constexpr auto kAddress = std::invoke_result_t<Namer, Postpone>::kAddress;
+      if (ascendc_uses_cuda()) return submit_packed(record, kAddress, arguments...);
+    }
+    submit(record);
+  }
+
+ private:
+  template <class... Parameters, class... Arguments>
+  void submit_packed(AscendcLaunch record, void (*)(Parameters...), Arguments... arguments) const {
+    using Layout = exports::Layout<0, std::decay_t<Parameters>...>;
+    alignas(16) char packed[Layout::kBytes] = {};
+    if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
+      Layout::pack(packed, pass(arguments)...);
+    } else {  // The defaults are not known here.
+      AscendcKernel* without_device_code = nullptr;
+      throw_if_failed(ascendc_kernel_create(name_, nullptr, nullptr, &without_device_code));
+      record.kernel = without_device_code;
+    }
+    record.arguments = packed, record.argument_bytes = sizeof(packed);
+    submit(record);
+  }
+
+  void submit(const AscendcLaunch& record) const {
     if (const AscendcStatus status = ascendc_launch(stream_, &record);
         status != ASCENDC_OK && !ascendc_defer_error(status)) {
       throw_if_failed(status);
     }
   }
 
- private:
   // The vendor's compiler lets a launch pass void* for any pointer.
   struct AnyPointer {
     template <class T>
@@ -96,6 +138,10 @@ class Launch {
     AscendcKernel* kernel = nullptr;
     throw_if_failed(ascendc_initialize(ASCENDC_ABI_VERSION));
     throw_if_failed(ascendc_kernel_create(name, source, nullptr, &kernel));
+    if constexpr (std::is_invocable_v<Namer, Postpone>) {
+      using Name = std::invoke_result_t<Namer, Postpone>;
+      ascendc_kernel_set_device_code(kernel, Name::device_code(), Name::signature());
+    }
     return kernel;
   }
 

@@ -83,12 +83,14 @@ ASCENDC_API int64_t ascendc_stream_id(AscendcStream* stream);
 ASCENDC_API uint64_t ascendc_stream_capture_id(AscendcStream* stream);
 /* `reason` names the caller's action for the error that a capture raises. */
 ASCENDC_API AscendcStatus ascendc_synchronize_stream(AscendcStream* stream, const char* reason);
+ASCENDC_API AscendcStatus ascendc_query_stream(AscendcStream* stream, int* is_idle);
 
 ASCENDC_API AscendcStatus ascendc_event_create(AscendcEvent** event);
 ASCENDC_API void ascendc_event_destroy(AscendcEvent* event);
 ASCENDC_API AscendcStatus ascendc_event_record(AscendcEvent* event, AscendcStream* stream);
 ASCENDC_API AscendcStatus ascendc_event_wait(AscendcEvent* event, AscendcStream* stream);
 ASCENDC_API AscendcStatus ascendc_event_synchronize(AscendcEvent* event);
+ASCENDC_API AscendcStatus ascendc_event_query(AscendcEvent* event, int* has_happened);
 ASCENDC_API AscendcStatus ascendc_event_elapsed_ms(AscendcEvent* start, AscendcEvent* end, double* milliseconds);
 
 /* ---- Memory ---- */
@@ -264,6 +266,38 @@ ASCENDC_API void ascendc_external_event_destroy(AscendcExternalEvent* event);
 /* Takes the action, or records it if the stream is capturing. */
 ASCENDC_API AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* event, AscendcEventAction action,
                                                         AscendcStream* stream);
+
+/* ---- The cuda engine ---- */
+
+typedef struct AscendcCudaRequest {
+  const char* device_code;
+  const char* instance; /* The entry's name, with its template arguments. */
+  uint32_t argument_bytes;
+  uint64_t owned_pointers; /* One bit for each eight bytes of the arguments that point to tiling data. */
+  uint32_t tiling_bytes;
+  /* For a build that serves one launch, but for its pointers. Otherwise they are 0. */
+  uint32_t blocks, threads, footprint;
+  const uint64_t* constants; /* The arguments, and then the tiling data. */
+  size_t constant_count;
+} AscendcCudaRequest;
+
+typedef struct AscendcCudaImage {
+  const void* cubin;
+  const void* probe; /* A cubin that measures the kernel's UB, or NULL. */
+  int has_scalar_thread, needs_resident_blocks;
+} AscendcCudaImage;
+
+/* Returns 0 if it fails. What `image` points to lasts until the thread's next call. */
+typedef int (*AscendcCudaCompiler)(int device, const AscendcCudaRequest* request, AscendcCudaImage* image);
+
+/* Puts memory, streams and launches on the GPU for good. Call it before any is used. The caller then brackets each
+ * capture with one of CUDA's own, and replays that, because a framework's allocator must take part in it. */
+ASCENDC_API AscendcStatus ascendc_use_cuda(AscendcCudaCompiler compiler);
+ASCENDC_API int ascendc_uses_cuda(void);
+/* Gives the CUstream. */
+ASCENDC_API AscendcStatus ascendc_cuda_stream(AscendcStream* stream, void** handle);
+/* The code must last as long as the process. Without it, the kernel cannot run on this engine. */
+ASCENDC_API void ascendc_kernel_set_device_code(AscendcKernel* kernel, const char* device_code, const char* instance);
 
 /* ---- The checker ---- */
 

@@ -1,0 +1,6 @@
+#pragma once
+
+namespace std {
+using ::ptrdiff_t, ::size_t;
+using nullptr_t = decltype(nullptr);
+}  // namespace std

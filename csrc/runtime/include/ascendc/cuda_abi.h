@@ -1,0 +1,47 @@
+/* What a kernel that is compiled for CUDA and the runtime agree on. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+  ASCENDC_CUDA_RANGES = 16,
+  ASCENDC_CUDA_COUNTERS = 1 << 17,
+  ASCENDC_CUDA_UB_SLACK = 32, /* After UB, since whole blocks are read. */
+  ASCENDC_CUDA_MAX_THREADS = 512,
+};
+
+/* Among a specialised build's constants, stands for an address. */
+#define ASCENDC_CUDA_VARYING 0xA5CE4DC0FFEE0001ull
+
+/* In host memory. The first block to fault fills it in. */
+typedef struct AscendcCudaFault {
+  uint32_t is_claimed, is_complete;
+  uint32_t block, block_count;
+  const char* title;
+  char text[1024];
+} AscendcCudaFault;
+
+/* Zeroed before each launch whose blocks wait for each other. */
+typedef struct AscendcCudaMeeting {
+  uint32_t has_failed;
+  uint32_t idle_blocks; /* Waiting, or done. */
+  uint32_t signals;
+  struct {
+    unsigned long long key; /* One more than the counter's name. */
+    unsigned long long value;
+  } counters[ASCENDC_CUDA_COUNTERS];
+} AscendcCudaMeeting;
+
+typedef struct AscendcCudaRange {
+  uint64_t start, bytes;
+} AscendcCudaRange;
+
+/* A kernel has one parameter: this, then its arguments, and then the tiling data, each on a multiple of 16 bytes. An
+ * argument that points to tiling data holds an offset into that. */
+typedef struct AscendcCudaLaunch {
+  AscendcCudaRange ranges[ASCENDC_CUDA_RANGES]; /* The mapped memory around its first operands. */
+  AscendcCudaFault* fault;
+  AscendcCudaMeeting* meeting;
+  const char* title; /* Only the host reads it. */
+  uint64_t unused;
+} AscendcCudaLaunch;

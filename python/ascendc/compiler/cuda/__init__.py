@@ -1,0 +1,1 @@
+"""Building kernels for the cuda engine."""

@@ -1,0 +1,135 @@
+"""The part of a preprocessed source that its kernels need: no host code, no system headers and none of the SDK's."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendc.compiler.dialect import GLOBAL
+from ascendc.compiler.tokens import TILING_HEADER, Tokens, partner
+
+_DECORATIONS = ("__attribute__", "alignas", "decltype")
+_TYPE_KEYS = {"struct", "class", "union", "enum"}
+_AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
+_KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
+# An enum or an operator is kept for any word in it but these.
+_COMMON = {
+    "enum", "class", "struct", "typedef", "operator", "inline", "static", "constexpr", "const", "template",
+    "typename", "bool", "void", "int", "char", "unsigned", "signed", "long", "short", "float", "double", "auto",
+    "friend", "std", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "int8_t", "int16_t", "int32_t", "int64_t",
+    "size_t", "__attribute__", "always_inline", "T",
+}  # fmt: skip
+
+
+class _Declaration(NamedTuple):
+    span: range
+    names: frozenset[str]  # Those that it may declare. Using any of them keeps it.
+
+
+def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
+    """Starts from the entries, and keeps each declaration that something kept names. Lines keep their numbers."""
+    tokens = Tokens(tokens.text, also=TILING_HEADER)
+    places = [at for at, word in enumerate(tokens.words) if not word.lstrip().startswith("#")]
+    words = [tokens.words[at] for at in places]
+    structure: list[int] = []
+    declarations = list(_declarations(words, range(len(words)), structure))
+    entries = [at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL]
+    namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in structure)}
+    kept = {*structure, *(at for it in _needed(words, declarations, entries, namespaces) for at in it.span)}
+    kept -= {at + step for at in entries for step in range(len(GLOBAL))}
+    code = _spell(tokens, sorted(places[at] for at in kept))
+    return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
+
+
+def _needed(
+    words: Sequence[str], declarations: Sequence[_Declaration], entries: Sequence[int], namespaces: set[str]
+) -> list[_Declaration]:
+    by_name: dict[str, list[_Declaration]] = {}
+    for declaration in declarations:
+        for name in declaration.names:
+            by_name.setdefault(name, []).append(declaration)
+    needed = [it for it in declarations if any(at in it.span for at in entries)]
+    needed += (it for name in namespaces for it in by_name.pop(f"namespace {name}", ()))
+    for declaration in needed:
+        for at in declaration.span:
+            needed += by_name.pop(words[at], ())
+    return needed
+
+
+def _declarations(words: Sequence[str], scope: range, structure: list[int]) -> Iterator[_Declaration]:
+    """Those at namespace scope. The tokens that open and close namespaces go to `structure`."""
+    start = at = scope.start
+    while at < scope.stop:
+        word, head = words[at], words[start : start + 2]
+        closing = (partner(words, at) or scope.stop) if word in ("(", "[", "{") else at
+        if word == "{" and ("namespace" in head or (head[:1] == ["extern"] and at == start + 2)):
+            if "namespace" in head:
+                structure += [*range(start, at + 1), *range(closing, min(closing + 1, scope.stop))]
+            yield from _declarations(words, range(at + 1, closing), structure)
+            start = closing + 1
+        elif word == ";" or (word == "{" and _ends_a_function(words, start, at, closing)):
+            span = range(start, min(closing + 1, scope.stop))
+            yield _Declaration(span, _names_of([words[it] for it in span]))
+            start = closing + 1
+        at = closing + 1
+
+
+def _ends_a_function(words: Sequence[str], start: int, opening: int, closing: int) -> bool:
+    """The other braces belong to a type or an initialiser, and more of the declaration follows them."""
+    head = _outermost(words[start:opening])
+    is_variable = "=" in head and "operator" not in head
+    return "(" in head and not is_variable and words[closing + 1 : closing + 2] not in ([","], ["{"])
+
+
+def _outermost(words: Sequence[str]) -> list[str]:
+    """Of each pair of brackets, only the opening one. Attributes and a template's parameters are left out."""
+    found, at = list[str](), 0
+    while at < len(words):
+        word, previous = words[at], words[at - 1] if at else ""
+        is_angle = word == "<" and previous.isidentifier() and previous != "operator"
+        end = (partner(words, at) or at) if is_angle or word in ("(", "[", "{") else at
+        if previous in (*_DECORATIONS, "template") and end > at:
+            found.pop()
+        elif list(words[at : at + 2]) != ["[", "["]:
+            found.append(word)
+        at = end + 1
+    return found
+
+
+def _names_of(words: Sequence[str]) -> frozenset[str]:
+    head = _outermost(words)
+    if head[:2] == ["using", "namespace"]:
+        return frozenset([f"namespace {head[-2]}"])
+    if head[:1] == ["static_assert"]:
+        return frozenset()
+    if "enum" in head or "operator" in head or (head[:1] == ["typedef"] and "(" in head):
+        body = words.index("{") if "operator" in head and "{" in words else len(words)
+        return frozenset(word for word in words[:body] if word.isidentifier()) - _COMMON
+    end = next((at for at, word in enumerate(head) if word == "(" and "=" not in head[:at]), len(head) - 1)
+    names = set()
+    for at in range(end):
+        if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME and "=" not in _since_comma(head[:at]):
+            is_type = head[at + 1] == "<" and head[at + 2 : at + 3] != ["("] and not _TYPE_KEYS & set(head[:at])
+            is_base = ":" in head[:at] and "{" not in head[:at]
+            if not is_type and not is_base:
+                names.add(head[at])
+    return frozenset(names)
+
+
+def _since_comma(words: Sequence[str]) -> Sequence[str]:
+    return words[max((at for at, word in enumerate(words) if word == ","), default=0) :]
+
+
+def _spell(tokens: Tokens, kept: Sequence[int]) -> str:
+    pieces, previous_end = list[str](), -1
+    for at in kept:
+        offset, word = tokens.offsets[at], tokens.words[at]
+        gap = tokens.text[previous_end:offset] if offset - previous_end < 200 else "\n"
+        if previous_end < 0 or "\n" in gap:
+            file, _, line = tokens.location(at).rpartition(":")
+            pieces.append(f"\n#line {max(int(line), 1)} {json.dumps(file, ensure_ascii=False)}\n")
+        elif gap:
+            pieces.append(" ")
+        pieces.append(word)
+        previous_end = offset + len(word)
+    return "".join(pieces) + "\n"
