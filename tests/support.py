@@ -9,8 +9,11 @@ from pathlib import Path
 
 import torch
 
+from ascendc.compiler.cuda import image
+
 REPOSITORY = Path(__file__).resolve().parents[1]
 ASCENDC = [sys.executable, "-m", "ascendc.cli"]
+ENGINE = os.environ.get("ASCENDC_ENGINE") or "host"
 
 
 def run_python(code, *, launcher=(), cwd=None, check=True, **environment):
@@ -28,6 +31,13 @@ def capture(function, **options):
     with torch.npu.graph(graph, **options):
         result = function()
     return graph, result
+
+
+def request_for(entry, arguments=(), dtypes=None, tiling_key=None):
+    """What the runtime would ask for to run that kernel on an H100."""
+    built = entry._build(arguments, dtypes or {}, tiling_key)
+    target = image.Target(90, ub_bytes=192 << 10, system_workspace_bytes=16 << 20)
+    return image.Request(built.device_code, built.name, target, -(-built.export.size // 16) * 16)
 
 
 def ascendc_command(*words, cwd=None, status=0, **environment):

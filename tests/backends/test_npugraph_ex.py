@@ -266,7 +266,11 @@ def test_a_graph_break_inside_a_stream_leaves_the_stream_as_it_was():
             torch._dynamo.graph_break()
             return y * 2
 
-    assert compiled(work, fullgraph=False)(torch.ones(1, device="npu")).item() == 4
+    x = torch.ones(1, device="npu")
+    torch.npu.synchronize()
+    result = compiled(work, fullgraph=False)(x)
+    torch.npu.synchronize()
+    assert result.item() == 4
     assert torch.npu.current_stream() == torch.npu.default_stream()
 
 

@@ -101,6 +101,7 @@ STEPS = [
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(st.data())
 def test_random_programs_of_views_and_writes_equal_eager(data):
+    torch.compiler.reset()
     names, lines = ["x", "y"], []
     for number in range(data.draw(st.integers(3, 8))):
         a, b = (data.draw(st.sampled_from(names)) for _ in range(2))

@@ -4,6 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from support import ENGINE
+
 pytestmark = pytest.mark.torch_internals
 
 
@@ -85,11 +87,12 @@ def test_convolution_and_its_backward(memory_format):
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4, check_device=False, check_stride=True)
 
 
-def test_attention_uses_the_flash_kernel():
+def test_attention_uses_a_fused_kernel():
     q = torch.randn(1, 2, 16, 8, device="npu", requires_grad=True)
     y = F.scaled_dot_product_attention(q, q, q)
-    assert "FlashAttention" in y.grad_fn.name()
-    assert torch.equal(y.cpu(), F.scaled_dot_product_attention(*[q.cpu()] * 3))
+    assert ("EfficientAttention" if ENGINE == "cuda" else "FlashAttention") in y.grad_fn.name()
+    tolerance = 1e-5 if ENGINE == "cuda" else 0
+    torch.testing.assert_close(y.cpu(), F.scaled_dot_product_attention(*[q.cpu()] * 3), rtol=0, atol=tolerance)
 
 
 def test_a_custom_op_does_not_fall_back_to_its_cpu_kernel():

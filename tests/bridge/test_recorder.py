@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from support import capture
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
 
 
 def _unpool(x):

@@ -8,7 +8,7 @@ import ascendc_ops  # noqa: F401
 from checker.twins import here
 from support import capture
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked")]
+pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
 
 
 @pytest.fixture

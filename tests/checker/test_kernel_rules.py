@@ -5,7 +5,7 @@ import ascendc
 from checker.twins import KERNEL_FAULTS, STRICT_FAULTS, launch, ten_rows
 from support import capture
 
-pytestmark = pytest.mark.usefixtures("checked")
+pytestmark = [pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
 
 
 def each(faults):

@@ -16,6 +16,8 @@ import ascendc
 from ascendc import _paths, _runtime
 from checker.mutation import Schemata
 
+pytestmark = pytest.mark.only_on("host")
+
 # Why the chip would compute the same, and the mutants that it is true of.
 HARMLESS = {
     "Nothing allocates from that queue again, so nothing waits for the buffer.": [

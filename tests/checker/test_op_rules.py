@@ -7,7 +7,7 @@ import ascendc
 from checker.twins import OP_FAULTS, here, launch, reported, site, ten_rows
 from support import capture
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked")]
+pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
 
 
 @ascendc.op("checker_tests::twin", dtypes=torch.float32)

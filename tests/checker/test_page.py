@@ -1,8 +1,12 @@
 import re
 
+import pytest
+
 from ascendc import _runtime
 from checker.twins import ALWAYS_ON, GRAPH_ERRORS, WARNINGS
 from support import REPOSITORY
+
+pytestmark = pytest.mark.only_on("host")
 
 
 def test_the_manual_lists_every_rule_with_its_severity_and_an_example():

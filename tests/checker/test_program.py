@@ -7,6 +7,8 @@ import pytest
 
 from ascendc.compiler import driver
 
+pytestmark = pytest.mark.only_on("host")
+
 SOURCE = """\
 #include <cstdio>
 #include <cstdlib>

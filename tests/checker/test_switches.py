@@ -13,7 +13,7 @@ from ascendc.testing import override_platform
 from checker.twins import ALWAYS_ON, KERNEL_FAULTS, OP_FAULTS, SOURCE, launch, reported, site, ten_rows
 from support import REPOSITORY, run_python
 
-pytestmark = pytest.mark.usefixtures("checked")
+pytestmark = [pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
 
 
 def fires(entry):

@@ -9,7 +9,7 @@ import torch
 import ascendc
 from support import capture
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
 
 
 @pytest.fixture

@@ -117,6 +117,7 @@ def test_a_launch_owns_its_tiling_data(kernels, name):
     assert out.tolist() == [0, 8]
 
 
+@pytest.mark.only_on("host")
 def test_tensors_share_one_device(write):
     source = write("kernel.asc", "__global__ void copy(float* to, float* from) { *to = *from; }")
     script = """

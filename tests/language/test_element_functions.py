@@ -83,6 +83,7 @@ def test_accuracy(kernels, launch, assert_same, name, bits):
     assert_same(torch.from_numpy(actual[~ordinary]), torch.from_numpy(nearest[~ordinary]))
 
 
+@pytest.mark.only_on("host")
 def test_every_instruction_set_gives_the_same_bits(kernels, launch, assert_same, tmp_path):
     inputs = {bits: torch.cat([arguments(bits)[: 16 * TILE], arguments(bits)[-TILE:]]) for bits in (32, 16)}
     cases = {

@@ -4,6 +4,7 @@ import torch
 import ascendc
 
 
+@pytest.mark.only_on("host")
 def test_scalar_mistakes_are_faults_and_not_crashes(load_source):
     kernels = load_source("""
         __aicore__ inline int sign(int n) { if (n > 0) return 1; }

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import ascendc
+from support import ENGINE
 
 BLOCK, REPEAT, UB_BYTES = 32, 256, 192 * 1024
 # An image has four regions, so that operands can be kept apart.
@@ -181,6 +182,9 @@ BINARY = "{p.dst_block, p.a_block, p.b_block, p.dst_repeat, p.a_repeat, p.b_repe
 PLAIN = {"dst": Operand(DST), "a": Operand(A), "b": Operand(B), "c": C, "low": 32, "repeats": 2, "n": 128}
 EXTREMES = [0, 1, -1, 3, 255, 256, 65535, 65536, UB_BYTES - BLOCK, UB_BYTES, 2**30, 2**31 - 1, 2**31, 2**32, 2**63]
 
+# The time that a GPU kernel takes to build grows faster than its size.
+STATEMENTS_PER_KERNEL = 6 if ENGINE == "cuda" else 1 << 30
+
 SOURCE = """
 struct Arguments {{ int64_t {fields}; }};
 #define AT(U, field) scratch[p.field].ReinterpretCast<U>()
@@ -217,10 +221,21 @@ class Statements:
         self._statements = statements
         self._numbers = {key: number for number, key in enumerate(statements)}
         self._fields = sorted({"dst", "a", "b"}.union(*map(self._arguments_of, statements)))
-        cases = (f"CASE(Case{self._numbers[key]}, {key[-1]}, {text})" for key, text in statements.items())
-        switch = (f"case {number}: Case{number}(*ub, p, memory); break;" for number in self._numbers.values())
-        parts = {"fields": ", ".join(self._fields), "cases": "\n".join(cases), "switch": "\n".join(switch)}
-        self._entry = build(SOURCE.format(declarations=declarations, **parts)).run
+        self._build, self._declarations, self._entries = build, declarations, {}
+        self._entry_for(0)
+
+    def _entry_for(self, number):
+        part = number // STATEMENTS_PER_KERNEL
+        if part not in self._entries:
+            own = {key: it for key, it in self._numbers.items() if it // STATEMENTS_PER_KERNEL == part}
+            cases = (
+                f"CASE(Case{own[key]}, {key[-1]}, {text})" if key in own else ""
+                for key, text in self._statements.items()
+            )
+            switch = (f"case {it}: Case{it}(*ub, p, memory); break;" for it in own.values())
+            parts = {"fields": ", ".join(self._fields), "cases": "\n".join(cases), "switch": "\n".join(switch)}
+            self._entries[part] = self._build(SOURCE.format(declarations=self._declarations, **parts)).run
+        return self._entries[part]
 
     def _operands_of(self, key):
         found = re.findall(r"AT\(\w+, (\w+)\)|(?<![.\w])(dst|a|b)\b", self._statements[key])
@@ -237,7 +252,7 @@ class Statements:
         words = np.array([int(arguments.get(name, 0)) % 2**64 for name in self._fields], np.uint64)
         image, words = (torch.from_numpy(it).npu() for it in (ub.bytes, words.view(np.uint8)))
         memory = image if gm is None else torch.from_numpy(gm.bytes).npu()
-        self._entry[1](image, memory, words, len(ub.bytes), self._numbers[key])
+        self._entry_for(self._numbers[key])[1](image, memory, words, len(ub.bytes), self._numbers[key])
         return image.cpu().numpy(), None if gm is None else memory.cpu().numpy()
 
     @contextlib.contextmanager

@@ -80,6 +80,7 @@ def test_cxx_and_python_share_the_current_stream(extension):
         assert extension.stream() == side.npu_stream
 
 
+@pytest.mark.only_on("host")
 def test_a_captured_launch_owns_its_arguments_and_keeps_their_memory_mapped():
     kept, dropped = torch.zeros(3, device="npu"), [torch.zeros(8 << 20, device="npu")]
     graph, _ = capture(lambda: [torch.ops.extension_tests.fill(x[:3], 2.5) for x in (kept, dropped[0])])
@@ -100,6 +101,7 @@ def test_faults_are_kernel_errors():
 
 
 @pytest.mark.filterwarnings("error::ascendc.CheckWarning")
+@pytest.mark.only_on("host")
 class TestUnderTheChecker:
     ops = torch.ops.extension_tests
 

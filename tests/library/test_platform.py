@@ -4,6 +4,7 @@ import torch
 import ascendc
 
 
+@pytest.mark.only_on("host")
 def test_facts_and_advice():
     platform = ascendc.platform()
     assert (platform.name, platform.vector_cores, platform.ub_bytes) == ("Ascend910B1", 48, 196608)

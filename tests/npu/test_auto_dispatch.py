@@ -9,7 +9,7 @@ import ascendc_ops  # noqa: F401
 from ascendc.npu import _handlers
 from support import REPOSITORY, capture, code_blocks
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
 
 npu, aten = torch.npu, torch.ops.aten
 rms_norm = torch.ops.ascendc_ops.ascendc_rms_norm

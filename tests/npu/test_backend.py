@@ -54,6 +54,7 @@ def test_a_backward_pass_before_the_import():
     assert torch.cuda.is_available() or "before the first backward" in done.stderr
 
 
+@pytest.mark.only_on("host")
 def test_a_forked_child_runs_forward_and_refuses_backward():
     run_python("""
         import os, torch, ascendc_ops

@@ -26,6 +26,7 @@ def test_the_default_chip():
     assert (torch.npu.get_device_name(), torch.npu.get_soc_version()) == ("Ascend910B1", 220)
 
 
+@pytest.mark.only_on("host")
 def test_two_devices_of_another_chip():
     run_python(
         """

@@ -4,7 +4,7 @@ import torch
 import ascendc
 from support import capture
 
-pytestmark = pytest.mark.usefixtures("with_and_without_the_checker")
+pytestmark = [pytest.mark.usefixtures("with_and_without_the_checker"), pytest.mark.only_on("host")]
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ def chain(x, length=100):
     return y
 
 
+@pytest.mark.only_on("host")
 def test_dead_temporaries_are_reused_within_a_capture():
     x = torch.ones(MIB // 8, device="npu")
     before = reserved()
@@ -34,6 +35,7 @@ def test_dead_temporaries_are_reused_within_a_capture():
     assert y.unique().tolist() == [101]
 
 
+@pytest.mark.only_on("host")
 def test_a_pool_outlives_its_tensors_and_ends_with_its_graph():
     x = torch.ones(4 * MIB, device="npu")
     before = reserved()
@@ -44,6 +46,7 @@ def test_a_pool_outlives_its_tensors_and_ends_with_its_graph():
     assert torch.npu.memory_reserved() == before
 
 
+@pytest.mark.only_on("host")
 def test_outputs_outlive_their_graph():
     x = torch.ones(4 * MIB, device="npu")
     before = reserved()
@@ -73,6 +76,7 @@ def test_pool_handles_and_sharing():
 
 @pytest.mark.parametrize("function", [add, torch.add], ids=["kernel", "aten"])
 @pytest.mark.parametrize("size", [8, 8 * MIB])
+@pytest.mark.only_on("host")
 def test_replay_is_safe_after_its_input_is_dropped(function, size):
     inputs = [torch.ones(size, device="npu")]
     graph, y = capture(lambda: function(inputs[0], inputs[0].add_(1)))
@@ -85,6 +89,7 @@ def test_replay_is_safe_after_its_input_is_dropped(function, size):
     assert (y.unique().tolist(), bystander.unique().tolist()) == ([4], [0])
 
 
+@pytest.mark.only_on("host")
 def test_replay_is_safe_after_another_graph_and_its_output_are_dropped():
     x = torch.ones(8 * MIB, device="npu")
     before = reserved()
@@ -101,7 +106,10 @@ def test_replay_is_safe_after_another_graph_and_its_output_are_dropped():
 
 @pytest.mark.parametrize(
     ("rounds", "body"),
-    [(100_000, "graph.replay()"), (1_000, "graph, y = capture(); graph.replay()")],
+    [
+        (100_000, "graph.replay()"),
+        pytest.param(1_000, "graph, y = capture(); graph.replay()", marks=pytest.mark.only_on("host")),
+    ],
     ids=["replays", "captures"],
 )
 def test_memory_stays_flat(rounds, body):

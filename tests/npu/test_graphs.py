@@ -9,7 +9,7 @@ import torch
 
 import ascendc
 import ascendc_ops  # noqa: F401
-from support import capture
+from support import ENGINE, capture
 
 pytestmark = pytest.mark.torch_internals
 
@@ -33,12 +33,13 @@ def assert_the_device_works():
 def test_capture_records_and_executes_nothing(x):
     graph, y = capture(lambda: add(x.mul_(2), x))
     assert x.tolist() == [1] * 4
-    assert y.isnan().all()
+    assert ENGINE == "cuda" or y.isnan().all()
     for expected in (2, 4):
         graph.replay()
         assert (x.tolist(), y.tolist()) == ([expected] * 4, [2 * expected] * 4)
 
 
+@pytest.mark.only_on("host")
 def test_replay_runs_no_python(x):
     graph, _ = capture(lambda: torch.nn.functional.dropout(add(x, x)).softmax(0))
     calls = []
@@ -168,6 +169,7 @@ def test_pinned_copies_are_replayed(x):
     graph, result = capture(lambda: (x.copy_(source, non_blocking=True) * 2).to("cpu", non_blocking=True))
     source.fill_(3)
     graph.replay()
+    torch.npu.synchronize()
     assert result.tolist() == [6] * 4
 
 

@@ -9,6 +9,8 @@ import torch
 import ascendc
 from support import capture, run_python
 
+pytestmark = pytest.mark.only_on("host")
+
 npu = torch.npu
 
 

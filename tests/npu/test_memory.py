@@ -38,7 +38,7 @@ def test_freed_memory_is_reused_until_the_cache_is_emptied():
     "allocate", [lambda: torch.empty(1 << 45, device="npu"), lambda: torch.ones(1, device="npu").expand(1 << 45) + 1]
 )
 def test_too_large_a_tensor(allocate):
-    with pytest.raises(torch.OutOfMemoryError, match="NPU out of memory"):
+    with pytest.raises(torch.OutOfMemoryError, match=r"(NPU|CUDA) out of memory"):
         allocate()
     assert torch.ones(1, device="npu").item() == 1
 

@@ -10,6 +10,8 @@ import ascendc
 import ascendc_ops  # noqa: F401
 from support import capture
 
+pytestmark = pytest.mark.only_on("host")
+
 npu = torch.npu
 add, trig = torch.ops.ascendc_ops.ascendc_add, torch.ops.ascendc_ops.ascendc_trig
 

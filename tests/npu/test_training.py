@@ -8,7 +8,7 @@ from torch import nn
 
 import ascendc
 import ascendc_ops  # noqa: F401
-from support import capture
+from support import ENGINE, capture
 
 pytestmark = pytest.mark.torch_internals
 
@@ -25,7 +25,7 @@ class RMSNorm(nn.Module):
 OPTIMIZERS = {
     "sgd": lambda parameters: torch.optim.SGD(parameters, lr=0.05, momentum=0.9),
     "capturable_adam": lambda parameters: torch.optim.Adam(parameters, lr=0.01, capturable=True),
-    "fused_adam": lambda parameters: torch.optim.Adam(parameters, lr=0.01, fused=True),
+    "fused_adam": lambda parameters: torch.optim.Adam(parameters, lr=0.01, fused=True, capturable=ENGINE == "cuda"),
 }
 
 

@@ -53,6 +53,7 @@ def test_a_right_op_passes_every_check_and_leaves_the_process_as_it_was():
     assert not torch.are_deterministic_algorithms_enabled()
 
 
+@pytest.mark.only_on("host")
 def test_a_dropped_tail_gives_the_smallest_input_the_elements_and_a_command():
     def whole_blocks_only(y, x):
         count = max(1, x.numel() // 8 * 8)
@@ -70,6 +71,7 @@ def test_a_dropped_tail_gives_the_smallest_input_the_elements_and_a_command():
     assert re.search(r"Reproduce: pytest \S+test_a_dropped_tail", text)
 
 
+@pytest.mark.only_on("host")
 def test_a_write_past_the_end(load_source):
     kernels = load_source("""
         __global__ void poke(GM_ADDR y, int64_t length) {
@@ -102,10 +104,15 @@ def _one_wrong_element(y, x):
     [
         ({"launch": _only_float32, "dtypes": [torch.float32, torch.half]}, "values", "in float16:(?s:.*)no half"),
         ({"launch": _wrong_when(lambda x: ascendc.platform().blocks == 1)}, "values", r"blocks = 1\n"),
-        ({"launch": _wrong_when(lambda x: ascendc.platform().blocks > 40)}, "values", r"blocks = 48\n"),
+        ({"launch": _wrong_when(lambda x: ascendc.platform().blocks == 48)}, "values", r"blocks = 48\n"),
         ({"launch": _wrong_when(lambda x: x.numel() == 2049)}, "values", r"x=float32\[2049\]"),
         ({"launch": _one_wrong_element}, "values", r"1 of the 1000003 elements(?s:.*)\[500000\]"),
-        ({"launch": lambda y, x: y.copy_(x.mul_(2))}, "values", "writes to argument 'x' .*undeclared-mutation"),
+        pytest.param(
+            {"launch": lambda y, x: y.copy_(x.mul_(2))},
+            "values",
+            "writes to argument 'x' .*undeclared-mutation",
+            marks=pytest.mark.only_on("host"),
+        ),
         ({"reference": lambda x: (x * 2).double()}, "values", r"is float32\[0\], but float64\[0\] was expected"),
         ({"reference": lambda x: x.oops}, "values", "The reference raised AttributeError"),
         ({"samples": lambda make, shape: []}, "values", "No case ran"),
@@ -142,6 +149,7 @@ def test_a_wrong_gradient():
     assert "elements of the gradient of 'x' are wrong" in failure_of(op, "gradients")
 
 
+@pytest.mark.only_on("host")
 def test_a_launch_on_a_stream_outside_the_capture():
     def elsewhere(y, x):
         with torch.npu.stream(torch.npu.default_stream()):

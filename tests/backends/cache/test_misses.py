@@ -58,7 +58,7 @@ def reason_for_compiling(function, *args):
         ("- 0.5", "- 0.125", "the code of Layer.forward"),
         ("x.sin()", "x.cos()", "the code of helper"),
         ("return 0.25", "return 0.75", "the code of Layer.shift"),
-        ("power=2", "power=3", "helper.* from 2 to 3"),
+        ("power=2", "power=3", "helper.* from .*2.* to .*3"),
         ("OFFSET = 1", "OFFSET = 2", "OFFSET has changed from 1 to 2"),
         ("factor = 3", "factor = 4", "factor has changed from 3 to 4"),
         ('act = "fast"', 'act = "slow"', "mode has changed from 'fast' to 'slow'"),

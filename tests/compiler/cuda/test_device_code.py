@@ -1,0 +1,41 @@
+import re
+
+from ascendc.compiler.cuda.device_code import extract
+from ascendc.compiler.dialect import GLOBAL
+from ascendc.compiler.tokens import Tokens
+
+SOURCE = f"""# 1 "mixed.asc"
+namespace at {{ struct Tensor; }}
+using namespace torch::indexing;
+using namespace AscendC;
+namespace outer::limits {{ enum Rank {{ kLow, kHigh }}; constexpr int kUnused = 1, kTile = 64; }}
+using namespace outer::limits;
+typedef struct {{ int rows; }} Tiling;
+template <class T, int n = kHigh> struct Buffer {{ Buffer(); T get() const; T values[n]; }};
+template <class T, int n> Buffer<T, n>::Buffer() : values{{}} {{}}
+template <class T, int n> T Buffer<T, n>::get() const {{ return values[0] << 1; }}
+inline Tiling operator+(Tiling a, int b) {{ return {{a.rows + b}}; }}
+std::vector<Buffer<int>> host_only(const at::Tensor& x) {{ return {{}}; }}
+static const std::string kName = make_name();
+extern "C" {{
+{" ".join(GLOBAL)} void entry(Tiling t) {{
+  Buffer<int>().get() >>= (t + kTile).rows;
+}}
+}}
+static void init(Library&); static Init registration(&init);
+"""
+
+
+def test_it_keeps_what_entries_need_and_nothing_else():
+    code = extract(Tokens(SOURCE))
+    words = set(re.findall(r"\w+", code))
+    assert words >= {"AscendC", "kHigh", "kTile", "Tiling", "operator", "values", "entry"}
+    assert words.isdisjoint({"torch", "Tensor", "host_only", "kName", "registration", "visibility", "extern"})
+    assert "Buffer<T, n>::Buffer() : values{} {}" in code
+    assert "values[0] << 1" in code
+    assert "using namespace outer::limits;" in code
+    assert code.count("{") == code.count("}")
+
+
+def test_lines_keep_their_numbers():
+    assert '#line 15 "mixed.asc"\nBuffer<int>().get() >>= (t + kTile).rows;' in extract(Tokens(SOURCE))
