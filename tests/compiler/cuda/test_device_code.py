@@ -39,3 +39,23 @@ def test_it_keeps_what_entries_need_and_nothing_else():
 
 def test_lines_keep_their_numbers():
     assert '#line 15 "mixed.asc"\nBuffer<int>().get() >>= (t + kTile).rows;' in extract(Tokens(SOURCE))
+
+
+def code_of(declarations, body):
+    return extract(Tokens(f'# 1 "a.asc"\n{declarations}\n{" ".join(GLOBAL)} void entry() {{ {body} }}\n'))
+
+
+def test_a_packed_struct_stays_packed():
+    code = code_of("#pragma pack(push, 1)\nstruct Packed { char a; int b; };\n#pragma pack(pop)", "Packed it;")
+    lines = [line for line in code.splitlines() if line and not line.startswith("#line")]
+    assert lines[:3] == ["#pragma pack(push, 1)", "struct Packed { char a; int b; };", "#pragma pack(pop)"]
+
+
+def test_a_variable_template_keeps_its_specialisations():
+    declarations = [
+        "template <class T> constexpr int kTile = 64;",
+        "template <> constexpr int kTile<half> = 128;",
+        "template <class T> constexpr int kTile<T*>{8};",
+    ]
+    code = code_of("\n".join(declarations), "kTile<half>;")
+    assert [it for it in declarations if it not in code] == []

@@ -1,6 +1,7 @@
 """The part of a preprocessed source that its kernels need: no host code, no system headers and none of the SDK's."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from ascendc.compiler.tokens import TILING_HEADER, Tokens, partner
 _DECORATIONS = ("__attribute__", "alignas", "decltype")
 _TYPE_KEYS = {"struct", "class", "union", "enum"}
 _AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
+_AFTER_A_SPECIALISATION = {"(", "=", "{", ";"}
+_PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
 # An enum or an operator is kept for any word in it but these.
 _COMMON = {
@@ -37,7 +40,8 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in structure)}
     kept = {*structure, *(at for it in _needed(words, declarations, entries, namespaces) for at in it.span)}
     kept -= {at + step for at in entries for step in range(len(GLOBAL))}
-    code = _spell(tokens, sorted(places[at] for at in kept))
+    packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))  # The host laid out the arguments.
+    code = _spell(tokens, sorted([*packing, *(places[at] for at in kept)]))
     return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
 
 
@@ -109,7 +113,8 @@ def _names_of(words: Sequence[str]) -> frozenset[str]:
     names = set()
     for at in range(end):
         if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME and "=" not in _since_comma(head[:at]):
-            is_type = head[at + 1] == "<" and head[at + 2 : at + 3] != ["("] and not _TYPE_KEYS & set(head[:at])
+            is_specialised = _AFTER_A_SPECIALISATION & set(head[at + 2 : at + 3]) or _TYPE_KEYS & set(head[:at])
+            is_type = head[at + 1] == "<" and not is_specialised
             is_base = ":" in head[:at] and "{" not in head[:at]
             if not is_type and not is_base:
                 names.add(head[at])
