@@ -75,8 +75,8 @@ Settings read_settings() {
   read.chip = &kChips[choice("ASCENDC_SOC", std::size(kChips), 0, chip_name, read.problem)];
   read.variant = static_cast<AscendcVariant>(choice("ASCENDC_ISA", best + 1, best, variant_name, read.problem));
   read.device_count = 1 + choice("ASCENDC_DEVICE_COUNT", kMaxDevices, 0, count_name, read.problem);
-  read.launches_block =
-      choice("ASCEND_LAUNCH_BLOCKING", 2, 0, [](int index) { return std::to_string(index); }, read.problem);
+  const char* const blocking = std::getenv("ASCEND_LAUNCH_BLOCKING");  // The vendor's, so no value is refused.
+  read.launches_block = blocking != nullptr && *blocking != '\0' && std::string(blocking) != "0";
   static constexpr const char* kCudaModes[] = {"auto", "plain", "scalar"};
   read.specialises = 0 == choice("ASCENDC_CUDA_MODE", 3, 0, [](int index) { return kCudaModes[index]; }, read.problem);
   read.check = read_check_options(read.problem);

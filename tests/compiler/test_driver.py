@@ -67,6 +67,22 @@ int main(int argc, char**) {
   return aclFinalize();
 }
 """
+WAYS_TO_LAUNCH = """
+#include "kernel_operator.h"
+#include "acl/acl.h"
+template <class T> __global__ __aicore__ void say(T value) { AscendC::printf("%d\\n", int(value)); }
+auto global = say<int>;
+template <auto kKernel> void run() { kKernel<<<1>>>(3); }
+int main() {
+  aclInit(nullptr);
+  auto local = say<int>;
+  global<<<1>>>(1);
+  local<<<1>>>(2);
+  run<say<int>>();
+  say<<<1>>>(4);
+  say<int><<<1>>>(5);
+}
+"""
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
 
 
@@ -95,6 +111,12 @@ def test_a_program_built_in_steps_runs_and_reports_a_fault(project, run):
     faulted = run("./by_gcc", "out of bounds")
     assert "status 507035" in faulted.stdout
     assert "kernels.cpp:14" in faulted.stderr
+
+
+def test_a_launch_may_name_its_kernel_in_any_way(write, run):
+    write("ways.asc", WAYS_TO_LAUNCH)
+    run("bisheng", "ways.asc", "-o", "ways")
+    assert run("./ways").stdout.split() == ["1", "2", "3", "4", "5"]
 
 
 @needs_gdb

@@ -107,7 +107,8 @@ std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
   if (node.kernel->device_code == nullptr) {
     fail(ASCENDC_KERNEL_ERROR, node.title(),
          " has no form for the cuda engine. Define it in the source that launches "
-         "it, launch it by one name with all its template arguments, and rebuild. Or set ASCENDC_ENGINE=host.");
+         "it, launch it by one name with all its arguments and template arguments, and rebuild. Or set "
+         "ASCENDC_ENGINE=host.");
   }
   if (stream.capture_id == 0) raise_any_fault();
   const Context context(stream.device);

@@ -31,7 +31,7 @@ def namer_of(callee: Sequence[str]) -> str:
     """What tells the cuda engine which function a launch calls. See launch.h."""
     if callee[0] == "(":
         return "0"
-    named = f"::ascendc::Named<decltype(ascendc_postpone)::same(&{text(callee)}), {_CODE}>"
+    named = f"::ascendc::Named<decltype(ascendc_postpone)::same({text(callee)}), {_CODE}>"
     return f"[](auto ascendc_postpone) -> {named} {{ return {{}}; }}"
 
 
