@@ -62,7 +62,7 @@ ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
   if (current_core->pipe == pipe) current_core->pipe = nullptr;
 }
 
-// All of UB is always there, one thread runs the scalar code, and a copy is done when it returns.
+// All of UB is always there, and one thread runs the scalar code.
 ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
 ASCENDC_INLINE void reserve(uint32_t /*end*/) {}
 ASCENDC_INLINE void expose() {}

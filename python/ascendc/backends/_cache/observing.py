@@ -157,9 +157,8 @@ class Observer:
         if isinstance(value, bool | int | float | str | None):
             self._add(subject, f"repr({name})")  # Which tells 1 from True, and 0.0 from -0.0.
         elif isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
-            self._add(
-                subject, f"({name}.__name__, {name}.__code__, {name}.__defaults__, {name}.__kwdefaults__)"
-            )  # Torch makes several from one code.
+            # Torch makes several functions from one code, so that alone does not tell them apart.
+            self._add(subject, f"({name}.__name__, {name}.__code__, {name}.__defaults__, {name}.__kwdefaults__)")
             if id(value) in self._untraced:
                 self._add(f"what {subject} uses", f"with_helpers({name})")
             self._codes.add(value.__code__)
