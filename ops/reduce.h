@@ -6,7 +6,7 @@
 namespace tiles {
 
 // A row is reduced in segments of this length, so that its sum has the same bits under every tiling.
-constexpr uint32_t kSegment = 1024;
+constexpr uint32_t kSegment = 4096;
 constexpr float kLargestFloat = 3.40282347e38f;
 
 // Holds a whole row if UB can, since a longer one has to be read twice. Otherwise it holds whole segments.

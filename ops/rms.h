@@ -55,8 +55,6 @@ class RmsNorm {
     y_.Store(tile);
   }
 
-  __aicore__ inline void End() { weight_.Release(); }
-
  private:
   __aicore__ inline float ScaleOf(uint32_t row) const { return 1 / sqrt(squares_.Of(row) / width_ + eps_); }
 

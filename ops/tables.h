@@ -33,33 +33,42 @@ __aicore__ inline Lookup OnlyRow(const Tile& tile) {
 }
 
 // Keeps a tile in UB, as floats, for as long as it is the one asked for.
-template <class T, int32_t buffers = 1>
+template <class T>
 class Table {
+  static constexpr bool kConverts = !IsSameType<T, float>::value;
+
  public:
-  static constexpr uint32_t kBytesPerElement = Reader<T, float, buffers>::kBytesPerElement;
+  static constexpr uint32_t kBytesPerElement = sizeof(float) + (kConverts ? sizeof(T) : 0);
 
   __aicore__ inline Table(TPipe& pipe, GM_ADDR source, uint64_t stride, uint32_t tile_length)
-      : reader_(pipe, source, stride, tile_length) {}
+      : source_(source, stride), has_one_row_(stride == 0) {
+    pipe.InitBuffer(values_, tile_length * sizeof(float));
+    if constexpr (kConverts) pipe.InitBuffer(unconverted_, tile_length * sizeof(T));
+  }
 
   // Whether it had to be read.
   __aicore__ inline bool Seek(const Tile& tile) {
     if (tile.row == held_.row && tile.column == held_.column && tile.rows <= held_.rows) return false;
-    Release();
-    values_ = reader_.Load(tile);
+    const LocalTensor<T> read = (kConverts ? unconverted_ : values_).template Get<T>();
+    Tile distinct = tile;
+    if (has_one_row_) distinct.rows = 1;
+    Fence<HardEvent::V_MTE2>();
+    source_.Read(read, distinct);
+    Fence<HardEvent::MTE2_V>();
+    if constexpr (kConverts) Cast(Values(), read, RoundMode::CAST_NONE, distinct.Span());
+    PipeBarrier<PIPE_V>();
+    for (uint32_t row = distinct.rows; row < tile.rows; ++row)
+      DataCopy(Values()[row * tile.pitch], Values(), tile.pitch);
     held_ = tile;
     return true;
   }
 
-  __aicore__ inline const LocalTensor<float>& Values() const { return values_; }
-
-  __aicore__ inline void Release() {
-    if (held_.rows != 0) reader_.Release();
-    held_.rows = 0;
-  }
+  __aicore__ inline LocalTensor<float> Values() const { return values_.template Get<float>(); }
 
  private:
-  Reader<T, float, buffers> reader_;
-  LocalTensor<float> values_;
+  Matrix<T> source_;
+  bool has_one_row_;
+  TBuf<TPosition::VECCALC> values_, unconverted_;
   Tile held_{};
 };
 

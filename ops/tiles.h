@@ -50,12 +50,13 @@ class Grid {
   // No tile crosses a multiple of `band` rows, which divides `rows`.
   __aicore__ inline Grid(uint64_t rows, uint64_t width, uint32_t tile_length, uint64_t band)
       : rows_(rows),
-        width_(width),
         band_(band),
         pitch_(AlignUp(min(max(width, 1), tile_length), ONE_BLK_SIZE / sizeof(T))),
         rows_per_tile_(min(tile_length / pitch_, kMaxRows)),
         tiles_per_row_(max(DivCeil(width, pitch_), 1)),
-        tiles_per_band_(DivCeil(band, rows_per_tile_) * tiles_per_row_) {}
+        tiles_per_band_(DivCeil(band, rows_per_tile_) * tiles_per_row_),
+        last_rows_(band - (DivCeil(band, rows_per_tile_) - 1) * rows_per_tile_),
+        last_width_(width - (tiles_per_row_ - 1) * pitch_) {}
 
   __aicore__ inline Grid(uint64_t rows, uint64_t width, uint32_t tile_length) : Grid(rows, width, tile_length, rows) {}
 
@@ -67,20 +68,21 @@ class Grid {
 
   __aicore__ inline Tile At(uint64_t index) const {
     if (!HoldsWholeRows()) return PartOfRow(index / tiles_per_row_, index % tiles_per_row_);
-    const uint64_t in_band = index % tiles_per_band_ * rows_per_tile_;
-    const uint32_t rows = min(rows_per_tile_, band_ - in_band);
-    return {index / tiles_per_band_ * band_ + in_band, 0, rows, static_cast<uint32_t>(width_), pitch_};
+    const uint64_t in_band = index % tiles_per_band_;
+    const uint32_t rows = in_band + 1 == tiles_per_band_ ? last_rows_ : rows_per_tile_;
+    return {index / tiles_per_band_ * band_ + in_band * rows_per_tile_, 0, rows, last_width_, pitch_};
   }
 
   __aicore__ inline Tile PartOfRow(uint64_t row, uint64_t part) const {
-    const uint64_t column = part * pitch_;
-    return {row, column, 1, static_cast<uint32_t>(min(pitch_, width_ - column)), pitch_};
+    return {row, part * pitch_, 1, part + 1 == tiles_per_row_ ? last_width_ : pitch_, pitch_};
   }
 
  private:
-  uint64_t rows_, width_, band_;
+  uint64_t rows_, band_;
   uint32_t pitch_, rows_per_tile_;
   uint64_t tiles_per_row_, tiles_per_band_;
+  // Of a band's last tile, and of a row's. Where these are whole too, a compiler that knows the sizes sees one shape.
+  uint32_t last_rows_, last_width_;
 };
 
 }  // namespace tiles

@@ -61,16 +61,17 @@ class Matrix {
 };
 
 // Reads tiles of T, and presents them as the type C that the kernel computes in.
-template <class T, class C = T, int32_t buffers = 2>
+template <class T, class C = T>
 class Reader {
   static constexpr bool kConverts = !IsSameType<T, C>::value;
+  static constexpr int32_t kBuffers = 2;
 
  public:
-  static constexpr uint32_t kBytesPerElement = buffers * sizeof(T) + (kConverts ? sizeof(C) : 0);
+  static constexpr uint32_t kBytesPerElement = kBuffers * sizeof(T) + (kConverts ? sizeof(C) : 0);
 
   __aicore__ inline Reader(TPipe& pipe, GM_ADDR source, uint64_t stride, uint32_t tile_length)
       : source_(source, stride) {
-    pipe.InitBuffer(queue_, buffers, tile_length * sizeof(T));
+    pipe.InitBuffer(queue_, kBuffers, tile_length * sizeof(T));
     if constexpr (kConverts) pipe.InitBuffer(converted_, tile_length * sizeof(C));
   }
 

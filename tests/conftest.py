@@ -27,7 +27,7 @@ def _probed_for_cuda(request):
 
     def build_and_probe(entry, *choices):
         launcher = build(entry, *choices)
-        image.compile_in_mode(request_for(entry, *choices), "kProbe", cells=0)
+        image.compile_in_mode(request_for(entry, *choices), "kProbe")
         return launcher
 
     with pytest.MonkeyPatch.context() as patch:

@@ -14,6 +14,8 @@ from ascendc.compiler.cuda import image
 REPOSITORY = Path(__file__).resolve().parents[1]
 ASCENDC = [sys.executable, "-m", "ascendc.cli"]
 ENGINE = os.environ.get("ASCENDC_ENGINE") or "host"
+# How much further off the cuda engine's exponential, sine and cosine may be, in units of a float's last place.
+NATIVE_ULPS = 3 if ENGINE == "cuda" else 0
 
 
 def run_python(code, *, launcher=(), cwd=None, check=True, **environment):

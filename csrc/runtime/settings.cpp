@@ -77,8 +77,9 @@ Settings read_settings() {
   read.device_count = 1 + choice("ASCENDC_DEVICE_COUNT", kMaxDevices, 0, count_name, read.problem);
   const char* const blocking = std::getenv("ASCEND_LAUNCH_BLOCKING");  // The vendor's, so no value is refused.
   read.launches_block = blocking != nullptr && *blocking != '\0' && std::string(blocking) != "0";
-  static constexpr const char* kCudaModes[] = {"auto", "plain", "scalar"};
-  read.specialises = 0 == choice("ASCENDC_CUDA_MODE", 3, 0, [](int index) { return kCudaModes[index]; }, read.problem);
+  static constexpr const char* kCudaModes[] = {"auto", "plain", "scalar", "specialised"};
+  read.cuda_mode = static_cast<CudaMode>(
+      choice("ASCENDC_CUDA_MODE", 4, 0, [](int index) { return kCudaModes[index]; }, read.problem));
   read.check = read_check_options(read.problem);
   return read;
 }

@@ -9,12 +9,14 @@ namespace ascendc::runtime {
 
 inline constexpr int kMaxDevices = 16;
 
+enum class CudaMode { kAuto, kPlain, kScalar, kSpecialised };
+
 struct Settings {
   const AscendcChip* chip;
   AscendcVariant variant;
   int device_count;
   bool launches_block;
-  bool specialises;  // On the cuda engine.
+  CudaMode cuda_mode;
   AscendcCheckOptions check;
   std::string problem;  // Set if a variable held a bad value, in which case its default applies.
 };

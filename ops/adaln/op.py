@@ -7,6 +7,7 @@ import torch
 import ascendc
 
 from .. import _tables
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_own_dtype_or_float32
 from .._precision import gradient_for, widened
 
@@ -40,10 +41,10 @@ def _lined_up(table: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
 
 @adaln.launch
 def _(y: torch.Tensor, x: torch.Tensor, scale: torch.Tensor, shift: torch.Tensor, eps: float) -> None:
-    platform, width = ascendc.platform(), x.shape[-1]
+    width, (blocks, tile_bytes) = x.shape[-1], blocks_and_tile_bytes(x)
     (scale, shift), repetition = _tables.lay_out(x, _lined_up(scale, x), _lined_up(shift, x))
-    kernel = kernels.adaln.of(x.dtype, scale.dtype)[platform.blocks]
-    kernel(x, scale, shift, y, x.numel() // width, width, *repetition, eps, platform.tile_bytes)
+    kernel = kernels.adaln.of(x.dtype, scale.dtype)[blocks]
+    kernel(x, scale, shift, y, x.numel() // width, width, *repetition, eps, tile_bytes)
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:

@@ -5,6 +5,7 @@ import torch
 
 import ascendc
 
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_alike
 
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
@@ -19,9 +20,8 @@ def add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 
 @add.launch
 def _(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> None:
-    platform = ascendc.platform()
-    blocks = min(platform.blocks, -(-4 * a.numel() // platform.tile_bytes))  # No more than there are tiles.
-    kernels.add.of(a.dtype)[blocks](a, b, out, a.numel(), platform.tile_bytes)
+    blocks, tile_bytes = blocks_and_tile_bytes(a)
+    kernels.add.of(a.dtype)[blocks](a, b, out, a.numel(), tile_bytes)
 
 
 @add.register_autograd

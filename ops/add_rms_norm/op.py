@@ -7,6 +7,7 @@ import torch
 import ascendc
 
 from .. import _rms
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_alike
 
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
@@ -31,9 +32,9 @@ def _(
     weight: torch.Tensor,
     eps: float,
 ) -> None:
-    platform = ascendc.platform()
+    blocks, tile_bytes = blocks_and_tile_bytes(x)
     kernel = kernels.add_rms_norm.of(x.dtype, weight.dtype)
-    kernel[platform.blocks](x, residual, weight, y, rstd, total, rstd.numel(), weight.numel(), eps, platform.tile_bytes)
+    kernel[blocks](x, residual, weight, y, rstd, total, rstd.numel(), weight.numel(), eps, tile_bytes)
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:

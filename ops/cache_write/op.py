@@ -55,8 +55,10 @@ def _write(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> No
         return
     pieces, planes, *_ = *axes, (1, 0), (1, 0)
     platform, slot_stride = ascendc.platform(), cache.stride(0) * cache.element_size()
-    kernel = kernels.cache_write.of(slots.dtype)[platform.blocks]
-    kernel(values, slots, cache, len(slots), len(cache), slot_stride, *planes, *pieces, width, platform.tile_bytes)
+    owns_slots = platform.blocks <= platform.vector_cores
+    kernel = kernels.cache_write.of(slots.dtype)[platform.blocks if owns_slots else min(platform.blocks, len(slots))]
+    layout = len(slots), len(cache), slot_stride, *planes, *pieces, width
+    kernel(values, slots, cache, *layout, platform.tile_bytes, owns_slots)
 
 
 def _axes_of_a_row(cache: torch.Tensor) -> list[tuple[int, int]]:

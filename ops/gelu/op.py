@@ -6,6 +6,7 @@ import torch
 
 import ascendc
 
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_choice
 from .._precision import widened
 
@@ -24,8 +25,8 @@ def gelu(x: torch.Tensor, approximate: str = "tanh") -> torch.Tensor:
 
 @gelu.launch
 def _(y: torch.Tensor, x: torch.Tensor, approximate: str) -> None:
-    platform = ascendc.platform()
-    kernels.gelu.of(x.dtype)[platform.blocks](x, y, x.numel(), APPROXIMATIONS.index(approximate), platform.tile_bytes)
+    blocks, tile_bytes = blocks_and_tile_bytes(x)
+    kernels.gelu.of(x.dtype)[blocks](x, y, x.numel(), APPROXIMATIONS.index(approximate), tile_bytes)
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[torch.Tensor, str], output: torch.Tensor) -> None:

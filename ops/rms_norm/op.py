@@ -7,6 +7,7 @@ import torch
 import ascendc
 
 from .. import _rms
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS
 
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
@@ -20,9 +21,9 @@ def rms_norm(x: torch.Tensor, weight: torch.Tensor, eps: float = 1e-6) -> tuple[
 
 @rms_norm.launch
 def _(y: torch.Tensor, rstd: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, eps: float) -> None:
-    platform = ascendc.platform()
+    blocks, tile_bytes = blocks_and_tile_bytes(x)
     kernel = kernels.rms_norm.of(x.dtype, weight.dtype)
-    kernel[platform.blocks](x, weight, y, rstd, rstd.numel(), weight.numel(), eps, platform.tile_bytes)
+    kernel[blocks](x, weight, y, rstd, rstd.numel(), weight.numel(), eps, tile_bytes)
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, torch.Tensor]) -> None:

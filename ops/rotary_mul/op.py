@@ -7,6 +7,7 @@ import torch
 import ascendc
 
 from .. import _tables
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_choice, require_even_width, require_own_dtype_or_float32
 from .._precision import gradient_for, widened
 
@@ -32,10 +33,10 @@ def rotary_mul(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, mode: str 
 
 @rotary_mul.launch
 def _(y: torch.Tensor, x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, mode: str) -> None:
-    platform, width = ascendc.platform(), x.shape[-1]
+    width, (blocks, tile_bytes) = x.shape[-1], blocks_and_tile_bytes(x)
     (cos, sin), repetition = _tables.lay_out(x, cos, sin)
-    kernel = kernels.rotary_mul.of(x.dtype, cos.dtype, mode == "interleave")[platform.blocks]
-    kernel(x, cos, sin, y, x.numel() // width, width, *repetition, platform.tile_bytes)
+    kernel = kernels.rotary_mul.of(x.dtype, cos.dtype, mode == "interleave")[blocks]
+    kernel(x, cos, sin, y, x.numel() // width, width, *repetition, tile_bytes)
 
 
 def _rotated(x: torch.Tensor, mode: str) -> torch.Tensor:

@@ -6,6 +6,7 @@ import torch
 
 import ascendc
 
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS
 from .._precision import widened
 
@@ -20,8 +21,8 @@ def softmax(x: torch.Tensor) -> torch.Tensor:
 
 @softmax.launch
 def _(y: torch.Tensor, x: torch.Tensor) -> None:
-    platform, width = ascendc.platform(), x.shape[-1] if x.dim() else 1
-    kernels.softmax.of(x.dtype)[platform.blocks](x, y, x.numel() // width, width, platform.tile_bytes)
+    width, (blocks, tile_bytes) = x.shape[-1] if x.dim() else 1, blocks_and_tile_bytes(x)
+    kernels.softmax.of(x.dtype)[blocks](x, y, x.numel() // width, width, tile_bytes)
 
 
 def _save_for_backward(ctx: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:

@@ -6,6 +6,7 @@ import torch
 
 import ascendc
 
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_even_width
 from .._precision import widened
 
@@ -21,8 +22,8 @@ def swiglu(x: torch.Tensor) -> torch.Tensor:
 
 @swiglu.launch
 def _(y: torch.Tensor, x: torch.Tensor) -> None:
-    platform, width = ascendc.platform(), y.shape[-1]
-    kernels.swiglu.of(x.dtype)[platform.blocks](x, y, y.numel() // width, width, platform.tile_bytes)
+    width, (blocks, tile_bytes) = y.shape[-1], blocks_and_tile_bytes(y)
+    kernels.swiglu.of(x.dtype)[blocks](x, y, y.numel() // width, width, tile_bytes)
 
 
 def _halves(x: torch.Tensor) -> tuple[torch.Tensor, ...]:

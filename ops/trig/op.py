@@ -5,6 +5,7 @@ import torch
 
 import ascendc
 
+from .._blocks import blocks_and_tile_bytes
 from .._checks import FLOATS, require_alike
 
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
@@ -20,8 +21,8 @@ def trig(x: torch.Tensor, out_sin: torch.Tensor, out_cos: torch.Tensor) -> torch
 
 @trig.launch
 def _(tan: torch.Tensor, x: torch.Tensor, out_sin: torch.Tensor, out_cos: torch.Tensor) -> None:
-    platform = ascendc.platform()
-    kernels.trig.of(x.dtype)[platform.blocks](x, out_sin, out_cos, tan, x.numel(), platform.tile_bytes)
+    blocks, tile_bytes = blocks_and_tile_bytes(x)
+    kernels.trig.of(x.dtype)[blocks](x, out_sin, out_cos, tan, x.numel(), tile_bytes)
 
 
 @trig.reference

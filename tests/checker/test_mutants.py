@@ -20,15 +20,8 @@ pytestmark = pytest.mark.only_on("host")
 
 # Why the chip would compute the same, and the mutants that it is true of.
 HARMLESS = {
-    "Nothing allocates from that queue again, so nothing waits for the buffer.": [
-        "adaln, End: no scale_.Release()",
-        "adaln, End: no shift_.Release()",
-        "adaln, adaln: no kernel.End()",
-        "add_rms_norm, add_rms_norm: no kernel.End()",
-        "rms.h, End: no weight_.Release()",
-        "rms_norm, rms_norm: no kernel.End()",
-        "rotary_mul, rotary_mul: no cosines.Release()",
-        "rotary_mul, rotary_mul: no sines.Release()",
+    "The signs are first read after a Seek, which has a barrier of its own.": [
+        "rotary_mul, Halves: no PipeBarrier<PIPE_V>()",
     ],
     "The tile size is only advice, and what takes its place still fits UB.": [
         "cache_write, cache_write: Capacity(kBuffers) / ONE_BLK_SIZE * ONE_BLK_SIZE for "
@@ -103,7 +96,7 @@ def slots(*values):
 def calls():
     """Each op's arguments. Every further dtype of an op costs a build."""
     # Ragged, full, more than a tile's rows, several segments, and wider than UB.
-    row_shapes = [(7, 33), (9, 64), (201, 3), (3, 1100), (2, 20_001)]
+    row_shapes = [(7, 33), (9, 64), (201, 3), (3, 4200), (2, 20_001)]
     for length in (5, 1001):
         yield "add", make(length, dtype=torch.bfloat16), make(length, dtype=torch.bfloat16)
         yield "gelu", make(length), "none"

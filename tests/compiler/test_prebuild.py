@@ -12,7 +12,6 @@ __global__ void faulty() { AscendC::GetTPipePtr(); }
 """
 
 
-@pytest.mark.only_on("host")
 def test_prebuilt_code_moves_with_its_source_and_needs_no_compiler(write, tmp_path, monkeypatch, stored):
     write("old/value.h", '#include "kernel_operator.h"\n#define VALUE 3')
     source = write("old/op/kernel.asc", SOURCE)

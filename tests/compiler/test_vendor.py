@@ -16,7 +16,6 @@ def project(tmp_path_factory):
     return folder
 
 
-@pytest.mark.only_on("host")
 def test_an_op_folder_passes_its_checks_through_bisheng(project, tmp_path):
     log, spy = tmp_path / "log", tmp_path / "bisheng"
     real = f"{ascendc_command('env', 'ASCEND_HOME_PATH').strip()}/bin/bisheng"
@@ -29,7 +28,6 @@ def test_an_op_folder_passes_its_checks_through_bisheng(project, tmp_path):
     assert all(call.startswith("-x asc --npu-arch=dav-2201 -shared -fPIC -std=c++17 ") for call in calls)
 
 
-@pytest.mark.only_on("host")
 def test_every_kind_of_argument_the_stream_and_faults(tmp_path):
     (tmp_path / "kernel.asc").write_text("""#include "kernel_operator.h"
         enum class Mode : int8_t { kOff, kOn };
@@ -56,7 +54,6 @@ def test_every_kind_of_argument_the_stream_and_faults(tmp_path):
 
 
 @pytest.mark.parametrize(("has_card", "engine"), [(True, "ascend"), (False, "host")])
-@pytest.mark.only_on("host")
 def test_a_torch_npu_that_reports_a_device_is_left_in_charge(has_card, engine, tmp_path):
     (tmp_path / "torch_npu.py").write_text(
         f"import types; npu = types.SimpleNamespace(is_available=lambda: {has_card})"
@@ -72,7 +69,7 @@ def test_a_torch_npu_that_reports_a_device_is_left_in_charge(has_card, engine, t
         assert ("ascendc.npu" in sys.modules) == hasattr(torch, "npu") == is_ours
         assert ("npugraph_ex" in torch.compiler.list_backends()) == is_ours
     """
-    run_python(code, cwd=tmp_path)
+    run_python(code, cwd=tmp_path, ASCENDC_ENGINE="")
 
 
 def test_the_engine_says_what_it_lacks():

@@ -24,6 +24,7 @@ from language.ub import (
     pick,
     trials,
 )
+from support import ENGINE
 
 TYPES = {
     "float": torch.float32,
@@ -194,7 +195,8 @@ def converted(values, source, target, mode):
     """The model, on arrays of the types in DTYPES."""
     result = model(torch.from_numpy(values).view(TYPES[source]), TYPES[target], mode)
     if target == "bfloat16_t":
-        return torch.where(result.isnan(), 0x7FC0, result.view(torch.int16)).numpy().view("u2")
+        nan = 0x7FFF if ENGINE == "cuda" else 0x7FC0  # Numpy has no bfloat16, so its NaN is compared by the bits.
+        return torch.where(result.isnan(), nan, result.view(torch.int16)).numpy().view("u2")
     return result.numpy()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from support import run_python
+from support import NATIVE_ULPS, run_python
 
 TILE = 4096
 SOURCE = """
@@ -79,7 +79,8 @@ def test_accuracy(kernels, launch, assert_same, name, bits):
         nearest = exact.astype(actual.dtype)
         ordinary = np.isfinite(nearest) & (exact != 0)
         ulps = np.abs(actual - exact)[ordinary] / np.spacing(np.abs(nearest[ordinary]))
-    assert ulps.max() <= (limit if bits == 32 else 0.501)
+    native = 0 if model is np.log else NATIVE_ULPS
+    assert ulps.max() <= (limit + native if bits == 32 else 0.501 + native / 2**13)
     assert_same(torch.from_numpy(actual[~ordinary]), torch.from_numpy(nearest[~ordinary]))
 
 

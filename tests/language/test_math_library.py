@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from language.ub import BITS, DST, DTYPES, FLOATS, A, B, C, Statements, Ub, between, edges, pick, trials
+from support import NATIVE_ULPS
 
 BETA = 1.5
 
@@ -120,9 +121,9 @@ def assert_within(actual, model, arguments, limit):
 def test_accuracy_and_special_values(calls, name, cxx):
     (model, limit), [rng] = (OF_ONE | OF_TWO)[name], trials(1)
     arguments = pairs(cxx, rng) if name in OF_TWO else [samples(cxx, rng)]
-    assert_within(
-        calls.apply((name, cxx), *arguments), model, arguments, limit if cxx == "float" else min(limit, 0.501)
-    )
+    native = NATIVE_ULPS if name in ("Tanh", "Erf", "Erfc", "Sigmoid") else 0
+    limit = limit + native if cxx == "float" else min(limit, 0.501) + native / 2**13
+    assert_within(calls.apply((name, cxx), *arguments), model, arguments, limit)
 
 
 @pytest.mark.parametrize("cxx", FLOATS)
@@ -131,6 +132,7 @@ def test_accuracy_and_special_values(calls, name, cxx):
 def test_accuracy_of_activations(calls, name, cxx):
     (gate, growth), x = GATED[name], samples(cxx, *trials(1))
     limit = 3 + growth * np.nan_to_num(-gate(x.astype(float))).clip(0, 110) if cxx == "float" else 0.501
+    limit += NATIVE_ULPS / (1 if cxx == "float" else 2**13)
     assert_within(calls.apply((name, cxx), x), lambda x: x * sigmoid(gate(x)), [x], limit)
 
 

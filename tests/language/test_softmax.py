@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from language.ub import BLOCK, DST, DTYPES, FLOATS, PLAIN, A, B, Statements, Ub, between, pick, trials
+from support import NATIVE_ULPS
 
 # The type of the matrix, and that of its rows' statistics.
 TYPES = [("half", "half"), ("half", "float"), ("float", "float")]
@@ -19,7 +20,7 @@ CALLS = {
     "later step": f"SoftmaxFlashV2<T, true>({OPERANDS}, AT(T, scales), AT(S, old_sums), AT(S, old_maxima), {SHAPE})",
 }
 # A float result is an exponential over a sum of them. A half is that, rounded once more.
-ULPS = {"half": 1, "float": 3}
+ULPS = {"half": 1, "float": 3 + NATIVE_ULPS}
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,6 @@ def square_last_tile(load_source):
           table.Seek(lookup.table);
           ApplyTable<Step::kMul>(out.Next(), in.Load(tile), table.Values(), tile, lookup);
           in.Release();
-          table.Release();
           out.Store(tile);
         }"""
     return load_source(source, include_dirs=[REPOSITORY / "ops"]).square_last_tile

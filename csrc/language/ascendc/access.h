@@ -1,4 +1,4 @@
-// The operands of primitives, and how one becomes a pointer once it is known to lie in memory that exists.
+// The operands of primitives, and how one is handed to the engine once it is known to lie in memory that exists.
 #pragma once
 
 #include <ascendc/engine.h>
@@ -15,7 +15,7 @@ constexpr Number round_up_to_block(Number bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// The start of a UB operand. Only the checker reads its home and its skew.
+// The start of a UB operand. Its home is the address of its buffer, and only the checker reads its skew.
 template <class T>
 struct Local {
   constexpr Local operator+(uint64_t elements) const { return after(to_bytes<T>(elements)); }
@@ -151,6 +151,30 @@ ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
   if (bytes != 0 && !engine::watcher()) engine::check_access(call, operand.home, operand.address, bytes);
   engine::allow_for_polling(call);
   return operand.address;
+}
+
+// Touches an operand, and gives the engine's handle to it. That is a pointer, unless UB is in registers.
+template <class T>
+ASCENDC_INLINE auto reach(Call call, Local<T> operand, uint64_t bytes) {
+  return engine::handle(call, touch(call, operand, bytes), operand.address, operand.home, bytes);
+}
+
+template <class T>
+ASCENDC_INLINE T* reach(Call call, Global<T> operand, uint64_t bytes) {
+  return touch(call, operand, bytes);
+}
+
+template <class T>
+ASCENDC_INLINE auto reach_to_copy(Call call, Local<T> source, uint64_t bytes) {
+  return reach(call, source, bytes);
+}
+
+// An engine may raise this fault later, as long as it leaves the copy out.
+template <class T>
+ASCENDC_INLINE const T* reach_to_copy(Call call, Global<T> source, uint64_t bytes) {
+  if (bytes != 0 && !engine::watcher()) engine::check_source_of_copy(call, source.home, source.address, bytes);
+  engine::allow_for_polling(call);
+  return source.address;
 }
 
 }  // namespace ascendc::lang

@@ -1,5 +1,6 @@
 // What vector calls compute for one element. Nothing here branches or calls the C library, so an engine can run it in
-// SIMD lanes, and every engine and instruction set gives the same bits.
+// SIMD lanes, and every instruction set gives the same bits. An engine with faster ways of its own supplies those as
+// `native`.
 #pragma once
 
 #include "numbers.h"
@@ -76,6 +77,12 @@ ASCENDC_INLINE float power_of_two(int32_t exponent) { return float_from(static_c
 // ln 2 in two parts, the first so short that its product with an exponent is exact.
 inline constexpr float kLn2High = 0x1.62e4p-1f, kLn2Low = 0x1.7f7d1cp-20f;
 
+#ifdef ASCENDC_HAS_NATIVE_MATH
+ASCENDC_INLINE float exp(float x) { return native::exponential(x); }
+ASCENDC_INLINE float quotient(float dividend, float divisor) { return native::quotient(dividend, divisor); }
+#else
+ASCENDC_INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
+
 ASCENDC_INLINE float exp(float x) {
   x = x > 89.f ? 89.f : x;
   x = x < -104.f ? -104.f : x;
@@ -88,6 +95,7 @@ ASCENDC_INLINE float exp(float x) {
   const int32_t exponent = static_cast<int32_t>(bits_of(shifted) - bits_of(kRounder));
   return (1.f + (r + r * r * tail)) * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
 }
+#endif
 
 ASCENDC_INLINE float log(float x) {
   const bool is_subnormal = x < 0x1p-126f;
@@ -105,8 +113,8 @@ ASCENDC_INLINE float log(float x) {
 
 // The sine, cosine and tangent of any float. The angle is reduced with 196 bits of 2/pi, in pieces whose products with
 // a float are exact in double, so whole turns drop out however large it is.
-struct Angle {
-  ASCENDC_INLINE explicit Angle(float x) {
+struct AnyAngle {
+  ASCENDC_INLINE explicit AnyAngle(float x) {
     const auto quarter_turns = [x](auto... pieces) __attribute__((always_inline)) {
       return (... + (x * pieces - 4 * __builtin_rint(x * pieces / 4)));
     };
@@ -125,5 +133,24 @@ struct Angle {
 
   float sine, cosine, tangent;
 };
+
+#ifdef ASCENDC_HAS_NATIVE_MATH
+struct Angle {
+  ASCENDC_INLINE explicit Angle(float x) {
+    const native::SmallAngle small(x);
+    sine = small.sine, cosine = small.cosine, tangent = sine / cosine;
+    if (__builtin_expect(__builtin_fabsf(x) >= small.kLimit, 0)) {
+      const AnyAngle large = of_large(x);
+      sine = large.sine, cosine = large.cosine, tangent = large.tangent;
+    }
+  }
+
+  __attribute__((noinline)) static AnyAngle of_large(float x) { return AnyAngle(x); }
+
+  float sine, cosine, tangent;
+};
+#else
+using Angle = AnyAngle;
+#endif
 
 }  // namespace ascendc::element

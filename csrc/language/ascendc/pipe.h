@@ -83,8 +83,8 @@ class TPipe {
                              "smaller tiles or fewer buffers. [ub-overflow]",
                              count, static_cast<long long>(bytes), used_, ascendc::engine::ub_capacity());
     }
+    ascendc::engine::reserve(used_, count, each);
     used_ += count * each;
-    ascendc::engine::reserve(used_);
     return used_ - count * each;
   }
 
@@ -95,9 +95,10 @@ class TPipe {
 }  // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr(ASCENDC_SITE) {
-  AscendC::TPipe* pipe = ascendc::engine::live_pipe();
-  if (pipe == nullptr) ascendc::engine::fault({"GetTPipePtr", site}, "no TPipe exists. Construct one first.");
-  return pipe;
+  if (!ascendc::engine::has_live_pipe()) {
+    ascendc::engine::fault({"GetTPipePtr", site}, "no TPipe exists. Construct one first.");
+  }
+  return ascendc::engine::live_pipe();
 }
 
 namespace AscendC {

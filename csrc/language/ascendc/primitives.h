@@ -1,5 +1,5 @@
 // The few things that a kernel can do to memory. Each keeps the access inside memory that exists, tells the checker,
-// and hands plain pointers to the engine. No other part of the language touches UB or GM.
+// and hands the operands to the engine. No other part of the language touches UB or GM.
 #pragma once
 
 #include "access.h"
@@ -15,12 +15,12 @@ ASCENDC_INLINE void report_map(Call call, const Pattern& lanes, const Operands&.
 // dst[i] = element(sources[i]...), in each operand's Wide type.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst, Local<S>... sources) {
-  const auto run = [&](const S*... from) __attribute__((always_inline)) {
-    D* const to = touch(call, dst, bytes_of<D>(count));
+  const auto run = [&](auto... from) __attribute__((always_inline)) {
+    const auto to = reach(call, dst, bytes_of<D>(count));
     if (engine::watcher()) report_map(call, count, Operand{dst.place()}, Operand{sources.place()}...);
     engine::map(to, count, element, from...);
   };
-  run(touch(call, sources, bytes_of<S>(count))...);
+  run(reach(call, sources, bytes_of<S>(count))...);
 }
 
 // The same, a repeat at a time, and each repeat is read before it is written. A Bit is an element of 0 or not 0.
@@ -36,17 +36,17 @@ void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided
 
 // An operand, in UB or GM, of which a call reads or writes every byte.
 template <class Start>
-ASCENDC_INLINE const auto* read_all(Call call, pipe_t pipe, Start start, uint64_t bytes) {
-  const auto* const pointer = touch(call, start, bytes);
+ASCENDC_INLINE auto read_all(Call call, pipe_t pipe, Start start, uint64_t bytes) {
+  const auto handle = reach(call, start, bytes);
   if (Watcher* const watcher = engine::watcher()) watcher->read(call, pipe, start.place(), bytes);
-  return pointer;
+  return handle;
 }
 
 template <class Start>
-ASCENDC_INLINE auto* write_all(Call call, pipe_t pipe, Start start, uint64_t bytes, const void* value = nullptr) {
-  auto* const pointer = touch(call, start, bytes);
+ASCENDC_INLINE auto write_all(Call call, pipe_t pipe, Start start, uint64_t bytes, const void* value = nullptr) {
+  const auto handle = reach(call, start, bytes);
   if (Watcher* const watcher = engine::watcher()) watcher->write(call, pipe, start.place(), bytes, value);
-  return pointer;
+  return handle;
 }
 
 // dst[i] = element(i), in UB or GM.
@@ -79,7 +79,7 @@ void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result
 // The position of the first element that matches, or `count`.
 template <class T, class Matches>
 ASCENDC_INLINE uint32_t find(Call call, int64_t count, Matches matches, Local<T> source) {
-  return engine::find(read_all(call, PIPE_V, source, bytes_of<T>(count)), count, matches);
+  return engine::find(engine::pointer_to(read_all(call, PIPE_V, source, bytes_of<T>(count))), count, matches);
 }
 
 // dst[i] = the element at `base` plus offsets[i] bytes.
@@ -88,7 +88,7 @@ ASCENDC_INLINE void gather(Call call, int64_t count, Local<T> dst, Local<T> base
   touch(call, base, count == 0 ? 0 : sizeof(T));
   const uint32_t highest = engine::ub_bytes() - sizeof(T);
   const auto leaves_ub = [=](uint32_t offset) { return base.address + offset > highest; };
-  const uint32_t* const from = read_all(call, PIPE_V, offsets, bytes_of<uint32_t>(count));
+  const uint32_t* const from = engine::pointer_to(read_all(call, PIPE_V, offsets, bytes_of<uint32_t>(count)));
   if (const uint32_t lane = engine::find(from, count, leaves_ub); lane < count) {
     engine::fault(call, "offset %u is %u bytes, which leaves UB. Offsets count bytes; set every one, padding included.",
                   lane, engine::load(from + lane));
@@ -145,15 +145,15 @@ ASCENDC_INLINE void rearrange(Call call, uint32_t runs, uint32_t lanes, Scattere
 // Calls use(position), where position(n) is that of the element with the n-th highest key. Ties keep their order.
 template <class T, class Key, class User>
 ASCENDC_INLINE void sort(Call call, int64_t count, Key key, Local<T> source, User use) {
-  engine::sort(read_all(call, PIPE_V, source, bytes_of<T>(count)), count, key, use);
+  engine::sort(engine::pointer_to(read_all(call, PIPE_V, source, bytes_of<T>(count))), count, key, use);
 }
 
 // Either side is a Local or a Global. The two extents differ at most in pitch.
 template <class Target, class Source>
 ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_extent, Source source,
                          Extent source_extent) {
-  const void* from = touch(call, source, source_extent.span());
-  void* to = touch(call, target, target_extent.span());
+  const auto from = reach_to_copy(call, source, source_extent.span());
+  const auto to = reach(call, target, target_extent.span());
   if (Watcher* const watcher = engine::watcher()) {
     const Use use = pipe == PIPE_MTE3 && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
     watcher->copy(call, pipe, use, target.place(), target_extent, source.place(), source_extent);
@@ -188,8 +188,8 @@ ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
 // Copies one element within UB.
 template <class T>
 ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
-  T* const to = touch(call, dst, sizeof(T));
-  const T* const from = touch(call, source, sizeof(T));
+  const auto to = reach(call, dst, sizeof(T));
+  const auto from = reach(call, source, sizeof(T));
   if (Watcher* const watcher = engine::watcher()) {
     watcher->copy(call, PIPE_V, Use::kWrite, dst.place(), {sizeof(T)}, source.place(), {sizeof(T)});
   }

@@ -123,9 +123,10 @@ class TQueBind {
     }
     // Buffers take turns, as double buffering expects.
     const uint32_t later = idle >> next_ << next_;
-    const uint32_t index = __builtin_ctz(later != 0 ? later : idle);
+    const uint32_t index = count_ == 1 ? 0 : __builtin_ctz(later != 0 ? later : idle);
     allocated_ |= 1u << index;
-    next_ = index + 1;
+    if (ascendc::engine::kBuffersTakeTurns) next_ = index + 1;
+    if (count_ > 1) ascendc::engine::note_allocation(address_ + index * bytes_);
     report(call, Step::kAllocate, consumer_at(target), producer_at(source), address_ + index * bytes_);
     return tensor<T>(index);
   }
@@ -213,7 +214,8 @@ class TQueBind {
 
   template <class T>
   ASCENDC_INLINE LocalTensor<T> tensor(uint32_t index) const {
-    return {{address_ + index * bytes_, address_ + index * bytes_}, bytes_};
+    const uint32_t address = address_ + index * bytes_;
+    return {{address, count_ > 1 ? ascendc::engine::handed_out(address) : address}, bytes_};
   }
 
   ASCENDC_INLINE void take_strays() { allocated_ &= ~ascendc::lang::take_strays(address_, bytes_, count_); }

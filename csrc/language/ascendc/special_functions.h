@@ -17,7 +17,7 @@ ASCENDC_INLINE float tanh(float x) {
 // x / (1 + e^-gate), where only the exponential of a number below 0 is taken, so that none overflows.
 ASCENDC_INLINE float gated(float x, float gate) {
   const float e = exp(-__builtin_fabsf(gate));
-  return (gate < 0 ? x * e : x) / (1 + e);
+  return quotient(gate < 0 ? x * e : x, 1 + e);
 }
 
 ASCENDC_INLINE float sigmoid(float x) { return gated(1, x); }

@@ -35,7 +35,7 @@ class LocalTensor {
     if (position < TPosition::VECIN || position > TPosition::VECCALC) {
       ascendc::engine::fault({"LocalTensor", site}, "this TPosition is not in UB. Use VECIN, VECOUT or VECCALC.");
     }
-    ascendc::engine::reserve(ascendc::engine::ub_capacity());
+    ascendc::engine::reserve(0, 1, ascendc::engine::ub_capacity());
   }
 
   template <class Run>

@@ -14,8 +14,7 @@ constexpr uint32_t kWarp = 32;
 // A repeat under a full mask may read this far past the last buffer.
 constexpr uint32_t kFootprintMargin = 512;
 constexpr size_t kRememberedLaunches = 4096;
-// Each takes seconds to build, so it is for a launch that repeats.
-constexpr uint32_t kMostSpecialisations = 8, kLaunchesBeforeSpecialising = 3;
+constexpr uint32_t kMostSpecialisations = 8;
 
 Handle load_module(const void* cubin) {
   Handle module = nullptr;
@@ -57,7 +56,8 @@ Image::Image(int device, const AscendcCudaImage& built)
     : function(entry_of(load_module(built.cubin))),
       needs_resident_blocks(built.needs_resident_blocks),
       device_(device),
-      has_scalar_thread_(built.has_scalar_thread) {
+      has_scalar_thread_(built.has_scalar_thread),
+      threads_holding_ub_(built.threads_holding_ub) {
   constexpr int kMostDynamicSharedMemory = 8, kNonBlocking = 1;
   const int largest = settings().chip->ub_bytes + ASCENDC_CUDA_UB_SLACK;
   check(driver().cuFuncSetAttribute(function, kMostDynamicSharedMemory, largest), "Reserving shared memory");
@@ -73,7 +73,7 @@ Image::Image(int device, const AscendcCudaImage& built)
 }
 
 Image::Plan Image::plan(AscendcCudaRequest request, const std::vector<uint64_t>& constants, uint32_t blocks,
-                        void* parameter, bool is_worth_specialising) {
+                        void* parameter, Patience patience) {
   const auto key = std::pair(blocks, constants);
   std::unique_lock lock(mutex_);
   auto found = seen_.find(key);
@@ -82,17 +82,21 @@ Image::Plan Image::plan(AscendcCudaRequest request, const std::vector<uint64_t>&
     const uint32_t ub_bytes = measure_footprint(blocks, parameter);
     found = seen_.emplace(key, Seen{{this, threads_for(ub_bytes), ub_bytes}}).first;
   }
-  Plan plan = found->second.plan;
-  const bool may_specialise = settings().specialises && !has_scalar_thread_ && specialisations_ < kMostSpecialisations;
-  if (!is_worth_specialising || !may_specialise || ++found->second.launches != kLaunchesBeforeSpecialising) return plan;
+  Seen& seen = found->second;
+  Plan plan = seen.plan;
+  seen.launches = std::min<uint32_t>(seen.launches + 1, kOfLargeLaunch);
+  const bool may_specialise = !seen.is_specialised && !has_scalar_thread_ && specialisations_ < kMostSpecialisations;
+  if (!may_specialise || seen.launches < patience) return plan;
 
+  seen.is_specialised = true;
   ++specialisations_;
   lock.unlock();
   request.blocks = blocks, request.threads = plan.threads, request.footprint = plan.ub_bytes;
   request.constants = constants.data(), request.constant_count = constants.size();
   plan.image = build(device_, request).release();
+  if (const uint32_t threads = plan.image->threads_holding_ub_) plan.threads = threads, plan.ub_bytes = 0;
   lock.lock();
-  seen_[key].plan = plan;
+  seen.plan = plan;
   return plan;
 }
 
@@ -109,8 +113,7 @@ uint32_t Image::measure_footprint(uint32_t blocks, void* parameter) {
 }
 
 void Image::forget_plain_launches() {
-  for (auto it = seen_.begin(); it != seen_.end();)
-    it = it->second.plan.image == this ? seen_.erase(it) : std::next(it);
+  for (auto it = seen_.begin(); it != seen_.end();) it = it->second.is_specialised ? std::next(it) : seen_.erase(it);
 }
 
 // Every thread repeats the scalar code, so a small tile is not worth many. A large one leaves room for few blocks.

@@ -15,13 +15,16 @@ class Image {
   static Image& obtain(int device, const AscendcKernel& kernel, const AscendcCudaRequest& request);
 
   struct Plan {
-    const Image* image;  // This one, or a specialisation of it.
-    uint32_t threads, ub_bytes;
+    const Image* image;          // This one, or a specialisation of it.
+    uint32_t threads, ub_bytes;  // Of shared memory.
   };
+
+  // A build takes seconds, so a launch is specialised only once it has repeated. These are the launches that it takes.
+  enum Patience : uint32_t { kAtOnce = 1, kOfCapture = 2, kOfLargeLaunch = 3, kForever = ~0u };
 
   // `constants` are the launch's arguments and tiling data, without the addresses of its operands.
   Plan plan(AscendcCudaRequest request, const std::vector<uint64_t>& constants, uint32_t blocks, void* parameter,
-            bool is_worth_specialising);
+            Patience patience);
 
   uint32_t resident_blocks(uint32_t threads, uint32_t shared_bytes) const;
 
@@ -32,6 +35,7 @@ class Image {
   struct Seen {
     Plan plan;
     uint32_t launches = 0;
+    bool is_specialised = false;
   };
 
   Image(int device, const AscendcCudaImage& built);
@@ -43,6 +47,7 @@ class Image {
 
   const int device_;
   const bool has_scalar_thread_;
+  const uint32_t threads_holding_ub_;
   Handle probe_ = nullptr, probe_stream_ = nullptr;
   void* measured_ = nullptr;
   std::mutex mutex_;

@@ -44,6 +44,15 @@ std::shared_ptr<void> meeting_for(const Stream& stream) {
   return found ? found : found = new_meeting(stream.device);
 }
 
+Image::Patience patience_for(const KernelNode& node, const Stream& stream) {
+  if (settings().cuda_mode == CudaMode::kSpecialised) return Image::kAtOnce;
+  if (settings().cuda_mode != CudaMode::kAuto) return Image::kForever;
+  if (stream.capture_id != 0) return Image::kOfCapture;
+  uint64_t bytes = 0;
+  for (const AscendcOperand& operand : node.operands) bytes += operand.bytes;
+  return bytes >= kLargeLaunchBytes ? Image::kOfLargeLaunch : Image::kForever;
+}
+
 // The kernel's one parameter, as cuda_abi.h lays it out.
 class Parameter {
  public:
@@ -70,7 +79,8 @@ class Parameter {
     std::vector<uint64_t> words(arguments(), arguments() + (argument_room_ + tiling_used_) / 8);
     for (const AscendcOperand& operand : node.operands) {
       const uint64_t address = reinterpret_cast<uintptr_t>(operand.address);
-      if (address != 0) std::replace(words.begin(), words.end(), address, uint64_t{ASCENDC_CUDA_VARYING});
+      const uint64_t stand_in = address % 16 == 0 ? ASCENDC_CUDA_ALIGNED_ADDRESS : ASCENDC_CUDA_ADDRESS;
+      if (address != 0) std::replace(words.begin(), words.end(), address, stand_in);
     }
     return words;
   }
@@ -81,7 +91,7 @@ class Parameter {
   uint64_t* arguments() { return words_.data() + sizeof(AscendcCudaLaunch) / 8; }
 
   void take_operands(const KernelNode& node) {
-    size_t ranges = 0;
+    uint64_t& ranges = launch().range_count;
     for (const AscendcOperand& operand : node.operands) {
       if (operand.copy_to != ASCENDC_BORROWED) {
         if (operand.copy_to >= 8 * 64)
@@ -114,11 +124,9 @@ std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
   const Context context(stream.device);
   Parameter parameter(node);
   void* address = &parameter.launch();
-  uint64_t bytes = 0;
-  for (const AscendcOperand& operand : node.operands) bytes += operand.bytes;
-  const Image::Plan plan = Image::obtain(stream.device, *node.kernel, parameter.request)
-                               .plan(parameter.request, parameter.constants(node), node.blocks, address,
-                                     bytes >= kLargeLaunchBytes || stream.capture_id != 0);
+  const Image::Plan plan =
+      Image::obtain(stream.device, *node.kernel, parameter.request)
+          .plan(parameter.request, parameter.constants(node), node.blocks, address, patience_for(node, stream));
   const Image& image = *plan.image;
   const uint32_t threads = plan.threads, shared = plan.ub_bytes + ASCENDC_CUDA_UB_SLACK;
   parameter.launch().fault = fault_record();

@@ -58,7 +58,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         if unit.tiling:
             tokens = drop_launches(tokens)
         facts["device_code"] = device_code.extract(tokens, hidden_folder=unit.source.parents[1] if to_ship else None)
-        text, library = rewrite_launches(tokens), scratch / "kernels.so"
+        text, library = rewrite_launches(tokens, code=facts["device_code"]), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
         text += exports.table(wanted)

@@ -11,7 +11,8 @@ _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
 _CODE = "ascendc_device_code"
 
 
-def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False) -> str:
+def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str | None = None) -> str:
+    """`code` is the device code, if that has been extracted already."""
     words, offsets = tokens.words, tokens.offsets
     edits: list[Edit] = []
     for start, index, end in _launches(tokens):
@@ -23,7 +24,7 @@ def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False) -> str:
     if not edits and not has_stubs:
         return tokens.text
     first = next((at for at, word in zip(offsets, words, strict=True) if word.lstrip()[0] != "#"), len(tokens.text))
-    edits.append((first, 0, f"static const char {_CODE}[] = {_literal(device_code.extract(tokens))}; "))
+    edits.append((first, 0, f"static const char {_CODE}[] = {_literal(code or device_code.extract(tokens))}; "))
     return tokens.edited(edits)
 
 

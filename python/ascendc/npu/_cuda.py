@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import logging
 import re
 import warnings
 import weakref
@@ -17,6 +18,8 @@ from ascendc.compiler.cuda import image, nvrtc
 _IN_A_SIGNATURE = re.compile(r"\[(?:with auto )?kernel = &?(.*?)(?:;|,) (?:const char ?\* ?)?code = ")
 _ANONYMOUS_NAMESPACE = re.compile(r"(?:\{anonymous\}|<unnamed>|\(anonymous namespace\))::")
 
+_log = logging.getLogger("ascendc.cuda")
+
 
 def bring_up() -> None:
     _engine.require_a_gpu()
@@ -25,12 +28,17 @@ def bring_up() -> None:
     _runtime.use_cuda(_compile)
 
 
-def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[bytes, bytes, bool, bool]:
+def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[bytes, bytes, bool, bool, int]:
     instance = _ANONYMOUS_NAMESPACE.sub("", found[1]) if (found := _IN_A_SIGNATURE.search(name)) else name
     (major, minor), chip = torch.cuda.get_device_capability(device), _runtime.chip()
     target = image.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
     cubin, facts = image.obtain(image.Request(device_code, instance, target, *launch))
-    return cubin, base64.b64decode(facts["probe"] or ""), facts["has_scalar_thread"], facts["needs_resident_blocks"]
+    if threads := facts["threads_holding_ub"]:
+        _log.info("%s is specialised, with UB in registers of %d threads.", instance, threads)
+    elif reason := facts["why_not_in_registers"]:
+        _log.info("%s is specialised, with UB in shared memory: %s.", instance, reason)
+    probe = base64.b64decode(facts["probe"] or "")
+    return cubin, probe, facts["has_scalar_thread"], facts["needs_resident_blocks"], facts["threads_holding_ub"]
 
 
 class Graph:

@@ -66,7 +66,7 @@ def test_each_kernel_gets_the_mode_that_is_sound_for_it(kernels, name, needs):
 
 
 @pytest.mark.parametrize("source", sorted(_paths.OPS.glob("*/kernel.asc")), ids=lambda it: it.parent.name)
-def test_every_shipped_kernel_runs_in_lockstep_and_in_registers(source):
+def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
     loaded = ascendc.load(source)
     outline = loaded._sources[0].outline
     plain = [name for name, entry in outline["entries"].items() if not entry["is_template"]]

@@ -3,7 +3,7 @@
 
 #include <ascendc/element_functions.h>
 
-#include "cuda_core.h"
+#include "cuda_faults.h"
 
 namespace ascendc::engine {
 
@@ -35,17 +35,18 @@ ASCENDC_INLINE std::remove_const_t<T> load(const T* address) {
   static_assert(sizeof(T) <= 8, "On the cuda engine, GetValue takes elements of up to 8 bytes. Read it by fields.");
   if constexpr (kMode == Mode::kProbe) return unknown<Value>();
   // Another block may be changing GM, and the threads of this one must agree.
-  if (!__isShared(address)) return once([=] { return peek<Value>(address); });
+  if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<Value>(address); });
   settle();
   return *address;
 }
 
 template <class T>
 ASCENDC_INLINE void store(T* address, T value) {
-  if constexpr (kMode == Mode::kProbe) return;
+  if constexpr (kMode == Mode::kProbe || kMode == Mode::kSurvey) return;
   settle();
   if (is_spokesman()) poke(address, value);
-  if (!__isShared(address)) sync_scalar_code();  // The scalar code may read it back through a pointer.
+  if (kIsInRegisters || !__isShared(address))
+    sync_scalar_code();  // The scalar code may read it back through a pointer.
 }
 
 template <class T, class Combine>

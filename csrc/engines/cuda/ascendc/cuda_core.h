@@ -3,7 +3,7 @@
 
 #include <ascendc/watcher.h>
 
-#include "cuda_team.h"
+#include "cuda_file.h"
 
 namespace AscendC {
 class TPipe;
@@ -31,7 +31,9 @@ struct Cell {
   }
 
   ASCENDC_INLINE T operator=(T next) {
-    if constexpr (kMode == Mode::kProbe) {
+    if constexpr (kIsInRegisters) {
+      if (kNumber != kAccumulator && next != kStart) needs_shared_memory();
+    } else if constexpr (kMode == Mode::kProbe) {
       if (kNumber != kAccumulator && next != kStart) asm volatile("// ascendc: sets %0" ::"n"(kNumber));
     } else if (kIsKept && next != T(*this)) {
       sync_scalar_code();
@@ -60,8 +62,7 @@ struct Core {
   Cell<uint32_t, 0, 8> atomic_mode;
   Cell<uintptr_t, 0, 9> system_workspace;
   Cell<uintptr_t, 0, 10> pipe;
-  const void* last_argument;
-  uint64_t last_argument_bytes;
+  AscendcCudaRange last_argument;
 };
 
 static __shared__ Core core;
@@ -76,6 +77,18 @@ ASCENDC_INLINE void set_system_workspace(uint8_t* start) { core.system_workspace
 ASCENDC_INLINE lang::Registers<Cell>& registers() { return core.registers; }
 constexpr lang::Watcher* watcher() { return nullptr; }
 
+// If it is a pointer, it may be to tiling data, whose size is then checked.
+ASCENDC_INLINE AscendcCudaRange last_argument() {
+  if constexpr (kMode == Mode::kSurvey) return {};
+  if constexpr (kMode == Mode::kRegisters) return file::read<AscendcCudaRange>(file::kLastArgument);
+  return core.last_argument;
+}
+
+ASCENDC_INLINE void set_last_argument(AscendcCudaRange argument) {
+  if constexpr (kMode == Mode::kRegisters) file::write(file::kLastArgument, argument);
+  if (!kIsInRegisters && is_spokesman()) core.last_argument = argument;
+}
+
 // As much as the launch was given.
 ASCENDC_INLINE uint32_t ub_bytes() {
   if constexpr (kMode == Mode::kProbe) return ub_capacity();
@@ -85,9 +98,12 @@ ASCENDC_INLINE uint32_t ub_bytes() {
   return bytes - ASCENDC_CUDA_UB_SLACK;
 }
 
-ASCENDC_INLINE void reserve(uint32_t end) {
+ASCENDC_INLINE void reserve(uint32_t address, uint32_t count, uint32_t bytes_each) {
   if constexpr (kMode == Mode::kProbe) {
+    const uint32_t end = address + count * bytes_each;
     asm volatile("red.max.u32 [%0], %1; // ascendc: footprint" ::"l"(&ascendc_footprint), "r"(end));
+  } else if constexpr (kMode == Mode::kSurvey) {
+    asm volatile("// ascendc: reserves %0 %1 %2" ::"r"(address), "r"(count), "r"(bytes_each));
   }
 }
 
@@ -101,8 +117,11 @@ ASCENDC_INLINE void expose() {
 ASCENDC_INLINE AscendC::TPipe* live_pipe() {
   alignas(16) static constexpr uint8_t kBlank[128] = {};
   if constexpr (kMode == Mode::kProbe) return reinterpret_cast<AscendC::TPipe*>(ub());
-  return reinterpret_cast<AscendC::TPipe*>(core.pipe.kIsKept ? core.pipe : reinterpret_cast<uintptr_t>(kBlank));
+  if constexpr (decltype(core.pipe)::kIsKept) return reinterpret_cast<AscendC::TPipe*>(uintptr_t(core.pipe));
+  return reinterpret_cast<AscendC::TPipe*>(const_cast<uint8_t*>(kBlank));
 }
+
+ASCENDC_INLINE bool has_live_pipe() { return !core.pipe.kIsKept || live_pipe() != nullptr; }
 
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) {
   if constexpr (kMode != Mode::kProbe && decltype(core.pipe)::kIsKept) core.pipe = reinterpret_cast<uintptr_t>(pipe);

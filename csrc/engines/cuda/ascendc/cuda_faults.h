@@ -79,27 +79,73 @@ template <class... Values>
 
 template <class... Values>
 ASCENDC_FAULTS ASCENDC_INLINE void fault(lang::Call call, const char* format, Values... values) {
-  if constexpr (kMode != Mode::kProbe) pad_and_report(call, format, values...);
+  if constexpr (kMode == Mode::kSurvey) {
+    asm volatile("exit;");
+    __builtin_unreachable();
+  } else if constexpr (kMode != Mode::kProbe) {
+    pad_and_report(call, format, values...);
+  }
 }
 
 // An access must stay in the mapped memory in which its tensor starts. A pointer that the kernel has read from memory
 // lies in no known range, and is trusted.
-ASCENDC_INLINE void check_access(lang::Call call, const void* home, const void* address, uint64_t bytes) {
-  if constexpr (kMode == Mode::kProbe) return;
+ASCENDC_INLINE bool leaves_memory(const void* home, const void* address, uint64_t bytes) {
+  if constexpr (kMode == Mode::kProbe || kMode == Mode::kSurvey) return false;
   const auto leaves = [=](const AscendcCudaRange& range) {
     const uint64_t offset = reinterpret_cast<uintptr_t>(address) - range.start;
     const bool is_home = reinterpret_cast<uintptr_t>(home) - range.start < range.bytes;
-    return is_home && (offset >= range.bytes || bytes > range.bytes - offset);
+    return is_home & ((offset >= range.bytes) | (bytes > range.bytes - offset));
   };
   bool is_wrong = reinterpret_cast<uintptr_t>(home) >> 32 == 0;
-  if constexpr (kMode == Mode::kLockstep) {
+  if constexpr (kMode == Mode::kRegisters) {
+    is_wrong |= __any_sync(kWholeWarp, leaves(file::read<AscendcCudaRange>(file::kRange)));
+  } else if constexpr (kMode == Mode::kLockstep) {
     is_wrong |= __any_sync(kWholeWarp, leaves(core.launch.ranges[lane() % ASCENDC_CUDA_RANGES]));
   } else {
     for (const AscendcCudaRange& range : core.launch.ranges) is_wrong |= leaves(range);
   }
-  if (is_wrong) {
+  return is_wrong;
+}
+
+ASCENDC_INLINE void check_access(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+  if (leaves_memory(home, address, bytes)) {
     fault(call, "%llu bytes at GM address %p lie outside device memory. Check SetGlobalBuffer and the offset.", bytes,
           address);
+  }
+}
+
+// In registers, a branch before each copy would make its loads wait for those of the last. So a bad copy is left out,
+// and raised before the kernel writes GM or reads a value.
+ASCENDC_INLINE bool has_refused_a_copy() {
+  if constexpr (kMode == Mode::kRegisters) return file::read<uint32_t>(file::kRefusedLine) != 0;
+  return false;
+}
+
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+  if constexpr (kMode == Mode::kRegisters) {
+    const bool is_refused = leaves_memory(home, address, bytes);
+    const char* const earlier_file = file::read<const char*>(file::kRefusedFile);
+    const int earlier_line = file::read<int>(file::kRefusedLine);
+    file::write(file::kRefusedFile, is_refused ? call.site.file : earlier_file);
+    file::write(file::kRefusedLine, is_refused ? call.site.line : earlier_line);
+  } else {
+    check_access(call, home, address, bytes);
+  }
+}
+
+ASCENDC_INLINE void clear_refused_copy() {
+  file::write<const char*>(file::kRefusedFile, nullptr);
+  file::write(file::kRefusedLine, 0);
+}
+
+ASCENDC_INLINE void raise_refused_copy() {
+  if constexpr (kMode == Mode::kRegisters) {
+    if (has_refused_a_copy()) {
+      const auto site =
+          lang::Site::here(file::read<const char*>(file::kRefusedFile), file::read<int>(file::kRefusedLine));
+      fault({"DataCopy", site}, "its source lies outside device memory. Check SetGlobalBuffer and the offset.");
+    }
+    clear_refused_copy();  // So that ptxas knows.
   }
 }
 

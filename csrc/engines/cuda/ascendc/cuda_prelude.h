@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cuda_math.h"
+
 namespace ascendc::engine::cuda {
 
 inline uint32_t thread() { return threadIdx.x; }

@@ -4,6 +4,7 @@
 #include <ascendc/lanes.h>
 
 #include "cuda_copy.h"
+#include "cuda_packs.h"
 
 namespace ascendc::engine {
 
@@ -11,29 +12,6 @@ using lang::kBlockBytes;
 using lang::Lanes;
 using lang::Mask;
 using lang::Repeated;
-
-// The hardware's conversions of half, which round as the language's do. Its bfloat16 would change a NaN's bits.
-template <class T>
-ASCENDC_INLINE auto widened(T value) {
-  if constexpr (std::is_same_v<T, lang::Half>) {
-    float wide;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
-    return wide;
-  } else {
-    return lang::widen(value);
-  }
-}
-
-template <class T, class Value>
-ASCENDC_INLINE T narrowed(Value value) {
-  if constexpr (std::is_same_v<T, lang::Half> && std::is_same_v<Value, float>) {
-    T narrow;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(value));
-    return narrow;
-  } else {
-    return static_cast<T>(value);
-  }
-}
 
 // Of a repeat's lanes, a thread has every 32nd: one for each `part`.
 ASCENDC_INLINE bool is_on(Mask mask, uint32_t part) {

@@ -1,10 +1,12 @@
-// How a block's threads share the work of a core. A kernel is built in one of three modes:
+// How a block's threads share the work of a core. A kernel is built in one of these modes:
 //
 // - kLockstep: every thread runs the scalar code, and takes its share of each primitive. That is sound only if the
 //   scalar code has no effect but through primitives.
 // - kScalar: one thread runs the scalar code, and posts each primitive to the others. That is always sound.
 // - kProbe: primitives do nothing. What the compiler leaves of the kernel shows which mode it needs, and running that
 //   measures its UB. ascendc/compiler/cuda/probe.py reads the marks.
+// - kRegisters: in lockstep, with UB in the threads' registers. See registers/held.h.
+// - kSurvey: shows whether that is possible. See registers/survey.h.
 #pragma once
 
 #include <ascendc/call.h>
@@ -16,9 +18,11 @@
 
 namespace ascendc::engine {
 
-enum class Mode { kLockstep, kScalar, kProbe };
+enum class Mode { kLockstep, kScalar, kProbe, kRegisters, kSurvey };
 
 inline constexpr Mode kMode = Mode::ASCENDC_CUDA_MODE;
+inline constexpr bool kIsInRegisters = kMode == Mode::kRegisters || kMode == Mode::kSurvey;
+inline constexpr bool kIsInLockstep = kMode == Mode::kLockstep || kIsInRegisters;
 inline constexpr uint32_t kWarp = 32, kWholeWarp = ~0u;
 
 // A specialised build serves one launch, but for its pointers. In any other these are 0.
@@ -45,15 +49,27 @@ ASCENDC_INLINE void sync_team() {
   }
 }
 
-ASCENDC_INLINE void await_own_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+ASCENDC_INLINE void await_own_copies() {
+  if constexpr (!kIsInRegisters) asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+// A kernel that can get here does not qualify for registers.
+ASCENDC_INLINE void needs_shared_memory() { ASCENDC_MARK("unfit"); }
+
+ASCENDC_INLINE void raise_refused_copy();
+
+namespace file {
+template <class T>
+ASCENDC_INLINE T broadcast(uint32_t owner, T value);
+}
 
 // In scalar code: afterwards, all earlier primitives are done, and no thread is still reading what they left.
 ASCENDC_INLINE void settle() {
-  if constexpr (kMode == Mode::kLockstep) await_own_copies(), sync_team();
+  if constexpr (kIsInLockstep) raise_refused_copy(), await_own_copies(), sync_team();
 }
 
 ASCENDC_INLINE void sync_scalar_code() {
-  if constexpr (kMode == Mode::kLockstep) sync_team();
+  if constexpr (kIsInLockstep) sync_team();
 }
 
 struct Mailbox {
@@ -88,7 +104,9 @@ void run_posted(const void* posted) {
 // Has each thread of the team call `work`, which holds all that it needs by value. It follows all earlier primitives.
 template <class Work>
 ASCENDC_INLINE void together(const Work& work) {
-  if constexpr (kMode == Mode::kLockstep) {
+  if constexpr (kIsInRegisters) {
+    needs_shared_memory();
+  } else if constexpr (kMode == Mode::kLockstep) {
     settle();
     work();
   } else if constexpr (kMode == Mode::kScalar) {
@@ -129,6 +147,9 @@ ASCENDC_INLINE auto once(const Action& act) {
   using T = decltype(act());
   if constexpr (kMode == Mode::kScalar) {
     return act();
+  } else if constexpr (kIsInRegisters) {
+    raise_refused_copy();
+    return file::broadcast(0, rank() == 0 ? act() : T());
   } else {
     return ask_team([=] { return rank() == 0 ? act() : T(); });
   }

@@ -2,28 +2,9 @@
 #pragma once
 
 #include "cuda_repeats.h"
+#include "cuda_tree.h"
 
 namespace ascendc::engine {
-
-template <class T, uint32_t kLanes>
-struct alignas(sizeof(T) * kLanes) Pack {
-  T lanes[kLanes];
-};
-
-template <uint32_t kLanes, class D, class Element, class... S>
-ASCENDC_INLINE Pack<D, kLanes> map_pack(Element element, const Pack<S, kLanes>... sources) {
-  Pack<D, kLanes> results;
-#pragma unroll
-  for (uint32_t at = 0; at < kLanes; ++at) results.lanes[at] = narrowed<D>(element(widened(sources.lanes[at])...));
-  return results;
-}
-
-template <uint32_t kLanes, class T>
-ASCENDC_INLINE Pack<T, kLanes> read_pack(const T* source) {
-  using Words = Pack<lang::Unsigned<(sizeof(T) * kLanes < 4 ? sizeof(T) * kLanes : 4)>, (sizeof(T) * kLanes + 3) / 4>;
-  const Words words = *reinterpret_cast<const Words*>(source);
-  return __builtin_bit_cast(Pack<T, kLanes>, words);
-}
 
 template <class T>
 ASCENDC_INLINE Repeated<T> as_repeats(const T* start, uint32_t lanes) {
@@ -77,20 +58,29 @@ ASCENDC_INLINE void generate(T* dst, uint64_t count, Element element) {
   if (!__isShared(dst)) sync_scalar_code();  // The scalar code may read it back through a pointer.
 }
 
-// 64 running totals and then a tree over them, as on the host, so that both engines give the same bits.
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(const T* source, uint32_t count, Combine combine, Element element) {
+  constexpr uint32_t kLanes = 8, kWarpLanes = kLanes * kWarp, kMostPartials = 512;
+  static_assert(ub_capacity() / sizeof(T) <= kMostPartials * kWarpLanes);
   return ask_team([=] {
-    if (rank() >= kWarp) return 0.f;
-    float low = Combine::kIdentity, high = Combine::kIdentity;
-    uint32_t at = lane();
-#pragma unroll 8
-    for (; at + kWarp < count; at += 2 * kWarp) {
-      low = combine(low, element(static_cast<float>(widened(source[at]))));
-      high = combine(high, element(static_cast<float>(widened(source[at + kWarp]))));
+    static __shared__ tree::Partials<kMostPartials> partials;
+    const bool is_packed = static_cast<uint32_t>(__cvta_generic_to_shared(source)) % (kLanes * sizeof(T)) == 0;
+    const auto value_of = [=](T stored) { return element(static_cast<float>(widened(stored))); };
+#pragma unroll 1
+    for (uint32_t first = rank() * kLanes; first - lane() * kLanes < count; first += team_size() * kLanes) {
+      float total;
+      if (is_packed && first + kLanes <= count) {
+        const Pack<T, kLanes> pack = read_pack<kLanes>(source + first);
+        total = tree::of_thread<kLanes>(combine, [&](uint32_t at) { return value_of(pack.lanes[at]); });
+      } else {
+        const auto value_at = [=](uint32_t at) { return at < count ? value_of(source[at]) : +Combine::kIdentity; };
+        total = tree::of_thread<kLanes>(combine, value_at, first);
+      }
+      total = tree::of_warp(combine, total);
+      if (lane() == 0) partials.totals[first / kWarpLanes] = total;
     }
-    if (at < count) low = combine(low, element(static_cast<float>(widened(source[at]))));
-    return fold_warp<kWarp>(combine(low, high), combine);
+    sync_team();
+    return rank() < kWarp ? tree::of_partials(combine, partials, (count + kWarpLanes - 1) / kWarpLanes) : 0.f;
   });
 }
 

@@ -8,3 +8,9 @@
 #include "cuda_repeats.h"
 #include "cuda_vector.h"
 #include "cuda_waiting.h"
+
+#if ASCENDC_CUDA_IN_REGISTERS
+#include "registers/engine.h"
+#else
+#include <ascendc/addressable_ub.h>
+#endif

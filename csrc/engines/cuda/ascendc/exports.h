@@ -15,19 +15,22 @@ struct Parameter {
 // The largest number if it is not known.
 ASCENDC_INLINE uint64_t bytes_supplied_at(const void* address) {
   if constexpr (engine::kMode == engine::Mode::kProbe) return ~uint64_t{0};
-  return address != nullptr && address == engine::core.last_argument ? engine::core.last_argument_bytes : ~uint64_t{0};
+  const AscendcCudaRange last = engine::last_argument();
+  return address != nullptr && reinterpret_cast<uintptr_t>(address) == last.start ? last.bytes : ~uint64_t{0};
 }
 
 // One bit for each eight bytes of the arguments that point to tiling data.
 inline constexpr uint64_t kOwnedPointers = ASCENDC_CUDA_OWNED_POINTERS;
 
-// In a specialised build, the arguments and then the tiling data. A word that held an operand's address is kVarying.
+// In a specialised build, the arguments and then the tiling data. A word that held an operand's address has a stand-in.
 inline constexpr uint64_t kConstants[] = {ASCENDC_CUDA_CONSTANTS};
-inline constexpr uint64_t kVarying = ASCENDC_CUDA_VARYING;
+
+constexpr uint64_t constant_word(uint32_t word) { return word < sizeof(kConstants) / 8 ? kConstants[word] : 0; }
 
 constexpr bool are_constant(uint32_t offset, uint32_t bytes) {
   for (uint32_t word = offset / 8; engine::kIsSpecialised && word < (offset + bytes + 7) / 8; ++word) {
-    if (word < sizeof(kConstants) / 8 && kConstants[word] == kVarying) return false;
+    if (constant_word(word) == ASCENDC_CUDA_ADDRESS || constant_word(word) == ASCENDC_CUDA_ALIGNED_ADDRESS)
+      return false;
   }
   return engine::kIsSpecialised;
 }
@@ -42,6 +45,8 @@ ASCENDC_INLINE T unpack(const Given& given) {
     constexpr bool kIsConstant = are_constant(sizeof(given.arguments), sizeof(given.tiling));
     const uint8_t* const tiling = kIsConstant ? constants + sizeof(given.arguments) : given.tiling;
     return (T)(tiling + (is_first ? 0 : *reinterpret_cast<const uint64_t*>(arguments + kOffset)));
+  } else if constexpr (std::is_pointer_v<T> && constant_word(kOffset / 8) == ASCENDC_CUDA_ALIGNED_ADDRESS) {
+    return (T)__builtin_assume_aligned((const void*)*reinterpret_cast<const T*>(arguments + kOffset), 16);
   } else {
     return *reinterpret_cast<const T*>(arguments + kOffset);
   }
@@ -64,10 +69,7 @@ struct Layout<end, First, Rest...> {
   ASCENDC_INLINE static void call(const Given& given, Values... values) {
     const First value = unpack<First, kOffset>(given);
     if constexpr (sizeof...(Rest) == 0 && std::is_pointer_v<First> && engine::kMode != engine::Mode::kProbe) {
-      if (engine::is_spokesman()) {
-        engine::core.last_argument = (const void*)value;
-        engine::core.last_argument_bytes = *reinterpret_cast<const uint64_t*>(given.arguments + kOffset + 8);
-      }
+      engine::set_last_argument({(uintptr_t)value, *reinterpret_cast<const uint64_t*>(given.arguments + kOffset + 8)});
     }
     Layout<kOffset + sizeof(First), Rest...>::template call<kernel>(given, values..., value);
   }
@@ -88,17 +90,29 @@ ASCENDC_INLINE void set_up_core(const Given& given) {
   }
 }
 
+// With no barrier, since only the thread that writes to the core reads it.
+template <class Given>
+ASCENDC_INLINE void set_up_file(const Given& given) {
+  using namespace engine;
+  file::write(file::kRange, given.launch.ranges[lane() < given.launch.range_count ? lane() : 0]);
+  file::write(file::kExchangeSide, 0);
+  clear_refused_copy();
+  set_last_argument({});
+  if (is_spokesman()) core.launch.fault = given.launch.fault, core.launch.title = given.launch.title;
+}
+
 template <auto kernel, class Given, class... Parameters>
 ASCENDC_INLINE void run_block(const Given& given, void (*)(Parameters...)) {
   using engine::kMode, engine::Mode;
   static_assert(sizeof(engine::Core) / 8 <= 2 * engine::kWarp, "The smallest block must be able to set it up.");
-  if constexpr (kMode != Mode::kProbe) set_up_core(given);
+  if constexpr (kMode == Mode::kRegisters) set_up_file(given);
+  if constexpr (kMode == Mode::kLockstep || kMode == Mode::kScalar) set_up_core(given);
   if (kMode == Mode::kScalar && engine::cuda::thread() != 0) {
     if (engine::cuda::thread() >= engine::kWarp) engine::serve_scalar_thread();
     return;
   }
   Layout<0, std::decay_t<Parameters>...>::template call<kernel>(given);
-  if constexpr (kMode != Mode::kProbe) engine::finish_block();
+  if constexpr (kMode != Mode::kProbe) engine::raise_refused_copy(), engine::finish_block();
 }
 
 }  // namespace ascendc::exports

@@ -1,6 +1,8 @@
 // The host engine: the language's primitives on a CPU.
 #pragma once
 
+#include <ascendc/addressable_ub.h>
+
 #include "host_copy.h"
 #include "host_core.h"
 #include "host_permute.h"

@@ -56,6 +56,7 @@ ASCENDC_INLINE uint8_t* system_workspace() { return current_core->system_workspa
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_workspace = start; }
 ASCENDC_INLINE lang::Registers<Cell>& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
+ASCENDC_INLINE bool has_live_pipe() { return live_pipe() != nullptr; }
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
 
 ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
@@ -64,7 +65,7 @@ ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
 
 // All of UB is always there, and one thread runs the scalar code.
 ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
-ASCENDC_INLINE void reserve(uint32_t /*end*/) {}
+ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
 ASCENDC_INLINE void expose() {}
 
 // Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
@@ -118,6 +119,10 @@ inline const char* judge_access(const void* address, uint64_t bytes) {
 
 ASCENDC_INLINE void check_access(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
   if (const char* wrong = judge_access(address, bytes)) fault(call, "%s", wrong);
+}
+
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+  check_access(call, home, address, bytes);
 }
 
 inline int print(const char* format, ...) {

@@ -10,8 +10,9 @@ enum {
   ASCENDC_CUDA_MAX_THREADS = 512,
 };
 
-/* Among a specialised build's constants, stands for an address. */
-#define ASCENDC_CUDA_VARYING 0xA5CE4DC0FFEE0001ull
+/* Among a specialised build's constants, these stand for any address, and for a multiple of 16. */
+#define ASCENDC_CUDA_ADDRESS 0xA5CE4DC0FFEE0001ull
+#define ASCENDC_CUDA_ALIGNED_ADDRESS 0xA5CE4DC0FFEE0002ull
 
 /* In host memory. The first block to fault fills it in. */
 typedef struct AscendcCudaFault {
@@ -43,5 +44,5 @@ typedef struct AscendcCudaLaunch {
   AscendcCudaFault* fault;
   AscendcCudaMeeting* meeting;
   const char* title; /* Only the host reads it. */
-  uint64_t unused;
+  uint64_t range_count;
 } AscendcCudaLaunch;

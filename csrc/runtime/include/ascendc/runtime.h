@@ -285,6 +285,7 @@ typedef struct AscendcCudaImage {
   const void* cubin;
   const void* probe; /* A cubin that measures the kernel's UB, or NULL. */
   int has_scalar_thread, needs_resident_blocks;
+  uint32_t threads_holding_ub; /* In their registers, or 0 if UB is shared memory. */
 } AscendcCudaImage;
 
 /* Returns 0 if it fails. What `image` points to lasts until the thread's next call. */

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from ascendc import _paths
+from ascendc._errors import BuildError
 from ascendc.compiler import cache, toolchain
 from ascendc.compiler.artifact import Product, Recipe
-from ascendc.compiler.cuda import nvrtc, probe
+from ascendc.compiler.cuda import nvrtc, probe, registers, survey
 
 _ENGINE = _paths.CSRC / "engines" / "cuda"
 _INCLUDES = (_ENGINE / "std", _ENGINE, _paths.CSRC / "language", toolchain.RUNTIME_INCLUDE)
@@ -34,7 +35,8 @@ _TAKEN_NAMES = (
 _NAMES_THAT_THE_ENGINE_CALLS = ("free", "malloc", "memcpy", "memset")
 _SHARED_BYTES, _OWN_SHARED_BYTES = 228 << 10, 2 << 10  # Of a multiprocessor, and of a block apart from its UB.
 _THREADS_WITH_ENOUGH_REGISTERS = 768
-_ALL_CELLS, _ACCUMULATOR = 0xFFFF, 1 << 5
+_UNROLL_EVERY_LOOP = '#define for _Pragma("unroll") for\n'  # That leaves a loop alone unless its length is a constant.
+_LAYOUTS_TRIED = 2
 
 
 class Target(NamedTuple):
@@ -63,6 +65,8 @@ class Facts(TypedDict):
     needs_resident_blocks: bool
     probe: str | None  # Its cubin in base 64, if running that measures the kernel's UB.
     stack_bytes: int
+    threads_holding_ub: int  # In their registers, or 0 if UB is shared memory.
+    why_not_in_registers: str
 
 
 def obtain(request: Request) -> tuple[bytes, Facts]:
@@ -81,22 +85,56 @@ def obtain(request: Request) -> tuple[bytes, Facts]:
 
 
 def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Facts]:
-    read_cells = _ACCUMULATOR if "GetAccVal" in request.device_code else 0
+    read_cells = probe.ACCUMULATOR if "GetAccVal" in request.device_code else 0
     if not re.search(r"\bTPipe\b", request.device_code) or re.search(r"\bDestroy\b", request.device_code):
         read_cells |= probe.PIPE  # There may be no live one, which is a fault.
-    probed = compile_in_mode(request, "kProbe", cells=0)
+    probed = compile_in_mode(request, "kProbe")
     needs = probe.read(probed.ptx)
     # Only a lockstep kernel is specialised, and constants can only take effects away.
     has_scalar_thread = (needs.scalar_thread or wants_scalar_thread) and not request.threads
-    mode, cells = ("kScalar", _ALL_CELLS) if has_scalar_thread else ("kLockstep", needs.cells | read_cells)
-    program = compile_in_mode(request, mode, cells=cells, waits=needs.resident_blocks)
+    cells = probe.ALL_CELLS if has_scalar_thread else needs.cells | read_cells
+    program, threads, why_not = None, 0, ""
+    if request.threads and (needs.resident_blocks or cells & (probe.PIPE | probe.ACCUMULATOR)):
+        why_not = "it waits for other blocks, allocates through GetTPipePtr() or calls GetAccVal"
+    elif request.threads:
+        try:
+            program, threads = _build_in_registers(request)
+        except survey.Unfit as reason:
+            why_not = str(reason)
+    if program is None:
+        mode = "kScalar" if has_scalar_thread else "kLockstep"
+        program = compile_in_mode(request, mode, KEPT_CELLS=cells, WAITS=int(needs.resident_blocks))
     is_measured = needs.is_measurable and not has_scalar_thread and not request.threads
     return program.cubin, Facts(
         has_scalar_thread=has_scalar_thread,
         needs_resident_blocks=needs.resident_blocks,
         probe=base64.b64encode(probed.cubin).decode() if is_measured else None,
-        stack_bytes=max(map(int, re.findall(r"(\d+) bytes stack frame", program.log)), default=0),
+        stack_bytes=program.stack_bytes,
+        threads_holding_ub=threads,
+        why_not_in_registers=why_not,
     )
+
+
+def _build_in_registers(request: Request) -> tuple[nvrtc.Program, int]:
+    """A loop over a tile's rows has to be unrolled. One over thousands of tiles must not be, so both are tried."""
+    try:
+        return _try_in_registers(request._replace(device_code=_UNROLL_EVERY_LOOP + request.device_code))
+    except survey.Unfit:
+        return _try_in_registers(request)
+
+
+def _try_in_registers(request: Request) -> tuple[nvrtc.Program, int]:
+    try:
+        found = survey.read(compile_in_mode(request, "kSurvey").ptx)
+        for layout in registers.layouts(found)[:_LAYOUTS_TRIED]:
+            ptx = registers.assign(compile_in_mode(request, "kRegisters", **registers.settings(layout, found)).ptx)
+            # Left to itself, ptxas may spill a little so that more blocks fit.
+            for text in (ptx, ptx.replace(".maxntid", ".minnctapersm 1\n.maxntid")):
+                if (program := nvrtc.assemble(text, request.target.architecture)).stack_bytes == 0:
+                    return program, layout.threads
+    except BuildError as error:
+        raise survey.Unfit(str(error)) from None
+    raise survey.Unfit("its buffers do not all fit")
 
 
 def _launch_bounds(request: Request, mode: str) -> str:
@@ -107,12 +145,16 @@ def _launch_bounds(request: Request, mode: str) -> str:
     return f"{request.threads}, {max(1, min(fitting, _THREADS_WITH_ENOUGH_REGISTERS // request.threads))}"
 
 
-def compile_in_mode(request: Request, mode: str, *, cells: int, waits: bool = False) -> nvrtc.Program:
+def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.Program:
+    """Each setting becomes a macro, after the prefix ASCENDC_CUDA_."""
+    is_in_registers = mode in ("kSurvey", "kRegisters")  # Their PTX is not ready for ptxas.
     settings = {
         "MODE": mode,
         **({"PROBE": 1} if mode == "kProbe" else {}),
-        "KEPT_CELLS": cells,
-        "WAITS": int(waits),
+        "SURVEYS": int(mode == "kSurvey"),
+        "IN_REGISTERS": int(is_in_registers),
+        "KEPT_CELLS": 0,
+        "WAITS": 0,
         "OWNED_POINTERS": f"{request.owned_pointers}ULL",
         "BLOCKS": request.blocks,
         "THREADS": request.threads,
@@ -121,6 +163,7 @@ def compile_in_mode(request: Request, mode: str, *, cells: int, waits: bool = Fa
         "BOUNDS": _launch_bounds(request, mode),
         "UB_BYTES": request.target.ub_bytes,
         "SYSTEM_WORKSPACE_BYTES": request.target.system_workspace_bytes,
+        **overrides,
     }
     lines = [
         "#include <ascendc/cuda_prelude.h>",
@@ -133,7 +176,7 @@ def compile_in_mode(request: Request, mode: str, *, cells: int, waits: bool = Fa
         '#line 1 "<the entry>"',
         f"ASCENDC_CUDA_ENTRY({request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]
-    options = [*_OPTIONS, f"-arch=sm_{request.target.architecture}", "--ptxas-options=-v"]
+    options = [*_OPTIONS, f"-arch={'compute' if is_in_registers else 'sm'}_{request.target.architecture}"]
     if not request.threads:  # With no constants there is much to keep in registers, and none may spill.
         options.append("--ptxas-options=--register-usage-level=0")
     return nvrtc.Program("\n".join(lines), options, f"Kernel {request.instance}")

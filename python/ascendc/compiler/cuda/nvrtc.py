@@ -4,12 +4,14 @@ import ctypes
 import functools
 import importlib.util
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ascendc._errors import BuildError
 
 _OLDEST = (12, 1)  # The first with room for tiling data among a kernel's parameters.
+_FIRST_WITH_A_CACHE = (12, 9)
 
 
 def _candidates() -> list[Path]:
@@ -55,6 +57,8 @@ class Program:
             getattr(nvrtc, f"nvrtcGet{what}")(handle, buffer)
             return buffer.raw[: size.value]
 
+        # A build from NVRTC's own cache would come without ptxas's report.
+        options = [*options, "--ptxas-options=-v", *(["--no-cache"] if version() >= _FIRST_WITH_A_CACHE else [])]
         try:
             words = (ctypes.c_char_p * len(options))(*map(os.fsencode, options))
             status = nvrtc.nvrtcCompileProgram(handle, len(options), words)
@@ -64,3 +68,17 @@ class Program:
             self.ptx, self.cubin = fetch("PTX").rstrip(b"\0").decode(errors="replace"), fetch("CUBIN")
         finally:
             nvrtc.nvrtcDestroyProgram(ctypes.byref(handle))
+
+    @property
+    def stack_bytes(self) -> int:
+        return max(map(int, re.findall(r"(\d+) bytes stack frame", self.log)))
+
+
+def assemble(ptx: str, architecture: int) -> Program:
+    """NVRTC takes no PTX, so the module goes in as assembly that ends an empty kernel and starts an empty function.
+
+    nvJitLink would take it, but builds code that can be relocated, which needs a stack and many more registers.
+    """
+    module = ptx.partition(".address_size 64")[2]
+    source = f'__global__ void empty() {{ asm volatile(R"ptx(ret; }}\n{module}\n.func unused() {{)ptx"); }}'
+    return Program(source, [f"-arch=sm_{architecture}"], "A kernel's PTX")

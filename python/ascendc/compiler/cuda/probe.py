@@ -3,7 +3,10 @@
 import re
 from typing import NamedTuple
 
-PIPE = 1 << 10  # The cell that holds the live TPipe.
+from ascendc.compiler.cuda.ptx import Listing
+
+# The cells that hold the last sum and the live TPipe, as the engine numbers them.
+ACCUMULATOR, PIPE, ALL_CELLS = 1 << 5, 1 << 10, 0xFFFF
 
 _INSTRUCTION = r"^\s*(?:@\S+\s+)?"
 # With no state space, an access may be to anything.
@@ -12,9 +15,6 @@ _SIDE_EFFECT = re.compile(
     re.M,
 )
 _LOAD = re.compile(_INSTRUCTION + r"ld\.(?!local|param|const)", re.M)
-_LABEL = re.compile(r"(\$\w+):")
-_JUMP = re.compile(r"\s*(@\S+\s+)?(?:bra(?:\.uni)?\s+(\$\w+)|ret);")
-_FUNCTION = re.compile(r"^(?:\.\w+ )?\.func[^;{]*^\{.*?^\}", re.M | re.S)
 _DATA, _FOOTPRINT = "// ascendc: data", "// ascendc: footprint"
 
 
@@ -36,19 +36,8 @@ def read(ptx: str) -> Needs:
 
 def _reserves_after_reading(ptx: str) -> bool:
     """A run of the probe ends where it would read data, so it would miss such a buffer."""
-    lines = ptx.splitlines()
-    labels = {found[1]: at for at, line in enumerate(lines) if (found := _LABEL.match(line))}
-    starts, seen = [at for at, line in enumerate(lines) if _DATA in line], set[int]()
-    called = "".join(_FUNCTION.findall(ptx))
-    if starts and (_DATA in called or _FOOTPRINT in called or "brx." in ptx):  # The walk below follows neither.
+    listing = Listing(ptx)
+    is_opaque = _DATA in listing.called or _FOOTPRINT in listing.called or listing.has_computed_jumps
+    if _DATA in ptx and is_opaque:
         return _FOOTPRINT in ptx
-    while starts:
-        at = starts.pop()
-        while at < len(lines) and at not in seen:
-            seen.add(at)
-            if jump := _JUMP.match(lines[at]):
-                starts += [labels[jump[2]]] if jump[2] else []
-                if not jump[1]:
-                    break
-            at += 1
-    return any(_FOOTPRINT in lines[at] for at in seen)
+    return not listing.reachable(listing.find(_DATA)).isdisjoint(listing.find(_FOOTPRINT))

@@ -1,0 +1,39 @@
+// The primitives of a kernel whose UB is in registers, or of its survey.
+#pragma once
+
+#if ASCENDC_CUDA_SURVEYS
+#include "survey.h"
+#else
+#include "copy.h"
+#include "vector.h"
+#endif
+
+namespace ascendc::engine {
+
+// An index into the register file must be a constant, so a loop has to get the same buffer each time.
+inline constexpr bool kBuffersTakeTurns = false;
+
+template <class T>
+ASCENDC_INLINE void copy(pipe_t, Held<T> target, lang::Extent to, const void* source, lang::Extent from) {
+  if (to.bytes % sizeof(T) != 0) return needs_shared_memory();
+  copy_in(target, to, source, from.pitch);
+}
+
+template <class T>
+ASCENDC_INLINE void copy(pipe_t, void* target, lang::Extent to, Held<T> source, lang::Extent from) {
+  if (from.bytes % sizeof(T) != 0) return needs_shared_memory();
+  copy_out(target, to.pitch, source, from);
+}
+
+template <class T>
+ASCENDC_INLINE void copy(pipe_t, Held<T> target, lang::Extent to, Held<T> source, lang::Extent) {
+  const uint32_t count = to.bytes / sizeof(T);
+  const bool overtakes =
+      target.home == source.home && target.first > source.first && target.first < source.first + count;
+  if (to.count != 1 || to.bytes % sizeof(T) != 0 || overtakes) return needs_shared_memory();
+  using Bits = lang::Raw<T>;
+  map(Held<Bits>{target.home, target.first, target.tag}, count, element::Same{},
+      Held<Bits>{source.home, source.first, source.tag});
+}
+
+}  // namespace ascendc::engine

@@ -1,0 +1,21 @@
+// An operand of a kernel whose UB is in registers.
+#pragma once
+
+#include "../cuda_faults.h"
+
+namespace ascendc::engine {
+
+// Its buffer's address, and how many elements into that it starts.
+template <class T>
+struct Held {
+  uint32_t home, first;
+  uint32_t tag = 0;  // For the survey.
+};
+
+template <class T>
+ASCENDC_INLINE const T* pointer_to(Held<T>) {
+  needs_shared_memory();
+  return nullptr;
+}
+
+}  // namespace ascendc::engine

@@ -1,0 +1,93 @@
+"""A specialised launch gives the bits that a plain one does, whether or not its UB is in registers."""
+
+import io
+import logging
+
+import pytest
+import torch
+
+import ascendc
+from engines.register_kernels import FIT, SOURCE, UNFIT
+from support import capture, run_python
+
+pytestmark = pytest.mark.only_on("cuda")
+
+
+@pytest.fixture(scope="module")
+def kernels(load_source):
+    return load_source(SOURCE)
+
+
+def specialised(launch):
+    """The graph of a launch that has run before, and what the log says of its UB."""
+    log, said = logging.getLogger("ascendc.cuda"), io.StringIO()
+    log.addHandler(handler := logging.StreamHandler(said))
+    log.setLevel(logging.INFO)
+    try:
+        return capture(launch)[0], said.getvalue()
+    finally:
+        log.removeHandler(handler)
+
+
+def compare(kernel, dtype, *numbers, skipped=0):
+    x = (100 * torch.randn(20_000)).abs().to("npu", getattr(torch, dtype))[skipped:]
+    plain, found = (torch.zeros(20_000, dtype=x.dtype, device="npu")[skipped:] for _ in range(2))
+    kernel(x, plain, *numbers)
+    graph, where = specialised(lambda: kernel(x, found, *numbers))
+    graph.replay()
+    assert plain.any()
+    torch.testing.assert_close(found, plain, rtol=0, atol=0)
+    return where
+
+
+@pytest.mark.parametrize("name", FIT)
+def test_in_registers(kernels, name):
+    dtype, blocks, launches = FIT[name]
+    for numbers in launches:
+        for skipped in (0, 1):  # The second is not aligned.
+            assert "with UB in registers" in compare(kernels[name][blocks], dtype, *numbers, skipped=skipped)
+
+
+@pytest.mark.parametrize("name", UNFIT)
+def test_falling_back(kernels, name):
+    assert UNFIT[name] in compare(kernels[name][1], "float32", 1024, 96)
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "message"),
+    [("read_from_anywhere", 2e9, "DataCopy: .* outside device memory"), ("count_from_memory", 1100, "their buffer")],
+)
+def test_a_fault_in_registers_is_raised_before_anything_is_written(kernels, name, wrong, message):
+    x, y = torch.zeros(1024, device="npu"), torch.zeros(1024, device="npu")
+    kernels[name][1](x, y, 1024, 0)
+    graph, where = specialised(lambda: kernels[name][1](x, y, 1024, 0))
+    assert "with UB in registers" in where
+    x.fill_(wrong), y.fill_(5)
+    with pytest.raises(ascendc.KernelError, match=rf"kernel\.asc:\d+: .*{message}"):
+        graph.replay(), torch.npu.synchronize()
+    assert y.unique().tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    "op", ["add", "trig", "gelu", "swiglu", "softmax", "rms_norm", "add_rms_norm", "adaln", "rotary_mul", "cache_write"]
+)
+def test_shipped_ops(op):
+    """In a process of its own, where the op's few specialisations are still to be had."""
+    code = f"""
+        import logging, torch, ascendc_ops
+        logging.basicConfig(), logging.getLogger("ascendc.cuda").setLevel("INFO")
+        op, graph = torch.ops.ascendc_ops.ascendc_{op}, torch.npu.NPUGraph()
+        for dtype, shape in [(torch.bfloat16, (64, 4096)), (torch.float32, (300, 128)), (torch.float16, (37, 1002))]:
+            x, y, z, row = (torch.randn(it, dtype=dtype, device="npu") for it in (shape, shape, shape, shape[1]))
+            slots = torch.randperm(len(x), device="npu")
+            others = dict(add=[y], trig=[y, z], rms_norm=[row], add_rms_norm=[y, row], adaln=[row, row],
+                          rotary_mul=[row, -row], cache_write=[slots, y]).get("{op}", [])
+            copies = [it.clone() for it in others]
+            plain = op(x, *others)
+            graph.reset()
+            with torch.npu.graph(graph):
+                found = op(x, *copies)
+            graph.replay()
+            torch.testing.assert_close([found, copies], [plain, others], rtol=0, atol=0)
+    """
+    assert "with UB in registers" in run_python(code).stderr.partition("ascendc.cuda")[2].splitlines()[0]
