@@ -13,7 +13,7 @@ import torch
 import ascendc
 import ascendc.npu
 from ascendc.compiler import kernels
-from ascendc.compiler.cuda import image
+from ascendc.compiler.cuda import modes
 from support import ENGINE, request_for
 
 
@@ -27,7 +27,7 @@ def _probed_for_cuda(request):
 
     def build_and_probe(entry, *choices):
         launcher = build(entry, *choices)
-        image.compile_in_mode(request_for(entry, *choices), "kProbe")
+        modes.compile_in_mode(request_for(entry, *choices), "kProbe")
         return launcher
 
     with pytest.MonkeyPatch.context() as patch:

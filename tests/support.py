@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from ascendc.compiler.cuda import image
+from ascendc.compiler.cuda import modes
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 ASCENDC = [sys.executable, "-m", "ascendc.cli"]
@@ -38,8 +38,8 @@ def capture(function, **options):
 def request_for(entry, arguments=(), dtypes=None, tiling_key=None):
     """What the runtime would ask for to run that kernel on an H100."""
     built = entry._build(arguments, dtypes or {}, tiling_key)
-    target = image.Target(90, ub_bytes=192 << 10, system_workspace_bytes=16 << 20)
-    return image.Request(built.device_code, built.name, target, -(-built.export.size // 16) * 16)
+    target = modes.Target(90, ub_bytes=192 << 10, system_workspace_bytes=16 << 20)
+    return modes.Request(built.device_code, built.name, target, -(-built.export.size // 16) * 16)
 
 
 def ascendc_command(*words, cwd=None, status=0, **environment):

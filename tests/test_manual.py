@@ -31,6 +31,7 @@ def apply_diff(diff, folder):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.only_on("host")  # It shows the checker.
 def test_the_tutorial(tmp_path):
     folder, site, outputs = tmp_path, tmp_path / "site", []
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / "tutorial.md").read_text(), re.S | re.M):
@@ -50,7 +51,14 @@ def test_the_tutorial(tmp_path):
     assert re.search(r"gradients +\d+ ok", outputs[-1])
 
 
-@pytest.mark.parametrize(("page", "first_block"), [("compile.md", 1), ("compile-cache.md", 0), ("graph-updates.md", 0)])
+@pytest.mark.parametrize(
+    ("page", "first_block"),
+    [
+        ("compile.md", 1),
+        ("compile-cache.md", 0),
+        pytest.param("graph-updates.md", 0, marks=pytest.mark.only_on("host")),
+    ],
+)
 def test_the_examples_of_a_page(page, first_block, tmp_path):
     example = "\n".join(code_blocks(DOCS / page, "python")[first_block:])
     assert "assert" in example

@@ -54,7 +54,11 @@ class AtenKernel final : public c10::OperatorKernel {
     if (is_capturing(stream) && is_on_cuda()) {
       over_cuda::check_can_be_captured(op_, arguments);
       std::vector<AscendcOperand> operands = operands_of(op_, arguments);
-      run_now(op_, device, *stack);
+      try {
+        run_now(op_, device, *stack);
+      } catch (const c10::Error& error) {
+        over_cuda::explain_failed_capture(op_, error);
+      }
       over_cuda::note_in_capture(stream, op_, std::move(operands),
                                  torch::jit::last(*stack, op_.schema.returns().size()));
     } else if (is_capturing(stream)) {

@@ -166,6 +166,15 @@ void check_can_be_captured(const AtenOp& op, Arguments arguments) {
   }
 }
 
+void explain_failed_capture(const AtenOp& op, const c10::Error& error) {
+  const std::string cause = error.msg().substr(0, error.msg().find('\n'));
+  if (cause.find("captur") == std::string::npos && cause.find("cusolver") == std::string::npos) throw;
+  TORCH_CHECK(false, op.name,
+              " cannot be captured on the cuda engine, because torch's CUDA kernel for it needs the host. "
+              "Move it out of the graph, or set ASCENDC_ENGINE=host. (",
+              cause, ")");
+}
+
 void note_in_capture(AscendcStream* stream, const AtenOp& op, std::vector<AscendcOperand> operands, Arguments results) {
   for (size_t index = 0; index < results.size() && !op.writes_arguments; ++index) {
     for_each_tensor(results[index], [&](const at::Tensor& tensor) {

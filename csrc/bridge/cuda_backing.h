@@ -19,6 +19,9 @@ int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const a
 
 void check_can_be_captured(const AtenOp& op, Arguments arguments);
 
+// Call it while handling what the op's kernel threw in a capture. CUDA's own words name neither the op nor a remedy.
+[[noreturn]] void explain_failed_capture(const AtenOp& op, const c10::Error& error);
+
 // CUDA's capture has the call itself. This tells the runtime's, which explains the graph and checks its joins.
 void note_in_capture(AscendcStream* stream, const AtenOp& op, std::vector<AscendcOperand> operands, Arguments results);
 

@@ -37,3 +37,24 @@ NOT_CAPTURABLE = _by_entry(
         """,
     }
 )
+
+# What the cuda engine adds to those, since it runs torch's CUDA kernels.
+NOT_EAGER_ON_CUDA = _by_entry(
+    {
+        "torch has no CUDA kernel": "histogram histogramdd",
+        "the samples ask for a driver that only the CPU has": "linalg.lstsq linalg.lstsq.grad_oriented",
+    }
+)
+NOT_CAPTURABLE_ON_CUDA = _by_entry(
+    {
+        "the kernel reads a value on the host": "_segment_reduce.lengths histc index_fill isin masked_fill normal",
+        "the kernel copies a table from the host": "_chunk_cat matrix_exp",
+        "the solver reads its status or sizes its work on the host": """
+            cholesky lu norm.nuc pca_lowrank pinverse svd_lowrank
+            linalg.cond linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.householder_product
+            linalg.ldl_factor linalg.ldl_factor_ex linalg.ldl_solve linalg.lu linalg.lu_factor linalg.lu_factor_ex
+            linalg.matrix_norm linalg.matrix_rank linalg.matrix_rank.hermitian linalg.pinv linalg.pinv.hermitian
+            linalg.pinv.singular linalg.svdvals
+        """,
+    }
+)

@@ -1,4 +1,4 @@
-"""torch's own operator database in float32, run eagerly and replayed, against the CPU."""
+"""torch's own operator database in float32, run eagerly and replayed, against the device that backs the npu."""
 
 import random
 import warnings
@@ -9,11 +9,13 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from bridge.opinfo_exceptions import NOT_CAPTURABLE, NOT_EAGER
-from support import capture
+from bridge import opinfo_exceptions as exceptions
+from support import ENGINE, capture
 
 pytestmark = pytest.mark.torch_internals
 
+ON_CUDA = ENGINE == "cuda"
+NOT_EAGER = exceptions.NOT_EAGER | (exceptions.NOT_EAGER_ON_CUDA if ON_CUDA else {})
 SAMPLES_PER_ENTRY = 6
 SEED = 42  # What the database's random entries seed themselves with.
 INPUT_SEED = 1234  # What it draws each sample from.
@@ -37,26 +39,30 @@ def seed(value):
     torch.npu.manual_seed_all(value)
 
 
+def moved(arguments, device, storages):
+    def move(value):
+        if isinstance(value, torch.Tensor):
+            if value.layout != torch.strided:
+                return value.to(device)
+            storage = value.untyped_storage()
+            if id(storage) not in storages:
+                storages[id(storage)] = storage, torch.empty(0, dtype=torch.uint8).set_(storage).to(device)
+            memory = storages[id(storage)][1].untyped_storage()
+            empty = torch.empty(0, dtype=value.dtype, device=device)
+            return empty.set_(memory, value.storage_offset(), value.shape, value.stride())
+        return device if isinstance(value, str | torch.device) and str(value) == "cpu" else value
+
+    return pytree.tree_map(move, arguments, is_leaf=lambda value: isinstance(value, torch.Size))
+
+
 class Sample:
-    """One call, on the CPU and on npu copies that keep its tensors' strides, offsets and aliasing."""
+    """One call, on the backing device and on npu copies that keep its tensors' strides, offsets and aliasing."""
 
     def __init__(self, info, sample):
         self.info, self.storages = info, {}
         on_cpu = ((sample.input, *sample.args), sample.kwargs)
-        self.on_npu = pytree.tree_map(self._to_npu, on_cpu, is_leaf=lambda value: isinstance(value, torch.Size))
-        self.expected = self._call(on_cpu)
-
-    def _to_npu(self, value):
-        if isinstance(value, torch.Tensor):
-            if value.layout != torch.strided:
-                return value.npu()
-            storage = value.untyped_storage()
-            if id(storage) not in self.storages:
-                self.storages[id(storage)] = storage, torch.empty(0, dtype=torch.uint8).set_(storage).npu()
-            memory = self.storages[id(storage)][1].untyped_storage()
-            empty = torch.empty(0, dtype=value.dtype, device="npu")
-            return empty.set_(memory, value.storage_offset(), value.shape, value.stride())
-        return "npu" if isinstance(value, str | torch.device) and str(value) == "cpu" else value
+        self.on_npu = moved(on_cpu, "npu", self.storages)
+        self.expected = self._call(moved(on_cpu, "cuda", {}) if ON_CUDA else on_cpu)
 
     def _call(self, arguments):
         seed(SEED)
@@ -87,7 +93,7 @@ class Sample:
             elif "empty" in self.info.name:
                 assert (found.shape, found.stride(), found.dtype) == (expected.shape, expected.stride(), expected.dtype)
             else:
-                torch.testing.assert_close(found.cpu(), expected, rtol=1e-4, atol=1e-4, equal_nan=True)
+                torch.testing.assert_close(found.cpu(), expected.cpu(), rtol=1e-4, atol=1e-4, equal_nan=True)
 
 
 def samples_of(name):
@@ -103,7 +109,7 @@ def samples_of(name):
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in NOT_EAGER])
-def test_eager_equals_cpu(name):
+def test_eager_equals_the_backing_device(name):
     for sample in samples_of(name):
         sample.check(sample.run())
 
@@ -115,17 +121,19 @@ def test_what_does_not_run_raises(name):
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in NOT_EAGER])
-def test_replay_equals_cpu_or_capture_refuses(name):
+def test_replay_equals_it_or_capture_refuses(name):
     for sample in samples_of(name):
         try:
             result = sample.replay()
         except RuntimeError as error:
-            if name not in NOT_CAPTURABLE or "error code 1070" not in str(error):
+            is_refused = name in exceptions.NOT_CAPTURABLE and "error code 1070" in str(error)
+            is_cudas = name in exceptions.NOT_CAPTURABLE_ON_CUDA and "captured on the cuda engine" in str(error)
+            if not is_refused and not is_cudas:
                 raise
         else:
             sample.check(result)
 
 
 def test_the_exceptions_are_few():
-    assert len(ENTRIES.keys() - NOT_EAGER.keys()) >= 660
-    assert len(ENTRIES.keys() - NOT_EAGER.keys() - NOT_CAPTURABLE.keys()) >= 600
+    assert len(ENTRIES.keys() - exceptions.NOT_EAGER.keys()) >= 660
+    assert len(ENTRIES.keys() - exceptions.NOT_EAGER.keys() - exceptions.NOT_CAPTURABLE.keys()) >= 600

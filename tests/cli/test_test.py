@@ -34,6 +34,7 @@ def test_the_shipped_ops_pass():
     ],
     ids=["too long", "dropped"],
 )
+@pytest.mark.only_on("host")  # It takes the checker.
 def test_a_broken_tail_fails_with_a_command_that_reproduces_it(project, broken_tail, message):
     edit(project / "ops/scale/kernel.asc", TAIL, broken_tail)
     output = ascendc_command("test", "--check", "values", cwd=project, status=1)

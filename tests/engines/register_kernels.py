@@ -55,6 +55,8 @@ KERNEL(a_turn_behind, float, auto old = c.in.AllocTensor<float>(); c.Read(old, 0
 KERNEL(atomic, float, c.Read(a, 0, n); SetAtomicAdd<float>(); c.Write(a, 0, n); SetAtomicNone())
 
 KERNEL(read_from_anywhere, float, c.Read(a, c.x.GetValue(0), length); c.Write(a, 0, length))
+KERNEL(polled_by_others, float, if (GetBlockIdx() == 2) c.Read(a, c.x.GetValue(0), length), c.y.SetValue(0, 1);
+  do c.Read(a, 0, 8); while (a.GetValue(0) != 0))
 KERNEL(count_from_memory, float, Duplicate(a, 1.f, c.x.GetValue(0)); c.Write(a, 0, length))
 """
 

@@ -55,12 +55,16 @@ def test_falling_back(kernels, name):
 
 @pytest.mark.parametrize(
     ("name", "wrong", "message"),
-    [("read_from_anywhere", 2e9, "DataCopy: .* outside device memory"), ("count_from_memory", 1100, "their buffer")],
+    [
+        ("read_from_anywhere", 2e9, "DataCopy: .* outside device memory"),
+        ("polled_by_others", 2e9, "outside device memory"),
+        ("count_from_memory", 1100, "their buffer"),
+    ],
 )
 def test_a_fault_in_registers_is_raised_before_anything_is_written(kernels, name, wrong, message):
     x, y = torch.zeros(1024, device="npu"), torch.zeros(1024, device="npu")
-    kernels[name][1](x, y, 1024, 0)
-    graph, where = specialised(lambda: kernels[name][1](x, y, 1024, 0))
+    kernels[name][3](x, y, 1024, 0)
+    graph, where = specialised(lambda: kernels[name][3](x, y, 1024, 0))
     assert "with UB in registers" in where
     x.fill_(wrong), y.fill_(5)
     with pytest.raises(ascendc.KernelError, match=rf"kernel\.asc:\d+: .*{message}"):

@@ -49,6 +49,7 @@ def test_replay_runs_no_python(x):
     assert calls == ["replay"]
 
 
+@pytest.mark.only_on("host")  # On a GPU, reading the flag waits for the kernel.
 def test_replay_does_not_hold_the_gil(load_source):
     kernels = load_source("""
         #include "kernel_operator.h"

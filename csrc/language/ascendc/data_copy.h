@@ -216,6 +216,7 @@ enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMI
 template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
   if (auto* const watcher = ascendc::engine::watcher()) watcher->flush_scalar_cache();
+  ascendc::engine::refresh_scalar_cache();
   ascendc::engine::allow_for_polling({"DataCacheCleanAndInvalid", site});
 }
 

@@ -138,7 +138,7 @@ struct AnyAngle {
 struct Angle {
   ASCENDC_INLINE explicit Angle(float x) {
     const native::SmallAngle small(x);
-    sine = small.sine, cosine = small.cosine, tangent = sine / cosine;
+    sine = small.sine, cosine = small.cosine, tangent = small.tangent;
     if (__builtin_expect(__builtin_fabsf(x) >= small.kLimit, 0)) {
       const AnyAngle large = of_large(x);
       sine = large.sine, cosine = large.cosine, tangent = large.tangent;

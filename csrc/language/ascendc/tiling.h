@@ -99,3 +99,27 @@ inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace()
 }  // namespace AscendC
 
 using AscendC::GetSysWorkSpacePtr;
+
+namespace ascendc::lang {
+
+// The entry that a launch stub wraps around a kernel whose parameter at `position` is a workspace.
+template <auto kernel, int position, class = decltype(kernel)>
+struct WithWorkspace;
+
+template <auto kernel, int position, class... Parameters>
+struct WithWorkspace<kernel, position, void (*)(Parameters...)> {
+  static void run(Parameters... arguments) {
+    int at = 0;
+    (split_if(at++ == position, arguments), ...);
+    kernel(arguments...);
+  }
+
+  template <class T>
+  ASCENDC_INLINE static void split_if(bool is_workspace, T& argument) {
+    if constexpr (std::is_same_v<T, GM_ADDR>) {
+      if (is_workspace) AscendC::SetSysWorkspace(argument), argument = AscendC::GetUserWorkspace(argument);
+    }
+  }
+};
+
+}  // namespace ascendc::lang

@@ -101,7 +101,8 @@ class Parameter {
         std::memcpy(arguments() + (argument_room_ + tiling_used_) / 8, operand.address, operand.bytes);
         tiling_used_ += operand.bytes;
       } else if (const auto mapping = find_mapping(operand.address); mapping && ranges + 1 < ASCENDC_CUDA_RANGES) {
-        launch().ranges[ranges++] = {reinterpret_cast<uintptr_t>(mapping->address), mapping->bytes};
+        const uint64_t start = reinterpret_cast<uintptr_t>(mapping->address);
+        launch().ranges[ranges++] = {start, start + mapping->bytes};
       }
     }
   }

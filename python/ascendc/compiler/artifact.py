@@ -36,6 +36,7 @@ class Recipe:
     home: Path  # Inputs are recorded relative to this, so that a prebuilt artifact can move with its source.
     build: Callable[[Path], Product]  # Given an empty folder.
     announcement: str | None = None  # For a build that takes long.
+    needs_host_compiler: bool = True
 
     @property
     def key(self) -> str:

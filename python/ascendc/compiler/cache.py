@@ -70,7 +70,8 @@ def explaining_failures() -> Iterator[None]:
 
 def _folder_of(recipe: Recipe) -> Path:
     # Built code names its source files in its messages, so where they are is part of the key.
-    key = artifact.digest_of_json([recipe.key, str(recipe.home), toolchain.compiler_identity()])
+    compiler = toolchain.compiler_identity() if recipe.needs_host_compiler else None
+    key = artifact.digest_of_json([recipe.key, str(recipe.home), compiler])
     return private_folder("builds") / key
 
 

@@ -24,18 +24,16 @@ def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str
     functions = ['\n# 1 "<launch stubs>"']
     for name, entry in _plain_entries(names).items():
         passed = [f"a{index}" for index in range(len(entry["parameters"]))]
-        received, prologue = list(passed), ""
+        function = f"::{name}"
         if has_workspace and len(passed) > has_tiling:
-            position = len(passed) - 1 - has_tiling
-            prologue = f"::AscendC::SetSysWorkspace(a{position}); "
-            received[position] = f"::AscendC::GetUserWorkspace(a{position})"
+            function = f"::ascendc::lang::WithWorkspace<&{function}, {len(passed) - 1 - has_tiling}>::run"
         # Converted before the launch, which then keeps a copy of the value and not of its address.
         convert = "".join(
             f"auto v{index} = ::ascendc::parameter<{index}>(&::{name}, a{index}); " for index in range(len(passed))
         )
-        kernel = f"[]({', '.join(f'auto {it}' for it in passed)}) {{ {prologue}::{name}({', '.join(received)}); }}"
+        kernel = f"[]({', '.join(f'auto {it}' for it in passed)}) {{ {function}({', '.join(passed)}); }}"
         values = ", ".join(f"v{index}" for index in range(len(passed)))
-        namer = "0" if prologue else namer_of([f"::{name}"])
+        namer = namer_of([function])
         launch = f'::ascendc::Launch("{name}", {kernel}, {namer}, blocks, nullptr, stream)({values});'
         functions.append(f"{_signature(name, entry)} {{ {convert}{launch} return 0; }}")
     return "\n".join([*functions, ""])

@@ -9,8 +9,8 @@ from ascendc import _engine, _runtime
 
 # Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the call.
 _HOST_TILE_BYTES = 8192
-# A GPU hides one block's waits behind the others', so several must fit in a multiprocessor's shared memory.
-_CUDA_TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 16
+# A GPU hides one block's waits behind the others', so many must fit in a multiprocessor, and many more follow them.
+_CUDA_TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 64
 # On the chip, ten such buffers fit in UB.
 _CHIP_TILE_BYTES = 16384
 

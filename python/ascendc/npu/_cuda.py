@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ascendc import _engine, _runtime
-from ascendc.compiler.cuda import image, nvrtc
+from ascendc.compiler.cuda import image, modes, nvrtc
 
 # How g++ and clang++ spell the instantiation that a launch from C++ names.
 _IN_A_SIGNATURE = re.compile(r"\[(?:with auto )?kernel = &?(.*?)(?:;|,) (?:const char ?\* ?)?code = ")
@@ -31,8 +31,8 @@ def bring_up() -> None:
 def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[bytes, bytes, bool, bool, int]:
     instance = _ANONYMOUS_NAMESPACE.sub("", found[1]) if (found := _IN_A_SIGNATURE.search(name)) else name
     (major, minor), chip = torch.cuda.get_device_capability(device), _runtime.chip()
-    target = image.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
-    cubin, facts = image.obtain(image.Request(device_code, instance, target, *launch))
+    target = modes.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
+    cubin, facts = image.obtain(modes.Request(device_code, instance, target, *launch))
     if threads := facts["threads_holding_ub"]:
         _log.info("%s is specialised, with UB in registers of %d threads.", instance, threads)
     elif reason := facts["why_not_in_registers"]:

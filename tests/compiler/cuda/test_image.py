@@ -23,6 +23,7 @@ KERNEL(raw_store_if, if (gm.GetValue(0) > 0) raw[1] = 1)
 KERNEL(raw_store_on_change, if (gm.GetValue(0) != gm.GetValue(0)) raw[1] = 1)
 KERNEL(raw_store_on_state, SetSysWorkspace(x); if (GetSysWorkSpacePtr() != nullptr) raw[1] = 1)
 KERNEL(polling, while (*(volatile __gm__ int*)x == 0) continue)
+KERNEL(refreshing, while (raw[0] == 0) DataCacheCleanAndInvalid<int, CacheLine::SINGLE_CACHE_LINE>(gm))
 KERNEL(reference, gm.SetValue(0, ub(0)))
 KERNEL(ub_pointer, Duplicate(ub, *(__ubuf__ int*)ub.GetPhyAddr(), n))
 KERNEL(global_variable, gm.SetValue(0, ++launches))
@@ -47,6 +48,7 @@ def kernels(load_source):
         ("raw_store_on_change", "one thread, all of UB"),
         ("raw_store_on_state", "one thread, all of UB"),
         ("polling", "one thread, all of UB"),
+        ("refreshing", "one thread, all of UB"),
         ("reference", "one thread, all of UB"),
         ("ub_pointer", "one thread, all of UB"),
         ("global_variable", "one thread, all of UB"),

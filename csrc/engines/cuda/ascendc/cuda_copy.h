@@ -4,6 +4,7 @@
 #include <ascendc/element_functions.h>
 
 #include "cuda_faults.h"
+#include "cuda_polling.h"
 
 namespace ascendc::engine {
 
@@ -34,6 +35,7 @@ ASCENDC_INLINE std::remove_const_t<T> load(const T* address) {
   using Value = std::remove_const_t<T>;
   static_assert(sizeof(T) <= 8, "On the cuda engine, GetValue takes elements of up to 8 bytes. Read it by fields.");
   if constexpr (kMode == Mode::kProbe) return unknown<Value>();
+  look_if_due();
   // Another block may be changing GM, and the threads of this one must agree.
   if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<Value>(address); });
   settle();

@@ -63,6 +63,7 @@ struct Core {
   Cell<uintptr_t, 0, 9> system_workspace;
   Cell<uintptr_t, 0, 10> pipe;
   AscendcCudaRange last_argument;
+  uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // To GM. Each warp counts for itself.
 };
 
 static __shared__ Core core;

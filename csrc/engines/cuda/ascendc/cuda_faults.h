@@ -92,9 +92,10 @@ ASCENDC_FAULTS ASCENDC_INLINE void fault(lang::Call call, const char* format, Va
 ASCENDC_INLINE bool leaves_memory(const void* home, const void* address, uint64_t bytes) {
   if constexpr (kMode == Mode::kProbe || kMode == Mode::kSurvey) return false;
   const auto leaves = [=](const AscendcCudaRange& range) {
-    const uint64_t offset = reinterpret_cast<uintptr_t>(address) - range.start;
-    const bool is_home = reinterpret_cast<uintptr_t>(home) - range.start < range.bytes;
-    return is_home & ((offset >= range.bytes) | (bytes > range.bytes - offset));
+    // Signed, so that neither a negative offset nor a huge length wraps around.
+    const int64_t start = range.start, end = range.end, own = reinterpret_cast<intptr_t>(home),
+                  first = reinterpret_cast<intptr_t>(address);
+    return (own >= start) & (own < end) & ((first < start) | (first > end - static_cast<int64_t>(bytes)));
   };
   bool is_wrong = reinterpret_cast<uintptr_t>(home) >> 32 == 0;
   if constexpr (kMode == Mode::kRegisters) {

@@ -12,11 +12,13 @@ namespace ascendc::engine::file {
 // The engine's own words. The kernel's buffers follow them.
 enum Word : uint32_t {
   kRange = 0,          // One of the launch's ranges of memory.
-  kLastArgument = 4,   // Its address and its bytes.
+  kLastArgument = 4,   // The range that it points to.
   kRefusedFile = 8,    // Where a copy was left out, because it would have read outside memory.
   kRefusedLine = 10,   // 0 if none was.
   kExchangeSide = 11,  // Which of two places the threads last exchanged values in.
-  kFirstBuffer = 12,
+  kAccesses = 12,      // To GM, since the block last looked for another's fault.
+  kIsLookDue = 13,
+  kFirstBuffer = 14,
 };
 
 template <class T>

@@ -67,7 +67,4 @@ ASCENDC_INLINE const char* await(uint64_t name, uint64_t value) {
   return once([=] { return spin_until(name, value); });
 }
 
-// Blocks run side by side, so one that polls GM keeps no other from its turn.
-ASCENDC_INLINE void allow_for_polling(lang::Call) {}
-
 }  // namespace ascendc::engine

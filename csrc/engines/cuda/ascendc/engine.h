@@ -5,6 +5,7 @@
 #include "cuda_core.h"
 #include "cuda_faults.h"
 #include "cuda_permute.h"
+#include "cuda_polling.h"
 #include "cuda_repeats.h"
 #include "cuda_vector.h"
 #include "cuda_waiting.h"

@@ -16,7 +16,8 @@ struct Parameter {
 ASCENDC_INLINE uint64_t bytes_supplied_at(const void* address) {
   if constexpr (engine::kMode == engine::Mode::kProbe) return ~uint64_t{0};
   const AscendcCudaRange last = engine::last_argument();
-  return address != nullptr && reinterpret_cast<uintptr_t>(address) == last.start ? last.bytes : ~uint64_t{0};
+  return address != nullptr && reinterpret_cast<uintptr_t>(address) == last.start ? last.end - last.start
+                                                                                  : ~uint64_t{0};
 }
 
 // One bit for each eight bytes of the arguments that point to tiling data.
@@ -69,7 +70,8 @@ struct Layout<end, First, Rest...> {
   ASCENDC_INLINE static void call(const Given& given, Values... values) {
     const First value = unpack<First, kOffset>(given);
     if constexpr (sizeof...(Rest) == 0 && std::is_pointer_v<First> && engine::kMode != engine::Mode::kProbe) {
-      engine::set_last_argument({(uintptr_t)value, *reinterpret_cast<const uint64_t*>(given.arguments + kOffset + 8)});
+      engine::set_last_argument(
+          {(uintptr_t)value, (uintptr_t)value + *reinterpret_cast<const uint64_t*>(given.arguments + kOffset + 8)});
     }
     Layout<kOffset + sizeof(First), Rest...>::template call<kernel>(given, values..., value);
   }
@@ -85,8 +87,8 @@ ASCENDC_INLINE void set_up_core(const Given& given) {
   }
   __syncthreads();
   if (kOwnedPointers != 0 && word == 0) {
-    engine::core.launch.ranges[ASCENDC_CUDA_RANGES - 1] = {reinterpret_cast<uintptr_t>(given.tiling),
-                                                           sizeof(given.tiling)};
+    engine::core.launch.ranges[ASCENDC_CUDA_RANGES - 1] = {
+        reinterpret_cast<uintptr_t>(given.tiling), reinterpret_cast<uintptr_t>(given.tiling + sizeof(given.tiling))};
   }
 }
 
@@ -95,7 +97,7 @@ template <class Given>
 ASCENDC_INLINE void set_up_file(const Given& given) {
   using namespace engine;
   file::write(file::kRange, given.launch.ranges[lane() < given.launch.range_count ? lane() : 0]);
-  file::write(file::kExchangeSide, 0);
+  file::write(file::kExchangeSide, 0), file::write(file::kAccesses, 0), file::write(file::kIsLookDue, 0);
   clear_refused_copy();
   set_last_argument({});
   if (is_spokesman()) core.launch.fault = given.launch.fault, core.launch.title = given.launch.title;

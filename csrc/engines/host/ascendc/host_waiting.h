@@ -34,4 +34,7 @@ ASCENDC_INLINE void allow_for_polling(lang::Call call) {
   if (++current_core->gm_accesses % kAccessesPerTurn == 0) pause(call);
 }
 
+// The compiler must read memory again.
+ASCENDC_INLINE void refresh_scalar_cache() { asm volatile("" ::: "memory"); }
+
 }  // namespace ascendc::engine

@@ -34,7 +34,7 @@ typedef struct AscendcCudaMeeting {
 } AscendcCudaMeeting;
 
 typedef struct AscendcCudaRange {
-  uint64_t start, bytes;
+  uint64_t start, end;
 } AscendcCudaRange;
 
 /* A kernel has one parameter: this, then its arguments, and then the tiling data, each on a multiple of 16 bytes. An

@@ -70,6 +70,10 @@ class Program:
             nvrtc.nvrtcDestroyProgram(ctypes.byref(handle))
 
     @property
+    def registers(self) -> int:
+        return max(map(int, re.findall(r"Used (\d+) registers", self.log)))
+
+    @property
     def stack_bytes(self) -> int:
         return max(map(int, re.findall(r"(\d+) bytes stack frame", self.log)))
 

@@ -26,7 +26,8 @@ class Needs(NamedTuple):
 
 
 def read(ptx: str) -> Needs:
-    has_effects = "// ascendc: exposes" in ptx or bool(_SIDE_EFFECT.search(ptx))
+    polls = "// ascendc: refreshes" in ptx and bool(_LOAD.search(ptx))
+    has_effects = polls or "// ascendc: exposes" in ptx or bool(_SIDE_EFFECT.search(ptx))
     cells = sum(1 << number for number in set(map(int, re.findall(r"// ascendc: sets (\d+)", ptx))))
     if "st.shared" in ptx:  # That is where the stand-in for GetTPipePtr() lies.
         cells |= PIPE

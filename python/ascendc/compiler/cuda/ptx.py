@@ -10,6 +10,7 @@ _Edges = dict[int, list[int]]
 _LABEL = re.compile(r"(\$\w+):")
 _JUMP = re.compile(r"\s*(@\S+\s+)?(?:bra(?:\.uni)?\s+(\$\w+)|ret);")
 _ASSIGNMENT = re.compile(r"\s*(@\S+\s+)?([\w.]+)\s+(%[\w|%]+|\{[^}]*\}),\s*([^;]*);")
+_REGISTER = re.compile(r"%\w+")
 _FUNCTION = re.compile(r"^(?:\.\w+ )?\.func[^;{]*^\{.*?^\}", re.M | re.S)
 
 
@@ -37,7 +38,7 @@ class Listing:
                 self._following[at].append(target)
                 self._preceding[target].append(at)
             if found := _ASSIGNMENT.match(line):
-                for register in re.findall(r"%\w+", found[3]):
+                for register in _REGISTER.findall(found[3]):
                     self._assignments[register][at] = Assignment(at, "" if found[1] else found[2], found[4])
 
     def find(self, text: str) -> list[int]:
@@ -54,6 +55,17 @@ class Listing:
         if len(reaching) > 1:
             reaching &= _walk(self._preceding, self._preceding[line], assignments)
         return assignments[reaching.pop()] if len(reaching) == 1 else None
+
+    def branches_on(self, source: re.Pattern[str]) -> bool:
+        """Whether the result of a line that matches can decide a jump."""
+        inputs = {
+            register: [self.lines[at] for at in assignments] for register, assignments in self._assignments.items()
+        }
+        affected = {register for register, lines in inputs.items() if any(map(source.search, lines))}
+        read = {register: set(_REGISTER.findall(" ".join(lines))) for register, lines in inputs.items()}
+        while more := {register for register in read.keys() - affected if read[register] & affected}:
+            affected |= more
+        return any(affected.intersection(_REGISTER.findall(line)) for line in self._own if _JUMP.match(line))
 
     def constant(self, operand: str, line: int) -> int | None:
         if (origin := self.origin(operand, line)) and origin.instruction.startswith("mov."):

@@ -48,6 +48,7 @@ def settings(layout: Layout, survey: Survey) -> dict[str, object]:
         "PACK_LANES": layout.pack_lanes,
         "BUFFERS": ", ".join(f"Buffer{{{it.home}, {it.length * it.element_bytes}}}" for it in buffers),
         "MOST_SLOTS": max(layout.slots(it.length) for it in buffers),
+        "MAY_POLL": int(survey.may_poll),
         "MOST_PARTIALS": _MOST_PARTIALS,
     }
 

@@ -3,12 +3,14 @@
 import enum
 import functools
 import itertools
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ascendc.compiler.cuda.ptx import Listing
 
 UNFIT = "// ascendc: unfit"
+_DATA = re.compile(r"%clock64|\bld\.(?!param\.\w+.*ascendc_entry)")  # The first stands for a value from UB.
 _MOST_USES = 1024  # A loop that was unrolled beyond this would take too long to build.
 
 
@@ -40,6 +42,7 @@ class Buffer(NamedTuple):
 class Survey(NamedTuple):
     buffers: dict[int, Buffer]  # Those in use, by their homes.
     uses: list[Use]
+    may_poll: bool  # Data decides a jump, so a loop may be waiting for another block.
 
 
 def read(ptx: str) -> Survey:
@@ -53,7 +56,7 @@ def read(ptx: str) -> Survey:
         raise Unfit(f"it has {len(uses)} operands in UB")
     buffers = _buffers(uses.values(), _sizes(listing))
     _require_current_tensors(listing, uses)
-    return Survey(buffers, list(uses.values()))
+    return Survey(buffers, list(uses.values()), listing.branches_on(_DATA))
 
 
 def _notes(listing: Listing, kind: str) -> dict[int, list[int | None]]:

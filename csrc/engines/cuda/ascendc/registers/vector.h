@@ -1,6 +1,7 @@
 // The vector and scalar primitives, on registers.
 #pragma once
 
+#include "../cuda_polling.h"
 #include "../cuda_tree.h"
 #include "held.h"
 
@@ -72,6 +73,7 @@ ASCENDC_INLINE float reduce(Held<T> source, uint32_t count, Combine combine, Ele
 template <class T>
 ASCENDC_INLINE T load(Held<T> source) {
   raise_refused_copy();
+  look_if_due();
   using Bits = lang::Raw<T>;
   const Stretch stretch(Held<Bits>{source.home, source.first}, 1);
   Bits own = 0;  // Gathered with |, since the compiler would turn a choice into an index, which needs a stack.
