@@ -38,6 +38,8 @@ KERNEL(reductions, float, c.Read(a, 0, n); ReduceSum(wide, a, wide, n); ReduceMa
 KERNEL(widths, half, c.Read(a, 0, n); Cast(wide, a, RoundMode::CAST_NONE, n); Muls(wide, wide, 3.f, n);
   Cast(a, wide, RoundMode::CAST_RINT, n); c.Write(a, 0, n))
 KERNEL(bytes, uint8_t, c.Read(a, 1, n); c.Write(a, 3, n))
+KERNEL(many_tiles, float, for (int at = 0; at < n; ++at) c.Read(a, at * length, length), Exp(a, a, length),
+  c.Write(a, at * length, length); c.pipe.Destroy())
 KERNEL(through_gm, float, c.Read(a, 0, length); for (int turn = 0; turn < n; ++turn) {
   c.Write(a, 0, length); c.Read(a, 100, length - 100); c.y.SetValue(length, c.y.GetValue(length - 1)); })
 
@@ -52,6 +54,12 @@ KERNEL(a_turn_behind, float, auto old = c.in.AllocTensor<float>(); c.Read(old, 0
   for (int turn = 0; turn < n + GetBlockIdx(); ++turn) {
     auto next = c.in.AllocTensor<float>(); c.Read(next, turn, length); c.Write(old, 0, length);
     c.in.FreeTensor(next); old = next; })
+KERNEL(a_tile_ahead, float, auto tile = c.in.AllocTensor<float>(); c.Read(tile, 0, length);
+  for (int turn = 0; turn < n + GetBlockIdx(); ++turn) {
+    auto next = c.in.AllocTensor<float>(); c.Read(next, turn, length); c.Write(tile, 0, length);
+    c.in.FreeTensor(tile); tile = next; })
+KERNEL(after_a_store, float, c.Read(a, 0, length); const float before = *(__gm__ float*)y; c.y.SetValue(0, 1.f);
+  if (*(__gm__ float*)y != before) Add(a, a, a[8], n); c.Write(a, 1, n))
 KERNEL(atomic, float, c.Read(a, 0, n); SetAtomicAdd<float>(); c.Write(a, 0, n); SetAtomicNone())
 
 KERNEL(read_from_anywhere, float, c.Read(a, c.x.GetValue(0), length); c.Write(a, 0, length))
@@ -71,6 +79,7 @@ FIT = {
     "reductions": ("float32", 1, [(128, 128), (1024, 1001), (6144, 6000)]),
     "widths": ("float16", 1, [(4096, 4096), (1024, 777)]),
     "bytes": ("uint8", 1, [(2048, 2001)]),
+    "many_tiles": ("float32", 1, [(32, 600)]),
     "through_gm": ("float32", 1, [(4096, 3)]),
 }
 UNFIT = {
@@ -80,5 +89,7 @@ UNFIT = {
     "into_the_next_buffer": "leaves its buffer",
     "after_its_turn": "allocated again",
     "a_turn_behind": "allocated again",
-    "atomic": "core's state",
+    "a_tile_ahead": "which of a queue's buffers",
+    "after_a_store": "do not fall to one thread",
+    "atomic": "an atomic mode",
 }

@@ -1,4 +1,4 @@
-"""A specialised launch gives the bits that a plain one does, whether or not its UB is in registers."""
+"""A specialised launch gives the bits that a plain one does, but for which NaN, wherever its UB is."""
 
 import io
 import logging
@@ -30,13 +30,16 @@ def specialised(launch):
 
 
 def compare(kernel, dtype, *numbers, skipped=0):
-    x = (100 * torch.randn(20_000)).abs().to("npu", getattr(torch, dtype))[skipped:]
+    x = 100 * torch.randn(20_000)
+    x[[10, 20, 7000, 7001, 7002]] = torch.tensor([0.0, -0.0, torch.nan, torch.inf, 1e-40])
+    x = (x.nan_to_num().abs() % 256 if dtype == "uint8" else x).to("npu", getattr(torch, dtype))[skipped:]
     plain, found = (torch.zeros(20_000, dtype=x.dtype, device="npu")[skipped:] for _ in range(2))
     kernel(x, plain, *numbers)
     graph, where = specialised(lambda: kernel(x, found, *numbers))
     graph.replay()
     assert plain.any()
-    torch.testing.assert_close(found, plain, rtol=0, atol=0)
+    torch.testing.assert_close(found, plain, rtol=0, atol=0, equal_nan=True)
+    assert torch.equal(found.signbit() | found.isnan(), plain.signbit() | plain.isnan())
     return where
 
 

@@ -37,6 +37,8 @@ def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[by
         _log.info("%s is specialised, with UB in registers of %d threads.", instance, threads)
     elif reason := facts["why_not_in_registers"]:
         _log.info("%s is specialised, with UB in shared memory: %s.", instance, reason)
+    elif facts["has_scalar_thread"]:
+        _log.info("%s runs its scalar code in one thread, and is never specialised.", instance)
     probe = base64.b64decode(facts["probe"] or "")
     return cubin, probe, facts["has_scalar_thread"], facts["needs_resident_blocks"], facts["threads_holding_ub"]
 

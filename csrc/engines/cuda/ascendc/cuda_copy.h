@@ -44,7 +44,7 @@ ASCENDC_INLINE std::remove_const_t<T> load(const T* address) {
 
 template <class T>
 ASCENDC_INLINE void store(T* address, T value) {
-  if constexpr (kMode == Mode::kProbe || kMode == Mode::kSurvey) return;
+  if constexpr (kMode == Mode::kProbe) return;
   settle();
   if (is_spokesman()) poke(address, value);
   if (kIsInRegisters || !__isShared(address))

@@ -32,7 +32,11 @@ struct Cell {
 
   ASCENDC_INLINE T operator=(T next) {
     if constexpr (kIsInRegisters) {
-      if (kNumber != kAccumulator && next != kStart) needs_shared_memory();
+      if (kNumber == kStrays && next != kStart) {
+        ASCENDC_UNFIT("which of a queue's buffers is in use varies, as in a loop that reads a tile ahead");
+      } else if (kNumber != kAccumulator && next != kStart) {
+        ASCENDC_UNFIT("it sets a mask, an atomic mode, a scale or a system workspace");
+      }
     } else if constexpr (kMode == Mode::kProbe) {
       if (kNumber != kAccumulator && next != kStart) asm volatile("// ascendc: sets %0" ::"n"(kNumber));
     } else if (kIsKept && next != T(*this)) {
@@ -54,6 +58,7 @@ struct Cell {
 
  private:
   static constexpr int kAccumulator = 5;  // Every sum sets it, so it is kept only if the source reads it.
+  static constexpr int kStrays = 6;       // Seems to be set wherever the compiler has lost track of a queue.
 };
 
 struct Core {

@@ -15,6 +15,8 @@
 #include <type_traits>
 
 #define ASCENDC_MARK(text) asm volatile("// ascendc: " text)
+// A kernel that can get here does not qualify for registers.
+#define ASCENDC_UNFIT(reason) ASCENDC_MARK("unfit: " reason)
 
 namespace ascendc::engine {
 
@@ -52,9 +54,6 @@ ASCENDC_INLINE void sync_team() {
 ASCENDC_INLINE void await_own_copies() {
   if constexpr (!kIsInRegisters) asm volatile("cp.async.wait_all;" ::: "memory");
 }
-
-// A kernel that can get here does not qualify for registers.
-ASCENDC_INLINE void needs_shared_memory() { ASCENDC_MARK("unfit"); }
 
 ASCENDC_INLINE void raise_refused_copy();
 
@@ -105,7 +104,7 @@ void run_posted(const void* posted) {
 template <class Work>
 ASCENDC_INLINE void together(const Work& work) {
   if constexpr (kIsInRegisters) {
-    needs_shared_memory();
+    ASCENDC_UNFIT("a call needs UB to be memory, as those with repeats, bit masks, indices or a sort do");
   } else if constexpr (kMode == Mode::kLockstep) {
     settle();
     work();

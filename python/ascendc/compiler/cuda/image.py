@@ -48,11 +48,9 @@ def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Facts]:
     has_scalar_thread = (needs.scalar_thread or wants_scalar_thread) and not request.threads
     cells = probe.ALL_CELLS if has_scalar_thread else needs.cells | read_cells
     program, threads, why_not = None, 0, ""
-    if request.threads and (needs.resident_blocks or cells & (probe.PIPE | probe.ACCUMULATOR)):
-        why_not = "it waits for other blocks, allocates through GetTPipePtr() or calls GetAccVal"
-    elif request.threads:
+    if request.threads:
         try:
-            program, threads = register_build.build(request)
+            program, threads = register_build.build(request, needs)
         except survey.Unfit as reason:
             why_not = str(reason)
     if program is None:

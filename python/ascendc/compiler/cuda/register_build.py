@@ -1,21 +1,30 @@
 """Builds a specialised kernel with its UB in registers: a survey, a layout, the code, and then its assembly."""
 
+import contextlib
+
 from ascendc._errors import BuildError
-from ascendc.compiler.cuda import nvrtc, registers, survey
+from ascendc.compiler.cuda import nvrtc, probe, registers, survey
 from ascendc.compiler.cuda.modes import Request, compile_in_mode
 
-_UNROLL_EVERY_LOOP = '#define for _Pragma("unroll") for\n'  # That leaves a loop alone unless its length is a constant.
+# A loop over a tile's rows has to be unrolled, and one over thousands of tiles must not be. So first every loop of a
+# constant length is, then those that the compiler picks, and then none.
+_UNROLLINGS = ('#define for _Pragma("unroll") for\n', "", '#define for _Pragma("unroll 1") for\n')
 _LAYOUTS_TRIED = 2
 _FEW_REGISTERS = 64  # With these, a multiprocessor holds 1024 threads.
 
 
-def build(request: Request) -> tuple[nvrtc.Program, int]:
+def build(request: Request, needs: probe.Needs) -> tuple[nvrtc.Program, int]:
     """The program and its threads, or survey.Unfit."""
-    # A loop over a tile's rows has to be unrolled. One over thousands of tiles must not be, so both are tried.
-    try:
-        return _attempt(request._replace(device_code=_UNROLL_EVERY_LOOP + request.device_code))
-    except survey.Unfit:
-        return _attempt(request)
+    if needs.resident_blocks:
+        raise survey.Unfit("its blocks wait for each other")
+    if needs.cells & probe.PIPE:
+        raise survey.Unfit("it takes buffers or event ids through GetTPipePtr()")
+    if "GetAccVal" in request.device_code:
+        raise survey.Unfit("its source calls GetAccVal")
+    for preamble in _UNROLLINGS[:-1]:
+        with contextlib.suppress(survey.TooLarge):
+            return _attempt(request._replace(device_code=preamble + request.device_code))
+    return _attempt(request._replace(device_code=_UNROLLINGS[-1] + request.device_code))
 
 
 def _attempt(request: Request) -> tuple[nvrtc.Program, int]:
@@ -27,7 +36,7 @@ def _attempt(request: Request) -> tuple[nvrtc.Program, int]:
                 return program, layout.threads
     except BuildError as error:
         raise survey.Unfit(str(error)) from None
-    raise survey.Unfit("its buffers do not all fit")
+    raise survey.TooLarge("its buffers do not all fit")
 
 
 def _assemble(ptx: str, threads: int, architecture: int) -> nvrtc.Program | None:

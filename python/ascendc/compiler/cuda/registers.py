@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ascendc.compiler.cuda.ptx import Listing
-from ascendc.compiler.cuda.survey import UNFIT, Buffer, Role, Survey, Unfit, Use
+from ascendc.compiler.cuda.survey import Buffer, Role, Survey, Unfit, Use, require_no_objection
 
 _WORD = re.compile(r"ascendc_word\[(.*)\]")
 _MOST_PARTIALS = 128  # Totals of a warp, in one reduction.
@@ -46,7 +46,7 @@ def settings(layout: Layout, survey: Survey) -> dict[str, object]:
         "THREADS": layout.threads,
         "BOUNDS": layout.threads,
         "PACK_LANES": layout.pack_lanes,
-        "BUFFERS": ", ".join(f"Buffer{{{it.home}, {it.length * it.element_bytes}}}" for it in buffers),
+        "BUFFERS": ", ".join(f"Buffer{{{home}, {length * size}, {size}}}" for home, size, length in buffers),
         "MOST_SLOTS": max(layout.slots(it.length) for it in buffers),
         "MAY_POLL": int(survey.may_poll),
         "MOST_PARTIALS": _MOST_PARTIALS,
@@ -56,8 +56,9 @@ def settings(layout: Layout, survey: Survey) -> dict[str, object]:
 def assign(ptx: str) -> str:
     """Gives each word of the engine's register file a register."""
     listing = Listing(ptx)
-    if UNFIT in ptx or "ascendc_word" in listing.called or listing.has_computed_jumps:
-        raise Unfit("the compiler did not simplify it as far as it did the survey")
+    require_no_objection(ptx)
+    if "ascendc_word" in listing.called or listing.has_computed_jumps:
+        raise Unfit("a function that uses UB was not inlined, or it has a jump table")
     lines, registers = list(listing.lines), set[str]()
     for at in listing.find("ascendc_word["):
         before, operand, after = _WORD.split(lines[at])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from ascendc.compiler.cuda.ptx import Listing
 
-UNFIT = "// ascendc: unfit"
 _DATA = re.compile(r"%clock64|\bld\.(?!param\.\w+.*ascendc_entry)")  # The first stands for a value from UB.
 _MOST_USES = 1024  # A loop that was unrolled beyond this would take too long to build.
 
@@ -18,7 +17,13 @@ class Unfit(Exception):
     """Says why the kernel's UB cannot be in registers."""
 
 
+class TooLarge(Unfit):
+    """With less unrolling it might not be."""
+
+
 class Role(enum.IntEnum):
+    """As in the engine's registers/survey.h."""
+
     TARGET, SOURCE, REDUCED, COPIED, SCALAR = range(5)
 
 
@@ -45,15 +50,21 @@ class Survey(NamedTuple):
     may_poll: bool  # Data decides a jump, so a loop may be waiting for another block.
 
 
+def require_no_objection(ptx: str) -> None:
+    if reasons := dict.fromkeys(re.findall(r"// ascendc: unfit: (.*)", ptx)):
+        raise Unfit("; ".join(reasons))
+
+
 def read(ptx: str) -> Survey:
     listing = Listing(ptx)
-    if UNFIT in ptx:
-        raise Unfit("it makes a call that needs UB to be memory, such as one with repeats, or changes the core's state")
+    require_no_objection(ptx)
     if "// ascendc: " in listing.called or listing.has_computed_jumps:
         raise Unfit("a function that uses UB was not inlined, or it has a jump table")
     uses = {at: _use(*numbers[:-1]) for at, numbers in _notes(listing, "uses").items()}
-    if not 0 < len(uses) <= _MOST_USES:
-        raise Unfit(f"it has {len(uses)} operands in UB")
+    if not uses:
+        raise Unfit("it uses no UB, or faults before it does")
+    if len(uses) > _MOST_USES:
+        raise TooLarge("it makes too many calls")
     buffers = _buffers(uses.values(), _sizes(listing))
     _require_current_tensors(listing, uses)
     return Survey(buffers, list(uses.values()), listing.branches_on(_DATA))

@@ -63,7 +63,9 @@ class Route {
     return {burst < count_ && within < bytes_, gm_ + burst * gm_pitch_ + within};
   }
 
-  ASCENDC_INLINE bool covers(uint32_t slot) const { return (count_ == 1 || pitch_ == bytes_) && stretch.covers(slot); }
+  ASCENDC_INLINE bool replaces(uint32_t slot) const {
+    return (count_ == 1 || pitch_ == bytes_) && stretch.replaces(slot);
+  }
 
   const Stretch<T> stretch;
 
@@ -80,7 +82,7 @@ template <class T>
 ASCENDC_INLINE void copy_in(Held<T> dst, lang::Extent slots, const void* source, uint64_t source_pitch) {
   const Route route(dst, slots, source, source_pitch);
   const bool is_allowed = !has_refused_a_copy();
-  const auto kept_of = [&](uint32_t slot) { return route.covers(slot) ? Slot<T>{} : route.stretch.read(slot); };
+  const auto kept_of = [&](uint32_t slot) { return route.replaces(slot) ? Slot<T>{} : route.stretch.read(slot); };
   if (route.is_in_vectors) {
     return route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
       auto vectors = __builtin_bit_cast(Vectors<T>, kept_of(slot));

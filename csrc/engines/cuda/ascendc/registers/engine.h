@@ -15,13 +15,13 @@ inline constexpr bool kBuffersTakeTurns = false;
 
 template <class T>
 ASCENDC_INLINE void copy(pipe_t, Held<T> target, lang::Extent to, const void* source, lang::Extent from) {
-  if (to.bytes % sizeof(T) != 0) return needs_shared_memory();
+  if (to.bytes % sizeof(T) != 0) ASCENDC_UNFIT("a copy may split an element");
   copy_in(target, to, source, from.pitch);
 }
 
 template <class T>
 ASCENDC_INLINE void copy(pipe_t, void* target, lang::Extent to, Held<T> source, lang::Extent from) {
-  if (from.bytes % sizeof(T) != 0) return needs_shared_memory();
+  if (from.bytes % sizeof(T) != 0) ASCENDC_UNFIT("a copy may split an element");
   copy_out(target, to.pitch, source, from);
 }
 
@@ -30,7 +30,7 @@ ASCENDC_INLINE void copy(pipe_t, Held<T> target, lang::Extent to, Held<T> source
   const uint32_t count = to.bytes / sizeof(T);
   const bool overtakes =
       target.home == source.home && target.first > source.first && target.first < source.first + count;
-  if (to.count != 1 || to.bytes % sizeof(T) != 0 || overtakes) return needs_shared_memory();
+  if (to.count != 1 || to.bytes % sizeof(T) != 0 || overtakes) ASCENDC_UNFIT("a copy within UB has gaps, or overlaps");
   using Bits = lang::Raw<T>;
   map(Held<Bits>{target.home, target.first, target.tag}, count, element::Same{},
       Held<Bits>{source.home, source.first, source.tag});

@@ -15,7 +15,7 @@ template <class T>
 using Slot = Pack<T, kPackLanes>;
 
 struct Buffer {
-  uint32_t home, bytes;
+  uint32_t home, bytes, element_bytes;
 };
 
 template <class... Buffers>
@@ -48,16 +48,17 @@ class Stretch {
   // Of this thread's pack, in the stretch. It wraps around if the pack lies before that.
   ASCENDC_INLINE uint32_t position(uint32_t slot) const { return slot * kSlotLanes + rank() * kPackLanes - first_; }
 
+  // Whether every lane of the slot lies in the stretch.
   ASCENDC_INLINE bool fills(uint32_t slot) const {
     return first_ <= slot * kSlotLanes && first_ + count_ >= (slot + 1) * kSlotLanes;
   }
 
-  // The same, but for lanes beyond the buffer.
-  ASCENDC_INLINE bool covers(uint32_t slot) const {
+  // Whether writing the stretch leaves nothing in the slot to keep. Lanes past the buffer's end are nothing.
+  ASCENDC_INLINE bool replaces(uint32_t slot) const {
     return fills(slot) || (first_ <= slot * kSlotLanes && (first_ + count_) * sizeof(T) == buffer_.bytes);
   }
 
-  ASCENDC_INLINE bool includes(uint32_t slot, uint32_t lane) const {
+  ASCENDC_INLINE bool has_lane(uint32_t slot, uint32_t lane) const {
     return fills(slot) || position(slot) + ((first_ | count_) % kPackLanes == 0 ? 0 : lane) < count_;
   }
 
@@ -66,11 +67,11 @@ class Stretch {
 
   // Writes the lanes that lie in the stretch.
   ASCENDC_INLINE void update(uint32_t slot, Slot<T> pack) const {
-    if (!covers(slot)) {
+    if (!replaces(slot)) {
       const Slot<T> old = read(slot);
 #pragma unroll
       for (uint32_t lane = 0; lane < kPackLanes; ++lane) {
-        pack.lanes[lane] = includes(slot, lane) ? pack.lanes[lane] : old.lanes[lane];
+        pack.lanes[lane] = has_lane(slot, lane) ? pack.lanes[lane] : old.lanes[lane];
       }
     }
     write(slot, pack);

@@ -14,7 +14,7 @@ struct Held {
 
 template <class T>
 ASCENDC_INLINE const T* pointer_to(Held<T>) {
-  needs_shared_memory();
+  ASCENDC_UNFIT("a call needs UB to be memory, as those with repeats, bit masks, indices or a sort do");
   return nullptr;
 }
 

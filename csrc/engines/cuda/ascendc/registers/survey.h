@@ -6,13 +6,15 @@
 
 namespace ascendc::engine {
 
+// As in survey.py.
 enum class Role { kTarget, kSource, kReduced, kCopied, kScalar };
 
 // `shift` is how many elements further into its buffer a source starts than its target does.
 template <class T>
 ASCENDC_INLINE void note(Role role, Held<T> operand, uint32_t count, uint32_t shift = 0) {
   asm volatile("// ascendc: uses %0 %1 %2 %3 %4 %5 %6" ::"r"(static_cast<uint32_t>(role)), "r"(operand.home),
-               "n"(sizeof(T)), "r"(operand.first), "r"(count), "r"(shift), "r"(operand.tag));
+               "n"(sizeof(T)), "r"(operand.first), "r"(count), "r"(shift), "r"(operand.tag)
+               : "memory");
 }
 
 template <class T>

@@ -7,10 +7,15 @@
 
 namespace ascendc::engine {
 
-// The survey has ruled out every overrun that constants show.
+// The survey has ruled out every overrun that constants show. What it has proved is checked again in this file, in case
+// the compiler kept code here that it dropped there.
+#define ASCENDC_SURVEYED(condition) \
+  if (!(condition)) ASCENDC_UNFIT("the compiler could not repeat what it proved in the survey")
+
 template <class T>
 ASCENDC_INLINE Held<T> handle(lang::Call call, const T*, uint32_t address, uint32_t home, uint64_t bytes) {
   const uint32_t offset = address - home, room = buffer_at(home).bytes;
+  ASCENDC_SURVEYED(bytes == 0 || buffer_at(home).element_bytes == sizeof(T));
   if (bytes != 0 && offset + bytes > room) {
     fault(call,
           "%llu bytes at offset %d leave their buffer of %u bytes. Check the count and the offset, or set "
@@ -23,9 +28,9 @@ ASCENDC_INLINE Held<T> handle(lang::Call call, const T*, uint32_t address, uint3
 ASCENDC_INLINE void note_allocation(uint32_t /*home*/) {}
 ASCENDC_INLINE uint32_t handed_out(uint32_t home) { return home; }
 
-// The survey has shown that the operands start whole slots apart.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Held<D> dst, uint32_t count, Element element, Held<S>... sources) {
+  ASCENDC_SURVEYED((((sources.first - dst.first) % kSlotLanes == 0) && ...));
   const Stretch target(dst, count);
   target.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
     const auto pack_of = [&](auto source) __attribute__((always_inline)) {
@@ -46,16 +51,17 @@ ASCENDC_INLINE void generate(Held<T> dst, uint32_t count, Element element) {
   });
 }
 
-// The survey has shown that the source starts a slot, or is a whole branch of one slot's tree.
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(Held<T> source, uint32_t count, Combine combine, Element element) {
   constexpr uint32_t kWarps = kFixedThreads / kWarp;
+  // It must start a slot, or be a branch of one slot's tree.
+  ASCENDC_SURVEYED(source.first % kSlotLanes == 0 || count <= (source.first & -source.first));
   const Stretch stretch(source, count);
   const auto total_of_warp = [&](uint32_t slot) __attribute__((always_inline)) {
     const Slot<T> pack = stretch.read(slot);
     const auto value_at = [&](uint32_t lane) {
       const float value = element(static_cast<float>(widened_lane(pack, lane)));
-      return stretch.includes(slot, lane) ? value : +Combine::kIdentity;
+      return stretch.has_lane(slot, lane) ? value : +Combine::kIdentity;
     };
     return tree::of_warp(combine, tree::of_thread<kPackLanes>(combine, value_at));
   };
