@@ -113,6 +113,10 @@ c10::List<at::Generator> live_generators(int64_t device) {
   return found;
 }
 
+constexpr const char* kNeedsTheHost =
+    " cannot be captured on the cuda engine, because torch's CUDA kernel for it needs the host. "
+    "Move it out of the graph, or set ASCENDC_ENGINE=host.";
+
 TORCH_LIBRARY_FRAGMENT(_ascendc, library) { library.def("live_cuda_generators", &live_generators); }
 
 }  // namespace
@@ -158,6 +162,8 @@ int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const a
 }
 
 void check_can_be_captured(const AtenOp& op, Arguments arguments) {
+  // cuSOLVER must not even try: once these have failed in a capture, they fail outside it too.
+  TORCH_CHECK(op.schema.name().find("linalg_eig") == std::string::npos, op.name, kNeedsTheHost);
   for (size_t index = 0; index < arguments.size(); ++index) {
     for_each_tensor(arguments[index], [&](const at::Tensor& tensor) {
       TORCH_CHECK(!tensor.is_cpu() || tensor.dim() == 0, "Argument '", op.schema.arguments()[index].name(), "' of ",
@@ -169,10 +175,7 @@ void check_can_be_captured(const AtenOp& op, Arguments arguments) {
 void explain_failed_capture(const AtenOp& op, const c10::Error& error) {
   const std::string cause = error.msg().substr(0, error.msg().find('\n'));
   if (cause.find("captur") == std::string::npos && cause.find("cusolver") == std::string::npos) throw;
-  TORCH_CHECK(false, op.name,
-              " cannot be captured on the cuda engine, because torch's CUDA kernel for it needs the host. "
-              "Move it out of the graph, or set ASCENDC_ENGINE=host. (",
-              cause, ")");
+  TORCH_CHECK(false, op.name, kNeedsTheHost, " (", cause, ")");
 }
 
 void note_in_capture(AscendcStream* stream, const AtenOp& op, std::vector<AscendcOperand> operands, Arguments results) {

@@ -91,6 +91,21 @@ def test_a_fault_shows_at_the_next_wait_and_the_device_goes_on(tmp_path):
 
 
 @on_cuda
+@pytest.mark.parametrize("needs_the_host", [lambda x: torch.normal(x, x), torch.linalg.eigh, torch.linalg.eigvals])
+def test_the_device_is_whole_after_cuda_refuses_a_capture(needs_the_host):
+    x = torch.eye(3, device="npu")
+    with pytest.raises(RuntimeError, match="cannot be captured on the cuda engine"):
+        capture(lambda: needs_the_host(x))
+    needs_the_host(x)
+    assert torch.rand(100, device="npu").unique().numel() > 90
+    torch.npu.empty_cache()
+    reserved = torch.npu.memory_reserved()
+    torch.empty(1 << 30, dtype=torch.uint8, device="npu")
+    torch.npu.empty_cache()
+    assert torch.npu.memory_reserved() == reserved
+
+
+@on_cuda
 def test_tensors_move_to_and_from_cuda():
     x = torch.arange(4, device="cuda")
     assert (x.to("npu") * 2).to("cuda").tolist() == [0, 2, 4, 6]

@@ -50,16 +50,16 @@ class Graph:
         self._record = _runtime.Graph()
         self._work: torch.cuda.CUDAGraph | None = None
         self._capturing_on: torch.Stream | None = None
+        self._torchs_pool: Any = None
         self.nodes, self.pool = self._record.nodes, self._record.pool
 
     def begin(self, pool: tuple[int, int], mode: int) -> int:
         capture_id = self._record.begin(pool, mode)
         self._work, self._capturing_on = torch.cuda.CUDAGraph(), torch.accelerator.current_stream()
         try:
+            self._torchs_pool = _pools.torchs(pool if any(pool) else (capture_id, 0), self)
             with _on_the_npus_stream():
-                for generator in torch.ops._ascendc.live_cuda_generators(_runtime.current_device()):
-                    self._work.register_generator_state(generator)
-                self._work.capture_begin(_pools.torchs(pool if any(pool) else (capture_id, 0), self), "relaxed")
+                _begin_torchs_capture(self._work, self._torchs_pool)
         except BaseException:
             self._capturing_on = None
             self.reset()
@@ -100,7 +100,25 @@ class Graph:
         if stream is not None and self._work is not None:
             with stream, _on_the_npus_stream(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The CUDA Graph is empty")
-                self._work.capture_end()
+                try:
+                    self._work.capture_end()
+                except RuntimeError:
+                    _recover_from_an_invalid_capture(self._torchs_pool)
+                    raise
+
+
+def _begin_torchs_capture(graph: torch.cuda.CUDAGraph, pool: Any) -> None:
+    for generator in torch.ops._ascendc.live_cuda_generators(_runtime.current_device()):
+        graph.register_generator_state(generator)
+    graph.capture_begin(pool, "relaxed")
+
+
+def _recover_from_an_invalid_capture(pool: Any) -> None:
+    """Torch leaves its allocator and its generators capturing. Only a capture that ends well releases the latter."""
+    with contextlib.suppress(RuntimeError):
+        torch._C._cuda_endAllocateToPool(_runtime.current_device(), pool)
+    _begin_torchs_capture(empty := torch.cuda.CUDAGraph(), None)
+    empty.capture_end()
 
 
 class _Pools:
