@@ -40,3 +40,14 @@ def test_op_extension_imports_with_no_install_and_registers_nothing(tmp_path):
         assert not hasattr(torch.ops.ascendc_ops, "ascendc_add")
     """
     run_python(code, launcher=[*ASCENDC, "run"], cwd=tmp_path)
+
+
+def test_the_reduction_sample_takes_a_gpus_advice_of_thousands_of_blocks():
+    code = f"""
+        import torch
+        from ascendc.testing import find_ops, override_platform
+        (op,) = find_ops({str(REPOSITORY / "samples" / "reduction")!r})
+        with override_platform(blocks=8448, tile_bytes=4096):
+            assert op(torch.full((1 << 22,), 2.0, device="npu")).item() == 1 << 24
+    """
+    run_python(code)

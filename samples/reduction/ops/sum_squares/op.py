@@ -16,9 +16,11 @@ def sum_squares(x: torch.Tensor) -> torch.Tensor:
 @sum_squares.launch
 def _(total, x):
     platform = ascendc.platform()
-    tiling = kernels.struct("Tiling")(length=x.numel(), tile=platform.tile_bytes // 4, blocks=platform.blocks)
-    workspace = ascendc.workspace(32 * platform.blocks)
-    kernels.sum_squares_partial.of(x.dtype)[platform.blocks](x, workspace, tiling)
+    # The final kernel holds a 32-byte slot per block in UB, and a GPU's advice is thousands of blocks.
+    blocks = min(platform.blocks, platform.ub_bytes // 2 // 32)
+    tiling = kernels.struct("Tiling")(length=x.numel(), tile=platform.tile_bytes // 4, blocks=blocks)
+    workspace = ascendc.workspace(32 * blocks)
+    kernels.sum_squares_partial.of(x.dtype)[blocks](x, workspace, tiling)
     kernels.sum_squares_final[1](workspace, total, tiling)
 
 
