@@ -8,6 +8,7 @@
 #include "ascendc/runtime.h"
 #include "python_callbacks.h"
 #include "python_cuda.h"
+#include "python_function.h"
 #include "python_host.h"
 
 namespace py = pybind11;
@@ -185,6 +186,23 @@ void launch_host_callback(uintptr_t stream, const std::string& name, uintptr_t n
   check(ascendc_launch_host_callback(stream_at(stream), &task));
 }
 
+using UsedTensor = std::tuple<std::string, uintptr_t, uint64_t, bool, bool>;  // Name, address, extent, read, written.
+
+void launch_function(int device, const char* name, uintptr_t entry, const py::list& arguments,
+                     const std::vector<UsedTensor>& tensors, const char* scalars) {
+  using ascendc::python::FunctionCall;
+  std::vector<AscendcOperand> operands;
+  for (const auto& [label, address, bytes, is_read, is_written] : tensors) {
+    const int use = (is_read ? ASCENDC_USE_READ : 0) | (is_written ? ASCENDC_USE_WRITE : 0);
+    operands.push_back({label.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_BORROWED, use});
+  }
+  AscendcStream* stream = current_stream(device);
+  auto* call = new FunctionCall(entry, arguments);
+  const AscendcTask task{name,   &FunctionCall::run, &FunctionCall::destroy, call, operands.data(), operands.size(),
+                         scalars};
+  check_without_gil([&] { return ascendc_launch_task(stream, &task); });
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_runtime, module) {
@@ -226,6 +244,7 @@ PYBIND11_MODULE(_runtime, module) {
 
   module.def("set_callback_runner", [](py::function run) { ascendc::python::callback_runner = run.release().ptr(); });
   module.def("launch_host_callback", &launch_host_callback);
+  module.def("launch_function", &launch_function);
 
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
   module.def("chip", [] { return *ascendc_chip(); });

@@ -6,14 +6,15 @@ Importing this package changes nothing. Declaring an op or loading a kernel brin
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ascendc._errors import BuildError, CheckWarning, GraphError, KernelError
+from ascendc._errors import AccuracyWarning, BuildError, CheckWarning, GraphError, KernelError
 
 if TYPE_CHECKING:
-    from ascendc import backends, compat, npu, testing
+    from ascendc import backends, compat, config, npu, testing
     from ascendc.backends import cache_compile
     from ascendc.library import check, load, op, platform, workspace
 
 __all__ = [
+    "AccuracyWarning",
     "BuildError",
     "CheckWarning",
     "GraphError",
@@ -22,6 +23,7 @@ __all__ = [
     "cache_compile",
     "check",
     "compat",
+    "config",
     "load",
     "npu",
     "op",
@@ -33,7 +35,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # On demand, because the build imports this package with no torch at hand.
-    if name in ("backends", "compat", "npu", "testing"):
+    if name in ("backends", "compat", "config", "npu", "testing"):
         return importlib.import_module(f"ascendc.{name}")
     if name in __all__:
         home = "ascendc.backends" if name == "cache_compile" else "ascendc.library"

@@ -24,7 +24,11 @@ class CheckWarning(UserWarning):
     """The checker saw something that may go wrong on the chip."""
 
 
-for _error in (BuildError, KernelError, GraphError, CheckWarning):
+class AccuracyWarning(UserWarning):
+    """A generated kernel, a declared op or a fusion gave other values than plain PyTorch."""
+
+
+for _error in (BuildError, KernelError, GraphError, CheckWarning, AccuracyWarning):
     _error.__module__ = "ascendc"
 
 

@@ -25,6 +25,10 @@ def uses_the_npu(module: GraphModule) -> bool:
     return any(_is_on_npu(node) for node in module.graph.nodes if node.users and node.op != "output")
 
 
+def mentions_the_npu(module: GraphModule) -> bool:
+    return any(map(_is_on_npu, module.graph.nodes))
+
+
 def is_random(module: GraphModule) -> bool:
     """Attention is tagged as random, but is so only with dropout."""
 

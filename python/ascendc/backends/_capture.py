@@ -8,7 +8,7 @@ import torch
 from ascendc import _runtime, npu
 from ascendc._tensors import extent_in_bytes, is_on_npu
 from ascendc.backends._options import Options
-from ascendc.backends._program import Program
+from ascendc.backends._program import Signature
 from ascendc.npu.streams import _capture_stream
 
 
@@ -16,24 +16,24 @@ class Capture:
     def __init__(
         self,
         forward: Callable[..., Any],
-        program: Program,
+        signature: Signature,
         options: Options,
         inputs: Sequence[Any],
         pool: tuple[int, int] | None,
     ) -> None:
         on_npu = [index for index, value in enumerate(inputs) if is_on_npu(value)]
-        left_alone = {*program.static_inputs, *program.mutated_inputs, *program.unused_inputs}
+        left_alone = {*signature.static_inputs, *signature.mutated_inputs, *signature.unused_inputs}
         # Autograd keeps a training graph's inputs and results, so those are never reused.
         self._buffers = {
-            index: buffer_like(inputs[index], inputs[index].storage_offset() if program.reads_storage_offsets else 0)
-            if options.clone_input or not program.is_inference
+            index: buffer_like(inputs[index], inputs[index].storage_offset() if signature.reads_storage_offsets else 0)
+            if options.clone_input or not signature.is_inference
             else inputs[index].detach()
             for index in on_npu
             if index not in left_alone
         }
-        self._borrows_buffers = program.is_inference and not options.clone_input
-        self._copies_results = options.clone_output is not False or not program.is_inference
-        self._outdates_results = options.clone_output is None and program.is_inference
+        self._borrows_buffers = signature.is_inference and not options.clone_input
+        self._copies_results = options.clone_output is not False or not signature.is_inference
+        self._outdates_results = options.clone_output is None and signature.is_inference
         self._last_results: list[tuple[int, int]] = []  # Addresses and generations, for the checker.
 
         self.graph = npu.NPUGraph()

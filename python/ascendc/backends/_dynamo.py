@@ -50,21 +50,6 @@ def never_compile_alone(*functions: Callable[..., Any]) -> None:
         set_code_exec_strategy(function.__code__, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))
 
 
-def refuse_inductor() -> None:
-    """Left alone, Inductor fails on npu tensors with a bare KeyError."""
-    from torch._inductor.codegen.common import register_backend_for_device, register_device_op_overrides
-    from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
-    from torch._inductor.codegen.wrapper import PythonWrapperCodegen
-
-    class Unsupported(PythonWrapperCodegen):
-        @staticmethod
-        def create(*args: Any, **kwargs: Any) -> Any:
-            raise NotImplementedError('Inductor does not support the npu. Pass backend="npugraph_ex" to torch.compile.')
-
-    register_device_op_overrides("npu", CpuDeviceOpOverrides())
-    register_backend_for_device("npu", Unsupported.create, Unsupported)
-
-
 def live_counters() -> collections.Counter[str]:
     return torch._dynamo.utils.counters["npugraph_ex"]
 

@@ -18,7 +18,21 @@ _file_numbers = itertools.count()
 
 
 @dataclasses.dataclass(frozen=True)
-class Program:
+class Signature:
+    """What it takes to capture a graph and replay it for other inputs."""
+
+    input_names: list[str]
+    unused_inputs: list[int]
+    static_inputs: list[int]
+    mutated_inputs: list[int]
+    fixed_shape_inputs: list[int]
+    reads_storage_offsets: bool
+    obstacle_to_capture: str | None
+    is_inference: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Program(Signature):
     """The cache stores these fields by name, as plain data."""
 
     # Defines `forward(self, ...)`, which does the device's work, and `kernel(*args)`, which stands for the whole graph.
@@ -26,16 +40,8 @@ class Program:
     py_code: str
     names: dict[str, Any]  # The source's globals.
     constants: dict[str, Any]  # The attributes of `self`.
-    input_names: list[str]
-    unused_inputs: list[int]
-    static_inputs: list[int]
-    mutated_inputs: list[int]
-    fixed_shape_inputs: list[int]
-    reads_storage_offsets: bool
     rebuilds_all_views: bool  # Of inputs, among the outputs.
     uses_the_npu: bool
-    obstacle_to_capture: str | None
-    is_inference: bool
     fused: dict[str, int]
 
     def define(self, make_runner: Callable[[Callable[..., Any]], _dynamo.Boxed]) -> Callable[..., Any]:
@@ -55,14 +61,24 @@ def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
     wrapper = _Wrapper(module, role.outputs_aliasing_inputs)
     graph.find_nodes(op="output")[0].args = (tuple(wrapper.computed),)
     graph.eliminate_dead_code()
-    inputs = graph.find_nodes(op="placeholder")
-    values = [node.meta.get("val") for node in inputs]
     code = graph.python_code(root_module="self")
     used = {node.target.partition(".")[0] for node in graph.nodes if node.op in ("get_attr", "call_module")}
     return Program(
+        **vars(signature_of(module, role)),
         py_code=f"{code.src.strip()}\n\n\n{wrapper.source}",
         names=dict(code.globals),
         constants={name: getattr(module, name) for name in used},
+        rebuilds_all_views=wrapper.rebuilds_all_views,
+        uses_the_npu=_analysis.uses_the_npu(module),
+        fused=dict(fused),
+    )
+
+
+def signature_of(module: GraphModule, role: Role) -> Signature:
+    graph = module.graph
+    inputs = graph.find_nodes(op="placeholder")
+    values = [node.meta.get("val") for node in inputs]
+    return Signature(
         input_names=[role.input_names.get(index, node.name) for index, node in enumerate(inputs)],
         unused_inputs=[index for index, node in enumerate(inputs) if not node.users],
         static_inputs=sorted(role.static_inputs),
@@ -71,11 +87,8 @@ def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
             index for index, it in enumerate(values) if isinstance(it, torch.Tensor) and _symbolic.is_concrete(it)
         ],
         reads_storage_offsets=any(map(_aliasing.counts_from_the_storage, graph.nodes)),
-        rebuilds_all_views=wrapper.rebuilds_all_views,
-        uses_the_npu=_analysis.uses_the_npu(module),
         obstacle_to_capture=_analysis.obstacle_to_capture(module),
         is_inference=role.stage == "inference",
-        fused=dict(fused),
     )
 
 

@@ -1,5 +1,6 @@
 """Gives the backends their names. Importing this does so, which happens once Dynamo and the device are both loaded."""
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -42,4 +43,4 @@ _dynamo.never_compile_alone(
     streams.stream.__enter__,
     streams.stream.__exit__,
 )
-when_imported("torch._inductor.compile_fx", _dynamo.refuse_inductor)
+when_imported("torch._inductor.compile_fx", lambda: importlib.import_module("ascendc.backends._inductor.registration"))

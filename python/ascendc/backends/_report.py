@@ -22,6 +22,6 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=2)
 
 
-def warn_uncaptured(what: str, reason: str) -> None:
+def warn_uncaptured(what: str, reason: str, title: str = "npugraph_ex") -> None:
     count("uncaptured")
-    warn(f"npugraph_ex runs {what} without capturing it, because {reason}.")
+    warn(f"{title} runs {what} without capturing it, because {reason}.")

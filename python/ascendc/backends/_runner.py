@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc import npu
+from ascendc import config, npu
 from ascendc._tensors import is_on_npu
 from ascendc.backends import _report
 from ascendc.backends._capture import Capture
 from ascendc.backends._options import Options
-from ascendc.backends._program import Program
+from ascendc.backends._program import Signature
 
 
 class _Key(NamedTuple):
@@ -26,9 +26,15 @@ class GraphRunner:
     """Parameters, buffers and mutated inputs are used where they are. All other tensors are copied in."""
 
     def __init__(
-        self, forward: Callable[..., Any], program: Program, options: Options, on_capture: Callable[[Any], object]
+        self,
+        forward: Callable[..., Any],
+        signature: Signature,
+        options: Options,
+        on_capture: Callable[[Any], object] = lambda graph: None,
+        title: str = "npugraph_ex",
     ) -> None:
-        self._forward, self._program, self._options, self._on_capture = forward, program, options, on_capture
+        self._title = title
+        self._forward, self._signature, self._options, self._on_capture = forward, signature, options, on_capture
         self._captures: dict[_Key, tuple[Capture, list[int]]] = {}
         self._last_key: _Key | None = None
         self._shaped: list[int] = []
@@ -39,12 +45,12 @@ class GraphRunner:
         )
         self._lock = threading.Lock()
         self._is_graphed, self._causes_reported = True, set[str]()
-        if program.obstacle_to_capture:
-            self._give_up(program.obstacle_to_capture)
+        if signature.obstacle_to_capture:
+            self._give_up(signature.obstacle_to_capture)
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
-        # Inside someone else's capture, the ops simply become part of that.
-        if self._is_graphed and not npu.is_current_stream_capturing():
+        # Inside someone else's capture, the ops simply become part of that. And a replay shows nobody its values.
+        if self._is_graphed and not config.check_accuracy and not npu.is_current_stream_capturing():
             with self._lock:
                 if self._is_graphed and (capture := self._capture_for(inputs)):
                     return capture.run(inputs)
@@ -57,7 +63,7 @@ class GraphRunner:
             tuple([self._describe(inputs[index]) for index in self._shaped]),
             tuple([inputs[index].data_ptr() for index in self._parameters]),
         )
-        places = [inputs[index].data_ptr() for index in self._program.mutated_inputs]
+        places = [inputs[index].data_ptr() for index in self._signature.mutated_inputs]
         known = self._captures.get(key)
         if known is not None and known[1] == places and not self._options.force_recapture:
             self._last_key = key
@@ -69,7 +75,7 @@ class GraphRunner:
             )
             return None
         try:
-            fresh = Capture(self._forward, self._program, self._options, inputs, self._pool)
+            fresh = Capture(self._forward, self._signature, self._options, inputs, self._pool)
         except RuntimeError as error:
             if "error code 1070" not in str(error):  # The runtime's refusals. Nothing has run yet.
                 raise
@@ -82,11 +88,15 @@ class GraphRunner:
 
     def _sort_inputs(self, inputs: Sequence[Any]) -> None:
         """A model has hundreds of parameters, so each is asked for no more than its address."""
-        program = self._program
-        static = {index for index in program.static_inputs if is_on_npu(inputs[index])}
-        ignored = {*program.unused_inputs, *static.intersection(program.fixed_shape_inputs)}
+        signature = self._signature
+        static = {index for index in signature.static_inputs if is_on_npu(inputs[index])}
+        ignored = {*signature.unused_inputs, *static.intersection(signature.fixed_shape_inputs)}
         self._shaped = [index for index in range(len(inputs)) if index not in ignored]
-        trusted = {*program.unused_inputs, *program.mutated_inputs, *(static if self._options.frozen_parameter else ())}
+        trusted = {
+            *signature.unused_inputs,
+            *signature.mutated_inputs,
+            *(static if self._options.frozen_parameter else ()),
+        }
         self._parameters = sorted(static - trusted)
 
     def _describe(self, value: Any) -> Hashable:
@@ -94,7 +104,7 @@ class GraphRunner:
             return repr(value) if isinstance(value, float) else value  # As text, 0.0 is not -0.0 and NaN is NaN.
         if value.device.type != "npu":
             return repr(value.item())
-        offset = value.storage_offset() if self._program.reads_storage_offsets else 0
+        offset = value.storage_offset() if self._signature.reads_storage_offsets else 0
         return value.shape, value.stride(), offset, value.dtype
 
     def _account_for(self, key: _Key, places: list[int], old_places: list[int] | None) -> None:
@@ -105,7 +115,7 @@ class GraphRunner:
         if old_places == places:
             cause, reason, level = "force_recapture", "force_recapture is set", logging.INFO
         elif old_places is not None:
-            name, _, _ = self._first_change(self._program.mutated_inputs, old_places, places)
+            name, _, _ = self._first_change(self._signature.mutated_inputs, old_places, places)
             cause, reason = "moved_input", f"the mutated input {name} is at a new address. Reuse one tensor for it"
         elif key.shapes != self._last_key.shapes:
             name, old, new = self._first_change(self._shaped, self._last_key.shapes, key.shapes)
@@ -117,18 +127,21 @@ class GraphRunner:
             level = logging.INFO  # As for each layer of a model whose layers share one compiled function.
         _report.count(f"recapture_due_to_{cause}")
         _report.log.log(
-            logging.INFO if cause in self._causes_reported else level, "npugraph_ex captures again, because %s.", reason
+            logging.INFO if cause in self._causes_reported else level,
+            "%s captures again, because %s.",
+            self._title,
+            reason,
         )
         self._causes_reported.add(cause)
 
     def _first_change(self, indices: Sequence[int], old: Sequence[Any], new: Sequence[Any]) -> tuple[str, Any, Any]:
         index, was, now = next(it for it in zip(indices, old, new, strict=True) if it[1] != it[2])
-        return self._program.input_names[index], was, now
+        return self._signature.input_names[index], was, now
 
     def _give_up(self, reason: str) -> None:
         self._is_graphed = False
         self._captures.clear()
-        _report.warn_uncaptured("this graph", reason)
+        _report.warn_uncaptured("this graph", reason, self._title)
 
 
 def _in_words(description: Any) -> str:

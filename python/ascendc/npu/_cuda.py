@@ -58,7 +58,7 @@ class Graph:
         self._work, self._capturing_on = torch.cuda.CUDAGraph(), torch.accelerator.current_stream()
         try:
             self._torchs_pool = _pools.torchs(pool if any(pool) else (capture_id, 0), self)
-            with _on_the_npus_stream():
+            with on_the_npus_stream():
                 _begin_torchs_capture(self._work, self._torchs_pool)
         except BaseException:
             self._capturing_on = None
@@ -98,7 +98,7 @@ class Graph:
     def _end_torchs_capture(self) -> None:
         stream, self._capturing_on = self._capturing_on, None
         if stream is not None and self._work is not None:
-            with stream, _on_the_npus_stream(), warnings.catch_warnings():
+            with stream, on_the_npus_stream(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The CUDA Graph is empty")
                 try:
                     self._work.capture_end()
@@ -144,7 +144,7 @@ def _handle_of(stream: torch.Stream) -> int:
 
 
 @contextlib.contextmanager
-def _on_the_npus_stream() -> Iterator[None]:
+def on_the_npus_stream() -> Iterator[None]:
     device = _runtime.current_device()
     with torch.cuda.device(device), torch.cuda.stream(torch.cuda.ExternalStream(_runtime.cuda_stream(device), device)):
         yield

@@ -1,0 +1,1 @@
+"""The accuracy check that generated kernels, declared ops and fusions share."""

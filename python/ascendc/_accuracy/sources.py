@@ -1,0 +1,44 @@
+"""The user's lines behind a graph's nodes, and graphs as text."""
+
+import linecache
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+
+_FRAME = re.compile(r'File "(.+)", line (\d+)')
+_TORCH = str(Path(torch.__file__).parent) + "/"
+
+
+def cite(file: str, line: int) -> str:
+    return f"{file}:{line}: {linecache.getline(file, line).strip()}".removesuffix(": ")
+
+
+def lines_behind(nodes: Iterable[Node]) -> list[str]:
+    """For each node the innermost line that is not torch's, if there is one."""
+    places = {}
+    for trace in dict.fromkeys(node.meta.get("stack_trace") or "" for node in nodes):
+        if frames := _FRAME.findall(trace):
+            places[([it for it in frames if not it[0].startswith(_TORCH)] or frames)[-1]] = None
+    return [cite(file, int(line)) for file, line in places]
+
+
+def text_of(graph: Graph, name: str = "forward") -> str:
+    source = graph.python_code(root_module="self").src.strip()
+    return (
+        source.replace("def forward(", f"def {name}(", 1).replace("math_", "math.").replace("_operator.", "operator.")
+    )
+
+
+def define(text: str) -> Callable[..., Any]:
+    """The function that `text_of` wrote, without its `self`. A saved script imports the same names."""
+    scope: dict[str, Any] = {}
+    names = {"torch": torch, "device": torch.device, "math": math, "operator": operator, "inf": math.inf}
+    exec(text, {**names, "nan": math.nan}, scope)
+    (function,) = scope.values()
+    return function

@@ -1,0 +1,188 @@
+"""The loop that Inductor has for a buffer, as ATen ops on whole tensors with one dimension for each loop variable."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch._inductor import ir
+from torch._inductor.virtualized import OpsValue, V
+from torch.fx import Node
+from torch.utils._sympy import functions
+
+from ascendc.backends._inductor.buffers import Layout, simplified
+from ascendc.backends._inductor.builder import Builder, Underivable, Value
+from ascendc.backends._inductor.loop_ops import Elementwise
+
+aten = torch.ops.aten
+
+
+def translate(buffer: Any, layout: Layout, builder: Builder, read: Callable[[str], Value]) -> Value:
+    """The result has that layout. `read` gives what a buffer holds when this one is computed."""
+    if not isinstance(buffer, ir.ComputedBuffer):
+        raise Underivable(f"{buffer.get_name()} comes from a template")
+    loop = _Loop(builder, read, buffer, layout)
+    with V.set_ops_handler(loop):  # type: ignore[arg-type]
+        buffer.get_store_function()(*([loop.outer, loop.inner] if buffer.get_reduction_type() else [loop.outer]))
+    return loop.result
+
+
+class _Loop(Elementwise):
+    """Inductor calls these methods in place of generating code. Results broadcast to the loop's ranges."""
+
+    result: Value
+
+    def __init__(self, builder: Builder, read: Callable[[str], Value], buffer: Any, layout: Layout) -> None:
+        super().__init__(builder)
+        self._read, self._buffer, self._layout = read, buffer, layout
+        outer, inner = buffer.get_pointwise_size(), buffer.get_reduction_size()
+        self._ranges = [simplified(it) for it in (*outer, *inner)]
+        self._variables = [sympy.Symbol(f"loop{at}", integer=True, nonnegative=True) for at in range(len(self._ranges))]
+        self.outer, self.inner = self._variables[: len(outer)], self._variables[len(outer) :]
+        self._looked_up: dict[sympy.Symbol, Node] = {}
+        self._masks: list[Node] = []
+
+    def load(self, name: str, index: Any) -> Node:
+        value, dtype = self._read(name), V.graph.get_dtype(name)
+        seen = None if self._masks else self._as_layout(index)
+        if seen is not None and _packed(seen) == _packed(value.layout):
+            loaded = self._reshaped(value.node, value.layout.size, seen.size)
+        elif seen is not None:
+            memory = self._builder.flat(value, dtype)
+            memory = self._emit(aten.slice.Tensor, memory, 0, seen.offset) if seen.offset != 0 else memory
+            loaded = self._emit(aten.as_strided.default, memory, seen.size, seen.stride)
+        else:  # Where a mask is false, the index may be anything.
+            places = self._emit(aten.clamp.default, self._evaluate(index), 0, value.layout.extent() - 1)
+            loaded = self._emit(aten.take.default, self._builder.flat(value, dtype), places)
+        return self._widened(loaded, dtype)
+
+    def store(self, name: str, index: Any, value: Node, mode: str | None = None) -> None:
+        self._store(index, value, self._ranges, mode)
+
+    def store_reduction(self, name: str, index: Any, value: Node) -> None:
+        self._store(index, value, [*self._ranges[: len(self.outer)], *[sympy.S.One] * len(self.inner)], None)
+
+    def index_expr(self, expression: Any, dtype: torch.dtype) -> Node:
+        return self.to_dtype(self._evaluate(expression), dtype)
+
+    value_expr = index_expr
+
+    def indirect_indexing(self, value: Node, size: Any, check: bool = True, wrap_neg: bool = True) -> sympy.Symbol:
+        symbol = sympy.Symbol(f"looked_up{len(self._looked_up)}", integer=True, nonnegative=True)
+        self._looked_up[symbol] = self._emit(aten.remainder.Scalar, self.to_dtype(value, torch.int64), size)
+        return symbol
+
+    def masked(self, mask: Node, body: Callable[[], Any], other: Any) -> Node:
+        self._masks.append(mask)
+        value = body()
+        self._masks.pop()
+        value = value.value if isinstance(value, OpsValue) else value
+        return self._emit(aten.where.ScalarOther, mask, value, other)
+
+    def rand(self, *args: Any) -> Node:
+        return self._emit(aten.rand.default, self._ranges, device=self._builder.device)
+
+    def randn(self, *args: Any) -> Node:
+        return self._emit(aten.randn.default, self._ranges, device=self._builder.device)
+
+    def load_seed(self, name: str, offset: Any) -> Node:
+        return self.load(name, offset)
+
+    def reduction(self, dtype: torch.dtype, src_dtype: torch.dtype, kind: str, value: Any) -> Any:
+        dims = list(range(len(self.outer), len(self._ranges)))
+        over = functools.partial(self._reduce, dims)
+        if kind == "welford_combine":
+            means, squares, weights = value
+            weight = over(aten.sum.dim_IntList, weights)
+            mean = self.truediv(over(aten.sum.dim_IntList, self.mul(means, weights)), weight)
+            spread = self.mul(weights, self.square(self.sub(means, mean)))
+            return mean, over(aten.sum.dim_IntList, self.add(squares, spread)), weight
+        if kind == "welford_reduce":
+            mean, count = over(aten.mean.dim, value), sympy.prod(self._ranges[len(self.outer) :])
+            return mean, over(aten.sum.dim_IntList, self.square(self.sub(value, mean))), self.index_expr(count, dtype)
+        if kind == "online_softmax_reduce":
+            top = over(aten.amax.default, value)
+            return top, over(aten.sum.dim_IntList, self.exp(self.sub(value, top)))
+        plain = {"sum": aten.sum.dim_IntList, "max": aten.amax.default, "min": aten.amin.default, "any": aten.any.dims}
+        if kind in plain:
+            return over(plain[kind], value)
+        in_one_row = {"prod": aten.prod.dim_int, "argmax": aten.argmax.default, "argmin": aten.argmin.default}
+        if kind not in in_one_row or not isinstance(value, Node):
+            raise Underivable(f"Inductor's {kind} has no ATen form here")
+        outer = self._ranges[: len(self.outer)]
+        rows = self._emit(aten.reshape.default, self._emit(aten.expand.default, value, self._ranges), [*outer, -1])
+        return self._emit(aten.reshape.default, self._emit(in_one_row[kind], rows, -1), [*outer, *[1] * len(dims)])
+
+    def _reduce(self, dims: list[int], op: Any, value: Node) -> Node:
+        return self._emit(op, self._emit(aten.expand.default, value, self._ranges), dims, True)
+
+    def _store(self, index: Any, value: Node, ranges: Sequence[Any], mode: str | None) -> None:
+        buffer, is_mutation = self._buffer, isinstance(self._buffer.layout, ir.MutationLayoutSHOULDREMOVE)
+        target = buffer.layout.get_buffer() if is_mutation else buffer
+        dtype, layout = target.get_dtype(), self._layout
+        value = self._emit(
+            aten.expand.default, self._emit(torch.ops.prims.convert_element_type.default, value, dtype), ranges
+        )
+        seen = None if mode else self._as_layout(index)
+        if seen is not None and _packed(seen) == _packed(layout):
+            self.result = Value(self._reshaped(value, ranges, layout.size), layout)
+            return
+        if mode not in (None, "atomic_add"):
+            raise Underivable(f"Inductor's {mode} has no ATen form here")
+        if is_mutation:
+            memory = self._builder.flat(self._read(target.get_name()), dtype)
+        else:
+            memory = self._emit(aten.zeros.default, [layout.extent()], dtype=dtype, device=self._builder.device)
+        places = self._emit(aten.expand.default, self._evaluate(index), ranges)
+        memory = self._emit(aten.index_put.default, memory, [places], value, mode is not None)
+        self.result = Value(self._emit(aten.as_strided.default, memory, *layout), layout)
+
+    def _reshaped(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> Node:
+        return node if list(old) == list(new) else self._emit(aten.reshape.default, node, list(new))
+
+    def _as_layout(self, index: Any) -> Layout | None:
+        """If the index goes forward in even steps. A dimension that it does not depend on gets size 1."""
+        index = sympy.expand(simplified(index).replace(functions.Identity, lambda it: it))
+        steps = [index.coeff(it) for it in self._variables]
+        offset = sympy.expand(index - sum(it * step for it, step in zip(self._variables, steps, strict=True)))
+        varying = {*self._variables, *self._looked_up}
+        if any(it.free_symbols & varying or it.could_extract_minus_sign() for it in (*steps, offset)):
+            return None
+        sizes = (sympy.S.One if step == 0 else size for size, step in zip(self._ranges, steps, strict=True))
+        return Layout(tuple(sizes), tuple(steps), offset)
+
+    def _evaluate(self, index: Any) -> Node:
+        index, device = sympy.sympify(index), self._builder.device
+        if not index.free_symbols & {*self._variables, *self._looked_up}:
+            return self.constant(index, torch.float64 if index.is_integer is False else torch.int64)
+        if index in self._looked_up:
+            return self._looked_up[index]
+        if index in self._variables:
+            at = self._variables.index(index)
+            shape = [-1 if it == index else 1 for it in self._variables]
+            return self._emit(
+                aten.reshape.default, self._emit(aten.arange.default, self._ranges[at], device=device), shape
+            )
+        parts = [self._evaluate(it) for it in index.args]
+        if isinstance(index, functions.ModularIndexing):
+            return self.remainder(self.floordiv(*parts[:2]), parts[2])
+        if (name := _INDEX_OPS.get(type(index).__name__)) is None:
+            raise Underivable(f"the index {index} has no ATen form here")
+        return functools.reduce(getattr(self, name), parts)
+
+
+_INDEX_OPS = {
+    "Add": "add", "Mul": "mul", "Pow": "pow", "FloorDiv": "floordiv", "CleanDiv": "floordiv", "Mod": "remainder",
+    "PythonMod": "remainder", "Min": "minimum", "Max": "maximum", "Identity": "add",
+}  # fmt: skip
+
+
+def _packed(layout: Layout) -> tuple[list[tuple[Any, Any]], Any]:
+    """Equal for two layouts that list the same addresses in the same order."""
+    dims: list[tuple[Any, Any]] = []
+    for size, stride in zip(layout.size, layout.stride, strict=True):
+        if size != 1:
+            outer = dims.pop()[0] if dims and sympy.expand(dims[-1][1] - size * stride) == 0 else 1
+            dims.append((sympy.expand(outer * size), sympy.expand(stride)))
+    return dims, layout.offset

@@ -1,0 +1,49 @@
+"""Makes Inductor hand npu graphs to us. Importing this does so, which happens once Inductor itself is loaded."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._inductor import compile_fx
+from torch._inductor.codecache import BypassFxGraphCache
+from torch._inductor.codegen.common import custom_backend_passes, register_device_op_overrides
+from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
+from torch._inductor.custom_graph_pass import CustomGraphModulePass, get_hash_for_files
+from torch._inductor.graph import GraphLowering
+from torch.fx import GraphModule
+
+from ascendc import _engine, config
+from ascendc.backends import _analysis
+
+
+class _LoweringByDevice(GraphLowering):
+    def __new__(cls, gm: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        if not _analysis.mentions_the_npu(gm):
+            return GraphLowering(gm, *args, **kwargs)
+        from ascendc.backends._inductor.lowering import NpuLowering
+
+        return NpuLowering(gm, *args, **kwargs)
+
+
+class _CacheKey(CustomGraphModulePass):
+    """A pass is how a device adds to the key of Inductor's caches."""
+
+    def __call__(self, gm: torch.fx.GraphModule) -> None:
+        """Changes nothing."""
+
+    def uuid(self) -> Any:
+        config._read_environment()
+        if config.dump_fx_graph or config.check_accuracy:
+            raise BypassFxGraphCache("a cached graph writes no dump, and may cite other source lines")
+        return _engine.name(), _digest_of_this_package()
+
+
+@functools.cache
+def _digest_of_this_package() -> bytes:
+    return get_hash_for_files(tuple(sorted(map(str, Path(__file__).parent.glob("*.py")))))
+
+
+compile_fx.GraphLowering = _LoweringByDevice  # type: ignore[misc]
+custom_backend_passes["npu"] = _CacheKey()
+register_device_op_overrides("npu", CpuDeviceOpOverrides())

@@ -1,0 +1,61 @@
+"""mode="reduce-overhead": generated code under the runner that npugraph_ex has."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from ascendc import _engine, config
+from ascendc.backends._dynamo import Boxed
+from ascendc.backends._options import Options
+from ascendc.backends._program import Signature
+from ascendc.backends._runner import GraphRunner
+
+
+class _ViewOfInput(NamedTuple):
+    """It must alias the caller's tensor, and not a capture's copy of it."""
+
+    input: int
+    dtype: torch.dtype
+    size: torch.Size
+    stride: tuple[int, ...]
+    bytes_in: int
+
+
+def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
+    def forward(*inputs: Any) -> list[Any]:
+        owners = {id(it.untyped_storage()): at for at, it in enumerate(inputs) if isinstance(it, torch.Tensor)}
+        return [_described(output, inputs, owners) for output in call(list(inputs))]
+
+    options = Options(clone_output=True)
+    runner = GraphRunner(forward, Signature(**fields), options, title='mode="reduce-overhead"')
+    needs_tuning = _engine.name() == "cuda"  # Triton kernels are tuned at their first launch, outside a capture.
+
+    def run(inputs: list[Any]) -> Any:
+        nonlocal needs_tuning
+        if needs_tuning or config.dump_fx_graph or config.force_fallback_kernel_id:
+            needs_tuning = False
+            return call(inputs)
+        outputs = [_rebuilt(it, inputs) if isinstance(it, _ViewOfInput) else it for it in runner(inputs)]
+        inputs.clear()
+        return outputs
+
+    return run
+
+
+def _described(output: Any, inputs: Sequence[Any], owners: dict[int, int]) -> Any:
+    if not isinstance(output, torch.Tensor) or (at := owners.get(id(output.untyped_storage()))) is None:
+        return output
+    return _ViewOfInput(at, output.dtype, output.shape, output.stride(), _start(output) - _start(inputs[at]))
+
+
+def _rebuilt(view: _ViewOfInput, inputs: Sequence[Any]) -> torch.Tensor:
+    base = inputs[view.input]
+    if (base.dtype, base.shape, base.stride(), 0) == view[1:]:
+        return base
+    offset = (_start(base) + view.bytes_in) // view.dtype.itemsize
+    return base.new_empty(0, dtype=view.dtype).set_(base.untyped_storage(), offset, view.size, view.stride)
+
+
+def _start(tensor: torch.Tensor) -> int:
+    return int(tensor.storage_offset()) * tensor.element_size()

@@ -1,0 +1,92 @@
+"""Inductor's wrapper code, made to allocate on the npu and to call each kernel through a launcher."""
+
+import dataclasses
+from typing import Any
+
+import torch
+from torch._inductor.codegen import wrapper
+from torch._inductor.compile_fx import get_input_idxs_to_check
+from torch._inductor.utils import IndentedBuffer
+from torch._inductor.virtualized import V
+
+from ascendc import config
+from ascendc.backends._inductor import buffers, derivation
+from ascendc.backends._inductor.relabelling import backing_type, stands_for_npu, to_npu
+from ascendc.backends._inductor.site import Site
+from ascendc.backends._program import Signature
+
+
+class _OnTheNpu(wrapper.PythonWrapperCodegen):
+    root: "Wrapper"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._history: buffers.History | None = None
+
+    def make_allocation(self, name: str, device: torch.device, *args: Any, **kwargs: Any) -> str:
+        if not stands_for_npu(device):
+            return super().make_allocation(name, device, *args, **kwargs)
+        self.root.devices.add(device.index)
+        line = super().make_allocation(name, to_npu(device), *args, **kwargs)
+        return line.replace("device='npu'", f"device=npu_{device.index}")
+
+    def val_to_arg_str(self, s: Any, type_: Any = None) -> str:
+        return super().val_to_arg_str(to_npu(s) if isinstance(s, torch.device) else s, type_)
+
+    def define_kernel(self, kernel_name: str, *args: Any, **kwargs: Any) -> None:
+        super().define_kernel(kernel_name, *args, **kwargs)
+        self.root.definitions[kernel_name] = self.lines[-1]
+
+    def generate_kernel_call(self, kernel_name: str, call_args: Any, **details: Any) -> None:  # type: ignore[override]
+        device = details.get("device") or V.graph.get_current_device_or_throw()
+        if not stands_for_npu(device) or not (device.type == "cpu" or details.get("triton", True)):
+            return super().generate_kernel_call(kernel_name, call_args, **details)
+        self._history = self._history or buffers.History(V.graph)
+        call = buffers.Call(self._history, buffers.nodes_being_called(device), call_args, self.reuses)
+        site = derivation.describe(kernel_name, device.index, call)
+        return super().generate_kernel_call(self.root.add_launcher(site), [*call_args, *site.symbols], **details)
+
+
+class Wrapper(_OnTheNpu):
+    def __init__(self, signature: Signature, wants_replay: bool) -> None:
+        super().__init__()
+        self.root, self._signature, self._wants_replay = self, signature, wants_replay
+        self.devices: set[int] = set()
+        self.definitions: dict[str, Any] = {}
+        self._sites: dict[str, Site] = {}
+        self.imports.writeline("from ascendc.backends._inductor import generated as npu_support")
+        self.header.writeline("async_compile = npu_kernels = npu_support.Kernels()")
+
+    def add_launcher(self, site: Site) -> str:
+        """Inductor defines equal kernels once, but each call has a graph and source lines of its own."""
+        earlier = sum(it.kernel == site.kernel for it in self._sites.values())
+        name = f"npu_{site.kernel}" + (f"_call{earlier}" if earlier else "")
+        self._sites[name] = site
+        if config.dump_fx_graph and (definition := self.definitions.get(site.kernel)):
+            definition.metadata = "\n".join(filter(None, [definition.metadata, site.as_comment()]))
+        return name
+
+    def generate_after_suffix(self, result: IndentedBuffer) -> None:
+        super().generate_after_suffix(result)
+        result.writeline("")
+        result.writelines([f"npu_{index} = torch.device('npu', {index})" for index in sorted(self.devices)])
+        for name, site in self._sites.items():
+            result.writeline(f"{name} = npu_kernels.launcher({dataclasses.asdict(site)!r})")
+        if self._wants_replay:
+            result.writeline(f"call = npu_support.replayed(call, {dataclasses.asdict(self._signature)!r})")
+        if backing_type() == "cuda":
+            result.writeline("get_raw_stream = npu_support.cuda_stream")
+            # Triton kernels count on aligned inputs, which Inductor arranges only for the devices that it knows.
+            if doubtful := list(get_input_idxs_to_check(V.graph.example_inputs, self._signature.static_inputs)):
+                result.writeline(f"call = npu_support.aligning(call, {doubtful}, {self._signature.mutated_inputs})")
+
+    def add_benchmark_harness(self, output: IndentedBuffer) -> None:
+        harness = IndentedBuffer()
+        super().add_benchmark_harness(harness)
+        output.splice(harness.getvalue().replace(f"device='{backing_type()}:", "device='npu:"))
+
+
+class SubgraphWrapper(_OnTheNpu, wrapper.SubgraphPythonWrapperCodegen):
+    def __init__(self, name: str | None, parent: Any, partition_signatures: Any = None) -> None:
+        super().__init__(name, parent, partition_signatures)
+        self.root = parent.root

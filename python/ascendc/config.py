@@ -1,0 +1,74 @@
+"""The switches for finding a wrong result. An assignment acts on the next launch, with no recompile."""
+
+import os as _os
+import re as _re
+from typing import Literal as _Literal
+
+import torch as _torch
+
+_DEFAULT_RTOL = {_torch.float32: 1.3e-6, _torch.float16: 1e-3, _torch.bfloat16: 1.6e-2, "default": 1.3e-6}
+_DEFAULT_ATOL = 1e-5
+
+
+def _tolerances(**given: float) -> dict[object, dict[str, float]]:
+    return {dtype: {"rtol": rtol, "atol": _DEFAULT_ATOL, **given} for dtype, rtol in _DEFAULT_RTOL.items()}
+
+
+dump_fx_graph: bool = False
+"""Whether each of Inductor's kernels saves its arguments, and a script that repeats its launch."""
+
+check_accuracy: bool = False
+"""Whether generated kernels, declared ops and fusions are compared with plain PyTorch on every call."""
+
+traced_fx_graph_cache: str | _os.PathLike[str] | None = None
+"""Where both write. None is a folder of that name in Inductor's cache."""
+
+acc_comp_tol: dict[object, dict[str, float]] = _tolerances()
+"""An rtol and an atol for each dtype, and under "default" for the others."""
+
+force_fallback_kernel_id: list[int] | _Literal["all"] = []
+"""The generated kernels that run as their graphs instead, by the number that ends their names."""
+
+_seen: dict[str, str] = {}
+
+
+def _read_environment() -> None:
+    """Scripts set the variables late, so this runs at each compile. Only one that has changed outranks an assignment."""
+    global dump_fx_graph, check_accuracy, traced_fx_graph_cache, acc_comp_tol
+    if (dump := _changed("DUMP_FX_GRAPH")) is not None:
+        dump_fx_graph = _is_on(dump)
+    if (check := _changed("CHECK_ACCURACY")) is not None:
+        check_accuracy = _is_on(check)
+        dump_fx_graph = check_accuracy or _is_on(_variable("DUMP_FX_GRAPH"))
+    if (root := _changed("FX_GRAPH_CACHE")) is not None:
+        traced_fx_graph_cache = root or None
+    if (text := _changed("CHECK_ACCURACY_RTOL_ATOL")) is not None:
+        acc_comp_tol = _tolerances(**_parse_tolerances(text))
+
+
+def _variable(suffix: str) -> str:
+    return _os.environ.get(f"ASCENDC_{suffix}") or _os.environ.get(f"INDUCTOR_ASCEND_{suffix}", "")
+
+
+def _changed(suffix: str) -> str | None:
+    old, _seen[suffix] = _seen.get(suffix, ""), _variable(suffix)
+    return None if _seen[suffix] == old else _seen[suffix]
+
+
+def _is_on(text: str) -> bool:
+    return text.strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def _parse_tolerances(text: str) -> dict[str, float]:
+    part = _re.compile(r"\s*([ra]tol)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", _re.IGNORECASE)
+    found = [part.fullmatch(it) for it in text.split(",") if it.strip()]
+    if not all(found):
+        del _seen["CHECK_ACCURACY_RTOL_ATOL"]  # So that it is refused again, and not ignored.
+        raise ValueError(
+            "ASCENDC_CHECK_ACCURACY_RTOL_ATOL (or INDUCTOR_ASCEND_CHECK_ACCURACY_RTOL_ATOL) must have the form "
+            f"rtol=1e-6,atol=1e-5, but it is {text!r}."
+        )
+    return {it[1].lower(): float(it[2]) for it in found if it}
+
+
+_read_environment()
