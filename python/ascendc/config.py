@@ -33,7 +33,7 @@ _seen: dict[str, str] = {}
 
 
 def _read_environment() -> None:
-    """Scripts set the variables late, so this runs at each compile. Only one that has changed outranks an assignment."""
+    """Scripts set the variables late, so this runs at each compile. Only a change outranks an assignment."""
     global dump_fx_graph, check_accuracy, traced_fx_graph_cache, acc_comp_tol
     if (dump := _changed("DUMP_FX_GRAPH")) is not None:
         dump_fx_graph = _is_on(dump)

@@ -29,14 +29,16 @@ def lines_behind(nodes: Iterable[Node]) -> list[str]:
 
 
 def text_of(graph: Graph, name: str = "forward") -> str:
-    source = graph.python_code(root_module="self").src.strip()
-    return (
-        source.replace("def forward(", f"def {name}(", 1).replace("math_", "math.").replace("_operator.", "operator.")
-    )
+    code = graph.python_code(root_module="self")
+    source = code.src.strip().replace("def forward(", f"def {name}(", 1)
+    for alias, value in code.globals.items():
+        if (module := getattr(value, "__module__", None)) in ("math", "_operator"):
+            source = re.sub(rf"\b{alias}\(", f"{module.lstrip('_')}.{value.__name__}(", source)
+    return source
 
 
 def define(text: str) -> Callable[..., Any]:
-    """The function that `text_of` wrote, without its `self`. A saved script imports the same names."""
+    """The function that `text_of` wrote. A saved script imports the same names."""
     scope: dict[str, Any] = {}
     names = {"torch": torch, "device": torch.device, "math": math, "operator": operator, "inf": math.inf}
     exec(text, {**names, "nan": math.nan}, scope)

@@ -3,6 +3,7 @@
 import abc
 import collections
 import contextlib
+import contextvars
 import functools
 import itertools
 import logging
@@ -23,6 +24,7 @@ log = logging.getLogger("ascendc.accuracy")
 _FAILURES_SAVED = 3  # Of each script, in a process. A fault in a loop would otherwise fill the disk.
 _LINES_SHOWN = 8
 
+_is_paused = contextvars.ContextVar("is_paused", default=False)
 _numbers = itertools.count(1)
 _saved = collections.defaultdict[Path, list[Path]](list)
 
@@ -66,7 +68,7 @@ class Trial(abc.ABC):
 
     def check(self, args: Sequence[Any]) -> None:
         """Runs it, and warns if it is wrong."""
-        with _unobserved():
+        with unobserved():
             before = copies.kept_from(self.written(args), args)
         found = self.run(args)
         try:
@@ -88,7 +90,7 @@ class Trial(abc.ABC):
             except Exception:  # A twin may be tied to its dtypes.
                 return {}
 
-        with _unobserved():
+        with unobserved():
             try:
                 expected = self.expect(args, is_exact=False)
             except Exception as error:
@@ -120,7 +122,7 @@ class Trial(abc.ABC):
         if len(saved) >= _FAILURES_SAVED and saved[-1].exists():
             return f"To repeat an earlier failure of it: python {folder.script} {saved[-1]}"
         try:
-            with _unobserved():
+            with unobserved():
                 saved.append(folder.save(args))
         except (OSError, RuntimeError) as error:
             return f"It could not be saved in {folder.path} ({error}). Set ASCENDC_FX_GRAPH_CACHE to another folder."
@@ -132,10 +134,21 @@ def say_unchecked(title: str, reason: str) -> None:
     log.warning("The accuracy check passes over %s, because %s.", title, reason.rstrip("."))
 
 
+is_paused = _is_paused.get
+
+
 @contextlib.contextmanager
-def _unobserved() -> Iterator[None]:
-    """What the check computes must leave no trace in the program."""
+def unobserved() -> Iterator[None]:
+    """What the check computes must leave no trace in the program, and is not itself checked."""
     devices = range(torch.get_device_module("npu").device_count())
-    with torch.no_grad(), torch.autocast("npu", enabled=False), torch.autocast("cpu", enabled=False):
-        with torch.random.fork_rng(devices, device_type="npu"):
+    token = _is_paused.set(True)
+    try:
+        with (
+            torch.no_grad(),
+            torch.autocast("npu", enabled=False),
+            torch.autocast("cpu", enabled=False),
+            torch.random.fork_rng(devices, device_type="npu"),
+        ):
             yield
+    finally:
+        _is_paused.reset(token)

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from ascendc import _engine, _runtime
+from ascendc import _engine, _runtime, config
 from ascendc.compiler.launcher import running_op
-from ascendc.library import _checking, _dispatcher
+from ascendc.library import _checking, _dispatcher, _op_trial
 from ascendc.library._arguments import Arguments
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -88,7 +88,7 @@ class Op:
         return function
 
     def reference(self, function: _Function) -> _Function:
-        """Decorates the same op in plain PyTorch, for tests."""
+        """Decorates the same op in plain PyTorch, for tests and the accuracy check."""
         self._reference = function
         return function
 
@@ -126,16 +126,21 @@ class Op:
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         dense, written = self._arguments.prepare(args, kwargs, "npu")
         mutates_anything = any(copy.numel() for _, copy in written)
-        if _runtime.wants_op_calls():
-            with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
-                result = self._allocate_and_launch(dense, mutates_anything, is_watched=True)
+        if config.check_accuracy:
+            result = _op_trial.checked_call(self, dense, lambda it: self._execute(it, mutates_anything))
         else:
-            result = self._allocate_and_launch(dense, mutates_anything, is_watched=False)
+            result = self._execute(dense, mutates_anything)
         for original, copy in written:
             if copy is not original:
                 original.copy_(copy)
             torch.autograd.graph.increment_version(original)
         return result
+
+    def _execute(self, dense: Sequence[Any], mutates_anything: bool) -> Any:
+        if not _runtime.wants_op_calls():
+            return self._allocate_and_launch(dense, mutates_anything, is_watched=False)
+        with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
+            return self._allocate_and_launch(dense, mutates_anything, is_watched=True)
 
     def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_watched: bool) -> Any:
         if self._launch is None:

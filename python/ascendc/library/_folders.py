@@ -10,6 +10,8 @@ from pathlib import Path
 
 from ascendc.library._declaration import Op, declared_ops
 
+STAND_IN_PREFIX = "_ascendc_project_"
+
 
 def op_folders(root: Path) -> list[Path]:
     return sorted(script.parent for script in root.glob("*/op.py"))
@@ -24,7 +26,7 @@ def find_op_folders(path: Path) -> list[Path]:
 
 def load_op_folder(folder: Path) -> list[Op]:
     """Imports the op.py with no install, inside a stand-in package so that its relative imports work."""
-    package = f"_ascendc_project_{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:8]}"
+    package = f"{STAND_IN_PREFIX}{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:8]}"
     if package not in sys.modules:
         spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(folder.parent)]

@@ -6,12 +6,17 @@ from collections.abc import Collection
 from torch.fx import GraphModule
 
 from ascendc.backends import _analysis
-from ascendc.backends._fusion import activations, matcher, norms, registered, rotary
+from ascendc.backends._fusion import activations, matcher, norms, registered, rotary, witness
 
 _SHIPPED = (norms.RMS_NORM, norms.ADALN, *rotary.ROTARIES, activations.SWIGLU, *activations.GELUS)
 
 
 def fuse(module: GraphModule, skipped: Collection[str]) -> collections.Counter[str]:
+    with witness.witnessing(module):
+        return _fuse(module, skipped)
+
+
+def _fuse(module: GraphModule, skipped: Collection[str]) -> collections.Counter[str]:
     fired = registered.apply(module)
     if _analysis.uses_the_npu(module):
         fired += matcher.apply(module, [it for it in _SHIPPED if it.name not in skipped])

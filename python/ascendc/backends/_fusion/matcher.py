@@ -131,6 +131,7 @@ def apply(module: GraphModule, fusions: Sequence[Fusion]) -> collections.Counter
                 graph.erase_node(last.prev)
             return
         fired[fusion.name] += 1
+        result.meta["fusion"] = fusion.name
         last.replace_all_uses_with(result)
         for node in sorted(set(match.nodes), reverse=True):
             if not node.users:

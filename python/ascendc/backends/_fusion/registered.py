@@ -86,7 +86,10 @@ def register_replacement(
 def apply(module: GraphModule) -> collections.Counter[str]:
     fired = collections.Counter[str]()
     for registration in registrations:
+        before = set(module.graph.nodes)
         fired[registration.name] += registration.replacement.apply(module)
+        for node in set(module.graph.nodes) - before:
+            node.meta["fusion"] = registration.name
     return +fired
 
 

@@ -33,10 +33,11 @@ class KernelTrial(Trial):
 
     def script_body(self) -> str:
         site, definition = self._site, self._definition
+        graph = site.graph or f"# It has no graph, because {site.why_no_graph}."
         return "\n\n".join(
             [
                 'KIND = "kernel"',
-                f"# SchedulerNodes: {site.scheduler_nodes}\n{site.graph or f'# It has no graph: {site.why_no_graph}.'}\n",
+                f"# SchedulerNodes: {site.scheduler_nodes}\n{graph}\n",
                 f"DEFINITION = {definition and tuple(definition[:2])!r}",
                 f"KERNEL = r'''{definition.source if definition else ''}'''",
                 f"SITE = {pprint.pformat(dataclasses.asdict(dataclasses.replace(site, graph='')), width=120)}",

@@ -60,7 +60,7 @@ class KernelLauncher:
     def check_accuracy(
         self, *args: Any, launcher: object = None, grid: object = None, stream: object = None, **kwargs: object
     ) -> bool | None:
-        """Launches the kernel, and warns if its graph gives other values. With no graph, does nothing and returns None."""
+        """Launches the kernel, and warns if its graph gives other values. With no graph it only returns None."""
         self._refuse_in_capture("check_accuracy")
         if not self._site.graph:
             say_unchecked(self._trial.title, self._site.why_no_graph)
@@ -94,6 +94,6 @@ class KernelLauncher:
     def _refuse_in_capture(self, switch: str) -> None:
         if _runtime.is_capturing():
             raise GraphError(
-                f"{switch} needs the values of {self.kernel_name}'s arguments, and a capture has none. Run the function "
+                f"{switch} needs the values of {self.kernel_name}'s arguments, and a capture has none. Run it "
                 "outside the graph, or switch off ascendc.config.dump_fx_graph and check_accuracy for the capture."
             )
