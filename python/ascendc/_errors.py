@@ -38,8 +38,8 @@ def script_site() -> bytes:
     return b"" if frame is None else os.fsencode(f"{frame.f_code.co_filename}:{frame.f_lineno}")
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, CheckWarning, stacklevel=_users_frame()[1])
+def warn(message: str, category: type[Warning] = CheckWarning) -> None:
+    warnings.warn(message, category, stacklevel=_users_frame()[1])
 
 
 def _users_frame() -> tuple[FrameType | None, int]:

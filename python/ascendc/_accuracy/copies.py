@@ -33,7 +33,16 @@ def kept_from(writes: Iterable[torch.Tensor], values: Any) -> Any:
     return moved(values, lambda it: it.device if it.untyped_storage().data_ptr() in exposed else None)
 
 
-def in_float64(values: Any) -> Any:
+def call(function: Callable[..., Any], args: list[Any], is_exact: bool) -> Any:
+    """If exact, in float64 throughout, and `args` is left holding the copies that the function got."""
+    if not is_exact:
+        return function(*args)
+    args[:] = _in_float64(args)
+    with _StayingInFloat64():
+        return function(*args)
+
+
+def _in_float64(values: Any) -> Any:
     def widen(tensor: torch.Tensor) -> torch.Tensor:
         if not tensor.is_floating_point():
             return tensor
@@ -43,7 +52,7 @@ def in_float64(values: Any) -> Any:
     return pytree.tree_map_only(torch.Tensor, widen, values)
 
 
-class StayingInFloat64(TorchDispatchMode):
+class _StayingInFloat64(TorchDispatchMode):
     """Ops that ask for a floating-point dtype get float64."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -20,12 +20,17 @@ def cite(file: str, line: int) -> str:
 
 
 def lines_behind(nodes: Iterable[Node]) -> list[str]:
-    """For each node the innermost line that is not torch's, if there is one."""
-    places = {}
-    for trace in dict.fromkeys(node.meta.get("stack_trace") or "" for node in nodes):
-        if frames := _FRAME.findall(trace):
-            places[([it for it in frames if not it[0].startswith(_TORCH)] or frames)[-1]] = None
-    return [cite(file, int(line)) for file, line in places]
+    return list(dict.fromkeys(filter(None, map(_place_of, dict.fromkeys(nodes)))))
+
+
+def _place_of(node: Node) -> str | None:
+    """The innermost line that is not torch's. A model that is all torch's has only the names of its modules."""
+    if frames := [it for it in _FRAME.findall(node.meta.get("stack_trace") or "") if not it[0].startswith(_TORCH)]:
+        return cite(frames[-1][0], int(frames[-1][1]))
+    if modules := node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack"):
+        path, kind = list(modules.values())[-1]
+        return f"module {re.sub(r'^L[^]]*][.]?', '', path) or 'self'} ({getattr(kind, '__name__', kind)})"
+    return None
 
 
 def text_of(graph: Graph, name: str = "forward") -> str:

@@ -7,7 +7,6 @@ import contextvars
 import functools
 import itertools
 import logging
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ import torch
 from ascendc import config
 from ascendc._accuracy import copies, judging
 from ascendc._accuracy.folders import Folder
-from ascendc._errors import AccuracyWarning
+from ascendc._errors import AccuracyWarning, warn
 
 log = logging.getLogger("ascendc.accuracy")
 
@@ -77,7 +76,7 @@ class Trial(abc.ABC):
             say_unchecked(self.title, str(error))
             return
         if divergence:
-            warnings.warn(self._report(divergence, before), AccuracyWarning, stacklevel=2)
+            warn(self._report(divergence, before), AccuracyWarning)
 
     def compare(
         self, args: Sequence[Any], found: Mapping[str, Any], tolerances: judging.Tolerances
@@ -85,8 +84,7 @@ class Trial(abc.ABC):
         @functools.cache
         def exact() -> Mapping[str, Any]:
             try:
-                with copies.StayingInFloat64():
-                    return self.expect(args, is_exact=True)
+                return self.expect(args, is_exact=True)
             except Exception:  # A twin may be tied to its dtypes.
                 return {}
 

@@ -48,11 +48,11 @@ class OpTrial(trial.Trial):
         return self._labelled(self.result, args)
 
     def expect(self, args: Sequence[Any], is_exact: bool) -> dict[str, Any]:
-        assert self._op._reference is not None
-        args = pytree.tree_map_only(torch.Tensor, lambda it: it.detach().to("cpu", copy=True), list(args))
-        args = copies.in_float64(args) if is_exact else args
-        result = self._op._arguments.call(self._op._reference, (), args)
-        return self._labelled(result if _dispatcher.return_count(self._op._overload) else None, args)
+        reference = self._op._reference
+        assert reference is not None
+        own = pytree.tree_map_only(torch.Tensor, lambda it: it.detach().to("cpu", copy=True), list(args))
+        result = copies.call(lambda *it: self._op._arguments.call(reference, (), it), own, is_exact)
+        return self._labelled(result if _dispatcher.return_count(self._op._overload) else None, own)
 
     def written(self, args: Sequence[Any]) -> list[torch.Tensor]:
         return copies.tensors_in(list(self._mutated(args).values()))

@@ -62,7 +62,7 @@ class FusionTrial(trial.Trial):
         return _labelled(self._functions[1](None, *args))
 
     def expect(self, args: Sequence[Any], is_exact: bool) -> dict[str, Any]:
-        return _labelled(self._functions[0](None, *(copies.in_float64(args) if is_exact else args)))
+        return _labelled(copies.call(self._functions[0], [None, *args], is_exact))
 
     def written(self, args: Sequence[Any]) -> list[torch.Tensor]:
         return []

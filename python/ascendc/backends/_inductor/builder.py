@@ -54,6 +54,10 @@ class Builder:
             return self.emit(aten.as_strided_scatter.default, memory, value.node, size, stride, offset)
         return self.emit(aten.as_strided.default, value.node, [value.layout.extent()], [1])
 
+    def scattered(self, memory: Node, value: Value) -> Node:
+        own = self.emit(aten.clone.default, memory)  # So that the offset counts from its start.
+        return self.emit(aten.as_strided_scatter.default, own, value.node, *value.layout)
+
     def finish(self, inputs: Sequence[Node], symbols: Sequence[str], outputs: Sequence[Node]) -> Graph:
         """Without the attempts that failed, and named as if it had been traced."""
         graph, needed = Graph(), ancestors(outputs)

@@ -100,11 +100,9 @@ class _Derivation:
         for name in self._call.computed:
             layout = V.graph.get_buffer(name).get_layout()
             if isinstance(layout, ir.NonOwningLayout) and layout.view.get_name() == root:
-                part, memory = self._values[name], self._builder.flat(whole, layout.dtype)
-                size, stride, offset = part.layout
-                offset += simplified(layout.view.get_layout().offset)
-                memory = self._builder.emit(aten.clone.default, memory)  # So that offsets count from its start.
-                memory = self._builder.emit(aten.as_strided_scatter.default, memory, part.node, size, stride, offset)
+                node, place = self._values[name]
+                part = Value(node, place._replace(offset=place.offset + simplified(layout.view.get_layout().offset)))
+                memory = self._builder.scattered(self._builder.flat(whole, layout.dtype), part)
                 whole = Value(self._builder.emit(aten.as_strided.default, memory, *whole.layout), whole.layout)
         return whole
 

@@ -40,7 +40,7 @@ class KernelTrial(Trial):
                 f"# SchedulerNodes: {site.scheduler_nodes}\n{graph}\n",
                 f"DEFINITION = {definition and tuple(definition[:2])!r}",
                 f"KERNEL = r'''{definition.source if definition else ''}'''",
-                f"SITE = {pprint.pformat(dataclasses.asdict(dataclasses.replace(site, graph='')), width=120)}",
+                f"SITE = {pprint.pformat(dataclasses.asdict(dataclasses.replace(site, graph='')), width=120, compact=True, sort_dicts=False)}",
             ]
         )
 
@@ -81,5 +81,5 @@ class KernelTrial(Trial):
     def _evaluate(self, args: Sequence[Any], is_exact: bool) -> list[tuple[Operand, torch.Tensor]]:
         symbols = self._symbols(args)
         inputs = [it.view(args, symbols) for it in self._site.inputs]
-        values = self._forward(None, *(copies.in_float64(inputs) if is_exact else inputs), *symbols.values())
+        values = copies.call(self._forward, [None, *inputs, *symbols.values()], is_exact)
         return list(zip(self._site.outputs, values, strict=True))

@@ -64,7 +64,9 @@ class _Loop(Elementwise):
         self._store(index, value, [*self._ranges[: len(self.outer)], *[sympy.S.One] * len(self.inner)], None)
 
     def index_expr(self, expression: Any, dtype: torch.dtype) -> Node:
-        return self.to_dtype(self._evaluate(expression), dtype)
+        return self.to_dtype(
+            self._evaluate(expression, torch.float64 if dtype.is_floating_point else torch.int64), dtype
+        )
 
     value_expr = index_expr
 
@@ -134,8 +136,11 @@ class _Loop(Elementwise):
             memory = self._builder.flat(self._read(target.get_name()), dtype)
         else:
             memory = self._emit(aten.zeros.default, [layout.extent()], dtype=dtype, device=self._builder.device)
-        places = self._emit(aten.expand.default, self._evaluate(index), ranges)
-        memory = self._emit(aten.index_put.default, memory, [places], value, mode is not None)
+        if seen is not None and list(seen.size) == list(ranges):
+            memory = self._builder.scattered(memory, Value(value, seen))
+        else:
+            places = self._emit(aten.expand.default, self._evaluate(index), ranges)
+            memory = self._emit(aten.index_put.default, memory, [places], value, mode is not None)
         self.result = Value(self._emit(aten.as_strided.default, memory, *layout), layout)
 
     def _reshaped(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> Node:
@@ -152,10 +157,10 @@ class _Loop(Elementwise):
         sizes = (sympy.S.One if step == 0 else size for size, step in zip(self._ranges, steps, strict=True))
         return Layout(tuple(sizes), tuple(steps), offset)
 
-    def _evaluate(self, index: Any) -> Node:
+    def _evaluate(self, index: Any, dtype: torch.dtype = torch.int64) -> Node:
         index, device = sympy.sympify(index), self._builder.device
         if not index.free_symbols & {*self._variables, *self._looked_up}:
-            return self.constant(index, torch.float64 if index.is_integer is False else torch.int64)
+            return self.constant(index, dtype)
         if index in self._looked_up:
             return self._looked_up[index]
         if index in self._variables:
@@ -164,7 +169,7 @@ class _Loop(Elementwise):
             return self._emit(
                 aten.reshape.default, self._emit(aten.arange.default, self._ranges[at], device=device), shape
             )
-        parts = [self._evaluate(it) for it in index.args]
+        parts = [self._evaluate(it, dtype) for it in index.args]
         if isinstance(index, functions.ModularIndexing):
             return self.remainder(self.floordiv(*parts[:2]), parts[2])
         if (name := _INDEX_OPS.get(type(index).__name__)) is None:

@@ -28,6 +28,7 @@ class _OnTheBackingDevice(GraphLowering):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.lowered: dict[Node, Lowered] = {}
+        self._moved_constants: dict[tuple[str, torch.device | None], str] = {}
 
     def run_node(self, n: Node) -> Any:
         result = super().run_node(n)
@@ -57,7 +58,10 @@ class _OnTheBackingDevice(GraphLowering):
         return box
 
     def constant_name(self, name: str, device_override: torch.device | None) -> str:
-        return super().constant_name(name, device_override and to_npu(device_override))
+        key = name, device_override and to_npu(device_override)
+        if key not in self._moved_constants:  # Inductor would copy it anew whenever it looks at the load.
+            self._moved_constants[key] = super().constant_name(*key)
+        return self._moved_constants[key]
 
     def make_subgraph(self, gm: GraphModule, example_inputs: list[Any], subgraph_name: str) -> SubgraphLowering:
         return _Subgraph(
