@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch._inductor import compile_fx
 from torch._inductor.codecache import BypassFxGraphCache
-from torch._inductor.codegen.common import custom_backend_passes, register_device_op_overrides
-from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
+from torch._inductor.codegen.common import custom_backend_passes
 from torch._inductor.custom_graph_pass import CustomGraphModulePass, get_hash_for_files
 from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
@@ -46,4 +45,3 @@ def _digest_of_this_package() -> bytes:
 
 compile_fx.GraphLowering = _LoweringByDevice  # type: ignore[misc]
 custom_backend_passes["npu"] = _CacheKey()
-register_device_op_overrides("npu", CpuDeviceOpOverrides())
