@@ -9,6 +9,7 @@
 #include <ATen/ops/set_native.h>
 #include <ATen/ops/view_native.h>
 #include <c10/core/DeviceGuard.h>
+#include <c10/util/python_stub.h>
 
 #include "alias.h"
 #include "checking.h"
@@ -16,6 +17,8 @@
 #include "memory.h"
 #include "own_ops.h"
 #include "recorder.h"
+
+PyObject* THPVariable_Wrap(const at::TensorBase& tensor);  // Its header needs Python's, which a user may not have.
 
 namespace ascendc::bridge {
 namespace {
@@ -50,6 +53,22 @@ at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
   return fresh(
       at::detail::empty_strided_generic(sizes, strides, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype)));
+}
+
+// For _runtime.tensor_maker, which on null asks again through torch's Python API.
+PyObject* empty_for_python(const int64_t* sizes, const int64_t* strides, size_t rank, int dtype, int device) {
+  try {
+    const auto type = static_cast<c10::ScalarType>(dtype);
+    return THPVariable_Wrap(empty_strided({sizes, rank}, {strides, rank}, type, {}, npu_device(device), {}));
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+TORCH_LIBRARY_FRAGMENT(_ascendc, library) {
+  library.def("tensor_maker(ScalarType dtype) -> (int, int)", [](c10::ScalarType dtype) {
+    return std::tuple(reinterpret_cast<int64_t>(&empty_for_python), static_cast<int64_t>(dtype));
+  });
 }
 
 // The CPU's zero tensor has no memory, so an alias of it would crash the kernel that reads it.

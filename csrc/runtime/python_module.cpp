@@ -10,6 +10,7 @@
 #include "python_cuda.h"
 #include "python_function.h"
 #include "python_host.h"
+#include "python_tensors.h"
 
 namespace py = pybind11;
 
@@ -245,6 +246,7 @@ PYBIND11_MODULE(_runtime, module) {
   module.def("set_callback_runner", [](py::function run) { ascendc::python::callback_runner = run.release().ptr(); });
   module.def("launch_host_callback", &launch_host_callback);
   module.def("launch_function", &launch_function);
+  module.def("tensor_maker", &ascendc::python::tensor_maker);
 
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
   module.def("chip", [] { return *ascendc_chip(); });

@@ -77,7 +77,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
             inputs += tokens.files
             unit.compile(rewrite_launches(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
-        link = [*installed.link_flags(_paths.library_dir()), "-ltorch_python", f"-o{library}"]
+        link = [*installed.link_flags(_paths.library_dir()), f"-o{library}"]
         toolchain.run_compiler([*objects, *link], units[0].source, scratch)
         return Product(library, inputs, {"module": module_name})
 

@@ -49,6 +49,7 @@ class Torch:
             "-shared",
             f"-L{Path(self.root, 'lib')}",
             f"-L{runtime_dir}",
+            "-ltorch_python",
             "-ltorch_cpu",
             "-lc10",
             "-lascendc_runtime",

@@ -1,11 +1,14 @@
 """All that generated code imports from us."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch._inductor.utils import align_inputs_from_check_idxs
 from torch.utils._ordered_set import OrderedSet
 
+from ascendc import _runtime
 from ascendc._runtime import cuda_stream
 from ascendc.backends._dynamo import Boxed
 from ascendc.backends._inductor.kernels import Compiler
@@ -13,13 +16,20 @@ from ascendc.backends._inductor.launcher import KernelLauncher
 from ascendc.backends._inductor.replay import replayed
 from ascendc.backends._inductor.site import Site
 
-__all__ = ["Kernels", "aligning", "cuda_stream", "replayed"]
+__all__ = ["Kernels", "aligning", "cuda_stream", "replayed", "tensor_maker"]
 
 
 class Kernels(Compiler):
     def launcher(self, fields: dict[str, Any]) -> KernelLauncher:
         site = Site.parse(fields)
         return KernelLauncher(self.compiled[site.kernel], self.definitions.get(site.kernel), site)
+
+
+def tensor_maker(device: int, dtype: torch.dtype) -> Callable[..., object]:
+    """A quicker `torch.empty_strided`, as Inductor has for its own devices."""
+    entry, code = torch.ops._ascendc.tensor_maker(dtype)
+    slow = functools.partial(torch.empty_strided, device=torch.device("npu", device), dtype=dtype)
+    return _runtime.tensor_maker(entry, code, device, slow)
 
 
 def aligning(call: Boxed, doubtful: Sequence[int], mutated: Sequence[int]) -> Boxed:

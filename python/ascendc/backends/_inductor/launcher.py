@@ -36,8 +36,6 @@ class KernelLauncher:
         else:
             self._kernel.direct(*args[: self._count])
 
-    __call__ = run
-
     def data_dump(self, *args: Any, dump_path: str | Path | None = None) -> bool:
         """Saves the first launch's arguments beside a script that repeats it, or this launch's in `dump_path`."""
         self._refuse_in_capture("dump_fx_graph")

@@ -1,6 +1,7 @@
 """Inductor's wrapper code, made to allocate on the npu and to call each kernel through a launcher."""
 
 import dataclasses
+import re
 from typing import Any
 
 import torch
@@ -23,12 +24,13 @@ class _OnTheNpu(wrapper.PythonWrapperCodegen):
         super().__init__(*args)
         self._history: buffers.History | None = None
 
-    def make_allocation(self, name: str, device: torch.device, *args: Any, **kwargs: Any) -> str:
+    def make_allocation(self, name: str, device: torch.device, dtype: torch.dtype, *args: Any, **kwargs: Any) -> str:
         if not stands_for_npu(device):
-            return super().make_allocation(name, device, *args, **kwargs)
-        self.root.devices.add(device.index)
-        line = super().make_allocation(name, to_npu(device), *args, **kwargs)
-        return line.replace("device='npu'", f"device=npu_{device.index}")
+            return super().make_allocation(name, device, dtype, *args, **kwargs)
+        maker = f"empty_strided_npu{device.index}_{str(dtype).removeprefix('torch.')}"
+        self.root.makers[maker] = f"{device.index}, {dtype}"
+        line = super().make_allocation(name, to_npu(device), dtype, *args, **kwargs)
+        return re.sub(r"\bempty_strided(\(.*), device='npu', dtype=[\w.]+", rf"{maker}\1", line)
 
     def val_to_arg_str(self, s: Any, type_: Any = None) -> str:
         return super().val_to_arg_str(to_npu(s) if isinstance(s, torch.device) else s, type_)
@@ -37,21 +39,23 @@ class _OnTheNpu(wrapper.PythonWrapperCodegen):
         super().define_kernel(kernel_name, *args, **kwargs)
         self.root.definitions[kernel_name] = self.lines[-1]
 
-    def generate_kernel_call(self, kernel_name: str, call_args: Any, **details: Any) -> None:  # type: ignore[override]
+    def generate_kernel_call(self, kernel_name: str, call_args: Any, **details: Any) -> None:
         device = details.get("device") or V.graph.get_current_device_or_throw()
         if not stands_for_npu(device) or not (device.type == "cpu" or details.get("triton", True)):
             return super().generate_kernel_call(kernel_name, call_args, **details)
         self._history = self._history or buffers.History(V.graph)
         call = buffers.Call(self._history, buffers.nodes_being_called(device), call_args, self.reuses)
         site = derivation.describe(kernel_name, device.index, call)
-        return super().generate_kernel_call(self.root.add_launcher(site), [*call_args, *site.symbols], **details)
+        # Inductor adds `.run` to a Triton kernel's name. It is quicker than a call of the object.
+        launcher = self.root.add_launcher(site) + ".run" * (device.type == "cpu")
+        return super().generate_kernel_call(launcher, [*call_args, *site.symbols], **details)
 
 
 class Wrapper(_OnTheNpu):
     def __init__(self, signature: Signature, wants_replay: bool) -> None:
         super().__init__()
         self.root, self._signature, self._wants_replay = self, signature, wants_replay
-        self.devices: set[int] = set()
+        self.makers: dict[str, str] = {}
         self.definitions: dict[str, Any] = {}
         self._sites: dict[str, Site] = {}
         self.imports.writeline("from ascendc.backends._inductor import generated as npu_support")
@@ -69,7 +73,7 @@ class Wrapper(_OnTheNpu):
     def generate_after_suffix(self, result: IndentedBuffer) -> None:
         super().generate_after_suffix(result)
         result.writeline("")
-        result.writelines([f"npu_{index} = torch.device('npu', {index})" for index in sorted(self.devices)])
+        result.writelines([f"{name} = npu_support.tensor_maker({what})" for name, what in self.makers.items()])
         for name, site in self._sites.items():
             result.writeline(f"{name} = npu_kernels.launcher({dataclasses.asdict(site)!r})")
         if self._wants_replay:
@@ -77,7 +81,8 @@ class Wrapper(_OnTheNpu):
         if backing_type() == "cuda":
             result.writeline("get_raw_stream = npu_support.cuda_stream")
             # Triton kernels count on aligned inputs, which Inductor arranges only for the devices that it knows.
-            if doubtful := list(get_input_idxs_to_check(V.graph.example_inputs, self._signature.static_inputs)):
+            inputs: Any = V.graph.example_inputs
+            if doubtful := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
                 result.writeline(f"call = npu_support.aligning(call, {doubtful}, {self._signature.mutated_inputs})")
 
     def add_benchmark_harness(self, output: IndentedBuffer) -> None:

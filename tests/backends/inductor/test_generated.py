@@ -1,0 +1,20 @@
+import pytest
+import torch
+
+from ascendc.backends._inductor import generated
+
+pytestmark = pytest.mark.torch_internals
+
+
+@pytest.mark.parametrize(("size", "stride"), [((), ()), ((3, 2), (1, 4)), ((0, 2), (2, 1)), ((2,) * 9, (1,) * 9)])
+def test_a_tensor_is_made_as_asked(size, stride):
+    made = generated.tensor_maker(0, torch.bfloat16)(size, stride)
+    assert (made.shape, made.stride(), made.dtype, str(made.device)) == (size, stride, torch.bfloat16, "npu:0")
+
+
+def test_its_errors_are_torchs_own():
+    make = generated.tensor_maker(0, torch.float32)
+    with pytest.raises(torch.OutOfMemoryError):
+        make((1 << 45,), (1,))
+    with pytest.raises(RuntimeError, match="negative dimension"):
+        make((-1,), (1,))
