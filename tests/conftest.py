@@ -1,5 +1,6 @@
 import os
 import textwrap
+import warnings
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,10 @@ import pytest
 # Before anything is built: the tests keep out of the user's cache, and subprocesses inherit theirs.
 os.environ.setdefault("ASCENDC_CACHE", str(Path(__file__).resolve().parents[1] / "build" / "test-cache"))
 os.environ.setdefault("ASCEND_LAUNCH_BLOCKING", "1")  # So that on the cuda engine a launch raises its own fault.
+os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(os.environ["ASCENDC_CACHE"]) / "inductor"))
 
 import torch
+import torch._inductor.config
 
 import ascendc
 import ascendc.npu
@@ -45,6 +48,30 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def dumps(tmp_path, monkeypatch):
+    """The folder that dumps and failures go to. Inductor's traces go beside it."""
+    monkeypatch.setattr(ascendc.config, "traced_fx_graph_cache", tmp_path / "dumps")
+    with torch._inductor.config.patch({"trace.debug_dir": str(tmp_path / "traces")}):
+        yield tmp_path / "dumps"
+
+
+@pytest.fixture
+def alarms(dumps, monkeypatch):
+    """Switches the accuracy check on. Calling it takes the reports so far, and any that is left fails the test."""
+    monkeypatch.setattr(ascendc.config, "check_accuracy", True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ascendc.AccuracyWarning)
+
+        def take():
+            reports = [str(it.message) for it in caught if it.category is ascendc.AccuracyWarning]
+            caught.clear()
+            return reports
+
+        yield take
+        assert take() == []
 
 
 @pytest.fixture(scope="session")

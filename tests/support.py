@@ -54,6 +54,11 @@ def run_command(*words, cwd=None, status=0, **environment):
     return done.stdout
 
 
+def repeat(report, status=1):
+    """Runs the command that an accuracy report ends with."""
+    return run_command(sys.executable, *re.search(r"To repeat.*: python (.*)", report)[1].split(), status=status)
+
+
 def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", Path(page).read_text(), re.DOTALL | re.MULTILINE)
 

@@ -31,9 +31,9 @@ def fused():
 
 
 @contextlib.contextmanager
-def logged():
+def logged(name="ascendc.backends"):
     """Gives the list that the log's messages go to."""
-    log, handler, messages = logging.getLogger("ascendc.backends"), logging.Handler(), []
+    log, handler, messages = logging.getLogger(name), logging.Handler(), []
     handler.emit = lambda record: messages.append(record.getMessage())
     level = log.level
     log.addHandler(handler)

@@ -286,8 +286,3 @@ def test_compile_fx_serves_another_backend():
     assert captures() == 2
     with pytest.raises(ValueError, match="AOTAutograd"):
         compile_fx(torch.fx.symbolic_trace(lambda x: x + 1))
-
-
-def test_inductor_says_that_it_does_not_serve_the_npu():
-    with pytest.raises(RuntimeError, match="npugraph_ex"):
-        torch.compile(lambda x: x.sin() + 1)(randn(2))

@@ -170,7 +170,7 @@ def outputs_of(graph: GraphModule) -> list[Any]:
     return list(result_of(graph))
 
 
-def attribute_of(module: GraphModule, node: Node) -> Any:
+def attribute_of(module: torch.nn.Module, node: Node) -> Any:
     return operator.attrgetter(str(node.target))(module)
 
 

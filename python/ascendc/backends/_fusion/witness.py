@@ -59,7 +59,7 @@ def _audit(fused: Graph, groups: Sequence[list[Node]], twins: dict[Node, Node]) 
     check = graph.placeholder("check")
     for node in fused.find_nodes(op="placeholder"):
         copies[node] = graph.placeholder(node.name)
-    fusions = []
+    fusions: list[dict[str, Any]] = []
     for results in groups:
         live = {twin: node for node, twin in twins.items() if node not in results}
         new, new_takes = _walk(results, twins.__contains__)
@@ -73,7 +73,7 @@ def _audit(fused: Graph, groups: Sequence[list[Node]], twins: dict[Node, Node]) 
         graph.call_method("at", (check, len(fusions), *(copies[it] for it in inputs)))
         fusions.append(
             {
-                "name": results[-1].meta.get("fusion", "pattern"),
+                "name": _name_of(new),
                 "replaced": _text("replaced", old, [twins.get(it, it) for it in inputs], [twins[it] for it in results]),
                 "replacement": _text("replacement", new, inputs, results),
                 "lines": sources.lines_behind(sorted(old)),
@@ -82,6 +82,11 @@ def _audit(fused: Graph, groups: Sequence[list[Node]], twins: dict[Node, Node]) 
     graph.output(None)
     constants = [node.target for node in graph.find_nodes(op="get_attr")]
     return {"code": sources.text_of(graph), "constants": constants, "fusions": fusions}
+
+
+def _name_of(nodes: set[Node]) -> str:
+    """A fusion that builds on another replaces its op, which comes before what that one has named."""
+    return next((it.meta["fusion"] for it in sorted(nodes) if "fusion" in it.meta), "pattern")
 
 
 def _text(name: str, nodes: set[Node], inputs: Sequence[Node], results: Sequence[Node]) -> str:

@@ -26,7 +26,10 @@ from ascendc.backends._inductor.site import Operand, Site
 
 aten = torch.ops.aten
 
-_FUNCTIONAL_FORMS = {aten.copy_.default: aten.copy.default, aten.index_put_.default: aten.index_put.default}
+_FUNCTIONAL_FORMS: dict[Any, Any] = {
+    aten.copy_.default: aten.copy.default,
+    aten.index_put_.default: aten.index_put.default,
+}
 
 
 def describe(kernel: str, device: int, call: Call) -> Site:
@@ -126,7 +129,7 @@ class _Derivation:
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), self._trace)
         self._builder.origins = [node]
         if torch.Tag.pointwise in _dynamo.tags(node) and isinstance(node.meta.get("val"), torch.Tensor):
-            args = [self._broadcast(traced, it, node) for traced, it in zip(args, node.args, strict=True)]
+            args = tuple(self._broadcast(traced, it, node) for traced, it in zip(args, node.args, strict=True))
         args, kwargs = torch.fx.node.map_aggregate(
             (args, kwargs), lambda it: relabelled(it, to_npu) if isinstance(it, torch.device) else it
         )

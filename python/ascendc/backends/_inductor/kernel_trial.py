@@ -23,7 +23,7 @@ class KernelTrial(Trial):
     def from_script(cls, names: Mapping[str, Any]) -> "KernelTrial":
         if names["DEFINITION"] is None:
             raise NotImplementedError("Inductor chooses among several kernels here. Switch triton.multi_kernel off.")
-        definition, site = Definition(*names["DEFINITION"], names["KERNEL"]), Site.parse(names["SITE"])
+        definition, site = Definition._make([*names["DEFINITION"], names["KERNEL"]]), Site.parse(names["SITE"])
         compiler = Compiler()
         compiler.wait(scope := {"kernel": getattr(compiler, definition.method)(definition.head, definition.source)})
         trial = cls(Kernel.of(scope["kernel"], definition, site), definition, site)
@@ -34,13 +34,14 @@ class KernelTrial(Trial):
     def script_body(self) -> str:
         site, definition = self._site, self._definition
         graph = site.graph or f"# It has no graph, because {site.why_no_graph}."
+        fields = dataclasses.asdict(dataclasses.replace(site, graph=""))
         return "\n\n".join(
             [
                 'KIND = "kernel"',
                 f"# SchedulerNodes: {site.scheduler_nodes}\n{graph}\n",
                 f"DEFINITION = {definition and tuple(definition[:2])!r}",
                 f"KERNEL = r'''{definition.source if definition else ''}'''",
-                f"SITE = {pprint.pformat(dataclasses.asdict(dataclasses.replace(site, graph='')), width=120, compact=True, sort_dicts=False)}",
+                f"SITE = {pprint.pformat(fields, width=120, compact=True, sort_dicts=False)}",
             ]
         )
 

@@ -89,7 +89,7 @@ class NpuLowering(_OnTheBackingDevice):
         self.wants_replay = inductor_config.triton.cudagraphs
         super().__init__(relabelling.relabelled_module(gm), self._on_backing(example_inputs), **kwargs)
 
-    def run(self, *args: Any) -> Any:
+    def run(self, *args: Any) -> Any:  # type: ignore[override]
         return super().run(*self._on_backing(args))
 
     def init_wrapper_code(

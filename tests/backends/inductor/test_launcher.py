@@ -1,0 +1,68 @@
+import re
+import sys
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import ascendc
+from backends.compiling import randn
+from support import capture, repeat, run_command
+
+
+def model(x, weight):
+    hidden = x.sin() @ weight
+    hidden = hidden.relu() @ weight
+    return hidden.tanh()
+
+
+@pytest.fixture
+def corrupted():
+    """Inductor's own switch makes the second of the three kernels compute x + 1."""
+    options = {f"{it}.inject_relu_bug_TESTING_ONLY": "accuracy" for it in ("cpp", "triton")}
+    return torch.compile(model, options=options, dynamic=True), (randn(4, 8), randn(8, 8))
+
+
+@pytest.mark.torch_internals
+def test_a_corrupt_kernel_is_pinpointed_and_its_script_repeats_the_fault(corrupted, alarms):
+    fast, (x, weight) = corrupted
+    fast(x, weight)
+    (report,) = alarms()
+    hidden = x.sin() @ weight
+    worst = [int(it) for it in torch.unravel_index((hidden + 1 - hidden.relu()).abs().argmax().cpu(), hidden.shape)]
+    assert re.match(r"CHECK ACCURACY FAILED! In kernel \w+_fused_relu_1,", report)
+    assert re.findall(r"^  at (.*)", report, re.MULTILINE) == [
+        f"{__file__}:{model.__code__.co_firstlineno + 2}: hidden = hidden.relu() @ weight"
+    ]
+    assert f"The worst is {worst}" in report
+    assert report.splitlines()[1] in repeat(report)
+
+
+def test_the_switches_act_without_a_recompile(corrupted, alarms, dumps, monkeypatch):
+    fast, inputs = corrupted
+    monkeypatch.setattr(ascendc.config, "check_accuracy", False)
+    wrong = fast(*inputs)
+    assert not dumps.exists()
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        ascendc.config.check_accuracy = True
+        assert_close(fast(*inputs), wrong)
+        assert len(alarms()) == 1
+        monkeypatch.setattr(ascendc.config, "force_fallback_kernel_id", [1])
+        assert_close(fast(*inputs), model(*inputs))
+
+
+def test_a_dumped_script_repeats_a_correct_launch(corrupted, dumps, monkeypatch):
+    monkeypatch.setattr(ascendc.config, "dump_fx_graph", True)
+    fast, inputs = corrupted
+    fast(*inputs)
+    (script,) = (it for it in dumps.glob("*/*.py") if "aten.tanh" in it.read_text())
+    assert "agrees with plain PyTorch on data.pth" in run_command(sys.executable, script)
+
+
+@pytest.mark.parametrize("switch", ["dump_fx_graph", "check_accuracy"])
+def test_a_capture_refuses_the_switches(corrupted, dumps, monkeypatch, switch):
+    fast, inputs = corrupted
+    fast(*inputs)
+    monkeypatch.setattr(ascendc.config, switch, True)
+    with pytest.raises(ascendc.GraphError, match=f"{switch} needs the values"):
+        capture(lambda: fast(*inputs))
