@@ -56,6 +56,7 @@ def test_the_tutorial(tmp_path):
     [
         ("compile.md", 1),
         ("compile-cache.md", 0),
+        ("inductor.md", 0),
         pytest.param("graph-updates.md", 0, marks=pytest.mark.only_on("host")),
     ],
 )
