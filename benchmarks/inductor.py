@@ -70,7 +70,7 @@ CASES = {
 
 def main() -> None:
     keep_freed_host_memory()
-    backing = "cuda" if _engine.name() == "cuda" else "cpu"
+    backing = _engine.backing_device_type()
     console, table = Console(), Table("Case", "µs on npu", f"µs on {backing}", "Ratio of times")
     for name, prepare in CASES.items():
         if prepare is block_training and backing == "cuda":  # Beside the npu, CUDA tensors have no backward.

@@ -2,6 +2,7 @@
 
 #include <ATen/ops/empty_like.h>
 #include <c10/core/CPUAllocator.h>
+#include <torch/library.h>
 
 #include <cstdlib>
 
@@ -28,6 +29,20 @@ c10::DataPtr zeroed(size_t bytes) {
   void* address = std::calloc(bytes + 1, 1);  // Pages that the kernel leaves alone cost nothing.
   TORCH_CHECK_WITH(OutOfMemoryError, address != nullptr, "NPU out of memory while capturing a graph.");
   return {address, address, &std::free, c10::kCPU};
+}
+
+// What a graph holds must not keep the original alive, or the capture could never reuse its memory.
+at::Tensor on_backing(const at::Tensor& tensor, bool keeps_alive) {
+  at::Tensor alias = Aliases(Aliases::Kind::kFixed).stand_in(tensor);
+  const auto release = [](void* storage) { delete static_cast<c10::Storage*>(storage); };
+  const c10::Storage& storage = alias.storage();
+  if (keeps_alive)
+    storage.set_data_ptr({storage.mutable_data(), new c10::Storage(tensor.storage()), release, alias.device()});
+  return alias;
+}
+
+TORCH_LIBRARY_FRAGMENT(_ascendc, library) {
+  library.def("on_backing(Tensor tensor, bool keeps_alive) -> Tensor", &on_backing);
 }
 
 }  // namespace

@@ -63,23 +63,23 @@ void replay(const runtime::Recording& recording) {
   Reporter reporter;
   // Before anything runs, so that a refused replay changes nothing.
   for (const auto& node : recording.nodes) check_alive(reporter, *node, recording.site);
-  for (const auto& node : recording.nodes) {
-    if (node->op) node->op->before_replay_of(node.get());
-    for (const AscendcOperand& operand : node->operands) {
+  recording.for_each_node([&](Node& node) {
+    if (node.op) node.op->before_replay_of(&node);
+    for (const AscendcOperand& operand : node.operands) {
       if (operand.generation >= recording.first_generation) forget_marks_on(operand.address, operand.generation);
     }
-    if (const auto* kernel = dynamic_cast<runtime::KernelNode*>(node.get())) {
+    if (const auto* kernel = dynamic_cast<runtime::KernelNode*>(&node)) {
       LaunchCheck(*kernel, reporter, &recording.site).run();
     } else {
-      check_mutations(node->op.get(), node->name, node->operands.data(), node->operands.size(), node->site);
-      check_reads(reporter, node->name, node->operands.data(), node->operands.size(), node.get());
-      node->run();
-      for (const AscendcOperand& operand : node->operands) {
+      check_mutations(node.op.get(), node.name, node.operands.data(), node.operands.size(), node.site);
+      check_reads(reporter, node.name, node.operands.data(), node.operands.size(), &node);
+      node.run();
+      for (const AscendcOperand& operand : node.operands) {
         if (operand.use & ASCENDC_USE_WRITE) note_replayed_write(span_of(operand), operand.generation, recording.site);
       }
     }
-    if (node->op) node->op->after_replay_of(node.get(), reporter);
-  }
+    if (node.op) node.op->after_replay_of(&node, reporter);
+  });
   reporter.deliver();
 }
 

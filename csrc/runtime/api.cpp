@@ -12,6 +12,7 @@
 #include "graph.h"
 #include "guarded.h"
 #include "kernel.h"
+#include "profiler.h"
 #include "settings.h"
 #include "task_group.h"
 
@@ -176,6 +177,9 @@ AscendcStatus ascendc_kernel_create(const char* name, AscendcVariantSource sourc
                                     AscendcKernel** kernel) {
   return guarded([&] { *kernel = new AscendcKernel{name, source, context}; });
 }
+
+void ascendc_set_profiler(const AscendcProfiler* given) { profiler = given; }
+int ascendc_is_profiling() { return active_profiler() != nullptr; }
 
 AscendcStatus ascendc_launch(Stream* handle, const AscendcLaunch* launch) {
   return guarded([&] {

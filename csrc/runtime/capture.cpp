@@ -8,6 +8,7 @@
 #include "checker/work.h"
 #include "error.h"
 #include "kernel.h"
+#include "profiler.h"
 
 namespace ascendc::runtime {
 namespace {
@@ -69,6 +70,7 @@ void apply_capture_modes(int device, const char* reason) {
 
 void submit(Stream& stream, std::unique_ptr<Node> node) {
   const bool is_checked = checker::is_on(), is_recorded = stream.capture_id != 0;
+  const ProfiledRange range(is_recorded ? nullptr : active_profiler(), *node);
   if (cuda::is_on()) node->issue(stream);
   if (cuda::is_on() && !is_recorded) return;
   if (!is_checked && !is_recorded) return node->run();

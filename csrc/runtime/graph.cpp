@@ -46,7 +46,7 @@ void AscendcGraph::replay(Stream& stream) {
   const std::lock_guard lock(held->replay_lock);
   if (!held->event_nodes.empty()) check_waits_end(*held);
   if (checker::is_on()) return checker::replay(*held);
-  for (const auto& node : held->nodes) node->run();
+  held->for_each_node([](Node& node) { node.run(); });
 }
 
 void AscendcGraph::reset() {

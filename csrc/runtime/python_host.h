@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <optional>
 #include <string>
@@ -61,6 +63,15 @@ inline const char* locate() {
   return site.c_str();
 }
 
-inline constexpr AscendcHost kHost{&throw_error, &warn, &locate};
+inline int is_interrupted() {
+  // Only the main thread handles signals, so the others need not wait for the GIL.
+  if (syscall(SYS_gettid) != getpid() || !Py_IsInitialized()) return 0;
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() == 0) return 0;
+  keep_for_check(py::error_already_set());
+  return 1;
+}
+
+inline constexpr AscendcHost kHost{&throw_error, &warn, &locate, &is_interrupted};
 
 }  // namespace ascendc::python

@@ -178,25 +178,34 @@ class ExternalEvent {
   AscendcExternalEvent* event_ = nullptr;
 };
 
-void launch_host_callback(uintptr_t stream, const std::string& name, uintptr_t number) {
-  AscendcTask task{};
-  task.name = name.c_str();
-  task.run = &ascendc::python::run_callback;
-  task.destroy = [](void*) {};
-  task.context = reinterpret_cast<void*>(number);
-  check(ascendc_launch_host_callback(stream_at(stream), &task));
-}
-
 using UsedTensor = std::tuple<std::string, uintptr_t, uint64_t, bool, bool>;  // Name, address, extent, read, written.
 
-void launch_function(int device, const char* name, uintptr_t entry, const py::list& arguments,
-                     const std::vector<UsedTensor>& tensors, const char* scalars) {
-  using ascendc::python::FunctionCall;
+std::vector<AscendcOperand> operands_from(const std::vector<UsedTensor>& tensors) {
   std::vector<AscendcOperand> operands;
   for (const auto& [label, address, bytes, is_read, is_written] : tensors) {
     const int use = (is_read ? ASCENDC_USE_READ : 0) | (is_written ? ASCENDC_USE_WRITE : 0);
     operands.push_back({label.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_BORROWED, use});
   }
+  return operands;
+}
+
+void launch_host_callback(uintptr_t stream, const char* name, uintptr_t number,
+                          const std::vector<UsedTensor>& tensors) {
+  const std::vector<AscendcOperand> operands = operands_from(tensors);
+  const AscendcTask task{name,
+                         &ascendc::python::run_callback,
+                         [](void*) {},
+                         reinterpret_cast<void*>(number),
+                         operands.data(),
+                         operands.size(),
+                         nullptr};
+  check(ascendc_launch_host_callback(stream_at(stream), &task));
+}
+
+void launch_function(int device, const char* name, uintptr_t entry, const py::list& arguments,
+                     const std::vector<UsedTensor>& tensors, const char* scalars) {
+  using ascendc::python::FunctionCall;
+  const std::vector<AscendcOperand> operands = operands_from(tensors);
   AscendcStream* stream = current_stream(device);
   auto* call = new FunctionCall(entry, arguments);
   const AscendcTask task{name,   &FunctionCall::run, &FunctionCall::destroy, call, operands.data(), operands.size(),
@@ -294,6 +303,9 @@ PYBIND11_MODULE(_runtime, module) {
   });
   module.def("wants_op_calls",
              [] { return ascendc_is_checking() || ascendc_stream_capture_id(current_stream()) != 0; });
+  module.def("is_watched", [] {
+    return ascendc_is_checking() || ascendc_stream_capture_id(current_stream()) != 0 || ascendc_is_profiling();
+  });
   module.def("op_begin", [](const char* name, const std::vector<OpTensor>& arguments) {
     ascendc_op_begin(name, /*is_declared=*/1, operands_from(arguments).data(), arguments.size());
   });

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "allocator.h"
+#include "interrupts.h"
 #include "node.h"
+#include "profiler.h"
 #include "replay_lock.h"
 
 namespace ascendc::runtime {
@@ -45,6 +47,18 @@ struct Recording {
   std::vector<std::shared_ptr<Node>> present_nodes() {
     const std::lock_guard lock(nodes_mutex);
     return nodes;
+  }
+
+  // One replay. The caller holds the replay lock.
+  template <class Run>
+  void for_each_node(Run run) const {
+    const AscendcProfiler* const profiling = active_profiler();
+    Interrupts interrupts;
+    for (size_t position = 0; position < nodes.size(); ++position) {
+      interrupts.poll(position);
+      const ProfiledRange range(profiling, *nodes[position]);
+      run(*nodes[position]);
+    }
   }
 
   const int device;

@@ -66,6 +66,16 @@ AscendcCheckOptions read_check_options(std::string& problem) {
   return options;
 }
 
+// As many as the launcher or the user's mask says. The host has two by default, so that code for several can be tried.
+int default_device_count() {
+  const auto variable = [](const char* name) { return std::string_view(std::getenv(name) ? std::getenv(name) : ""); };
+  const std::string_view visible = variable("ASCEND_RT_VISIBLE_DEVICES");
+  const int least = variable("ASCENDC_ENGINE") == "cuda" ? 1 : 2;
+  const int count = visible.empty() ? std::max(least, std::atoi(variable("LOCAL_WORLD_SIZE").data()))
+                                    : 1 + std::count(visible.begin(), visible.end(), ',');
+  return std::min(count, kMaxDevices);
+}
+
 Settings read_settings() {
   Settings read{};
   const auto chip_name = [](int index) { return kChips[index].name; };
@@ -74,7 +84,8 @@ Settings read_settings() {
   const int best = best_variant();
   read.chip = &kChips[choice("ASCENDC_SOC", std::size(kChips), 0, chip_name, read.problem)];
   read.variant = static_cast<AscendcVariant>(choice("ASCENDC_ISA", best + 1, best, variant_name, read.problem));
-  read.device_count = 1 + choice("ASCENDC_DEVICE_COUNT", kMaxDevices, 0, count_name, read.problem);
+  read.device_count =
+      1 + choice("ASCENDC_DEVICE_COUNT", kMaxDevices, default_device_count() - 1, count_name, read.problem);
   const char* const blocking = std::getenv("ASCEND_LAUNCH_BLOCKING");  // The vendor's, so no value is refused.
   read.launches_block = blocking != nullptr && *blocking != '\0' && std::string(blocking) != "0";
   static constexpr const char* kCudaModes[] = {"auto", "plain", "scalar", "specialised"};

@@ -21,6 +21,11 @@ def name() -> str:
     return requested() or ("ascend" if _has_a_card() else "host")
 
 
+def backing_device_type() -> str:
+    """The device whose memory npu tensors live in."""
+    return "cuda" if name() == "cuda" else "cpu"
+
+
 def bring_up() -> None:
     """Makes `torch.npu` exist. On the ascend engine it is torch_npu's, and the SDK registers nothing."""
     if name() == "ascend" and importlib.util.find_spec("torch_npu") is None:

@@ -1,8 +1,22 @@
 """Small facts about tensors that several layers need."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+
+
+class Use(NamedTuple):
+    """What a piece of work does to a tensor, as the launch point takes it."""
+
+    name: str
+    address: int
+    extent: int
+    is_read: bool
+    is_written: bool
+
+    @classmethod
+    def of(cls, name: str, tensor: torch.Tensor, is_read: bool, is_written: bool) -> "Use":
+        return cls(name, tensor.data_ptr(), extent_in_bytes(tensor), is_read, is_written)
 
 
 def is_on_npu(value: Any) -> bool:

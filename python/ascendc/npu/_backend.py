@@ -41,6 +41,8 @@ def bring_up(module_name: str) -> None:
             "tensors will work only from this thread. Import ascendc_ops (or ascendc.npu) before the first backward.",
             stacklevel=2,
         )
+    if torch.distributed.is_available():
+        importlib.import_module("ascendc.npu._hccl")
     atexit.register(_wait_for_autograd_threads)
     # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
     when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends._registration"))

@@ -6,13 +6,13 @@ The runtime knows each by a number only. Its NPUGraph owns it, so a callback tha
 import functools
 import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from ascendc import _runtime
-from ascendc._tensors import describe
+from ascendc._tensors import Use, describe
 from ascendc.npu._stream_handle import handle_of
 
 _numbers = itertools.count()
@@ -32,10 +32,15 @@ def _launch_host_func(stream: torch.Stream, fn: Callable[[Any], object], user_da
     """Calls `fn(user_data)` in stream order: now, or in every replay if the stream is capturing."""
     if not callable(fn):
         raise TypeError(f"A host callback must be a function of one argument, but got {describe(fn)}.")
-    handle, number = handle_of(stream), next(_numbers)
-    _by_number[number] = callback = functools.partial(fn, user_data)
+    name = f"host callback {getattr(fn, '__name__', type(fn).__name__)}"
+    launch(handle_of(stream), name, functools.partial(fn, user_data))
+
+
+def launch(handle: int, name: str, callback: Callable[[], object], tensors: Sequence[Use] = ()) -> None:
+    number = next(_numbers)
+    _by_number[number] = callback
     capture_id = _runtime.capture_id(handle)
-    _runtime.launch_host_callback(handle, f"host callback {getattr(fn, '__name__', type(fn).__name__)}", number)
+    _runtime.launch_host_callback(handle, name, number, tensors)
     if capture_id:
         _by_capture.get(capture_id, _ownerless).append(callback)
 

@@ -39,6 +39,8 @@ typedef struct AscendcHost {
   int (*warn)(const char* message);
   /* The "file:line" of the user's code that this thread is in, or "". Lasts until the thread's next call. */
   const char* (*locate)(void);
+  /* Returns non-zero if the user wants this thread's long work to stop, as with Ctrl-C. */
+  int (*is_interrupted)(void);
 } AscendcHost;
 
 ASCENDC_API void ascendc_set_host(const AscendcHost* host);
@@ -180,6 +182,17 @@ ASCENDC_API AscendcStatus ascendc_launch_copy(AscendcStream* stream, void* targe
 ASCENDC_API AscendcStatus ascendc_launch_fill(AscendcStream* stream, void* target, int byte, size_t bytes);
 /* For a task that runs the user's code on the host. It cannot be part of a task group. */
 ASCENDC_API AscendcStatus ascendc_launch_host_callback(AscendcStream* stream, const AscendcTask* task);
+
+/* A framework's profiler, which gets a range around each piece of work that runs. It must last as long as the process.
+ */
+typedef struct AscendcProfiler {
+  int (*is_on)(void); /* For this thread. */
+  void* (*begin)(const char* name);
+  void (*end)(void* range);
+} AscendcProfiler;
+
+ASCENDC_API void ascendc_set_profiler(const AscendcProfiler* profiler);
+ASCENDC_API int ascendc_is_profiling(void);
 
 /* ---- Graphs ---- */
 

@@ -10,7 +10,7 @@ from torch._inductor.async_compile import AsyncCompile
 
 from ascendc import _runtime
 from ascendc._errors import GraphError
-from ascendc._tensors import extent_in_bytes
+from ascendc._tensors import Use
 from ascendc.backends._inductor.site import Site
 from ascendc.npu import _cuda
 
@@ -85,7 +85,7 @@ class Kernel:
         site = self._site
         named = list(zip(site.names, args, strict=True))
         operands = [
-            (name, it.data_ptr(), extent_in_bytes(it), at in site.reads, at in site.writes)
+            Use.of(name, it, at in site.reads, at in site.writes)
             for at, (name, it) in enumerate(named)
             if isinstance(it, torch.Tensor) and not it.is_cpu and it.numel()
         ]

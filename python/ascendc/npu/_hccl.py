@@ -1,0 +1,115 @@
+"""torch.distributed's "hccl" backend: gloo or NCCL, on tensors of the backing device that share the npu's memory."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch._C._distributed_c10d import _create_work_from_future
+from torch.utils import _pytree as pytree
+
+from ascendc import _engine, _runtime
+from ascendc._errors import GraphError
+from ascendc._tensors import Use
+from ascendc.npu import _cuda, _host_callbacks
+from ascendc.npu._stream_handle import handle_of
+
+# These stay asynchronous, or two ranks that both send first would wait for each other.
+_POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
+
+
+def _create_backend(store: dist.Store, rank: int, size: int, timeout: Any) -> Any:
+    _register_kernels()
+    if _engine.name() == "cuda":
+        return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[attr-defined]
+    return dist.ProcessGroupGloo(store, rank, size, timeout)  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _register_kernels() -> torch.library.Library:
+    library = torch.library.Library("c10d", "IMPL")
+    names = (it for it in torch._C._dispatch_get_all_op_names() if it.startswith("c10d::"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That torch's own kernels are replaced.
+        for name in names:
+            if torch._C._dispatch_has_kernel_for_dispatch_key(name, "PrivateUse1"):
+                op = getattr(torch.ops.c10d, name.removeprefix("c10d::")).default
+                library.impl(op, _Collective(op).kernel, "PrivateUse1")
+    return library
+
+
+class _Collective:
+    """One of c10d's ops. Each writes to its first argument, but for `send` and `barrier`."""
+
+    def __init__(self, op: Any) -> None:
+        self._op, self._name = op, op._opname
+        self._title = f"hccl {self._name.strip('_')}"
+        self._parameters = [it.name for it in op._schema.arguments]
+        self._group_position = self._parameters.index("process_group")
+
+    def kernel(self, *args: Any) -> Any:
+        device, *others = {it.device for it in pytree.tree_leaves(args[: self._group_position])}
+        if others:
+            raise RuntimeError(f"{self._title} got tensors on several devices. Move them all to this rank's npu.")
+        with torch.get_device_module("npu").device(device):
+            group = dist.ProcessGroup.unbox(args[self._group_position])  # type: ignore[attr-defined]
+            start = self._bound(args, _on_backing_device(group._get_backend(device)))
+            if self._name in _POINT_TO_POINT:
+                return self._start_now(start)
+            self._launch(lambda: dist.Work.unbox(_last(start())).wait(), args)
+        work = _finished(pytree.tree_leaves(args[0]))
+        return work if len(self._op._schema.returns) == 1 else (args[0], work)
+
+    def _bound(self, args: tuple[Any, ...], group: Any) -> Callable[[], Any]:
+        keeps_alive = _engine.name() == "cuda" or not _runtime.is_capturing()
+        backed = pytree.tree_map_only(torch.Tensor, lambda it: torch.ops._ascendc.on_backing(it, keeps_alive), [*args])
+        backed[self._group_position] = group
+        return functools.partial(self._op, *backed)
+
+    def _start_now(self, start: Callable[[], Any]) -> Any:
+        if _runtime.is_capturing():
+            raise GraphError(f"{self._title} cannot be captured. Use a collective, or call it outside the graph.")
+        if _engine.name() != "cuda":
+            return start()
+        with _cuda.on_the_npus_stream():
+            return start()
+
+    def _launch(self, run: Callable[[], object], args: tuple[Any, ...]) -> None:
+        """Like all work it is in stream order, so on the host it has finished when this returns."""
+        # With no other tensors, the first are the inputs too.
+        is_in_place = self._group_position == 1
+        uses = [
+            Use.of(name, tensor, is_read=position > 0 or is_in_place, is_written=position == 0)
+            for position, name in enumerate(self._parameters[: self._group_position])
+            for tensor in pytree.tree_leaves(args[position])
+            if tensor.numel() and self._name != "barrier"
+        ]
+        if _engine.name() != "cuda":
+            return _host_callbacks.launch(handle_of(torch.accelerator.current_stream()), self._title, run, uses)
+        with _cuda.on_the_npus_stream():
+            run()
+        _runtime.launch_function(_runtime.current_device(), self._title, 0, [], uses, "")  # CUDA's capture has the work.
+
+
+def _on_backing_device(backend: Any) -> Any:
+    """A group that serves the backing device. The user's own refuses such tensors, as it does on a card."""
+    group = dist.ProcessGroup(backend.rank(), backend.size())  # type: ignore[call-arg, call-overload]
+    kind = dist.ProcessGroup.BackendType.CUSTOM
+    group._register_backend(torch.device(_engine.backing_device_type()), kind, backend)
+    group._set_default_backend(kind)
+    return group.boxed()
+
+
+def _last(result: Any) -> Any:
+    return result[-1] if isinstance(result, tuple) else result
+
+
+def _finished(results: list[torch.Tensor]) -> Any:
+    future = torch.futures.Future[list[torch.Tensor]]()
+    future.set_result(results)
+    return _create_work_from_future(future).boxed()
+
+
+dist.Backend.register_backend("hccl", _create_backend, devices=["npu"])

@@ -1,0 +1,175 @@
+"""What test_hccl.py starts with torchrun. Each check prints its name once it has passed on a rank."""
+
+import copy
+import os
+import sys
+import traceback
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch.distributed import _functional_collectives as functional
+from torch.nn.parallel import DistributedDataParallel
+from torch.testing import assert_close
+
+import ascendc
+import ascendc_ops  # noqa: F401
+
+ops = torch.ops.ascendc_ops
+RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+RANKS = range(SIZE)
+
+
+def of_rank(rank, dtype=torch.float32):
+    return (torch.arange(2 * SIZE) + 10 * rank).to("npu", dtype)
+
+
+def check_collectives():
+    for dtype in (torch.float32, torch.bfloat16, torch.int64):
+        total = sum(of_rank(it, dtype) for it in RANKS)
+        dist.all_reduce(mine := of_rank(RANK, dtype))
+        assert_close(mine, total)
+    everyone, total = torch.stack([of_rank(it) for it in RANKS]), total.float()
+    dist.all_reduce(mine := of_rank(RANK), dist.ReduceOp.AVG)
+    assert_close(mine, total / SIZE)
+    dist.broadcast(mine := of_rank(RANK), SIZE - 1)
+    assert_close(mine, everyone[-1])
+    dist.all_gather(list(gathered := torch.empty_like(everyone)), of_rank(RANK))
+    assert_close(gathered, everyone)
+    dist.all_gather_into_tensor(gathered.zero_().view(-1), of_rank(RANK))
+    assert_close(gathered, everyone)
+    dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), of_rank(RANK))
+    assert_close(part, total.chunk(SIZE)[RANK])
+    dist.all_to_all_single(mine, of_rank(RANK))
+    assert_close(mine, everyone.chunk(SIZE, 1)[RANK].flatten())
+    dist.scatter(mine, list(everyone) if RANK == 0 else None, 0)
+    assert_close(mine, everyone[RANK])
+    dist.gather(mine, list(gathered.zero_()) if RANK == 0 else None, 0)
+    dist.reduce(mine, 0)
+    if RANK == 0:
+        assert_close((gathered, mine), (everyone, total))
+    dist.all_gather_object(objects := [None] * SIZE, {"rank": RANK})
+    assert objects == [{"rank": it} for it in RANKS]
+    dist.barrier()
+
+
+def check_a_future_holds_the_npu_tensor():
+    work = dist.all_reduce(mine := of_rank(RANK), dist.ReduceOp.MAX, async_op=True)
+    (result,) = work.get_future().wait()
+    assert work.wait()
+    assert result is mine
+    assert_close(mine, of_rank(SIZE - 1))
+
+
+def check_both_ranks_may_send_first():
+    if SIZE > 1:
+        sending = dist.isend(of_rank(RANK), (RANK + 1) % SIZE)
+        torch.full([2 * SIZE], -1.0, device="npu")  # It must not get the memory that is being sent.
+        dist.barrier()
+        dist.recv(received := torch.empty(2 * SIZE, device="npu"), (RANK - 1) % SIZE)
+        sending.wait()
+        assert_close(received, of_rank((RANK - 1) % SIZE))
+
+
+def check_other_groups():
+    alone, on_the_host = [dist.new_group([it]) for it in RANKS][RANK], dist.new_group(backend="gloo")
+    dist.all_reduce(mine := of_rank(RANK), group=alone)
+    assert_close(mine, of_rank(RANK))
+    dist.all_reduce(count := torch.ones(1), group=on_the_host)
+    dist.barrier(on_the_host)
+    assert count == SIZE
+
+
+def check_what_cannot_work_is_refused():
+    with pytest.raises(RuntimeError, match="device type cpu"):
+        dist.all_reduce(torch.ones(1))
+    mine = of_rank(RANK)
+    with pytest.raises(RuntimeError, match="several devices"):
+        dist.all_gather([torch.empty(2 * SIZE) for _ in RANKS], mine)
+    if SIZE > 1:
+        with pytest.raises(ascendc.GraphError, match="hccl send cannot be captured"), torch.npu.graph(torch.npu.NPUGraph()):
+            dist.send(mine, (RANK + 1) % SIZE)
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(8, 16), torch.nn.Linear(16, 4)
+        self.weight = torch.nn.Parameter(torch.ones(16))
+
+    def forward(self, x):
+        return self.second(ops.ascendc_rms_norm(self.first(x), self.weight)[0])
+
+
+def check_ddp_with_a_custom_op_matches_one_process():
+    torch.manual_seed(0)
+    whole, batches = Model().npu(), torch.randn(3, SIZE, 5, 8).npu()
+    parallel = DistributedDataParallel(copy.deepcopy(whole), device_ids=[RANK], gradient_as_bucket_view=True)
+    for model, data in ((whole, batches), (parallel, batches[:, RANK])):
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for x in data:
+            optimizer.zero_grad()
+            model(x).square().mean().backward()
+            optimizer.step()
+    assert_close(parallel.module.state_dict(), whole.state_dict())
+
+
+def tensor_parallel_block(all_reduce):
+    """Gives the block as this rank runs it, and as one process would."""
+    torch.manual_seed(0)
+    norm, up, down = torch.randn(16).npu(), torch.randn(SIZE, 16, 24).npu() / 4, torch.randn(SIZE, 12, 16).npu() / 4
+
+    def share(x, rank):
+        return ops.ascendc_swiglu(ops.ascendc_rms_norm(x, norm)[0] @ up[rank]) @ down[rank]
+
+    return lambda x: x + all_reduce(share(x, RANK)), lambda x: x + sum(share(x, it) for it in RANKS)
+
+
+def summed(x):
+    dist.all_reduce(x)
+    return x
+
+
+def check_a_captured_all_reduce_replays():
+    block, whole = tensor_parallel_block(summed)
+    x, graph = torch.zeros(4, 16, device="npu"), torch.npu.NPUGraph()
+    block(x)  # NCCL connects on first use.
+    with torch.npu.graph(graph):
+        y = block(block(x))
+    assert graph.explain().count("hccl allreduce") == 2
+    for is_checked in (False, False, ascendc._engine.name() == "host"):
+        x.copy_(torch.randn(4, 16))
+        with ascendc.check(is_checked):
+            graph.replay()
+        assert_close(y, whole(whole(x)))
+
+
+def check_npugraph_ex_captures_an_all_reduce():
+    for all_reduce in (summed, lambda x: functional.all_reduce(x, "sum", dist.group.WORLD)):
+        torch.compiler.reset()
+        torch._dynamo.utils.counters.clear()
+        block, whole = tensor_parallel_block(all_reduce)
+        fast = torch.compile(block, backend="npugraph_ex", fullgraph=True)
+        for x in torch.randn(3, 4, 16).npu():
+            assert_close(fast(x), whole(x))
+        assert ascendc.backends.counters()["captured_graphs"] == 1
+
+
+def check_ranks_build_one_new_kernel_at_once():
+    dist.barrier()
+    ascendc.load(sys.argv[1]).mark[1](mine := torch.zeros(1, device="npu"))
+    assert summed(mine).item() == 7 * SIZE
+
+
+if __name__ == "__main__":
+    torch.npu.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("hccl")
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            try:
+                check()
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)  # The other rank may be waiting for this one.
+            os.write(1, f"rank {RANK} passed {name}\n".encode())
+    dist.destroy_process_group()
