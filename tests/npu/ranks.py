@@ -9,6 +9,8 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed import _functional_collectives as functional
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import parallel
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
@@ -36,6 +38,8 @@ def check_collectives():
     assert_close(mine, everyone[-1])
     dist.all_gather(list(gathered := torch.empty_like(everyone)), of_rank(RANK))
     assert_close(gathered, everyone)
+    dist.all_gather(list((columns := torch.empty(2 * SIZE, SIZE, device="npu")).t()), of_rank(RANK))
+    assert_close(columns.t(), everyone)
     dist.all_gather_into_tensor(gathered.zero_().view(-1), of_rank(RANK))
     assert_close(gathered, everyone)
     dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), of_rank(RANK))
@@ -86,8 +90,14 @@ def check_what_cannot_work_is_refused():
     mine = of_rank(RANK)
     with pytest.raises(RuntimeError, match="several devices"):
         dist.all_gather([torch.empty(2 * SIZE) for _ in RANKS], mine)
+    for view in (mine[::2], torch.ones(2, 3, device="npu").t()):
+        with pytest.raises(ValueError, match="must be contiguous"):
+            dist.all_reduce(view)
     if SIZE > 1:
-        with pytest.raises(ascendc.GraphError, match="hccl send cannot be captured"), torch.npu.graph(torch.npu.NPUGraph()):
+        with (
+            pytest.raises(ascendc.GraphError, match="hccl send cannot be captured"),
+            torch.npu.graph(torch.npu.NPUGraph()),
+        ):
             dist.send(mine, (RANK + 1) % SIZE)
 
 
@@ -104,14 +114,29 @@ class Model(torch.nn.Module):
 def check_ddp_with_a_custom_op_matches_one_process():
     torch.manual_seed(0)
     whole, batches = Model().npu(), torch.randn(3, SIZE, 5, 8).npu()
-    parallel = DistributedDataParallel(copy.deepcopy(whole), device_ids=[RANK], gradient_as_bucket_view=True)
-    for model, data in ((whole, batches), (parallel, batches[:, RANK])):
+    shared = DistributedDataParallel(copy.deepcopy(whole), device_ids=[RANK], gradient_as_bucket_view=True)
+    for model, data in ((whole, batches), (shared, batches[:, RANK])):
         optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
         for x in data:
             optimizer.zero_grad()
             model(x).square().mean().backward()
             optimizer.step()
-    assert_close(parallel.module.state_dict(), whole.state_dict())
+    assert_close(shared.module.state_dict(), whole.state_dict())
+
+
+def check_torchs_own_sharding_matches_one_process():
+    torch.manual_seed(0)
+    whole = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.ReLU(), torch.nn.Linear(16, 8)).npu()
+    mesh, x = dist.device_mesh.init_device_mesh("npu", (SIZE,)), torch.randn(2, 8).npu()
+    plan = {"0": parallel.ColwiseParallel(), "2": parallel.RowwiseParallel()}
+    models = [
+        fully_shard(copy.deepcopy(whole), mesh=mesh),
+        parallel.parallelize_module(copy.deepcopy(whole), mesh, plan),
+    ]
+    whole(x).sum().backward()
+    for model in models:
+        model(x).sum().backward()
+        assert_close(model[0].weight.grad.full_tensor(), whole[0].weight.grad)
 
 
 def tensor_parallel_block(all_reduce):

@@ -21,5 +21,7 @@ def test_every_check_passes_on_every_rank(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     output = run_command(*launcher, f"--nproc-per-node={ranks}", SCRIPT, source, GLOO_SOCKET_IFNAME="lo")
     checks = re.findall(r"^def (check_\w+)", SCRIPT.read_text(), re.MULTILINE)
-    assert set(re.findall(r"rank (\d) passed (\w+)", output)) == {(str(it), name) for it in range(ranks) for name in checks}
+    assert set(re.findall(r"rank (\d) passed (\w+)", output)) == {
+        (str(it), name) for it in range(ranks) for name in checks
+    }
     assert "Overriding" not in output

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import _create_work_from_future
+from torch._C._distributed_c10d import _create_work_from_future  # type: ignore[attr-defined]
+from torch._prims_common import suggest_memory_format as layout_of
 from torch.utils import _pytree as pytree
 
 from ascendc import _engine, _runtime
@@ -23,8 +24,8 @@ _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
 def _create_backend(store: dist.Store, rank: int, size: int, timeout: Any) -> Any:
     _register_kernels()
     if _engine.name() == "cuda":
-        return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[attr-defined]
-    return dist.ProcessGroupGloo(store, rank, size, timeout)  # type: ignore[attr-defined]
+        return dist.ProcessGroupNCCL(store, rank, size, timeout)
+    return dist.ProcessGroupGloo(store, rank, size, timeout)
 
 
 @functools.cache
@@ -50,17 +51,26 @@ class _Collective:
         self._group_position = self._parameters.index("process_group")
 
     def kernel(self, *args: Any) -> Any:
-        device, *others = {it.device for it in pytree.tree_leaves(args[: self._group_position])}
-        if others:
-            raise RuntimeError(f"{self._title} got tensors on several devices. Move them all to this rank's npu.")
+        device = self._checked_device(args[: self._group_position])
         with torch.get_device_module("npu").device(device):
-            group = dist.ProcessGroup.unbox(args[self._group_position])  # type: ignore[attr-defined]
+            group = dist.ProcessGroup.unbox(args[self._group_position])
             start = self._bound(args, _on_backing_device(group._get_backend(device)))
             if self._name in _POINT_TO_POINT:
                 return self._start_now(start)
             self._launch(lambda: dist.Work.unbox(_last(start())).wait(), args)
         work = _finished(pytree.tree_leaves(args[0]))
         return work if len(self._op._schema.returns) == 1 else (args[0], work)
+
+    def _checked_device(self, operands: tuple[Any, ...]) -> torch.device:
+        device, *others = {it.device for it in pytree.tree_leaves(operands)}
+        if others:
+            raise RuntimeError(f"{self._title} got tensors on several devices. Move them all to this rank's npu.")
+        # Gloo would take a view's first bytes for its elements. The lists of all_gather and its like are copied.
+        for operand in operands:
+            for tensor in operand if isinstance(operand, list) else [operand]:
+                if isinstance(tensor, torch.Tensor) and not tensor.is_contiguous(memory_format=layout_of(tensor)):
+                    raise ValueError(f"{self._title}: tensors must be contiguous. Pass `tensor.contiguous()`.")
+        return device
 
     def _bound(self, args: tuple[Any, ...], group: Any) -> Callable[[], Any]:
         keeps_alive = _engine.name() == "cuda" or not _runtime.is_capturing()
@@ -90,12 +100,13 @@ class _Collective:
             return _host_callbacks.launch(handle_of(torch.accelerator.current_stream()), self._title, run, uses)
         with _cuda.on_the_npus_stream():
             run()
-        _runtime.launch_function(_runtime.current_device(), self._title, 0, [], uses, "")  # CUDA's capture has the work.
+        # CUDA's capture has the work, so the node only describes it.
+        _runtime.launch_function(_runtime.current_device(), self._title, 0, [], uses, "")
 
 
 def _on_backing_device(backend: Any) -> Any:
     """A group that serves the backing device. The user's own refuses such tensors, as it does on a card."""
-    group = dist.ProcessGroup(backend.rank(), backend.size())  # type: ignore[call-arg, call-overload]
+    group = dist.ProcessGroup(backend.rank(), backend.size())  # type: ignore[call-arg]
     kind = dist.ProcessGroup.BackendType.CUSTOM
     group._register_backend(torch.device(_engine.backing_device_type()), kind, backend)
     group._set_default_backend(kind)

@@ -8,13 +8,15 @@ from ascendc import _runtime
 
 Device = torch.device | str | int | None
 
+_device_types = {"npu"}  # transfer_to_npu adds "cuda".
+
 
 def index_of(device: Device) -> int:
     """None, and a device with no index, mean the current one."""
     if isinstance(device, str):
         device = torch.device(device)
     if isinstance(device, torch.device):
-        if device.type != "npu":
+        if device.type not in _device_types:
             raise ValueError(f"Expected an npu device, but got {device}.")
         device = device.index
     if device is None:

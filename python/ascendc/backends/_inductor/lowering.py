@@ -133,7 +133,7 @@ def _refuse_what_cannot_work(module: GraphModule, options: dict[str, Any]) -> No
         if options.get(name):
             raise NotImplementedError(f"Inductor's {name} does not support the npu. Leave that option out.")
     values = pytree.tree_leaves([node.meta.get("val") for node in module.graph.nodes])
-    if any(isinstance(it, torch.Tensor) and it.is_cuda for it in values):
+    if any(isinstance(it, torch.Tensor) and it.device.type == "cuda" for it in values):
         raise NotImplementedError("Inductor cannot compile npu and CUDA tensors in one graph. Move them to one device.")
 
 

@@ -37,7 +37,7 @@ torch.compiler.npugraph_mark_step_begin = _mark_step_begin  # type: ignore[attr-
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("_inductor", "testing", "utils"):
+    if name in ("_inductor", "contrib", "profiler", "testing", "utils"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(
         f"ascendc-ops supplies this torch_npu, and it has no {name!r}. See its docs/existing-projects.md."

@@ -1,0 +1,1 @@
+"""Of upstream's contributions, only `transfer_to_npu`."""

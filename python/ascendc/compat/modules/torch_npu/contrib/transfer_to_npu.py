@@ -1,0 +1,129 @@
+"""Importing this makes a script that was written for CUDA use the npu, by patching torch for the whole process."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch._inductor.codecache import CacheBase
+from torch.utils import _device
+from torch.utils._triton import has_triton
+
+from ascendc import _engine, npu
+
+from .. import profiler
+
+_DEVICE_KEYWORDS = {"device", "device_type", "map_location", "device_id", "output_device", "pin_memory_device"}
+_MORE_FACTORIES = (
+    "empty_like", "from_file", "full_like", "hann_window", "hamming_window", "normal", "ones_like", "rand_like",
+    "randint_like", "randn_like", "zeros_like",
+)  # fmt: skip
+
+
+def _translated(value: Any) -> Any:
+    """A bare index needs no help, since torch takes it for the accelerator's."""
+    if isinstance(value, torch.device) and value.type == "cuda":
+        return torch.device("npu", value.index)
+    if isinstance(value, str) and (value == "cuda" or value.startswith("cuda:")):
+        return value.replace("cuda", "npu")
+    if isinstance(value, dict):  # A map_location.
+        return {**value, **{_translated(old): _translated(new) for old, new in value.items()}}
+    return value
+
+
+def _patch(owner: Any, name: str, position: int | None = None) -> None:
+    """`position` is where the function may get a device that has no keyword."""
+    original = getattr(owner, name)
+
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        if position is not None and position < len(args):
+            args = (*args[:position], _translated(args[position]), *args[position + 1 :])
+        return original(
+            *args, **{key: _translated(it) if key in _DEVICE_KEYWORDS else it for key, it in kwargs.items()}
+        )
+
+    setattr(owner, name, functools.wraps(original)(patched))
+
+
+def _with_hccl(original: Callable[..., Any], position: int) -> Callable[..., Any]:
+    def renamed(backend: Any) -> Any:
+        names = {"nccl": "hccl", "cuda": "npu"}
+        return re.sub("nccl|cuda", lambda it: names[it[0]], backend.lower()) if isinstance(backend, str) else backend
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        args = tuple(renamed(it) if at == position else it for at, it in enumerate(args))
+        return original(*args, **{key: renamed(it) if key == "backend" else it for key, it in kwargs.items()})
+
+    return patched
+
+
+class _GeneratorType(type(torch.Generator)):  # type: ignore[misc]
+    _real = torch.Generator
+
+    def __call__(cls, device: Any = "cpu") -> torch.Generator:
+        return cls._real(_translated(device))
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, cls._real)
+
+
+def _patch_devices() -> None:
+    for name in {*(it.__name__ for it in _device._device_constructors()), *_MORE_FACTORIES} & vars(torch).keys():
+        _patch(torch, name)
+    for name in ("new_empty", "new_empty_strided", "new_full", "new_ones", "new_tensor", "new_zeros"):
+        _patch(torch.Tensor, name)
+    for owner, name in [
+        (torch.Tensor, "to"),
+        (torch.nn.Module, "to"),
+        (torch.nn.Module, "to_empty"),
+        (torch.autocast, "__init__"),
+        (torch.amp.GradScaler, "__init__"),
+        (_device.DeviceContext, "__init__"),  # Behind set_default_device and `with torch.device(...)`.
+        (torch, "load"),
+    ]:
+        _patch(owner, name, position=1)
+    _patch(torch.nn.parallel.DistributedDataParallel, "__init__")
+    torch.Generator = _GeneratorType("Generator", (), {})  # type: ignore[misc]
+    for owner in (torch.Tensor, torch.nn.Module):
+        _patch(owner, "npu", position=1)
+        setattr(owner, "cuda", vars(owner)["npu"])  # noqa: B010
+    torch.Tensor.is_cuda = torch.Tensor.is_npu  # type: ignore[attr-defined]
+
+
+def _patch_torch_cuda() -> None:
+    for name in {*npu.__all__} & vars(torch.cuda).keys() - {"amp"}:
+        setattr(torch.cuda, name, getattr(npu, name))
+    for name in ("autocast", "GradScaler", "custom_fwd", "custom_bwd"):
+        setattr(torch.cuda.amp, name, getattr(npu.amp, name))
+    torch.cuda.CUDAGraph = npu.NPUGraph  # type: ignore[assignment, misc]
+    npu.devices._device_types.add("cuda")
+
+
+def _patch_distributed() -> None:
+    for name, position in (("init_process_group", 0), ("new_group", 2)):
+        setattr(dist, name, _with_hccl(getattr(dist, name), position))
+        _patch(dist, name)
+    _patch(dist.device_mesh, "init_device_mesh", position=0)
+    dist.is_nccl_available = lambda: True
+
+
+def _patch_torch() -> None:
+    if _engine.name() == "cuda":
+        raise RuntimeError(
+            "transfer_to_npu would take torch.cuda away from the cuda engine, which runs on it. Unset ASCENDC_ENGINE, "
+            'or write "npu" in the script.'
+        )
+    # These ask once what the machine has, and must get the true answer.
+    has_triton()
+    CacheBase.get_system()
+    _patch_devices()
+    _patch_torch_cuda()
+    _patch_distributed()
+    torch.profiler.profile = profiler.profile  # type: ignore[misc]
+    torch.jit.script = lambda obj, *args, **kwargs: obj  # TorchScript cannot compile the patched functions.
+
+
+_patch_torch()

@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from support import ASCENDC, run_python
+
+pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
+
+SCRIPT = """
+    import torch, torch_npu, ascendc_ops
+    from torch_npu import profiler
+
+    x, graph = torch.ones(8, device="npu"), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        torch.ops.ascendc_ops.ascendc_add(x, x)
+    with profiler.profile(
+        activities=[profiler.ProfilerActivity.CPU, profiler.ProfilerActivity.NPU],
+        schedule=profiler.schedule(wait=1, warmup=1, active=3, repeat=1),
+        on_trace_ready=profiler.tensorboard_trace_handler("."),
+        experimental_config=profiler._ExperimentalConfig(profiler_level=profiler.ProfilerLevel.Level1),
+    ) as profile:
+        for _ in range(6):
+            graph.replay()
+            profile.step()
+"""
+
+
+def test_the_trace_has_the_kernels_of_the_scheduled_steps(tmp_path):
+    run_python(SCRIPT, launcher=[*ASCENDC, "run"], cwd=tmp_path)
+    (trace,) = tmp_path.iterdir()
+    names = [event.get("name", "") for event in json.loads(trace.read_text())["traceEvents"]]
+    assert sum(name.startswith("add") for name in names) == 3, set(names)
