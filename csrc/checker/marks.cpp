@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "allocator.h"
+#include "fork_safe_mutex.h"
 
 namespace ascendc::checker {
 namespace {
@@ -21,7 +22,7 @@ struct Mark {
   std::shared_ptr<const Cause> cause;
 };
 
-std::mutex mutex;
+runtime::ForkSafeMutex mutex;
 auto& marks = *new RangeMap<Mark>();
 std::atomic<bool> any_marks{false};
 

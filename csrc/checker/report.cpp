@@ -8,13 +8,15 @@
 #include <mutex>
 #include <utility>
 
+#include "fork_safe_mutex.h"
+
 namespace ascendc::checker {
 namespace {
 
 std::atomic<const AscendcHost*> current_host{nullptr};
 
 void print_once(const std::string& warning) {
-  static std::mutex mutex;
+  static runtime::ForkSafeMutex mutex;
   static auto& printed = *new std::set<std::string>();
   const std::lock_guard lock(mutex);
   if (printed.insert(warning).second) std::fprintf(stderr, "ascendc: warning: %s\n", warning.c_str());

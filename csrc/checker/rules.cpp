@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "fork_safe_mutex.h"
 #include "marks.h"
 #include "settings.h"
 
@@ -12,7 +13,7 @@ namespace {
 static_assert(std::size(kRules) == static_cast<size_t>(Rule::kOverwrittenResult) + 1);
 
 struct State {
-  std::mutex mutex;
+  runtime::ForkSafeMutex mutex;
   AscendcCheckOptions options = runtime::settings().check;
   std::atomic<bool> is_on{options.is_on != 0};
   void (*listener)(int) = nullptr;

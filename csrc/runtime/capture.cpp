@@ -7,6 +7,7 @@
 #include "checker/op_call.h"
 #include "checker/work.h"
 #include "error.h"
+#include "fork_safe_mutex.h"
 #include "kernel.h"
 #include "profiler.h"
 
@@ -21,7 +22,7 @@ struct Capture {
   std::map<Stream*, Clock> clocks;  // Of the origin and each stream that joined.
 };
 
-std::mutex mutex;
+ForkSafeMutex mutex;
 auto& captures = *new std::map<uint64_t, Capture>();
 std::atomic<size_t> running_count{0};  // Lets host waits skip the lock when nothing is being captured.
 uint64_t last_id = 0;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "fork_safe_mutex.h"
 #include "recording.h"
 #include "stream.h"
 
@@ -22,7 +23,7 @@ struct AscendcGraph {
  private:
   void drop();
 
-  std::mutex state_mutex_;
+  ascendc::runtime::ForkSafeMutex state_mutex_;
   uint64_t capture_id_ = 0;
   std::shared_ptr<ascendc::runtime::Recording> recording_;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocator.h"
+#include "fork_safe_mutex.h"
 #include "interrupts.h"
 #include "node.h"
 #include "profiler.h"
@@ -74,7 +75,7 @@ struct Recording {
 
   // An update holds both.
   ReplayLock replay_lock;  // Two replays at once would share their temporaries.
-  std::mutex nodes_mutex;
+  ForkSafeMutex nodes_mutex;
 };
 
 }  // namespace ascendc::runtime

@@ -7,7 +7,7 @@
 namespace ascendc::runtime {
 namespace {
 
-std::mutex waiters_mutex;
+ForkSafeMutex waiters_mutex;
 auto& waiters = *new std::map<std::thread::id, const ReplayLock*>();
 
 }  // namespace
@@ -24,7 +24,7 @@ void ReplayLock::unlock() {
 }
 
 void ReplayLock::check_not_held() const {
-  if (owner_ != std::this_thread::get_id()) return;
+  if (mutex_.is_inherited() || owner_ != std::this_thread::get_id()) return;
   fail(ASCENDC_GRAPH_ERROR,
        "A host callback cannot replay, update or reset the graph that is running it. Do that after replay() returns.");
 }

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "fork_safe_mutex.h"
+
 namespace ascendc::runtime {
 
 class ReplayLock {
@@ -19,7 +21,7 @@ class ReplayLock {
  private:
   void wait_for_owner();
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::atomic<std::thread::id> owner_{std::thread::id()};
 };
 

@@ -1,5 +1,7 @@
 import os
+import resource
 import shlex
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -158,3 +160,30 @@ def test_a_build_writes_nothing_beside_the_sdk_or_the_source(source, builds):
     before, beside = listing(), set(source.parent.iterdir())
     ascendc.load(source)
     assert (listing(), set(source.parent.iterdir()) - beside) == (before, {cache.root()})
+
+
+def test_ctrl_c_stops_a_build_and_the_next_one_works(source, builds, write, tmp_path, stored):
+    wrapper = tmp_path / "cxx"
+    fuse = shlex.quote(str(write("fuse", "")))
+    interrupt = f'case "$*" in *-shared*) rm {fuse} 2>/dev/null && kill -INT $PPID && exec sleep 600;; esac\nexec'
+    wrapper.write_text(wrapper.read_text().replace("exec", interrupt))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
+    with pytest.raises(KeyboardInterrupt):
+        ascendc.load(source)
+    signal.signal(signal.SIGINT, handler)
+    assert not list(cache.root().rglob("scratch-*"))
+    assert stored(ascendc.load(source).k) == 1
+
+
+@pytest.mark.parametrize("bytes_that_fit", [0, 100 << 10])
+def test_a_full_disk_names_the_remedy_and_damages_nothing(source, builds, stored, bytes_that_fit):
+    """A limit on the size of files makes real writes fail, and needs no mount."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(ascendc.BuildError, match="Free some space there, or set ASCENDC_CACHE"):  # noqa: PT012
+        resource.setrlimit(resource.RLIMIT_FSIZE, (bytes_that_fit, limits[1]))
+        try:
+            ascendc.load(source)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(cache.root().rglob("scratch-*"))
+    assert stored(ascendc.load(source).k) == 1

@@ -5,8 +5,10 @@ import functools
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +18,7 @@ from ascendc._paths import CSRC
 from ascendc.compiler import unsupported
 
 _MAX_DIAGNOSTIC_LINES = 60
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File size limit exceeded|File too large")
 
 
 class Variant(enum.IntEnum):
@@ -131,8 +134,16 @@ def run_compiler(
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
     if done.returncode == 0:
         return done.stderr.decode(errors="replace")
-    diagnostics = done.stderr.decode(errors="replace")
-    lines = diagnostics.splitlines() or [f"{command[0]} ended with status {done.returncode}."]
+    ending = (
+        f"status {done.returncode}" if done.returncode > 0 else f"the signal {signal.strsignal(-done.returncode)!r}"
+    )
+    diagnostics = done.stderr.decode(errors="replace") or f"{command[0]} ended with {ending}."
+    if no_room := _NO_ROOM.search(diagnostics):
+        raise BuildError(
+            f"{subject} could not be built in {scratch.parent}: {no_room[0]}. Free some space there, or set "
+            "ASCENDC_CACHE to a folder with room."
+        )
+    lines = diagnostics.splitlines()
     if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
         errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]
         lines = [*lines[:_MAX_DIAGNOSTIC_LINES], f"... and {left_out} more lines.", *errors]

@@ -12,7 +12,7 @@ import torch
 from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache
 from ascendc.compiler.torch_build import Torch
-from ascendc.npu import _cuda
+from ascendc.npu import _between_processes, _cuda
 from ascendc.npu._import_hook import when_imported
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
@@ -43,6 +43,7 @@ def bring_up(module_name: str) -> None:
         )
     if torch.distributed.is_available():
         importlib.import_module("ascendc.npu._hccl")
+    _between_processes.register()
     atexit.register(_wait_for_autograd_threads)
     # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
     when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends._registration"))
