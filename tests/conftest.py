@@ -22,6 +22,7 @@ from support import ENGINE, request_for
 
 def pytest_addoption(parser):
     parser.addoption("--probe-for-cuda", action="store_true", help="also pass each kernel through NVRTC, with no GPU")
+    parser.addoption("--sanitize", help="build tests/runtime with these, as in address,undefined")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -36,7 +36,7 @@ int main(void) {
   OK(ascendc_allocate(0, 2 * sizeof(int), &memory));
   int* counters = (int*)memset(memory, 0, 2 * sizeof(int));
   int requests = 0, step = 5;
-  AscendcKernel* kernel;
+  static AscendcKernel* kernel; /* It lasts as long as the process. */
   OK(ascendc_kernel_create("count", supply, &requests, &kernel));
 
   Arguments arguments = {counters, NULL};
