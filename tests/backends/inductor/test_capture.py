@@ -29,6 +29,19 @@ def test_a_capture_holds_the_fused_kernel():
     assert_close(result, layer(x, weight, 2.0))
 
 
+@pytest.mark.only_on("host")
+@torch._inductor.config.patch(fx_graph_cache=False)
+def test_a_function_with_constants_compiles_inside_a_capture():
+    def function(x):
+        return torch.where(x > 0, x, 0.0) + torch.ones(3, device="npu")
+
+    x = randn(3)
+    graph, result = capture(lambda: torch.compile(function)(x))
+    x.normal_()
+    graph.replay()
+    assert_close(result, function(x))
+
+
 def test_each_replay_draws_a_new_mask():
     fast, x = torch.compile(lambda x: torch.dropout(x, 0.5, True)), torch.ones(256, device="npu")
     fast(x)

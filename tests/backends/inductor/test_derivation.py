@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import ascendc
+from ascendc._accuracy import trial
 from ascendc.backends._inductor.launcher import KernelLauncher
 from backends.compiling import randn
 
@@ -52,6 +53,10 @@ def lookups(x, w):
     return w.index_add(0, rows, x), F.embedding(rows, w) / x.shape[0], F.cross_entropy(x, rows)
 
 
+def scalars_on_the_host(x, w, scale=torch.tensor(2.0)):  # noqa: B008
+    return (x * scale).cpu(), (x * scale).mean(1) / scale
+
+
 @pytest.mark.parametrize(
     ("function", "dynamic"),
     [
@@ -60,6 +65,7 @@ def lookups(x, w):
         pytest.param(updates_in_place, False, marks=pytest.mark.torch_internals),
         (concatenations, True),
         (lookups, True),
+        (scalars_on_the_host, False),
     ],
 )
 def test_every_kernel_has_a_graph_that_gives_its_results(function, dynamic, verdicts, monkeypatch):
@@ -84,6 +90,22 @@ def test_a_transformer_block_raises_no_alarm_forward_or_backward(dtype, dropout,
     assert 0 < forward < len(verdicts)
     assert set(verdicts) == {True}
     assert alarms() == []
+
+
+def test_a_compiled_optimizer_is_checked(verdicts, monkeypatch):
+    monkeypatch.setattr(trial, "say_unchecked", lambda title, reason: pytest.fail(reason))
+    parameters = [torch.nn.Parameter(randn(*shape)) for shape in [(8, 8), (8,)]]
+    for parameter in parameters:
+        parameter.grad = torch.randn_like(parameter)
+    torch.compile(torch.optim.Adam(parameters).step)()
+    assert set(verdicts) == {True}
+
+
+def test_what_is_fused_with_dropout_is_said_to_be_unchecked(verdicts, monkeypatch):
+    said = []
+    monkeypatch.setattr(trial.log, "warning", lambda text, *values: said.append(text % values))
+    torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
+    assert "because of random numbers. Set torch._inductor.config.fallback_random" in said[0]
 
 
 @pytest.mark.torch_internals

@@ -106,6 +106,14 @@ def test_a_graph_from_inductors_cache_runs_and_is_checked(monkeypatch, dumps):
     assert "aten.relu" in next(dumps.glob("*/*.py")).read_text()
 
 
+@pytest.mark.only_on("host")
+def test_the_cache_tells_current_devices_apart():
+    for index in (0, 1):
+        torch.compiler.reset()
+        with torch.npu.device(index):
+            assert torch.compile(lambda x: x.to("npu") * 7)(torch.ones(4)).device == torch.device("npu", index)
+
+
 def test_inductor_is_left_alone_until_it_is_used():
     run_python(
         """

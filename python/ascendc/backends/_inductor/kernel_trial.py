@@ -9,9 +9,11 @@ from typing import Any
 import torch
 
 from ascendc._accuracy import copies, sources
-from ascendc._accuracy.trial import Trial, log
+from ascendc._accuracy.trial import Trial, log, say_unchecked
 from ascendc.backends._inductor.kernels import Compiler, Definition, Kernel
 from ascendc.backends._inductor.site import Operand, Site
+
+_UNFUSE_RANDOM_OPS = "Set torch._inductor.config.fallback_random = True, which keeps them out of kernels"
 
 
 class KernelTrial(Trial):
@@ -53,6 +55,8 @@ class KernelTrial(Trial):
         return {self._label(output): value for output, value in self._evaluate(args, is_exact)}
 
     def run_graph_instead(self, args: Sequence[Any]) -> None:
+        if any(it.is_random for it in self._site.outputs):
+            _say_draws_differ(self.title)
         with torch.no_grad(), torch.autocast("npu", enabled=False):
             for output, value in self._evaluate(copies.kept_from(self.written(args), args), is_exact=False):
                 output.view(args, self._symbols(args)).data.copy_(value)  # A kernel leaves versions alone, too.
@@ -70,7 +74,7 @@ class KernelTrial(Trial):
     @functools.cached_property
     def _checked(self) -> dict[str, Operand]:
         if skipped := [self._label(it) for it in self._site.outputs if it.is_random]:
-            log.info("In %s, these depend on random numbers and are not checked: %s.", self.title, ", ".join(skipped))
+            say_unchecked(f"{', '.join(skipped)} of {self.title}", f"of random numbers. {_UNFUSE_RANDOM_OPS}")
         return {self._label(it): it for it in self._site.outputs if not it.is_random}
 
     def _label(self, output: Operand) -> str:
@@ -84,3 +88,8 @@ class KernelTrial(Trial):
         inputs = [it.view(args, symbols) for it in self._site.inputs]
         values = copies.call(self._forward, [None, *inputs, *symbols.values()], is_exact)
         return list(zip(self._site.outputs, values, strict=True))
+
+
+@functools.cache
+def _say_draws_differ(title: str) -> None:
+    log.warning("The graph of %s draws other random numbers than it does. %s.", title, _UNFUSE_RANDOM_OPS)

@@ -14,6 +14,7 @@ from torch.utils._sympy import functions
 from ascendc.backends._inductor.buffers import Layout, simplified
 from ascendc.backends._inductor.builder import Builder, Underivable, Value
 from ascendc.backends._inductor.loop_ops import Elementwise
+from ascendc.backends._inductor.relabelling import stands_for_npu
 
 aten = torch.ops.aten
 
@@ -45,6 +46,8 @@ class _Loop(Elementwise):
 
     def load(self, name: str, index: Any) -> Node:
         value, dtype = self._read(name), V.graph.get_dtype(name)
+        if not stands_for_npu(V.graph.get_buffer(name).get_device_or_error()):  # Reshaped, it is no longer a scalar.
+            value = value._replace(node=self._emit(aten._to_copy.default, value.node, device=self._builder.device))
         seen = None if self._masks else self._as_layout(index)
         if seen is not None and _packed(seen) == _packed(value.layout):
             loaded = self._reshaped(value.node, value.layout.size, seen.size)

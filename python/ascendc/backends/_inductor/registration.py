@@ -9,10 +9,11 @@ from torch._inductor import compile_fx
 from torch._inductor.codecache import BypassFxGraphCache
 from torch._inductor.codegen.common import custom_backend_passes
 from torch._inductor.custom_graph_pass import CustomGraphModulePass, get_hash_for_files
+from torch._inductor.fx_passes import joint_graph
 from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
 
-from ascendc import _engine, config
+from ascendc import _engine, _runtime, config
 from ascendc.backends import _analysis
 
 
@@ -35,7 +36,8 @@ class _CacheKey(CustomGraphModulePass):
         config._read_environment()
         if config.dump_fx_graph or config.check_accuracy:
             raise BypassFxGraphCache("a cached graph writes no dump, and may cite other source lines")
-        return _engine.name(), _digest_of_this_package()
+        # The generated code names a device where the user's said only "npu".
+        return _engine.name(), _runtime.current_device(), _digest_of_this_package()
 
 
 @functools.cache
@@ -43,5 +45,12 @@ def _digest_of_this_package() -> bytes:
     return get_hash_for_files(tuple(sorted(map(str, Path(__file__).parent.glob("*.py")))))
 
 
+def _fold_outside_captures(module: GraphModule, fold: Any = joint_graph.constant_fold_uniform_value) -> None:
+    """Folding runs ops and reads their results, and in a capture they would only be recorded."""
+    if not _runtime.is_capturing():
+        fold(module)
+
+
+joint_graph.constant_fold_uniform_value = _fold_outside_captures  # type: ignore[assignment]
 compile_fx.GraphLowering = _LoweringByDevice  # type: ignore[misc]
 custom_backend_passes["npu"] = _CacheKey()

@@ -31,7 +31,10 @@ class _OnTheNpu(wrapper.PythonWrapperCodegen):
         maker = f"empty_strided_npu{device.index}_{str(dtype).removeprefix('torch.')}"
         self.root.makers[maker] = f"{device.index}, {dtype}"
         line = super().make_allocation(name, to_npu(device), dtype, *args, **kwargs)
-        return re.sub(r"\bempty_strided(\(.*), device='npu', dtype=[\w.]+", rf"{maker}\1", line)
+        line, found = re.subn(r"\bempty_strided(\(.*), device='npu', dtype=[\w.]+", rf"{maker}\1", line)
+        if not found:
+            raise NotImplementedError(f"Inductor cannot allocate this on the npu: {line}. Use the npugraph_ex backend.")
+        return line
 
     def val_to_arg_str(self, s: Any, type_: Any = None) -> str:
         return super().val_to_arg_str(to_npu(s) if isinstance(s, torch.device) else s, type_)
