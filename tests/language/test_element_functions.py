@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import ascendc
 from support import NATIVE_ULPS, run_python
 
 TILE = 4096
@@ -39,6 +40,13 @@ BOTH(library, Tanh(t, t, 512); Erfc(t[512], t[512], 512); Gelu(t[1024], t[1024],
      Power(t[2048], t[2048], t[2560], 512); Fmod(t[3072], t[3072], t[3584], 512))
 BOTH(repeats, uint64_t mask[2] = {0xF0F1F2F3F4F5F6F7, 0}; FusedMulAdd(t, t[64], t[32], mask, 8, {1, 2, 0, 8, 3, 8});
      WholeReduceSum(t[1024], t[1152], 50, 8, 1, 1, 8); SoftMax(t[2048], t[2048], SoftMaxTiling{}, {8, 256, 8, 250}))
+__global__ void through_bfloat16(GM_ADDR x) {
+  ForTile<float>(x, [](auto t, auto tmp) {
+    auto narrow = tmp.template ReinterpretCast<bfloat16_t>();
+    Cast(narrow, t, RoundMode::CAST_RINT, 4093);
+    Cast(t, narrow, RoundMode::CAST_NONE, 4093);
+  });
+}
 """
 # The model, and the most that a float result may be off, in units of the last place.
 FUNCTIONS = {
@@ -85,23 +93,27 @@ def test_accuracy(kernels, launch, assert_same, name, bits):
 
 
 @pytest.mark.only_on("host")
-def test_every_instruction_set_gives_the_same_bits(kernels, launch, assert_same, tmp_path):
+@pytest.mark.parametrize(("variant", "isa"), [(0, "portable"), (1, "avx2")])
+def test_every_instruction_set_gives_the_same_bits(kernels, launch, assert_same, tmp_path, variant, isa):
+    if variant >= ascendc._runtime.host_variant():
+        pytest.skip("the processor has nothing better to compare with")
     inputs = {bits: torch.cat([arguments(bits)[: 16 * TILE], arguments(bits)[-TILE:]]) for bits in (32, 16)}
     cases = {
         f"{name}{bits}": x for name in [*FUNCTIONS, "chain", "cast", "library", "repeats"] for bits, x in inputs.items()
     }
+    cases["through_bfloat16"] = inputs[32]
     torch.save(cases, tmp_path / "cases.pt")
     (tmp_path / "kernel.asc").write_text(SOURCE)
     script = f"""
         import ascendc, torch
         kernels = ascendc.load("kernel.asc")
-        assert ascendc._runtime.host_variant() == 0
+        assert ascendc._runtime.host_variant() == {variant}
         cases = {{name: x.npu() for name, x in torch.load("cases.pt").items()}}
         for name, x in cases.items():
             kernels[name][len(x) // {TILE}](x)
         torch.save({{name: x.cpu() for name, x in cases.items()}}, "results.pt")
     """
-    run_python(script, cwd=tmp_path, ASCENDC_ISA="portable")
-    portable = torch.load(tmp_path / "results.pt")
+    run_python(script, cwd=tmp_path, ASCENDC_ISA=isa)
+    lesser = torch.load(tmp_path / "results.pt")
     for name, x in cases.items():
-        assert_same(launch(kernels[name], x, blocks=len(x) // TILE)[0], portable[name])
+        assert_same(launch(kernels[name], x, blocks=len(x) // TILE)[0], lesser[name])

@@ -39,6 +39,14 @@ constexpr uint32_t next_serial() { return 0; }
 #endif
 
 struct Call {
+#ifndef __CUDACC_RTC__
+  ASCENDC_INLINE Call(const char* name, Site site) : name(name), site(site) {}
+  // Field by field, or g++ builds the whole in memory before each check, for the sake of a fault that never comes.
+  ASCENDC_INLINE Call(const Call& other)
+      : name(other.name), site(Site::here(other.site.file, other.site.line)), serial(other.serial) {}
+  Call& operator=(const Call&) = default;
+#endif
+
   const char* name;
   Site site;
   uint32_t serial = next_serial();  // Tells the primitives of one call from those of the next.

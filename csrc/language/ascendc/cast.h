@@ -1,6 +1,7 @@
 // Cast: which conversions an A2 has, and how each rounds.
 #pragma once
 
+#include "element_functions.h"
 #include "element_types.h"
 #include "mask.h"
 
@@ -110,7 +111,11 @@ ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
 // `lanes` is a count, with Local operands, or Lanes, with Strided ones.
 template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
 ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
-  map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+  if constexpr (kIsFloat<From> && kIsFloat<To> && !std::is_same_v<From, To> && kRoundsToEven<mode>) {
+    map(call, lanes, element::Same{}, dst, src);  // By this name, an engine knows a plain conversion.
+  } else {
+    map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+  }
 }
 
 // The one instruction from int32_t to half dequantises, whatever the mode.

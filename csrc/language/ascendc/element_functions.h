@@ -19,6 +19,23 @@ struct Same {
   }
 };
 
+// An element function with a much cheaper form for most arguments. Where those are all that an engine finds, it need
+// not work out the other.
+template <class IsEasy, class Easy, class Hard>
+struct MostlyEasy {
+  ASCENDC_INLINE float operator()(float x) const {
+    const float if_easy = easy(x), if_hard = hard(x);
+    return is_easy(x) ? if_easy : if_hard;
+  }
+
+  IsEasy is_easy;
+  Easy easy;
+  Hard hard;
+};
+
+template <class IsEasy, class Easy, class Hard>
+MostlyEasy(IsEasy, Easy, Hard) -> MostlyEasy<IsEasy, Easy, Hard>;
+
 struct Total {
   static constexpr float kIdentity = 0;
 
@@ -72,7 +89,35 @@ ASCENDC_INLINE T polynomial(T x, T c0, Rest... rest) {
   }
 }
 
-ASCENDC_INLINE float power_of_two(int32_t exponent) { return float_from(static_cast<uint32_t>(exponent + 127) << 23); }
+#ifdef ASCENDC_HAS_NATIVE_MATH
+using native::multiply_add;
+#else
+// a b + c, rounded once.
+ASCENDC_INLINE float multiply_add(float a, float b, float c) {
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  return __builtin_fmaf(a, b, c);
+#else
+  // The product is exact. An inexact sum is made odd, after which rounding it again does no harm.
+  const double product = double{a} * b, sum = product + c, c_kept = sum - product;
+  const double lost = (product - (sum - c_kept)) + (c - c_kept), outwards = sum < 0 ? -lost : lost;
+  const uint64_t bits = __builtin_bit_cast(uint64_t, sum);
+  return __builtin_bit_cast(double, outwards > 0 ? bits | 1 : outwards < 0 ? (bits - 1) | 1 : bits);
+#endif
+}
+
+// Rounded twice, since not every instruction set could do better.
+ASCENDC_INLINE double multiply_add(double a, double b, double c) { return a * b + c; }
+#endif
+
+// A polynomial in fewer, fused steps.
+template <class T, class... Rest>
+ASCENDC_INLINE T series(T x, T c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return c0;
+  } else {
+    return multiply_add(series<T>(x, rest...), x, c0);
+  }
+}
 
 // ln 2 in two parts, the first so short that its product with an exponent is exact.
 inline constexpr float kLn2High = 0x1.62e4p-1f, kLn2Low = 0x1.7f7d1cp-20f;
@@ -83,17 +128,24 @@ ASCENDC_INLINE float quotient(float dividend, float divisor) { return native::qu
 #else
 ASCENDC_INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
 
-ASCENDC_INLINE float exp(float x) {
-  x = x > 89.f ? 89.f : x;
-  x = x < -104.f ? -104.f : x;
-  constexpr float kRounder = 0x1.8p23f;  // Adding it leaves a whole number in the low bits.
-  const float shifted = x * 1.44269504f + kRounder;
-  const float whole = shifted - kRounder;
-  const float r = x - whole * kLn2High - whole * kLn2Low;
-  const float tail = polynomial(r, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040);
+// As integers, which a compiler leaves at two instructions. It turns comparisons of floats into a tangle of blends.
+ASCENDC_INLINE float clamp(float x, float negative, float positive) {
+  const auto least = [](auto a, auto b) { return a < b ? a : b; };
+  const int32_t not_too_low = least(bits_of(x), bits_of(negative));
+  return float_from(least(not_too_low, static_cast<int32_t>(bits_of(positive))));
+}
+
+ASCENDC_INLINE float exp(float given) {
+  const float x = clamp(given, -104.f, 89.f);
+  constexpr float kRounder = 0x1.8p23f + 2 * 127;  // Adding it leaves a whole number, and two biases, in the low bits.
+  const float shifted = multiply_add(x, 1.44269504f, kRounder), whole = shifted - kRounder;
+  const float r = multiply_add(whole, -kLn2Low, multiply_add(whole, -kLn2High, x)), square = r * r;
+  const float tail = multiply_add(series(r, 0.0416683927f, 0.00836875569f, 0.00138145173f), square,
+                                  series(r, 0.49999994f, 0.166665196f));
   // Two factors, since one cannot reach the subnormal or the infinite results.
-  const int32_t exponent = static_cast<int32_t>(bits_of(shifted) - bits_of(kRounder));
-  return (1.f + (r + r * r * tail)) * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+  const uint32_t first = bits_of(shifted) >> 1 << 23, second = (bits_of(shifted) << 23) - first;
+  const uint32_t nan = given != given ? 0x7FFFFFFF : 0;
+  return (1.f + multiply_add(square, tail, r)) * float_from(first) * float_from(second | nan);
 }
 #endif
 
@@ -110,47 +162,5 @@ ASCENDC_INLINE float log(float x) {
   const float special = x == 0.f ? -kInfinity : x > 0.f ? kInfinity : __builtin_nanf("");
   return ((x > 0.f) & (x < kInfinity)) ? ordinary : special;
 }
-
-// The sine, cosine and tangent of any float. The angle is reduced with 196 bits of 2/pi, in pieces whose products with
-// a float are exact in double, so whole turns drop out however large it is.
-struct AnyAngle {
-  ASCENDC_INLINE explicit AnyAngle(float x) {
-    const auto quarter_turns = [x](auto... pieces) __attribute__((always_inline)) {
-      return (... + (x * pieces - 4 * __builtin_rint(x * pieces / 4)));
-    };
-    const double turns = quarter_turns(0xA2F9836p-28, 0xE4E4415p-56, 0x29FC275p-84, 0x7D1F534p-112, 0xDDC0DB6p-140,
-                                       0x295993Cp-168, 0x439041Fp-196);
-    const double whole = __builtin_rint(turns);
-    const double r = (turns - whole) * 1.5707963267948966;
-    const double s = r * polynomial(r * r, 1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800);
-    const double c = polynomial(r * r, 1., -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
-    const uint32_t quadrant = bits_of(static_cast<float>(whole) + 0x1.8p23f);
-    const uint32_t sine_bits = bits_of(quadrant & 1 ? c : s) ^ ((quadrant & 2) << 30);
-    sine = x == 0.f ? x : float_from(sine_bits);
-    cosine = float_from(bits_of(quadrant & 1 ? s : c) ^ (((quadrant + 1) & 2) << 30));
-    tangent = x == 0.f ? x : static_cast<float>((quadrant & 1 ? -c : s) / (quadrant & 1 ? s : c));
-  }
-
-  float sine, cosine, tangent;
-};
-
-#ifdef ASCENDC_HAS_NATIVE_MATH
-struct Angle {
-  ASCENDC_INLINE explicit Angle(float x) {
-    const native::SmallAngle small(x);
-    sine = small.sine, cosine = small.cosine, tangent = small.tangent;
-    if (__builtin_expect(__builtin_fabsf(x) >= small.kLimit, 0)) {
-      const AnyAngle large = of_large(x);
-      sine = large.sine, cosine = large.cosine, tangent = large.tangent;
-    }
-  }
-
-  __attribute__((noinline)) static AnyAngle of_large(float x) { return AnyAngle(x); }
-
-  float sine, cosine, tangent;
-};
-#else
-using Angle = AnyAngle;
-#endif
 
 }  // namespace ascendc::element

@@ -1,6 +1,7 @@
 // The maths library. On the chip these are routines of many instructions, so they agree with it only to a tolerance.
 #pragma once
 
+#include "angles.h"
 #include "cast.h"
 #include "element_types.h"
 #include "mask.h"
@@ -34,6 +35,9 @@
 #define ASCENDC_OF_ONE(name, formula)                                                                                \
   ASCENDC_ROUTINE(name, ASCENDC_FLOATS, (const LocalTensor<T>& src), (src), src, ([](W a) -> W { return formula; }), \
                   src.start())
+#define ASCENDC_OF_ANGLE(name, part)                                             \
+  ASCENDC_ROUTINE(name, ASCENDC_FLOATS, (const LocalTensor<T>& src), (src), src, \
+                  (ascendc::element::of_angle([](const auto& angle) -> W { return angle.part; })), src.start())
 #define ASCENDC_OF_TWO(name, types, formula)                                                                 \
   ASCENDC_ROUTINE(name, types, (const LocalTensor<T>& src0, const LocalTensor<T>& src1), (src0, src1), src0, \
                   ([](W a, W b) -> W { return formula; }), src0.start(), src1.start())
@@ -52,9 +56,9 @@
 namespace AscendC {
 
 // clang-format off
-ASCENDC_OF_ONE(Sin, ascendc::element::Angle(a).sine)
-ASCENDC_OF_ONE(Cos, ascendc::element::Angle(a).cosine)
-ASCENDC_OF_ONE(Tan, ascendc::element::Angle(a).tangent)
+ASCENDC_OF_ANGLE(Sin, sine)
+ASCENDC_OF_ANGLE(Cos, cosine)
+ASCENDC_OF_ANGLE(Tan, tangent)
 ASCENDC_OF_ONE(Asin, ascendc::element::asin(a))
 ASCENDC_OF_ONE(Acos, ascendc::element::acos(a))
 ASCENDC_OF_ONE(Atan, ascendc::element::atan(a))

@@ -41,21 +41,23 @@ inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }
 ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != nullptr; }
 
 // Inlined at every copy, this would be a third of a kernel's build time.
-__attribute__((noinline)) inline void copy(pipe_t pipe, void* target, lang::Extent to, const void* source,
-                                           lang::Extent from) {
+__attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, const char* source, uint64_t bytes) {
   Core& core = *current_core;
+  if (pipe == PIPE_MTE3 && core.atomic_copy != nullptr) {
+    core.atomic_copy(target, source, bytes);
+  } else if (pipe == PIPE_MTE2 && core.hardware.exceeds_caches) {
+    core.streamer.copy_in(target, source, bytes);
+  } else if (pipe == PIPE_MTE3 && core.hardware.exceeds_caches) {
+    core.streamer.copy_out(target, source, bytes);
+  } else {
+    __builtin_memmove(target, source, bytes);
+  }
+}
+
+ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
   for (uint64_t burst = 0; burst < to.count; ++burst) {
-    char* burst_target = static_cast<char*>(target) + burst * to.pitch;
-    const char* burst_source = static_cast<const char*>(source) + burst * from.pitch;
-    if (pipe == PIPE_MTE3 && core.atomic_copy != nullptr) {
-      core.atomic_copy(burst_target, burst_source, to.bytes);
-    } else if (pipe == PIPE_MTE2 && core.hardware.exceeds_caches) {
-      core.streamer.copy_in(burst_target, burst_source, to.bytes);
-    } else if (pipe == PIPE_MTE3 && core.hardware.exceeds_caches) {
-      core.streamer.copy_out(burst_target, burst_source, to.bytes);
-    } else {
-      __builtin_memmove(burst_target, burst_source, to.bytes);
-    }
+    copy_burst(pipe, static_cast<char*>(target) + burst * to.pitch,
+               static_cast<const char*>(source) + burst * from.pitch, to.bytes);
   }
 }
 

@@ -57,6 +57,9 @@ ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_
 ASCENDC_INLINE lang::Registers<Cell>& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
 ASCENDC_INLINE bool has_live_pipe() { return live_pipe() != nullptr; }
+ASCENDC_INLINE Streamer* streamer() {
+  return current_core->hardware.exceeds_caches ? &current_core->streamer : nullptr;
+}
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
 
 ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {

@@ -94,7 +94,7 @@ void map(Repeated<D> dst, const Lanes& lanes, Element element, Repeated<S>... so
     Register<D, kLanes> out;
     auto* const room = out.room_for(dst, repeat, mask);
     [[maybe_unused]] const uint8_t* const written = reinterpret_cast<const uint8_t*>(room);
-    map_in_order(room, end, element,
+    map_in_order(nullptr, room, end, element,
                  Register<S, kLanes>().read(sources, repeat, end, written, sizeof(S) == sizeof(D))...);
     if (room == out.lanes) out.write(dst, repeat, mask);
   }
@@ -111,7 +111,8 @@ __attribute__((flatten)) void reduce_groups(uint8_t* dst, uint32_t pitch, const 
     alignas(64) float values[kLanes];
     for (float& value : values) value = Combine::kIdentity;
     map_in_order(
-        values, end, [](float x) { return x; }, Register<T, kLanes>().read(source, repeat, end, nullptr, false));
+        nullptr, values, end, [](float x) { return x; },
+        Register<T, kLanes>().read(source, repeat, end, nullptr, false));
     for (Mask off = ~mask & lang::first_lanes(end); off != 0; off &= off - 1) {
       values[lang::end_of(off & -off) - 1] = Combine::kIdentity;
     }

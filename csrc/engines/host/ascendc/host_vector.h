@@ -1,7 +1,11 @@
 // Vector primitives, as loops that the compiler turns into SIMD for whichever instruction set it was given.
 #pragma once
 
+#include <ascendc/element_functions.h>
 #include <ascendc/lanes.h>
+
+#include "host_conversions.h"
+#include "host_core.h"
 
 // A target never gets ahead of a source, and the compiler cannot know.
 #if defined(__clang__)
@@ -18,63 +22,35 @@ ASCENDC_INLINE void map_lanes(D* dst, size_t count, Element element, const S*...
   for (size_t lane = 0; lane < count; ++lane) dst[lane] = static_cast<D>(element(lang::widen(sources[lane])...));
 }
 
-#ifdef __F16C__
-// Compilers do not find the half conversion instructions by themselves, so halves pass through a strip of floats.
-inline constexpr size_t kStrip = 256;
-// Vector extensions, since <immintrin.h> would double a kernel's build time.
-typedef float Floats __attribute__((vector_size(32), aligned(4)));
-typedef short Halves __attribute__((vector_size(16), aligned(2)));
+template <class D, class IsEasy, class Easy, class Hard, class S>
+ASCENDC_INLINE void map_lanes(D* dst, size_t count, element::MostlyEasy<IsEasy, Easy, Hard> element, const S* source) {
+  uint32_t hard = 0;
+  for (size_t lane = 0; lane < count; ++lane) hard += !element.is_easy(lang::widen(source[lane]));
+  if (hard == 0) return map_lanes(dst, count, element.easy, source);
+  map_lanes(dst, count, [element](float x) { return element(x); }, source);
+}
 
-template <class T>
-struct Strip {
-  ASCENDC_INLINE const T* read(const T* source, size_t) { return source; }
-  ASCENDC_INLINE T* room_for(T* target) { return target; }
-  ASCENDC_INLINE void write(T*, size_t) {}
-};
-
-template <>
-struct Strip<half> {
-  Strip() {}  // Leaves the floats uninitialised.
-
-  ASCENDC_INLINE const float* read(const half* source, size_t count) {
-    size_t lane = 0;
-    for (; lane + 8 <= count; lane += 8) {
-      *reinterpret_cast<Floats*>(floats + lane) =
-          __builtin_ia32_vcvtph2ps256(*reinterpret_cast<const Halves*>(source + lane));
-    }
-    for (size_t rest = 0; rest < count % 8; ++rest) floats[lane + rest] = source[lane + rest];
-    return floats;
+// At most kStrip lanes.
+template <class D, class Element, class... S>
+ASCENDC_INLINE void map_strip(D* dst, size_t count, Element element, const S*... sources) {
+  if constexpr (std::is_same_v<Element, element::Same> && kConvertsByHand<D, S...>) {
+    convert(dst, sources..., count);
+  } else {
+    Strip<D> out;
+    map_lanes(out.room_for(dst), count, element, Strip<S>().read(sources, count)...);
+    out.write(dst, count);
   }
-
-  ASCENDC_INLINE float* room_for(half*) { return floats; }
-
-  ASCENDC_INLINE void write(half* target, size_t count) {
-    size_t lane = 0;
-    for (; lane + 8 <= count; lane += 8) {
-      *reinterpret_cast<Halves*>(target + lane) =
-          __builtin_ia32_vcvtps2ph256(*reinterpret_cast<Floats*>(floats + lane), 0);
-    }
-    for (size_t rest = 0; rest < count % 8; ++rest) target[lane + rest] = floats[lane + rest];
-  }
-
-  alignas(64) float floats[kStrip];
-};
-#endif
+}
 
 template <class D, class Element, class... S>
-__attribute__((noinline, flatten)) void map_in_order(D* dst, size_t count, Element element, const S*... sources) {
-#ifdef __F16C__
-  if constexpr (lang::kIsOneOf<half, D, S...>) {
-    for (size_t start = 0; start < count; start += kStrip) {
-      const size_t lanes = count - start < kStrip ? count - start : kStrip;
-      Strip<D> out;
-      map_lanes(out.room_for(dst + start), lanes, element, Strip<S>().read(sources + start, lanes)...);
-      out.write(dst + start, lanes);
-    }
-    return;
+__attribute__((noinline, flatten)) void map_in_order(Streamer* streamer, D* dst, size_t count, Element element,
+                                                     const S*... sources) {
+  size_t start = 0;
+  for (; start + kStrip <= count; start += kStrip) {
+    if (streamer != nullptr) streamer->prefetch();
+    map_strip(dst + start, kStrip, element, sources + start...);
   }
-#endif
-  map_lanes(dst, count, element, sources...);
+  if (start < count) map_strip(dst + start, count % kStrip, element, sources + start...);
 }
 
 template <class T>
@@ -91,11 +67,12 @@ __attribute__((noinline)) void map(D* dst, size_t count, Element element, const 
     const void *const begin = source, *const end = source + count;
     return dst < end && begin < dst + count && (dst > begin || dst + count > end);
   };
-  if (__builtin_expect(!(is_overtaken(sources) || ...), 1)) return map_in_order(dst, count, element, sources...);
+  if (__builtin_expect(!(is_overtaken(sources) || ...), 1))
+    return map_in_order(streamer(), dst, count, element, sources...);
   constexpr size_t kLanes = lang::repeat_lanes<D, S...>();
   for (size_t start = 0; start < count; start += kLanes) {
     const size_t lanes = count - start < kLanes ? count - start : kLanes;
-    map_in_order(dst + start, lanes, element, RepeatCopy<S>(sources + start, lanes).lanes...);
+    map_in_order(nullptr, dst + start, lanes, element, RepeatCopy<S>(sources + start, lanes).lanes...);
   }
 }
 

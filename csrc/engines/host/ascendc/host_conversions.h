@@ -1,0 +1,107 @@
+// Conversions between float and the 16-bit types, for which compilers do not find the good instructions by themselves.
+// They use vector extensions, since <immintrin.h> would double a kernel's build time.
+#pragma once
+
+#include <ascendc/numbers.h>
+
+namespace ascendc::engine {
+
+template <class To, class... From>
+inline constexpr bool kConvertsByHand = false;
+
+// How many lanes a vector loop takes at a time.
+inline constexpr size_t kStrip = 128;
+
+// A strip of an operand, in a type that a compiler does well with.
+template <class T>
+struct Strip {
+  ASCENDC_INLINE const T* read(const T* source, size_t) { return source; }
+  ASCENDC_INLINE T* room_for(T* target) { return target; }
+  ASCENDC_INLINE void write(T*, size_t) {}
+};
+
+#ifdef __F16C__
+typedef float Floats __attribute__((vector_size(32), aligned(4)));
+typedef short Halves __attribute__((vector_size(16), aligned(2)));
+
+template <>
+inline constexpr bool kConvertsByHand<float, half> = true;
+template <>
+inline constexpr bool kConvertsByHand<half, float> = true;
+
+ASCENDC_INLINE void convert(float* target, const half* source, size_t count) {
+  size_t lane = 0;
+  for (; lane + 8 <= count; lane += 8) {
+    *reinterpret_cast<Floats*>(target + lane) =
+        __builtin_ia32_vcvtph2ps256(*reinterpret_cast<const Halves*>(source + lane));
+  }
+  for (size_t rest = 0; rest < count % 8; ++rest) target[lane + rest] = source[lane + rest];
+}
+
+ASCENDC_INLINE void convert(half* target, const float* source, size_t count) {
+  size_t lane = 0;
+  for (; lane + 8 <= count; lane += 8) {
+    *reinterpret_cast<Halves*>(target + lane) =
+        __builtin_ia32_vcvtps2ph256(*reinterpret_cast<const Floats*>(source + lane), 0);
+  }
+  for (size_t rest = 0; rest < count % 8; ++rest) target[lane + rest] = source[lane + rest];
+}
+
+template <>
+struct Strip<half> {
+  Strip() {}  // Leaves the floats uninitialised.
+
+  ASCENDC_INLINE const float* read(const half* source, size_t count) {
+    convert(floats, source, count);
+    return floats;
+  }
+
+  ASCENDC_INLINE float* room_for(half*) { return floats; }
+  ASCENDC_INLINE void write(half* target, size_t count) { convert(target, floats, count); }
+
+  alignas(64) float floats[kStrip];
+};
+#endif
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+template <>
+inline constexpr bool kConvertsByHand<bfloat16_t, float> = true;
+
+template <>
+inline constexpr bool kConvertsByHand<float, bfloat16_t> = true;
+
+typedef long long Quarters __attribute__((vector_size(32), aligned(2)));
+inline constexpr int kEvenQuartersFirst = 0xD8;
+
+ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t count) {
+  typedef short Shorts __attribute__((vector_size(32)));
+  size_t lane = 0;
+#pragma GCC unroll 4
+  for (; lane + 16 <= count; lane += 16) {
+    const Shorts bits =
+        Shorts(__builtin_ia32_permdi256(*reinterpret_cast<const Quarters*>(source + lane), kEvenQuartersFirst));
+    Floats* const pair = reinterpret_cast<Floats*>(target + lane);
+    pair[0] = Floats(__builtin_ia32_punpcklwd256(Shorts{}, bits));
+    pair[1] = Floats(__builtin_ia32_punpckhwd256(Shorts{}, bits));
+  }
+  for (size_t rest = 0; rest < count % 16; ++rest) target[lane + rest] = lang::widen(source[lane + rest]);
+}
+
+// A NaN would cost as much again, so from the first one on this takes the plain way.
+ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
+  typedef uint32_t Bits __attribute__((vector_size(32)));
+  typedef int Ints __attribute__((vector_size(32)));
+  constexpr int kUnordered = 3;
+  const auto round = [](Floats x) { return Ints((Bits(x) + 0x7FFF + (Bits(x) >> 16 & 1)) >> 16); };
+  size_t lane = 0;
+  for (; lane + 16 <= count; lane += 16) {
+    const Floats *const pair = reinterpret_cast<const Floats*>(source + lane), low = pair[0], high = pair[1];
+    if (__builtin_ia32_movmskps256(__builtin_ia32_cmpps256(low, high, kUnordered)) != 0) break;
+    const Quarters packed = Quarters(__builtin_ia32_packusdw256(round(low), round(high)));
+    *reinterpret_cast<Quarters*>(target + lane) = __builtin_ia32_permdi256(packed, kEvenQuartersFirst);
+  }
+  for (; lane < count; ++lane) target[lane] = source[lane];
+}
+#endif
+
+}  // namespace ascendc::engine

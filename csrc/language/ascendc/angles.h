@@ -1,0 +1,87 @@
+// The sine, cosine and tangent of one element.
+#pragma once
+
+#include "element_functions.h"
+
+namespace ascendc::element {
+
+// Three floats hold enough of pi / 2 to reduce an angle below the limit.
+struct SmallAngle {
+  static constexpr float kLimit = 32768;
+
+  ASCENDC_INLINE explicit SmallAngle(float x) {
+    constexpr float kRounder = 0x1.8p23f;  // Adding it leaves a whole number in the low bits.
+    constexpr float kHigh = -0x1.921fb6p0f, kMiddle = 0x1.777a5cp-25f, kLow = 0x1.ee59dap-50f;
+    const float shifted = multiply_add(x, 0x1.45f306p-1f, kRounder), whole = shifted - kRounder;
+    const float exact = multiply_add(whole, kHigh, x), middle = whole * kMiddle, r = exact + middle, square = r * r;
+    const float lost = multiply_add(whole, kLow, exact - r + middle + multiply_add(whole, kMiddle, -middle));
+    const float s = r + multiply_add(series(square, -1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880), r * square, lost);
+    // The largest term comes from r itself, or the rounding of its square would show.
+    const float tail = series(square, 1.f / 24, -1.f / 720, 1.f / 40320, -1.f / 3628800) * square;
+    const float c = 1 + multiply_add(-0.5f * r, r, multiply_add(tail, square, -r * lost));
+    const uint32_t quadrant = bits_of(shifted);
+    sine = x == 0.f ? x : float_from(bits_of(quadrant & 1 ? c : s) ^ (quadrant & 2) << 30);
+    cosine = float_from(bits_of(quadrant & 1 ? s : c) ^ ((quadrant + 1) & 2) << 30);
+
+    // A quotient of floats would add their errors up.
+    const double wide = double{r} + lost, wide_square = wide * wide;
+    const double rise = wide * series(wide_square, 1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800);
+    const double run = series(wide_square, 1., -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
+    tangent = x == 0.f ? x : static_cast<float>((quadrant & 1 ? -run : rise) / (quadrant & 1 ? rise : run));
+  }
+
+  float sine, cosine, tangent;
+};
+
+// The angle is reduced with 196 bits of 2/pi, in pieces whose products with a float are exact in double, so whole turns
+// drop out however large it is.
+struct AnyAngle {
+  ASCENDC_INLINE explicit AnyAngle(float x) {
+    const auto quarter_turns = [x](auto... pieces) __attribute__((always_inline)) {
+      return (... + (x * pieces - 4 * __builtin_rint(x * pieces / 4)));
+    };
+    const double turns = quarter_turns(0xA2F9836p-28, 0xE4E4415p-56, 0x29FC275p-84, 0x7D1F534p-112, 0xDDC0DB6p-140,
+                                       0x295993Cp-168, 0x439041Fp-196);
+    const double whole = __builtin_rint(turns);
+    const double r = (turns - whole) * 1.5707963267948966;
+    const double s = r * polynomial(r * r, 1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800);
+    const double c = polynomial(r * r, 1., -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
+    const uint32_t quadrant = bits_of(static_cast<float>(whole) + 0x1.8p23f);
+    const uint32_t sine_bits = bits_of(quadrant & 1 ? c : s) ^ ((quadrant & 2) << 30);
+    sine = x == 0.f ? x : float_from(sine_bits);
+    cosine = float_from(bits_of(quadrant & 1 ? s : c) ^ (((quadrant + 1) & 2) << 30));
+    tangent = x == 0.f ? x : static_cast<float>((quadrant & 1 ? -c : s) / (quadrant & 1 ? s : c));
+  }
+
+  float sine, cosine, tangent;
+};
+
+#ifdef ASCENDC_HAS_NATIVE_MATH
+struct Angle {
+  ASCENDC_INLINE explicit Angle(float x) {
+    const SmallAngle small(x);
+    sine = small.sine, cosine = small.cosine, tangent = small.tangent;
+    if (__builtin_expect(__builtin_fabsf(x) >= small.kLimit, 0)) {
+      const AnyAngle large = of_large(x);
+      sine = large.sine, cosine = large.cosine, tangent = large.tangent;
+    }
+  }
+
+  __attribute__((noinline)) static AnyAngle of_large(float x) { return AnyAngle(x); }
+
+  float sine, cosine, tangent;
+};
+
+template <class Part>
+ASCENDC_INLINE auto of_angle(Part part) {
+  return [part](float x) { return part(Angle(x)); };
+}
+#else
+template <class Part>
+ASCENDC_INLINE auto of_angle(Part part) {
+  return MostlyEasy{[](float x) { return __builtin_fabsf(x) < SmallAngle::kLimit; },
+                    [part](float x) { return part(SmallAngle(x)); }, [part](float x) { return part(AnyAngle(x)); }};
+}
+#endif
+
+}  // namespace ascendc::element
