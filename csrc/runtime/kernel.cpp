@@ -50,6 +50,11 @@ void KernelNode::run() {
   if (const auto fault = run_blocks(entry_, words(), blocks, operands, /*may_use_threads=*/true)) fail(*fault);
 }
 
+void KernelNode::prefetch() const {
+  for (const AscendcOperand& operand : operands) __builtin_prefetch(&operand.bytes);
+  for (size_t chunk = 0; chunk < std::min<size_t>(owned_.size(), 4); ++chunk) __builtin_prefetch(&owned_[chunk]);
+}
+
 void KernelNode::issue(const Stream& stream) { device_scratch_ = cuda::launch(*this, stream); }
 
 std::string KernelNode::describe_block(uint32_t block) const {

@@ -25,6 +25,7 @@ class KernelNode final : public Node {
  public:
   KernelNode(int device, const AscendcLaunch& launch);
   void run() override;
+  void prefetch() const override;
   void issue(const Stream& stream) override;
   void claim_memory(Allocator::Lease& lease) override;
   std::string title() const override;

@@ -23,6 +23,9 @@ class Node {
 
   virtual void run() = 0;
 
+  // Asks the processor for what `run` will read first.
+  virtual void prefetch() const {}
+
   // In place of `run` on the cuda engine, in a capture too.
   virtual void issue(const Stream& stream) = 0;
 

@@ -10,6 +10,7 @@
 #include "python_cuda.h"
 #include "python_function.h"
 #include "python_host.h"
+#include "python_packer.h"
 #include "python_tensors.h"
 
 namespace py = pybind11;
@@ -17,6 +18,8 @@ namespace py = pybind11;
 namespace {
 
 using ascendc::python::check;
+using ascendc::python::Packer;
+using ascendc::python::PlainTensors;
 
 template <class Action>
 void check_without_gil(Action action) {
@@ -79,6 +82,22 @@ class Kernel {
                                op_name, operands.data(), operands.size(), scalars};
     AscendcStream* stream = current_stream(device);
     check_without_gil([&] { return ascendc_launch(stream, &record); });
+  }
+
+  // A function of the kernel's arguments. It leaves to `slow` what the packer declines, and captures, which want more.
+  py::cpp_function launcher(std::shared_ptr<Packer> packer, uint32_t blocks, py::object running_op, py::function slow) {
+    return py::cpp_function([=, kernel = kernel_](const py::args& values) {
+      const auto packed = packer->pack(values);
+      AscendcStream* stream = packed ? current_stream(packed->device) : nullptr;
+      if (!packed || ascendc_stream_capture_id(stream) != 0) return void(slow(*values));
+      py::object op;
+      PyContextVar_Get(running_op.ptr(), nullptr, &op.ptr());
+      const auto& [bytes, operands, device] = *packed;
+      const char* op_name = op.is_none() ? nullptr : PyUnicode_AsUTF8(op.ptr());
+      const AscendcLaunch record{kernel,  blocks,          bytes.data(),    bytes.size(),
+                                 op_name, operands.data(), operands.size(), nullptr};
+      check_without_gil([&] { return ascendc_launch(stream, &record); });
+    });
   }
 
  private:
@@ -224,10 +243,18 @@ PYBIND11_MODULE(_runtime, module) {
       .def_readonly("ub_bytes", &AscendcChip::ub_bytes)
       .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
 
+  py::class_<PlainTensors>(module, "PlainTensors")
+      .def(py::init<py::type, py::tuple>())
+      .def("are_plain", &PlainTensors::are_plain);
+
+  py::class_<Packer, std::shared_ptr<Packer>>(module, "Packer")
+      .def(py::init<std::vector<Packer::Parameter>, size_t, PlainTensors>());
+
   py::class_<Kernel>(module, "Kernel")
       .def(py::init<const std::string&, py::function>())
       .def("set_device_code", &Kernel::set_device_code)
-      .def("launch", &Kernel::launch);
+      .def("launch", &Kernel::launch)
+      .def("launcher", &Kernel::launcher);
 
   py::class_<Graph>(module, "Graph")
       .def(py::init<>())

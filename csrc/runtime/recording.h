@@ -57,9 +57,19 @@ struct Recording {
     Interrupts interrupts;
     for (size_t position = 0; position < nodes.size(); ++position) {
       interrupts.poll(position);
+      prefetch_after(position);
       const ProfiledRange range(profiling, *nodes[position]);
       run(*nodes[position]);
     }
+  }
+
+  // A long graph's nodes outgrow the caches, and fetching a tiny one takes longer than running it.
+  void prefetch_after(size_t position) const {
+    constexpr size_t kAhead = 4, kLine = 64, kNodeBytes = 6 * kLine;
+    if (position + 2 * kAhead >= nodes.size()) return;
+    const char* const later = reinterpret_cast<const char*>(nodes[position + 2 * kAhead].get());
+    for (size_t offset = 0; offset < kNodeBytes; offset += kLine) __builtin_prefetch(later + offset);
+    nodes[position + kAhead]->prefetch();
   }
 
   const int device;

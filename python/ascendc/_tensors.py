@@ -1,8 +1,12 @@
 """Small facts about tensors that several layers need."""
 
+import functools
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils import _pytree as pytree
+
+from ascendc import _runtime
 
 
 class Use(NamedTuple):
@@ -21,6 +25,16 @@ class Use(NamedTuple):
 
 def is_on_npu(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.device.type == "npu"
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+@functools.cache
+def plain_tensors() -> _runtime.PlainTensors:
+    devices = tuple(torch.device("npu", index) for index in range(_runtime.device_count()))
+    return _runtime.PlainTensors(torch.Tensor, devices)
 
 
 def extent_in_bytes(tensor: torch.Tensor) -> int:

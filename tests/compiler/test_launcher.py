@@ -5,6 +5,8 @@ import struct
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support import capture, run_python
 
@@ -17,6 +19,11 @@ __global__ __aicore__ void numbers(__gm__ double* out, int8_t i8, uint64_t u64, 
                                    bfloat16_t b, const float f, uint16_t u16, double d) {
   const double values[] = {i8, u64, flag, float(h), i32, AscendC::ToFloat(b), f, u16, d};
   for (double value : values) *out++ = value;
+}
+__global__ __aicore__ void common(__gm__ int64_t* out, int8_t i8, uint16_t u16, int32_t i32, uint32_t u32, int64_t i64,
+                                  uint64_t u64, bool flag, float f) {
+  const int64_t values[] = {i8, u16, i32, u32, i64, int64_t(u64), flag, __builtin_bit_cast(int32_t, f)};
+  for (int64_t value : values) *out++ = value;
 }
 __global__ __aicore__ void tiled(__gm__ float* out, GM_ADDR tiling) {
   const auto* data = (__gm__ Tiling*)tiling;
@@ -42,6 +49,28 @@ def test_numbers_of_every_width_arrive(kernels):
     out = torch.zeros(9, dtype=torch.float64).npu()
     kernels.numbers[np.int64(1)](out, *{**NUMBERS, "i32": np.int16(-7), "h": np.float32(0.5)}.values())
     assert out.tolist() == list(NUMBERS.values())
+
+
+EDGES = st.sampled_from(
+    [sign * 2**bits + step for sign in (1, -1) for bits in (0, 7, 16, 31, 32, 63, 64) for step in (-1, 0)]
+)
+
+
+@settings(max_examples=400, deadline=None, database=None)
+@given(position=st.integers(0, 7), value=EDGES | st.booleans() | st.floats())
+def test_python_and_numpy_numbers_fare_alike(kernels, position, value):
+    """A launch with only Python's own numbers is packed by other code."""
+
+    def outcome(filler):
+        out, numbers = torch.zeros(8, dtype=torch.int64).npu(), [filler(1)] * 7 + [1.0]
+        numbers[position] = value
+        try:
+            kernels.common[1](out, *numbers)
+        except (TypeError, ValueError) as error:
+            return str(error)
+        return out.tolist()
+
+    assert outcome(int) == outcome(np.int8)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,6 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 
-def tensors_in(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
-
-
 def moved(values: Any, device_of: Callable[[torch.Tensor], torch.device | str | None]) -> Any:
     """A tensor for which `device_of` gives None stays as it is."""
     copies: dict[int, torch.UntypedStorage] = {}

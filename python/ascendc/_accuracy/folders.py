@@ -12,6 +12,7 @@ import torch
 
 from ascendc import _engine, config
 from ascendc._accuracy import copies, judging
+from ascendc._tensors import tensors_in
 
 FORMAT = 1
 
@@ -64,7 +65,7 @@ class Folder:
         record = {
             "format": FORMAT,
             "args": copies.moved(list(args), lambda _: "cpu"),
-            "is_on_npu": [not it.is_cpu for it in copies.tensors_in(args)],
+            "is_on_npu": [not it.is_cpu for it in tensors_in(args)],
             "tolerances": dict(config.acc_comp_tol),
         }
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # So that half a file is never seen.

@@ -17,6 +17,7 @@ from ascendc import config
 from ascendc._accuracy import copies, judging
 from ascendc._accuracy.folders import Folder
 from ascendc._errors import AccuracyWarning, warn
+from ascendc._tensors import tensors_in
 
 log = logging.getLogger("ascendc.accuracy")
 
@@ -93,7 +94,7 @@ class Trial(abc.ABC):
                 expected = self.expect(args, is_exact=False)
             except Exception as error:
                 raise NoReference(f"its reference raised {type(error).__name__}: {error}") from error
-            tensors = copies.tensors_in((args, dict(found)))
+            tensors = tensors_in((args, dict(found)))
             has_low_precision = any(it.is_floating_point() and it.element_size() < 4 for it in tensors)
             for label, value in found.items():
                 best = functools.partial(lambda label: exact().get(label), label)

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from ascendc import _runtime
-from ascendc._tensors import describe, extent_in_bytes
+from ascendc._tensors import describe, extent_in_bytes, plain_tensors
 from ascendc.compiler.exports import CType, Export
 from ascendc.compiler.values import CXX_TYPES, Struct, encode
 from ascendc.compiler.vendor import VendorKernel
 
 _MAX_BLOCKS = 65535
+_BLOCK_COUNTS_KEPT = 256
 _UNKNOWN_EXTENT = 2**64 - 1
 
 running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
@@ -36,18 +37,28 @@ class Launcher:
             (parameter, offset, ctype, f"Parameter '{parameter}' of kernel {name}", _dtype_behind(ctype))
             for parameter, (offset, ctype) in zip(names, export.members, strict=False)
         ]
+        self._on_blocks = functools.lru_cache(_BLOCK_COUNTS_KEPT, typed=True)(self._bind)
 
     def __getitem__(self, blocks: int) -> Callable[..., None]:
         if type(blocks) is not int and not isinstance(blocks, numbers.Integral):
             raise TypeError(
                 f"Kernel {self._name} takes a number of blocks in its brackets, but got {describe(blocks)}."
             )
-        if not 1 <= blocks <= _MAX_BLOCKS:
-            raise ValueError(f"Kernel {self._name} runs on 1 to {_MAX_BLOCKS} blocks, but got {blocks}.")
-        return functools.partial(self._launch, int(blocks))
+        return self._on_blocks(blocks)
 
     def __call__(self, *arguments: Any) -> None:
         raise TypeError(f"A launch needs a number of blocks: write {self._name}[blocks](...).")
+
+    def _bind(self, blocks: int) -> Callable[..., None]:
+        if not 1 <= blocks <= _MAX_BLOCKS:
+            raise ValueError(f"Kernel {self._name} runs on 1 to {_MAX_BLOCKS} blocks, but got {blocks}.")
+        in_python = functools.partial(self._launch, int(blocks))
+        if isinstance(self._kernel, VendorKernel):
+            return in_python
+        layout = [(name, offset, ctype.kind, ctype.size, dtype) for name, offset, ctype, _, dtype in self._parameters]
+        return self._kernel.launcher(
+            _runtime.Packer(layout, self._size, plain_tensors()), int(blocks), running_op, in_python
+        )
 
     def _launch(self, blocks: int, /, *arguments: Any) -> None:
         if len(arguments) != len(self._parameters):

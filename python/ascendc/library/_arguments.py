@@ -1,15 +1,17 @@
 """Checks an op's arguments, and puts them in the form that its functions are promised."""
 
+import functools
 import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
-from ascendc._tensors import describe, span, spans_overlap
+from ascendc._tensors import describe, plain_tensors, span, spans_overlap
 
 _Written = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and what the kernel gets in its place.
+_Seen = list[tuple[str, torch.Tensor, torch.Tensor]]  # The same for every tensor so far, after its argument's name.
 
 
 class Arguments:
@@ -17,7 +19,7 @@ class Arguments:
         self,
         op_name: str,
         signature: inspect.Signature,
-        dtypes: Sequence[torch.dtype],
+        dtypes: tuple[torch.dtype, ...],
         mutates: Sequence[str],
         strided: Sequence[str],
     ) -> None:
@@ -27,45 +29,58 @@ class Arguments:
             raise ValueError(f"{op_name} has no argument {unknown[0]!r}. It has: {', '.join(signature.parameters)}.")
         self._op_name, self._dtypes, self._mutates, self._strided = op_name, dtypes, mutates, strided
         self._parameters = list(signature.parameters.values())
+        self._names = tuple(signature.parameters)
+        self._defaults = tuple(it.default for it in self._parameters)
         self._keywords = [it.name for it in self._parameters if it.kind is inspect.Parameter.KEYWORD_ONLY]
 
-    def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], device_type: str) -> tuple[list[Any], _Written]:
+    def prepare(
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], device_type: str
+    ) -> tuple[Sequence[Any], _Written]:
         """Every argument in order, with the defaults that the dispatcher leaves out, and with tensors made dense."""
-        values = [*args, *(kwargs.get(it.name, it.default) for it in self._parameters[len(args) :])]
-        written: _Written = []
-        seen: list[tuple[str, torch.Tensor]] = []
-        first: torch.Tensor | None = None
-
-        def prepare_tensor(name: str, tensor: torch.Tensor) -> torch.Tensor:
-            nonlocal first
-            if first is None:
-                first = tensor
-                self._require(tensor.device.type == device_type, name, "be on the npu (use .npu())", tensor)
-                if tensor.dtype not in self._dtypes:
-                    self._require(False, name, f"have one of the dtypes {', '.join(map(str, self._dtypes))}", tensor)
-            elif tensor.device != first.device:
-                self._require(False, name, f"be on {first.device}, like the first tensor", tensor)
-            dense = tensor if name in self._strided else tensor.contiguous()
-            if name in self._mutates:
-                written.append((tensor, dense))
-            seen.append((name, dense))
-            return dense
-
+        if device_type == "npu" and not (kwargs or self._mutates) and self._are_plain(args, self._dtypes):
+            return args + self._defaults[len(args) :], []
+        values = list(args)
+        for parameter in self._parameters[len(args) :]:
+            values.append(kwargs.get(parameter.name, parameter.default))
+        seen: _Seen = []
         for index, value in enumerate(values):
-            name = self._parameters[index].name
             if isinstance(value, torch.Tensor):
-                values[index] = prepare_tensor(name, value)
+                values[index] = self._dense(self._names[index], value, seen, device_type)
             elif isinstance(value, list):
-                values[index] = [prepare_tensor(name, it) if isinstance(it, torch.Tensor) else it for it in value]
-        if written and device_type != "meta":
-            self._refuse_overlaps(seen)
-        return values, written
+                name = self._names[index]
+                values[index] = [
+                    self._dense(name, it, seen, device_type) if isinstance(it, torch.Tensor) else it for it in value
+                ]
+        if not self._mutates:
+            return values, []
+        if device_type != "meta":
+            self._refuse_overlaps([(name, dense) for name, _, dense in seen])
+        return values, [(given, dense) for name, given, dense in seen if name in self._mutates]
 
-    def call(self, function: Callable[..., Any], leading: Sequence[Any], values: Sequence[Any]) -> Any:
-        if not self._keywords:
-            return function(*leading, *values)
-        split = len(values) - len(self._keywords)
-        return function(*leading, *values[:split], **dict(zip(self._keywords, values[split:], strict=True)))
+    @functools.cached_property
+    def _are_plain(self) -> Callable[..., bool]:
+        return plain_tensors().are_plain
+
+    def positional(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The same function, but it takes the op's keyword-only arguments by position too."""
+        split = -len(self._keywords)
+
+        def call(*values: Any) -> Any:
+            return function(*values[:split], **dict(zip(self._keywords, values[split:], strict=True)))
+
+        return call if self._keywords else function
+
+    def _dense(self, name: str, tensor: torch.Tensor, seen: _Seen, device_type: str) -> torch.Tensor:
+        if not seen:
+            if tensor.device.type != device_type:
+                self._refuse(name, "be on the npu (use .npu())", tensor)
+            if tensor.dtype not in self._dtypes:
+                self._refuse(name, f"have one of the dtypes {', '.join(map(str, self._dtypes))}", tensor)
+        elif tensor.device != (wanted := seen[0][1].device):
+            self._refuse(name, f"be on {wanted}, like the first tensor", tensor)
+        dense = tensor if name in self._strided else tensor.contiguous()
+        seen.append((name, tensor, dense))
+        return dense
 
     def _refuse_overlaps(self, tensors: Sequence[tuple[str, torch.Tensor]]) -> None:
         """A kernel may write exactly over an input. As in ATen, views with gaps get the benefit of the doubt."""
@@ -77,6 +92,5 @@ class Arguments:
                     "Pass a clone of one."
                 )
 
-    def _require(self, holds: bool, name: str, rule: str, tensor: torch.Tensor) -> None:
-        if not holds:
-            raise RuntimeError(f"{self._op_name}: argument '{name}' must {rule}, but got {describe(tensor)}.")
+    def _refuse(self, name: str, rule: str, tensor: torch.Tensor) -> NoReturn:
+        raise RuntimeError(f"{self._op_name}: argument '{name}' must {rule}, but got {describe(tensor)}.")

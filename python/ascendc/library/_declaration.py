@@ -60,10 +60,12 @@ class Op:
         self._allocate, self._mutates = allocate, mutates
         self._names = tuple(inspect.signature(allocate).parameters)
         self._arguments = Arguments(name, inspect.signature(allocate), dtypes, mutates, strided)
+        self._allocate_by_position = self._arguments.positional(allocate)
         self._launch: Callable[..., Any] | None = None
         self._reference: Callable[..., Any] | None = None
         self._samples: Callable[..., Any] | None = None
         schema = _schema_of(allocate, mutates)
+        self._takes_lists = "[]" in schema
         if schema.endswith("-> ()") and not mutates:
             raise ValueError(
                 f"{name} returns nothing and mutates nothing. Name the arguments that it writes in mutates=."
@@ -81,10 +83,10 @@ class Op:
         outputs = ["output"] * _dispatcher.return_count(self._overload)
         names = list(self._names)
         try:
-            self._arguments.call(inspect.signature(function).bind, outputs, names)
+            self._arguments.positional(inspect.signature(function).bind)(*outputs, *names)
         except TypeError as error:
             raise TypeError(f"The launch of {self.name} must take ({', '.join(outputs + names)}): {error}.") from None
-        self._launch = function
+        self._launch, self._launch_by_position = function, self._arguments.positional(function)
         return function
 
     def reference(self, function: _Function) -> _Function:
@@ -107,7 +109,7 @@ class Op:
     def _register(self, schema: str) -> None:
         _engine.bring_up()
         if previous := declared_ops.pop(self.name, None):  # As when a notebook cell runs again.
-            _dispatcher.destroy(previous._library)
+            _dispatcher.destroy(previous._library, self.name)
         namespace, short_name = self.name.split("::")
         self._library = torch.library.Library(namespace, "FRAGMENT")
         self._library.define(short_name + schema, tags=(torch.Tag.pt2_compliant_tag,))
@@ -121,10 +123,15 @@ class Op:
 
     def _run_on_meta(self, *args: Any, **kwargs: Any) -> Any:
         dense, _ = self._arguments.prepare(args, kwargs, "meta")
-        return self._arguments.call(self._allocate, (), dense)
+        return self._allocate_by_position(*dense)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         dense, written = self._arguments.prepare(args, kwargs, "npu")
+        if not (written or config.check_accuracy or _runtime.wants_op_calls()):
+            return self._allocate_and_launch(dense, False, False)
+        return self._run_with_care(dense, written)
+
+    def _run_with_care(self, dense: Sequence[Any], written: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Any:
         mutates_anything = any(copy.numel() for _, copy in written)
         if config.check_accuracy:
             result = _op_trial.checked_call(self, dense, lambda it: self._execute(it, mutates_anything))
@@ -147,20 +154,34 @@ class Op:
             raise RuntimeError(
                 f"{self.name} has nothing to run. Decorate a function with @{self._allocate.__name__}.launch."
             )
-        result = self._arguments.call(self._allocate, (), dense)
-        outputs = () if result is None else result if isinstance(result, tuple) else (result,)
-        fresh, given = _tensors_in(outputs), set(map(id, _tensors_in(dense)))
-        if not given.isdisjoint(map(id, fresh)):
-            raise RuntimeError(f"{self.name} returns one of its arguments. Allocate a new tensor, or use mutates=.")
+        result = self._allocate_by_position(*dense)
+        fresh: Sequence[torch.Tensor]
+        if type(result) is torch.Tensor:
+            outputs = fresh = (result,)
+        else:
+            outputs = () if result is None else result if isinstance(result, tuple) else (result,)
+            fresh = _tensors_in(outputs)
+        given, has_work = _tensors_in(dense) if self._takes_lists else dense, mutates_anything
+        for tensor in fresh:
+            has_work = has_work or tensor.numel() > 0
+            for argument in given:
+                if tensor is argument:
+                    raise RuntimeError(
+                        f"{self.name} returns one of its arguments. Allocate a new tensor, or use mutates=."
+                    )
         if is_watched:
             _checking.set_outputs(fresh)
-        if mutates_anything or any(tensor.numel() for tensor in fresh):
+        if has_work:
             token = running_op.set(self.name)
             try:
-                returned = self._arguments.call(self._launch, outputs, dense)
+                returned = self._launch_by_position(*outputs, *dense)
             finally:
                 running_op.reset(token)
-            if isinstance(returned, torch.Tensor) and id(returned) not in given.union(map(id, fresh)):
+            if (
+                returned is not None
+                and isinstance(returned, torch.Tensor)
+                and id(returned) not in map(id, [*given, *fresh])
+            ):
                 raise RuntimeError(
                     f"The launch of {self.name} returned a tensor. It must fill the outputs that it gets."
                 )
@@ -168,8 +189,14 @@ class Op:
 
 
 def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
-    flat = [item for value in values for item in (value if isinstance(value, list) else (value,))]
-    return [item for item in flat if isinstance(item, torch.Tensor)]
+    """A pytree's walk would cost more than the rest of a call."""
+    found = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, list):
+            found += _tensors_in(value)
+    return found
 
 
 def _listed(values: Any) -> tuple[Any, ...]:

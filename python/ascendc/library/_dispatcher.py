@@ -8,6 +8,8 @@ from torch._library.autograd import Info, make_autograd_impl
 from torch.autograd import forward_ad
 from torch.utils import _pytree as pytree
 
+from ascendc import _engine
+
 Overload = torch._ops.OpOverload
 
 
@@ -54,8 +56,14 @@ def return_count(overload: Overload) -> int:
     return len(overload._schema.returns)
 
 
-def destroy(library: torch.library.Library) -> None:
+def destroy(library: torch.library.Library, op_name: str) -> None:
+    _set_autograd_shortcut(op_name, False)
     library._destroy()
+
+
+def _set_autograd_shortcut(op_name: str, is_on: bool) -> None:
+    if _engine.name() != "ascend":
+        torch.ops._ascendc.set_autograd_shortcut(op_name, is_on)
 
 
 class AutogradFormula:
@@ -79,6 +87,7 @@ class AutogradFormula:
             return differentiate(keys, *args, **kwargs)
 
         library.impl(overload, kernel, "Autograd", with_keyset=True)
+        _set_autograd_shortcut(overload.name(), True)
 
     @property
     def is_set(self) -> bool:

@@ -8,6 +8,7 @@ from torch.utils import _pytree as pytree
 
 from ascendc import _errors, _runtime
 from ascendc._accuracy import copies, sources, trial
+from ascendc._tensors import tensors_in
 from ascendc.library import _dispatcher, _origins
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class OpTrial(trial.Trial):
     @classmethod
     def from_script(cls, names: Mapping[str, Any]) -> "OpTrial":
         (op,) = _origins.declare_again(names["OPS"])
-        return cls(op, lambda args: op._arguments.call(op, (), args))
+        return cls(op, lambda args: op._arguments.positional(op)(*args))
 
     def script_body(self) -> str:
         return f'KIND = "op"\n\n{_origins.as_source([self._op])}'
@@ -51,11 +52,11 @@ class OpTrial(trial.Trial):
         reference = self._op._reference
         assert reference is not None
         own = pytree.tree_map_only(torch.Tensor, lambda it: it.detach().to("cpu", copy=True), list(args))
-        result = copies.call(lambda *it: self._op._arguments.call(reference, (), it), own, is_exact)
+        result = copies.call(self._op._arguments.positional(reference), own, is_exact)
         return self._labelled(result if _dispatcher.return_count(self._op._overload) else None, own)
 
     def written(self, args: Sequence[Any]) -> list[torch.Tensor]:
-        return copies.tensors_in(list(self._mutated(args).values()))
+        return tensors_in(list(self._mutated(args).values()))
 
     def source_lines(self, label: str) -> list[str]:
         file, _, line = _errors.script_site().decode(errors="replace").rpartition(":")
@@ -67,6 +68,6 @@ class OpTrial(trial.Trial):
     def _labelled(self, result: Any, args: Sequence[Any]) -> dict[str, Any]:
         labelled = {f"output {at}": it for at, it in enumerate(pytree.tree_leaves(result)) if it is not None}
         for name, value in self._mutated(args).items():
-            for at, tensor in enumerate(copies.tensors_in(value)):
+            for at, tensor in enumerate(tensors_in(value)):
                 labelled[f"argument '{name}'" + ("" if tensor is value else f"[{at}]")] = tensor
         return labelled

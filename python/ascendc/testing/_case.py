@@ -11,6 +11,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ascendc import _runtime
+from ascendc._tensors import tensors_in
 from ascendc.testing._compare import Mismatch, compare, summary
 from ascendc.testing._subject import Arguments, Shape, Subject
 
@@ -132,10 +133,6 @@ def unforgiving_memory() -> Iterator[None]:
 
 def map_tensors(function: Callable[[torch.Tensor], Any], arguments: Any) -> Any:
     return pytree.tree_map_only(torch.Tensor, function, arguments)
-
-
-def tensors_in(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
 def _in_float64(tensor: torch.Tensor) -> torch.Tensor:

@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
+from ascendc._tensors import tensors_in
 from ascendc.library._platform import override_platform, platform
-from ascendc.testing._case import Case, NotApplicable, map_tensors, tensors_in, unforgiving_memory
+from ascendc.testing._case import Case, NotApplicable, map_tensors, unforgiving_memory
 from ascendc.testing._compare import Mismatch, summary
 from ascendc.testing._subject import Arguments, seeded
 

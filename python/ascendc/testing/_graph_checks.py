@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ascendc.testing._case import Case, NotApplicable, tensors_in
+from ascendc._tensors import tensors_in
+from ascendc.testing._case import Case, NotApplicable
 from ascendc.testing._compare import Mismatch
 from ascendc.testing._eager_checks import gradients_of, require_a_backward
 from ascendc.testing._subject import Arguments

@@ -1,9 +1,10 @@
 """Times a subject against its peer in interleaved rounds, so that drift in the machine cancels out."""
 
-import statistics
+import operator
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import torch
 
@@ -35,6 +36,10 @@ class Replay:
 
 
 def compare(subject: Action, peer: Action, rounds: int, wait: Action = tuple) -> Comparison:
+    return compare_with_each(subject, [peer], rounds, wait)[0]
+
+
+def compare_with_each(subject: Action, peers: Sequence[Action], rounds: int, wait: Action = tuple) -> list[Comparison]:
     """`wait` ends each round, for a device that works in the background."""
 
     def seconds(function: Action, repeats: int) -> float:
@@ -48,7 +53,8 @@ def compare(subject: Action, peer: Action, rounds: int, wait: Action = tuple) ->
         seconds(function, 2)  # Builds code and fills caches.
         return max(1, round(_ROUND_SECONDS / seconds(function, 1)))
 
-    own_repeats, peer_repeats = repeats_per_round(subject), repeats_per_round(peer)
-    times = [(seconds(subject, own_repeats), seconds(peer, peer_repeats)) for _ in range(rounds)]
-    ours, theirs = (statistics.median(column) for column in zip(*times, strict=True))
-    return Comparison(ours, theirs, statistics.median(peer_time / own_time for own_time, peer_time in times))
+    turns = [(function, repeats_per_round(function)) for function in (subject, *peers)]
+    ours, *of_each_peer = zip(*([seconds(*turn) for turn in turns] for _ in range(rounds)), strict=True)
+    return [
+        Comparison(median(ours), median(theirs), median(map(operator.truediv, theirs, ours))) for theirs in of_each_peer
+    ]
