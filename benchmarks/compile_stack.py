@@ -1,5 +1,6 @@
-"""A fused RMSNorm against eager, and a Llama's warm start against its cold one. It needs transformers."""
+"""A fused RMSNorm against eager; a Llama's start, next token and memory. It needs transformers."""
 
+import functools
 import multiprocessing
 import runpy
 import statistics
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from _host import keep_freed_memory
 from rich.console import Console
 from rich.table import Table
 
@@ -49,31 +51,46 @@ def rms_norm_times() -> list[float]:
     return times
 
 
-def load_llama() -> tuple[Callable[[], Any], torch.Tensor]:
+def load_llama(device: str) -> tuple[Callable[[], Any], torch.Tensor]:
     """Gives a maker of decoders, and a prompt."""
     sample = runpy.run_path(str(LLAMA))
-    model = sample["AutoModelForCausalLM"].from_pretrained(sample["MODEL"], dtype=torch.float32).to("npu")
-    return lambda: sample["Decoder"](model, 16 + TOKENS), torch.arange(100, 116, device="npu")[None]
+    model = sample["AutoModelForCausalLM"].from_pretrained(sample["MODEL"], dtype=torch.float32).to(device)
+    return lambda: sample["Decoder"](model, 16 + TOKENS), torch.arange(100, 116, device=device)[None]
 
 
 def first_token_time(cache_dir: str) -> float:
-    make_decoder, prompt = load_llama()
+    make_decoder, prompt = load_llama("npu")
     decoder, cache_compile = make_decoder(), ascendc.cache_compile
     return seconds_of(lambda: cache_compile(decoder, dynamic=False, cache_dir=cache_dir)(prompt))
 
 
 @torch.no_grad()
 def next_token_times(cache_dir: str) -> list[float]:
-    make_decoder, prompt = load_llama()
-    eager, token = make_decoder(), prompt[:, :1].clone()
-    compiled = torch.compile(make_decoder(), backend="npugraph_ex", dynamic=False)
-    cached = ascendc.cache_compile(make_decoder(), dynamic=False, cache_dir=cache_dir)
-    return in_turns(lambda: eager(token), lambda: compiled(token), lambda: cached(token))
+    keep_freed_memory()
+    (on_npu, prompt), (on_cpu, _) = load_llama("npu"), load_llama("cpu")
+    token, cpu_token = prompt[:, :1].clone(), prompt[:, :1].cpu()
+    return in_turns(
+        functools.partial(torch.compile(on_npu(), backend="npugraph_ex", dynamic=False), token),
+        functools.partial(ascendc.cache_compile(on_npu(), dynamic=False, cache_dir=cache_dir), token),
+        functools.partial(on_cpu(), cpu_token),
+        functools.partial(torch.compile(on_cpu(), dynamic=False), cpu_token),
+    )
 
 
-def in_a_new_process(function: Callable[[str], Any], cache_dir: str) -> Any:
+@torch.no_grad()
+def peak_megabytes(device: str) -> float:
+    """Of the whole process, from its start to the last token. On the npu that includes compiling."""
+    make_decoder, tokens = load_llama(device)
+    step = make_decoder() if device == "cpu" else torch.compile(make_decoder(), backend="npugraph_ex", dynamic=False)
+    for _ in range(TOKENS):
+        tokens = step(tokens)
+    # ru_maxrss would include the parent's.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def in_a_new_process(function: Callable[[str], Any], argument: str) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, cache_dir).result()
+        return pool.submit(function, argument).result()
 
 
 def main() -> None:
@@ -87,10 +104,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache_dir:
         cold, *warm = (in_a_new_process(first_token_time, cache_dir) for _ in range(1 + WARM_STARTS))
         add("first token, warm", statistics.median(warm), "cold", cold)
-        eager, compiled, cached = in_a_new_process(next_token_times, cache_dir)
-    add("next token, npugraph_ex", compiled, "eager", eager)
-    add("next token, cache_compile", cached, "eager", eager)
+        graphed, cached, eager, compiled = in_a_new_process(next_token_times, cache_dir)
+    add("next token, npugraph_ex", graphed, "eager, CPU", eager)
+    add("next token, npugraph_ex", graphed, "torch.compile, CPU", compiled)
+    add("next token, cache_compile", cached, "eager, CPU", eager)
     Console().print(table)
+    own, theirs = (in_a_new_process(peak_megabytes, device) for device in ("npu", "cpu"))
+    print(f"Decoding peaks at {own:,.0f} MiB through npugraph_ex: {own / theirs:.2f}x eager's {theirs:,.0f} MiB.")
 
 
 if __name__ == "__main__":

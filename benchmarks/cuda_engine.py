@@ -8,97 +8,64 @@ import multiprocessing
 import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
+import _ops
 import torch
+from _ops import Case
 from rich.console import Console
 from rich.table import Table
-from torch.nn import functional as F
 
 ROWS, WIDTH, ROUNDS = 16384, 4096, 15
-
-
-class Case(NamedTuple):
-    op: str
-    inputs: tuple[Any, ...]
-    plain: Callable[..., Any]
-    calls_per_graph: int = 10
-
-
-def _swiglu(x: torch.Tensor) -> torch.Tensor:
-    gate, up = x.chunk(2, -1)
-    return F.silu(gate) * up
-
-
-def _rotary(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    first, second = x.chunk(2, -1)
-    return x * cos + torch.cat([-second, first], -1) * sin
-
-
-def _rms_norm(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    return F.rms_norm(x, weight.shape, weight, 1e-6)
+TINY = "add, float32, 8x2048"
 
 
 def cases(device: str) -> dict[str, Case]:
-    def make(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
-        return torch.randn(shape, device=device, dtype=dtype)
-
-    x, y, z, row = make(ROWS, WIDTH), make(ROWS, WIDTH), make(ROWS, WIDTH), make(WIDTH)
-    floats, tiny = [make(ROWS, WIDTH, dtype=torch.float32) for _ in range(2)], make(8, 2048, dtype=torch.float32)
     return {
-        "add, float32": Case("add", tuple(floats), torch.add),
-        "rms_norm": Case("rms_norm", (x, row), _rms_norm),
-        "rms_norm, 98304x128": Case("rms_norm", (make(98304, 128), make(128)), _rms_norm),
-        "swiglu": Case("swiglu", (make(ROWS, 2 * WIDTH),), _swiglu),
-        "add_rms_norm": Case("add_rms_norm", (x, y, row), lambda a, b, w: (_rms_norm(total := a + b, w), total)),
-        "adaln": Case("adaln", (x, row, row), lambda x, scale, shift: F.layer_norm(x, [WIDTH]) * (1 + scale) + shift),
-        "softmax": Case("softmax", (x,), lambda x: x.softmax(-1)),
-        "gelu": Case("gelu", (x,), lambda x: F.gelu(x, approximate="tanh")),
-        "rotary_mul": Case("rotary_mul", (x, row, row), _rotary),
-        "trig": Case("trig", (x, y, z), lambda x, sin, cos: (sin.copy_(x.sin()), cos.copy_(x.cos()), x.tan())[2]),
-        "cache_write": Case(
-            "cache_write", (x, torch.randperm(ROWS, device=device), y), lambda x, at, to: to.index_copy_(0, at, x)
-        ),
-        "add, 8x2048": Case("add", (tiny, tiny), torch.add, calls_per_graph=100),
+        "add, float32": _ops.cases(ROWS, WIDTH, torch.float32, device)["add"],
+        TINY: _ops.cases(8, 2048, torch.float32, device)["add"],
+        "rms_norm, 98304x128": _ops.cases(98304, 128, torch.bfloat16, device)["rms_norm"],
+        **_ops.cases(ROWS, WIDTH, torch.bfloat16, device),
     }
 
 
-def microseconds(device: Any, graph: Any, function: Callable[..., Any], case: Case) -> float:
+def microseconds(device: Any, graph: Any, name: str, function: Callable[..., Any], *inputs: torch.Tensor) -> float:
     """Per call in a replayed graph, as the median of the rounds."""
-    function(*case.inputs)
+    calls = 100 if name == TINY else 10
+    function(*inputs)
     with device.graph(graph):
-        for _ in range(case.calls_per_graph):
-            function(*case.inputs)
+        for _ in range(calls):
+            function(*inputs)
     events = [device.Event(enable_timing=True) for _ in range(ROUNDS + 1)]
     for event in events:
         graph.replay()
         event.record()
     device.synchronize()
     rounds = (start.elapsed_time(end) for start, end in itertools.pairwise(events))
-    return 1000 * statistics.median(rounds) / case.calls_per_graph
+    return 1000 * statistics.median(rounds) / calls
 
 
 def time_peers() -> dict[str, tuple[float, ...]]:
     """Eager and compiled, and under "copy" a copy of as many bytes as the first case moves."""
 
-    def time(function: Callable[..., Any], case: Case) -> float:
-        return microseconds(torch.cuda, torch.cuda.CUDAGraph(), function, case)
+    def time(name: str, function: Callable[..., Any], *inputs: torch.Tensor) -> float:
+        return microseconds(torch.cuda, torch.cuda.CUDAGraph(), name, function, *inputs)
 
     times = {
-        name: (time(it.plain, it), time(torch.compile(it.plain, dynamic=False), it))
+        name: (time(name, it.plain, *it.inputs), time(name, torch.compile(it.plain, dynamic=False), *it.inputs))
         for name, it in cases("cuda").items()
     }
     halves = torch.empty(2, 3 * ROWS * WIDTH // 2, device="cuda").unbind()
-    return {**times, "copy": (time(torch.Tensor.copy_, Case("", halves, torch.Tensor.copy_)),)}
+    return {**times, "copy": (time("copy", torch.Tensor.copy_, *halves),)}
 
 
 def time_ops() -> dict[str, float]:
     import ascendc_ops  # noqa: F401  (here, since the peers' process must not have the npu)
 
-    def time(case: Case) -> float:
-        return microseconds(torch.npu, torch.npu.NPUGraph(), getattr(torch.ops.ascendc_ops, f"ascendc_{case.op}"), case)
-
-    return {name: time(case) for name, case in cases("npu").items()}
+    return {
+        name: microseconds(torch.npu, torch.npu.NPUGraph(), name, it.shipped, *it.inputs)
+        for name, it in cases("npu").items()
+    }
 
 
 def main() -> None:

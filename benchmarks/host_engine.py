@@ -1,7 +1,10 @@
-"""The host engine against its peers: kernels, eager dispatch and replay. Run as `python benchmarks/host_engine.py`."""
+"""What the host engine costs where the work is tiny: an eager call, a node of a graph, and the import."""
 
-import argparse
 import functools
+import statistics
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 
 import torch
@@ -9,42 +12,31 @@ from rich.console import Console
 from rich.table import Table
 
 import ascendc_ops  # noqa: F401
-from ascendc.testing._timing import Replay, compare
+from ascendc.testing._timing import Action, Replay, compare
 
-Pair = tuple[Callable[[], object], Callable[[], object]]  # The subject, then its peer.
+ROUNDS, IMPORTS, CHAIN = 25, 9, 1000
+GRAPH_SIZES = (1_000, 10_000, 100_000)
 
-ops = torch.ops.ascendc_ops
-
-
-def rms_norm() -> Pair:
-    x, weight = torch.randn(16384, 4096).bfloat16().npu(), torch.randn(4096).bfloat16().npu()
-    return lambda: ops.ascendc_rms_norm(x, weight), lambda: torch.nn.functional.rms_norm(x, [4096], weight, 1e-6)
+add = torch.ops.ascendc_ops.ascendc_add
 
 
-def add() -> Pair:
-    # The peer is on the npu too, so that both write into cached memory.
-    a, b = torch.rand(64 << 20, device="npu"), torch.rand(64 << 20, device="npu")
-    return lambda: ops.ascendc_add(a, b), lambda: torch.add(a, b)
+@torch.library.custom_op("benchmark::add", mutates_args=())
+def wrapped_add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return torch.add(a, b)
 
 
-def _chain_of_100(function: Callable[..., torch.Tensor], x: torch.Tensor) -> torch.Tensor:
-    y = x
-    for _ in range(100):
-        y = function(y, x)
-    return y
+def chain(function: Callable[..., torch.Tensor], device: str, length: int = CHAIN) -> Action:
+    x = torch.ones(8, device=device)
+
+    def run() -> None:
+        y = x
+        for _ in range(length):
+            y = function(y, x)
+
+    return run
 
 
-def tiny_aten_op() -> Pair:
-    on_npu, on_cpu = torch.ones(8, device="npu"), torch.ones(8)
-    return lambda: _chain_of_100(torch.add, on_npu), lambda: _chain_of_100(torch.add, on_cpu)
-
-
-def tiny_custom_ops() -> Pair:
-    eager = functools.partial(_chain_of_100, ops.ascendc_add, torch.ones(8, device="npu"))
-    return Replay(eager), eager
-
-
-def _training_step(device: str) -> Callable[[], None]:
+def training_step(device: str) -> Action:
     layers = torch.nn.Linear(16, 32), torch.nn.LayerNorm(32), torch.nn.ReLU(), torch.nn.Linear(32, 4)
     model = torch.nn.Sequential(*layers).to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
@@ -58,32 +50,59 @@ def _training_step(device: str) -> Callable[[], None]:
     return step
 
 
-def training_step() -> Pair:
-    return Replay(_training_step("npu")), _training_step("cpu")
+def calls() -> Table:
+    eager, on_cpu, wrapped = chain(add, "npu"), chain(torch.add, "cpu"), torch.ops.benchmark.add
+    cases = [
+        ("ascendc_add, eager", eager, "torch.add in a custom_op, CPU", chain(wrapped, "cpu"), CHAIN),
+        ("ascendc_add, eager", eager, "torch.add in a custom_op, npu", chain(wrapped, "npu"), CHAIN),
+        ("ascendc_add, replayed", Replay(eager), "torch.add, CPU", on_cpu, CHAIN),
+        ("torch.add, npu", chain(torch.add, "npu"), "torch.add, CPU", on_cpu, CHAIN),
+        ("MLP training step, replayed", Replay(training_step("npu")), "Eager, CPU", training_step("cpu"), 1),
+    ]
+    table = Table("Subject", "µs", "Peer", "µs", "Speed-up", title="One call")
+    for name, subject, peer_name, peer, count in cases:
+        result = compare(subject, peer, ROUNDS)
+        ours, theirs = (f"{seconds * 1e6 / count:,.2f}" for seconds in (result.subject_seconds, result.peer_seconds))
+        table.add_row(name, ours, peer_name, theirs, f"{result.speedup:.2f}x")
+    return table
 
 
-CASES: list[tuple[str, str, Callable[[], Pair]]] = [
-    ("ascendc_rms_norm, bf16 16384x4096", "F.rms_norm on npu", rms_norm),
-    ("ascendc_add, 64M floats", "torch.add on npu", add),
-    ("100 torch.add of 8 floats on npu", "the same on CPU", tiny_aten_op),
-    ("replay of 100 tiny ascendc_add", "eager on npu", tiny_custom_ops),
-    ("replay of an MLP training step", "eager on CPU", training_step),
-]
+def graph_sizes() -> Table:
+    def capture(size: int) -> tuple[Action, float]:
+        run, graph, start = chain(add, "npu", size), torch.npu.NPUGraph(), time.perf_counter()
+        with torch.npu.stream(torch.npu.Stream()):
+            graph.capture_begin()
+            run()
+            graph.capture_end()
+        return functools.partial(lambda _kept: graph.replay(), run), time.perf_counter() - start
+
+    table = Table("Nodes", "Capture, µs", "Replay, µs", "Against the smallest's", title="One node")
+    smallest, _ = capture(GRAPH_SIZES[0])
+    for size in GRAPH_SIZES:
+        replay, seconds = capture(size)
+        result = compare(replay, smallest, ROUNDS)
+        relative = GRAPH_SIZES[0] / size / result.speedup
+        per_node = (f"{1e6 * it / size:.2f}" for it in (seconds, result.subject_seconds))
+        table.add_row(f"{size:,}", *per_node, f"{relative:.2f}")
+    return table
+
+
+def import_time() -> str:
+    script = (
+        "from time import perf_counter as now; start = now(); import torch; between = now(); import ascendc_ops; "
+        "print(between - start, now() - between)"
+    )
+    runs = [map(float, subprocess.check_output([sys.executable, "-c", script]).split()) for _ in range(IMPORTS)]
+    torch_seconds, own_seconds = map(statistics.median, zip(*runs, strict=True))
+    return f"`import ascendc_ops` adds {own_seconds:.2f} s to the {torch_seconds:.2f} s of `import torch`."
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
-    rounds = parser.parse_args().rounds
-
     console = Console()
-    table = Table("Subject", "µs", "Peer", "µs", "Speed-up", title=f"{torch.get_num_threads()} threads")
-    for subject, peer, prepare in CASES:
-        with console.status(subject):
-            result = compare(*prepare(), rounds)
-        ours, theirs = (f"{seconds * 1e6:,.0f}" for seconds in (result.subject_seconds, result.peer_seconds))
-        table.add_row(subject, ours, peer, theirs, f"{result.speedup:.2f}x")
-    console.print(table)
+    for measure in (calls, graph_sizes, import_time):
+        with console.status(measure.__name__.replace("_", " "), refresh_per_second=1):
+            report = measure()
+        console.print(report)
 
 
 if __name__ == "__main__":

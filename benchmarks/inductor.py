@@ -1,11 +1,11 @@
 """torch.compile on the npu, against the same code compiled for the device that backs it."""
 
-import ctypes
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from _host import keep_freed_memory
 from rich.console import Console
 from rich.table import Table
 from torch.nn import functional as F
@@ -15,14 +15,6 @@ from ascendc import _engine
 from ascendc.testing._timing import Action, compare
 
 ROUNDS = 25
-
-
-def keep_freed_host_memory() -> None:
-    """As the npu's allocator does. Otherwise the peer would pay for fresh pages on every call."""
-    trim_threshold, mmap_max = -1, -4
-    libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, -1)
-    libc.mallopt(mmap_max, 0)
 
 
 def compiled(function: Callable[..., object], *inputs: torch.Tensor) -> Callable[[], Any]:
@@ -69,7 +61,7 @@ CASES = {
 
 
 def main() -> None:
-    keep_freed_host_memory()
+    keep_freed_memory()
     backing = _engine.backing_device_type()
     console, table = Console(), Table("Case", "µs on npu", f"µs on {backing}", "Ratio of times")
     for name, prepare in CASES.items():
