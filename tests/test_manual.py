@@ -23,6 +23,15 @@ def test_the_example_op(tmp_path):
     run_command(sys.executable, tmp_path / "op.py")
 
 
+@pytest.mark.only_on("host")  # It needs two ranks.
+def test_the_distributed_example(tmp_path):
+    (tmp_path / "script.py").write_text(code_blocks(DOCS / "distributed.md", "python")[0])
+    torchrun, *words = shlex.split(code_blocks(DOCS / "distributed.md", "sh")[0])
+    assert torchrun == "torchrun"
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
+    run_command(*launcher, *words, cwd=tmp_path, GLOO_SOCKET_IFNAME="lo")
+
+
 def apply_diff(diff, folder):
     header, *lines = diff.splitlines()
     old, new = ("\n".join(line[1:] for line in lines if line[0] == sign) for sign in "-+")
