@@ -52,7 +52,7 @@ def training_step(device: str) -> Action:
 
 def calls() -> Table:
     eager, on_cpu, wrapped = chain(add, "npu"), chain(torch.add, "cpu"), torch.ops.benchmark.add
-    cases = [
+    cases: list[tuple[str, Action, str, Action, int]] = [
         ("ascendc_add, eager", eager, "torch.add in a custom_op, CPU", chain(wrapped, "cpu"), CHAIN),
         ("ascendc_add, eager", eager, "torch.add in a custom_op, npu", chain(wrapped, "npu"), CHAIN),
         ("ascendc_add, replayed", Replay(eager), "torch.add, CPU", on_cpu, CHAIN),

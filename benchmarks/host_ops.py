@@ -50,7 +50,7 @@ def measure(size: str, dtype: str, on_npu: Case, on_cpu: Case, rounds: int) -> R
     torch.compiler.reset()
     compiled = torch.compile(on_cpu.plain, dynamic=False, fullgraph=True)
     copy = copy_of(on_cpu.elements_moved * DTYPES[dtype].itemsize, size)
-    peers = [copy, *(functools.partial(it, *on_cpu.inputs) for it in (on_cpu.plain, compiled))]
+    peers: list[Action] = [copy, *(functools.partial(it, *on_cpu.inputs) for it in (on_cpu.plain, compiled))]
     found = compare_with_each(functools.partial(on_npu.shipped, *on_npu.inputs), peers, rounds)
     return Result(size, dtype, on_npu.op, found[0].subject_seconds, [it.speedup for it in found])
 

@@ -16,7 +16,7 @@ class PlainTensors:
 
 class Packer:
     def __init__(
-        self, parameters: list[tuple[str, int, str, int, object]], size: int, tensors: PlainTensors
+        self, parameters: Sequence[tuple[str, int, str, int, object]], size: int, tensors: PlainTensors
     ) -> None: ...
 
 class Kernel:
