@@ -163,7 +163,8 @@ def test_a_wrong_fusion_is_pinpointed_among_right_ones(dtype, alarms, monkeypatc
 
 
 def test_a_corrupt_fused_op_is_reported_as_the_fusion_and_as_itself(alarms, monkeypatch):
-    monkeypatch.setattr(load_shipped_op("add_rms_norm"), "_launch", lambda *args: [it.zero_() for it in args[:3]])
+    op = load_shipped_op("add_rms_norm")
+    monkeypatch.setattr(op, "_launch_by_position", lambda *args: [it.zero_() for it in args[:3]])
     torch.compiler.reset()
     compiled(block)(randn(5, 64), randn(5, 64), randn(64))
     names = [re.search(r"In (.*?),", it)[1] for it in alarms()]

@@ -10,6 +10,7 @@ CUDA_SCRIPT = """
     from torch.testing import assert_close
 
     assert torch.cuda.is_available() and torch.cuda.device_count() == 2
+    assert torch.cuda.get_device_capability() == torch.cuda.get_device_capability("cuda:1") == (0, 0)
     device, ones = torch.device("cuda", 1), torch.ones(2)
     with torch.device("cuda:1"):
         by_default = torch.ones(2)

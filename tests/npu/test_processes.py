@@ -11,13 +11,14 @@ pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
 
 def test_children_of_either_kind_launch_capture_and_load_data(tmp_path):
     script = """
-        import pytest, torch, ascendc_ops
+        import time, pytest, torch, ascendc_ops
         import torch.multiprocessing as multiprocessing
 
         def doubled(x):
             x, graph = x.npu(), torch.npu.NPUGraph()
             with torch.npu.graph(graph):
                 y = torch.ops.ascendc_ops.ascendc_add(x, x)
+                time.sleep(0.05)  # A worker's queue sends the batch before this one meanwhile.
             graph.replay()
             return y
 
@@ -34,7 +35,7 @@ def test_children_of_either_kind_launch_capture_and_load_data(tmp_path):
         if __name__ == "__main__":
             doubled(torch.ones(1 << 20))  # So that the parent has threads.
             for kind in ("fork", "spawn"):
-                options = dict(num_workers=1, multiprocessing_context=kind, timeout=120)
+                options = dict(num_workers=1, multiprocessing_context=kind, timeout=60)
                 batches = torch.utils.data.DataLoader(Doubles(), 2, **options)
                 assert [it.tolist() for it in batches if it.is_npu] == [[0, 2], [4, 6]]
             with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -1,10 +1,14 @@
 """What torch.multiprocessing does with npu memory, which no other process can map."""
 
+import contextlib
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
 from torch.multiprocessing import reductions
+
+from ascendc import _engine
+from ascendc.npu import _cuda, devices
 
 
 def register() -> None:
@@ -16,8 +20,16 @@ def _reduce(storage: torch.UntypedStorage) -> Any:
         return reductions.reduce_storage(storage)
     # A worker gives its batch away, so a copy serves. An error there would leave the loader waiting for ever.
     if torch.utils.data.get_worker_info() is not None:
-        return _moved, (storage.cpu(), storage.device)
+        return _moved, (_copied_to_the_host(storage), storage.device)
     raise RuntimeError("Processes cannot share an npu tensor. Send `tensor.cpu()`, and move it back on arrival.")
+
+
+def _copied_to_the_host(storage: torch.UntypedStorage) -> torch.UntypedStorage:
+    """`cpu()` would be refused here, on the queue's thread, whenever the worker is capturing for its next batch."""
+    whole = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+    in_stream_order = _cuda.on_the_npus_stream() if _engine.name() == "cuda" else contextlib.nullcontext()
+    with devices.device(storage.device), in_stream_order:
+        return torch.ops._ascendc.on_backing(whole, True).to("cpu", copy=True).untyped_storage()
 
 
 def _moved(storage: torch.UntypedStorage, device: torch.device) -> torch.UntypedStorage:

@@ -99,6 +99,8 @@ def _patch_torch_cuda() -> None:
     for name in ("autocast", "GradScaler", "custom_fwd", "custom_bwd"):
         setattr(torch.cuda.amp, name, getattr(npu.amp, name))
     torch.cuda.CUDAGraph = npu.NPUGraph  # type: ignore[assignment, misc]
+    # Torch and scripts alike choose NVIDIA's features by this, and the npu has none of them.
+    torch.cuda.get_device_capability = lambda device=None: (0, 0)
     npu.devices._device_types.add("cuda")
 
 
