@@ -8,8 +8,6 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import torch
-
 from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache, toolchain
 from ascendc.compiler.cuda import nvrtc
@@ -44,6 +42,8 @@ def _engine_in_use() -> str:
         return "host: npu tensors live in RAM, and kernels run on the CPU."
     _engine.bring_up()
     if _engine.name() == "cuda":
+        import torch
+
         card, (major, minor) = torch.cuda.get_device_name(), nvrtc.version()
         return (
             f"cuda: npu tensors live on the {card}, and NVRTC {major}.{minor} "
