@@ -23,9 +23,12 @@ constexpr uint64_t kStreamingBytes = 32 << 20;
 
 std::atomic<int (*)()> thread_count_source{[] { return static_cast<int>(std::thread::hardware_concurrency()); }};
 
-// OpenMP's threads do not survive a fork, and a child that asks for them waits for ever.
-bool is_forked_child = false;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+#ifdef _OPENMP
+// OpenMP's threads do not survive a fork, and a child would wait for them for ever, in a kernel or in an ATen op.
+// Once they are dismissed, each process starts its own.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
 
 const char* judge_access(const AscendcCore*, const void* address, uint64_t bytes) {
   // As on the chip, running past a tensor into its neighbour is no fault.
@@ -62,7 +65,7 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
 
   const Job job{entry, arguments, core};
   Meeting meeting;
-  const bool is_worth_threads = may_use_threads && bytes >= kTinyBytes && blocks > 1 && !is_forked_child;
+  const bool is_worth_threads = may_use_threads && bytes >= kTinyBytes && blocks > 1;
   const int threads = is_worth_threads ? thread_count_source.load()() : 1;
   if (threads <= 1) {
     Crew(job, meeting, 0, 1).run();

@@ -61,7 +61,7 @@ def test_a_forked_child_runs_forward_and_refuses_backward():
         x = torch.ones(1 << 20, device="npu", requires_grad=True)
         torch.ops.ascendc_ops.ascendc_add(x, x).sum().backward()
         if os.fork() == 0:
-            y = torch.ops.ascendc_ops.ascendc_add(x, x)[-1]
+            y = torch.ops.ascendc_ops.ascendc_add(x, x).abs()[-1]
             try:
                 y.backward()
             except RuntimeError as error:
