@@ -87,6 +87,8 @@ bool needs_aliasing(const c10::OperatorHandle& op) {
   if (name == "aten::convolution" || name == "aten::_convolution" || name == "aten::convolution_backward") {
     return op.operator_name().overload_name.empty();
   }
+  // A composite that goes straight to a kernel of the device's own.
+  if (name == "aten::kaiser_window") return !op.operator_name().overload_name.ends_with("out");
   return op.hasKernelForDispatchKey(backing_key()) &&
          !op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
 }

@@ -4,6 +4,8 @@ import pytest
 import torch
 from torch import nn
 
+from support import capture
+
 pytestmark = pytest.mark.torch_internals
 
 
@@ -50,3 +52,12 @@ def test_a_transformer_encoder_with_padding_needs_no_nested_tensors():
         expected = model(x, src_key_padding_mask=padding)
         found = model.npu()(x.npu(), src_key_padding_mask=padding.npu())
     torch.testing.assert_close(found.cpu()[~padding], expected[~padding])
+
+
+@pytest.mark.parametrize("kind", ["bartlett", "blackman", "hamming", "hann", "kaiser"])
+def test_windows_match_the_cpu(kind):
+    window = getattr(torch, f"{kind}_window")
+    torch.testing.assert_close(window(7, device="npu"), window(7).npu())
+    graph, result = capture(lambda: window(7, periodic=False, device="npu"))
+    graph.replay()
+    torch.testing.assert_close(result, window(7, periodic=False).npu())
