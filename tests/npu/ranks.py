@@ -42,6 +42,10 @@ def check_collectives():
     assert_close(columns.t(), everyone)
     dist.all_gather_into_tensor(gathered.zero_().view(-1), of_rank(RANK))
     assert_close(gathered, everyone)
+    dist.all_gather_into_tensor(gathered.zero_(), of_rank(RANK))
+    assert_close(gathered, everyone)
+    dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), of_rank(RANK).view(SIZE, 2))
+    assert_close(part, total.chunk(SIZE)[RANK])
     dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), of_rank(RANK))
     assert_close(part, total.chunk(SIZE)[RANK])
     dist.all_to_all_single(mine, of_rank(RANK))
@@ -49,9 +53,10 @@ def check_collectives():
     dist.scatter(mine, list(everyone) if RANK == 0 else None, 0)
     assert_close(mine, everyone[RANK])
     dist.gather(mine, list(gathered.zero_()) if RANK == 0 else None, 0)
+    dist.gather(mine, list(columns.zero_().t()) if RANK == 0 else None, 0)
     dist.reduce(mine, 0)
     if RANK == 0:
-        assert_close((gathered, mine), (everyone, total))
+        assert_close((gathered, columns.t(), mine), (everyone, everyone, total))
     dist.all_gather_object(objects := [None] * SIZE, {"rank": RANK})
     assert objects == [{"rank": it} for it in RANKS]
     dist.barrier()
@@ -84,6 +89,18 @@ def check_other_groups():
     assert count == SIZE
 
 
+def check_a_graph_may_outlive_its_group():
+    for _ in range(20):
+        group, graph, mine = dist.new_group(), torch.npu.NPUGraph(), of_rank(RANK)
+        dist.barrier(group)
+        with torch.npu.graph(graph):
+            dist.all_reduce(mine, group=group)
+        graph.replay()
+        dist.destroy_process_group(group)
+        del group, graph
+        assert_close(mine, sum(map(of_rank, RANKS)))
+
+
 def check_what_cannot_work_is_refused():
     with pytest.raises(RuntimeError, match="device type cpu"):
         dist.all_reduce(torch.ones(1))
@@ -93,6 +110,12 @@ def check_what_cannot_work_is_refused():
     for view in (mine[::2], torch.ones(2, 3, device="npu").t()):
         with pytest.raises(ValueError, match="must be contiguous"):
             dist.all_reduce(view)
+    images = torch.ones(SIZE, 2, 2, 2, device="npu").to(memory_format=torch.channels_last)
+    dist.all_reduce(images)
+    with pytest.raises(ValueError, match="must be contiguous"):
+        dist.all_to_all_single(images.contiguous(), images)
+    with pytest.raises(ValueError, match="must be contiguous"):
+        dist.scatter(mine, list(torch.ones(2 * SIZE, 2, device="npu").t())[:SIZE], RANK)
     if SIZE > 1:
         with (
             pytest.raises(ascendc.GraphError, match="hccl send cannot be captured"),

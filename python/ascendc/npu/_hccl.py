@@ -19,6 +19,10 @@ from ascendc.npu._stream_handle import handle_of
 
 # These stay asynchronous, or two ranks that both send first would wait for each other.
 _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
+# These copy the tensors of their lists, which may therefore have any strides.
+_COPY_THEIR_LISTS = {"allgather_", "gather_"}
+# Gloo takes the tensors of these concatenated, where a card also takes them stacked.
+_FLAT = {"_allgather_base_", "_reduce_scatter_base_"}
 
 
 def _create_backend(store: dist.Store, rank: int, size: int, timeout: Any) -> Any:
@@ -49,12 +53,12 @@ class _Collective:
         self._title = f"hccl {self._name.strip('_')}"
         self._parameters = [it.name for it in op._schema.arguments]
         self._group_position = self._parameters.index("process_group")
+        self._is_in_place = self._group_position == 1  # With no other tensors, the first are the inputs too.
 
     def kernel(self, *args: Any) -> Any:
         device = self._checked_device(args[: self._group_position])
         with torch.get_device_module("npu").device(device):
-            group = dist.ProcessGroup.unbox(args[self._group_position])
-            start = self._bound(args, _on_backing_device(group._get_backend(device)))
+            start = self._bound(args, dist.ProcessGroup.unbox(args[self._group_position])._get_backend(device))
             if self._name in _POINT_TO_POINT:
                 return self._start_now(start)
             self._launch(lambda: dist.Work.unbox(_last(start())).wait(), args)
@@ -65,18 +69,22 @@ class _Collective:
         device, *others = {it.device for it in pytree.tree_leaves(operands)}
         if others:
             raise RuntimeError(f"{self._title} got tensors on several devices. Move them all to this rank's npu.")
-        # Gloo would take a view's first bytes for its elements. The lists of all_gather and its like are copied.
-        for operand in operands:
-            for tensor in operand if isinstance(operand, list) else [operand]:
-                if isinstance(tensor, torch.Tensor) and not tensor.is_contiguous(memory_format=layout_of(tensor)):
-                    raise ValueError(f"{self._title}: tensors must be contiguous. Pass `tensor.contiguous()`.")
+        # Gloo would take a view's first bytes for its elements. Only in place does their order not matter.
+        for tensor in pytree.tree_leaves(operands[1:] if self._name in _COPY_THEIR_LISTS else operands):
+            if not tensor.is_contiguous(
+                memory_format=layout_of(tensor) if self._is_in_place else torch.contiguous_format
+            ):
+                raise ValueError(f"{self._title}: tensors must be contiguous. Pass `tensor.contiguous()`.")
         return device
 
-    def _bound(self, args: tuple[Any, ...], group: Any) -> Callable[[], Any]:
+    def _bound(self, args: tuple[Any, ...], backend: Any) -> Callable[[], Any]:
+        """A graph may keep this longest. It holds no boxed group, which would join gloo's threads with the GIL held."""
         keeps_alive = _engine.name() == "cuda" or not _runtime.is_capturing()
         backed = pytree.tree_map_only(torch.Tensor, lambda it: torch.ops._ascendc.on_backing(it, keeps_alive), [*args])
-        backed[self._group_position] = group
-        return functools.partial(self._op, *backed)
+        tensors, options = backed[: self._group_position], backed[self._group_position + 1 :]
+        if self._name in _FLAT:
+            tensors = [it.view(-1) for it in tensors]
+        return lambda: self._op(*tensors, _on_backing_device(backend), *options)
 
     def _start_now(self, start: Callable[[], Any]) -> Any:
         if _runtime.is_capturing():
@@ -88,10 +96,8 @@ class _Collective:
 
     def _launch(self, run: Callable[[], object], args: tuple[Any, ...]) -> None:
         """Like all work it is in stream order, so on the host it has finished when this returns."""
-        # With no other tensors, the first are the inputs too.
-        is_in_place = self._group_position == 1
         uses = [
-            Use.of(name, tensor, is_read=position > 0 or is_in_place, is_written=position == 0)
+            Use.of(name, tensor, is_read=position > 0 or self._is_in_place, is_written=position == 0)
             for position, name in enumerate(self._parameters[: self._group_position])
             for tensor in pytree.tree_leaves(args[position])
             if tensor.numel() and self._name != "barrier"
