@@ -20,7 +20,8 @@ CUDA_SCRIPT = """
         ones.to(device), ones.to(1), ones.cuda(1), ones.cuda(device), ones.new_ones(2, device=device),
         torch.nn.Linear(2, 2).to("cuda:1").bias, torch.nn.Linear(2, 2).cuda(1).bias,
         torch.nn.Linear(2, 2, device=device).bias, torch.load(io.BytesIO(saved.getvalue()), map_location="cuda:1"),
-        torch.rand(2, device=device, generator=torch.Generator(device)),
+        torch.rand(2, device=device, generator=torch.Generator(device)), torch.fft.fftfreq(2, device=device),
+        torch.load(io.BytesIO(saved.getvalue()), map_location=lambda storage, _: storage.cuda(1)),
     ]
     assert [(str(it.device), it.is_cuda) for it in made] == [("npu:1", True)] * len(made), made
     assert not ones.is_cuda and isinstance(torch.default_generator, torch.Generator)
@@ -42,6 +43,22 @@ CUDA_SCRIPT = """
         scaler.update()
     assert not torch.equal(model[0].bias, before)
 
+    class InFloat32(torch.autograd.Function):
+        @staticmethod
+        @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
+        def forward(ctx, x):
+            return x @ x
+
+    def squared(x):
+        return x @ x if torch.is_autocast_enabled("cuda") else None
+
+    with torch.autocast("cuda", torch.bfloat16):
+        square = torch.ones(2, 2, device="cuda")
+        assert torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda") == torch.bfloat16
+        assert InFloat32.apply(square.half()).dtype == torch.float32
+        assert torch.compile(squared, backend="aot_eager", fullgraph=True)(square).dtype == torch.bfloat16
+    assert not torch.is_autocast_enabled("cuda")
+
     x, graph = torch.zeros(3, 4, device="cuda"), torch.cuda.CUDAGraph()
     with torch.no_grad(), torch.cuda.graph(graph):
         y = model(x)
@@ -53,7 +70,7 @@ CUDA_SCRIPT = """
     assert "aten::tanh.out" in {event.name for event in profile.events()}
 
     def step(x):
-        return model(x.to("cuda")) + torch.ones(4, device="cuda")
+        return model(x.to("cuda")) + torch.ones(4, device="cuda") if x.is_cuda else -x
 
     for backend in ("npugraph_ex", "inductor"):
         assert_close(torch.compile(step, backend=backend, fullgraph=True)(x), step(x))

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._dynamo.variables import ConstantVariable, TensorVariable
 from torch._inductor.codecache import CacheBase
 from torch.utils import _device
 from torch.utils._triton import has_triton
@@ -18,7 +19,7 @@ from .. import profiler
 _DEVICE_KEYWORDS = {"device", "device_type", "map_location", "device_id", "output_device", "pin_memory_device"}
 _MORE_FACTORIES = (
     "empty_like", "from_file", "full_like", "hann_window", "hamming_window", "normal", "ones_like", "rand_like",
-    "randint_like", "randn_like", "zeros_like",
+    "randint_like", "randn_like", "zeros_like", "bartlett_window", "blackman_window", "kaiser_window",
 )  # fmt: skip
 
 
@@ -73,16 +74,17 @@ class _GeneratorType(type(torch.Generator)):  # type: ignore[misc]
 def _patch_devices() -> None:
     for name in {*(it.__name__ for it in _device._device_constructors()), *_MORE_FACTORIES} & vars(torch).keys():
         _patch(torch, name)
+    for name in ("fftfreq", "rfftfreq"):
+        _patch(torch.fft, name)
     for name in ("new_empty", "new_empty_strided", "new_full", "new_ones", "new_tensor", "new_zeros"):
         _patch(torch.Tensor, name)
     for owner, name in [
         (torch.Tensor, "to"),
         (torch.nn.Module, "to"),
         (torch.nn.Module, "to_empty"),
-        (torch.autocast, "__init__"),
-        (torch.amp.GradScaler, "__init__"),
         (_device.DeviceContext, "__init__"),  # Behind set_default_device and `with torch.device(...)`.
         (torch, "load"),
+        (torch.UntypedStorage, "npu"),
     ]:
         _patch(owner, name, position=1)
     _patch(torch.nn.parallel.DistributedDataParallel, "__init__")
@@ -90,7 +92,23 @@ def _patch_devices() -> None:
     for owner in (torch.Tensor, torch.nn.Module):
         _patch(owner, "npu", position=1)
         setattr(owner, "cuda", vars(owner)["npu"])  # noqa: B010
+    torch.UntypedStorage.cuda = torch.UntypedStorage.npu  # type: ignore[attr-defined, method-assign]
     torch.Tensor.is_cuda = torch.Tensor.is_npu  # type: ignore[attr-defined]
+    TensorVariable.method_attr_is_cuda = _traced_is_cuda  # type: ignore[method-assign]
+
+
+def _traced_is_cuda(self: TensorVariable, tx: Any) -> Any:
+    """Dynamo answers this by itself, and must take the branch that eager does."""
+    return self.device and ConstantVariable.create(self.device.type == "npu")
+
+
+def _patch_autocast() -> None:
+    for owner in (torch.autocast, torch.amp.GradScaler):
+        _patch(owner, "__init__", position=1)
+    for name in ("custom_fwd", "custom_bwd"):
+        _patch(torch.amp, name)
+    for name in ("is_autocast_enabled", "set_autocast_enabled", "get_autocast_dtype", "set_autocast_dtype"):
+        _patch(torch, name, position=0)
 
 
 def _patch_torch_cuda() -> None:
@@ -122,6 +140,7 @@ def _patch_torch() -> None:
     has_triton()
     CacheBase.get_system()
     _patch_devices()
+    _patch_autocast()
     _patch_torch_cuda()
     _patch_distributed()
     torch.profiler.profile = profiler.profile  # type: ignore[misc]
