@@ -19,11 +19,11 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_the_shipped_ops_pass():
-    count = len(list(REPOSITORY.glob("ops/*/op.py")))
-    # Each further dtype costs a checked build of each op, and tracing takes minutes. tests/ops has both.
+def test_shipped_ops_pass():
+    # Each op or dtype costs a checked build. tests/ops has them all, and test_mutants has them under the checker.
+    ops = ["--op", "ascendc_add_rms_norm", "--op", "ascendc_cache_write", "--dtype", "bfloat16"]
     rows = ["--check", "values", "--check", "gradients", "--check", "replay"]
-    assert ascendc_command("test", REPOSITORY, "--dtype", "bfloat16", *rows).endswith(f"\n{count} passed, 0 failed\n")
+    assert ascendc_command("test", REPOSITORY, *ops, *rows).endswith("\n2 passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(
