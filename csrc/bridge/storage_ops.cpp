@@ -112,6 +112,11 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
                 kBlockingCopyInCapture);
     check(ascendc_synchronize_stream(stream, "A blocking copy"));
   }
+  if (is_npu(other) && other.device() != device) {
+    TORCH_CHECK(!is_capturing(stream) && !is_capturing(current_stream(other.device())),
+                "A graph covers one device, so a copy from ", source.device(), " to ", target.device(),
+                " cannot be captured. Make it between the replays of one graph per device.");
+  }
   if (is_capturing(stream) && is_on_cuda()) {
     over_cuda::note_in_capture(stream, copy_op(), operands_of(copy_op(), {target, source, false}), {});
   } else if (is_capturing(stream)) {

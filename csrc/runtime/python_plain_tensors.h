@@ -24,7 +24,7 @@ class PlainTensors {
     return call(tensor, is_contiguous_).ptr() == Py_True;
   }
 
-  // Whether none is a list, every tensor is plain, and the first has one of the dtypes.
+  // Whether none is a list, every tensor is plain and on the current device, and the first has one of the dtypes.
   bool are_plain(const py::tuple& values, const py::tuple& dtypes) const {
     int device = -1;
     for (const py::handle value : values) {
@@ -33,7 +33,7 @@ class PlainTensors {
       if (device == -1 && PySequence_Contains(dtypes.ptr(), dtype_of(value).ptr()) != 1) return false;
       if (!is_plain(value, device)) return false;
     }
-    return true;
+    return device == -1 || device == ascendc_current_device();
   }
 
   py::object dtype_of(py::handle tensor) const { return tensor.attr(dtype_); }

@@ -22,6 +22,10 @@ def same_x(x: torch.Tensor) -> torch.Tensor:
     return x
 
 
+def view_of_x(x: torch.Tensor) -> torch.Tensor:
+    return x.view(-1)
+
+
 def fills(x: torch.Tensor) -> None:
     pass
 
@@ -150,6 +154,7 @@ def test_a_kernel_fault_names_the_op(load_source):
         (lambda: declare(like_x).launch(lambda x: None), r"must take \(output, x\)"),
         (lambda: call(like_x, lambda y, x: x * 2), "must fill the outputs"),
         (lambda: call(same_x, lambda y, x: None), "returns one of its arguments"),
+        (lambda: call(view_of_x, lambda y, x: None), "or a view of one"),
         (lambda: declare(like_x, mutates=["x"]).register_autograd(print), "only functional ops"),
     ],
 )

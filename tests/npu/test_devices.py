@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import ascendc
 from support import run_python
 
 
@@ -52,3 +53,54 @@ def test_two_devices_of_another_chip():
         ASCENDC_DEVICE_COUNT="2",
         ASCENDC_SOC="Ascend910B4",
     )
+
+
+needs_two_devices = pytest.mark.skipif(torch.npu.device_count() < 2, reason="needs two devices")
+
+
+@needs_two_devices
+@pytest.mark.parametrize(("source", "target"), [(0, 1), (1, 0)])
+def test_a_capture_refuses_a_copy_between_devices(source, target):
+    x = torch.ones(2, device=source)
+    with pytest.raises(RuntimeError, match="A graph covers one device"), torch.npu.graph(torch.npu.NPUGraph()):
+        x.to(target)
+
+
+@needs_two_devices
+def test_a_callable_is_graphed_on_the_device_of_its_samples():
+    model, (sample, x) = torch.nn.Linear(4, 1, device="npu:1"), torch.randn(2, 4, device="npu:1")
+    expected = model(x).detach()
+    result = torch.npu.make_graphed_callables(model, (sample,))(x)
+    result.backward(torch.ones_like(result))
+    torch.testing.assert_close((result, model.weight.grad[0]), (expected, x))
+    assert torch.npu.current_device() == 0
+    with pytest.raises(ascendc.GraphError, match=r"npu:0.*npu:1"):
+        torch.npu.make_graphed_callables(torch.mul, (x, x.to(0)))
+
+
+@needs_two_devices
+@pytest.mark.parametrize("options", [{"backend": "npugraph_ex"}, {"mode": "reduce-overhead"}], ids=str)
+def test_a_compiled_function_of_two_devices_runs_uncaptured(options):
+    torch.compiler.reset()
+    fast, x = torch.compile(lambda x: (x * 2).to("npu:1") + 1, **options), torch.ones(2, device="npu")
+    with pytest.warns(UserWarning, match="npu:0 and npu:1"):
+        assert [fast(x + it).tolist() for it in range(3)] == [[3, 3], [5, 5], [7, 7]]
+
+
+@needs_two_devices
+def test_a_compiled_function_of_no_tensors_is_captured_on_the_device_that_it_fills():
+    torch.compiler.reset()
+    fast = torch.compile(lambda: torch.rand(2, device="npu:1") + 1, backend="npugraph_ex")
+    assert len({value for _ in range(3) for value in fast().tolist()}) == 6
+
+
+@needs_two_devices
+def test_an_op_runs_with_the_device_of_its_tensors_as_the_current_one():
+    @ascendc.op("device_tests::index_of_workspace", dtypes=torch.float32)
+    def index_of_workspace(x: torch.Tensor) -> torch.Tensor:
+        return torch.empty(1, device="npu")
+
+    index_of_workspace.launch(lambda y, x: y.fill_(ascendc.workspace(8).get_device()))
+    for index in (0, 1):
+        result = index_of_workspace(torch.ones(1, device=index))
+        assert (result.item(), result.get_device(), torch.npu.current_device()) == (index, index, 0)

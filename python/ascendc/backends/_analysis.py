@@ -29,6 +29,11 @@ def mentions_the_npu(module: GraphModule) -> bool:
     return any(map(_is_on_npu, module.graph.nodes))
 
 
+def npu_indices(module: GraphModule) -> list[int]:
+    devices = {tensor.device for node in module.graph.nodes for tensor in _tensors_of(node)}
+    return sorted({it.index or 0 for it in devices if it.type == "npu"})
+
+
 def is_random(module: GraphModule) -> bool:
     """Attention is tagged as random, but is so only with dropout."""
 
@@ -60,6 +65,8 @@ def obstacle_to_capture(module: GraphModule) -> str | None:
     for node in module.graph.nodes:
         if str(node.target) == "with_effects":
             return f"{node.args[1]} has side effects on the host"
+    if len(devices := npu_indices(module)) > 1:
+        return f"it uses {' and '.join(f'npu:{it}' for it in devices)}, and a graph covers one device"
     for node in module.graph.nodes:
         if _is_on_host(node) and node.op != "output" and (node.users or node.op != "placeholder"):
             # A host scalar is frozen into the capture, which is sound as long as it follows from the graph's key.

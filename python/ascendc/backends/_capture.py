@@ -37,7 +37,7 @@ class Capture:
         self._last_results: list[tuple[int, int]] = []  # Addresses and generations, for the checker.
 
         self.graph = npu.NPUGraph()
-        with torch.no_grad(), npu.stream(_capture_stream(inputs[on_npu[0]].device if on_npu else None)):
+        with torch.no_grad(), npu.stream(_capture_stream(inputs[on_npu[0]].device if on_npu else signature.device)):
             self.graph.capture_begin(pool, options.capture_error_mode or "thread_local")
             try:
                 self._outputs = forward(*(self._buffers.get(index, value) for index, value in enumerate(inputs)))

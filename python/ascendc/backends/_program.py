@@ -30,6 +30,7 @@ class Signature:
     reads_storage_offsets: bool
     obstacle_to_capture: str | None
     is_inference: bool
+    device: int | None = dataclasses.field(default=None, kw_only=True)  # For a graph with no input on one.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,6 +98,7 @@ def signature_of(module: GraphModule, role: Role) -> Signature:
         reads_storage_offsets=any(map(_aliasing.counts_from_the_storage, graph.nodes)),
         obstacle_to_capture=_analysis.obstacle_to_capture(module),
         is_inference=role.stage == "inference",
+        device=min(_analysis.npu_indices(module), default=None),
     )
 
 

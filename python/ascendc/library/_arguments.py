@@ -33,12 +33,16 @@ class Arguments:
         self._defaults = tuple(it.default for it in self._parameters)
         self._keywords = [it.name for it in self._parameters if it.kind is inspect.Parameter.KEYWORD_ONLY]
 
+    def as_they_are(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
+        """A quicker `prepare`, for a call that needs no copy, no error and no change of device."""
+        if not self._mutates and self._are_plain(args, self._dtypes):
+            return args + self._defaults[len(args) :]
+        return None
+
     def prepare(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], device_type: str
     ) -> tuple[Sequence[Any], _Written]:
         """Every argument in order, with the defaults that the dispatcher leaves out, and with tensors made dense."""
-        if device_type == "npu" and not (kwargs or self._mutates) and self._are_plain(args, self._dtypes):
-            return args + self._defaults[len(args) :], []
         values = list(args)
         for parameter in self._parameters[len(args) :]:
             values.append(kwargs.get(parameter.name, parameter.default))

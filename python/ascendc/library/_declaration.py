@@ -126,10 +126,13 @@ class Op:
         return self._allocate_by_position(*dense)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
-        dense, written = self._arguments.prepare(args, kwargs, "npu")
-        if not (written or config.check_accuracy or _runtime.wants_op_calls()):
+        is_special = kwargs or config.check_accuracy or _runtime.wants_op_calls()
+        if not is_special and (dense := self._arguments.as_they_are(args)) is not None:
             return self._allocate_and_launch(dense, False, False)
-        return self._run_with_care(dense, written)
+        dense, written = self._arguments.prepare(args, kwargs, "npu")
+        # So that the op's workspace, and whatever else it makes on "npu", is beside its tensors.
+        with torch.accelerator.device_index(next((it.get_device() for it in _tensors_in(dense)), None)):
+            return self._run_with_care(dense, written)
 
     def _run_with_care(self, dense: Sequence[Any], written: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Any:
         mutates_anything = any(copy.numel() for _, copy in written)
@@ -165,9 +168,10 @@ class Op:
         for tensor in fresh:
             has_work = has_work or tensor.numel() > 0
             for argument in given:
-                if tensor is argument:
+                if isinstance(argument, torch.Tensor) and _dispatcher.share_storage(tensor, argument):
                     raise RuntimeError(
-                        f"{self.name} returns one of its arguments. Allocate a new tensor, or use mutates=."
+                        f"{self.name} returns one of its arguments, or a view of one. Allocate a new tensor, or use "
+                        "mutates=."
                     )
         if is_watched:
             _checking.set_outputs(fresh)

@@ -11,6 +11,7 @@ from torch.utils import _pytree as pytree
 from ascendc import _engine
 
 Overload = torch._ops.OpOverload
+share_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 
 def overload_named(qualified_name: str) -> Overload:

@@ -1,4 +1,4 @@
-"""Registers the device with torch. The private torch APIs that the device needs are all reached from here."""
+"""Registers the device with torch."""
 
 import atexit
 import contextlib

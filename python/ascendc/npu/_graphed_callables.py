@@ -34,8 +34,8 @@ def make_graphed_callables(
         raise GraphError(f"There are {len(callables)} callables but {len(sample_args)} tuples of sample arguments.")
     graphed = [_Graphed(*pair, allow_unused_input) for pair in zip(callables, _apart(sample_args), strict=True)]
 
-    with stream(_capture_stream()):
-        for each in graphed:
+    for each in graphed:
+        with stream(each.stream):
             for _ in range(num_warmup_iters):
                 each.warm_up()
     # One pool is safe only if the graphs are captured in the order in which they will replay.
@@ -61,6 +61,13 @@ class _Graphed:
             if leaf.device.type != "npu":
                 raise GraphError(f"sample_args must be on the npu, but one is on {leaf.device}. Move it with .npu().")
         self.parameters = _parameters_of(function) if isinstance(function, torch.nn.Module) else []
+        devices = {tensor.device for tensor in (*self.arguments, *self.parameters) if tensor.device.type == "npu"}
+        if len(devices) > 1:
+            raise GraphError(
+                f"A graph covers one device, but these samples and parameters are on {sorted(map(str, devices))}. "
+                "Graph each device's part by itself."
+            )
+        self.stream = _capture_stream(*devices)
         self.forward_graph, self.backward_graph = NPUGraph(), NPUGraph()
 
     def warm_up(self) -> None:
@@ -68,7 +75,7 @@ class _Graphed:
             self._gradients(outputs, [torch.zeros_like(output) for output in outputs])
 
     def capture_forward(self, pool: Pool) -> None:
-        with graph(self.forward_graph, pool=pool):
+        with graph(self.forward_graph, pool, self.stream):
             self.outputs, self.output_structure = pytree.tree_flatten(self.function(*self.samples))
 
     def capture_backward(self, pool: Pool) -> None:
@@ -76,7 +83,7 @@ class _Graphed:
         outputs = _differentiable(self.outputs)
         self.output_gradients = [torch.empty_like(output) for output in outputs]
         if outputs:
-            with graph(self.backward_graph, pool=pool):
+            with graph(self.backward_graph, pool, self.stream):
                 self.input_gradients = self._gradients(outputs, self.output_gradients)
         self.outputs = _detached(self.outputs)
 
