@@ -49,3 +49,8 @@ def test_a_late_variable_counts_and_an_old_one_does_not_undo_an_assignment(confi
     config.check_accuracy = False
     config._read_environment()
     assert not config.check_accuracy
+
+
+def test_a_misspelt_switch_warns(monkeypatch):
+    with pytest.warns(UserWarning, match="check_acuracy has no effect. The switches are dump_fx_graph, check_accuracy"):
+        monkeypatch.setattr(ascendc.config, "check_acuracy", True, raising=False)

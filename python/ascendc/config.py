@@ -2,6 +2,9 @@
 
 import os as _os
 import re as _re
+import sys as _sys
+import warnings as _warnings
+from types import ModuleType as _ModuleType
 from typing import Literal as _Literal
 
 import torch as _torch
@@ -71,4 +74,14 @@ def _parse_tolerances(text: str) -> dict[str, float]:
     return {it[1].lower(): float(it[2]) for it in found if it}
 
 
+class _Config(_ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Only warns, since scripts for a card also set options of the vendor's code generator."""
+        if not name.startswith("_") and name not in vars(self):
+            known = ", ".join(it for it in self.__annotations__ if not it.startswith("_"))
+            _warnings.warn(f"ascendc.config.{name} has no effect. The switches are {known}.", stacklevel=2)
+        super().__setattr__(name, value)
+
+
+_sys.modules[__name__].__class__ = _Config
 _read_environment()

@@ -80,6 +80,22 @@ def check_both_ranks_may_send_first():
         assert_close(received, of_rank((RANK - 1) % SIZE))
 
 
+def check_coalescing():
+    device = torch.device("npu", RANK)
+    with dist._coalescing_manager(device=device):
+        dist.all_reduce(first := of_rank(RANK))
+        dist.all_reduce(second := 2 * of_rank(RANK))
+    dist.all_reduce(later := of_rank(RANK))
+    total = sum(map(of_rank, RANKS))
+    assert_close((first, second, later), (total, 2 * total, total))
+    if SIZE > 1:
+        with dist._coalescing_manager(device=device, async_ops=True) as both:
+            dist.irecv(first, (RANK - 1) % SIZE)
+            dist.isend(of_rank(RANK), (RANK + 1) % SIZE)
+        both.wait()
+        assert_close(first, of_rank((RANK - 1) % SIZE))
+
+
 def check_other_groups():
     alone, on_the_host = [dist.new_group([it]) for it in RANKS][RANK], dist.new_group(backend="gloo")
     dist.all_reduce(mine := of_rank(RANK), group=alone)
@@ -211,6 +227,7 @@ def check_ranks_build_one_new_kernel_at_once():
 
 if __name__ == "__main__":
     torch.npu.set_device(int(os.environ["LOCAL_RANK"]))
+    assert dist.is_hccl_available()
     dist.init_process_group("hccl")
     for name, check in list(globals().items()):
         if name.startswith("check_"):

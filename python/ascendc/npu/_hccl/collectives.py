@@ -1,6 +1,5 @@
-"""torch.distributed's "hccl" backend: gloo or NCCL, on tensors of the backing device that share the npu's memory."""
+"""The npu kernels of c10d's ops."""
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +10,10 @@ from torch._C._distributed_c10d import _create_work_from_future  # type: ignore[
 from torch._prims_common import suggest_memory_format as layout_of
 from torch.utils import _pytree as pytree
 
-from ascendc import _engine, _runtime
+from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc._tensors import Use
-from ascendc.npu import _cuda, _host_callbacks
-from ascendc.npu._stream_handle import handle_of
+from ascendc.npu._hccl import carriers, coalescing
 
 # These stay asynchronous, or two ranks that both send first would wait for each other.
 _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
@@ -25,15 +23,7 @@ _COPY_THEIR_LISTS = {"allgather_", "gather_"}
 _FLAT = {"_allgather_base_", "_reduce_scatter_base_"}
 
 
-def _create_backend(store: dist.Store, rank: int, size: int, timeout: Any) -> Any:
-    _register_kernels()
-    if _engine.name() == "cuda":
-        return dist.ProcessGroupNCCL(store, rank, size, timeout)
-    return dist.ProcessGroupGloo(store, rank, size, timeout)
-
-
-@functools.cache
-def _register_kernels() -> torch.library.Library:
+def register() -> torch.library.Library:
     library = torch.library.Library("c10d", "IMPL")
     names = (it for it in torch._C._dispatch_get_all_op_names() if it.startswith("c10d::"))
     with warnings.catch_warnings():
@@ -49,7 +39,7 @@ class _Collective:
     """One of c10d's ops. Each writes to its first argument, but for `send` and `barrier`."""
 
     def __init__(self, op: Any) -> None:
-        self._op, self._name = op, op._opname
+        self._op, self._name, self._carrier = op, op._opname, carriers.of_the_engine()
         self._title = f"hccl {self._name.strip('_')}"
         self._parameters = [it.name for it in op._schema.arguments]
         self._group_position = self._parameters.index("process_group")
@@ -57,11 +47,12 @@ class _Collective:
 
     def kernel(self, *args: Any) -> Any:
         device = self._checked_device(args[: self._group_position])
+        group = dist.ProcessGroup.unbox(args[self._group_position])
         with torch.get_device_module("npu").device(device):
-            start = self._bound(args, dist.ProcessGroup.unbox(args[self._group_position])._get_backend(device))
+            start = self._bound(args, group._get_backend(device))
             if self._name in _POINT_TO_POINT:
-                return self._start_now(start)
-            self._launch(lambda: dist.Work.unbox(_last(start())).wait(), args)
+                return self._start_now(start, group)
+            self._carrier.launch(self._title, lambda: dist.Work.unbox(_last(start())).wait(), self._uses(args))
         work = _finished(pytree.tree_leaves(args[0]))
         return work if len(self._op._schema.returns) == 1 else (args[0], work)
 
@@ -79,44 +70,27 @@ class _Collective:
 
     def _bound(self, args: tuple[Any, ...], backend: Any) -> Callable[[], Any]:
         """A graph may keep this longest. It holds no boxed group, which would join gloo's threads with the GIL held."""
-        keeps_alive = _engine.name() == "cuda" or not _runtime.is_capturing()
-        backed = pytree.tree_map_only(torch.Tensor, lambda it: torch.ops._ascendc.on_backing(it, keeps_alive), [*args])
+        backed = pytree.tree_map_only(torch.Tensor, self._carrier.backed, [*args])
         tensors, options = backed[: self._group_position], backed[self._group_position + 1 :]
         if self._name in _FLAT:
             tensors = [it.view(-1) for it in tensors]
-        return lambda: self._op(*tensors, _on_backing_device(backend), *options)
+        return lambda: self._op(*tensors, carriers.group_around(backend), *options)
 
-    def _start_now(self, start: Callable[[], Any]) -> Any:
+    def _start_now(self, start: Callable[[], Any], group: dist.ProcessGroup) -> Any:
         if _runtime.is_capturing():
             raise GraphError(f"{self._title} cannot be captured. Use a collective, or call it outside the graph.")
-        if _engine.name() != "cuda":
-            return start()
-        with _cuda.on_the_npus_stream():
-            return start()
+        with self._carrier.in_stream_order():
+            work = start()
+        coalescing.note(group, dist.Work.unbox(work))
+        return work
 
-    def _launch(self, run: Callable[[], object], args: tuple[Any, ...]) -> None:
-        """Like all work it is in stream order, so on the host it has finished when this returns."""
-        uses = [
+    def _uses(self, args: tuple[Any, ...]) -> list[Use]:
+        return [
             Use.of(name, tensor, is_read=position > 0 or self._is_in_place, is_written=position == 0)
             for position, name in enumerate(self._parameters[: self._group_position])
             for tensor in pytree.tree_leaves(args[position])
             if tensor.numel() and self._name != "barrier"
         ]
-        if _engine.name() != "cuda":
-            return _host_callbacks.launch(handle_of(torch.accelerator.current_stream()), self._title, run, uses)
-        with _cuda.on_the_npus_stream():
-            run()
-        # CUDA's capture has the work, so the node only describes it.
-        _runtime.launch_function(_runtime.current_device(), self._title, 0, [], uses, "")
-
-
-def _on_backing_device(backend: Any) -> Any:
-    """A group that serves the backing device. The user's own refuses such tensors, as it does on a card."""
-    group = dist.ProcessGroup(backend.rank(), backend.size())  # type: ignore[call-arg]
-    kind = dist.ProcessGroup.BackendType.CUSTOM
-    group._register_backend(torch.device(_engine.backing_device_type()), kind, backend)
-    group._set_default_backend(kind)
-    return group.boxed()
 
 
 def _last(result: Any) -> Any:
@@ -127,6 +101,3 @@ def _finished(results: list[torch.Tensor]) -> Any:
     future = torch.futures.Future[list[torch.Tensor]]()
     future.set_result(results)
     return _create_work_from_future(future).boxed()
-
-
-dist.Backend.register_backend("hccl", _create_backend, devices=["npu"])

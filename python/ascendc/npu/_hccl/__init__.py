@@ -1,0 +1,25 @@
+"""torch.distributed's "hccl" backend: gloo or NCCL, on tensors of the backing device that share the npu's memory."""
+
+import functools
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from ascendc.npu._hccl import carriers, coalescing, collectives
+
+
+def _create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+    _take_over()
+    return carriers.of_the_engine().create(store, rank, size, timeout)
+
+
+@functools.cache
+def _take_over() -> torch.library.Library:
+    coalescing.register()
+    return collectives.register()
+
+
+dist.Backend.register_backend("hccl", _create_backend, devices=["npu"])
+dist.is_hccl_available = lambda: True  # type: ignore[attr-defined]

@@ -1,0 +1,50 @@
+"""Coalescing on the npu: the operations start one by one, and its end waits for those that are still under way."""
+
+import threading
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+_torchs_start = dist.ProcessGroup._start_coalescing
+_torchs_end = dist.ProcessGroup._end_coalescing
+
+
+class _OfThisThread(threading.local):
+    def __init__(self) -> None:
+        self.unfinished: dict[dist.ProcessGroup, list[dist.Work]] = {}
+
+
+_open = _OfThisThread()
+
+
+class _AllOf(dist.Work):
+    def __init__(self, parts: list[dist.Work]) -> None:
+        super().__init__()
+        self._parts = parts
+
+    def wait(self, *timeout: Any, **options: Any) -> bool:
+        while self._parts:  # A second wait on one of gloo's would wait for another message.
+            self._parts.pop().wait(*timeout, **options)
+        return True
+
+
+def register() -> None:
+    dist.ProcessGroup._start_coalescing = _start  # type: ignore[assignment, method-assign]
+    dist.ProcessGroup._end_coalescing = _end  # type: ignore[assignment, method-assign]
+
+
+def note(group: dist.ProcessGroup, work: dist.Work) -> None:
+    _open.unfinished.get(group, []).append(work)
+
+
+def _start(group: dist.ProcessGroup, device: torch.device) -> None:
+    if torch.device(device).type != "npu":
+        return _torchs_start(group, device)
+    _open.unfinished[group] = []
+
+
+def _end(group: dist.ProcessGroup, device: torch.device) -> dist.Work:
+    if torch.device(device).type != "npu":
+        return _torchs_end(group, device)
+    return _AllOf(_open.unfinished.pop(group))
