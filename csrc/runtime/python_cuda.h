@@ -10,7 +10,7 @@ namespace ascendc::python {
 inline PyObject* cuda_compiler = nullptr;
 
 inline int compile_for_cuda(int device, const AscendcCudaRequest* request, AscendcCudaImage* image) {
-  using Built = std::tuple<std::string, std::string, bool, bool, uint32_t>;
+  using Built = std::tuple<std::string, std::string, std::string, bool, bool, uint32_t>;
   thread_local Built built;
   const py::gil_scoped_acquire gil;
   try {
@@ -23,9 +23,10 @@ inline int compile_for_cuda(int device, const AscendcCudaRequest* request, Ascen
     keep_for_check(error);
     return 0;
   }
-  const auto& [cubin, probe, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
-  *image = {cubin.data(), probe.empty() ? nullptr : probe.data(), has_scalar_thread, needs_resident_blocks,
-            threads_holding_ub};
+  const auto& [cubin, probe, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
+  *image = {cubin.data(),          probe.empty() ? nullptr : probe.data(),
+            entry.c_str(),         has_scalar_thread,
+            needs_resident_blocks, threads_holding_ub};
   return 1;
 }
 

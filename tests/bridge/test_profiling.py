@@ -6,7 +6,7 @@ import torch
 import ascendc
 from support import capture
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
+pytestmark = pytest.mark.torch_internals
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +25,11 @@ def step(load_source):
 def events_of(action, **options):
     with torch.profiler.profile(**options) as profile:
         action()
+        torch.npu.synchronize()
     return collections.Counter(event.name for event in profile.events())
 
 
+@pytest.mark.only_on("host")
 @pytest.mark.parametrize("is_checked", [False, True])
 def test_kernels_show_by_name_eagerly_and_in_a_replay(step, is_checked):
     graph, _ = capture(step)
@@ -37,5 +39,13 @@ def test_kernels_show_by_name_eagerly_and_in_a_replay(step, is_checked):
     assert replayed["aten::sin.out"] == 1
 
 
+@pytest.mark.only_on("cuda")
+def test_kernels_show_by_name_among_the_gpus_events(step):
+    graph, _ = capture(step)
+    for action in (step, graph.replay):
+        assert events_of(action, activities=[torch.profiler.ProfilerActivity.CUDA])["ascendc_kernel_my_kernel"] >= 2
+
+
+@pytest.mark.only_on("host")
 def test_a_capture_runs_no_kernel(step):
     assert events_of(lambda: capture(step))["my_kernel"] == 0

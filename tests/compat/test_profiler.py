@@ -4,7 +4,7 @@ import pytest
 
 from support import ASCENDC, run_python
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
+pytestmark = pytest.mark.torch_internals
 
 SCRIPT = """
     import torch, torch_npu, ascendc_ops
@@ -21,6 +21,7 @@ SCRIPT = """
     ) as profile:
         for _ in range(6):
             graph.replay()
+            torch.npu.synchronize()
             profile.step()
 """
 
@@ -29,4 +30,4 @@ def test_the_trace_has_the_kernels_of_the_scheduled_steps(tmp_path):
     run_python(SCRIPT, launcher=[*ASCENDC, "run"], cwd=tmp_path)
     (trace,) = tmp_path.iterdir()
     names = [event.get("name", "") for event in json.loads(trace.read_text())["traceEvents"]]
-    assert sum(name.startswith("add") for name in names) == 3, set(names)
+    assert sum(name.startswith(("add", "ascendc_kernel_add")) for name in names) == 3, set(names)

@@ -6,9 +6,10 @@ import pytest
 
 from support import run_python
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
+pytestmark = pytest.mark.torch_internals
 
 
+@pytest.mark.only_on("host")
 def test_children_of_either_kind_launch_capture_and_load_data(tmp_path):
     script = """
         import time, pytest, torch, ascendc_ops
@@ -49,6 +50,33 @@ def test_children_of_either_kind_launch_capture_and_load_data(tmp_path):
     run_python("import runpy; runpy.run_path('parent.py', run_name='__main__')", cwd=tmp_path)
 
 
+@pytest.mark.only_on("cuda")
+def test_a_spawned_worker_has_the_gpu_and_a_forked_one_is_refused_it(tmp_path):
+    script = """
+        import pytest, torch, ascendc_ops
+
+        class Doubles(torch.utils.data.Dataset):
+            def __len__(self):
+                return 4
+
+            def __getitem__(self, index):
+                x = torch.full([8], float(index), device="npu")
+                return torch.ops.ascendc_ops.ascendc_add(x, x)[-1]
+
+        def load(data, kind):
+            return list(torch.utils.data.DataLoader(data, 2, num_workers=1, multiprocessing_context=kind, timeout=60))
+
+        if __name__ == "__main__":
+            assert [it.tolist() for it in load(Doubles(), "spawn") if it.is_npu] == [[0, 2], [4, 6]]
+            with pytest.raises(RuntimeError, match="spawn"):
+                load(Doubles(), "fork")
+            assert [it.npu().tolist() for it in load(range(2), "fork")] == [[0, 1]]
+    """
+    (tmp_path / "parent.py").write_text(textwrap.dedent(script))
+    run_python("import runpy; runpy.run_path('parent.py', run_name='__main__')", cwd=tmp_path)
+
+
+@pytest.mark.only_on("host")
 def test_a_fork_while_other_threads_allocate_and_replay():
     run_python("""
         import os, signal, threading, torch, ascendc_ops
@@ -77,6 +105,7 @@ def test_a_fork_while_other_threads_allocate_and_replay():
     """)
 
 
+@pytest.mark.only_on("host")
 def test_ctrl_c_ends_a_long_replay_and_the_graph_replays_again():
     run_python("""
         import os, signal, threading, time, torch, ascendc_ops

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 import ascendc_ops  # noqa: F401
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
+pytestmark = pytest.mark.torch_internals
 
 THREADS = 8
 ops = torch.ops.ascendc_ops
@@ -31,7 +31,7 @@ def on_every_thread(work):
 def test_eight_threads_launch_capture_and_replay_at_once(rows):
     def work(index):
         generator = torch.Generator().manual_seed(index)
-        with torch.npu.device(index % 2), torch.npu.stream(stream := torch.npu.Stream()):
+        with torch.npu.device(index % torch.npu.device_count()), torch.npu.stream(stream := torch.npu.Stream()):
             for _ in range(10):
                 first, second = torch.randn(2, rows, 128, generator=generator)
                 x, graph = first.npu(), torch.npu.NPUGraph()
@@ -54,6 +54,7 @@ def test_replays_of_one_graph_take_turns():
     assert count.unique().tolist() == [THREADS * 2000]
 
 
+@pytest.mark.only_on("host")
 def test_threads_that_name_no_stream_capture_at_once():
     inside = threading.Barrier(THREADS, timeout=20)
 

@@ -22,9 +22,9 @@ Handle load_module(const void* cubin) {
   return module;
 }
 
-Handle entry_of(Handle module) {
+Handle entry_of(Handle module, const char* name) {
   Handle function = nullptr;
-  check(driver().cuModuleGetFunction(&function, module, "ascendc_entry"), "Loading a kernel");
+  check(driver().cuModuleGetFunction(&function, module, name), "Loading a kernel");
   return function;
 }
 
@@ -53,7 +53,7 @@ std::unique_ptr<Image> Image::build(int device, const AscendcCudaRequest& reques
 }
 
 Image::Image(int device, const AscendcCudaImage& built)
-    : function(entry_of(load_module(built.cubin))),
+    : function(entry_of(load_module(built.cubin), built.entry)),
       needs_resident_blocks(built.needs_resident_blocks),
       device_(device),
       has_scalar_thread_(built.has_scalar_thread),
@@ -66,7 +66,7 @@ Image::Image(int device, const AscendcCudaImage& built)
   size_t bytes = 0;
   // A kernel that reserves nothing has no such variable.
   if (driver().cuModuleGetGlobal(&measured_, &bytes, module, "ascendc_footprint") != 0) return;
-  probe_ = entry_of(module);
+  probe_ = entry_of(module, built.entry);
   static thread_local Handle streams[kMaxDevices];
   if (streams[device] == nullptr) check(driver().cuStreamCreate(&streams[device], kNonBlocking), "Creating a stream");
   probe_stream_ = streams[device];

@@ -10,7 +10,7 @@ import torch
 
 from ascendc import _engine, _runtime
 from ascendc._errors import GraphError
-from ascendc.npu import _cuda, _explanation, streams
+from ascendc.npu import _cuda_graph, _explanation, streams
 from ascendc.npu._auto_dispatch import GraphDispatchMode, UpdateInput
 from ascendc.npu._host_callbacks import Callbacks
 from ascendc.npu._optimizer_guard import guard_optimizers
@@ -38,7 +38,7 @@ class NPUGraph:
     """
 
     def __init__(self) -> None:
-        self._graph = _cuda.Graph() if _engine.requested() == "cuda" else _runtime.Graph()
+        self._graph = _cuda_graph.Graph() if _engine.requested() == "cuda" else _runtime.Graph()
         self._while_capturing = contextlib.ExitStack()
         self._capture_id = 0
         self._callbacks: Callbacks | None = None
@@ -139,9 +139,9 @@ class graph:
     def __enter__(self) -> None:
         if is_current_stream_capturing():
             raise GraphError("Captures cannot be nested. End the outer one first.")
-        synchronize()
-        empty_cache()
-        with contextlib.ExitStack() as undo:
+        with _cuda_graph.turn(), contextlib.ExitStack() as undo:
+            synchronize()
+            empty_cache()
             undo.enter_context(streams.stream(self.capture_stream))
             self.npu_graph.capture_begin(self._pool, self._capture_error_mode)
             if self._dispatches_automatically:

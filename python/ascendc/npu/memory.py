@@ -2,6 +2,7 @@
 
 import torch
 
+from ascendc.npu import _cuda_graph
 from ascendc.npu.devices import Device, index_of
 
 _NOT_TRACKED = ("inactive_split", "oversize", "max_split_size", "num_sync_all_streams")
@@ -9,7 +10,8 @@ _NOT_TRACKED = ("inactive_split", "oversize", "max_split_size", "num_sync_all_st
 
 def empty_cache() -> None:
     """Gives unused memory back to the system, except what a live graph may touch."""
-    torch.accelerator.empty_cache()
+    with _cuda_graph.turn():
+        torch.accelerator.empty_cache()
 
 
 def memory_stats(device: Device = None) -> dict[str, int]:

@@ -119,8 +119,8 @@ ASCENDC_INLINE void run_block(const Given& given, void (*)(Parameters...)) {
 
 }  // namespace ascendc::exports
 
-#define ASCENDC_CUDA_ENTRY(argument_bytes, tiling_bytes, ...)                                     \
-  extern "C" __attribute__((global)) __launch_bounds__(ASCENDC_CUDA_BOUNDS) void ascendc_entry(   \
+#define ASCENDC_CUDA_ENTRY(symbol, argument_bytes, tiling_bytes, ...)                             \
+  extern "C" __attribute__((global)) __launch_bounds__(ASCENDC_CUDA_BOUNDS) void symbol(          \
       const __grid_constant__::ascendc::exports::Parameter<argument_bytes, tiling_bytes> given) { \
     ::ascendc::exports::run_block<&__VA_ARGS__>(given, &__VA_ARGS__);                             \
   }

@@ -297,6 +297,7 @@ typedef struct AscendcCudaRequest {
 typedef struct AscendcCudaImage {
   const void* cubin;
   const void* probe; /* A cubin that measures the kernel's UB, or NULL. */
+  const char* entry; /* The symbol in both. */
   int has_scalar_thread, needs_resident_blocks;
   uint32_t threads_holding_ub; /* In their registers, or 0 if UB is shared memory. */
 } AscendcCudaImage;

@@ -1,5 +1,6 @@
 """Compiles one instantiation of a kernel in one of the engine's modes, which its cuda_team.h describes."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,6 +52,11 @@ class Request(NamedTuple):
     footprint: int = 0
     constants: Sequence[int] = ()
 
+    @property
+    def symbol(self) -> str:
+        """The name of the CUDA kernel, which profilers show."""
+        return "_".join(["ascendc_kernel", *re.findall(r"\w+", self.instance, re.ASCII)])
+
 
 def _launch_bounds(request: Request, mode: str) -> str:
     """The most threads, and how many blocks a multiprocessor's registers should hold."""
@@ -90,7 +96,7 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
         *(f"#define {name} ascendc_own_{name}" for name in _NAMES_THAT_THE_ENGINE_CALLS if name == request.instance),
         request.device_code,
         '#line 1 "<the entry>"',
-        f"ASCENDC_CUDA_ENTRY({request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
+        f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]
     options = [*_OPTIONS, f"-arch={'compute' if is_in_registers else 'sm'}_{request.target.architecture}"]
     if not request.threads:  # With no constants there is much to keep in registers, and none may spill.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ascendc.compiler.cuda.ptx import Listing
 
-_DATA = re.compile(r"%clock64|\bld\.(?!param\.\w+.*ascendc_entry)")  # The first stands for a value from UB.
+_DATA = re.compile(r"%clock64|\bld\.(?!param\.\w+.*ascendc_kernel_)")  # The first stands for a value from UB.
 _MOST_USES = 1024  # A loop that was unrolled beyond this would take too long to build.
 
 
