@@ -123,7 +123,7 @@ def check_what_cannot_work_is_refused():
     mine = of_rank(RANK)
     with pytest.raises(RuntimeError, match="several devices"):
         dist.all_gather([torch.empty(2 * SIZE) for _ in RANKS], mine)
-    for view in (mine[::2], torch.ones(2, 3, device="npu").t()):
+    for view in (torch.ones(4, device="npu")[::2], torch.ones(2, 3, device="npu").t()):
         with pytest.raises(ValueError, match="must be contiguous"):
             dist.all_reduce(view)
     images = torch.ones(SIZE, 2, 2, 2, device="npu").to(memory_format=torch.channels_last)

@@ -1,5 +1,7 @@
 #include "cuda/device.h"
 
+#include <pthread.h>
+
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -12,6 +14,15 @@ namespace ascendc::runtime::cuda {
 namespace {
 
 constexpr unsigned kNonBlocking = 1, kPortableAndMapped = 1 | 2;
+
+bool is_forked = false;
+
+void refuse_if_forked() {
+  if (!is_forked) return;
+  fail(ASCENDC_ERROR,
+       "A forked process cannot use the npu on the cuda engine. Start it with multiprocessing's 'spawn' method, or "
+       "keep its tensors on the CPU.");
+}
 
 bool has_finished(int result) {
   if (result != kNotReady) check(result, "A query"), raise_any_fault();
@@ -35,6 +46,7 @@ void switch_on(AscendcCudaCompiler given) {
     }
   }
   fault_record();
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   compiler = given;
 }
 
@@ -43,6 +55,7 @@ void refuse(const char* feature) {
 }
 
 Handle stream_of(const Stream& stream) {
+  refuse_if_forked();
   if (stream.id == 0 || stream.on_cuda != nullptr) return stream.on_cuda;
   static std::mutex creating;
   const std::lock_guard lock(creating);
@@ -65,6 +78,7 @@ void wait_for_device(int device) {
 }
 
 void drain(int device) {
+  refuse_if_forked();
   const Context context(device);
   check(driver().cuCtxSynchronize(), "Waiting");
 }

@@ -1,6 +1,7 @@
 """What CMake runs to build kernels and the bridge ahead of their first use."""
 
 import argparse
+import fcntl
 import json
 import os
 import shutil
@@ -59,9 +60,12 @@ def _obtain(folder: Path, recipe: artifact.Recipe) -> None:
         artifact.build(folder, recipe)
         return
     kept = Path(cache, recipe.key)
-    if artifact.read(kept, recipe) is None:
-        artifact.build(kept, recipe)
-    shutil.copytree(kept, folder, dirs_exist_ok=True)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with kept.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # A build's environment has no filelock.
+        if artifact.read(kept, recipe) is None:
+            artifact.build(kept, recipe)
+        shutil.copytree(kept, folder, dirs_exist_ok=True)
 
 
 def main() -> None:

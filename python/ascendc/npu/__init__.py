@@ -70,10 +70,7 @@ __all__ = [
 
 # torch looks for these two. Without the first, checkpointing forgets the RNG state and gives wrong gradients.
 _initialized = True
-
-
-def _is_in_bad_fork() -> bool:
-    return False
+_is_in_bad_fork = _backend.is_in_bad_fork
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -54,6 +54,10 @@ def default_generator(device_index: int) -> torch.Generator:
     return torch.ops._ascendc.default_generator(device_index)
 
 
+def is_in_bad_fork() -> bool:
+    return _engine.requested() == "cuda" and torch.cuda._is_in_bad_fork()
+
+
 def _wait_for_autograd_threads() -> None:
     with contextlib.suppress(RuntimeError):  # A forked child has none, and torch refuses to run backward there.
         torch.ops._ascendc.wait_for_autograd_threads()

@@ -1,5 +1,6 @@
 """The CUDA graph behind an NPUGraph on the cuda engine."""
 
+import atexit
 import contextlib
 import threading
 import warnings
@@ -12,6 +13,10 @@ import torch
 from ascendc import _engine, _runtime
 from ascendc._errors import GraphError
 from ascendc.npu._cuda import on_the_npus_stream
+
+# Torch aborts if a daemon thread comes back from a replay after Python has ended, so none may be in one by then.
+_until_exit = threading.RLock()
+atexit.register(_until_exit.acquire, timeout=10)
 
 _PATIENCE_SECONDS = 60
 _turn_ended = threading.Condition()
@@ -86,7 +91,8 @@ class Graph:
     def replay(self) -> None:
         self._record.replay()
         assert self._work is not None
-        self._work.replay()
+        with _until_exit:
+            self._work.replay()
 
     def reset(self) -> None:
         self._record.reset()

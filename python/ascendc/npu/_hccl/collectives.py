@@ -52,7 +52,7 @@ class _Collective:
             start = self._bound(args, group._get_backend(device))
             if self._name in _POINT_TO_POINT:
                 return self._start_now(start, group)
-            self._carrier.launch(self._title, lambda: dist.Work.unbox(_last(start())).wait(), self._uses(args))
+            self._carrier.launch(self._title, lambda: _wait(start()), self._uses(args))
         work = _finished(pytree.tree_leaves(args[0]))
         return work if len(self._op._schema.returns) == 1 else (args[0], work)
 
@@ -93,8 +93,10 @@ class _Collective:
         ]
 
 
-def _last(result: Any) -> Any:
-    return result[-1] if isinstance(result, tuple) else result
+def _wait(result: Any) -> None:
+    work = dist.Work.unbox(result[-1] if isinstance(result, tuple) else result)
+    if work is not None:  # NCCL gives none for what it has put on the caller's stream.
+        work.wait()
 
 
 def _finished(results: list[torch.Tensor]) -> Any:
