@@ -19,7 +19,7 @@ import ascendc_ops  # noqa: F401
 
 ops = torch.ops.ascendc_ops
 RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-RANKS = range(SIZE)
+RANKS, ENGINE = range(SIZE), ascendc._engine.name()
 
 
 def of_rank(rank, dtype=torch.float32):
@@ -60,6 +60,18 @@ def check_collectives():
     dist.all_gather_object(objects := [None] * SIZE, {"rank": RANK})
     assert objects == [{"rank": it} for it in RANKS]
     dist.barrier()
+
+
+def check_a_collective_keeps_its_place_in_the_stream():
+    for stream in (torch.npu.default_stream(), torch.npu.Stream()):
+        with torch.npu.stream(stream):
+            slow = torch.ones(2, 8192 if ENGINE == "cuda" else 8, device="npu")
+            for value, is_async in enumerate([False, True] * 2):
+                mine, gathered = torch.full([1], -1.0, device="npu"), torch.empty(SIZE, device="npu")
+                torch.linalg.matrix_power(slow.t() @ slow, 4)
+                if work := dist.all_gather_into_tensor(gathered, mine.fill_(value), async_op=is_async):
+                    work.wait()
+                assert gathered.tolist() == [value] * SIZE
 
 
 def check_a_future_holds_the_npu_tensor():
@@ -201,7 +213,7 @@ def check_a_captured_all_reduce_replays():
     with torch.npu.graph(graph):
         y = block(block(x))
     assert graph.explain().count("hccl allreduce") == 2
-    for is_checked in (False, False, ascendc._engine.name() == "host"):
+    for is_checked in (False, False, ENGINE == "host"):
         x.copy_(torch.randn(4, 16))
         with ascendc.check(is_checked):
             graph.replay()

@@ -44,5 +44,8 @@ def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[by
 @contextlib.contextmanager
 def on_the_npus_stream() -> Iterator[None]:
     device = _runtime.current_device()
-    with torch.cuda.device(device), torch.cuda.stream(torch.cuda.ExternalStream(_runtime.cuda_stream(device), device)):
+    handle = _runtime.cuda_stream(device)
+    # Given the default stream's handle, which is null, ExternalStream would take another from torch's pool.
+    stream = torch.cuda.ExternalStream(handle, device) if handle else torch.cuda.default_stream(device)
+    with torch.cuda.device(device), torch.cuda.stream(stream):
         yield
