@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "alias.h"
+#include "threads.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -64,12 +65,11 @@ bool AtenOp::makes_host_wait(Arguments arguments) const {
 }
 
 bool AtenOp::is_tiny(Arguments arguments) const {
-  constexpr int64_t kTinyElements = 4096;
   int64_t elements = 0;
   for (size_t index = 0; index < arguments.size() && !schema.arguments()[index].is_out(); ++index) {
     for_each_tensor(arguments[index], [&](const at::Tensor& tensor) { elements += tensor.numel(); });
   }
-  return elements > 0 && elements < kTinyElements;  // An op with no inputs, such as arange, may be of any size.
+  return bridge::is_tiny(elements);
 }
 
 bool AtenOp::may_stay_on_host(size_t index, const at::Tensor& tensor) const {

@@ -6,6 +6,9 @@ extern "C" void omp_set_num_threads(int) __attribute__((weak));  // torch's own 
 
 namespace ascendc::bridge {
 
+// An op with no inputs, such as arange, may be of any size.
+inline bool is_tiny(int64_t input_elements) { return input_elements > 0 && input_elements < 4096; }
+
 // Some CPU kernels wake every thread for a handful of rows, which costs several times what the work does. Eager calls
 // and replays follow the same rule, so that they add in the same order.
 class OneThreadIf {

@@ -18,6 +18,16 @@ namespace py = pybind11;
 // File names in a message need not be UTF-8.
 inline py::object decoded(const char* text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
 
+inline py::object interned(const char* name) {
+  return py::reinterpret_steal<py::object>(PyUnicode_InternFromString(name));
+}
+
+// A tensor's c10::TensorImpl, for the bridge.
+inline void* implementation_of(py::handle tensor) {
+  static const py::handle attribute = interned("_cdata").release();
+  return reinterpret_cast<void*>(tensor.attr(attribute).cast<uintptr_t>());
+}
+
 inline py::object from_errors(const char* name) { return py::module_::import("ascendc._errors").attr(name); }
 
 // An exception of a callback, such as a failed build, waits here while the runtime returns its status.
@@ -33,6 +43,20 @@ inline void check(AscendcStatus status) {
                                                           : py::reinterpret_borrow<py::object>(PyExc_RuntimeError);
   PyErr_SetObject(type.ptr(), decoded(ascendc_last_error()).ptr());
   throw py::error_already_set();
+}
+
+template <class Action>
+auto without_gil(Action action) {
+  // Not gil_scoped_release: at exit, Python ends a daemon thread by unwinding it, which a destructor cannot pass on.
+  PyThreadState* thread = PyEval_SaveThread();
+  const auto result = action();
+  PyEval_RestoreThread(thread);
+  return result;
+}
+
+template <class Action>
+void check_without_gil(Action action) {
+  check(without_gil(action));
 }
 
 // torch's dispatcher and every pybind11 extension pass this kind of exception on to Python as it is.

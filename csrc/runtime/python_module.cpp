@@ -18,23 +18,19 @@ namespace py = pybind11;
 namespace {
 
 using ascendc::python::check;
+using ascendc::python::check_without_gil;
+using ascendc::python::fast_function;
+using ascendc::python::fast_predicate;
 using ascendc::python::Packer;
 using ascendc::python::PlainTensors;
-
-template <class Action>
-void check_without_gil(Action action) {
-  // Not gil_scoped_release: at exit, Python ends a daemon thread by unwinding it, which a destructor cannot pass on.
-  PyThreadState* thread = PyEval_SaveThread();
-  const AscendcStatus status = action();
-  PyEval_RestoreThread(thread);
-  check(status);
-}
 
 AscendcStream* current_stream(int device = -1) {
   AscendcStream* stream = nullptr;
   check(ascendc_current_stream(device, &stream));
   return stream;
 }
+
+bool is_capturing() { return ascendc_stream_capture_id(current_stream()) != 0; }
 
 // What the "stream_handle" function returned.
 AscendcStream* stream_at(uintptr_t handle) { return reinterpret_cast<AscendcStream*>(handle); }
@@ -244,7 +240,7 @@ PYBIND11_MODULE(_runtime, module) {
       .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
 
   py::class_<PlainTensors>(module, "PlainTensors")
-      .def(py::init<py::type, py::tuple>())
+      .def(py::init<py::type, uintptr_t>())
       .def("are_plain", &PlainTensors::are_plain);
 
   py::class_<Packer, std::shared_ptr<Packer>>(module, "Packer")
@@ -283,6 +279,7 @@ PYBIND11_MODULE(_runtime, module) {
   module.def("launch_host_callback", &launch_host_callback);
   module.def("launch_function", &launch_function);
   module.def("tensor_maker", &ascendc::python::tensor_maker);
+  module.def("tensor_caller", &ascendc::python::tensor_caller);
 
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
   module.def("chip", [] { return *ascendc_chip(); });
@@ -293,7 +290,7 @@ PYBIND11_MODULE(_runtime, module) {
   module.def("set_device", [](int device) { check(ascendc_set_device(device)); });
   module.def("synchronize", [](int device) { check_without_gil([=] { return ascendc_synchronize_device(device); }); });
   module.def("current_stream_id", [](int device) { return ascendc_stream_id(current_stream(device)); });
-  module.def("is_capturing", [] { return ascendc_stream_capture_id(current_stream()) != 0; });
+  module.def("is_capturing", &is_capturing);
   module.def("capture_id", [](uintptr_t stream) { return ascendc_stream_capture_id(stream_at(stream)); });
   module.def("stream_handle", [](int device, int64_t id) {
     AscendcStream* stream = nullptr;
@@ -309,13 +306,14 @@ PYBIND11_MODULE(_runtime, module) {
   module.def("new_shared_pool", [] { return Graph::Pool{0, ascendc_new_shared_pool().shared}; });
 
   module.def("use_cuda", &ascendc::python::use_cuda);
-  module.def("cuda_stream", [](int device) {
+  module.attr("cuda_stream") = fast_function([](PyObject* const* arguments, Py_ssize_t count) {
+    const int device = count > 0 ? py::handle(arguments[0]).cast<int>() : -1;
     void* handle = nullptr;
     check(ascendc_cuda_stream(current_stream(device), &handle));
-    return reinterpret_cast<uintptr_t>(handle);
+    return py::int_(reinterpret_cast<uintptr_t>(handle));
   });
 
-  module.def("is_checking", [] { return ascendc_is_checking() != 0; });
+  module.attr("is_checking") = fast_predicate([] { return ascendc_is_checking() != 0; });
   module.def("check_options", [] {
     const AscendcCheckOptions options = ascendc_check_options();
     return std::tuple(options.is_on != 0, options.is_strict != 0, options.ignored);
@@ -328,11 +326,9 @@ PYBIND11_MODULE(_runtime, module) {
     while (const char* name = ascendc_rule_name(names.size())) names.push_back(name);
     return names;
   });
-  module.def("wants_op_calls",
-             [] { return ascendc_is_checking() || ascendc_stream_capture_id(current_stream()) != 0; });
-  module.def("is_watched", [] {
-    return ascendc_is_checking() || ascendc_stream_capture_id(current_stream()) != 0 || ascendc_is_profiling();
-  });
+  module.attr("wants_op_calls") = fast_predicate([] { return ascendc_is_checking() || is_capturing(); });
+  module.attr("is_watched") =
+      fast_predicate([] { return ascendc_is_checking() || is_capturing() || ascendc_is_profiling(); });
   module.def("op_begin", [](const char* name, const std::vector<OpTensor>& arguments) {
     ascendc_op_begin(name, /*is_declared=*/1, operands_from(arguments).data(), arguments.size());
   });

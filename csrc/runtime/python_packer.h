@@ -43,12 +43,11 @@ class Packer {
         extent = PyBytes_GET_SIZE(value.ptr());
         packed.operands.push_back({name.c_str(), PyBytes_AS_STRING(value.ptr()), extent, 0, offset, 0});
       } else if (!value.is_none()) {
-        if (!tensors_.is_tensor(value) || !tensors_.is_plain(value, packed.device)) return {};
-        if (!dtype.is_none() && !dtype.is(tensors_.dtype_of(value))) return {};
-        if ((extent = tensors_.bytes_of(value)) == 0) continue;
-        const void* const address = tensors_.address_of(value);
-        std::memcpy(slot, &address, sizeof(address));
-        packed.operands.push_back({name.c_str(), address, extent, 0, ASCENDC_BORROWED, 0});
+        const auto memory = tensors_.is_tensor(value) ? tensors_.memory_of(value, packed.device) : std::nullopt;
+        if (!memory || (!dtype.is_none() && !dtype.is(tensors_.dtype_of(value)))) return {};
+        if ((extent = memory->bytes) == 0) continue;
+        std::memcpy(slot, &memory->address, sizeof(memory->address));
+        packed.operands.push_back({name.c_str(), memory->address, extent, 0, ASCENDC_BORROWED, 0});
       }
     }
     std::memcpy(packed.arguments.data() + bytes_ - sizeof(extent), &extent, sizeof(extent));

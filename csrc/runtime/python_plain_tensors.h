@@ -5,23 +5,28 @@
 
 namespace ascendc::python {
 
-// It asks through Python's API, since this module is built without torch.
+// It asks the bridge, since this module is built without torch.
 class PlainTensors {
  public:
-  PlainTensors(py::type type, py::tuple devices) : type_(type), devices_(devices) {}
+  struct Memory {
+    const void* address;
+    uint64_t bytes;
+  };
+
+  // `locator` is what _ascendc::tensor_locator gave.
+  PlainTensors(py::type type, uintptr_t locator) : type_(type), locate_(reinterpret_cast<Locator>(locator)) {}
 
   bool is_tensor(py::handle value) const {
     return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type_.ptr()));
   }
 
-  // Whether it is contiguous and on the npu numbered `device`. The first tensor of a call finds -1 there, and sets it.
-  bool is_plain(py::handle tensor, int& device) const {
-    const py::object own = tensor.attr(device_);
-    size_t index = 0;
-    while (index < devices_.size() && !own.equal(devices_[index])) ++index;
-    if (index == devices_.size() || (device != -1 && device != static_cast<int>(index))) return false;
-    device = index;
-    return call(tensor, is_contiguous_).ptr() == Py_True;
+  // If it is contiguous and on the npu numbered `device`. The first tensor of a call finds -1 there, and sets it.
+  std::optional<Memory> memory_of(py::handle tensor, int& device) const {
+    Memory memory{};
+    const int own = locate_(implementation_of(tensor), &memory.address, &memory.bytes);
+    if (own == -1 || (device != -1 && device != own)) return {};
+    device = own;
+    return memory;
   }
 
   // Whether none is a list, every tensor is plain and on the current device, and the first has one of the dtypes.
@@ -31,30 +36,19 @@ class PlainTensors {
       if (PyList_Check(value.ptr())) return false;
       if (!is_tensor(value)) continue;
       if (device == -1 && PySequence_Contains(dtypes.ptr(), dtype_of(value).ptr()) != 1) return false;
-      if (!is_plain(value, device)) return false;
+      if (!memory_of(value, device)) return false;
     }
     return device == -1 || device == ascendc_current_device();
   }
 
   py::object dtype_of(py::handle tensor) const { return tensor.attr(dtype_); }
-  uint64_t bytes_of(py::handle tensor) const { return tensor.attr(nbytes_).cast<uint64_t>(); }
-  const void* address_of(py::handle tensor) const { return PyLong_AsVoidPtr(call(tensor, data_ptr_).ptr()); }
 
  private:
-  static py::object interned(const char* name) {
-    return py::reinterpret_steal<py::object>(PyUnicode_InternFromString(name));
-  }
-
-  static py::object call(py::handle object, py::handle method) {
-    PyObject* const result = PyObject_CallMethodNoArgs(object.ptr(), method.ptr());
-    if (result == nullptr) throw py::error_already_set();
-    return py::reinterpret_steal<py::object>(result);
-  }
+  using Locator = int (*)(const void* implementation, const void** address, uint64_t* bytes);
 
   const py::type type_;
-  const py::tuple devices_;
-  const py::object device_ = interned("device"), dtype_ = interned("dtype"), nbytes_ = interned("nbytes"),
-                   data_ptr_ = interned("data_ptr"), is_contiguous_ = interned("is_contiguous");
+  const Locator locate_;
+  const py::object dtype_ = interned("dtype");
 };
 
 }  // namespace ascendc::python

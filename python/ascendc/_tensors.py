@@ -33,8 +33,7 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
 
 @functools.cache
 def plain_tensors() -> _runtime.PlainTensors:
-    devices = tuple(torch.device("npu", index) for index in range(_runtime.device_count()))
-    return _runtime.PlainTensors(torch.Tensor, devices)
+    return _runtime.PlainTensors(torch.Tensor, torch.ops._ascendc.tensor_locator())
 
 
 def extent_in_bytes(tensor: torch.Tensor) -> int:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import torch
 
+from ascendc import _engine
 from ascendc._tensors import describe, plain_tensors, span, spans_overlap
 
 _Written = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and what the kernel gets in its place.
@@ -63,7 +64,7 @@ class Arguments:
 
     @functools.cached_property
     def _are_plain(self) -> Callable[..., bool]:
-        return plain_tensors().are_plain
+        return (lambda *_: False) if _engine.name() == "ascend" else plain_tensors().are_plain
 
     def positional(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The same function, but it takes the op's keyword-only arguments by position too."""

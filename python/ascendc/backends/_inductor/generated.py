@@ -13,10 +13,11 @@ from ascendc._runtime import cuda_stream
 from ascendc.backends._dynamo import Boxed
 from ascendc.backends._inductor.kernels import Compiler
 from ascendc.backends._inductor.launcher import KernelLauncher
+from ascendc.backends._inductor.products import extern_kernels
 from ascendc.backends._inductor.replay import replayed
 from ascendc.backends._inductor.site import Site
 
-__all__ = ["Kernels", "aligning", "cuda_stream", "replayed", "tensor_maker"]
+__all__ = ["Kernels", "aligning", "cuda_stream", "extern_kernels", "replayed", "tensor_maker"]
 
 
 class Kernels(Compiler):

@@ -64,6 +64,7 @@ class Wrapper(_OnTheNpu):
         self._sites: dict[str, Site] = {}
         self.imports.writeline("from ascendc.backends._inductor import generated as npu_support")
         self.header.writeline("async_compile = npu_kernels = npu_support.Kernels()")
+        self.header.writeline("extern_kernels = npu_support.extern_kernels")
 
     def add_launcher(self, site: Site) -> str:
         """Inductor defines equal kernels once, but each call has a graph and source lines of its own."""
