@@ -27,7 +27,8 @@ void LaunchCheck::run() {
     core->watcher = static_cast<lang::Watcher*>(&check);
     return launch.entry(core, launch.node.words());
   };
-  const auto fault = runtime::run_blocks(watched, this, node.blocks, node.operands, /*may_use_threads=*/false);
+  const auto fault =
+      runtime::run_blocks(watched, this, node.blocks, node.operands, /*op=*/nullptr, /*may_use_threads=*/false);
   reporter.context = [] { return std::string(); };
   if (error) std::rethrow_exception(error);
   if (fault) node.fail(*fault);

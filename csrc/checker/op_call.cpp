@@ -54,6 +54,15 @@ const OpCall::Tensor* OpCall::tensor_at(uint64_t address) const {
   return found;
 }
 
+bool OpCall::only_reads(Span span) const {
+  bool is_input = false;
+  for (const Tensor& tensor : tensors_) {
+    if (tensor.role != Role::kInput && tensor.span.begin < span.end && span.begin < tensor.span.end) return false;
+    is_input |= tensor.span.holds(span.begin, span.end);
+  }
+  return is_input;
+}
+
 void OpCall::note_operands(const std::vector<AscendcOperand>& operands) {
   for (const AscendcOperand& it : operands) {
     const bool is_new = it.copy_to == ASCENDC_BORROWED && it.generation >= first_generation_;

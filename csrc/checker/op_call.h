@@ -48,6 +48,8 @@ class OpCall {
 
   // Of those that hold this byte, the one that allows the most.
   const Tensor* tensor_at(uint64_t address) const;
+  // Whether these bytes are an input's, and none of them may be written.
+  bool only_reads(Span span) const;
   // Whether its outputs are known before its launches, so that any other tensor is scratch.
   bool is_declared() const { return is_declared_; }
 

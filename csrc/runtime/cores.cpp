@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "allocator.h"
+#include "checker/op_call.h"
 #include "crew.h"
 #include "error.h"
 #include "settings.h"
@@ -39,6 +40,14 @@ const char* judge_access(const AscendcCore*, const void* address, uint64_t bytes
   return verdict.c_str();
 }
 
+uint64_t only_read_by(const checker::OpCall& op, const std::vector<AscendcOperand>& operands) {
+  uint64_t bits = 0;
+  for (size_t index = 0; index < operands.size() && index < 64; ++index) {
+    bits |= uint64_t{op.only_reads(checker::span_of(operands[index]))} << index;
+  }
+  return bits;
+}
+
 void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threads) {
 #ifdef _OPENMP
 #pragma omp parallel num_threads(threads)
@@ -51,7 +60,8 @@ void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threa
 }  // namespace
 
 std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands, bool may_use_threads) {
+                                     const std::vector<AscendcOperand>& operands, const checker::OpCall* op,
+                                     bool may_use_threads) {
   uint64_t bytes = 0;
   for (const AscendcOperand& operand : operands) bytes += operand.bytes;
 
@@ -61,6 +71,7 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
   core.exceeds_caches = bytes >= kStreamingBytes;
   core.operand_count = static_cast<uint32_t>(operands.size());
   core.operands = operands.data();
+  if (core.exceeds_caches && op != nullptr) core.read_only_operands = only_read_by(*op, operands);
   core.judge_access = &judge_access;
 
   const Job job{entry, arguments, core};

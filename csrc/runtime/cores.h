@@ -7,11 +7,16 @@
 #include "ascendc/runtime.h"
 #include "meeting.h"
 
+namespace ascendc::checker {
+class OpCall;
+}
+
 namespace ascendc::runtime {
 
-// Returns the fault of the lowest block that had one, whatever the number of threads.
+// Returns the fault of the lowest block that had one, whatever the number of threads. `op` may be null.
 std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands, bool may_use_threads);
+                                     const std::vector<AscendcOperand>& operands, const checker::OpCall* op,
+                                     bool may_use_threads);
 
 void set_thread_count_source(int (*source)());
 

@@ -47,7 +47,8 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
 }
 
 void KernelNode::run() {
-  if (const auto fault = run_blocks(entry_, words(), blocks, operands, /*may_use_threads=*/true)) fail(*fault);
+  const checker::OpCall* const call = op ? op.get() : checker::OpCall::current().get();
+  if (const auto fault = run_blocks(entry_, words(), blocks, operands, call, /*may_use_threads=*/true)) fail(*fault);
 }
 
 void KernelNode::prefetch() const {

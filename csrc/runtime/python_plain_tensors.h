@@ -29,14 +29,15 @@ class PlainTensors {
     return memory;
   }
 
-  // Whether none is a list, every tensor is plain and on the current device, and the first has one of the dtypes.
-  bool are_plain(const py::tuple& values, const py::tuple& dtypes) const {
+  // Whether none is a list, every tensor is plain, small enough and on the current device, and the first has one of the
+  // dtypes.
+  bool are_plain(const py::tuple& values, const py::tuple& dtypes, uint64_t bytes_limit) const {
     int device = -1;
     for (const py::handle value : values) {
       if (PyList_Check(value.ptr())) return false;
       if (!is_tensor(value)) continue;
       if (device == -1 && PySequence_Contains(dtypes.ptr(), dtype_of(value).ptr()) != 1) return false;
-      if (!memory_of(value, device)) return false;
+      if (const auto memory = memory_of(value, device); !memory || memory->bytes >= bytes_limit) return false;
     }
     return device == -1 || device == ascendc_current_device();
   }

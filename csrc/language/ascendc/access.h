@@ -131,12 +131,20 @@ ASCENDC_INLINE void check_alignment(Call call, Local<T> operand) {
 }
 
 template <class T>
-ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
+ASCENDC_INLINE T* locate(Call call, Local<T> operand, uint64_t bytes) {
   check_alignment(call, operand);
   if (__builtin_expect(operand.address + bytes > engine::ub_bytes(), 0) && bytes != 0) {
     ub_fault(call, operand.address, bytes);
   }
   return reinterpret_cast<T*>(engine::ub() + operand.address);
+}
+
+// An engine may put off a copy into UB, until it is told to settle those bytes.
+template <class T>
+ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
+  T* const pointer = locate(call, operand, bytes);
+  engine::settle(pointer, bytes);
+  return pointer;
 }
 
 template <class T>
@@ -164,9 +172,20 @@ ASCENDC_INLINE T* reach(Call call, Global<T> operand, uint64_t bytes) {
   return touch(call, operand, bytes);
 }
 
+// For the counted map, reduce and copy, in which the engine itself settles what it must.
+template <class T>
+ASCENDC_INLINE auto reach_unsettled(Call call, Local<T> operand, uint64_t bytes) {
+  return engine::handle(call, locate(call, operand, bytes), operand.address, operand.home, bytes);
+}
+
+template <class T>
+ASCENDC_INLINE T* reach_unsettled(Call call, Global<T> operand, uint64_t bytes) {
+  return reach(call, operand, bytes);
+}
+
 template <class T>
 ASCENDC_INLINE auto reach_to_copy(Call call, Local<T> source, uint64_t bytes) {
-  return reach(call, source, bytes);
+  return reach_unsettled(call, source, bytes);
 }
 
 // An engine may raise this fault later, as long as it leaves the copy out.

@@ -29,7 +29,10 @@ ASCENDC_INLINE AscendC::GlobalTensor<T> in_gm(const void* pointer) {
 namespace global {
 
 // A UB address as an integer, to be cast to a pointer.
-ASCENDC_INLINE uintptr_t get_imm(uint32_t offset) { return reinterpret_cast<uintptr_t>(engine::ub()) + offset; }
+ASCENDC_INLINE uintptr_t get_imm(uint32_t offset) {
+  engine::expose();
+  return reinterpret_cast<uintptr_t>(engine::ub()) + offset;
+}
 
 ASCENDC_INLINE void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 ASCENDC_INLINE int64_t get_acc_val(ASCENDC_SITE) { return AscendC::GetAccVal(site); }

@@ -16,11 +16,11 @@ ASCENDC_INLINE void report_map(Call call, const Pattern& lanes, const Operands&.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst, Local<S>... sources) {
   const auto run = [&](auto... from) __attribute__((always_inline)) {
-    const auto to = reach(call, dst, bytes_of<D>(count));
+    const auto to = reach_unsettled(call, dst, bytes_of<D>(count));
     if (engine::watcher()) report_map(call, count, Operand{dst.place()}, Operand{sources.place()}...);
     engine::map(to, count, element, from...);
   };
-  run(reach(call, sources, bytes_of<S>(count))...);
+  run(reach_unsettled(call, sources, bytes_of<S>(count))...);
 }
 
 // The same, a repeat at a time, and each repeat is read before it is written. A Bit is an element of 0 or not 0.
@@ -58,7 +58,9 @@ ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element elem
 // Combines element(source[i]) as a tree, in an order that depends on nothing but the count.
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element element, Local<T> source) {
-  return engine::reduce(read_all(call, PIPE_V, source, bytes_of<T>(count)), count, combine, element);
+  const auto from = reach_unsettled(call, source, bytes_of<T>(count));
+  if (Watcher* const watcher = engine::watcher()) watcher->read(call, PIPE_V, source.place(), bytes_of<T>(count));
+  return engine::reduce(from, count, combine, element);
 }
 
 // Combines each kGroup lanes, and stores result(total, the first lane that equals it). A repeat's results lie side by
@@ -153,7 +155,7 @@ template <class Target, class Source>
 ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_extent, Source source,
                          Extent source_extent) {
   const auto from = reach_to_copy(call, source, source_extent.span());
-  const auto to = reach(call, target, target_extent.span());
+  const auto to = reach_unsettled(call, target, target_extent.span());
   if (Watcher* const watcher = engine::watcher()) {
     const Use use = pipe == PIPE_MTE3 && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
     watcher->copy(call, pipe, use, target.place(), target_extent, source.place(), source_extent);

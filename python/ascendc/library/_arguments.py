@@ -3,6 +3,7 @@
 import functools
 import inspect
 import itertools
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -32,13 +33,18 @@ class Arguments:
         self._parameters = list(signature.parameters.values())
         self._names = tuple(signature.parameters)
         self._defaults = tuple(it.default for it in self._parameters)
+        self._large_bytes = 8 << 20 if _engine.name() == "host" else sys.maxsize
         self._keywords = [it.name for it in self._parameters if it.kind is inspect.Parameter.KEYWORD_ONLY]
 
     def as_they_are(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
-        """A quicker `prepare`, for a call that needs no copy, no error and no change of device."""
-        if not self._mutates and self._are_plain(args, self._dtypes):
+        """A quicker `prepare`, for a call that needs no copy, no error and no change of device, and is not large."""
+        if not self._mutates and self._are_plain(args, self._dtypes, self._large_bytes):
             return args + self._defaults[len(args) :]
         return None
+
+    def is_large(self, dense: Sequence[Any]) -> bool:
+        """Whether the engine gains enough from knowing which of these are only read."""
+        return any(isinstance(it, torch.Tensor) and it.nbytes >= self._large_bytes for it in dense)
 
     def prepare(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], device_type: str

@@ -147,7 +147,7 @@ class Op:
         return result
 
     def _execute(self, dense: Sequence[Any], mutates_anything: bool) -> Any:
-        if not _runtime.wants_op_calls():
+        if not (_runtime.wants_op_calls() or self._arguments.is_large(dense)):
             return self._allocate_and_launch(dense, mutates_anything, is_watched=False)
         with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
             return self._allocate_and_launch(dense, mutates_anything, is_watched=True)

@@ -113,6 +113,8 @@ ASCENDC_INLINE void reserve(uint32_t address, uint32_t count, uint32_t bytes_eac
   }
 }
 
+ASCENDC_INLINE void settle(const void*, uint64_t) {}  // No copy is put off.
+
 // The kernel gets a pointer or a reference, and what it does with that cannot be shared out.
 ASCENDC_INLINE void expose() {
   if constexpr (kMode == Mode::kProbe) ASCENDC_MARK("exposes");

@@ -63,10 +63,40 @@ struct Strip<half> {
 };
 #endif
 
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX2__
 template <>
 inline constexpr bool kConvertsByHand<bfloat16_t, float> = true;
 
+inline constexpr int kUnordered = 3;
+
+// The upper half of each word is then the nearest bfloat16, unless the float was a NaN.
+template <class Words>
+ASCENDC_INLINE Words round_upper_halves(Words bits) {
+  return bits + 0x7FFF + (bits >> 16 & 1);
+}
+#endif
+
+#ifdef __AVX512BW__
+// A NaN would cost as much again, so from the first one on this takes the plain way.
+ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
+  typedef float Wide __attribute__((vector_size(64), aligned(4)));
+  typedef uint32_t Words __attribute__((vector_size(64), aligned(2)));
+  typedef short Shorts __attribute__((vector_size(64)));
+  const Shorts kOddHalves = {1,  3,  5,  7,  9,  11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31,
+                             33, 35, 37, 39, 41, 43, 45, 47, 49, 51, 53, 55, 57, 59, 61, 63};
+  constexpr int kCurrentRounding = 4;
+  size_t lane = 0;
+#pragma GCC unroll 4
+  for (; lane + 32 <= count; lane += 32) {
+    const Wide *const pair = reinterpret_cast<const Wide*>(source + lane), low = pair[0], high = pair[1];
+    if (__builtin_ia32_cmpps512_mask(low, high, kUnordered, -1, kCurrentRounding) != 0) break;
+    Words packed = round_upper_halves(Words(low));
+    __asm__("vpermt2w %2, %1, %0" : "+v"(packed) : "v"(kOddHalves), "v"(round_upper_halves(Words(high))));
+    *reinterpret_cast<Words*>(target + lane) = packed;
+  }
+  for (; lane < count; ++lane) target[lane] = source[lane];
+}
+#elif defined(__AVX2__)
 template <>
 inline constexpr bool kConvertsByHand<float, bfloat16_t> = true;
 
@@ -91,8 +121,7 @@ ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t coun
 ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
   typedef uint32_t Bits __attribute__((vector_size(32)));
   typedef int Ints __attribute__((vector_size(32)));
-  constexpr int kUnordered = 3;
-  const auto round = [](Floats x) { return Ints((Bits(x) + 0x7FFF + (Bits(x) >> 16 & 1)) >> 16); };
+  const auto round = [](Floats x) { return Ints(round_upper_halves(Bits(x)) >> 16); };
   size_t lane = 0;
   for (; lane + 16 <= count; lane += 16) {
     const Floats *const pair = reinterpret_cast<const Floats*>(source + lane), low = pair[0], high = pair[1];

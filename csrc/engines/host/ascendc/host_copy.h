@@ -54,10 +54,36 @@ __attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, cons
   }
 }
 
+inline bool is_only_read(const AscendcCore& core, const char* address, uint64_t bytes) {
+  for (uint64_t left = core.read_only_operands; left != 0; left &= left - 1) {
+    const AscendcOperand& operand = core.operands[__builtin_ctzll(left)];
+    const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(operand.address);
+    if (offset < operand.bytes && bytes <= operand.bytes - offset) return true;
+  }
+  return false;
+}
+
+// Returns where the source can be read, or null if the copy is put off.
+__attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* target, lang::Extent to, const char* source,
+                                                         lang::Extent from) {
+  Core& core = *current_core;
+  if (pipe == PIPE_MTE3) return core.loans.source_of(source, from.span());
+  const bool may_borrow = pipe == PIPE_MTE2 && to.count == 1 && is_only_read(core.hardware, source, to.bytes);
+  if (may_borrow && core.loans.take(target, source, to.bytes)) {
+    core.streamer.wish_for_what_follows(source, to.bytes);
+    return nullptr;
+  }
+  if (pipe != PIPE_MTE2) settle(source, from.span());
+  settle(target, to.span());
+  return source;
+}
+
 ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
+  char* const into = static_cast<char*>(target);
+  const char* start = static_cast<const char*>(source);
+  if (current_core->hardware.read_only_operands != 0 && !(start = apply_loans(pipe, into, to, start, from))) return;
   for (uint64_t burst = 0; burst < to.count; ++burst) {
-    copy_burst(pipe, static_cast<char*>(target) + burst * to.pitch,
-               static_cast<const char*>(source) + burst * from.pitch, to.bytes);
+    copy_burst(pipe, into + burst * to.pitch, start + burst * from.pitch, to.bytes);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include <exception>
 
+#include "host_loans.h"
 #include "host_streaming.h"
 
 // What --cce-auto-sync says.
@@ -40,6 +41,7 @@ struct Core {
   lang::Registers<Cell> registers{};
   uint32_t gm_accesses = 0;
   Streamer streamer{};
+  Loans loans{};
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
 
@@ -69,7 +71,16 @@ ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
 // All of UB is always there, and one thread runs the scalar code.
 ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
 ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
-ASCENDC_INLINE void expose() {}
+
+ASCENDC_INLINE void settle(const void* address, uint64_t bytes) {
+  if (!current_core->loans.is_empty()) current_core->loans.settle(address, bytes);
+}
+
+// What is done through a pointer into UB cannot be seen.
+ASCENDC_INLINE void expose() {
+  current_core->loans.refuse_more();
+  settle(ub(), ub_bytes());
+}
 
 // Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
 ASCENDC_INLINE lang::Watcher* watcher() {
@@ -120,12 +131,14 @@ inline const char* judge_access(const void* address, uint64_t bytes) {
   return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
 }
 
-ASCENDC_INLINE void check_access(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
   if (const char* wrong = judge_access(address, bytes)) fault(call, "%s", wrong);
 }
 
-ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
-  check_access(call, home, address, bytes);
+// It may be a write, and a kernel may write even to what its op calls an input.
+ASCENDC_INLINE void check_access(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+  check_source_of_copy(call, home, address, bytes);
+  settle(address, bytes);
 }
 
 inline int print(const char* format, ...) {

@@ -46,11 +46,29 @@ template <class D, class Element, class... S>
 __attribute__((noinline, flatten)) void map_in_order(Streamer* streamer, D* dst, size_t count, Element element,
                                                      const S*... sources) {
   size_t start = 0;
-  for (; start + kStrip <= count; start += kStrip) {
-    if (streamer != nullptr) streamer->prefetch();
+  for (Streamer::Pass pass(streamer); start + kStrip <= count; start += kStrip) {
+    pass.step();
     map_strip(dst + start, kStrip, element, sources + start...);
   }
   if (start < count) map_strip(dst + start, count % kStrip, element, sources + start...);
+}
+
+// Reads lent sources in GM. A cast of one is put off too, and floats that were all to be cast are read as bfloat16.
+template <class D, class Element, class... S>
+ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element element, const S*... sources) {
+  const auto run = [&](const auto*... found) __attribute__((always_inline)) {
+    if ((... || (found == nullptr))) return false;
+    if constexpr (std::is_same_v<Element, element::Same> && std::is_same_v<void(D, S...), void(float, bfloat16_t)>) {
+      if ((... && (found != sources)) && core.loans.take(dst, found..., count)) return true;
+    }
+    core.loans.overwrite(dst, count * sizeof(D));
+    map_in_order(&core.streamer, dst, count, element, found...);
+    return true;
+  };
+  if constexpr (sizeof...(S) > 0 && std::is_same_v<D, float> && (... && std::is_same_v<S, float>)) {
+    if (run(core.loans.narrow_source_of(sources, count)...)) return;
+  }
+  run(core.loans.source_of(sources, count * sizeof(S))...);
 }
 
 template <class T>
@@ -67,8 +85,12 @@ __attribute__((noinline)) void map(D* dst, size_t count, Element element, const 
     const void *const begin = source, *const end = source + count;
     return dst < end && begin < dst + count && (dst > begin || dst + count > end);
   };
-  if (__builtin_expect(!(is_overtaken(sources) || ...), 1))
-    return map_in_order(streamer(), dst, count, element, sources...);
+  if (__builtin_expect(!(is_overtaken(sources) || ...), 1)) {
+    Core& core = *current_core;
+    return core.loans.is_empty() ? map_in_order(streamer(), dst, count, element, sources...)
+                                 : map_with_loans(core, dst, count, element, sources...);
+  }
+  settle(ub(), ub_bytes());
   constexpr size_t kLanes = lang::repeat_lanes<D, S...>();
   for (size_t start = 0; start < count; start += kLanes) {
     const size_t lanes = count - start < kLanes ? count - start : kLanes;
@@ -98,6 +120,7 @@ template <class T, class Combine, class Element>
 __attribute__((noinline, flatten)) float reduce(const T* source, size_t count, Combine combine, Element element) {
   constexpr size_t kTotals = 64;
   const auto add = [=](float total, float x) { return combine(total, element(x)); };
+  source = current_core->loans.source_of(source, count * sizeof(T));
   float totals[kTotals];
   for (auto& total : totals) total = Combine::kIdentity;
   size_t start = 0;

@@ -8,6 +8,7 @@ namespace ascendc::engine {
 inline uint64_t signal(lang::Call call, uint64_t counter) {
   const AscendcCore& core = current_core->hardware;
   if (core.signal == nullptr) fault(call, "there is no launch.");
+  settle(core.ub, core.ub_bytes);
   if (core.exceeds_caches) Streamer::finish();
   return core.signal(&core, counter);
 }

@@ -31,6 +31,7 @@ typedef struct AscendcCore {
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
   uint32_t operand_count;
   const AscendcOperand* operands;
+  uint64_t read_only_operands; /* A hint, with a bit for each operand that the op's schema lets no kernel write. */
   /* Judges an access that no one operand contains. Returns NULL to allow it, or else what is wrong with it. */
   const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
