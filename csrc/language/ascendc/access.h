@@ -29,11 +29,13 @@ struct Local {
     return {address, home, skew};
   }
 
-  constexpr Place place() const { return {address, home, Space::kUb, skew, kElementBits<T>, kIsFloat<T>}; }
+  constexpr Place place() const {
+    return {address, home, Space::kUb, static_cast<uint8_t>(skew), kElementBits<T>, kIsFloat<T>};
+  }
 
   uint32_t address;
   uint32_t home = Place::kNoHome;
-  uint8_t skew = 0;
+  uint32_t skew = 0;  // A byte would leave padding, for which g++ returns a tensor by way of the stack.
 };
 
 template <class T>

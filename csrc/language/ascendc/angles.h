@@ -5,6 +5,13 @@
 
 namespace ascendc::element {
 
+// A sum, and what rounding it dropped.
+struct TwoParts {
+  ASCENDC_INLINE TwoParts(float larger, float smaller) : high(larger + smaller), low(larger - high + smaller) {}
+
+  float high, low;
+};
+
 // Three floats hold enough of pi / 2 to reduce an angle below the limit.
 struct SmallAngle {
   static constexpr float kLimit = 32768;
@@ -15,7 +22,8 @@ struct SmallAngle {
     const float shifted = multiply_add(x, 0x1.45f306p-1f, kRounder), whole = shifted - kRounder;
     const float exact = multiply_add(whole, kHigh, x), middle = whole * kMiddle, r = exact + middle, square = r * r;
     const float lost = multiply_add(whole, kLow, exact - r + middle + multiply_add(whole, kMiddle, -middle));
-    const float s = r + multiply_add(series(square, -1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880), r * square, lost);
+    const float odd = series(square, -1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880);
+    const float s = r + multiply_add(odd, r * square, lost);
     // The largest term comes from r itself, or the rounding of its square would show.
     const float tail = series(square, 1.f / 24, -1.f / 720, 1.f / 40320, -1.f / 3628800) * square;
     const float c = 1 + multiply_add(-0.5f * r, r, multiply_add(tail, square, -r * lost));
@@ -23,11 +31,16 @@ struct SmallAngle {
     sine = x == 0.f ? x : float_from(bits_of(quadrant & 1 ? c : s) ^ (quadrant & 2) << 30);
     cosine = float_from(bits_of(quadrant & 1 ? s : c) ^ ((quadrant + 1) & 2) << 30);
 
-    // A quotient of floats would add their errors up.
-    const double wide = double{r} + lost, wide_square = wide * wide;
-    const double rise = wide * series(wide_square, 1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800);
-    const double run = series(wide_square, 1., -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
-    tangent = x == 0.f ? x : static_cast<float>((quadrant & 1 ? -run : rise) / (quadrant & 1 ? rise : run));
+    // A plain quotient would add their errors up, so each comes with what its rounding dropped.
+    const float rough = multiply_add(-0.5f * r, r, 1.f), rough_lost = multiply_add(-0.5f * r, r, 1 - rough);
+    const TwoParts rise(r, multiply_add(odd, r * square, lost * rough));
+    const TwoParts run(rough, multiply_add(tail, square, multiply_add(-r, lost, rough_lost)));
+    const bool is_inverse = quadrant & 1;
+    const float top = is_inverse ? -run.high : rise.high, top_lost = is_inverse ? -run.low : rise.low;
+    const float bottom = is_inverse ? rise.high : run.high, bottom_lost = is_inverse ? rise.low : run.low;
+    const float inverse = 1 / bottom, guess = top * inverse;
+    const float missed = multiply_add(-guess, bottom_lost, multiply_add(-guess, bottom, top) + top_lost);
+    tangent = x == 0.f ? x : multiply_add(missed, inverse, guess);
   }
 
   float sine, cosine, tangent;

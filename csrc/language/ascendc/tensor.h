@@ -81,7 +81,7 @@ class LocalTensor {
 
   // For the language's own use.
   ascendc::lang::Local<T> start() const {
-    return {start_.address, start_.home, static_cast<uint8_t>(start_.address % ascendc::lang::kBlockBytes)};
+    return {start_.address, start_.home, start_.address % ascendc::lang::kBlockBytes};
   }
 
  private:

@@ -63,25 +63,29 @@ inline bool is_only_read(const AscendcCore& core, const char* address, uint64_t 
   return false;
 }
 
-// Returns where the source can be read, or null if the copy is put off.
-__attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* target, lang::Extent to, const char* source,
-                                                         lang::Extent from) {
+// Returns where the source can be read, or null if the copy is put off. The sizes span every burst.
+__attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* target, uint64_t target_bytes,
+                                                         const char* source, uint64_t source_bytes, bool is_one_burst) {
   Core& core = *current_core;
-  if (pipe == PIPE_MTE3) return core.loans.source_of(source, from.span());
-  const bool may_borrow = pipe == PIPE_MTE2 && to.count == 1 && is_only_read(core.hardware, source, to.bytes);
-  if (may_borrow && core.loans.take(target, source, to.bytes)) {
-    core.streamer.wish_for_what_follows(source, to.bytes);
+  if (pipe == PIPE_MTE3) return core.loans.source_of(source, source_bytes);
+  const bool may_borrow = pipe == PIPE_MTE2 && is_one_burst && is_only_read(core.hardware, source, source_bytes);
+  if (may_borrow && core.loans.take(target, source, source_bytes)) {
+    core.streamer.wish_for_what_follows(source, source_bytes);
     return nullptr;
   }
-  if (pipe != PIPE_MTE2) settle(source, from.span());
-  settle(target, to.span());
+  if (pipe != PIPE_MTE2) core.loans.settle(Bytes::of(source, source_bytes));
+  const Bytes written = Bytes::of(target, target_bytes);
+  is_one_burst ? core.loans.overwrite(written) : core.loans.settle(written);
   return source;
 }
 
 ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
   char* const into = static_cast<char*>(target);
   const char* start = static_cast<const char*>(source);
-  if (current_core->hardware.read_only_operands != 0 && !(start = apply_loans(pipe, into, to, start, from))) return;
+  if (current_core->hardware.read_only_operands != 0) {
+    start = apply_loans(pipe, into, to.span(), start, from.span(), to.count == 1);
+    if (start == nullptr) return;
+  }
   for (uint64_t burst = 0; burst < to.count; ++burst) {
     copy_burst(pipe, into + burst * to.pitch, start + burst * from.pitch, to.bytes);
   }

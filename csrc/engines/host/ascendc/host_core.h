@@ -73,7 +73,7 @@ ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
 ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
 
 ASCENDC_INLINE void settle(const void* address, uint64_t bytes) {
-  if (!current_core->loans.is_empty()) current_core->loans.settle(address, bytes);
+  current_core->loans.settle(Bytes::of(static_cast<const char*>(address), bytes));
 }
 
 // What is done through a pointer into UB cannot be seen.
@@ -138,7 +138,7 @@ ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* /*home*/, 
 // It may be a write, and a kernel may write even to what its op calls an input.
 ASCENDC_INLINE void check_access(lang::Call call, const void* home, const void* address, uint64_t bytes) {
   check_source_of_copy(call, home, address, bytes);
-  settle(address, bytes);
+  current_core->loans.settle_gm(Bytes::of(static_cast<const char*>(address), bytes));
 }
 
 inline int print(const char* format, ...) {

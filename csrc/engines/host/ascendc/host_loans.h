@@ -1,112 +1,136 @@
-// Copies into UB that are put off, and casts of them from bfloat16. Until one is settled, GM is read in its place.
+// Copies into UB and casts from bfloat16 that are put off. Until one is paid, its source is read in its place.
 #pragma once
 
 #include <ascendc/numbers.h>
 
 namespace ascendc::engine {
 
+struct Bytes {
+  template <class T>
+  static ASCENDC_INLINE Bytes of(const T* start, uint64_t count) {
+    const uintptr_t begin = reinterpret_cast<uintptr_t>(start);
+    return {begin, begin + count * sizeof(T)};
+  }
+
+  ASCENDC_INLINE uint64_t size() const { return end - begin; }
+  ASCENDC_INLINE bool overlaps(Bytes other) const { return (begin < other.end) & (other.begin < end); }
+  ASCENDC_INLINE bool holds(Bytes part) const { return (begin <= part.begin) & (part.end <= end); }
+
+  uintptr_t begin, end;
+};
+
+// No two have overlapping targets, and no source overlaps a target.
 class Loans {
  public:
   ASCENDC_INLINE bool is_empty() const { return count_ == 0; }
+  ASCENDC_INLINE void refuse_more() { is_refusing_ = true; }
 
-  // These stand in for a copy and a cast, if they can. The source must not change unless `settle` hears of it first.
+  // These stand in for a copy and a cast, if they can. The source is one that `source_of` gave, or GM.
   ASCENDC_INLINE bool take(char* target, const char* source, uint64_t bytes) {
     constexpr uint64_t kWidestElement = 8;
-    return (number(source) - number(target)) % kWidestElement == 0 && take({number(target), number(source), bytes, 0});
+    const Bytes to = Bytes::of(target, bytes), from = Bytes::of(source, bytes);
+    return (from.begin - to.begin) % kWidestElement == 0 && take(to, from);
   }
 
-  ASCENDC_INLINE bool take(float* target, const bfloat16_t* source, size_t count) {
-    return take({number(target), number(source), count * sizeof(float), 1});
+  ASCENDC_INLINE bool take(float* target, const bfloat16_t* source, size_t count, bool is_in_ub) {
+    if (is_in_ub) extend(in_ub_, Bytes::of(source, count));
+    return take(Bytes::of(target, count), Bytes::of(source, count));
   }
 
   // Where these elements of UB can be read.
   template <class T>
-  ASCENDC_INLINE const T* source_of(const T* address, uint64_t bytes) {
-    if (is_empty()) return address;
-    if (const uintptr_t found = find(number(address), bytes, 0)) return reinterpret_cast<const T*>(found);
-    settle(address, bytes);
-    return address;
+  ASCENDC_INLINE const T* source_of(const T* start, size_t count) {
+    const Bytes wanted = Bytes::of(start, count);
+    return in_ub_.overlaps(wanted) ? reinterpret_cast<const T*>(find_or_pay(wanted)) : start;
   }
 
-  // What these floats were to be cast from, or null.
-  ASCENDC_INLINE const bfloat16_t* narrow_source_of(const float* address, size_t count) const {
-    return reinterpret_cast<const bfloat16_t*>(find(number(address), count * sizeof(float), 1));
+  // What these floats were to be cast from, or null. It does not overlap `written`.
+  ASCENDC_INLINE const bfloat16_t* narrow_source_of(const float* start, size_t count, Bytes written = {}) const {
+    const Bytes wanted = Bytes::of(start, count);
+    return in_ub_.overlaps(wanted) ? reinterpret_cast<const bfloat16_t*>(find_cast(wanted, written)) : nullptr;
   }
 
-  // Before these bytes of UB are written, all of them.
-  __attribute__((noinline)) void overwrite(const void* address, uint64_t bytes) {
-    for (uint32_t index = count_; index-- > 0;) {
-      const Loan& it = loans_[index];
-      if (!overlap(it.target, it.bytes, number(address), bytes)) continue;
-      if (!contains(number(address), bytes, it.target, it.bytes)) pay(it);
-      loans_[index] = loans_[--count_];
-    }
+  // Before all these bytes of UB are written.
+  ASCENDC_INLINE void overwrite(Bytes bytes) {
+    if (in_ub_.overlaps(bytes)) end_loans(bytes, /*replaced=*/bytes);
   }
 
-  // Before any other use of these bytes, which may be in UB or in GM.
-  __attribute__((noinline)) void settle(const void* address, uint64_t bytes) {
-    for (uint32_t index = count_; index-- > 0;) {
-      const Loan& it = loans_[index];
-      const bool is_concerned = overlap(it.target, it.bytes, number(address), bytes) ||
-                                overlap(it.source, it.bytes >> it.widening, number(address), bytes);
-      if (!is_concerned) continue;
-      pay(it);
-      loans_[index] = loans_[--count_];
-    }
+  // Before any other use of these bytes of UB.
+  ASCENDC_INLINE void settle(Bytes bytes) {
+    if (in_ub_.overlaps(bytes)) end_loans(bytes, /*replaced=*/{});
   }
 
-  ASCENDC_INLINE void refuse_more() { is_refusing_ = true; }
+  ASCENDC_INLINE void settle_gm(Bytes bytes) {
+    if (!is_empty()) end_loans(bytes, /*replaced=*/{});
+  }
 
  private:
   static constexpr uint32_t kMost = 8;
   static constexpr uint64_t kFewestBytes = 1024;
 
-  // No two have overlapping targets.
   struct Loan {
-    uintptr_t target, source;
-    uint64_t bytes;     // Of the target.
-    uint32_t widening;  // 1 for a cast, whose source has half the bytes.
+    ASCENDC_INLINE bool is_cast() const { return source.size() != target.size(); }
+
+    Bytes target, source;
   };
 
-  static ASCENDC_INLINE uintptr_t number(const void* address) { return reinterpret_cast<uintptr_t>(address); }
-
-  static ASCENDC_INLINE bool overlap(uintptr_t a, uint64_t a_bytes, uintptr_t b, uint64_t b_bytes) {
-    return (a < b + b_bytes) & (b < a + a_bytes);
+  static ASCENDC_INLINE void extend(Bytes& hull, Bytes more) {
+    hull = {more.begin < hull.begin ? more.begin : hull.begin, more.end > hull.end ? more.end : hull.end};
   }
 
-  static ASCENDC_INLINE bool contains(uintptr_t whole, uint64_t whole_bytes, uintptr_t part, uint64_t part_bytes) {
-    return (whole <= part) & (part + part_bytes <= whole + whole_bytes);
-  }
-
-  __attribute__((noinline)) bool take(const Loan& loan) {
-    if (is_refusing_ || loan.bytes < kFewestBytes) return false;
+  __attribute__((noinline)) bool take(Bytes target, Bytes source) {
+    if (is_refusing_ || target.size() < kFewestBytes || target.overlaps(source)) return false;
     for (Loan* it = loans_; it != loans_ + count_; ++it) {
-      if ((it->target == loan.target) & (it->bytes == loan.bytes)) return *it = loan, true;
+      if ((it->target.begin == target.begin) & (it->target.end == target.end)) return it->source = source, true;
     }
-    overwrite(reinterpret_cast<const void*>(loan.target), loan.bytes);
+    end_loans(target, /*replaced=*/target);
     if (count_ == kMost) return false;
-    loans_[count_++] = loan;
+    loans_[count_++] = {target, source};
+    extend(in_ub_, target);
     return true;
   }
 
-  __attribute__((noinline)) uintptr_t find(uintptr_t address, uint64_t bytes, uint32_t widening) const {
-    for (const Loan* it = loans_; it != loans_ + count_; ++it) {
-      if (!contains(it->target, it->bytes, address, bytes) || it->widening != widening) continue;
-      const uint64_t offset = address - it->target;
-      return widening == 0 || offset % sizeof(float) == 0 ? it->source + (offset >> widening) : 0;
+  __attribute__((noinline)) uintptr_t find_or_pay(Bytes wanted) {
+    for (uint32_t index = count_; index-- > 0;) {
+      const Loan& it = loans_[index];
+      if (!it.target.overlaps(wanted)) continue;
+      if (it.target.holds(wanted) && !it.is_cast()) return it.source.begin + (wanted.begin - it.target.begin);
+      pay(it);
+      loans_[index] = loans_[--count_];
+    }
+    return wanted.begin;
+  }
+
+  __attribute__((noinline)) uintptr_t find_cast(Bytes wanted, Bytes written) const {
+    for (uint32_t index = count_; index-- > 0;) {
+      const Loan& it = loans_[index];
+      if (!it.target.holds(wanted)) continue;
+      const uint64_t offset = wanted.begin - it.target.begin;
+      const bool serves = it.is_cast() && offset % sizeof(float) == 0 && !it.source.overlaps(written);
+      return serves ? it.source.begin + offset / 2 : 0;
     }
     return 0;
   }
 
+  __attribute__((noinline)) void end_loans(Bytes used, Bytes replaced) {
+    for (uint32_t index = count_; index-- > 0;) {
+      const Loan& it = loans_[index];
+      if (!(it.target.overlaps(used) | it.source.overlaps(used))) continue;
+      if (!replaced.holds(it.target)) pay(it);
+      loans_[index] = loans_[--count_];
+    }
+  }
+
   __attribute__((noinline)) static void pay(const Loan& loan) {
-    auto* __restrict const target = reinterpret_cast<float*>(loan.target);
-    const auto* __restrict const source = reinterpret_cast<const bfloat16_t*>(loan.source);
-    if (loan.widening == 0) return void(__builtin_memcpy(static_cast<void*>(target), source, loan.bytes));
-    for (size_t lane = 0, count = loan.bytes / sizeof(float); lane < count; ++lane)
-      target[lane] = lang::widen(source[lane]);
+    auto* __restrict const target = reinterpret_cast<float*>(loan.target.begin);
+    const auto* __restrict const source = reinterpret_cast<const bfloat16_t*>(loan.source.begin);
+    if (!loan.is_cast()) return void(__builtin_memcpy(static_cast<void*>(target), source, loan.target.size()));
+    const size_t count = loan.target.size() / sizeof(float);
+    for (size_t lane = 0; lane < count; ++lane) target[lane] = lang::widen(source[lane]);
   }
 
   Loan loans_[kMost];
+  Bytes in_ub_{~uintptr_t{0}, 0};  // Around all of UB that loans have concerned. Most calls miss it.
   uint32_t count_ = 0;
   bool is_refusing_ = false;
 };

@@ -19,7 +19,7 @@ class Streamer {
    public:
     ASCENDC_INLINE explicit Pass(Streamer* streamer) : streamer_(streamer) {
       if (streamer == nullptr) return;
-      constexpr uint64_t kStepsToClear = 32;
+      constexpr uint64_t kStepsToClear = 48;
       wish_ = streamer->begun_;
       const uint64_t backlog = streamer->waiting_bytes_ + (wish_.end - wish_.next);
       bytes_a_step_ = (backlog + kStepsToClear * kLine - 1) / (kStepsToClear * kLine) * kLine;

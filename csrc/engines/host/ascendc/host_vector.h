@@ -53,22 +53,23 @@ __attribute__((noinline, flatten)) void map_in_order(Streamer* streamer, D* dst,
   if (start < count) map_strip(dst + start, count % kStrip, element, sources + start...);
 }
 
-// Reads lent sources in GM. A cast of one is put off too, and floats that were all to be cast are read as bfloat16.
+// A cast from bfloat16 is put off too, and floats that were all to be cast are read as bfloat16.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element element, const S*... sources) {
+  const Bytes written = Bytes::of(dst, count);
   const auto run = [&](const auto*... found) __attribute__((always_inline)) {
     if ((... || (found == nullptr))) return false;
-    if constexpr (std::is_same_v<Element, element::Same> && std::is_same_v<void(D, S...), void(float, bfloat16_t)>) {
-      if ((... && (found != sources)) && core.loans.take(dst, found..., count)) return true;
+    if constexpr (std::is_same_v<void(Element, D, S...), void(element::Same, float, bfloat16_t)>) {
+      if (core.loans.take(dst, found..., count, /*is_in_ub=*/(found == sources)...)) return true;
     }
-    core.loans.overwrite(dst, count * sizeof(D));
+    core.loans.overwrite(written);
     map_in_order(&core.streamer, dst, count, element, found...);
     return true;
   };
   if constexpr (sizeof...(S) > 0 && std::is_same_v<D, float> && (... && std::is_same_v<S, float>)) {
-    if (run(core.loans.narrow_source_of(sources, count)...)) return;
+    if (run(core.loans.narrow_source_of(sources, count, written)...)) return;
   }
-  run(core.loans.source_of(sources, count * sizeof(S))...);
+  run(core.loans.source_of(sources, count)...);
 }
 
 template <class T>
@@ -117,19 +118,32 @@ ASCENDC_INLINE float fold(const float* values, Combine combine) {
 
 // 64 running totals, then a tree over them. The number is fixed so that every instruction set adds in the same order.
 template <class T, class Combine, class Element>
-__attribute__((noinline, flatten)) float reduce(const T* source, size_t count, Combine combine, Element element) {
+__attribute__((noinline, flatten)) float reduce_in_order(const T* source, size_t count, Combine combine,
+                                                         Element element) {
   constexpr size_t kTotals = 64;
   const auto add = [=](float total, float x) { return combine(total, element(x)); };
-  source = current_core->loans.source_of(source, count * sizeof(T));
   float totals[kTotals];
   for (auto& total : totals) total = Combine::kIdentity;
   size_t start = 0;
-  for (; start + kTotals <= count; start += kTotals) map_lanes(totals, kTotals, add, totals, source + start);
+  for (Streamer::Pass pass(streamer()); start + kTotals <= count; start += kTotals) {
+    if (start % kStrip == 0) pass.step();
+    map_lanes(totals, kTotals, add, totals, source + start);
+  }
   if (start == count) return fold<kTotals>(totals, combine);
   float with_rest[kTotals];  // Apart, since an array that is indexed at run time cannot stay in registers.
   __builtin_memcpy(with_rest, totals, sizeof(totals));
   map_lanes(with_rest, count - start, add, with_rest, source + start);
   return fold<kTotals>(with_rest, combine);
+}
+
+template <class T, class Combine, class Element>
+__attribute__((noinline)) float reduce(const T* source, size_t count, Combine combine, Element element) {
+  Loans& loans = current_core->loans;
+  if constexpr (std::is_same_v<T, float>) {
+    if (const auto* narrow = loans.narrow_source_of(source, count))
+      return reduce_in_order(narrow, count, combine, element);
+  }
+  return reduce_in_order(loans.source_of(source, count), count, combine, element);
 }
 
 template <class T, class Matches>

@@ -1,0 +1,139 @@
+"""A large op's copies into UB are put off. Whatever a kernel then does, it must get the bits of the plain path."""
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import ascendc
+from support import capture
+
+pytestmark = pytest.mark.only_on("host")
+
+STREAMING_BYTES, WINDOW = 32 << 20, 12288
+STEPS = {
+    "copy in": "DataCopy(bytes[a], in[b], n)",
+    "copy in bursts": "DataCopy(bytes[a], in[b], {2, uint16_t(n / 64), 1, 1})",
+    "copy in unaligned": "DataCopyPad(bytes[a], in[b + c / 512], {1, n, 0, 0, 0}, {})",
+    "copy out": "DataCopy(out[a], bytes[b], n)",
+    "copy over the input": "DataCopy(in[a], bytes[b], n)",
+    "set in the input": "in.SetValue(a + 3, 77)",
+    "copy within": "DataCopy(bytes[a], bytes[b], n)",
+    "widen": "Cast(floats[a / 4], narrow[b / 2], RoundMode::CAST_NONE, n / 4)",
+    "narrow": "Cast(narrow[a / 2], floats[b / 4], RoundMode::CAST_RINT, n / 4)",
+    "subtract": "Sub(floats[a / 4], floats[b / 4], floats[c / 4], n / 4)",
+    "scale": "Muls(floats[a / 4], floats[b / 4], 0.5f, n / 4)",
+    "scale in repeats": "Muls(floats[a / 4], floats[b / 4], 0.5f, 64, n / 256, {1, 1, 8, 8})",
+    "fill": "Duplicate(floats[a / 4], 3.f, n / 4)",
+    "reduce": "ReduceMax(floats[a / 4], floats[b / 4], work, n / 4)",
+    "gather": "Gather(floats[a / 4], floats[b / 4], offsets, 0, 64)",
+    "get and set": "bytes.SetValue(a + 5, bytes.GetValue(b + 7))",
+    "use a pointer": "pointer = (__ubuf__ uint8_t*)bytes.GetPhyAddr()",
+    "through the pointer": "if (pointer) pointer[a + 2] = pointer[b + 3]",
+}
+SOURCE = f"""
+#include "kernel_operator.h"
+using namespace AscendC;
+
+__global__ __aicore__ void interpret(GM_ADDR source, GM_ADDR target, GM_ADDR ballast, __gm__ int32_t* program,
+                                     uint32_t steps) {{
+  TPipe pipe;
+  TBuf<> window, indices, scratch;
+  pipe.InitBuffer(window, {WINDOW}), pipe.InitBuffer(indices, 256), pipe.InitBuffer(scratch, 512);
+  const auto bytes = window.Get<uint8_t>();
+  const auto floats = window.Get<float>(), work = scratch.Get<float>();
+  const auto narrow = window.Get<bfloat16_t>();
+  const auto offsets = indices.Get<uint32_t>();
+  GlobalTensor<uint8_t> in, out;
+  in.SetGlobalBuffer(source), out.SetGlobalBuffer(target);
+  __ubuf__ uint8_t* pointer = nullptr;
+  Duplicate(floats, 1.f, {WINDOW} / 4);
+  for (uint32_t lane = 0; lane < 64; ++lane) offsets.SetValue(lane, 64 * lane);
+  *ballast = 0;
+  for (; steps > 0; --steps, program += 5) {{
+    const uint32_t a = program[1], b = program[2], c = program[3], n = program[4];
+    switch (program[0]) {{
+      {" ".join(f"case {number}: {code}; break;" for number, code in enumerate(STEPS.values()))}
+    }}
+    *ballast |= !ascendc::engine::current_core->loans.is_empty();
+  }}
+  DataCopy(out[{WINDOW}], bytes, {WINDOW});
+}}
+
+__global__ __aicore__ void keep_the_old(GM_ADDR source, GM_ADDR target, GM_ADDR ballast) {{
+  TPipe pipe;
+  TBuf<> tile;
+  pipe.InitBuffer(tile, 2048);
+  GlobalTensor<uint8_t> in, out;
+  in.SetGlobalBuffer(source), out.SetGlobalBuffer(target);
+  if (GetBlockIdx() == 0) DataCopy(tile.Get<uint8_t>(), in, 2048);
+  if (GetBlockIdx() == 0 && GetBlockNum() == 1) *source = 9;
+  SyncAll();
+  if (GetBlockIdx() == 1) *source = 9;
+  SyncAll();
+  if (GetBlockIdx() == 0) DataCopy(out, tile.Get<uint8_t>(), 2048);
+}}
+"""
+
+places = st.sampled_from([0, 2048, 4096]) | st.sampled_from([32, 512, 1024, 3072, 6144])
+steps = st.sampled_from(["copy in", "widen"]) | st.sampled_from(["subtract", "scale"]) | st.sampled_from(list(STEPS))
+programs = st.lists(st.tuples(steps, places, places, places, st.sampled_from([512, 1024, 2048, 4096])), max_size=16)
+
+
+@pytest.fixture(scope="module")
+def kernels(load_source):
+    return load_source(SOURCE)
+
+
+@pytest.fixture(scope="module")
+def interpret(kernels):
+    @ascendc.op("test_loans::interpret", dtypes=torch.uint8, mutates="ballast")
+    def op(source: torch.Tensor, program: torch.Tensor, ballast: torch.Tensor) -> torch.Tensor:
+        return source.new_zeros(2 * WINDOW)
+
+    @op.launch
+    def _(target, source, program, ballast):
+        kernels.interpret[1](source, target, ballast, program, len(program))
+
+    def run(program, *, is_large):
+        """The output, UB and the input afterwards, and then whether anything was put off."""
+        rows = [[list(STEPS).index(step), *numbers] for step, *numbers in program]
+        values = torch.randn(WINDOW // 2, generator=torch.Generator().manual_seed(0))
+        source = values.bfloat16().view(torch.uint8).npu()
+        ballast = torch.empty(STREAMING_BYTES if is_large else 1, dtype=torch.uint8, device="npu")
+        target = op(source, torch.tensor(rows, dtype=torch.int32).npu(), ballast)
+        return torch.cat([target, source]).cpu(), bool(ballast[0])
+
+    return run
+
+
+@settings(max_examples=1500, deadline=None, database=None)
+@given(program=programs)
+@example([("copy in", 0, 0, 0, 2048), ("widen", 2048, 0, 0, 4096), ("subtract", 6144, 2048, 2048, 4096)])
+@example([("copy in", 6144, 0, 0, 2048), ("widen", 2048, 0, 0, 2048), ("scale", 0, 2048, 0, 2048)])
+@example([("copy in", 0, 0, 0, 4096), ("scale", 32, 0, 0, 2048)])
+def test_any_program_gets_the_same_bits(interpret, program):
+    assert torch.equal(interpret(program, is_large=True)[0], interpret(program, is_large=False)[0])
+
+
+def test_a_copy_is_put_off_only_in_a_large_launch_and_in_its_replay(interpret, kernels):
+    assert [interpret([("copy in", 0, 0, 0, 1024)], is_large=it)[1] for it in (False, True)] == [False, True]
+    source, program = torch.zeros(WINDOW, dtype=torch.uint8).npu(), torch.tensor([[0, 0, 0, 0, 1024]]).int().npu()
+    ballast = torch.zeros(STREAMING_BYTES, dtype=torch.uint8, device="npu")
+    graph, _ = capture(lambda: torch.ops.test_loans.interpret(source, program, ballast))
+    graph.replay()
+    assert ballast[0] == 1
+    kernels.interpret[1](source, source.new_empty(2 * WINDOW), ballast, program, 1)  # No op vouches for the source.
+    assert ballast[0] == 0
+
+
+@pytest.mark.parametrize(("blocks", "mutates"), [(1, ("source", "ballast")), (2, ("ballast",))])
+def test_a_raw_store_after_the_copy_does_not_reach_ub(kernels, blocks, mutates):
+    @ascendc.op("test_loans::keep_the_old", dtypes=torch.uint8, mutates=mutates)
+    def op(source: torch.Tensor, ballast: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(source)
+
+    op.launch(lambda target, source, ballast: kernels.keep_the_old[blocks](source, target, ballast))
+    source = torch.ones(2048, dtype=torch.uint8, device="npu")
+    assert op(source, source.new_empty(STREAMING_BYTES)).unique().tolist() == [1]
+    assert source[0] == 9
