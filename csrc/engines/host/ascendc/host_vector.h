@@ -53,7 +53,7 @@ __attribute__((noinline, flatten)) void map_in_order(Streamer* streamer, D* dst,
   if (start < count) map_strip(dst + start, count % kStrip, element, sources + start...);
 }
 
-// A cast from bfloat16 is put off too, and floats that were all to be cast are read as bfloat16.
+// A cast from bfloat16 is put off too, and floats that were to be cast are read as bfloat16: all, or the second.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element element, const S*... sources) {
   const Bytes written = Bytes::of(dst, count);
@@ -68,6 +68,11 @@ ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element ele
   };
   if constexpr (sizeof...(S) > 0 && std::is_same_v<D, float> && (... && std::is_same_v<S, float>)) {
     if (run(core.loans.narrow_source_of(sources, count, written)...)) return;
+    if constexpr (sizeof...(S) == 2) {  // As a weight is, which then takes half the cache.
+      const float* const pair[] = {sources...};
+      const bfloat16_t* const second = core.loans.narrow_source_of(pair[1], count, written);
+      if (second != nullptr && run(core.loans.source_of(pair[0], count), second)) return;
+    }
   }
   run(core.loans.source_of(sources, count)...);
 }
