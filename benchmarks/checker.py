@@ -58,6 +58,7 @@ def extra_kilobytes(rows: int) -> int:
     for action in actions:
         action()
     unchecked = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    torch.npu.empty_cache()  # Checked tensors have a gap after them, so they may not fit the blocks that are cached.
     for action in actions:
         ascendc.check()(action)()
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - unchecked

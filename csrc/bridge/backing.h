@@ -32,7 +32,10 @@ inline c10::Stream cuda_stream_of(AscendcStream* stream) {
 class OnBackingStream {
  public:
   explicit OnBackingStream(c10::Device device) {
-    if (is_on_cuda()) guard_.emplace(cuda_stream_of(current_stream(device)));
+    if (!is_on_cuda()) return;
+    const c10::Stream wanted = cuda_stream_of(current_stream(device));
+    const c10::impl::DeviceGuardImplInterface& cuda = *c10::impl::getDeviceGuardImpl(c10::kCUDA);
+    if (cuda.getStream(cuda.getDevice()) != wanted) guard_.emplace(wanted);
   }
 
  private:

@@ -68,6 +68,7 @@ class Kernel:
     """`direct` takes the kernel's arguments, and runs it unseen by graphs and the checker."""
 
     direct: Callable[..., Any]
+    direct_on_stream: Callable[..., Any] | None = None  # A quicker form, if it has one, with a `stream` keyword.
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -136,7 +137,7 @@ class _TritonKernel(Kernel):
     def _tune_and_run(self, *args: Any) -> None:
         with _cuda.on_the_npus_stream():  # Tuning uses torch's current one.
             self._run(*args)
-        self.direct = self._run
+        self.direct, self.direct_on_stream = self._run, self._autotuner.run
 
     def _run(self, *args: Any) -> None:
         self._autotuner.run(*args, stream=_runtime.cuda_stream(self._site.device))

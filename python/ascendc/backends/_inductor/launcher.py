@@ -33,6 +33,8 @@ class KernelLauncher:
             self._run_in_doubt(args, stream)
         elif _wants_launch_point():
             self._kernel.launch(*args[: self._count])
+        elif stream is not None and (on_stream := self._kernel.direct_on_stream):
+            on_stream(*args[: self._count], stream=stream)
         else:
             self._kernel.direct(*args[: self._count])
 
