@@ -36,7 +36,7 @@ class Nccl:
     in_stream_order = staticmethod(_cuda.on_the_npus_stream)
 
     def create(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
-        return dist.ProcessGroupNCCL(store, rank, size, timeout)
+        return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[arg-type]
 
     def backed(self, tensor: torch.Tensor) -> torch.Tensor:
         return torch.ops._ascendc.on_backing(tensor, True)
