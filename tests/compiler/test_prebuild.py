@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 import torch
 
 import ascendc
+from ascendc.compiler import toolchain
 from ascendc.compiler.prebuild import prebuild_kernel
 
 SOURCE = """
@@ -38,3 +41,11 @@ def test_a_second_build_reuses_the_prebuild_cache(write, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     prebuild_kernel(second, second.with_name("prebuilt"))
     assert "empty" in dir(ascendc.load(second))
+
+
+@pytest.mark.skipif(shutil.which("clang++") is None, reason="needs clang++")
+def test_clang_builds_the_engine_for_every_instruction_set(write, monkeypatch):
+    monkeypatch.setenv("CXX", "clang++")
+    source = write("op/kernel.asc", '#include "kernel_operator.h"\n__global__ void empty() {}')
+    prebuild_kernel(source, built := source.with_name("prebuilt"))
+    assert len(list(built.glob("*/*.so"))) == len(toolchain.variants_of_this_architecture())

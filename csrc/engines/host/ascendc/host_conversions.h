@@ -111,8 +111,10 @@ ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t coun
     const Shorts bits =
         Shorts(__builtin_ia32_permdi256(*reinterpret_cast<const Quarters*>(source + lane), kEvenQuartersFirst));
     Floats* const pair = reinterpret_cast<Floats*>(target + lane);
-    pair[0] = Floats(__builtin_ia32_punpcklwd256(Shorts{}, bits));
-    pair[1] = Floats(__builtin_ia32_punpckhwd256(Shorts{}, bits));
+    Floats low, high;  // g++ and clang++ have no builtin for these in common.
+    __asm__("vpunpcklwd %2, %1, %0" : "=x"(low) : "x"(Shorts{}), "x"(bits));
+    __asm__("vpunpckhwd %2, %1, %0" : "=x"(high) : "x"(Shorts{}), "x"(bits));
+    pair[0] = low, pair[1] = high;
   }
   for (size_t rest = 0; rest < count % 16; ++rest) target[lane + rest] = lang::widen(source[lane + rest]);
 }

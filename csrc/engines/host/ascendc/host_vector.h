@@ -58,7 +58,7 @@ template <class D, class Element, class... S>
 ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element element, const S*... sources) {
   const Bytes written = Bytes::of(dst, count);
   const auto run = [&](const auto*... found) __attribute__((always_inline)) {
-    if ((... || (found == nullptr))) return false;
+    if ((... || !found)) return false;
     if constexpr (std::is_same_v<void(Element, D, S...), void(element::Same, float, bfloat16_t)>) {
       if (core.loans.take(dst, found..., count, /*is_in_ub=*/(found == sources)...)) return true;
     }
