@@ -100,12 +100,21 @@ def check_coalescing():
     dist.all_reduce(later := of_rank(RANK))
     total = sum(map(of_rank, RANKS))
     assert_close((first, second, later), (total, 2 * total, total))
+    with dist._coalescing_manager(device=device):
+        dist.all_gather_into_tensor(stacked := torch.empty(SIZE, 2 * SIZE, device="npu"), of_rank(RANK))
+    assert_close(stacked, torch.stack([of_rank(it) for it in RANKS]))
     if SIZE > 1:
         with dist._coalescing_manager(device=device, async_ops=True) as both:
             dist.irecv(first, (RANK - 1) % SIZE)
             dist.isend(of_rank(RANK), (RANK + 1) % SIZE)
         both.wait()
         assert_close(first, of_rank((RANK - 1) % SIZE))
+        with dist._coalescing_manager(device=device, async_ops=True) as both:
+            receiving = dist.irecv(second, (RANK - 1) % SIZE)
+            dist.send(of_rank(RANK), (RANK + 1) % SIZE)
+        receiving.wait()
+        assert_close(second, first)
+        both.wait()
 
 
 def check_other_groups():

@@ -15,6 +15,9 @@ from ascendc._tensors import describe, plain_tensors, span, spans_overlap
 _Written = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and what the kernel gets in its place.
 _Seen = list[tuple[str, torch.Tensor, torch.Tensor]]  # The same for every tensor so far, after its argument's name.
 
+# With an input this large, it pays to tell the host engine which arguments are only read.
+_LARGE_BYTES = 8 << 20
+
 
 class Arguments:
     def __init__(
@@ -33,7 +36,7 @@ class Arguments:
         self._parameters = list(signature.parameters.values())
         self._names = tuple(signature.parameters)
         self._defaults = tuple(it.default for it in self._parameters)
-        self._large_bytes = 8 << 20 if _engine.name() == "host" else sys.maxsize
+        self._large_bytes = _LARGE_BYTES if _engine.name() == "host" else sys.maxsize
         self._keywords = [it.name for it in self._parameters if it.kind is inspect.Parameter.KEYWORD_ONLY]
 
     def as_they_are(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
@@ -42,9 +45,8 @@ class Arguments:
             return args + self._defaults[len(args) :]
         return None
 
-    def is_large(self, dense: Sequence[Any]) -> bool:
-        """Whether the engine gains enough from knowing which of these are only read."""
-        return any(isinstance(it, torch.Tensor) and it.nbytes >= self._large_bytes for it in dense)
+    def is_large(self, tensors: Sequence[torch.Tensor]) -> bool:
+        return any(it.nbytes >= self._large_bytes for it in tensors)
 
     def prepare(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], device_type: str

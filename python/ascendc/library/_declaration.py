@@ -147,12 +147,12 @@ class Op:
         return result
 
     def _execute(self, dense: Sequence[Any], mutates_anything: bool) -> Any:
-        if not (_runtime.wants_op_calls() or self._arguments.is_large(dense)):
-            return self._allocate_and_launch(dense, mutates_anything, is_watched=False)
+        if not (_runtime.wants_op_calls() or self._arguments.is_large(_tensors_in(dense))):
+            return self._allocate_and_launch(dense, mutates_anything, is_announced=False)
         with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
-            return self._allocate_and_launch(dense, mutates_anything, is_watched=True)
+            return self._allocate_and_launch(dense, mutates_anything, is_announced=True)
 
-    def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_watched: bool) -> Any:
+    def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_announced: bool) -> Any:
         if self._launch is None:
             raise RuntimeError(
                 f"{self.name} has nothing to run. Decorate a function with @{self._allocate.__name__}.launch."
@@ -173,7 +173,7 @@ class Op:
                         f"{self.name} returns one of its arguments, or a view of one. Allocate a new tensor, or use "
                         "mutates=."
                     )
-        if is_watched:
+        if is_announced:
             _checking.set_outputs(fresh)
         if has_work:
             token = running_op.set(self.name)

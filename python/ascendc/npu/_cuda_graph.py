@@ -15,6 +15,7 @@ from ascendc._errors import GraphError
 from ascendc.npu._cuda import on_the_npus_stream
 
 # Torch aborts if a daemon thread comes back from a replay after Python has ended, so none may be in one by then.
+# Threads take turns only at launching a replay: the GPU may still run several at once.
 _until_exit = threading.RLock()
 atexit.register(_until_exit.acquire, timeout=10)
 
@@ -64,8 +65,8 @@ class Graph:
             undo.enter_context(turn())
             capture_id = self._record.begin(pool, mode)
             self._turn = undo.pop_all()
-        self._work, self._capturing_on = torch.cuda.CUDAGraph(), torch.accelerator.current_stream()
         try:
+            self._work, self._capturing_on = torch.cuda.CUDAGraph(), torch.accelerator.current_stream()
             self._torchs_pool = _pools.torchs(pool if any(pool) else (capture_id, 0), self)
             with on_the_npus_stream():
                 _begin_torchs_capture(self._work, self._torchs_pool)

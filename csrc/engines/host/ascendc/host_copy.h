@@ -56,9 +56,7 @@ __attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, cons
 
 inline bool is_only_read(const AscendcCore& core, const char* address, uint64_t bytes) {
   for (uint64_t left = core.read_only_operands; left != 0; left &= left - 1) {
-    const AscendcOperand& operand = core.operands[__builtin_ctzll(left)];
-    const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(operand.address);
-    if (offset < operand.bytes && bytes <= operand.bytes - offset) return true;
+    if (holds(core.operands[__builtin_ctzll(left)], address, bytes)) return true;
   }
   return false;
 }
@@ -69,7 +67,7 @@ __attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* targ
   Core& core = *current_core;
   if (pipe == PIPE_MTE3) return core.loans.source_of(source, source_bytes);
   const bool may_borrow = pipe == PIPE_MTE2 && is_one_burst && is_only_read(core.hardware, source, source_bytes);
-  if (may_borrow && core.loans.take(target, source, source_bytes)) {
+  if (may_borrow && core.loans.borrow_copy(target, source, source_bytes)) {
     core.streamer.wish_for_what_follows(source, source_bytes);
     return nullptr;
   }

@@ -121,12 +121,16 @@ struct NoLaunch : std::exception {
   escape();
 }
 
+ASCENDC_INLINE bool holds(const AscendcOperand& operand, const void* address, uint64_t bytes) {
+  const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(operand.address);
+  return offset < operand.bytes && bytes <= operand.bytes - offset;
+}
+
 // What is wrong with this access to GM, or nullptr.
 inline const char* judge_access(const void* address, uint64_t bytes) {
   const AscendcCore& core = current_core->hardware;
   for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
-    const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(it->address);
-    if (offset < it->bytes && bytes <= it->bytes - offset) return nullptr;
+    if (holds(*it, address, bytes)) return nullptr;
   }
   return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
 }

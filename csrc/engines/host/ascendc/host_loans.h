@@ -26,13 +26,13 @@ class Loans {
   ASCENDC_INLINE void refuse_more() { is_refusing_ = true; }
 
   // These stand in for a copy and a cast, if they can. The source is one that `source_of` gave, or GM.
-  ASCENDC_INLINE bool take(char* target, const char* source, uint64_t bytes) {
+  ASCENDC_INLINE bool borrow_copy(char* target, const char* source, uint64_t bytes) {
     constexpr uint64_t kWidestElement = 8;
     const Bytes to = Bytes::of(target, bytes), from = Bytes::of(source, bytes);
     return (from.begin - to.begin) % kWidestElement == 0 && take(to, from);
   }
 
-  ASCENDC_INLINE bool take(float* target, const bfloat16_t* source, size_t count, bool is_in_ub) {
+  ASCENDC_INLINE bool borrow_cast(float* target, const bfloat16_t* source, size_t count, bool is_in_ub) {
     if (is_in_ub) extend(in_ub_, Bytes::of(source, count));
     return take(Bytes::of(target, count), Bytes::of(source, count));
   }
@@ -69,7 +69,7 @@ class Loans {
   static constexpr uint64_t kFewestBytes = 1024;
 
   struct Loan {
-    ASCENDC_INLINE bool is_cast() const { return source.size() != target.size(); }
+    ASCENDC_INLINE bool is_cast() const { return source.size() != target.size(); }  // A bfloat16 is the smaller.
 
     Bytes target, source;
   };

@@ -60,7 +60,7 @@ ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element ele
   const auto run = [&](const auto*... found) __attribute__((always_inline)) {
     if ((... || !found)) return false;
     if constexpr (std::is_same_v<void(Element, D, S...), void(element::Same, float, bfloat16_t)>) {
-      if (core.loans.take(dst, found..., count, /*is_in_ub=*/(found == sources)...)) return true;
+      if (core.loans.borrow_cast(dst, found..., count, /*is_in_ub=*/(found == sources)...)) return true;
     }
     core.loans.overwrite(written);
     map_in_order(&core.streamer, dst, count, element, found...);

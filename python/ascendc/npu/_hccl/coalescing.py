@@ -28,14 +28,20 @@ class _AllOf(dist.Work):
             self._parts.pop().wait(*timeout, **options)
         return True
 
+    def is_completed(self) -> bool:
+        return all(it.is_completed() for it in self._parts)
+
 
 def register() -> None:
     dist.ProcessGroup._start_coalescing = _start  # type: ignore[assignment, method-assign]
     dist.ProcessGroup._end_coalescing = _end  # type: ignore[assignment, method-assign]
 
 
-def note(group: dist.ProcessGroup, work: dist.Work) -> None:
-    _open.unfinished.get(group, []).append(work)
+def shared_with_the_block(group: dist.ProcessGroup, work: dist.Work) -> dist.Work:
+    """Both the caller and the end of the group's block, if one is open, may wait for the result."""
+    if group in _open.unfinished:
+        _open.unfinished[group].append(work := _AllOf([work]))
+    return work
 
 
 def _start(group: dist.ProcessGroup, device: torch.device) -> None:

@@ -20,7 +20,12 @@ _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
 # These copy the tensors of their lists, which may therefore have any strides.
 _COPY_THEIR_LISTS = {"allgather_", "gather_"}
 # Gloo takes the tensors of these concatenated, where a card also takes them stacked.
-_FLAT = {"_allgather_base_", "_reduce_scatter_base_"}
+_FLAT = {
+    "_allgather_base_",
+    "_reduce_scatter_base_",
+    "allgather_into_tensor_coalesced_",
+    "reduce_scatter_tensor_coalesced_",
+}
 
 
 def register() -> torch.library.Library:
@@ -73,7 +78,7 @@ class _Collective:
         backed = pytree.tree_map_only(torch.Tensor, self._carrier.backed, [*args])
         tensors, options = backed[: self._group_position], backed[self._group_position + 1 :]
         if self._name in _FLAT:
-            tensors = [it.view(-1) for it in tensors]
+            tensors = pytree.tree_map(lambda it: it.view(-1), tensors)
         return lambda: self._op(*tensors, carriers.group_around(backend), *options)
 
     def _start_now(self, start: Callable[[], Any], group: dist.ProcessGroup) -> Any:
@@ -81,8 +86,7 @@ class _Collective:
             raise GraphError(f"{self._title} cannot be captured. Use a collective, or call it outside the graph.")
         with self._carrier.in_stream_order():
             work = start()
-        coalescing.note(group, dist.Work.unbox(work))
-        return work
+        return coalescing.shared_with_the_block(group, dist.Work.unbox(work)).boxed()
 
     def _uses(self, args: tuple[Any, ...]) -> list[Use]:
         return [
