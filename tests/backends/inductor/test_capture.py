@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 import ascendc
 from backends.compiling import captures, randn
-from support import capture
+from support import ENGINE, capture
 
 pytestmark = pytest.mark.torch_internals
 
@@ -27,6 +27,15 @@ def test_a_capture_holds_the_fused_kernel():
     with ascendc.check(ascendc._engine.name() == "host"):
         graph.replay()
     assert_close(result, layer(x, weight, 2.0))
+
+
+def test_a_bias_is_added_where_the_backing_device_adds_it():
+    model, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh()).npu().requires_grad_(False), randn(4, 8)
+    (fast := torch.compile(model))(x)
+    graph, result = capture(lambda: fast(x))
+    assert ("aten::addmm" in graph.explain()) == (ENGINE == "host")
+    graph.replay()
+    assert_close(result, model(x))
 
 
 @pytest.mark.only_on("host")

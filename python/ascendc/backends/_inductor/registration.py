@@ -9,7 +9,7 @@ from torch._inductor import compile_fx
 from torch._inductor.codecache import BypassFxGraphCache
 from torch._inductor.codegen.common import custom_backend_passes
 from torch._inductor.custom_graph_pass import CustomGraphModulePass, get_hash_for_files
-from torch._inductor.fx_passes import joint_graph
+from torch._inductor.fx_passes import joint_graph, post_grad
 from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
 
@@ -51,6 +51,12 @@ def _fold_outside_captures(module: GraphModule, fold: Any = joint_graph.constant
         fold(module)
 
 
+def _is_backed_by_a_gpu(device_type: str, is_gpu: Any = post_grad.is_gpu) -> bool:
+    """There a product's bias is better added by the next kernel."""
+    return is_gpu(_engine.backing_device_type() if device_type == "npu" else device_type)
+
+
+post_grad.is_gpu = _is_backed_by_a_gpu  # type: ignore[assignment]
 joint_graph.constant_fold_uniform_value = _fold_outside_captures  # type: ignore[assignment]
 compile_fx.GraphLowering = _LoweringByDevice  # type: ignore[misc]
 custom_backend_passes["npu"] = _CacheKey()
