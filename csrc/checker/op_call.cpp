@@ -57,7 +57,7 @@ const OpCall::Tensor* OpCall::tensor_at(uint64_t address) const {
 bool OpCall::only_reads(Span span) const {
   bool is_input = false;
   for (const Tensor& tensor : tensors_) {
-    if (tensor.role != Role::kInput && tensor.span.begin < span.end && span.begin < tensor.span.end) return false;
+    if (tensor.role != Role::kInput && tensor.span.overlaps(span.begin, span.end)) return false;
     is_input |= tensor.span.holds(span.begin, span.end);
   }
   return is_input;
@@ -97,7 +97,7 @@ std::pair<const OpCall*, const OpCall::Tensor*> OpCall::protected_input(uint64_t
     const Tensor* input = nullptr;
     bool is_allowed = false;
     for (const Tensor& tensor : call->tensors_) {
-      if (tensor.role == Role::kInput && tensor.span.begin < end && begin < tensor.span.end) input = &tensor;
+      if (tensor.role == Role::kInput && tensor.span.overlaps(begin, end)) input = &tensor;
       is_allowed |= tensor.role != Role::kInput && tensor.span.holds(begin, end);
     }
     if (input != nullptr && !is_allowed) return {call, input};

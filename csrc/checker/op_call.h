@@ -14,6 +14,7 @@ namespace ascendc::checker {
 struct Span {
   bool holds(uint64_t byte) const { return byte >= begin && byte < end; }
   bool holds(uint64_t first, uint64_t stop) const { return first >= begin && stop <= end; }
+  bool overlaps(uint64_t first, uint64_t stop) const { return begin < stop && first < end; }
 
   uint64_t begin, end;
 };

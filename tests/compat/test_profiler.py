@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from support import ASCENDC, run_python
+from support import ASCENDC, ENGINE, run_python
 
 pytestmark = pytest.mark.torch_internals
 
+KERNEL = "add" if ENGINE == "host" else "ascendc_kernel_add"
 SCRIPT = """
     import torch, torch_npu, ascendc_ops
     from torch_npu import profiler
@@ -30,4 +31,4 @@ def test_the_trace_has_the_kernels_of_the_scheduled_steps(tmp_path):
     run_python(SCRIPT, launcher=[*ASCENDC, "run"], cwd=tmp_path)
     (trace,) = tmp_path.iterdir()
     names = [event.get("name", "") for event in json.loads(trace.read_text())["traceEvents"]]
-    assert sum(name.startswith(("add", "ascendc_kernel_add")) for name in names) == 3, set(names)
+    assert sum(name.startswith(KERNEL) for name in names) == 3, set(names)

@@ -104,18 +104,15 @@ ASCENDC_INLINE float multiply_add(float a, float b, float c) {
   return __builtin_bit_cast(double, outwards > 0 ? bits | 1 : outwards < 0 ? (bits - 1) | 1 : bits);
 #endif
 }
-
-// Rounded twice, since not every instruction set could do better.
-ASCENDC_INLINE double multiply_add(double a, double b, double c) { return a * b + c; }
 #endif
 
 // A polynomial in fewer, fused steps.
-template <class T, class... Rest>
-ASCENDC_INLINE T series(T x, T c0, Rest... rest) {
+template <class... Rest>
+ASCENDC_INLINE float series(float x, float c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return c0;
   } else {
-    return multiply_add(series<T>(x, rest...), x, c0);
+    return multiply_add(series(x, rest...), x, c0);
   }
 }
 

@@ -13,6 +13,7 @@ import torch
 from ascendc import _engine, _runtime
 from ascendc._errors import GraphError
 from ascendc.npu._cuda import on_the_npus_stream
+from ascendc.npu._stream_handle import handle_of
 
 # Torch aborts if a daemon thread comes back from a replay after Python has ended, so none may be in one by then.
 # Threads take turns only at launching a replay: the GPU may still run several at once.
@@ -80,7 +81,7 @@ class Graph:
         try:
             self._record.end()
         except BaseException:
-            if self._capturing_on is not None and not _runtime.capture_id(_handle_of(self._capturing_on)):
+            if self._capturing_on is not None and not _runtime.capture_id(handle_of(self._capturing_on)):
                 self.reset()
             raise
         try:
@@ -150,7 +151,3 @@ class _Pools:
 
 
 _pools = _Pools()
-
-
-def _handle_of(stream: torch.Stream) -> int:
-    return _runtime.stream_handle(stream.device_index, stream.stream_id)

@@ -15,6 +15,5 @@ inline float quotient(float dividend, float divisor) {
 }
 
 inline float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
-inline double multiply_add(double a, double b, double c) { return fma(a, b, c); }
 
 }  // namespace ascendc::native

@@ -27,7 +27,7 @@ class Gloo:
         return torch.ops._ascendc.on_backing(tensor, keeps_alive)
 
     def launch(self, title: str, run: Callable[[], object], uses: Sequence[Use]) -> None:
-        _host_callbacks.launch(handle_of(torch.accelerator.current_stream()), title, run, uses)
+        _host_callbacks.launch(handle_of(None), title, run, uses)
 
 
 class Nccl:
