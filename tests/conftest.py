@@ -3,6 +3,7 @@ import textwrap
 import warnings
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 # Before anything is built: the tests keep out of the user's cache, and subprocesses inherit theirs.
@@ -17,10 +18,14 @@ import ascendc
 import ascendc.npu
 from ascendc.compiler import kernels
 from ascendc.compiler.cuda import modes
-from support import ENGINE, request_for
+from support import ENGINE, request_for, source_file
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow and exhaustive tests")
     parser.addoption("--probe-for-cuda", action="store_true", help="also pass each kernel through NVRTC, with no GPU")
     parser.addoption("--sanitize", help="build tests/runtime with these, as in address,undefined")
 
@@ -38,6 +43,12 @@ def _probed_for_cuda(request):
         if request.config.getoption("--probe-for-cuda"):
             patch.setattr(kernels.Entry, "_instantiate", build_and_probe)
         yield
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 def pytest_runtest_setup(item):
@@ -76,12 +87,10 @@ def alarms(dumps, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def load_source(tmp_path_factory):
+def load_source():
     """Loads AscendC text as a file of its own. Line 1 is the text's first line that is not blank."""
 
     def load(text, **options):
-        path = tmp_path_factory.mktemp("source") / "kernel.asc"
-        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
-        return ascendc.load(path, **options)
+        return ascendc.load(source_file(textwrap.dedent(text).lstrip("\n")), **options)
 
     return load

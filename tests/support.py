@@ -1,5 +1,6 @@
 """Helpers that tests in several folders share."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -16,6 +17,18 @@ ASCENDC = [sys.executable, "-m", "ascendc.cli"]
 ENGINE = os.environ.get("ASCENDC_ENGINE") or "host"
 # How much further off the cuda engine's exponential, sine and cosine may be, in units of a float's last place.
 NATIVE_ULPS = 3 if ENGINE == "cuda" else 0
+
+
+def source_file(text):
+    """A file that holds the text. Its folder is part of a build's key, so the same text always gets the same one."""
+    folder = Path(os.environ["ASCENDC_CACHE"], "sources", hashlib.sha256(text.encode()).hexdigest()[:32])
+    path = folder / "kernel.asc"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = folder / f"{os.getpid()}.tmp"  # Another worker may be reading the file already.
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    return path
 
 
 def run_python(code, *, launcher=(), cwd=None, check=True, **environment):

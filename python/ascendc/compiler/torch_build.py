@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-_OLDEST, _NEWEST = (2, 11), (2, 14)
+_OLDEST, _NEWEST = (2, 10), (2, 16)
 
 
 @dataclass(frozen=True)
