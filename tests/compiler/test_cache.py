@@ -1,3 +1,4 @@
+import ast
 import os
 import resource
 import shlex
@@ -5,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -127,11 +129,24 @@ def test_the_key_covers_defines_compiler_and_sdk(source, builds, tmp_path, monke
     cache.obtain(kernel_library.recipe(Unit(source), toolchain.Variant.PORTABLE))
     assert (is_cached(), is_cached(N="1")) == (True, False)
     with monkeypatch.context() as patch:
-        patch.setattr(toolchain, "LANGUAGE_INCLUDES", (*toolchain.LANGUAGE_INCLUDES, tmp_path))
+        patch.setattr(toolchain, "KERNEL_HEADERS", (*toolchain.KERNEL_HEADERS, tmp_path))
         assert not is_cached()
     assert is_cached()
     (tmp_path / "cxx").write_text("#!/bin/sh\n")
     assert not is_cached()
+
+
+def test_the_key_covers_the_modules_that_shape_a_kernel_and_no_others():
+    folder = Path(toolchain.__file__).parent
+    reached = ["kernel_library"]
+    for name in reached:
+        for node in ast.walk(ast.parse((folder / f"{name}.py").read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("ascendc.compiler"):
+                module = Path(*node.module.split(".")[2:])
+                names = map(str, [module, *(module / alias.name for alias in node.names)])
+                reached += [new for new in names if (folder / f"{new}.py").is_file() and new not in reached]
+    only_store_or_explain = {"artifact", "cache", "unsupported"}
+    assert set(reached[1:]) - only_store_or_explain == set(toolchain.FRONT_END)
 
 
 def test_the_least_recently_used_build_goes_first(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import torch
 
 from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
-from ascendc.compiler import cache, encodings, toolchain
+from ascendc.compiler import cache, encodings, toolchain, torch_build
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.torch_build import Torch
@@ -83,7 +83,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
 
     sources = [[str(unit.source), unit.identity] for unit in units]
     identity = [
-        toolchain.sdk_identity(),
+        toolchain.sdk_identity(__file__, toolchain.TORCH_NPU_HEADERS, Path(torch_build.__file__)),
         sources,
         variant.name,
         debug_flags,

@@ -109,7 +109,8 @@ def _recipe(unit: Unit) -> Recipe:
         inputs = [file for file in tokens.files if not file.is_relative_to(scratch)]
         return Product(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
 
-    recipe = Recipe(["tiling", toolchain.sdk_identity(), str(unit.source), unit.identity], unit.source.parent, build)
+    sdk = toolchain.sdk_identity(__file__, Path(host_declarations.__file__))
+    recipe = Recipe(["tiling", sdk, str(unit.source), unit.identity], unit.source.parent, build)
     return recipe
 
 

@@ -71,7 +71,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
         return Product(library, inputs, facts)
 
-    identity = ["host", toolchain.sdk_identity(), unit.identity, variant.name, debug_flags, expressions]
+    identity = ["host", toolchain.sdk_identity(__file__), unit.identity, variant.name, debug_flags, expressions]
     return Recipe(identity, unit.source.parent, build)
 
 
@@ -86,7 +86,7 @@ def layout_recipe(tiling: HostTiling, expression: str) -> Recipe:
         toolchain.run_compiler([*flags, source, "-shared", "-o", library], "The tiling data", scratch)
         return Product(library)
 
-    return Recipe(["layout", toolchain.sdk_identity(), tiling.code, expression], _paths.CSRC, build)
+    return Recipe(["layout", toolchain.sdk_identity(__file__), tiling.code, expression], _paths.CSRC, build)
 
 
 def _facts(tokens: Tokens, unit: Unit) -> Facts:

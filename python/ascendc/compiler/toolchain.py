@@ -48,8 +48,28 @@ def variants_of_this_architecture() -> list[Variant]:
 
 RUNTIME_INCLUDE = CSRC / "runtime" / "include"
 LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", RUNTIME_INCLUDE, CSRC / "compat")
+TORCH_NPU_HEADERS = CSRC / "compat" / "torch_npu"  # These need torch, so only an extension can include them.
+KERNEL_HEADERS = (*LANGUAGE_INCLUDES[:-1], *sorted(set((CSRC / "compat").iterdir()) - {TORCH_NPU_HEADERS}))
 LANGUAGE_HEADER = CSRC / "language" / "kernel_operator.h"
 LIBRARY_TILINGS_HEADER = CSRC / "language" / "ascendc" / "library_tilings.h"
+
+# The modules that decide what the compiler is given. A test holds this list to a kernel recipe's imports.
+FRONT_END = (
+    "constants",
+    "cuda/device_code",
+    "dialect",
+    "dtype_macros",
+    "encodings",
+    "exports",
+    "launches",
+    "outline",
+    "precompiled",
+    "tiling_binding",
+    "tiling_marks",
+    "tokens",
+    "toolchain",
+    "unit",
+)
 
 LANGUAGE_FLAGS = (
     "-O3",
@@ -108,11 +128,12 @@ def compiler_identity(command: Sequence[str] | None = None) -> list[str]:
 
 
 @functools.cache
-def digest_of_tree(*folders: Path) -> str:
+def digest_of_tree(*roots: Path) -> str:
+    """Each root is a folder, or one file."""
     digest = hashlib.sha256()
-    for folder in folders:
-        for file in sorted(file for file in folder.rglob("*") if _is_source(file)):
-            digest.update(file.relative_to(folder).as_posix().encode() + b"\0" + file.read_bytes())
+    for root in roots:
+        for file in [root] if root.is_file() else sorted(filter(_is_source, root.rglob("*"))):
+            digest.update(file.relative_to(root).as_posix().encode() + b"\0" + file.read_bytes())
     return digest.hexdigest()
 
 
@@ -120,9 +141,10 @@ def _is_source(file: Path) -> bool:
     return file.suffix in (".h", ".cpp", ".py", ".cmake") or file.parent.name == "std"
 
 
-def sdk_identity() -> list[str]:
-    """Changes with anything in the SDK that goes into built code."""
-    return [platform.machine(), digest_of_tree(*LANGUAGE_INCLUDES, Path(__file__).parent)]
+def sdk_identity(recipe: str, *more: Path) -> list[str]:
+    """Changes with anything in the SDK that goes into the code that the module file `recipe` builds."""
+    modules = (Path(__file__).parent / f"{name}.py" for name in FRONT_END)
+    return [platform.machine(), digest_of_tree(*KERNEL_HEADERS, *modules), digest_of_tree(Path(recipe), *more)]
 
 
 def run_compiler(

@@ -83,7 +83,8 @@ def _recipe(unit: Unit, instance: str, export: Export) -> Recipe:
         toolchain.run_compiler([*_FLAGS, *includes, stub, "-o", library], unit.source, scratch, program=[bisheng])
         return Product(library, unit.preprocess(["-std=c++17"], scratch).files)
 
-    identity = ["ascend", toolchain.sdk_identity(), toolchain.compiler_identity([bisheng]), unit.identity, instance]
+    sdk = toolchain.sdk_identity(__file__)
+    identity = ["ascend", sdk, toolchain.compiler_identity([bisheng]), unit.identity, instance]
     return Recipe(identity, unit.source.parent, build, f"building {instance} with bisheng")
 
 
