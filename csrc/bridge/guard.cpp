@@ -61,7 +61,8 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     return previous;
   }
 
-  void* getStreamNativeHandle(const c10::Stream stream) const override { return to_runtime(stream); }
+  // Not marked `override`, because torch 2.10 has no such method.
+  virtual void* getStreamNativeHandle(const c10::Stream stream) const { return to_runtime(stream); }
 
   bool queryStream(const c10::Stream& stream) const override {
     int is_idle = 0;
