@@ -65,6 +65,9 @@ class GraphRunner:
         )
         places = [inputs[index].data_ptr() for index in self._signature.mutated_inputs]
         known = self._captures.get(key)
+        if known is not None and known[0].graph._ops.changed:
+            self._captures.clear()
+            known = self._last_key = None
         if known is not None and known[1] == places and not self._options.force_recapture:
             self._last_key = key
             return known[0]

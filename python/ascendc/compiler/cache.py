@@ -29,7 +29,7 @@ def obtain(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
     with explaining_failures():
         folder = _folder_of(recipe)
         built = _build_once(folder, recipe)
-        _trim(keep=folder)
+        trim(keep=folder)
         return built
 
 
@@ -82,14 +82,19 @@ def limit_in_bytes() -> int:
     return int(megabytes) << 20
 
 
+def compiled_folder() -> Path:
+    """Where `cache_compile` keeps its entries by default. Ranks have subfolders."""
+    return root() / "compiled"
+
+
 def entries() -> dict[Path, int]:
-    """Each build's folder and its size in bytes, the least recently used first."""
-    found = []
-    for folder in private_folder("builds").iterdir():
+    """Each build's folder or `cache_compile`'s file, and its size in bytes, the least recently used first."""
+    found, compiled = [], compiled_folder()
+    for path in (*private_folder("builds").iterdir(), *compiled.glob("*.zip"), *compiled.glob("*_rank[0-9]*/*.zip")):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # Another process may be trimming too.
-            size = sum(file.lstat().st_size for file in folder.rglob("*"))
-            found.append((folder.stat().st_mtime_ns, folder, size))
-    return {folder: size for _, folder, size in sorted(found)}
+            size = sum(file.lstat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+            found.append((path.stat().st_mtime_ns, path, size))
+    return {path: size for _, path, size in sorted(found)}
 
 
 def private_folder(kind: str) -> Path:
@@ -116,11 +121,16 @@ def _lock(folder: Path, timeout: float = -1) -> contextlib.AbstractContextManage
     return filelock.FileLock(private_folder("locks") / folder.name[:2], timeout=timeout)
 
 
-def _trim(keep: Path) -> None:
+def trim(keep: Path) -> None:
     sizes = entries()
     excess = sum(sizes.values()) - limit_in_bytes()
-    for folder, size in sizes.items():
-        if excess > 0 and folder != keep:
-            with contextlib.suppress(TimeoutError), _lock(folder, timeout=0):
-                shutil.rmtree(folder, ignore_errors=True)
+    for path, size in sizes.items():
+        if excess <= 0 or path == keep:
+            continue
+        if path.is_file():
+            path.unlink(missing_ok=True)
+            excess -= size
+        else:
+            with contextlib.suppress(TimeoutError), _lock(path, timeout=0):
+                shutil.rmtree(path, ignore_errors=True)
                 excess -= size

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ascendc import _engine, _runtime, config
+from ascendc import _engine, _op_changes, _runtime, config
 from ascendc.compiler.launcher import running_op
 from ascendc.library import _checking, _dispatcher, _op_trial
 from ascendc.library._arguments import Arguments
@@ -64,6 +64,7 @@ class Op:
         self._launch: Callable[..., Any] | None = None
         self._reference: Callable[..., Any] | None = None
         self._samples: Callable[..., Any] | None = None
+        self._was_traced = False
         schema = _schema_of(allocate, mutates)
         self._takes_lists = "[]" in schema
         if schema.endswith("-> ()") and not mutates:
@@ -86,6 +87,8 @@ class Op:
             self._arguments.positional(inspect.signature(function).bind)(*outputs, *names)
         except TypeError as error:
             raise TypeError(f"The launch of {self.name} must take ({', '.join(outputs + names)}): {error}.") from None
+        if self._launch is not None:
+            _op_changes.note_change(self.name)
         self._launch, self._launch_by_position = function, self._arguments.positional(function)
         return function
 
@@ -103,12 +106,15 @@ class Op:
         """Gives the op a backward pass. The arguments are those of `torch.library.register_autograd`."""
         if self._mutates:
             raise RuntimeError(f"{self.name} mutates {self._mutates}, and torch differentiates only functional ops.")
+        if self._autograd.is_set:
+            self._outdate_graphs()
         self._autograd.set(backward, setup_context)
         return backward
 
     def _register(self, schema: str) -> None:
         _engine.bring_up()
         if previous := declared_ops.pop(self.name, None):  # As when a notebook cell runs again.
+            previous._outdate_graphs()
             _dispatcher.destroy(previous._library, self.name)
         namespace, short_name = self.name.split("::")
         self._library = torch.library.Library(namespace, "FRAGMENT")
@@ -120,8 +126,18 @@ class Op:
         # A call with no tensors lands here. So does one on another device, to be told so in our words.
         self._library.impl(short_name, self._run, "CompositeExplicitAutograd")
         declared_ops[self.name] = self
+        # Whoever imported an earlier declaration still holds it, and its overload is gone from the dispatcher.
+        self._earlier: list[Op] = [*previous._earlier, previous] if previous else []
+        for earlier in self._earlier:
+            earlier._overload = self._overload
+
+    def _outdate_graphs(self) -> None:
+        _op_changes.note_change(self.name)
+        if self._was_traced:  # Dynamo has no guard on an op's shapes or backward pass.
+            torch.compiler.reset()
 
     def _run_on_meta(self, *args: Any, **kwargs: Any) -> Any:
+        self._was_traced = True
         dense, _ = self._arguments.prepare(args, kwargs, "meta")
         return self._allocate_by_position(*dense)
 
@@ -157,6 +173,8 @@ class Op:
             raise RuntimeError(
                 f"{self.name} has nothing to run. Decorate a function with @{self._allocate.__name__}.launch."
             )
+        if _op_changes.open_captures:
+            _op_changes.note_call(self.name)
         result = self._allocate_by_position(*dense)
         fresh: Sequence[torch.Tensor]
         if type(result) is torch.Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from ascendc import _engine, _runtime
+from ascendc import _engine, _op_changes, _runtime
 from ascendc._errors import GraphError
 from ascendc.npu import _cuda_graph, _explanation, streams
 from ascendc.npu._auto_dispatch import GraphDispatchMode, UpdateInput
@@ -41,6 +41,7 @@ class NPUGraph:
         self._graph = _cuda_graph.Graph() if _engine.requested() == "cuda" else _runtime.Graph()
         self._while_capturing = contextlib.ExitStack()
         self._capture_id = 0
+        self._ops = _op_changes.CapturedOps()
         self._callbacks: Callbacks | None = None
         self.graph_dispatch_mode: GraphDispatchMode | None = None  # Set by a capture with auto_dispatch_capture.
 
@@ -53,6 +54,7 @@ class NPUGraph:
             raise TypeError(f"pool must come from torch.npu.graph_pool_handle() or NPUGraph.pool(), but got {pool!r}.")
         self._capture_id = self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
         self._callbacks, self.graph_dispatch_mode = Callbacks(self._capture_id), None
+        self._ops = self._while_capturing.enter_context(_op_changes.watch(self._capture_id))
         self._while_capturing.enter_context(guard_optimizers())
         # A cast cached before the capture would be missing from it, and one cached inside has no values yet.
         torch.clear_autocast_cache()
@@ -69,6 +71,11 @@ class NPUGraph:
 
     def replay(self) -> None:
         """Runs the recorded work. Only host callbacks run Python or hold the GIL."""
+        if self._ops.changed:
+            raise GraphError(
+                f"{self._ops.changed} was declared again after this graph captured it, and the graph holds its old "
+                "kernels. Call reset() and capture again."
+            )
         _callbacks = self._callbacks  # Held, since another thread may reset the graph meanwhile.
         self._graph.replay()
 
@@ -90,6 +97,7 @@ class NPUGraph:
         with self._while_capturing:
             self._graph.reset()
         self._callbacks = self.graph_dispatch_mode = None
+        self._ops = _op_changes.CapturedOps()
 
     def pool(self) -> Pool:
         return self._graph.pool()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+import ascendc
 from ascendc.backends import readable_cache
 from ascendc.backends._cache import entry
 from backends.compiling import count, logged, randn
@@ -87,6 +88,23 @@ def test_racing_writers_all_get_in_and_the_oldest_variants_go(tmp_path):
     assert len(older) == entry.VARIANT_LIMIT
     add("newest")
     assert entry.read(tmp_path / "entry")[1:] == older[:-1]
+
+
+def test_the_default_folder_is_trimmed_and_the_users_own_is_not(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCENDC_CACHE", str(tmp_path / "default"))
+    monkeypatch.setenv("ASCENDC_CACHE_MB", "1")
+    used = ascendc.cache_compile(gelu)
+    used(torch.ones(4))
+    folder = used.path.parent
+    oldest, newer, users = folder / "tp_rank1" / "a.zip", folder / "b.zip", path.with_name("c.zip")
+    for age, file in enumerate((used.path, users, oldest, newer)):
+        if not file.exists():
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(bytes(600 << 10))
+        os.utime(file, (age, age))
+    ascendc.cache_compile(gelu)(torch.ones(4))
+    ascendc.cache_compile(lambda x: x + 1)(torch.ones(4))
+    assert [file.exists() for file in (used.path, users, oldest, newer)] == [True, True, False, True]
 
 
 def test_readable_cache(path, tmp_path, capsys):

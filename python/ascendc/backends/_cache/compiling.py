@@ -18,6 +18,7 @@ from ascendc.backends._dumps import DebugFolder
 from ascendc.backends._options import Options
 from ascendc.backends._pipeline import Compiler
 from ascendc.backends._program import Program
+from ascendc.compiler import cache
 
 
 class CacheBackend:
@@ -97,6 +98,8 @@ class Saver:
     def _store(self, variant: Variant, described: dict[str, str], inputs: list[str]) -> None:
         fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)
         entry.add(self.path, entry.Record(self.name, described, inputs, fused, source, variant.to_payload()))
+        if self.path.is_relative_to(cache.compiled_folder()):
+            cache.trim(keep=self.path)
 
 
 def _describe_inputs(program: Program, module: GraphModule) -> list[str]:

@@ -1,5 +1,6 @@
 """`cache_compile`: finds the variant for each call in memory, on disk, or by compiling."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -47,10 +48,6 @@ def cache_compile(
     return CachedFunction(function, dynamic, Options.parse(options), functools.partial(_path_in, folder))
 
 
-def default_folder() -> Path:
-    return cache.root() / "compiled"
-
-
 def folder_of_ranks(global_rank: int | None, tp_rank: int | None, pp_rank: int | None) -> Path:
     ranks = {"global_rank": global_rank, "tp_rank": tp_rank, "pp_rank": pp_rank}
     return Path("_".join(f"{name}{int(rank)}" for name, rank in ranks.items() if rank is not None))
@@ -63,7 +60,7 @@ def _path_in(folder: Path | None, function: Callable[..., Any], dynamic: bool | 
     name = re.sub(r"[^\w.]", "", getattr(named, "__qualname__", type(named).__qualname__), flags=re.ASCII)[-100:]
     file = Path(named.__code__.co_filename).name if hasattr(named, "__code__") else ""
     identity = repr((file, str(owner) if isinstance(owner, torch.nn.Module) else "", dynamic))
-    return (folder or default_folder()) / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.zip"
+    return (folder or cache.compiled_folder()) / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.zip"
 
 
 def _call(self: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -155,6 +152,8 @@ class CachedFunction:
             found = self._load(arguments)
             if isinstance(found, BoundVariant):
                 _report.count("cache_hits")
+                with contextlib.suppress(OSError):  # The least recently used entries are trimmed first.
+                    os.utime(self.path)
                 _report.log.info("cache_compile loaded %s from %s.", self._name, self.path)
             elif state.compilations == entry.VARIANT_LIMIT:
                 return self._give_up(f"it has been compiled {state.compilations} times, and now {found.reason}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from ascendc.backends._cache import function as _cached
 from ascendc.backends._cache.readable import readable_cache
+from ascendc.compiler import cache
 
 __all__ = ["cache_compile", "readable_cache"]
 
@@ -21,6 +22,6 @@ def cache_compile(
     options: Mapping[str, Any] | None = None,
 ) -> _cached.CachedFunction:
     """`ascendc.cache_compile`, with a folder for each rank that is named."""
-    folder = Path(_cached.default_folder() if cache_dir is None else cache_dir)
+    folder = Path(cache.compiled_folder() if cache_dir is None else cache_dir)
     folder /= _cached.folder_of_ranks(global_rank, tp_rank, pp_rank)
     return _cached.cache_compile(func, dynamic=dynamic, cache_dir=folder, options=options)

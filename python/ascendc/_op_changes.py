@@ -1,0 +1,41 @@
+"""Tells graphs that an op which they captured has been declared again, as when a notebook cell runs again."""
+
+import collections
+import contextlib
+import weakref
+from collections.abc import Iterator
+
+from ascendc import _runtime
+
+
+class CapturedOps:
+    """A graph holds the kernels that its ops launched, so it is out of date once one of those ops changes."""
+
+    changed: str | None = None  # The name of such an op.
+
+
+count = 0  # Of the changes so far, to any op.
+open_captures: dict[int, CapturedOps] = {}  # By capture id.
+_captures_of = collections.defaultdict[str, weakref.WeakSet[CapturedOps]](weakref.WeakSet)
+
+
+@contextlib.contextmanager
+def watch(capture_id: int) -> Iterator[CapturedOps]:
+    open_captures[capture_id] = CapturedOps()
+    try:
+        yield open_captures[capture_id]
+    finally:
+        del open_captures[capture_id]
+
+
+def note_call(op_name: str) -> None:
+    stream = _runtime.stream_handle(_runtime.current_device(), _runtime.current_stream_id(-1))
+    if capture := open_captures.get(_runtime.capture_id(stream)):
+        _captures_of[op_name].add(capture)
+
+
+def note_change(op_name: str) -> None:
+    global count
+    count += 1
+    for capture in _captures_of.pop(op_name, ()):
+        capture.changed = op_name
