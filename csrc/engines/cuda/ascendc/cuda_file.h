@@ -38,7 +38,7 @@ ASCENDC_INLINE T read(uint32_t first) {
 
 template <class T>
 ASCENDC_INLINE void write(uint32_t first, T value) {
-  const auto given = __builtin_bit_cast(Words<T>, value);
+  const auto given = cuda::bit_cast<Words<T>>(value);
 #pragma unroll
   for (uint32_t at = 0; at < sizeof(T) / 4; ++at) {
     asm volatile("mov.b32 ascendc_word[%0], %1;" ::"r"(first + at), "r"(given.words[at]));

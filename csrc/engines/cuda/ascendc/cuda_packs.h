@@ -32,7 +32,7 @@ ASCENDC_INLINE Pack<T, 2> narrowed_pair(float low, float high) {
   } else {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
   }
-  return __builtin_bit_cast(Pack<T, 2>, bits);
+  return cuda::bit_cast<Pack<T, 2>>(bits);
 }
 
 template <class T, class Value>
@@ -47,7 +47,7 @@ ASCENDC_INLINE T narrowed(Value value) {
 template <class T, uint32_t kLanes>
 ASCENDC_INLINE auto widened_lane(const Pack<T, kLanes>& pack, uint32_t at) {
   if constexpr (std::is_same_v<T, lang::Bfloat>) {  // One instruction from the word, where the element takes two.
-    const uint32_t pair = __builtin_bit_cast(Pack<uint32_t, kLanes / 2>, pack).lanes[at / 2];
+    const uint32_t pair = cuda::bit_cast<Pack<uint32_t, kLanes / 2>>(pack).lanes[at / 2];
     return lang::float_from(at % 2 == 0 ? pair << 16 : pair & 0xFFFF0000);
   } else {
     return widened(pack.lanes[at]);
@@ -63,7 +63,7 @@ ASCENDC_INLINE Pack<D, kLanes> map_pack(Element element, const Pack<S, kLanes>..
     for (uint32_t at = 0; at < kLanes; at += 2) {
       pairs.lanes[at / 2] = __builtin_bit_cast(uint32_t, narrowed_pair<D>(result_at(at), result_at(at + 1)));
     }
-    return __builtin_bit_cast(Pack<D, kLanes>, pairs);
+    return cuda::bit_cast<Pack<D, kLanes>>(pairs);
   } else {
     Pack<D, kLanes> results;
 #pragma unroll
@@ -76,7 +76,7 @@ template <uint32_t kLanes, class T>
 ASCENDC_INLINE Pack<T, kLanes> read_pack(const T* source) {
   using Words = Pack<lang::Unsigned<(sizeof(T) * kLanes < 4 ? sizeof(T) * kLanes : 4)>, (sizeof(T) * kLanes + 3) / 4>;
   const Words words = *reinterpret_cast<const Words*>(source);
-  return __builtin_bit_cast(Pack<T, kLanes>, words);
+  return cuda::bit_cast<Pack<T, kLanes>>(words);
 }
 
 }  // namespace ascendc::engine

@@ -18,6 +18,13 @@ int print(const char* format, Values... values) {
   return printf(format, values...);
 }
 
+// NVRTC 12 does not instantiate a class template for __builtin_bit_cast, and then finds its size wrong. `sizeof` does.
+template <class To, class From>
+__forceinline__ constexpr To bit_cast(const From& value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return __builtin_bit_cast(To, value);
+}
+
 // A constant expression needs the loops.
 constexpr int leading_zeros(uint64_t bits) {
   if (!__builtin_is_constant_evaluated()) return __clzll(bits);

@@ -85,13 +85,13 @@ ASCENDC_INLINE void copy_in(Held<T> dst, lang::Extent slots, const void* source,
   const auto kept_of = [&](uint32_t slot) { return route.replaces(slot) ? Slot<T>{} : route.stretch.read(slot); };
   if (route.is_in_vectors) {
     return route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
-      auto vectors = __builtin_bit_cast(Vectors<T>, kept_of(slot));
+      auto vectors = cuda::bit_cast<Vectors<T>>(kept_of(slot));
 #pragma unroll
       for (uint32_t at = 0; at < sizeof(vectors) / kVectorBytes<T>; ++at) {
         const auto place = route.place(slot, at * kVectorBytes<T>);
         fetch_if(place.is_copied & is_allowed, place.address, vectors.lanes[at].lanes);
       }
-      route.stretch.write(slot, __builtin_bit_cast(Slot<T>, vectors));
+      route.stretch.write(slot, cuda::bit_cast<Slot<T>>(vectors));
     });
   }
   route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
@@ -112,7 +112,7 @@ ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, Held<T> source
   settle();
   if (route.is_in_vectors) {
     route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
-      const auto vectors = __builtin_bit_cast(Vectors<T>, route.stretch.read(slot));
+      const auto vectors = cuda::bit_cast<Vectors<T>>(route.stretch.read(slot));
 #pragma unroll
       for (uint32_t at = 0; at < sizeof(vectors) / kVectorBytes<T>; ++at) {
         const auto place = route.place(slot, at * kVectorBytes<T>);
