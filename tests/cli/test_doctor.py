@@ -1,11 +1,15 @@
 import re
 
-from support import ascendc_command
+from ascendc.compiler import toolchain
+from ascendc.compiler.cuda import nvrtc
+from ascendc.compiler.torch_build import cuda_release
+from support import ascendc_command, run_command
 
 
 def test_a_healthy_installation_shows_its_cache():
-    output = ascendc_command("doctor")
-    assert re.findall(r"^(\w+) +ok", output, re.MULTILINE) == ["Engine", "Chip", "Compiler", "Python", "torch", "Cache"]
+    output = ascendc_command("doctor", ASCENDC_CACHE_MB="")
+    rows = ["Engine", "Chip", "Compiler", "Python", "torch", *["NVRTC"] * nvrtc.is_installed(), "Cache"]
+    assert re.findall(r"^(\w+) +ok", output, re.MULTILINE) == rows
     assert "the npu device is built" in output
     assert re.search(r"\d+ builds, [\d.]+ of 1024 MB", output)
 
@@ -21,3 +25,13 @@ def test_each_fault_comes_with_its_remedy(tmp_path):
         ("Cache", "ASCENDC_CACHE"),
     ]:
         assert re.search(rf"^{label} +FAULT.*{re.escape(remedy)}", output, re.MULTILINE)
+
+
+def test_it_names_an_nvrtc_that_is_too_old(tmp_path):
+    folder = tmp_path / "nvidia" / "cuda_nvrtc" / "lib"
+    folder.mkdir(parents=True)
+    (tmp_path / "old.cpp").write_text('extern "C" void nvrtcVersion(int* a, int* b) { *a = 12, *b = 1; }')
+    library = folder / f"libnvrtc.so.{cuda_release() or 12}"
+    run_command(*toolchain.compiler(), "-shared", "-fPIC", tmp_path / "old.cpp", "-o", library)
+    output = ascendc_command("doctor", PYTHONPATH=str(tmp_path), ASCENDC_ENGINE="host")
+    assert re.search(rf"^NVRTC .*{re.escape(str(library))} is NVRTC 12\.1.* needs 12\.6", output, re.MULTILINE)

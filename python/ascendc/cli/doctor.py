@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 from ascendc import _engine, _paths, _runtime
+from ascendc._errors import BuildError
 from ascendc.compiler import bridge, cache, toolchain
 from ascendc.compiler.cuda import nvrtc
 from ascendc.compiler.torch_build import Torch
@@ -26,6 +27,7 @@ def main(arguments: argparse.Namespace) -> int:
         ("Compiler", _compiler),
         ("Python", _python),
         ("torch", _torch),
+        *([("NVRTC", _nvrtc)] if nvrtc.is_installed() else []),
         ("Cache", _cache),
     ]:
         with warnings.catch_warnings(record=True) as doubts:
@@ -44,10 +46,9 @@ def _engine_in_use() -> str:
     if _engine.name() == "cuda":
         import torch
 
-        card, (major, minor) = torch.cuda.get_device_name(), nvrtc.version()
         return (
-            f"cuda: npu tensors live on the {card}, and NVRTC {major}.{minor} "
-            "builds the kernels. Backward through plain CUDA tensors fails in a process that has the npu."
+            f"cuda: npu tensors live on the {torch.cuda.get_device_name()}. Backward through plain CUDA tensors fails "
+            "in a process that has the npu."
         )
     return f"ascend, with {toolchain.bisheng()}."
 
@@ -85,6 +86,15 @@ def _torch() -> str:
     is_built = cache.find(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt") is not None
     state = "is built for it" if is_built else "will be built for it at the next import, in about 30 s"
     return f"{installed.version}; the npu device {state}."
+
+
+def _nvrtc() -> str:
+    try:
+        return "{}.{}, which builds kernels for the cuda engine.".format(*nvrtc.version())
+    except BuildError as error:
+        if _engine.requested() == "cuda":
+            raise
+        return f"Too old, which only the cuda engine minds. {error}"
 
 
 def _cache() -> str:

@@ -54,3 +54,10 @@ class Torch:
             "-lc10",
             "-lascendc_runtime",
         ]
+
+
+def cuda_release() -> str | None:
+    """The major version of CUDA that the installed torch was built for, if any."""
+    import torch
+
+    return torch.version.cuda and torch.version.cuda.partition(".")[0]

@@ -9,16 +9,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ascendc._errors import BuildError
+from ascendc.compiler.torch_build import cuda_release
 
-_OLDEST = (12, 1)  # The first with room for tiling data among a kernel's parameters.
+_OLDEST = (12, 6)  # That of the oldest CUDA build of any supported torch.
 _FIRST_WITH_A_CACHE = (12, 9)
 
 
 def _candidates() -> list[Path]:
+    """Of torch's own major release only: pip leaves an earlier torch's behind, and the driver may not load its code."""
+    name = f"libnvrtc.so.{cuda_release() or '*'}"
     wheels = importlib.util.find_spec("nvidia")
-    folders = [Path(it) for it in (wheels and wheels.submodule_search_locations) or ()]
-    found = [library for folder in folders for library in sorted(folder.glob("*/lib/libnvrtc.so.*"), reverse=True)]
-    return [*found, *Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")).glob("lib64/libnvrtc.so.*")]
+    folders = map(Path, (wheels and wheels.submodule_search_locations) or ())
+    found = [library for folder in folders for library in folder.glob(f"*/lib/{name}")]
+    return [*found, *Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")).glob(f"lib64/{name}")]
 
 
 def is_installed() -> bool:
@@ -39,7 +42,10 @@ def version() -> tuple[int, int]:
     major, minor = ctypes.c_int(), ctypes.c_int()
     _library().nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
     if (major.value, minor.value) < _OLDEST:
-        raise BuildError(f"The cuda engine needs NVRTC 12.1 or later, not {major.value}.{minor.value}. Upgrade torch.")
+        raise BuildError(
+            f"{_library()._name} is NVRTC {major.value}.{minor.value}, and the cuda engine needs {_OLDEST[0]}."
+            f"{_OLDEST[1]} or later. Run `pip install --upgrade nvidia-cuda-nvrtc-cu12`."
+        )
     return major.value, minor.value
 
 
