@@ -1,6 +1,9 @@
 import re
 
-from ascendc.compiler.cuda.device_code import extract
+import pytest
+
+import ascendc
+from ascendc.compiler.cuda.device_code import extract, refuse_shared_variables
 from ascendc.compiler.dialect import GLOBAL
 from ascendc.compiler.tokens import Tokens
 
@@ -59,3 +62,36 @@ def test_a_variable_template_keeps_its_specialisations():
     ]
     code = code_of("\n".join(declarations), "kTile<half>;")
     assert [it for it in declarations if it not in code] == []
+
+
+OTHER = f"{' '.join(GLOBAL)} void other()"
+
+
+@pytest.mark.parametrize(
+    ("declarations", "body"),
+    [
+        ("int count; void set() { count = 1; }", "use(count);"),
+        ("static float count[2] = {1, 2}; void set() { count[0] = 3; }", "use(count[0]);"),
+        (f"namespace state {{ int count{{}}; }} {OTHER} {{ ++state::count; }}", "use(state::count);"),
+        (f"int next() {{ static int count = 0; return ++count; }} {OTHER} {{ next(); }}", "next();"),
+        ("struct State { static inline int count; }; void set() { State::count = 1; }", "use(State::count);"),
+    ],
+)
+def test_a_variable_that_other_code_may_write_is_refused(declarations, body):
+    with pytest.raises(ascendc.BuildError, match=r"a\.asc:1: kernel entry shares the variable `count`.*const"):
+        refuse_shared_variables(code_of(declarations, body), "entry")
+
+
+@pytest.mark.parametrize(
+    ("declarations", "body"),
+    [
+        ("const int count = 2; int twice() { return 2 * count; }", "use(count);"),
+        ("int count;", "++count;"),
+        (f"int count; void set() {{ count = 1; }} {OTHER} {{ use(count); }}", ""),
+        (f"struct Row; struct Row : Base {{ static int size(); int n; }}; {OTHER} {{ Row row; }}", "Row row;"),
+        (f"enum class Kind : int {{ kA }}; static Kind pick() {{ return {{}}; }} {OTHER} {{ pick(); }}", "pick();"),
+        ("void launch() { entry(); }", "static int count; ++count;"),
+    ],
+)
+def test_what_no_other_code_writes_is_accepted(declarations, body):
+    assert refuse_shared_variables(code_of(declarations, body), "entry") is None

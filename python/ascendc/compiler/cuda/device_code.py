@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ascendc._errors import BuildError
 from ascendc.compiler.dialect import GLOBAL
 from ascendc.compiler.tokens import TILING_HEADER, Tokens, partner
 
@@ -14,6 +15,8 @@ _TYPE_KEYS = {"struct", "class", "union", "enum"}
 _AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
 _AFTER_A_SPECIALISATION = {"(", "=", "{", ";"}
 _PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
+_NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "static_assert", "operator", "friend"}
+_SHARING = "// ascendc: shares"
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
 # An enum or an operator is kept for any word in it but these.
 _COMMON = {
@@ -38,11 +41,57 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     declarations = list(_declarations(words, range(len(words)), structure))
     entries = [at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL]
     namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in structure)}
-    kept = {*structure, *(at for it in _needed(words, declarations, entries, namespaces) for at in it.span)}
+    needed = _needed(words, declarations, entries, namespaces)
+    kept = {*structure, *(at for declaration in needed for at in declaration.span)}
     kept -= {at + step for at in entries for step in range(len(GLOBAL))}
     packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))  # The host laid out the arguments.
     code = _spell(tokens, sorted([*packing, *(places[at] for at in kept)]))
+    for entry, at in _shared_variables(words, declarations, needed, entries):
+        code += f"{_SHARING} {entry} {words[at]} {json.dumps(tokens.location(places[at]), ensure_ascii=False)}\n"
     return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
+
+
+def refuse_shared_variables(code: str, instance: str) -> None:
+    """Each kernel is a CUDA module of its own, so it would not see what other code writes to a variable."""
+    entry = instance.partition("<")[0].split("::")[-1]
+    if found := re.search(rf"^{_SHARING} {re.escape(entry)} (\S+) (.*)", code, re.MULTILINE):
+        raise BuildError(
+            f"{json.loads(found[2])}: kernel {instance} shares the variable `{found[1]}` with another kernel or with "
+            "host code, which the cuda engine cannot do. Declare it const, pass it as an argument, or set "
+            "ASCENDC_ENGINE=host."
+        )
+
+
+def _shared_variables(
+    words: Sequence[str], declarations: Sequence[_Declaration], needed: Sequence[_Declaration], entries: Sequence[int]
+) -> Iterator[tuple[str, int]]:
+    """Each entry's name, with the place of each variable that it can reach and that other code may write to."""
+    variables = [(declaration, at) for declaration in needed for at in _variables_in(words, declaration)]
+    if not variables:
+        return
+    kernels = {declaration for declaration in needed if any(at in declaration.span for at in entries)}
+    reach = {kernel: set(_needed(words, declarations, [kernel.span.start], set())) for kernel in kernels}
+    host_words = {words[at] for declaration in set(declarations) - set(needed) for at in declaration.span}
+    for declaration, at in variables:
+        if declaration in kernels:  # Each instantiation has its own static variables, and the host cannot name them.
+            continue
+        users = [kernel for kernel in kernels if declaration in reach[kernel]]
+        names = sorted({name for kernel in users for name in kernel.names})
+        is_of_a_template = any(words[kernel.span.start] == "template" for kernel in users)
+        if len(names) > 1 or is_of_a_template or declaration.names & host_words:
+            yield from ((name, at) for name in names)
+
+
+def _variables_in(words: Sequence[str], declaration: _Declaration) -> Iterator[int]:
+    """The places that name a variable which lasts from launch to launch and is not const."""
+    span = declaration.span
+    for start in (span.start, *(at for at in span[1:] if words[at] == "static")):
+        end = next((at for at in range(start, span.stop) if words[at] in ("(", "=", "[", "{", ";")), start)
+        head = words[start:end]
+        is_a_type = len(head) < 2 or head[-2] in _TYPE_KEYS or (words[end] == "{" and _TYPE_KEYS & set(head))
+        is_a_function = words[end] == "(" or words[end : end + 2] == ["[", "["]
+        if not (is_a_type or is_a_function or _NOT_OF_A_VARIABLE & set(head) or head[0] == "template"):
+            yield end - 1
 
 
 def _needed(

@@ -9,7 +9,7 @@ from typing import TypedDict
 from ascendc import _paths
 from ascendc.compiler import cache, toolchain
 from ascendc.compiler.artifact import Product, Recipe
-from ascendc.compiler.cuda import nvrtc, probe, register_build, survey
+from ascendc.compiler.cuda import device_code, nvrtc, probe, register_build, survey
 from ascendc.compiler.cuda.modes import INCLUDES, Request, compile_in_mode
 
 
@@ -39,6 +39,7 @@ def obtain(request: Request) -> tuple[bytes, Facts]:
 
 
 def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Facts]:
+    device_code.refuse_shared_variables(request.device_code, request.instance)
     read_cells = probe.ACCUMULATOR if "GetAccVal" in request.device_code else 0
     if not re.search(r"\bTPipe\b", request.device_code) or re.search(r"\bDestroy\b", request.device_code):
         read_cells |= probe.PIPE  # There may be no live one, which is a fault.
