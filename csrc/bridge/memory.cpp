@@ -154,9 +154,11 @@ c10::Allocator* pinned_allocator() {
 }
 
 bool is_pinned(const void* address) {
-  if (is_on_cuda()) return at::detail::getCUDAHooks().isPinnedPtr(address);
   AscendcAllocation allocation;
-  return ascendc_find_allocation(address, &allocation) && allocation.device == ASCENDC_PINNED_HOST;
+  if (!is_on_cuda() && ascendc_find_allocation(address, &allocation)) return allocation.device == ASCENDC_PINNED_HOST;
+  // Where there is a GPU, torch's factories take pinned memory from CUDA, whatever the accelerator is.
+  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
+  return cuda.hasCUDA() && cuda.isPinnedPtr(address);
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {
