@@ -236,10 +236,7 @@ void synchronize_device(int device) {
   apply_capture_modes(device, "synchronize()");
   if (!cuda::is_on()) return;
   if (running_count == 0) return cuda::wait_for_device(device);
-  for (int id = 0; id <= kLastStreamId; ++id) {  // CUDA would end the capture that its mode has let this pass.
-    const Stream& stream = stream_from_id(device, id);
-    if (stream.capture_id == 0 && (id == 0 || stream.on_cuda != nullptr)) cuda::wait_for(stream);
-  }
+  cuda::wait_for_streams(device);  // CUDA would end the capture that its mode has let this pass.
 }
 
 void synchronize_event(const Event& event) {

@@ -1,5 +1,8 @@
 """What is particular to the cuda engine. The rest of the suite runs on it too, with ASCENDC_ENGINE=cuda."""
 
+import signal
+import threading
+
 import pytest
 import torch
 
@@ -27,6 +30,11 @@ __global__ __aicore__ void add_step(GM_ADDR x, int reserved, GM_ADDR tiling) {
   DataCopy(ub, gm, data.length);
   Adds(ub, ub, data.step, data.length);
   DataCopy(gm, ub, data.length);
+}
+__global__ __aicore__ void await_last_block(GM_ADDR x, int is_released) {
+  GlobalTensor<int> flag; flag.SetGlobalBuffer((__gm__ int*)x);
+  if (GetBlockIdx() == GetBlockNum() - 1) flag.SetValue(0, is_released);
+  while (flag.GetValue(0) == 0) continue;
 }
 """
 
@@ -120,3 +128,23 @@ def test_what_needs_the_host_engine_says_so():
         torch.npu.ExternalEvent()
     with pytest.raises(ascendc.GraphError, match="ASCENDC_ENGINE=host"):
         capture(lambda: torch.npu.graph_task_group_begin(torch.npu.current_stream()))
+
+
+@on_cuda
+def test_ctrl_c_ends_a_poll_and_the_device_goes_on(kernels):
+    flag = zeros(8)
+    kernels.await_last_block[2](zeros(8), 1)
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        kernels.await_last_block[2](flag, 0)
+    kernels.await_last_block[2](flag, 1)
+    assert flag[0].item() == 1
+
+
+@on_cuda
+@pytest.mark.slow
+def test_polling_for_a_block_that_cannot_start_is_an_error(kernels):
+    with pytest.raises(ascendc.KernelError, match=r"at most platform\(\)\.vector_cores"):
+        kernels.await_last_block[20000](zeros(8), 1)
+    kernels.await_last_block[ascendc.platform().vector_cores](flag := zeros(8), 1)
+    assert flag[0].item() == 1

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -27,6 +28,42 @@ void refuse_if_forked() {
 bool has_finished(int result) {
   if (result != kNotReady) check(result, "A query"), raise_any_fault();
   return result != kNotReady;
+}
+
+// `query` gives the driver's result. Unlike the driver's own waits, this one spins for at most `limit`.
+template <class Query>
+bool finishes_within(std::chrono::milliseconds limit, const Query& query) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  int result = query();
+  while (result == kNotReady && std::chrono::steady_clock::now() < deadline) result = query();
+  if (result != kNotReady) check(result, "Waiting");
+  return result != kNotReady;
+}
+
+// Ordinary work gets time to finish first, so that only a kernel which is stuck leaves its results unwritten.
+template <class Query>
+void stop_stuck_kernels(const Query& query) {
+  constexpr std::chrono::seconds kGrace(2);
+  if (finishes_within(kGrace, query)) return;
+  AscendcCudaFault& record = *fault_record();
+  __atomic_store_n(&record.is_interrupted, 1, __ATOMIC_RELEASE);
+  finishes_within(kGrace, query);
+  __atomic_store_n(&record.is_interrupted, 0, __ATOMIC_RELEASE);
+  // Blocks that waited for the stopped ones have reported a deadlock.
+  if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) != 0) {
+    __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
+  }
+}
+
+template <class Query>
+void wait_unless_interrupted(const Query& query) {
+  while (!finishes_within(std::chrono::milliseconds(100), query)) {
+    const AscendcHost* const host = ascendc_host();
+    if (host == nullptr || !host->is_interrupted()) continue;
+    stop_stuck_kernels(query);
+    fail(ASCENDC_ERROR, "The wait for the device was interrupted.");
+  }
+  raise_any_fault();
 }
 
 }  // namespace
@@ -68,11 +105,20 @@ Handle stream_of(const Stream& stream) {
 }
 
 void wait_for(const Stream& stream) {
+  refuse_if_forked();
   const Context context(stream.device);
-  has_finished(driver().cuStreamSynchronize(stream_of(stream)));
+  wait_unless_interrupted([handle = stream_of(stream)] { return driver().cuStreamQuery(handle); });
+}
+
+void wait_for_streams(int device) {
+  for (int id = 0; id <= kLastStreamId; ++id) {
+    const Stream& stream = stream_from_id(device, id);
+    if (stream.capture_id == 0 && (id == 0 || stream.on_cuda != nullptr)) wait_for(stream);
+  }
 }
 
 void wait_for_device(int device) {
+  wait_for_streams(device);  // Ctrl-C cannot end the wait below.
   drain(device);
   raise_any_fault();
 }
@@ -127,7 +173,7 @@ void Event::hold_back(const Stream& stream) const {
 
 void Event::wait() const {
   const Context context(device_);
-  if (handle_ != nullptr) has_finished(driver().cuEventSynchronize(handle_));
+  if (handle_ != nullptr) wait_unless_interrupted([this] { return driver().cuEventQuery(handle_); });
 }
 
 bool Event::has_happened() const {

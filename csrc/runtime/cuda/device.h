@@ -24,6 +24,7 @@ Handle stream_of(const Stream& stream);
 
 // These raise the fault of any kernel that has ended by then.
 void wait_for(const Stream& stream);
+void wait_for_streams(int device);  // Those of the runtime that are not capturing.
 void wait_for_device(int device);
 bool is_idle(const Stream& stream);
 

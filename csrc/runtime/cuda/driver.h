@@ -27,7 +27,6 @@ using Handle = void*;  // Of a context, a stream, an event, a module or a functi
   CALL(cuEventDestroy, _v2, Handle)                                                                                    \
   CALL(cuEventRecord, , Handle, Handle)                                                                                \
   CALL(cuEventQuery, , Handle)                                                                                         \
-  CALL(cuEventSynchronize, , Handle)                                                                                   \
   CALL(cuEventElapsedTime, , float*, Handle, Handle)                                                                   \
   CALL(cuMemAlloc, _v2, void**, size_t)                                                                                \
   CALL(cuMemFree, _v2, void*)                                                                                          \

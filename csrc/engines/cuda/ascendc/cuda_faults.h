@@ -51,7 +51,7 @@ struct FaultValues {
   AscendcCudaFault& fault = *core.launch.fault;
   if (is_spokesman() && atomicExch(&fault.is_claimed, 1) == 0) {
     FaultText text(fault);
-    text.add(call.site.file), text.add(':'), text.add('d', call.site.line), text.add(": ");
+    if (call.site.line != 0) text.add(call.site.file), text.add(':'), text.add('d', call.site.line), text.add(": ");
     text.add(call.name), text.add(": ");
     for (; *format != 0; ++format) {
       if (*format != '%') {

@@ -16,7 +16,7 @@ enum Word : uint32_t {
   kRefusedFile = 8,    // Where a copy was left out, because it would have read outside memory.
   kRefusedLine = 10,   // 0 if none was.
   kExchangeSide = 11,  // Which of two places the threads last exchanged values in.
-  kAccesses = 12,      // To GM, since the block last looked for another's fault.
+  kAccesses = 12,      // To GM.
   kIsLookDue = 13,
   kFirstBuffer = 14,
 };

@@ -17,6 +17,7 @@ enum {
 /* In host memory. The first block to fault fills it in. */
 typedef struct AscendcCudaFault {
   uint32_t is_claimed, is_complete;
+  uint32_t is_interrupted; /* The host sets this to end every kernel that has run for long. */
   uint32_t block, block_count;
   const char* title;
   char text[1024];
