@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "capture.h"
 #include "cuda/device.h"
 #include "error.h"
 
@@ -17,11 +18,18 @@ namespace {
 constexpr size_t kBlockUnit = 512;
 constexpr size_t kMiB = 1 << 20;
 constexpr size_t kLargestSmallBlock = kMiB;
-constexpr size_t kSegmentUnit = 2 * kMiB;
+constexpr size_t kSegmentUnit = Pages::kBytes;
 constexpr size_t kSharedSegment = 20 * kMiB;
 constexpr size_t kOwnSegmentFrom = 10 * kMiB;
 // Kernels round their reads up to whole vectors, so a little past the last block has to be readable.
 constexpr size_t kSlack = 4096;
+// A graph's pool can give nothing back, since replays go on using what its tensors have freed. So its segments have
+// this many times the addresses that they need, and a larger capture lies over the memory of the smaller ones.
+constexpr size_t kGraphSegmentGrowth = 64;
+// A cached page goes back to the system once it has lain unused while this many times the reserved bytes were
+// allocated. Faulting it in again is then a small part of the work in between, whatever a program's scale.
+constexpr size_t kAgingPeriod = 32;
+constexpr size_t kLeastWorkOfAnAllocation = 64 << 10;
 
 size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -31,7 +39,7 @@ size_t segment_bytes_for(size_t block_bytes) {
 }
 
 void* map_ram(size_t bytes, [[maybe_unused]] bool wants_huge_pages) {
-  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
 #ifdef MADV_HUGEPAGE
   if (wants_huge_pages) madvise(mapping, bytes, MADV_HUGEPAGE);
@@ -73,16 +81,10 @@ void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested, s
   AscendcMemoryStats& stats = stats_of(device);
   const size_t bytes = round_up(std::min(requested, capacity_bytes_ + 1) + gap, kBlockUnit);
   const bool is_small = bytes <= kLargestSmallBlock;
-  Pool& pool = pool_for(device, pool_id);
-  FreeList& free_list = is_small ? pool.small : pool.large;
-
-  Blocks::iterator found;
-  if (const auto fit = free_list.lower_bound({bytes, nullptr}); fit != free_list.end()) {
-    found = blocks_.find(fit->second);
-    free_list.erase(fit);
-  } else if (found = map_segment(pool, bytes); found == blocks_.end()) {
+  Blocks::iterator found = take_block(pool_for(device, pool_id), bytes);
+  if (found == blocks_.end()) {
     release_unused(/*cached_too=*/true);
-    found = map_segment(pool, bytes);
+    found = take_block(pool_for(device, pool_id), bytes);
   }
   if (found == blocks_.end()) {
     ++stats.out_of_memory_count;
@@ -92,14 +94,12 @@ void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested, s
   }
 
   auto& [address, block] = *found;
-  if (const size_t rest = block.bytes - bytes; rest > (is_small ? 0 : kLargestSmallBlock)) {
-    blocks_.emplace_hint(std::next(found), address + bytes, Block{block.segment, rest});
-    free_list.emplace(rest, address + bytes);
-    block.bytes = bytes;
-  }
+  Pool& pool = *block.segment->pool;
   block.state = State::kLive;
   block.requested = requested;
   block.generation = ++generation_;
+  pool.active_bytes += block.bytes;
+  pool.peak_bytes = std::max(pool.peak_bytes, pool.active_bytes);
 
   // A result read before the first replay shall show as NaN, not as a plausible zero.
   char*& untouched = block.segment->untouched;
@@ -113,6 +113,7 @@ void* Allocator::allocate(int device, AscendcPoolId pool_id, size_t requested, s
   count(stats.allocated_bytes, is_small, block.bytes);
   count(stats.active_bytes, is_small, block.bytes);
   count(stats.requested_bytes, is_small, requested);
+  age_caches(bytes);
   return address;
 }
 
@@ -130,8 +131,11 @@ bool Allocator::free(void* address) {
     block.state = State::kLeasedOnly;
     return true;
   }
-  recycle(found);
-  if (segment.pool->is_abandoned()) unmap_if_idle(segment);
+  const auto merged = recycle(found);
+  if (Pool& pool = *segment.pool; pool.is_abandoned()) {
+    release(merged);
+    if (pool.segments == 0) pools_.erase(PoolKey(pool.key));
+  }
   return true;
 }
 
@@ -223,29 +227,82 @@ Allocator::Blocks::iterator Allocator::block_holding(const void* address) {
   return byte < found->first + found->second.bytes ? found : blocks_.end();
 }
 
+// Returns a block that is reserved and in no free list, or blocks_.end().
+Allocator::Blocks::iterator Allocator::take_block(Pool& pool, size_t bytes) {
+  const bool is_small = bytes <= kLargestSmallBlock;
+  FreeList& free_list = is_small ? pool.small : pool.large;
+  auto fit = free_list.lower_bound({bytes, nullptr});
+  if (fit == free_list.end()) {
+    // All that is cached is too small, and a tensor that keeps growing would never use it again. Only smaller blocks
+    // ever make way for a larger one, so a loop over fixed sizes soon stops coming here.
+    const size_t peak = std::max(pool.peak_bytes, pool.active_bytes + bytes);
+    const bool is_wasteful = pool.reserved_bytes + bytes > peak + peak / 2;
+    const bool would_break_capture = cuda::is_on() && is_any_capture_running();
+    if (is_wasteful && !is_small && !pool.is_private() && !would_break_capture) release_free_blocks(pool);
+    const auto mapped = map_segment(pool, bytes);
+    if (mapped == blocks_.end()) return mapped;
+    fit = free_list.emplace(mapped->second.bytes, mapped->first).first;
+  }
+
+  const auto found = blocks_.find(fit->second);
+  auto& [address, block] = *found;
+  const size_t rest = block.bytes - bytes, offset = address - block.segment->base;
+  const bool is_split = rest > (is_small ? 0 : kLargestSmallBlock);
+  if (!reserve(*block.segment, offset, offset + (is_split ? bytes : block.bytes))) return blocks_.end();
+  free_list.erase(fit);
+  if (is_split) {
+    blocks_.emplace_hint(std::next(found), address + bytes, Block{block.segment, rest});
+    free_list.emplace(rest, address + bytes);
+    block.bytes = bytes;
+  }
+  return found;
+}
+
 // Returns the new segment's one block, which is in no free list, or blocks_.end().
 Allocator::Blocks::iterator Allocator::map_segment(Pool& pool, size_t block_bytes) {
-  const size_t bytes = segment_bytes_for(block_bytes);
-  // The system would promise more than it has, and later kill the process.
-  if (bytes > capacity_bytes_ - reserved_bytes_) return blocks_.end();
+  const size_t needed = segment_bytes_for(block_bytes);
+  if (needed > capacity_bytes_ - reserved_bytes_) return blocks_.end();
   const bool is_small = block_bytes <= kLargestSmallBlock;
+  const bool has_room_to_grow = pool.is_private() && !is_small && !cuda::is_on();
+  const size_t largest = round_up(capacity_bytes_, kSegmentUnit);
+  const size_t bytes =
+      has_room_to_grow ? std::min(kGraphSegmentGrowth * std::max(needed, pool.reserved_bytes), largest) : needed;
   void* mapping = cuda::is_on() ? cuda::map_memory(pool.device(), bytes + kSlack) : map_ram(bytes + kSlack, !is_small);
   if (mapping == nullptr) return blocks_.end();
   char* base = static_cast<char*>(mapping);
   Segment& segment = segments_.emplace(base, Segment{base, bytes, &pool, is_small, base}).first->second;
   ++pool.segments;
-  reserved_bytes_ += bytes;
   count(stats_of(pool.device()).segments, is_small, 1);
-  count(stats_of(pool.device()).reserved_bytes, is_small, bytes);
+  reserve(segment, 0, needed);
   return blocks_.emplace(base, Block{&segment, bytes}).first;
 }
 
-void Allocator::recycle(Blocks::iterator block) {
+bool Allocator::reserve(Segment& segment, size_t begin, size_t end) {
+  if (segment.pages.reserved_bytes() == segment.bytes) return true;
+  const size_t missing = segment.pages.missing_bytes(begin, end);
+  // The system would promise more than it has, and later kill the process.
+  if (missing > capacity_bytes_ - reserved_bytes_) return false;
+  segment.pages.reserve(begin, end);
+  count_reserved(segment, missing);
+  return true;
+}
+
+void Allocator::count_reserved(Segment& segment, int64_t change) {
+  reserved_bytes_ += change;
+  segment.pool->reserved_bytes += change;
+  count(stats_of(segment.pool->device()).reserved_bytes, segment.is_small, change);
+}
+
+// Returns the free block that this one is now part of.
+Allocator::Blocks::iterator Allocator::recycle(Blocks::iterator block) {
   Segment& segment = *block->second.segment;
   AscendcMemoryStats& stats = stats_of(segment.pool->device());
   count(stats.active, segment.is_small, -1);
   count(stats.active_bytes, segment.is_small, -static_cast<int64_t>(block->second.bytes));
   block->second.state = State::kFree;
+  segment.pool->active_bytes -= block->second.bytes;
+  const size_t offset = block->first - segment.base;
+  segment.pages.note_use(offset, offset + block->second.bytes);
 
   FreeList& free_list = segment.free_list();
   const auto take_if_free = [&](Blocks::iterator neighbour) {
@@ -262,26 +319,59 @@ void Allocator::recycle(Blocks::iterator block) {
     block = std::prev(blocks_.erase(block));
   }
   free_list.emplace(block->second.bytes, block->first);
+  return block;
 }
 
-void Allocator::unmap_if_idle(Segment& segment) {
+// Gives the system a free block's whole segment if it can, and otherwise its pages.
+void Allocator::release(Blocks::iterator block, bool spares_recent) {
+  Segment& segment = *block->second.segment;
+  const bool is_leased = segment.leases > 0;
+  if (block->second.bytes == segment.bytes && !is_leased && !spares_recent) return unmap(segment);
+  // One graph may read what another left in a free block of its pool.
+  if (cuda::is_on() || (is_leased && segment.pool->is_private())) return;
+  const size_t offset = block->first - segment.base, before = segment.pages.reserved_bytes();
+  segment.pages.release(segment.base, offset, offset + block->second.bytes, spares_recent);
+  count_reserved(segment, -static_cast<int64_t>(before - segment.pages.reserved_bytes()));
+}
+
+void Allocator::unmap(Segment& segment) {
   char* const base = segment.base;
-  if (segment.leases > 0 || segment.free_list().erase({segment.bytes, base}) == 0) return;
   Pool& pool = *segment.pool;
   cuda::is_on() ? cuda::unmap_memory(pool.device(), base) : void(munmap(base, segment.bytes + kSlack));
-  reserved_bytes_ -= segment.bytes;
+  count_reserved(segment, -static_cast<int64_t>(segment.pages.reserved_bytes()));
   count(stats_of(pool.device()).segments, segment.is_small, -1);
-  count(stats_of(pool.device()).reserved_bytes, segment.is_small, -static_cast<int64_t>(segment.bytes));
+  segment.free_list().erase({segment.bytes, base});
   blocks_.erase(base);
   segments_.erase(base);
-  if (--pool.segments == 0 && pool.is_abandoned()) pools_.erase(PoolKey(pool.key));
+  --pool.segments;
 }
 
-// Unmaps the idle segments of pools whose graphs are gone and, if asked, those that the default pools cache.
+void Allocator::release_free_blocks(Pool& pool, bool spares_recent) {
+  for (FreeList* free_list : {&pool.small, &pool.large}) {
+    for (auto next = free_list->lower_bound({Pages::kBytes, nullptr}); next != free_list->end();) {
+      release(blocks_.find((next++)->second), spares_recent);
+    }
+  }
+}
+
+// Releases what is free in pools whose graphs are gone and, if asked, what the default pools cache.
 void Allocator::release_unused(bool cached_too) {
-  for (auto next = segments_.begin(); next != segments_.end();) {
-    Segment& segment = (next++)->second;
-    if (segment.pool->is_abandoned() || (cached_too && !segment.pool->is_private())) unmap_if_idle(segment);
+  for (auto next = pools_.begin(); next != pools_.end();) {
+    Pool& pool = next->second;
+    if (pool.is_abandoned() || (cached_too && !pool.is_private())) {
+      release_free_blocks(pool);
+      pool.peak_bytes = pool.active_bytes;
+    }
+    next = pool.is_abandoned() && pool.segments == 0 ? pools_.erase(next) : std::next(next);
+  }
+}
+
+void Allocator::age_caches(size_t allocated_bytes) {
+  work_since_aging_ += std::max(allocated_bytes, kLeastWorkOfAnAllocation);
+  if (work_since_aging_ < kAgingPeriod * reserved_bytes_) return;
+  work_since_aging_ = 0;
+  for (auto& [key, pool] : pools_) {
+    if (!pool.is_private()) release_free_blocks(pool, /*spares_recent=*/true);
   }
 }
 
@@ -300,7 +390,7 @@ Allocator::Lease::~Lease() {
     if (--found->second.leases == 0 && found->second.state == State::kLeasedOnly) allocator.recycle(found);
   }
   for (Segment* segment : segments_) --segment->leases;
-  if (--pool_->leases == 0 && pool_->segments == 0) allocator.pools_.erase(PoolKey(pool_->key));
+  --pool_->leases;
   allocator.release_unused(/*cached_too=*/false);
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ascendc/runtime.h"
+#include "pages.h"
 #include "settings.h"
 
 namespace ascendc::runtime {
@@ -72,6 +73,8 @@ class Allocator {
     FreeList small, large;
     int leases = 0;
     int segments = 0;
+    size_t reserved_bytes = 0, active_bytes = 0;
+    size_t peak_bytes = 0;  // The most that was active since the cache was last emptied.
   };
 
   struct Segment {
@@ -83,6 +86,7 @@ class Allocator {
     bool is_small;
     char* untouched;  // Nothing from here on was ever handed out.
     int leases = 0;
+    Pages pages{};
   };
 
   enum class State { kFree, kLive, kLeasedOnly };
@@ -102,10 +106,16 @@ class Allocator {
 
   Pool& pool_for(int device, AscendcPoolId id);
   Blocks::iterator block_holding(const void* address);
+  Blocks::iterator take_block(Pool& pool, size_t bytes);
   Blocks::iterator map_segment(Pool& pool, size_t block_bytes);
-  void recycle(Blocks::iterator block);
-  void unmap_if_idle(Segment& segment);
+  bool reserve(Segment& segment, size_t begin, size_t end);
+  void count_reserved(Segment& segment, int64_t change);
+  Blocks::iterator recycle(Blocks::iterator block);
+  void release(Blocks::iterator block, bool spares_recent = false);
+  void unmap(Segment& segment);
+  void release_free_blocks(Pool& pool, bool spares_recent = false);
   void release_unused(bool cached_too);
+  void age_caches(size_t allocated_bytes);
   AscendcMemoryStats& stats_of(int device) { return stats_[device - ASCENDC_PINNED_HOST]; }
 
   std::mutex mutex_;
@@ -116,6 +126,7 @@ class Allocator {
   AscendcMemoryStats stats_[kMaxDevices + 1]{};
   uint64_t generation_ = 0;
   size_t reserved_bytes_ = 0;
+  size_t work_since_aging_ = 0;
   size_t capacity_bytes_;
 };
 

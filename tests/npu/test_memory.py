@@ -1,10 +1,16 @@
 import gc
 import itertools
+import resource
+from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from support import capture
+
+MIB = 1 << 20
 
 
 @pytest.fixture(autouse=True)
@@ -55,3 +61,79 @@ def test_live_tensors_never_overlap_and_free_blocks_merge(steps):
     slots.clear()
     torch.npu.empty_cache()
     assert torch.npu.memory_reserved() <= reserved
+
+
+def empty(mebibytes):
+    return torch.empty(mebibytes * MIB, dtype=torch.uint8, device="npu")
+
+
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
+@pytest.fixture
+def growth():
+    """How many MiB more are reserved than at the start of the test."""
+    torch.npu.empty_cache()
+    before = torch.npu.memory_reserved()
+    return lambda: (torch.npu.memory_reserved() - before) // MIB
+
+
+@pytest.mark.parametrize("sizes", [range(2, 200, 2), range(200, 2, -2)], ids=["growing", "shrinking"])
+@pytest.mark.parametrize("kept_mebibytes", [0, 2])
+def test_the_cache_follows_a_tensor_whose_size_changes(growth, sizes, kept_mebibytes):
+    kept, most = [], 0
+    for size in sizes:
+        _tensor = empty(size)
+        kept.append(empty(kept_mebibytes))
+        most = max(most, growth())
+    assert most <= 2 * (2 * max(sizes) + kept_mebibytes * len(kept))
+
+
+def test_captures_of_growing_shapes_share_their_pool(growth):
+    pool, x = torch.npu.graph_pool_handle(), torch.ones(1, device="npu")
+    sizes = range(MIB // 2, 8 * MIB, MIB // 2)
+    graphs = [capture(lambda size=size: (x.expand(size) + 1).mul(2).max(), pool=pool) for size in sizes]
+    assert growth() <= 2 * 2 * max(sizes) * x.itemsize // MIB
+    for value, (graph, result) in enumerate(graphs):
+        x.fill_(value)
+        graph.replay()
+        assert result.item() == 2 * (value + 1)
+
+
+@pytest.mark.only_on("host")
+def test_a_result_does_not_hold_the_rest_of_its_dead_pool(growth):
+    graph, result = capture(lambda: empty(64).fill_(7)[: 4 * MIB].clone())
+    graph.replay()
+    del graph
+    assert growth() <= 6
+    assert result.min().item() == 7
+
+
+@pytest.mark.only_on("host")
+@pytest.mark.parametrize("is_asked", [True, False])
+def test_a_small_tensor_does_not_hold_a_large_segment(growth, is_asked):
+    empty(64).fill_(1)
+    survivor, before = empty(2).fill_(7), resident()
+    for _ in range(0 if is_asked else 64 * torch.npu.memory_reserved() // (8 * MIB)):
+        empty(8)
+    if is_asked:
+        torch.npu.empty_cache()
+    assert growth() <= 16
+    assert before - resident() > 40 * MIB
+    assert survivor.min().item() == survivor.max().item() == 7
+
+
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 90)), max_size=30))
+def test_a_loop_soon_stops_asking_the_system_for_memory(steps):
+    def bytes_asked_for(rounds):
+        for _ in range(rounds):
+            slots = {}
+            for slot, size in steps:
+                slots[slot] = empty(size)
+            del slots
+        return torch.npu.memory_stats()["reserved_bytes.all.allocated"]
+
+    torch.npu.empty_cache()
+    assert bytes_asked_for(10) == bytes_asked_for(100)
