@@ -117,6 +117,15 @@ def test_vllm_ascends_way_in():
         config.eager = True
 
 
+def test_vllm_ascend_can_wrap_the_compiler_for_a_graphs_code(monkeypatch):
+    compiler, graphs = importlib.import_module("npugraph_ex.npu_fx_compiler")._NpuFxCompiler, []
+    unwrapped = compiler._get_compiled_gm
+    monkeypatch.setattr(compiler, "_get_compiled_gm", lambda *args: graphs.append(unwrapped(*args)) or graphs[-1])
+    x = randn(3)
+    assert torch.equal(compiled(triple, backend=importlib.import_module("npugraph_ex").get_npu_backend())(x), x * 3)
+    assert ["aten.mul" in graph.get_code() for graph in graphs] == [True]
+
+
 def test_a_hit_needs_no_saver_and_still_captures(torchair, seams, monkeypatch):
     x = randn(3, 8)
     torchair.inference.cache_compile(Model().forward)(x)

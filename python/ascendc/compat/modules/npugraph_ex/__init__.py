@@ -8,10 +8,10 @@ from typing import Any
 from torch.fx import GraphModule
 
 from ascendc.backends._options import Options
-from ascendc.backends._pipeline import Compiler
 from ascendc.backends.npugraph_ex import compile_fx, inference, register_replacement, scope
 
 from .configs.compiler_config import CompilerConfig, _process_kwargs_options
+from .npu_fx_compiler import _NpuFxCompiler
 
 __all__ = [
     "CompilerConfig",
@@ -37,4 +37,4 @@ def _backend(
     compiler_config: CompilerConfig,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    return Compiler(Options.parse({**vars(compiler_config), **(options or {})}))(gm, example_inputs)
+    return _NpuFxCompiler(Options.parse({**vars(compiler_config), **(options or {})}))(gm, example_inputs)
