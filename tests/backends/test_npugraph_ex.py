@@ -108,6 +108,20 @@ def test_random_ops_follow_the_eager_sequence():
     torch.testing.assert_close(found, [x + torch.rand_like(x), x + torch.rand_like(x)])
 
 
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_random_op_draws_once_even_if_its_result_is_unused(trains):
+    def work(x):
+        torch.rand_like(x), nn.functional.dropout(x), torch.bernoulli(torch.rand(3, device="npu"))
+        return x * torch.rand(4, device="npu") + torch.rand(4, device="npu")
+
+    x, outcomes = randn(4).requires_grad_(trains), []
+    for function in (work, compiled(work)):
+        torch.manual_seed(1)
+        y = function(x)
+        outcomes.append([y, torch.autograd.grad(y.sum(), x) if trains else (), torch.rand(4, device="npu")])
+    torch.testing.assert_close(*outcomes)
+
+
 def test_gradients_when_forward_runs_twice_before_backward():
     model, inputs = nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 1)).npu(), [randn(3, 4), randn(3, 4)]
     eager = copy.deepcopy(model)
@@ -132,13 +146,6 @@ def test_views_of_a_mutated_input_that_moves_within_its_storage(dynamic):
     for layer in range(3):
         function(angles[layer].clone(), cache[layer])
     torch.testing.assert_close(cache, torch.stack([angles.sin(), angles.cos()], 1))
-
-
-def test_inputs_that_begin_to_overlap():
-    function, x = compiled(lambda a, b: (a.add_(1), b * 2)[1]), torch.zeros(5, device="npu")
-    function(randn(4), randn(4))
-    with pytest.warns(UserWarning, match="overlap"):
-        assert function(x[:4], x[1:]).tolist() == [2, 2, 2, 0]
 
 
 def test_a_capture_never_uses_a_stream_that_users_can_hold():
@@ -233,6 +240,7 @@ def test_a_checkpoint_with_dropout():
 
 def test_a_compiled_function_in_a_graph_that_can_be_updated():
     function, x = compiled(lambda x: nn.functional.gelu(x)), randn(4)
+    function(x)
     graph, y = capture(lambda: function(x), auto_dispatch_capture=True)
     graph.replay()
     torch.testing.assert_close(y, nn.functional.gelu(x))

@@ -54,10 +54,12 @@ def test_force_recapture():
 def test_the_capture_limit_frees_the_graphs():
     function, sizes = doubling(capture_limit=2), (1 << 20, 1 << 19, 5)
     function(randn(sizes[0])), function(randn(sizes[1]))
-    held = torch.npu.memory_allocated()
+    torch.npu.empty_cache()
+    held = torch.npu.memory_reserved()
     with pytest.warns(UserWarning, match="The capture_limit reached"):
         assert function(torch.ones(5, device="npu")).tolist() == [2] * 5
-    assert torch.npu.memory_allocated() < held - (4 << 20)
+    torch.npu.empty_cache()
+    assert torch.npu.memory_reserved() < held - (4 << 20)
 
 
 def test_without_clone_output_the_next_call_overwrites_the_result():
@@ -73,6 +75,13 @@ def test_without_clone_input_the_first_arguments_are_the_buffers():
     function(x, y)
     assert torch.equal(function(y, x), expected)
     assert torch.equal(x - y, expected)
+
+
+def test_without_clone_input_arguments_that_overlap_are_still_copied():
+    function, x = compiled(lambda a, b: a - b, options={"clone_input": False}), randn(4)
+    function(x[:3], x[1:])
+    a, b = randn(3), randn(3)
+    assert torch.equal(function(a, b), a - b)
 
 
 def test_results_stay_valid_in_a_shared_pool():

@@ -84,8 +84,23 @@ def is_addressed_from_its_start(root: Node) -> bool:
 
 def counts_from_the_storage(node: Node) -> bool:
     """Whether the op takes offsets that do: the as_strided family, and torch's wrapper of a mutating custom op."""
-    name = getattr(node.target, "__name__", "")
-    return name.startswith(("as_strided", "auto_functionalized")) and not node.meta.get("is_relative")
+    return name_of(node).startswith(("as_strided", "auto_functionalized")) and not node.meta.get("is_relative")
+
+
+def name_of(node: Node) -> str:
+    """Of the function, method or op that the node calls."""
+    return str(node.target if node.op == "call_method" else getattr(node.target, "__name__", ""))
+
+
+def is_as_strided(node: Node) -> bool:
+    """Such an op may reach any element of its argument's storage. The node is Dynamo's or an ATen one."""
+    return name_of(node).startswith(("as_strided", "_reshape_alias")) and not node.meta.get("is_relative")
+
+
+def addressed_inputs(graph: Graph) -> list[int]:
+    """The inputs whose storages the as_strided family reaches."""
+    roots = {root_of(node.all_input_nodes[0]) for node in graph.nodes if is_as_strided(node)}
+    return [index for index, node in enumerate(graph.find_nodes(op="placeholder")) if node in roots]
 
 
 def mutated_inputs(graph: Graph) -> list[int]:

@@ -10,7 +10,8 @@ from ascendc.backends import _aliasing, _dynamo, _symbolic
 
 
 def _tensors_of(node: Node) -> Iterator[torch.Tensor]:
-    return (value for value in pytree.tree_leaves(node.meta.get("val")) if isinstance(value, torch.Tensor))
+    traced = node.meta.get("val", node.meta.get("example_value"))  # The latter in Dynamo's graphs.
+    return (value for value in pytree.tree_leaves(traced) if isinstance(value, torch.Tensor))
 
 
 def _is_on_npu(node: Node) -> bool:

@@ -1,38 +1,134 @@
-"""What AOTAutograd assumes about mutated inputs, and nothing in torch checks on later calls."""
+"""What a functional graph assumes about its inputs' memory. A call that breaks it runs as the user wrote it."""
 
-from collections.abc import Callable, Sequence
+import functools
+import types
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.fx import GraphModule
 
-from ascendc._tensors import span
-from ascendc.backends import _report
+from ascendc._errors import GraphError
+from ascendc._tensors import extent_in_bytes
+from ascendc.backends import _analysis, _dynamo, _report, _traced_memory
+
+_Layout = tuple[tuple[int, ...], tuple[int, ...], int]  # The shape, the strides and the size of an element.
+_MOST_CANDIDATES = 100_000  # Whether two layouts meet is a hard problem in general.
 
 
-def while_overlaps_hold(compiled: Callable[..., Any], original: GraphModule, examples: Sequence[Any]) -> Any:
-    """A trace is right only for inputs that overlap each other exactly as its examples did."""
-    traced = overlaps(examples)
+class OverlapError(GraphError):
+    """Raised before anything is computed. `with_eager_fallback` catches it."""
 
+
+def with_eager_fallback(
+    compile_module: Callable[[], Callable[..., Any]], module: GraphModule, title: str, obstacle: str | None
+) -> Callable[..., Any]:
+    """Compiles Dynamo's graph, and keeps the graph itself for the calls that the compiled one would get wrong.
+
+    With an `obstacle`, that is every call.
+    """
+    if _analysis.mentions_the_npu(module):
+        _dynamo.guard_on_the_current_device()
+    if obstacle:
+        _report.warn_eager("this graph", obstacle, title)
+        return module.forward
+    addressed = _traced_memory.addressed_inputs(module)
+    with _dynamo.inputs_taken_as_separate():
+        compiled = compile_module()
+
+    @functools.wraps(compiled)
     def call(*inputs: Any) -> Any:
-        if overlaps(inputs) == traced:
-            return compiled(*inputs)
-        _report.warn_uncaptured("this call", "its inputs overlap anew")
-        return original(*inputs)
+        if addressed and not all(_fills_its_storage(inputs[index]) for index in addressed):
+            reason = "it applies as_strided to an input that is only part of its storage"
+        else:
+            try:
+                return compiled(*inputs)
+            except OverlapError:
+                reason = "an input that it mutates overlaps another input, or itself"
+        _report.warn_eager("this call", reason, title)
+        return module(*inputs)
 
     return call
 
 
-def overlaps(inputs: Sequence[Any]) -> list[tuple[int, int, int, int]]:
-    """Each pair of positions whose memory overlaps, with where each starts in its storage."""
-    tensors = {index: it for index, it in enumerate(inputs) if type(it) in (torch.Tensor, torch.nn.Parameter)}
-    if len({it.untyped_storage().data_ptr() for it in tensors.values()}) == len(tensors):
-        return []
-    spans = [(span(tensor), index) for index, tensor in tensors.items() if tensor.numel()]
-    found, still_open = [], list[tuple[range, int]]()
-    for memory, index in sorted(spans, key=lambda it: it[0].start):
-        still_open = [it for it in still_open if it[0].stop > memory.start]
-        offset = int(tensors[index].storage_offset())
-        found += [(earlier, index, int(tensors[earlier].storage_offset()), offset) for _, earlier in still_open]
-        still_open.append((memory, index))
-    return sorted(found)
+def needs_eager_fallback(module: GraphModule, inputs: Sequence[Any], mutated: Collection[int]) -> bool:
+    """For a caller that runs the program alone, and only for inputs that have the same `overlaps` as these."""
+    return bool(mutated and _traced_memory.addressed_inputs(module)) or _is_mutated_and_overlapping(inputs, mutated)
+
+
+def refusing_overlaps(run: _dynamo.Boxed, mutated: Collection[int]) -> _dynamo.Boxed:
+    """A functional graph does not show a write to one input through another."""
+
+    def call(inputs: list[Any]) -> Any:
+        if _is_mutated_and_overlapping(inputs, mutated):
+            raise OverlapError(
+                "This graph mutates an input that overlaps another input, or itself. Pass a clone of that input, or "
+                'use torch.compile(backend="npugraph_ex"), which runs such a call eagerly.'
+            )
+        return run(inputs)
+
+    return call if mutated else run
+
+
+def _is_mutated_and_overlapping(inputs: Sequence[Any], mutated: Collection[int]) -> bool:
+    return any(_may_repeat_elements(inputs[index]) for index in mutated) or any(
+        (first in mutated or second in mutated) and _share_bytes(inputs[first], inputs[second])
+        for first, second in _pairs_whose_spans_meet(inputs)
+    )
+
+
+def overlaps(inputs: Sequence[Any]) -> list[tuple[int, int]]:
+    """Each pair of positions whose tensors share a byte. A tensor may also overlap itself."""
+    pairs = [pair for pair in _pairs_whose_spans_meet(inputs) if _share_bytes(inputs[pair[0]], inputs[pair[1]])]
+    return sorted(pairs + [(index, index) for index, value in enumerate(inputs) if _may_repeat_elements(value)])
+
+
+def _pairs_whose_spans_meet(inputs: Sequence[Any]) -> Iterator[tuple[int, int]]:
+    starts = [(value.data_ptr(), index) for index, value in enumerate(inputs) if isinstance(value, torch.Tensor)]
+    still_open, furthest = list[tuple[int, int]](), 0
+    for start, index in sorted(starts):
+        if not start:  # It is empty, or has no memory of its own.
+            continue
+        if start < furthest:
+            still_open = [(stop, earlier) for stop, earlier in still_open if stop > start]
+            yield from ((min(earlier, index), max(earlier, index)) for _, earlier in still_open)
+        stop = start + extent_in_bytes(inputs[index])
+        still_open.append((stop, index))
+        furthest = max(furthest, stop)
+
+
+def _share_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Spans may meet with no byte in common, as do the queries and keys that are split from one projection."""
+    layouts = ((tuple(tensor.shape), tensor.stride(), tensor.element_size()) for tensor in (first, second))
+    return _layouts_meet(*layouts, second.data_ptr() - first.data_ptr())
+
+
+@functools.lru_cache(maxsize=1024)
+def _layouts_meet(first: _Layout, second: _Layout, distance: int) -> bool:
+    def array_at(address: int, layout: _Layout) -> np.ndarray:
+        shape, strides, size = layout
+        facts = {"shape": shape, "strides": tuple(size * stride for stride in strides), "typestr": f"|V{size}"}
+        return np.asarray(types.SimpleNamespace(__array_interface__={**facts, "data": (address, True), "version": 3}))
+
+    # NumPy only compares these addresses, and reads nothing.
+    origin = abs(distance) + 1
+    try:
+        return np.shares_memory(array_at(origin, first), array_at(origin + distance, second), _MOST_CANDIDATES)
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _may_repeat_elements(value: Any) -> bool:
+    if not isinstance(value, torch.Tensor) or value.is_contiguous():
+        return False
+    last = 0
+    for stride, size in sorted(zip(value.stride(), value.shape, strict=True)):
+        if size > 1 and stride <= last:
+            return True
+        last += (size - 1) * stride
+    return False
+
+
+def _fills_its_storage(tensor: torch.Tensor) -> bool:
+    return tensor.nbytes == tensor.untyped_storage().nbytes() and not _may_repeat_elements(tensor)

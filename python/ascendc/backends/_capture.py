@@ -1,5 +1,6 @@
 """One capture of a program, with the copying in and out that makes a replay behave like a call."""
 
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -7,8 +8,10 @@ import torch
 
 from ascendc import _runtime, npu
 from ascendc._tensors import extent_in_bytes, is_on_npu
+from ascendc.backends import _dynamo
 from ascendc.backends._options import Options
 from ascendc.backends._program import Signature
+from ascendc.backends._workspace import Workspace
 from ascendc.npu.streams import _capture_stream
 
 
@@ -19,32 +22,43 @@ class Capture:
         signature: Signature,
         options: Options,
         inputs: Sequence[Any],
-        pool: tuple[int, int] | None,
+        workspace: Workspace,
     ) -> None:
         on_npu = [index for index, value in enumerate(inputs) if is_on_npu(value)]
-        left_alone = {*signature.static_inputs, *signature.mutated_inputs, *signature.unused_inputs}
+        used = [index for index in on_npu if index not in signature.unused_inputs]
+        stream = _capture_stream(inputs[used[0]].device if used else signature.device)
+        self.device = stream.device
+        in_place = {*signature.static_inputs, *signature.mutated_inputs}.intersection(used)
+        self._storages_in_place = {index: weakref.ref(inputs[index].untyped_storage()) for index in in_place}
+        self._addressed = set(signature.addressed_inputs)
+
         # Autograd keeps a training graph's inputs and results, so those are never reused.
-        self._buffers = {
-            index: buffer_like(inputs[index], inputs[index].storage_offset() if signature.reads_storage_offsets else 0)
-            if options.clone_input or not signature.is_inference
-            else inputs[index].detach()
-            for index in on_npu
-            if index not in left_alone
-        }
         self._borrows_buffers = signature.is_inference and not options.clone_input
         self._copies_results = options.clone_output is not False or not signature.is_inference
         self._outdates_results = options.clone_output is None and signature.is_inference
         self._last_results: list[tuple[int, int]] = []  # Addresses and generations, for the checker.
 
+        copied = [index for index in used if index not in in_place]
+        borrowed = _with_own_storage(inputs, copied) - self._addressed if self._borrows_buffers else set()
+        self._buffers = {index: inputs[index].detach() for index in borrowed}
+        own = {index: inputs[index] for index in copied if index not in borrowed}
+        self._buffers |= self._make_buffers(own, signature.reads_storage_offsets, workspace, stream.device)
+
         self.graph = npu.NPUGraph()
-        with torch.no_grad(), npu.stream(_capture_stream(inputs[on_npu[0]].device if on_npu else signature.device)):
-            self.graph.capture_begin(pool, options.capture_error_mode or "thread_local")
+        with torch.no_grad(), npu.stream(stream), workspace.measuring_the_pool(stream.device):
+            self.graph.capture_begin(workspace.pool, options.capture_error_mode or "thread_local")
             try:
                 self._outputs = forward(*(self._buffers.get(index, value) for index, value in enumerate(inputs)))
             except BaseException:
                 self.graph.reset()
                 raise
             self.graph.capture_end()
+        if self._copies_results:
+            self._give_results_back_to_the_pool()
+
+    def freed_inputs(self) -> list[int]:
+        """Those that the graph uses in place, and that nothing else keeps any more."""
+        return [index for index, storage in self._storages_in_place.items() if storage() is None]
 
     @torch.no_grad()
     def run(self, inputs: Sequence[Any]) -> list[Any]:
@@ -53,11 +67,37 @@ class Capture:
         if not self._copies_results:
             return [output.detach() if isinstance(output, torch.Tensor) else output for output in self._outputs]
         # Whole storages are copied, so that results which alias each other still do.
-        copies: dict[int, torch.UntypedStorage] = {}
-        results = [_copy_out(output, copies) for output in self._outputs]
+        results, copies = _with_other_storages(self._outputs, torch.UntypedStorage.clone)
         if self._outdates_results and _runtime.is_checking():
-            self._outdate_last_results(copies.values())
+            self._outdate_last_results(copies)
         return results
+
+    @torch.inference_mode(False)  # So that a graph captured in inference mode can also run outside it.
+    def _make_buffers(
+        self, tensors: dict[int, torch.Tensor], keeps_offsets: bool, workspace: Workspace, device: torch.device
+    ) -> dict[int, torch.Tensor]:
+        """With the same strides, since the graph's views were traced for them."""
+        offsets = {index: int(tensor.storage_offset()) if keeps_offsets else 0 for index, tensor in tensors.items()}
+        sizes = [
+            tensor.untyped_storage().nbytes()
+            if index in self._addressed
+            else offsets[index] * tensor.element_size() + extent_in_bytes(tensor)
+            for index, tensor in tensors.items()
+        ]
+        storages = zip(tensors, workspace.input_storages(sizes, device), strict=True)
+        return {index: _laid_over(storage, tensors[index], offsets[index]) for index, storage in storages}
+
+    def _give_results_back_to_the_pool(self) -> None:
+        """They are copied out right after a replay, so the next shape's graph may use their memory too."""
+        originals = []
+
+        def unowned(storage: torch.UntypedStorage) -> torch.UntypedStorage:
+            originals.append(weakref.ref(storage))
+            return _dynamo.unowned_storage(storage) if storage.device == self.device else storage
+
+        self._outputs, _ = _with_other_storages(self._outputs, unowned)
+        # The graph keeps its pool mapped. A result with another owner, such as a constant, may lie elsewhere.
+        self._shared_results = [original() for original in originals]
 
     def _copy_in(self, inputs: Sequence[Any]) -> None:
         moved = {
@@ -69,7 +109,10 @@ class Capture:
                 if value.untyped_storage().data_ptr() in borrowed:
                     moved[index] = value.clone()
         for index, value in moved.items():
-            _copy(self._buffers[index], value)
+            if index in self._addressed:
+                self._buffers[index].untyped_storage().copy_(inputs[index].untyped_storage())
+            else:
+                _copy(self._buffers[index], value)
 
     def _outdate_last_results(self, new: Iterable[torch.UntypedStorage]) -> None:
         """Upstream returns the graph's own memory by default, so this call would have overwritten them."""
@@ -78,17 +121,16 @@ class Capture:
         self._last_results = [(it.data_ptr(), _runtime.generation_of(it.data_ptr())) for it in new]
 
 
-def _with_lazy_bits(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+def _with_own_storage(inputs: Sequence[Any], candidates: Iterable[int]) -> set[int]:
+    """A write to one of those changes no other input."""
+    starts = [value.untyped_storage().data_ptr() if is_on_npu(value) else None for value in inputs]
+    return {index for index in candidates if starts.count(starts[index]) == 1}
+
+
+def _laid_over(storage: torch.UntypedStorage, model: torch.Tensor, offset: int) -> torch.Tensor:
+    tensor = model.new_empty(0).set_(storage, offset, model.shape, model.stride())
     tensor = tensor.conj() if model.is_conj() else tensor
     return torch.ops.aten._neg_view(tensor) if model.is_neg() else tensor
-
-
-@torch.inference_mode(False)  # So that a graph captured in inference mode can also run outside it.
-@torch.no_grad()
-def buffer_like(tensor: torch.Tensor, offset: int) -> torch.Tensor:
-    """With the same strides, since the graph's views were traced for them."""
-    memory = tensor.new_empty(offset + extent_in_bytes(tensor) // tensor.element_size())
-    return _with_lazy_bits(memory.as_strided(tensor.shape, tensor.stride(), offset), tensor)
 
 
 def _copy(buffer: torch.Tensor, source: torch.Tensor) -> None:
@@ -98,11 +140,16 @@ def _copy(buffer: torch.Tensor, source: torch.Tensor) -> None:
     buffer.copy_(source)
 
 
-def _copy_out(output: Any, copies: dict[int, torch.UntypedStorage]) -> Any:
-    if not isinstance(output, torch.Tensor):
-        return output
-    storage = output.untyped_storage()
-    if id(storage) not in copies:
-        copies[id(storage)] = storage.clone()
-    copy = output.new_empty(0).set_(copies[id(storage)], output.storage_offset(), output.shape, output.stride())
-    return _with_lazy_bits(copy, output)
+def _with_other_storages(
+    values: Sequence[Any], replace: Callable[[torch.UntypedStorage], torch.UntypedStorage]
+) -> tuple[list[Any], Iterable[torch.UntypedStorage]]:
+    """The same values over replaced storages, and those storages. Tensors that shared one still do."""
+    replaced: dict[int, torch.UntypedStorage] = {}
+    results = list(values)
+    for position, value in enumerate(values):
+        if isinstance(value, torch.Tensor):
+            storage = value.untyped_storage()
+            if id(storage) not in replaced:
+                replaced[id(storage)] = replace(storage)
+            results[position] = _laid_over(replaced[id(storage)], value, int(value.storage_offset()))
+    return results, replaced.values()

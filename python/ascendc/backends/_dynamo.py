@@ -1,10 +1,13 @@
 """The private APIs of Dynamo and AOTAutograd that the pipeline needs. Dynamo's import imports this module."""
 
 import collections
+import contextlib
 import dataclasses
+import functools
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,7 +24,7 @@ class Role:
     stage: Literal["inference", "forward", "backward"]
     static_inputs: frozenset[int] = frozenset()  # Parameters and buffers.
     outputs_aliasing_inputs: frozenset[int] = frozenset()
-    mutates_inputs: bool = False
+    mutated_inputs: frozenset[int] = frozenset()  # Also those that AOTAutograd writes to after the graph.
     is_whole: bool = False  # Whether the graph is all there is to a call, given `as_aot_runs_it`.
     input_names: Mapping[int, str] = dataclasses.field(default_factory=dict)
 
@@ -87,13 +90,90 @@ def drop_stream_ops(module: GraphModule) -> None:
 
 
 def drop_stray_effects(module: GraphModule, role: Role) -> None:
-    """The partitioner puts an op that returns nothing, such as a print, into each graph that could run it."""
+    """The partitioner puts an op with an effect, such as a print or a draw, into each graph that could run it."""
     strays = {"forward": "is_backward", "backward": "is_forward"}.get(role.stage)
-    for node in list(module.graph.nodes):
+    for node in reversed(module.graph.nodes):
         schema = schema_of(node)
-        is_effect = schema is not None and not schema.returns and not schema.is_mutable
-        if is_effect and strays and node.meta.get("partitioner_tag") == strays:
+        is_unused = not node.users and node.op == "call_function" and not (schema and schema.is_mutable)
+        is_plain = schema is not None or node.target is operator.getitem
+        if is_unused and is_plain and strays and node.meta.get("partitioner_tag") == strays:
             module.graph.erase_node(node)
+
+
+def keeping_random_ops() -> contextlib.AbstractContextManager[Any]:
+    """Otherwise FX takes a random op whose result is unused for dead code, and the later draws differ from eager."""
+    from torch._inductor import config
+
+    return config.patch(fallback_random=True)
+
+
+def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+    """Torch's partitioner knows an op with several results only by their users, and an unused dropout has none."""
+    from torch._functorch.partitioners import default_partition
+
+    for node in list(joint.graph.nodes):
+        if not node.users and torch.Tag.nondeterministic_seeded in tags(node) and len(node.target._schema.returns) > 1:
+            with joint.graph.inserting_after(node):
+                first = joint.graph.call_function(operator.getitem, (node, 0))
+            first.meta.update(node.meta, val=node.meta["val"][0])
+    return default_partition(joint, *args, **kwargs)
+
+
+@contextlib.contextmanager
+def inputs_taken_as_separate() -> Iterator[None]:
+    """AOTAutograd would merge the inputs that it thinks overlap. It misjudges some, and fails on others."""
+    from torch._functorch._aot_autograd import runtime_wrappers
+
+    torchs = runtime_wrappers.compute_overlapping_inputs
+    runtime_wrappers.compute_overlapping_inputs = lambda *args, **kwargs: set()
+    try:
+        yield
+    finally:
+        runtime_wrappers.compute_overlapping_inputs = torchs
+
+
+def guard_on_the_current_device() -> None:
+    """Makes Dynamo trace again when an "npu" with no index comes to mean another device."""
+    from torch._dynamo.guards import GuardBuilder, install_guard
+    from torch._dynamo.source import AttrSource, CallFunctionNoArgsSource
+    from torch._dynamo.symbolic_convert import tls
+
+    translator = getattr(tls, "current_tx", None)  # None if someone calls a backend by hand.
+    if translator is not None and "ascendc.npu" in sys.modules:
+        source = CallFunctionNoArgsSource(AttrSource(translator.import_source("ascendc._runtime"), "current_device"))
+        install_guard(source.make_guard(GuardBuilder.EQUALS_MATCH))
+
+
+def resolve_the_npu_in_every_trace() -> None:
+    """Fake tensors cache an op's result by its arguments, so "npu" would stay the device that it first meant."""
+    from torch._subclasses import fake_tensor
+
+    mode: Any = fake_tensor.FakeTensorMode
+    torchs = mode._validate_cache_key
+
+    def validate(self: Any, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        if kwargs.get("device") == torch.device("npu"):
+            raise fake_tensor._BypassDispatchCache("the device has no index")
+        torchs(self, op, args, kwargs)
+
+    mode._validate_cache_key = validate
+
+
+def wrap_inductor(wrapper: Callable[[Callable[[], Any], GraphModule], Any]) -> None:
+    """`wrapper` gets each graph that `torch.compile` has for Inductor, after a function that compiles it."""
+    backend: Any = torch._TorchCompileInductorWrapper
+    torchs = backend.__call__
+
+    @functools.wraps(torchs)
+    def call(self: Any, module: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        return wrapper(lambda: torchs(self, module, *args, **kwargs), module)
+
+    backend.__call__ = call
+
+
+def unowned_storage(storage: torch.UntypedStorage) -> torch.UntypedStorage:
+    """Over the same memory, which it does not keep allocated."""
+    return torch._C._construct_storage_from_data_pointer(storage.data_ptr(), storage.device, storage.nbytes())
 
 
 def compile_through_aten(
@@ -119,11 +199,12 @@ def compile_through_aten(
     backend = aot_autograd(
         fw_compiler=compile_forward,
         bw_compiler=lambda graph, inputs: boxed(compile_graph(graph, inputs, Role("backward"))),
+        partition_fn=_partition,
         decompositions=dict(decompositions),
         keep_inference_input_mutations=True,
     )
     # A hit in AOTAutograd's own cache would skip our compiler.
-    with torch._functorch.config.patch(enable_autograd_cache=False):
+    with torch._functorch.config.patch(enable_autograd_cache=False), keeping_random_ops(), inputs_taken_as_separate():
         return backend(module, example_inputs)
 
 
@@ -137,12 +218,21 @@ def current_role(graph: GraphModule) -> Role:
     first_output = len(facts.tokens) + facts.num_mutated_inp_runtime_indices
     kinds = [output.output_type.name for output in facts.output_info]
     aliases = {first_output + at for at, kind in enumerate(kinds) if kind in ("alias_of_input", "is_input")}
-    mutates = any(it.mutates_data for it in facts.input_info)
+    written = {index for index, info in enumerate(facts.input_info) if info.mutates_data}
+    inputs = enumerate(graph.graph.find_nodes(op="placeholder"))
+    mutates = frozenset(index for index, node in inputs if _argument_behind(node.meta.get("desc")) in written)
     is_inference = "inference" in names[-1]
     has_subclasses = any(type(it).__name__ == "SubclassCreationMeta" for it in facts.subclass_inp_meta)
     is_whole = is_inference and not first_output and not has_subclasses and len(outputs_of(graph)) == len(kinds)
     stage: Any = "inference" if is_inference else "forward"
     return Role(stage, frozenset(facts.static_input_indices), frozenset(aliases), mutates, is_whole)
+
+
+def _argument_behind(description: Any) -> int | None:
+    """A tensor subclass is one argument, and several inputs of the ATen graph."""
+    while hasattr(description, "base"):
+        description = description.base
+    return description.idx if type(description).__name__ == "PlainAOTInput" else None
 
 
 def as_aot_runs_it(kernel: Callable[..., Any], mutated_inputs: Sequence[int]) -> Callable[..., Any]:

@@ -8,8 +8,8 @@ from typing import Any
 
 from torch.fx import GraphModule
 
-from ascendc.backends import _aliasing, _dynamo, _passes, _program, _report
-from ascendc.backends._assumptions import while_overlaps_hold
+from ascendc.backends import _aliasing, _dynamo, _passes, _program, _report, _traced_memory
+from ascendc.backends._assumptions import refusing_overlaps, with_eager_fallback
 from ascendc.backends._dumps import DebugFolder, TensorDumper
 from ascendc.backends._dynamo import Boxed, Role
 from ascendc.backends._options import Options
@@ -30,11 +30,9 @@ class Compiler:
                 f"npugraph_ex captures this function in pieces, with Python between, because of {graph_break}."
             )
         _dynamo.drop_stream_ops(module)
-        mutates_inputs, saved_weights = False, set[str]()
+        saved_weights = set[str]()
 
         def compile_graph(graph: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
-            nonlocal mutates_inputs
-            mutates_inputs |= role.mutates_inputs
             inputs = graph.graph.find_nodes(op="placeholder")
             if role.stage == "forward":
                 weights = (inputs[index] for index in role.static_inputs)
@@ -44,8 +42,10 @@ class Compiler:
                 role = dataclasses.replace(role, static_inputs=static)
             return self.compile_graph(graph, examples, role)
 
-        compiled = _dynamo.compile_through_aten(module, example_inputs, compile_graph, self.options.decompositions)
-        return while_overlaps_hold(compiled, module, example_inputs) if mutates_inputs else compiled
+        def compile_module() -> Any:
+            return _dynamo.compile_through_aten(module, example_inputs, compile_graph, self.options.decompositions)
+
+        return with_eager_fallback(compile_module, module, "npugraph_ex", _traced_memory.obstacle_to_compiling(module))
 
     def compile_graph(self, module: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
         """Of an ATen graph."""
@@ -54,12 +54,14 @@ class Compiler:
         if options.dump_tensor_data:
             if options.data_dump_stage == "optimized":
                 self._optimize(module, examples, role, debug)
-            return TensorDumper(module, options.data_dump_dir)
+            return refusing_overlaps(TensorDumper(module, options.data_dump_dir), role.mutated_inputs)
         kernel = start(self.make_program(module, examples, role, debug), options, debug)
-        return lambda inputs: kernel(*inputs)
+        return refusing_overlaps(lambda inputs: kernel(*inputs), role.mutated_inputs)
 
     def make_program(self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder) -> Program:
-        program = _program.write(module, role, self._optimize(module, examples, role, debug))
+        fused = self._optimize(module, examples, role, debug)
+        with _dynamo.keeping_random_ops():
+            program = _program.write(module, role, fused)
         debug.add_source("program", program.py_code)
         return program
 
@@ -67,7 +69,8 @@ class Compiler:
         self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder
     ) -> collections.Counter[str]:
         debug.add_graph("aten", module)
-        fused = _passes.optimize(module, examples, role, self.options, lambda name: debug.add_graph(name, module))
+        with _dynamo.keeping_random_ops():
+            fused = _passes.optimize(module, examples, role, self.options, lambda name: debug.add_graph(name, module))
         self.fused.update(fused)
         for name, times in fused.items():
             _report.count(f"fused_{name}", times)

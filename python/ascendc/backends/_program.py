@@ -27,6 +27,7 @@ class Signature:
     static_inputs: list[int]
     mutated_inputs: list[int]
     fixed_shape_inputs: list[int]
+    addressed_inputs: list[int]  # An op may read any part of their storages.
     reads_storage_offsets: bool
     obstacle_to_capture: str | None
     is_inference: bool
@@ -95,6 +96,7 @@ def signature_of(module: GraphModule, role: Role) -> Signature:
         fixed_shape_inputs=[
             index for index, it in enumerate(values) if isinstance(it, torch.Tensor) and _symbolic.is_concrete(it)
         ],
+        addressed_inputs=_aliasing.addressed_inputs(graph),
         reads_storage_offsets=any(map(_aliasing.counts_from_the_storage, graph.nodes)),
         obstacle_to_capture=_analysis.obstacle_to_capture(module),
         is_inference=role.stage == "inference",

@@ -29,9 +29,21 @@ def _register(name: str, **defaults: Any) -> None:
     _dynamo.register_backend(name, backend)
 
 
+def _compile_with_inductor(compile_module: Callable[[], Any], module: GraphModule) -> Any:
+    from ascendc.backends import _analysis, _assumptions, _traced_memory
+
+    if not _analysis.mentions_the_npu(module):
+        return compile_module()
+    return _assumptions.with_eager_fallback(
+        compile_module, module, "Inductor", _traced_memory.obstacle_to_inductor(module)
+    )
+
+
 _register("npugraph_ex")
 _register("npu")
 _register("npugraphs", pattern_fusion_pass=False)
+_dynamo.wrap_inductor(_compile_with_inductor)
+_dynamo.resolve_the_npu_in_every_trace()
 _checkpointing.support_random_ops()
 _dynamo.trace_streams(streams.Stream, streams.Event)
 _dynamo.never_compile_alone(

@@ -22,6 +22,11 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=2)
 
 
+def warn_eager(what: str, reason: str, title: str) -> None:
+    count("uncaptured")
+    warn(f"{title} runs {what} eagerly, because {reason}.")
+
+
 def warn_uncaptured(what: str, reason: str, title: str = "npugraph_ex") -> None:
     count("uncaptured")
     warn(f"{title} runs {what} without capturing it, because {reason}.")

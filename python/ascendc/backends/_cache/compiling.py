@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import torch
 from torch.fx import GraphModule
 
-from ascendc.backends import _dynamo, _report
+from ascendc.backends import _assumptions, _dynamo, _report, _traced_memory
 from ascendc.backends._cache import entry, environment, ops, tracing
 from ascendc.backends._cache.guards import Scope
 from ascendc.backends._cache.observing import Observer, UnportableError
@@ -38,6 +38,8 @@ class CacheBackend:
                 programs.append(self.fw_compiler(graph, examples))
             return lambda inputs: None
 
+        if obstacle := _traced_memory.obstacle_to_compiling(module):
+            raise UnportableError(obstacle)
         _dynamo.drop_stream_ops(module)
         try:
             _dynamo.compile_through_aten(module, self.real_inputs, keep, self.options.decompositions)
@@ -45,9 +47,10 @@ class CacheBackend:
             raise tracing.backend_failure(type(self), error) from error
         if not programs or not programs[0].rebuilds_all_views:
             raise UnportableError(
-                "it has side effects on the host, takes a tensor subclass, changes the shape of an input or mutates "
-                "inputs that overlap"
+                "it has side effects on the host, takes a tensor subclass or changes the shape of an input"
             )
+        if _assumptions.needs_eager_fallback(module, self.real_inputs, programs[0].mutated_inputs):
+            raise UnportableError("it mutates inputs that overlap, or that as_strided may reach")
         return programs[0]
 
     def fw_compiler(self, gm: GraphModule, example_inputs: Sequence[Any]) -> Program:
@@ -92,6 +95,8 @@ class Saver:
             observer.observe_trace(trace.output, trace.traced_code, self.function.__code__)
             if program is not None and program.mutated_inputs:
                 observer.observe_overlaps(trace.tensor_sources)
+            if program is not None and program.device is not None:
+                observer.observe_current_device()
         inputs = [] if program is None else _describe_inputs(program, trace.module)  # type: ignore[arg-type]
         return Variant(trace.frame, program, observer.steps, observer.observations, op_names, op_calls), inputs
 

@@ -116,6 +116,9 @@ class Observer:
     def observe_overlaps(self, sources: Sequence[Any]) -> None:
         self._add("how the inputs overlap in memory", f"overlaps([{', '.join(map(self._variable, sources))}])")
 
+    def observe_current_device(self) -> None:
+        self._add("the current npu", "torch.npu.current_device()")
+
     def _observe_guard(self, guard: Any, fakes: Scope) -> None:
         kind = guard.create_fn_name()
         if kind in _AMBIENT:

@@ -85,7 +85,8 @@ class NpuLowering(_OnTheBackingDevice):
     def __init__(self, gm: GraphModule, example_inputs: Sequence[Any], **kwargs: Any) -> None:
         _refuse_what_cannot_work(gm, kwargs)
         config._read_environment()
-        self.signature = _program.signature_of(gm, _dynamo.current_role(gm))
+        self._role = _dynamo.current_role(gm)
+        self.signature = _program.signature_of(gm, self._role)
         self.wants_replay = inductor_config.triton.cudagraphs
         super().__init__(relabelling.relabelled_module(gm), self._on_backing(example_inputs), **kwargs)
 
@@ -105,7 +106,7 @@ class NpuLowering(_OnTheBackingDevice):
             return
         mutated = sorted({*self.signature.mutated_inputs, *self.mutated_input_idxs})
         self.wrapper_code = wrapper.Wrapper(
-            dataclasses.replace(self.signature, mutated_inputs=mutated), self.wants_replay
+            dataclasses.replace(self.signature, mutated_inputs=mutated), self._role, self.wants_replay
         )
 
     def compile_to_module(self) -> Any:

@@ -24,7 +24,8 @@ class _ViewOfInput(NamedTuple):
 
 def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
     def forward(*inputs: Any) -> list[Any]:
-        owners = {id(it.untyped_storage()): at for at, it in enumerate(inputs) if isinstance(it, torch.Tensor)}
+        tensors = {index: value for index, value in enumerate(inputs) if isinstance(value, torch.Tensor)}
+        owners = {id(tensors[index].untyped_storage()): index for index in tensors.keys() - fields["unused_inputs"]}
         return [_described(output, inputs, owners) for output in call(list(inputs))]
 
     options = Options(clone_output=True)

@@ -12,6 +12,7 @@ from torch._inductor.virtualized import V
 
 from ascendc import config
 from ascendc._engine import backing_device_type
+from ascendc.backends._dynamo import Role
 from ascendc.backends._inductor import buffers, derivation
 from ascendc.backends._inductor.relabelling import stands_for_npu, to_npu
 from ascendc.backends._inductor.site import Site
@@ -56,9 +57,10 @@ class _OnTheNpu(wrapper.PythonWrapperCodegen):
 
 
 class Wrapper(_OnTheNpu):
-    def __init__(self, signature: Signature, wants_replay: bool) -> None:
+    def __init__(self, signature: Signature, role: Role, wants_replay: bool) -> None:
         super().__init__()
         self.root, self._signature, self._wants_replay = self, signature, wants_replay
+        self._role = role
         self.makers: dict[str, str] = {}
         self.definitions: dict[str, Any] = {}
         self._sites: dict[str, Site] = {}
@@ -89,6 +91,8 @@ class Wrapper(_OnTheNpu):
             inputs: Any = V.graph.example_inputs
             if doubtful := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
                 result.writeline(f"call = npu_support.aligning(call, {doubtful}, {self._signature.mutated_inputs})")
+        if mutated := sorted(self._role.mutated_inputs):
+            result.writeline(f"call = npu_support.refusing_overlaps(call, frozenset({mutated}))")
 
     def add_benchmark_harness(self, output: IndentedBuffer) -> None:
         harness = IndentedBuffer()

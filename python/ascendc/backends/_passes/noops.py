@@ -3,7 +3,7 @@
 import torch
 from torch.fx import Graph, Node
 
-from ascendc.backends._aliasing import is_addressed_from_its_start, is_returned, is_write_back, root_of
+from ascendc.backends._aliasing import is_addressed_from_its_start, is_as_strided, is_returned, is_write_back, root_of
 from ascendc.backends._symbolic import same_layout, same_place
 
 aten = torch.ops.aten
@@ -21,6 +21,8 @@ _COPIES = (aten.clone.default, aten._to_copy.default, torch.ops.prims.convert_el
 
 def remove(graph: Graph) -> None:
     mutated = {node.args[0] for node in graph.nodes if is_write_back(node)}
+    # A scatter keeps its argument's place in the storage, so a copy far upstream can matter to as_strided.
+    keeps_copies = any(map(is_as_strided, graph.nodes))
     for node in list(graph.nodes):
         source = node.args[0] if node.target in _VIEWS or node.target in _COPIES else None
         if not isinstance(source, Node) or not isinstance(source.meta.get("val"), torch.Tensor):
@@ -31,7 +33,7 @@ def remove(graph: Graph) -> None:
         else:
             # A copy matters if it is returned, if its source changes, or if its storage is addressed from the start.
             is_needed = root_of(source) in mutated or is_returned(node) or node.kwargs.get("pin_memory")
-            is_noop = not is_needed and not is_addressed_from_its_start(node) and same_layout(old, new)
+            is_noop = not (is_needed or keeps_copies or is_addressed_from_its_start(node)) and same_layout(old, new)
         if is_noop:
             node.replace_all_uses_with(source)
             graph.erase_node(node)
