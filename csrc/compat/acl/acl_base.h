@@ -52,15 +52,22 @@ static inline aclError ascendc_acl_after_wait(AscendcStatus status) {
   return status == ASCENDC_OK ? ascendc_acl_code(ascendc_take_deferred_error()) : ascendc_acl_result(status);
 }
 
-#ifdef __FLT16_MAX__
+/* Before g++ 13, C++ on Arm defines __FLT16_MAX__ but has only __fp16. */
+#if defined(__aarch64__)
+#define ASCENDC_ACL_HALF __fp16
+#elif defined(__FLT16_MAX__)
+#define ASCENDC_ACL_HALF _Float16
+#endif
+
+#ifdef ASCENDC_ACL_HALF
 __extension__ static inline float aclFloat16ToFloat(aclFloat16 bits) {
-  _Float16 value;
+  ASCENDC_ACL_HALF value;
   __builtin_memcpy(&value, &bits, sizeof(bits));
   return (float)value;
 }
 
 __extension__ static inline aclFloat16 aclFloatToFloat16(float number) {
-  const _Float16 value = (_Float16)number;
+  const ASCENDC_ACL_HALF value = (ASCENDC_ACL_HALF)number;
   aclFloat16 bits;
   __builtin_memcpy(&bits, &value, sizeof(bits));
   return bits;
