@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ascendc import BuildError
 from ascendc.compiler import dialect, dtype_macros
+from ascendc.compiler.cuda import device_code
 from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.outline import outline
 from ascendc.compiler.tokens import Tokens
@@ -55,7 +56,7 @@ def test_text_without_launches_is_unchanged(text):
     assert rewrite_launches(tokens) == tokens.text
 
 
-def lines_run(text):
+def lines_run(text, read=read):
     count, previous = 0, sys.gettrace()
 
     def trace(*_):
@@ -92,3 +93,12 @@ def lines_run(text):
 def test_work_grows_no_faster_than_the_text(start, opening, closing, end):
     small, large = (lines_run(start + opening * count + closing * count + end) for count in (400, 800))
     assert large < 3 * small
+
+
+@pytest.mark.parametrize("declaration", ["enum E {{ {} }};", "const int {};"])
+def test_finding_the_device_code_grows_no_faster_than_a_declaration(declaration):
+    def work(count):
+        text = declaration.format(",\n".join(f"c{n} = {n}" for n in range(count))) + f"{GLOBAL} void k() {{ c1; }}"
+        return lines_run(text, lambda text: device_code.extract(tokens_of(text)))
+
+    assert work(400) < 2.5 * work(200)

@@ -103,10 +103,14 @@ def _needed(
             by_name.setdefault(name, []).append(declaration)
     needed = [it for it in declarations if any(at in it.span for at in entries)]
     needed += (it for name in namespaces for it in by_name.pop(f"namespace {name}", ()))
+    read = set[range]()  # An enum is needed once for each of its names.
     for declaration in needed:
+        if declaration.span in read:
+            continue
+        read.add(declaration.span)
         for at in declaration.span:
             needed += by_name.pop(words[at], ())
-    return needed
+    return list(dict.fromkeys(needed))
 
 
 def _declarations(words: Sequence[str], scope: range, structure: list[int]) -> Iterator[_Declaration]:
@@ -158,20 +162,19 @@ def _names_of(words: Sequence[str]) -> frozenset[str]:
     if "enum" in head or "operator" in head or (head[:1] == ["typedef"] and "(" in head):
         body = words.index("{") if "operator" in head and "{" in words else len(words)
         return frozenset(word for word in words[:body] if word.isidentifier()) - _COMMON
-    end = next((at for at, word in enumerate(head) if word == "(" and "=" not in head[:at]), len(head) - 1)
-    names = set()
+    end = head.index("(") if "(" in head and "=" not in head[: head.index("(")] else len(head) - 1
+    names, before, in_initialiser = set(), set[str](), False
     for at in range(end):
-        if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME and "=" not in _since_comma(head[:at]):
-            is_specialised = _AFTER_A_SPECIALISATION & set(head[at + 2 : at + 3]) or _TYPE_KEYS & set(head[:at])
+        if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME and not in_initialiser:
+            is_specialised = _AFTER_A_SPECIALISATION & set(head[at + 2 : at + 3]) or _TYPE_KEYS & before
             is_type = head[at + 1] == "<" and not is_specialised
-            is_base = ":" in head[:at] and "{" not in head[:at]
+            is_base = ":" in before and "{" not in before
             if not is_type and not is_base:
                 names.add(head[at])
+        before.add(head[at])
+        if head[at] in ("=", ","):
+            in_initialiser = head[at] == "="
     return frozenset(names)
-
-
-def _since_comma(words: Sequence[str]) -> Sequence[str]:
-    return words[max((at for at, word in enumerate(words) if word == ","), default=0) :]
 
 
 def _spell(tokens: Tokens, kept: Sequence[int]) -> str:
