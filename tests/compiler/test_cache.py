@@ -145,7 +145,7 @@ def test_the_key_covers_the_modules_that_shape_a_kernel_and_no_others():
                 module = Path(*node.module.split(".")[2:])
                 names = map(str, [module, *(module / alias.name for alias in node.names)])
                 reached += [new for new in names if (folder / f"{new}.py").is_file() and new not in reached]
-    only_store_or_explain = {"artifact", "cache", "unsupported"}
+    only_store_or_explain = {"artifact", "cache", "processes", "unsupported"}
     assert set(reached[1:]) - only_store_or_explain == set(toolchain.FRONT_END)
 
 

@@ -160,3 +160,24 @@ def test_tensors_share_one_device(write):
     done = run_python(script, cwd=source.parent, check=False, ASCENDC_DEVICE_COUNT="2")
     assert done.stdout == "1.0\n"
     assert "'from' of kernel copy must be on npu:1" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_dtype_macro_holds_the_tensor_of_its_name_to_that_dtype(load_source):
+    kernels = load_source("""
+        void Copy(GM_ADDR from, GM_ADDR to) { *(DTYPE_GRAD_OUT*)to = *(DTYPE_X*)from; }
+        __global__ void copy(GM_ADDR x, GM_ADDR gradOut_gm, GM_ADDR other) { if (x) Copy(x, gradOut_gm); }
+        __global__ void second_pass(GM_ADDR x) { *(half*)x = half(3.f); }
+    """)
+    dtypes = {"X": torch.float32, "GRAD_OUT": torch.uint32}
+    launch = kernels.copy.of(dtypes=dtypes)[1]
+    x, out, halves = (torch.full((2,), 7, dtype=dtype).npu() for dtype in (torch.float32, torch.int32, torch.float16))
+    with pytest.raises(TypeError, match=r"'x' .* torch\.float32, as DTYPE_X says, but got .*float16"):
+        launch(halves, out, None)
+    with pytest.raises(TypeError, match=r"'gradOut_gm' .* DTYPE_GRAD_OUT .* tensor\.view\(torch\.uint32\)"):
+        launch(x, x, None)
+    launch(halves[:0], out, None)
+    launch(x + 1, out, halves)
+    launch(x + 2, x.view(torch.uint32), None)
+    kernels.second_pass.of(dtypes=dtypes)[1](halves)
+    assert (out[0].item(), x.view(torch.int32)[0].item(), halves[0].item()) == (8, 9, 3)

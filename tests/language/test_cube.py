@@ -28,8 +28,11 @@ def test_cube_code_that_is_not_used_does_no_harm(build, launch):
     assert launch(kernels.vector, torch.zeros(1))[0].item() == 3
 
 
-def test_using_it_is_a_worded_error(build):
+@pytest.mark.parametrize(
+    ("use", "names"), [("Product<half>().Start()", ["Matmul"]), ("Multiply<half>({})", ["LoadData", "Mmad"])]
+)
+def test_using_it_is_a_worded_error(build, use, names):
     with pytest.raises(ascendc.BuildError) as caught:
-        build(SHARED_HEADER + "__global__ void cube() { Product<half>().Start(); Multiply<half>({}); }")
-    for name in ("Matmul", "LoadData", "Mmad"):
+        build(SHARED_HEADER + f"__global__ void cube() {{ {use}; }}")
+    for name in names:
         caught.match(f"{name} needs the cube unit")

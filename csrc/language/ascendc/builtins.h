@@ -82,7 +82,7 @@ int printf(const char* format, Values... values) {
   return engine::print(format, printable(values)...);
 }
 
-inline constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
+inline constexpr int32_t AIC = 1, AIV = 2, g_coreType = ascendc_on_cube ? AIC : AIV;
 
 }  // namespace global
 }  // namespace ascendc::builtins

@@ -7,11 +7,23 @@
 #define ASCENDC_NEEDS_CUBE(name, ...) \
   static_assert(::ascendc::lang::kNever<__VA_ARGS__>, #name " needs the cube unit, which this SDK does not support.")
 
+// The attribute refuses only a call that code is made for, so an inline helper that nobody calls may hold one.
+#if !defined(ASCENDC_CUBE_HALF) && !defined(__CUDACC_RTC__)
+#define ASCENDC_CUBE_CALL(name)                                                                     \
+  template <class... Given, class T, class... Rest>                                                 \
+  __attribute__((error(#name " needs the cube unit, which this SDK does not support."))) void name( \
+      const LocalTensor<T>&, const Rest&...);
+#elif defined(__CUDACC_RTC__)
+#define ASCENDC_CUBE_CALL(name)                     \
+  template <class... Given, class T, class... Rest> \
+  void name(const LocalTensor<T>&, const Rest&...);
+#else
 #define ASCENDC_CUBE_CALL(name)                      \
   template <class... Given, class T, class... Rest>  \
   void name(const LocalTensor<T>&, const Rest&...) { \
     ASCENDC_NEEDS_CUBE(name, T);                     \
   }
+#endif
 
 enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 

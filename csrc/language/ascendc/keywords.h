@@ -26,10 +26,18 @@
 #ifndef __NPU_ARCH__
 #define __NPU_ARCH__ 2201
 #endif
-#define __DAV_C220_VEC__ 1
 
-#define ASCEND_IS_AIV constexpr(true)
-#define ASCEND_IS_AIC constexpr(false)
+// Nothing runs on a cube core. ascendc/compiler/cube_half.py compiles a source as one, only to refuse a mixed kernel.
+#ifdef ASCENDC_CUBE_HALF
+#define __DAV_C220_CUBE__ 1
+inline constexpr bool ascendc_on_cube = true;
+#else
+#define __DAV_C220_VEC__ 1
+inline constexpr bool ascendc_on_cube = false;
+#endif
+
+#define ASCEND_IS_AIV constexpr(!ascendc_on_cube)
+#define ASCEND_IS_AIC constexpr(ascendc_on_cube)
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 

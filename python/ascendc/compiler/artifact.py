@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import tempfile
 import time
@@ -11,8 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ascendc.compiler import source_files
+
 FORMAT = 1
 _MANIFEST = "manifest.json"
+SAVED_DURING_THE_BUILD = "changed"  # In place of a digest, so that it matches nothing.
+
+Digests = dict[str, str | None]  # By path from the recipe's home. None where there is no file.
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Product:
     """What a build returns."""
 
     library: Path | None
-    inputs: Iterable[Path] = ()  # Files that it read, apart from those that its key already covers.
+    inputs: Iterable[Path] = ()  # Files that it read, and paths where a new file would change it.
     facts: Any = None  # JSON, kept beside the library.
 
 
@@ -28,6 +32,7 @@ class Product:
 class Artifact:
     library: Path | None
     facts: Any
+    inputs: Digests
 
 
 @dataclass(frozen=True)
@@ -51,16 +56,20 @@ def digest_of_file(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
 
 
+def first_changed(home: Path, inputs: Digests) -> Path | None:
+    return next((home / name for name, digest in inputs.items() if _digest_at(home / name) != digest), None)
+
+
 def read(folder: Path, recipe: Recipe) -> Artifact | None:
     """None if the artifact is missing, damaged, or was built from files that have since changed."""
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
-        if any(digest_of_file(recipe.home / name) != digest for name, digest in manifest["inputs"].items()):
+        if first_changed(recipe.home, manifest["inputs"]):
             return None
         library = None if manifest["library"] is None else folder / manifest["library"]
         if library is not None and digest_of_file(library) != library.stem:
             return None
-        return Artifact(library, manifest["facts"]) if manifest["format"] == FORMAT else None
+        return Artifact(library, manifest["facts"], manifest["inputs"]) if manifest["format"] == FORMAT else None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
@@ -79,9 +88,10 @@ def build(folder: Path, recipe: Recipe) -> Artifact:
         if product.library is not None:
             # Named by content, since the dynamic loader never reopens a path that it knows.
             library = product.library.replace(folder / f"{digest_of_file(product.library)}.so")
+        inputs = {_name_of(path, recipe.home): _digest_as_of(path, started) for path in sorted(product.inputs)}
         manifest = {
             "format": FORMAT,
-            "inputs": {os.path.relpath(path, recipe.home): _digest_as_of(path, started) for path in product.inputs},
+            "inputs": inputs,
             "library": library and library.name,
             "facts": product.facts,
         }
@@ -91,10 +101,21 @@ def build(folder: Path, recipe: Recipe) -> Artifact:
         shutil.rmtree(scratch, ignore_errors=True)
     for outdated in set(folder.glob("*.so")) - {library}:
         outdated.unlink()
-    return Artifact(library, json.loads(json.dumps(product.facts)))
+    return Artifact(library, json.loads(json.dumps(product.facts)), inputs)
 
 
-def _digest_as_of(path: Path, moment: int) -> str:
-    """A file saved during the build gets a digest that matches nothing."""
-    digest = digest_of_file(path)
-    return "changed" if moment < path.stat().st_mtime_ns <= time.time_ns() else digest
+def _name_of(path: Path, home: Path) -> str:
+    """Keeps each `..`, since after a link it does not undo the step before it."""
+    return str(path.relative_to(home) if path.is_relative_to(home) else path)
+
+
+def _digest_at(path: Path) -> str | None:
+    return digest_of_file(path) if source_files.is_readable(path) else None
+
+
+def _digest_as_of(path: Path, moment: int) -> str | None:
+    if (digest := _digest_at(path)) is None:
+        return None
+    # Unlike the time of modification, this one also moves when an older file or a link is put in place.
+    changed = max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns)
+    return SAVED_DURING_THE_BUILD if moment < changed <= time.time_ns() else digest

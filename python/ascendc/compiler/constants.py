@@ -1,11 +1,13 @@
 """Constants that some kernels take from the vendor's headers, and others declare for themselves.
 
-Declaring one in a header would make the second kind ambiguous, so each is put in only where a source lacks it.
+Declaring one in a header would clash with a source's own at namespace scope, so each is declared only for a source that
+has none there. A parameter, a local or a member of that name then hides it by the usual rules.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
-from ascendc.compiler.tokens import Edit, Tokens
+from ascendc.compiler.tokens import Edit, Tokens, partner
 
 _VALUES = {
     "PI": "3.14159265f",
@@ -25,23 +27,44 @@ _VALUES = {
 }
 
 
-def supply(tokens: Tokens) -> Iterator[Edit]:
+def supply(tokens: Tokens) -> Tokens:
     words = tokens.words
-    places = [at for at, word in enumerate(words) if word in _VALUES]
-    declared = {words[at] for at in places if _may_declare(words, at)}
+    if not (places := tokens.positions(*_VALUES)):
+        return tokens
+    declared = set(_declared_in_namespaces(words, range(len(words)), ""))
+    edits: list[Edit] = []
+    unqualified = set()
     for at in places:
-        is_qualified = words[at - 2 : at] == ["AscendC", "::"]
-        if words[at] in declared or (words[at - 1] in ("::", ".", "->") and not is_qualified):
-            continue
-        for before in (at - 2, at - 1) if is_qualified else ():
-            yield tokens.offsets[before], len(words[before]), ""
-        yield tokens.offsets[at], len(words[at]), f"({_VALUES[words[at]]})"
+        if words[at - 2 : at] != ["AscendC", "::"]:
+            unqualified.add(words[at])
+        elif ("AscendC", words[at]) not in declared:
+            start = at - 3 if words[at - 3] == "::" else at - 2
+            edits += ((tokens.offsets[before], len(words[before]), "") for before in range(start, at))
+            edits.append((tokens.offsets[at], len(words[at]), f"({_VALUES[words[at]]})"))
+    lacking = sorted(unqualified - {name for _, name in declared})
+    lacking = [name for name in lacking if not re.search(rf"{name}(?<!\w{name})\s*[={{]", tokens.system_text)]
+    if lacking:
+        edits.append((tokens.start, 0, "".join(f"constexpr auto {name} = {_VALUES[name]}; " for name in lacking)))
+    return Tokens(tokens.edited(edits)) if edits else tokens
 
 
-def _may_declare(words: list[str], at: int) -> bool:
-    if words[at - 1].isidentifier():
-        return words[at - 1] not in ("return", "case")
-    if words[at + 1 : at + 2] == ["="]:
-        return words[at + 2 : at + 3] != ["="]
-    statement_start = next((index for index in range(at, 0, -1) if words[index] == ";"), 0)
-    return "enum" in words[statement_start:at]
+def _declared_in_namespaces(words: Sequence[str], scope: range, namespace: str) -> Iterator[tuple[str, str]]:
+    """Each of the names that is declared outside every function and class, after that of its namespace."""
+    head: set[str] = set()  # The words of this declaration so far, outside brackets.
+    at, in_initialiser = scope.start, False
+    while at < scope.stop:
+        word = words[at]
+        is_angle = word == "<" and not in_initialiser and words[at - 1] != "operator"
+        end = (partner(words, at) or at) if is_angle or word in ("(", "[", "{") else at
+        if word == "{" and "namespace" in head:
+            yield from _declared_in_namespaces(words, range(at + 1, end), words[at - 1])
+        elif word == "{" and (words[at - 1] == '"C"' or ("enum" in head and not head & {"class", "struct"})):
+            yield from _declared_in_namespaces(words, range(at + 1, end), namespace)
+        elif word in _VALUES and not in_initialiser and (words[at - 1] != "::" or "using" in head):
+            yield namespace, word
+        head.add(word)
+        if word in ("=", ",", ";", "{"):
+            in_initialiser = word == "="
+        if word in (";", "{"):
+            head = set()
+        at = end + 1

@@ -14,8 +14,7 @@ _RAW_AICORE = ["[", "aicore", "]"]
 def translate(tokens: Tokens) -> Tokens:
     edits = [edit for at in _find(tokens, _RAW_AICORE) for edit in _blank(tokens, at, len(_RAW_AICORE))]
     edits += _drop_c_linkage(tokens)
-    edits += constants.supply(tokens)
-    return Tokens(tokens.edited(edits)) if edits else tokens
+    return constants.supply(Tokens(tokens.edited(edits)) if edits else tokens)
 
 
 def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:
@@ -41,8 +40,7 @@ def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:
 
 
 def _find(tokens: Tokens, phrase: list[str]) -> Iterator[int]:
-    words = tokens.words
-    return (at for at, word in enumerate(words) if word == phrase[0] and words[at : at + len(phrase)] == phrase)
+    return (at for at in tokens.positions(phrase[0]) if tokens.words[at : at + len(phrase)] == phrase)
 
 
 def _blank(tokens: Tokens, start: int, count: int) -> Iterator[Edit]:

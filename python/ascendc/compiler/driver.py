@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import shlex
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
-from ascendc.compiler import stubs, toolchain
+from ascendc.compiler import cube_half, processes, stubs, toolchain
 from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.outline import outline
 from ascendc.compiler.unit import Unit
@@ -43,6 +42,7 @@ class _Command:
     output: str | None = None
     stop_after: str | None = None
     stub_header: Path | None = None
+    may_be_mixed: bool = True
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -64,9 +64,7 @@ def run(arguments: Sequence[str]) -> int:
         link = [f"-L{libraries}", "-lascendc_runtime", "-Xlinker", "-rpath", "-Xlinker", str(libraries)]
         ending = [command.stop_after, *command.dependency_flags] if command.stop_after else link
         output = ["-o", command.output] if command.output else []
-        return subprocess.run(
-            [*toolchain.compiler(), *flags, *includes, *rest, *ending, *output], check=False
-        ).returncode
+        return processes.run([*toolchain.compiler(), *flags, *includes, *rest, *ending, *output])[0]
 
 
 def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
@@ -74,7 +72,7 @@ def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, obj
     suffix = {"-c": ".o", "-S": ".s"}.get(command.stop_after or "", "")
     output = (command.output or unit.source.stem + suffix) if command.stop_after else str(scratch / object_name)
     rules = scratch / "rules.d"
-    headers = ["kernel_operator.h", "ascendc/stub.h"] if command.stub_header else []
+    headers = [toolchain.LANGUAGE_HEADER, _paths.CSRC / "compat/ascendc/stub.h"] if command.stub_header else []
     if not any(flag.startswith("-fsanitize=") for flag in flags):  # The user's sanitizer brings its own handlers.
         flags, headers = [*flags, *toolchain.TRAP_FLAGS], [*headers, toolchain.TRAP_HEADER]
     tokens = unit.preprocess(
@@ -84,6 +82,8 @@ def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, obj
         if "-MF" not in command.dependency_flags:
             _emit(rules.read_bytes(), command)
         return []
+    if command.may_be_mixed and command.stop_after != "-E":
+        cube_half.refuse(unit, tokens, lambda cube: cube.preprocess(flags, scratch, headers=headers), flags, scratch)
     text = rewrite_launches(tokens, has_stubs=bool(command.stub_header))
     if command.stub_header:
         names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
@@ -152,6 +152,8 @@ def _parse(arguments: Sequence[str]) -> _Command:
             command.stub_header = Path(value)
         elif option in ("--npu-arch", "--cce-aicore-arch") and value not in _ARCHITECTURES:
             raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2's vector unit. Use dav-2201.")
+        elif option in ("--npu-arch", "--cce-aicore-arch"):
+            command.may_be_mixed = not value.endswith("-vec")
         elif option == "--cce-auto-sync":
             command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
         elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):

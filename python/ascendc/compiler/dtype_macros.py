@@ -1,12 +1,15 @@
 """DTYPE_<NAME>, ORIG_DTYPE_<NAME> and FORMAT_<NAME>, which an operator-project kernel leaves to its build."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 
+from ascendc.compiler.cuda import device_code
+from ascendc.compiler.outline import EntryBody
 from ascendc.compiler.tokens import Tokens, partner
 
 _MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
 _DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
+_TYPE = re.compile(r"typename|class|struct|auto|bool|char|short|int|long|unsigned|float|double|half|\w+_t")
 _AFTER_ENUM_NAME = ("{", ";", ")", "enum")
 
 # By C++ type: the name and value of its code.
@@ -33,6 +36,31 @@ def needed(tokens: Tokens, defined: Iterable[str]) -> list[str]:
     tested = {name for name in _in_conditions(tokens) if name.startswith("ORIG_")}
     macros = (_undeclared(tokens.words) | tested) - set(defined)
     return sorted({match[1] for macro in macros if (match := _MACRO.fullmatch(macro))})
+
+
+def by_entry(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, list[str]]:
+    """Each <NAME> that an entry's code reaches. Empty unless there are several entries."""
+    if len(entries) < 2:
+        return {}
+    macros = [word for word in _undeclared(tokens.words) if _MACRO.fullmatch(word)]
+    are_shared = not all(any(at in entry.body for entry in entries) for at in tokens.positions(*macros))
+    found = {}
+    for entry in entries:
+        words = tokens.words[entry.body.start : entry.body.stop]
+        if are_shared:
+            alone = tokens.without(other.body[1:-1] for other in entries if other is not entry)
+            words = re.findall(r"\w+", device_code.extract(alone))
+        found[entry.name] = sorted({macro.partition("DTYPE_")[2] for macro in set(macros).intersection(words)})
+    return found
+
+
+def parameter_of(name: str, parameters: Sequence[str]) -> str | None:
+    """The parameter that DTYPE_<name> describes. For GRAD_OUT, it may be `grad_out`, `gradOut` or `grad_out_gm`."""
+    letters = name.replace("_", "")
+    for spellings in ([letters], [f"{letters}GM", f"GM{letters}"]):
+        if matches := [parameter for parameter in parameters if parameter.replace("_", "").upper() in spellings]:
+            return matches[0] if len(matches) == 1 else None
+    return None
 
 
 def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -> dict[str, str]:
@@ -84,7 +112,7 @@ def _declared(words: list[str]) -> set[str]:
             following = words[index + 1 : index + 3]
             is_initialised = following[:1] == ["="] and following != ["=", "="]
             is_alias = following[:1] == [";"] and "typedef" in words[max(index - 4, 0) : index]
-            if is_initialised or is_alias or words[index - 1] in ("typename", "class"):
+            if is_initialised or is_alias or _TYPE.fullmatch(words[index - 1]):
                 declared.add(word)
     return declared
 

@@ -31,10 +31,16 @@ class Export:
     size: int
     members: tuple[tuple[int, CType], ...]  # Offsets and types.
     struct_name: str | None  # As the compiler spells it, whichever alias was asked for.
+    value_mask: bytes = b""  # Zero at a struct's padding. Empty if the compiler cannot tell.
 
 
 def of_kernel(instance: str) -> str:
     return f"::ascendc::exports::of_kernel<&::{instance}>()"
+
+
+def instance_in(expression: str) -> str:
+    """The inverse of `of_kernel`."""
+    return expression.partition("<&")[2].removesuffix(">()")
 
 
 def of_struct(name: str, fields: Sequence[str]) -> str:
@@ -84,6 +90,7 @@ class _Export(ctypes.Structure):
         ("member_count", ctypes.c_uint32),
         ("members", ctypes.POINTER(_Member)),
         ("type", ctypes.POINTER(_Type)),
+        ("value_mask", ctypes.c_void_p),
     )
 
 
@@ -99,7 +106,8 @@ def read(library: Path, expressions: Sequence[str]) -> dict[str, Export]:
 
 def _read_export(raw: _Export) -> Export:
     members = tuple((member.offset, _read_type(member.type[0])) for member in raw.members[: raw.member_count])
-    return Export(raw.entry, raw.bytes, members, _read_type(raw.type[0]).name if raw.type else None)
+    value_mask = ctypes.string_at(raw.value_mask, raw.bytes) if raw.value_mask else b""
+    return Export(raw.entry, raw.bytes, members, _read_type(raw.type[0]).name if raw.type else None, value_mask)
 
 
 def _read_type(raw: _Type) -> CType:

@@ -12,31 +12,45 @@ import torch
 
 from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
-from ascendc.compiler import cache, encodings, toolchain, torch_build
+from ascendc.compiler import cache, cube_half, source_files, toolchain, torch_build
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.torch_build import Torch
 from ascendc.compiler.unit import Unit
 
-_COMMENT_OR_STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_REGISTRATION = re.compile(rb"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
+_REGISTRATION = re.compile(r"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
 _MODULE_INIT = re.compile(r"PyInit_(\w+)")
+_OPS_INIT = re.compile(r"TORCH_LIBRARY_(FRAGMENT_)?static_init_(\w+?)(?(1)_\d+)")
 
 _imported: dict[Path, ModuleType] = {}
+_module_names: set[str] = set()
+_registered: set[tuple[str, Path | None]] = set()  # A namespace of ops and, for a fragment of one, its source.
 
 
 def holds_host_code(source: Path) -> bool:
-    return _REGISTRATION.search(_COMMENT_OR_STRING.sub(b" ", encodings.read_as_compiler_input(source))) is not None
+    source_files.check(source)
+    if not _REGISTRATION.search(code := source_files.code_of(source)):
+        return False
+    return _REGISTRATION.search(source_files.LITERAL_OR_COMMENT.sub(" ", code)) is not None
 
 
 def load_extension(units: Sequence[Unit]) -> ModuleType:
     built = cache.obtain(_recipe(units))
     assert built.library is not None
     if built.library not in _imported:
+        source = units[0].source
+        registrations = {(name, source if is_fragment else None) for is_fragment, name in built.facts["registrations"]}
+        for name, _ in registrations & _registered:  # torch would end the process.
+            raise BuildError(
+                f"{source} registers ops in torch.ops.{name}, as another build that this process has loaded did, and "
+                "torch cannot replace them. If the source has changed, restart Python. To add ops from a second "
+                "source, use TORCH_LIBRARY_FRAGMENT there."
+            )
         try:
             _imported[built.library] = _import(built.library, built.facts["module"], units[0].source.stem)
         except (ImportError, OSError) as error:
             raise BuildError(f"{units[0].source} compiled but did not load: {error}") from error
+        _registered.update(registrations)
     return _imported[built.library]
 
 
@@ -46,6 +60,9 @@ def _import(library: Path, module_name: str | None, fallback_name: str) -> Modul
         module = ModuleType(fallback_name, "Registers its ops under torch.ops, and exports nothing else.")
         module.__file__ = str(library)
         return module
+    if module_name in _module_names:  # pybind11 would hand back the module that it already has under that name.
+        module_name = f"build_{library.stem}.{module_name}"
+    _module_names.add(module_name)
     loader = importlib.machinery.ExtensionFileLoader(module_name, str(library))
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(module_name, loader, origin=str(library)))
     loader.exec_module(module)
@@ -68,18 +85,22 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         ]
         flags += ["-isystem", sysconfig.get_path("include")]
         objects: list[Path] = []
-        inputs, module_name = [], None
+        keyed = (Path(installed.root, "include"), sysconfig.get_path("include"))
+        inputs, registrations, module_name = list[Path](), list[tuple[str, ...]](), None
         for unit in (unit.with_defines({**default_name, **unit.defines}) for unit in units):
             tokens = unit.preprocess(flags, scratch)
             if found := next(filter(None, map(_MODULE_INIT.fullmatch, tokens.words)), None):
                 module_name = found[1]
             objects.append(scratch / f"{len(objects)}.o")
-            inputs += tokens.files
+            # The key covers torch's and Python's headers, which are too many to read at each load.
+            inputs += (path for path in unit.dependencies(tokens, scratch) if not any(map(path.is_relative_to, keyed)))
+            registrations += (match.groups() for match in map(_OPS_INIT.fullmatch, tokens.words) if match)
+            cube_half.refuse(unit, tokens, lambda cube: cube.preprocess(flags, scratch), flags, scratch)
             unit.compile(rewrite_launches(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
         link = [*installed.link_flags(_paths.library_dir()), f"-o{library}"]
         toolchain.run_compiler([*objects, *link], units[0].source, scratch)
-        return Product(library, inputs, {"module": module_name})
+        return Product(library, inputs, {"module": module_name, "registrations": registrations})
 
     sources = [[str(unit.source), unit.identity] for unit in units]
     identity = [

@@ -6,20 +6,18 @@ macros stay undefined, and so come out as they were written.
 
 import graphlib
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from ascendc._errors import BuildError
-from ascendc.compiler import cache, encodings, host_declarations, toolchain
+from ascendc.compiler import cache, host_declarations, includes, source_files, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.tiling_binding import HostTiling
 from ascendc.compiler.tokens import Tokens, partner, split, text
 from ascendc.compiler.unit import Unit
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)
 _DEFINES_THE_MACROS = "register/tilingdata_base.h"
 _BEGIN, _END, _REGISTER = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF", "REGISTER_TILING_DATA_CLASS"
 _ARGUMENTS = {
@@ -106,7 +104,7 @@ def _recipe(unit: Unit) -> Recipe:
             empty.parent.mkdir(parents=True, exist_ok=True)
             empty.touch()
         tokens = unit.preprocess(["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(last_resort)], scratch)
-        inputs = [file for file in tokens.files if not file.is_relative_to(scratch)]
+        inputs = unit.dependencies(tokens, scratch)
         return Product(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
 
     sdk = toolchain.sdk_identity(__file__, Path(host_declarations.__file__))
@@ -115,17 +113,10 @@ def _recipe(unit: Unit) -> Recipe:
 
 
 def _absent_includes(unit: Unit) -> set[str]:
-    """What the header includes, at any depth, that the project does not have."""
-    absent: set[str] = set()
-    files = [unit.source]
-    for file in files:
-        for name in map(os.fsdecode, _INCLUDE.findall(encodings.read_as_compiler_input(file))):
-            places = (folder / name for folder in (file.parent, *unit.include_dirs))
-            if (found := next((path.resolve() for path in places if path.is_file()), None)) is None:
-                absent.add(name)
-            elif found not in files:
-                files.append(found)
-    return {name for name in absent if not Path(name).is_absolute()}
+    """What the header includes, at any depth, that the project may not have."""
+    places = includes.search([unit.source], unit.include_dirs)
+    names = {name for path, name in places.items() if not source_files.is_readable(path)}
+    return {name for name in names if not Path(name).is_absolute() and "\0" not in name}
 
 
 def _read_header(tokens: Tokens, namespace: str) -> _Header:

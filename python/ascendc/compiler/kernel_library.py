@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from ascendc import _paths
-from ascendc.compiler import dtype_macros, exports, precompiled, tiling_binding, tiling_marks, toolchain
+from ascendc.compiler import cube_half, dtype_macros, exports, precompiled, tiling_binding, tiling_marks, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.cuda import device_code
-from ascendc.compiler.launches import drop_launches, rewrite_launches
+from ascendc.compiler.launches import drop_launches, launched, rewrite_launches
 from ascendc.compiler.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
 from ascendc.compiler.tiling_binding import HostTiling
 from ascendc.compiler.tokens import Tokens
@@ -20,6 +20,7 @@ from ascendc.compiler.unit import Unit
 class Facts(TypedDict):
     outline: Outline
     dtype_names: list[str]  # Each <NAME> whose DTYPE_<NAME> is still to be chosen.
+    dtypes_by_entry: dict[str, list[str]]  # By unqualified name, those that each of several entries uses.
     taken_names: list[str]  # Those of the dtype macros that the source declares for itself.
     formats: dict[str, str]  # The FORMAT_ macros that every build needs.
     keys: dict[str, tiling_marks.Keys]  # By unqualified name, for each entry that depends on the tiling key.
@@ -40,9 +41,12 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *debug_flags]
         if to_ship:
             flags.append(f"-ffile-prefix-map={unit.source.parents[1]}{os.sep}=")
-        tokens = unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, toolchain.TRAP_HEADER])
-        system = [] if to_ship else [path for path in tokens.system_files if not path.is_relative_to(scratch)]
-        inputs = [*tokens.files, *system]
+
+        def preprocess(unit: Unit) -> Tokens:
+            return unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, toolchain.TRAP_HEADER])
+
+        tokens = preprocess(unit)
+        inputs = unit.dependencies(tokens, scratch, to_ship=to_ship)
         facts = _facts(tokens, unit)
         if expressions is None and _awaits_choices(facts, tokens):
             tiling_binding.require_structs(tokens)
@@ -53,8 +57,10 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             tokens = tokens.without(function_bodies(tokens))
         else:
             tokens = tiling_binding.set_system_workspaces(tokens, unit.tiling)
-        if key := unit.defines.get("ASCENDC_TILING_KEY"):
-            tokens = tiling_marks.without_other_keys(tokens, int(key.removesuffix("ULL")))
+        tokens = _for_its_key(tokens, unit)
+        if not any(map(exports.is_of_struct, wanted)):
+            instances = [*map(exports.instance_in, wanted), *([] if unit.tiling else launched(tokens))]
+            cube_half.refuse(unit, tokens, lambda cube: _for_its_key(preprocess(cube), unit), flags, scratch, instances)
         if unit.tiling:
             tokens = drop_launches(tokens)
         facts["device_code"] = device_code.extract(tokens, hidden_folder=unit.source.parents[1] if to_ship else None)
@@ -62,7 +68,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
         text += exports.table(wanted)
-        flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof"]
+        flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-fmax-errors=200"]
         # An install leaves the user's cache alone, and debug information names the working folder.
         if to_ship or "-g" in flags:
             unit.compile(text, [*flags, "-c", "-o", compiled], scratch)
@@ -81,12 +87,22 @@ def layout_recipe(tiling: HostTiling, expression: str) -> Recipe:
     def build(scratch: Path) -> Product:
         source, library = scratch / "layout.cpp", scratch / "layout.so"
         source.write_bytes((tiling.code + exports.table([expression])).encode(errors="surrogateescape"))
-        flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, "-include", "ascendc/exports.h"]
+        flags = [
+            "-std=c++17",
+            "-fvisibility=hidden",
+            *toolchain.LANGUAGE_FLAGS,
+            f"-include{toolchain.HOST_HEADERS}/exports.h",
+        ]
         flags += (f"-I{folder}" for folder in toolchain.LANGUAGE_INCLUDES)
         toolchain.run_compiler([*flags, source, "-shared", "-o", library], "The tiling data", scratch)
         return Product(library)
 
     return Recipe(["layout", toolchain.sdk_identity(__file__), tiling.code, expression], _paths.CSRC, build)
+
+
+def _for_its_key(tokens: Tokens, unit: Unit) -> Tokens:
+    key = unit.defines.get("ASCENDC_TILING_KEY")
+    return tiling_marks.without_other_keys(tokens, int(key.removesuffix("ULL"))) if key else tokens
 
 
 def _facts(tokens: Tokens, unit: Unit) -> Facts:
@@ -95,6 +111,7 @@ def _facts(tokens: Tokens, unit: Unit) -> Facts:
     return Facts(
         outline=outline(tokens),
         dtype_names=dtype_macros.needed(tokens, unit.defines),
+        dtypes_by_entry=dtype_macros.by_entry(tokens, entries),
         taken_names=dtype_macros.taken(tokens),
         formats=dtype_macros.formats(tokens, parameters, unit.defines),
         keys={entry.name: keys for entry in entries if (keys := tiling_marks.keys(tokens, entry, entries))},

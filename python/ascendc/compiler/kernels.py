@@ -1,5 +1,6 @@
 """What `ascendc.load` returns: the entries and structs of some sources, built as they are asked for."""
 
+import contextlib
 import functools
 import numbers
 import os
@@ -9,11 +10,13 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc import _engine, _runtime
+from ascendc._errors import BuildError
 from ascendc._tensors import describe
 from ascendc.compiler import cache, dtype_macros, exports, kernel_library, tiling_marks, toolchain
 from ascendc.compiler.exports import Export
 from ascendc.compiler.kernel_library import Facts
-from ascendc.compiler.launcher import Launcher
+from ascendc.compiler.launcher import DtypeMacro, Launcher
+from ascendc.compiler.loaded_files import LoadedFiles
 from ascendc.compiler.outline import Outline, StructOutline, spelling
 from ascendc.compiler.structs import StructType
 from ascendc.compiler.toolchain import Variant
@@ -27,11 +30,13 @@ class _Source:
 
     def __init__(self, unit: Unit) -> None:
         self._base_variant = Variant(_runtime.host_variant())
-        facts, self._base_exports = _load(unit, self._base_variant, None)
+        self.files = LoadedFiles(unit.source)
+        facts, self._base_exports = self._load(unit, self._base_variant, None)
         self._base_facts = facts
         self.unit = unit.with_defines(facts["formats"])
         self.outline: Outline = facts["outline"]
         self.dtype_names = facts["dtype_names"]
+        self.dtypes_by_entry = facts["dtypes_by_entry"]
         self.taken_names = facts["taken_names"]
         self.keys = facts["keys"]
         self.structs = facts["library_tilings"] | self.outline["structs"]
@@ -42,7 +47,7 @@ class _Source:
     def build(self, expression: str, defines: Mapping[str, str], variant: Variant) -> tuple[Facts, Export]:
         if variant == self._base_variant and not defines and expression in self._base_exports:
             return self._base_facts, self._base_exports[expression]
-        facts, found = _load(self.unit.with_defines(defines), variant, [expression])
+        facts, found = self._load(self.unit.with_defines(defines), variant, [expression])
         return facts, found[expression]
 
     def entry_address(self, instance: str, defines: Mapping[str, str], variant: int) -> int:
@@ -57,7 +62,7 @@ class _Source:
     def _checked_plain_entries(self) -> dict[str, Export]:
         """One build serves them all. A template's instantiations are larger, and often only one of them is wanted."""
         plain = [exports.of_kernel(name) for name, it in self.outline["entries"].items() if not it["is_template"]]
-        return _load(self.unit.with_defines(toolchain.CHECKED_DEFINES), self._base_variant, plain)[1]
+        return self._load(self.unit.with_defines(toolchain.CHECKED_DEFINES), self._base_variant, plain)[1]
 
     def layout(self, struct: str, fields: Sequence[str]) -> Export:
         expression = exports.of_struct(struct, fields)
@@ -65,14 +70,28 @@ class _Source:
             library = cache.obtain(kernel_library.layout_recipe(self.unit.tiling, expression)).library
             assert library is not None
             return exports.read(library, [expression])[expression]
-        # The declarations have to compile, and tiling data does not depend on the dtypes.
-        any_dtypes = dtype_macros.defines(dict.fromkeys(self.dtype_names, "float"), self.taken_names)
-        return self.export(expression, any_dtypes, Variant.PORTABLE)
 
+        def with_dtypes(cxx_type: str) -> Export:
+            defines = dtype_macros.defines(dict.fromkeys(self.dtype_names, cxx_type), self.taken_names)
+            return self.export(expression, defines, Variant.PORTABLE)
 
-def _load(unit: Unit, variant: Variant, expressions: Sequence[str] | None) -> tuple[Facts, dict[str, Export]]:
-    built = cache.obtain(kernel_library.recipe(unit, variant, expressions), unit.source.with_name("prebuilt"))
-    return built.facts, {} if built.library is None else exports.read(built.library, built.facts["exports"])
+        # The declarations need some dtypes to compile. A second choice shows whether the layout follows them.
+        export = other = with_dtypes("float")
+        if self.dtype_names:
+            with contextlib.suppress(BuildError):
+                other = with_dtypes("half")
+        if other != export:
+            raise TypeError(
+                f"The layout of {struct} depends on a DTYPE_ macro. Give its fields fixed types, or set the macro in "
+                "the defines of ascendc.load."
+            )
+        return export
+
+    def _load(self, unit: Unit, variant: Variant, expressions: Sequence[str] | None) -> tuple[Facts, dict[str, Export]]:
+        built = self.files.obtain(
+            lambda: kernel_library.recipe(unit, variant, expressions), unit.source.with_name("prebuilt")
+        )
+        return built.facts, {} if built.library is None else exports.read(built.library, built.facts["exports"])
 
 
 class _Instance(NamedTuple):
@@ -145,12 +164,25 @@ class Entry:
             if _engine.name() == "cuda":
                 kernel.set_device_code(os.fsencode(device_code), instance)
         elif tiling_key is None and self._source.unit.tiling is None:
-            kernel = VendorKernel(self._source.unit.with_defines(defines), instance, export)
+            kernel = VendorKernel(self._source.unit.with_defines(defines), instance, export, self._source.files)
         else:
             raise NotImplementedError(
                 "On the ascend engine, a tiling key or header needs the vendor's operator-project build."
             )
-        return Launcher(instance, self._source.outline["entries"][self._name]["parameters"], export, kernel)
+        parameters = self._source.outline["entries"][self._name]["parameters"]
+        return Launcher(instance, parameters, export, kernel, self._dtype_macros(parameters, defines))
+
+    def _dtype_macros(self, parameters: Sequence[str], defines: Mapping[str, str]) -> dict[str, DtypeMacro]:
+        """By the parameter that each describes."""
+        dtypes = {cxx_type: dtype for dtype, cxx_type in CXX_TYPES.items()}
+        used = self._source.dtypes_by_entry.get(self._name.split("::")[-1])
+        found = {}
+        for macro, cxx_type in {**self._source.unit.defines, **defines}.items():
+            name = macro.removeprefix("DTYPE_")
+            applies = name != macro and cxx_type in dtypes and (used is None or name in used)
+            if applies and (parameter := dtype_macros.parameter_of(name, parameters)):
+                found[parameter] = DtypeMacro(macro, dtypes[cxx_type])
+        return found
 
     def _check_key(self, key: int | None, keys_by_entry: Mapping[str, tiling_marks.Keys]) -> None:
         if (keys := keys_by_entry.get(self._name.split("::")[-1])) is None:
@@ -201,6 +233,9 @@ class Kernels:
             source = owners[found]
             fields = self._fields_of(found, source.structs)
             export = source.layout(found, fields)
+            for other in self._sources:
+                if other.structs.get(found, source.structs[found]) != source.structs[found]:
+                    raise LookupError(f"These sources give the struct {found} different fields. Load them separately.")
             self._struct_types[name] = StructType(found, fields, export, self.struct, self._is_library_tiling)
         return self._struct_types[name]
 
@@ -215,7 +250,12 @@ class Kernels:
                 "as bytes."
             )
         bases = (self._find(base, "struct", structs) for base in struct["bases"])
-        return [*(field for base in bases for field in self._fields_of(base, structs)), *struct["fields"]]
+        fields = [*(field for base in bases for field in self._fields_of(base, structs)), *struct["fields"]]
+        if len(set(fields)) < len(fields):
+            raise TypeError(
+                f"{name} and its bases have two fields of one name. Rename one, or pass the struct as bytes."
+            )
+        return fields
 
     def _find(self, name: str, kind: str, qualified_names: Iterable[str]) -> str:
         known = list(dict.fromkeys(qualified_names))

@@ -3,8 +3,8 @@
 import contextvars
 import functools
 import numbers
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
@@ -21,11 +21,23 @@ _UNKNOWN_EXTENT = 2**64 - 1
 running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
 
 
+class DtypeMacro(NamedTuple):
+    """A DTYPE_<NAME>, which gives the type behind a GM_ADDR."""
+
+    name: str
+    dtype: torch.dtype
+
+
 class Launcher:
     """`launcher[blocks](*arguments)` runs the kernel on the current stream, or records it in a capture."""
 
     def __init__(
-        self, name: str, parameter_names: Sequence[str], export: Export, kernel: "_runtime.Kernel | VendorKernel"
+        self,
+        name: str,
+        parameter_names: Sequence[str],
+        export: Export,
+        kernel: "_runtime.Kernel | VendorKernel",
+        macros: Mapping[str, DtypeMacro],
     ) -> None:
         self._name, self._kernel = name, kernel
         self._size = export.size
@@ -37,6 +49,7 @@ class Launcher:
             (parameter, offset, ctype, f"Parameter '{parameter}' of kernel {name}", _dtype_behind(ctype))
             for parameter, (offset, ctype) in zip(names, export.members, strict=False)
         ]
+        self._macros = {name: macros[name] for name, *_, dtype in self._parameters if name in macros and dtype is None}
         self._on_blocks = functools.lru_cache(_BLOCK_COUNTS_KEPT, typed=True)(self._bind)
 
     def __getitem__(self, blocks: int) -> Callable[..., None]:
@@ -55,7 +68,10 @@ class Launcher:
         in_python = functools.partial(self._launch, int(blocks))
         if isinstance(self._kernel, VendorKernel):
             return in_python
-        layout = [(name, offset, ctype.kind, ctype.size, dtype) for name, offset, ctype, _, dtype in self._parameters]
+        layout = [
+            (name, offset, ctype.kind, ctype.size, self._macros[name].dtype if name in self._macros else dtype)
+            for name, offset, ctype, _, dtype in self._parameters
+        ]
         return self._kernel.launcher(
             _runtime.Packer(layout, self._size, plain_tensors()), int(blocks), running_op, in_python
         )
@@ -76,6 +92,8 @@ class Launcher:
             elif isinstance(value, torch.Tensor):
                 device = _check_tensor(value, dtype, device, subject)
                 if extent := extent_in_bytes(value):
+                    if name in self._macros:
+                        _check_against_macro(value, self._macros[name], subject)
                     address = value.data_ptr()
                     packed[offset : offset + ctype.size] = address.to_bytes(ctype.size, "little")
                     operands.append((name, address, extent, offset))
@@ -112,3 +130,14 @@ def _check_tensor(tensor: torch.Tensor, dtype: torch.dtype | None, device: int, 
     if dtype is not None and tensor.dtype != dtype:
         raise TypeError(f"{subject} points to {CXX_TYPES[dtype]}, so it takes {dtype}, but got {describe(tensor)}.")
     return found.index
+
+
+def _check_against_macro(tensor: torch.Tensor, macro: DtypeMacro, subject: str) -> None:
+    """Kernels commonly take bool as int8_t and an index as unsigned, so integers of one size stand for each other."""
+    dtypes = (tensor.dtype, macro.dtype)
+    are_integers = not any(dtype.is_floating_point or dtype.is_complex for dtype in dtypes)
+    if tensor.dtype != macro.dtype and not (are_integers and tensor.dtype.itemsize == macro.dtype.itemsize):
+        raise TypeError(
+            f"{subject} takes {macro.dtype}, as {macro.name} says, but got {describe(tensor)}. Build the kernel for "
+            f"the tensor's dtype or, to have it read the same bits, pass tensor.view({macro.dtype})."
+        )

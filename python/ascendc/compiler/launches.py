@@ -23,9 +23,13 @@ def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str | Non
         edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
     if not edits and not has_stubs:
         return tokens.text
-    first = next((at for at, word in zip(offsets, words, strict=True) if word.lstrip()[0] != "#"), len(tokens.text))
-    edits.append((first, 0, f"static const char {_CODE}[] = {_literal(code or device_code.extract(tokens))}; "))
+    edits.append((tokens.start, 0, f"static const char {_CODE}[] = {_literal(code or device_code.extract(tokens))}; "))
     return tokens.edited(edits)
+
+
+def launched(tokens: Tokens) -> list[str]:
+    """The kernels that the source launches with template arguments."""
+    return [text(tokens.words[start:index]) for start, index, _ in _launches(tokens) if tokens.words[index - 1] == ">"]
 
 
 def namer_of(callee: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from ascendc.compiler.tokens import Tokens, partner, split
 
 _INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
 _DECORATIONS = ("__attribute__", "alignas")
+_TYPE_OF = ("decltype", "typeof", "__typeof", "__typeof__")
 _NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_assert", "operator"}
 _FEEDS_TYPES = {"constexpr", "auto", "decltype", "["}
 
@@ -202,19 +203,43 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
         plain = _undecorated(member)
         while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
             plain = plain[2:]
+        plain = _with_plain_type(plain)
         defines_type = inner is not None and plain[:1] in (["struct"], ["class"], ["enum"], ["union"])
-        if inner is None and len(plain) == 2 and plain[0] in ("struct", "class"):
+        if inner is None and _only_declares_type(plain):
             continue
         if inner is not None and _names_struct(plain):
             _read_struct(plain[1:], inner, f"{name}::{plain[1]}", found)
         declarators = split(remainder if defines_type else [*plain, *remainder], ",")
         if inner is not None and plain in (["union"], ["struct"]) and not remainder:
             obstacle = f"an anonymous {plain[0]}"
+        if "virtual" in plain:
+            obstacle = "a virtual function"
+        if "(" in plain and plain[plain.index("(") + 1 :][:1] == ["*"] and not {"=", *_NOT_FIELDS} & set(plain):
+            obstacle = "a pointer to a function or an array"
         if declarators and not _NOT_FIELDS & set(plain) and not _declares_function(declarators[0]):
             fields += filter(None, map(_declared_name, declarators))
             if any(next((word for word in it if word in (":", "=", "[")), None) == ":" for it in declarators):
                 obstacle = "a bit-field"
     found["structs"][name] = StructOutline(bases=bases, fields=fields, obstacle=obstacle)
+
+
+def _with_plain_type(member: Sequence[str]) -> list[str]:
+    """Without what `decltype` and templates are given, whose brackets and commas are not those of a declarator."""
+    plain, index = list[str](), 0
+    while index < len(member) and member[index] not in ("=", "[", "(", "operator"):
+        word, following = member[index], member[index + 1 : index + 2]
+        if word != "template" or plain[-1:] != ["::"]:
+            plain.append(word)
+        if following == ["<"] or (following == ["("] and word in _TYPE_OF):
+            index = partner(member, index + 1) or index
+        index += 1
+    return [*plain, *member[index:]]
+
+
+def _only_declares_type(member: list[str]) -> bool:
+    if member[:1] == ["enum"]:
+        return member[1:2] in (["class"], ["struct"]) or member[2:3] == [":"]
+    return len(member) == 2 and member[0] in ("struct", "class", "union")
 
 
 def _declares_function(words: Sequence[str]) -> bool:

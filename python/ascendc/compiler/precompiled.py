@@ -16,7 +16,7 @@ _COMMAND_LINE = '# 0 "<command-line>"'
 _AFTER_AN_INCLUDE = f"\n{_COMMAND_LINE} 2\n"
 
 
-def compile_object(unit: Unit, text: str, last_header: str, flags: Sequence[str], output: Path, scratch: Path) -> None:
+def compile_object(unit: Unit, text: str, last_header: Path, flags: Sequence[str], output: Path, scratch: Path) -> None:
     """Builds preprocessed text, whose forced includes up to `last_header` are the same in many sources."""
     arguments: list[str | Path] = [*flags, "-c", "-o", output]
     header = None
@@ -33,10 +33,10 @@ def compile_object(unit: Unit, text: str, last_header: str, flags: Sequence[str]
         header.unlink(missing_ok=True)
 
 
-def _split(text: str, last_header: str) -> tuple[str, str, str] | None:
+def _split(text: str, last_header: Path) -> tuple[str, str, str] | None:
     """The line that names the source, the shared headers, and the rest."""
     title, _, body = text.partition("\n")
-    entered = re.search(rf'{re.escape(_AFTER_AN_INCLUDE)}# 1 ".*/{re.escape(last_header)}" 1\n', body)
+    entered = re.search(rf'{re.escape(_AFTER_AN_INCLUDE)}# 1 ".*/{re.escape(last_header.name)}" 1\n', body)
     if entered is None or (end := body.find(_AFTER_AN_INCLUDE, entered.end())) < 0:
         return None
     end += len(_AFTER_AN_INCLUDE)

@@ -23,6 +23,11 @@ class StructType:
     ) -> None:
         self._name, self._size, self._find = export.struct_name or name, export.size, find
         self._fields = dict(zip(fields, export.members, strict=True))
+        if _misses_a_field(export):
+            raise TypeError(
+                f"{name} has a field that cannot be set by name, beside {', '.join(self._fields) or 'no other'}. "
+                "Declare each as `type name;`, or pass the struct as bytes."
+            )
         self._required = [
             field
             for field, (_, ctype) in self._fields.items()
@@ -50,6 +55,14 @@ class StructType:
         if ctype.element and _innermost(ctype).kind == "{" and isinstance(value, list | tuple):
             return [self._with_structs_built(item, ctype.element) for item in value]
         return value
+
+
+def _misses_a_field(export: Export) -> bool:
+    """Fields are found by reading the source, and one that was missed would stay zero."""
+    unset = bytearray(export.value_mask or export.size)
+    for offset, ctype in export.members:
+        unset[offset : offset + ctype.size] = bytes(ctype.size)
+    return any(unset)
 
 
 def _innermost(ctype: CType) -> CType:

@@ -29,7 +29,7 @@ class HostTiling(NamedTuple):
 
 
 def bind_structs(tokens: Tokens, host: HostTiling | None) -> Tokens:
-    if not (uses := tiling_marks.positions(tokens, tiling_marks.STRUCT)):
+    if not (uses := tokens.positions(tiling_marks.STRUCT)):
         return tokens
     entries, branches = entry_bodies(tokens), tiling_marks.branches(tokens)
     edits: list[Edit] = []
@@ -45,7 +45,7 @@ def bind_structs(tokens: Tokens, host: HostTiling | None) -> Tokens:
 
 def require_structs(tokens: Tokens) -> None:
     """What the compiler would say of a GET_TILING_DATA that was left with no struct."""
-    for at in tiling_marks.positions(tokens, f'"{_NO_STRUCT}"'):
+    for at in tokens.positions(f'"{_NO_STRUCT}"'):
         raise BuildError(f"{tokens.location(at)}: {_NO_STRUCT}")
 
 

@@ -31,10 +31,6 @@ class Keys(TypedDict):
     are_all: bool  # Whether the entry has no code for any other key.
 
 
-def positions(tokens: Tokens, *marks: str) -> list[int]:
-    return [at for at, word in enumerate(tokens.words) if word in marks]
-
-
 def visible_from(entry: EntryBody, entries: Sequence[EntryBody], at: int) -> bool:
     """Code outside every entry may be called from any."""
     return at in entry.body or not any(at in other.body for other in entries)
@@ -42,7 +38,7 @@ def visible_from(entry: EntryBody, entries: Sequence[EntryBody], at: int) -> boo
 
 def registrations(tokens: Tokens) -> list[Registration]:
     found, words = [], tokens.words
-    for at in positions(tokens, "ascendc_registers_default", "ascendc_registers_for_keys"):
+    for at in tokens.positions("ascendc_registers_default", "ascendc_registers_for_keys"):
         if end := partner(words, at + 1):
             condition = None
             if words[end + 1] == "(":
@@ -53,7 +49,7 @@ def registrations(tokens: Tokens) -> list[Registration]:
 
 def branches(tokens: Tokens) -> list[Branch]:
     found, words = [], tokens.words
-    for at in positions(tokens, _KEY_TEST):
+    for at in tokens.positions(_KEY_TEST):
         # The macro brings its own parentheses, so kernels may leave out those of the `if`.
         opening = at - 1
         while words[opening - 1] == "(":
@@ -70,7 +66,7 @@ def branches(tokens: Tokens) -> list[Branch]:
 def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys | None:
     """None if the entry's code does not depend on the tiling key."""
     words = tokens.words
-    uses = [at for at in positions(tokens, _KEY_TEST, _KEY_VALUE) if visible_from(entry, entries, at)]
+    uses = [at for at in tokens.positions(_KEY_TEST, _KEY_VALUE) if visible_from(entry, entries, at)]
     in_preprocessor = any(name in ("TILING_KEY_VAR", "TILING_KEY_IS") for name in tokens.names_in_conditions)
     if not uses and not in_preprocessor:
         return None

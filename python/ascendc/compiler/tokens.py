@@ -5,6 +5,7 @@ and by the very compiler that will build the result.
 """
 
 import bisect
+import collections
 import functools
 import os
 import re
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from ascendc._errors import BuildError
 from ascendc._paths import CSRC
+from ascendc.compiler import source_files
 
 _LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
@@ -32,11 +34,12 @@ _TOKEN = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _SPLIT_OPERATOR = re.compile(r"(?<=[<>=!]) (?==)|(?<=<) (?=<)|(?<=>) (?=>)|(?<=&) (?=&)|(?<=\|) (?=\|)")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _CONDITION = re.compile(r"^[ \t]*#\s*(?:el)?if\b.*", re.MULTILINE)
+_DEFINITION = re.compile(r"^[ \t]*#\s*define\s+(\w+)(.*)", re.MULTILINE)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
 _MAX_DEPTH = 128  # Bounds both recursion and how often a token is visited.
+MAX_CHARACTERS = 8 << 20  # Of the user's own text.
 
 TILING_HEADER = "ascendc_tiling_data.h"  # Generated from the host's tiling headers.
 
@@ -45,6 +48,7 @@ Edit = tuple[int, int, str]  # At this offset, replace so many characters with t
 
 class _Region(NamedTuple):
     start: int
+    end: int
     file: str
     line: int
 
@@ -58,19 +62,35 @@ class Tokens:
         self.words: list[str] = []
         self.offsets: list[int] = []
         self._regions: list[_Region] = []
+        self._system_regions: list[_Region] = []
+        self._line_starts: dict[int, list[int]] = {}  # By the start of each region that has been asked about.
         foreign = self._foreign = set[str]()
         markers = list(_LINE_MARKER.finditer(text))
         for marker, end in zip(markers, [*(marker.start() for marker in markers[1:]), len(text)], strict=False):
             line, file, flags = marker.groups()
             is_system = "1" in flags and "3" in flags and not (also and file.endswith(also))
-            if is_system or _unescape(file).startswith((f"{CSRC}{os.sep}", "<")):
+            region = _Region(marker.end() + 1, end, _unescape(file), int(line))
+            is_sdk = region.file.startswith((f"{CSRC}{os.sep}", "<"))
+            if is_system or is_sdk:
                 foreign.add(file)
-            if file not in foreign if only is None else _unescape(file) == str(only):
-                self._regions.append(_Region(marker.end() + 1, _unescape(file), int(line)))
-                for token in _TOKEN.finditer(text, marker.end(), end):
-                    self.words.append(token.group())
-                    self.offsets.append(token.start())
+            if file not in foreign if only is None else region.file == str(only):
+                self._regions.append(region)
+            elif not is_sdk and not region.file.endswith(TILING_HEADER):
+                self._system_regions.append(region)
+        self._check_size()
+        for region in self._regions:
+            for token in _TOKEN.finditer(text, region.start, region.end):
+                self.words.append(token.group())
+                self.offsets.append(token.start())
         self._check_depth()
+
+    def _check_size(self) -> None:
+        if sum(region.end - region.start for region in self._regions) > MAX_CHARACTERS:
+            largest = max(self._regions, key=lambda region: region.end - region.start)
+            raise BuildError(
+                f"{largest.file}: with its macros expanded and its own headers included, a source may be at most "
+                f"{MAX_CHARACTERS >> 20} MiB. Write a loop in place of a macro that repeats code, or split the source."
+            )
 
     def _check_depth(self) -> None:
         expected: list[str] = []
@@ -91,21 +111,50 @@ class Tokens:
         return sorted(path for path in {Path(region.file).absolute() for region in self._regions} if path.is_file())
 
     @property
+    def foreign_files(self) -> list[Path]:
+        """The headers that came from the SDK or from system folders."""
+        paths = {Path(_unescape(file)).absolute() for file in self._foreign}
+        return sorted(path for path in paths if path.is_file())
+
+    @property
     def system_files(self) -> list[Path]:
-        """The headers that came from system folders."""
-        paths = {Path(_unescape(file)) for file in self._foreign}
-        return sorted(path for path in paths if path.is_absolute() and path.is_file() and not path.is_relative_to(CSRC))
+        return [path for path in self.foreign_files if not path.is_relative_to(CSRC)]
+
+    @functools.cached_property
+    def system_text(self) -> str:
+        return "".join(self.text[region.start : region.end] for region in self._system_regions)
+
+    @property
+    def start(self) -> int:
+        """The offset at which a declaration comes before all of the user's."""
+        code = (at for at, word in zip(self.offsets, self.words, strict=True) if word.lstrip()[0] != "#")
+        return next(code, len(self.text))
 
     @functools.cached_property
     def written(self) -> str:
         """The user's files before preprocessing, without comments."""
-        files = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in self.files)
-        return _COMMENT.sub(" ", files.replace("\\\n", ""))
+        return "\n".join(map(source_files.code_of, self.files))
 
     @functools.cached_property
     def names_in_conditions(self) -> set[str]:
         """`#if` reads an undefined macro as 0 and leaves no token behind, so the files themselves are searched."""
-        return {word for line in _CONDITION.findall(self.written) for word in re.findall(r"\w+", line)}
+        bodies: dict[str, list[str]] = {}
+        for name, body in _DEFINITION.findall(self.written):
+            bodies.setdefault(name, []).extend(re.findall(r"\w+", body))
+        names = [word for line in _CONDITION.findall(self.written) for word in re.findall(r"\w+", line)]
+        for name in names:
+            names += bodies.pop(name, ())
+        return set(names)
+
+    def positions(self, *words: str) -> list[int]:
+        return sorted(at for word in words for at in self._positions.get(word, ()))
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        found = collections.defaultdict(list)
+        for at, word in enumerate(self.words):
+            found[word].append(at)
+        return found
 
     def edited(self, edits: Iterable[Edit]) -> str:
         pieces, copied = [], 0
@@ -122,8 +171,10 @@ class Tokens:
     def location(self, index: int) -> str:
         offset = self.offsets[index]
         region = self._regions[bisect.bisect_right(self._regions, offset, key=lambda region: region.start) - 1]
-        lines_before = self.text.count("\n", region.start, offset)
-        return f"{region.file}:{region.line + lines_before}"
+        if region.start not in self._line_starts:
+            breaks = re.compile("\n").finditer(self.text, region.start, region.end)
+            self._line_starts[region.start] = [match.end() for match in breaks]
+        return f"{region.file}:{region.line + bisect.bisect_right(self._line_starts[region.start], offset)}"
 
 
 def partner(words: Sequence[str], index: int) -> int | None:

@@ -10,14 +10,17 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ascendc._errors import BuildError
 from ascendc._paths import CSRC
-from ascendc.compiler import unsupported
+from ascendc.compiler import processes, unsupported
 
 _MAX_DIAGNOSTIC_LINES = 60
+_MAX_DIAGNOSTIC_COLUMNS = 1000
+_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_SEARCHED_FOLDER = re.compile(r'^ (/.*)$|"(/.*)"$', re.MULTILINE)  # One that does not exist is quoted.
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File size limit exceeded|File too large")
 
 
@@ -50,6 +53,7 @@ RUNTIME_INCLUDE = CSRC / "runtime" / "include"
 LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", RUNTIME_INCLUDE, CSRC / "compat")
 TORCH_NPU_HEADERS = CSRC / "compat" / "torch_npu"  # These need torch, so only an extension can include them.
 KERNEL_HEADERS = (*LANGUAGE_INCLUDES[:-1], *sorted(set((CSRC / "compat").iterdir()) - {TORCH_NPU_HEADERS}))
+HOST_HEADERS = CSRC / "engines" / "host" / "ascendc"
 LANGUAGE_HEADER = CSRC / "language" / "kernel_operator.h"
 LIBRARY_TILINGS_HEADER = CSRC / "language" / "ascendc" / "library_tilings.h"
 
@@ -57,13 +61,17 @@ LIBRARY_TILINGS_HEADER = CSRC / "language" / "ascendc" / "library_tilings.h"
 FRONT_END = (
     "constants",
     "cuda/device_code",
+    "cube_half",
+    "defines",
     "dialect",
     "dtype_macros",
-    "encodings",
     "exports",
+    "includes",
     "launches",
     "outline",
     "precompiled",
+    "preprocessor",
+    "source_files",
     "tiling_binding",
     "tiling_marks",
     "tokens",
@@ -88,7 +96,7 @@ LANGUAGE_FLAGS = (
 
 # Together these make a kernel's division by zero a fault. They are for compiling, never for linking.
 TRAP_FLAGS = ("-fsanitize=integer-divide-by-zero,return",)
-TRAP_HEADER = "ascendc/host_traps.h"
+TRAP_HEADER = HOST_HEADERS / "host_traps.h"
 
 
 def debug_flags() -> list[str]:
@@ -123,8 +131,19 @@ def compiler_identity(command: Sequence[str] | None = None) -> list[str]:
     """Changes when the compiler or its search path does, and is found without starting it."""
     program, *options = command or compiler()
     status = Path(program).stat()
-    search_paths = [os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
+    search_paths = map(str, folders_from_environment())
     return [str(Path(program).resolve()), str(status.st_size), str(status.st_mtime_ns), *options, *search_paths]
+
+
+def folders_from_environment() -> list[Path]:
+    lists = filter(None, map(os.environ.get, _SEARCH_VARIABLES))
+    return [Path(folder).absolute() for folders in lists for folder in folders.split(os.pathsep)]
+
+
+def system_folders(scratch: Path) -> list[Path]:
+    """Where the compiler looks for headers without being told."""
+    listing = run_compiler(["-fsyntax-only", "-Wp,-v", "-x", "c++", os.devnull], "An empty source", scratch)
+    return [Path("".join(groups)) for groups in _SEARCHED_FOLDER.findall(listing)]
 
 
 @functools.cache
@@ -148,24 +167,27 @@ def sdk_identity(recipe: str, *more: Path) -> list[str]:
 
 
 def run_compiler(
-    arguments: Sequence[str | Path], subject: str | Path, scratch: Path, *, program: Sequence[str] | None = None
+    arguments: Sequence[str | Path],
+    subject: str | Path,
+    scratch: Path,
+    *,
+    program: Sequence[str] | None = None,
+    watch: Callable[[], None] = lambda: None,
 ) -> str:
     """Returns the compiler's warnings. Raises BuildError, with its diagnostics, if it fails."""
     command = [*(program or compiler()), *map(str, arguments)]
-    environment = {**os.environ, "TMPDIR": str(scratch)}
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
-    if done.returncode == 0:
-        return done.stderr.decode(errors="replace")
-    ending = (
-        f"status {done.returncode}" if done.returncode > 0 else f"the signal {signal.strsignal(-done.returncode)!r}"
-    )
-    diagnostics = done.stderr.decode(errors="replace") or f"{command[0]} ended with {ending}."
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    status, errors = processes.run(command, watch, env={**os.environ, "TMPDIR": str(scratch)}, **streams)
+    if status == 0:
+        return errors.decode(errors="replace")
+    ending = f"status {status}" if status > 0 else f"the signal {signal.strsignal(-status)!r}"
+    diagnostics = errors.decode(errors="replace") or f"The compiler ended with {ending}."
     if no_room := _NO_ROOM.search(diagnostics):
         raise BuildError(
             f"{subject} could not be built in {scratch.parent}: {no_room[0]}. Free some space there, or set "
             "ASCENDC_CACHE to a folder with room."
         )
-    lines = diagnostics.splitlines()
+    lines = [line[:_MAX_DIAGNOSTIC_COLUMNS] for line in diagnostics.splitlines()]
     if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
         errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]
         lines = [*lines[:_MAX_DIAGNOSTIC_LINES], f"... and {left_out} more lines.", *errors]

@@ -4,14 +4,16 @@ The host build still supplies each signature and struct layout, so a source has 
 """
 
 import ctypes
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from ascendc._errors import KernelError
-from ascendc.compiler import cache, toolchain
+from ascendc.compiler import defines, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.exports import Export
+from ascendc.compiler.loaded_files import LoadedFiles
 from ascendc.compiler.unit import Unit
 
 _FLAGS = ("-x", "asc", "--npu-arch=dav-2201", "-shared", "-fPIC", "-std=c++17")
@@ -39,8 +41,9 @@ _pinned_for_graphs: dict[bytes, torch.Tensor] = {}  # Kept for good, since any g
 class VendorKernel:
     """Launches as `_runtime.Kernel` does."""
 
-    def __init__(self, unit: Unit, instance: str, export: Export) -> None:
-        self._stub = ctypes.CDLL(str(cache.obtain(_recipe(unit, instance, export)).library)).ascendc_stub
+    def __init__(self, unit: Unit, instance: str, export: Export, files: LoadedFiles) -> None:
+        built = files.obtain(lambda: _recipe(unit, instance, export))
+        self._stub = ctypes.CDLL(str(built.library)).ascendc_stub
         self._stub.argtypes = ctypes.c_uint32, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p
 
     def launch(
@@ -78,10 +81,11 @@ def _recipe(unit: Unit, instance: str, export: Export) -> Recipe:
 
     def build(scratch: Path) -> Product:
         stub, library = scratch / "stub.asc", scratch / "kernel.so"
-        stub.write_text(_stub_source(unit, instance, export), encoding="utf-8")
-        includes = [f"-I{folder}" for folder in (unit.source.parent, *unit.include_dirs)]
+        stub.write_bytes(_stub_source(unit, instance, export).encode(errors="surrogateescape"))
+        searching = replace(unit, include_dirs=(unit.source.parent, *unit.include_dirs))
+        includes = [f"-I{folder}" for folder in searching.include_dirs]
         toolchain.run_compiler([*_FLAGS, *includes, stub, "-o", library], unit.source, scratch, program=[bisheng])
-        return Product(library, unit.preprocess(["-std=c++17"], scratch).files)
+        return Product(library, searching.dependencies(searching.preprocess(["-std=c++17"], scratch), scratch))
 
     sdk = toolchain.sdk_identity(__file__)
     identity = ["ascend", sdk, toolchain.compiler_identity([bisheng]), unit.identity, instance]
@@ -98,7 +102,7 @@ def _stub_source(unit: Unit, instance: str, export: Export) -> str:
     declared = (
         "\n".join(declarations).replace("ascendc::lang::Half", "half").replace("ascendc::lang::Bfloat", "bfloat16_t")
     )
-    macros = "".join(f"#define {name} {value}\n" for name, value in unit.defines.items())
+    macros = defines.directives(unit.defines)
     body = _STUB.format(declarations=declared, instance=instance, arguments=", ".join(names), error_bytes=_ERROR_BYTES)
-    undefine = "".join(f"#undef {name}\n" for name in unit.defines)
+    undefine = "".join(f"#undef {name.partition('(')[0]}\n" for name in unit.defines)
     return f'#include "kernel_operator.h"\n{macros}#include <{unit.source.name}>\n{undefine}{body}'

@@ -40,9 +40,6 @@ def load(
     for folder in folders:
         if not folder.is_dir():
             raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
-    for name, value in (defines or {}).items():
-        if not name.partition("(")[0].isidentifier() or "\n" in f"{name}{value}":
-            raise ValueError(f"A define is an identifier with a value on one line, but got {name!r}: {value!r}.")
     macros = {name: _spell(value) for name, value in (defines or {}).items()}
 
     _engine.bring_up()

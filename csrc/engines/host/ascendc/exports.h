@@ -24,7 +24,8 @@ struct Export {
   uint32_t bytes;
   uint32_t member_count;
   const Member* members;
-  const Type* type;  // Of a struct.
+  const Type* type;                           // Of a struct.
+  const unsigned char* value_mask = nullptr;  // Zero at its padding, so that Python can tell if it missed a field.
 };
 
 template <class T>
@@ -131,10 +132,23 @@ Export of_kernel() {
   return describe_kernel<kernel>(kernel);
 }
 
+template <class Struct>
+const unsigned char* value_mask() {
+#if __has_builtin(__builtin_clear_padding)
+  if constexpr (std::is_trivially_copyable_v<Struct>) {
+    alignas(Struct) static unsigned char bytes[sizeof(Struct)];
+    __builtin_memset(bytes, 0xFF, sizeof(Struct));
+    __builtin_clear_padding(reinterpret_cast<Struct*>(bytes));
+    return bytes;
+  }
+#endif
+  return nullptr;
+}
+
 template <class Struct, class... Members>
 Export of_struct(Members... given) {
   static const Member members[] = {given..., {}};
-  return {nullptr, sizeof(Struct), sizeof...(Members), members, &kType<Struct>};
+  return {nullptr, sizeof(Struct), sizeof...(Members), members, &kType<Struct>, value_mask<Struct>()};
 }
 
 }  // namespace ascendc::exports
