@@ -4,6 +4,7 @@ import ascendc
 from ascendc.compiler import driver, preprocessor
 
 BUILDS = [ascendc.load, lambda path: driver.run([str(path), "-fsyntax-only"])]
+REREADS_ITSELF = f'// {"x" * 10**6}\n#if __INCLUDE_LEVEL__ < 40\n#include "k.asc"\n#include "k.asc"\n#endif'
 
 
 def doubling(count, seed):
@@ -41,7 +42,7 @@ def test_a_macro_that_expands_hugely_is_refused(write, build, text, limit):
     ("limit", "value", "text", "message"),
     [
         ("MAX_MEMORY_BYTES", 128 << 20, "#define D(x) x x\n" + "D(" * 40 + "1" + ")" * 40, "of memory"),
-        ("MAX_CPU_SECONDS", 1, doubling(60, "") + "A60", "at most 1 s"),
+        ("MAX_CPU_SECONDS", 1, REREADS_ITSELF, "at most 1 s"),
     ],
     ids=["memory", "time"],
 )
