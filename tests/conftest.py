@@ -1,3 +1,4 @@
+import collections
 import os
 import textwrap
 import warnings
@@ -46,9 +47,17 @@ def _probed_for_cuda(request):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    if config.getoption("--slow"):
+        return
+    cases_seen, left_out = collections.Counter(), set()
+    for item in items:
+        if mark := item.get_closest_marker("slow"):
+            period = mark.kwargs.get("but_one_in")
+            if period is None or cases_seen[item.function] % period != 0:
+                left_out.add(item)
+            cases_seen[item.function] += 1
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item):

@@ -17,6 +17,7 @@ def test_the_readme_example():
     run_python(example)
 
 
+@pytest.mark.slow
 def test_the_example_op(tmp_path):
     (tmp_path / "kernel.asc").write_text(code_blocks(DOCS / "ops.md", "cpp")[0])
     (tmp_path / "op.py").write_text(code_blocks(DOCS / "ops.md", "python")[0])
@@ -24,6 +25,7 @@ def test_the_example_op(tmp_path):
 
 
 @pytest.mark.only_on("host")  # It needs two ranks.
+@pytest.mark.slow
 def test_the_distributed_example(tmp_path):
     (tmp_path / "script.py").write_text(code_blocks(DOCS / "distributed.md", "python")[0])
     torchrun, *words = shlex.split(code_blocks(DOCS / "distributed.md", "sh")[0])
@@ -41,6 +43,7 @@ def apply_diff(diff, folder):
 
 
 @pytest.mark.only_on("host")  # It shows the checker.
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     folder, site, outputs = tmp_path, tmp_path / "site", []
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / "tutorial.md").read_text(), re.S | re.M):
@@ -69,6 +72,7 @@ def test_the_tutorial(tmp_path):
         pytest.param("graph-updates.md", 0, marks=pytest.mark.only_on("host")),
     ],
 )
+@pytest.mark.slow
 def test_the_examples_of_a_page(page, first_block, tmp_path):
     example = "\n".join(code_blocks(DOCS / page, "python")[first_block:])
     assert "assert" in example

@@ -47,6 +47,7 @@ KERNEL = """
 """
 
 
+@pytest.mark.slow
 def test_a_corrupt_op_is_pinpointed_and_its_script_repeats_the_fault(tmp_path):
     (tmp_path / "model.py").write_text(textwrap.dedent(MODEL))
     (tmp_path / "kernel.asc").write_text(textwrap.dedent(KERNEL))

@@ -100,6 +100,7 @@ STEPS = [
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(st.data())
+@pytest.mark.slow
 def test_random_programs_of_views_and_writes_equal_eager(data):
     torch.compiler.reset()
     names, lines = ["x", "y"], []

@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 from bridge import opinfo_exceptions as exceptions
 from support import ENGINE, capture
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.torch_internals, pytest.mark.slow(but_one_in=20)]
 
 ON_CUDA = ENGINE == "cuda"
 NOT_EAGER = exceptions.NOT_EAGER | (exceptions.NOT_EAGER_ON_CUDA if ON_CUDA else {})

@@ -16,7 +16,7 @@ import ascendc
 from ascendc import _paths, _runtime
 from checker.mutation import Schemata
 
-pytestmark = pytest.mark.only_on("host")
+pytestmark = [pytest.mark.slow, pytest.mark.only_on("host")]
 
 # Why the chip would compute the same, and the mutants that it is true of.
 HARMLESS = {

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from ascendc.compiler import toolchain
 from ascendc.compiler.cuda import nvrtc
 from ascendc.compiler.torch_build import cuda_release
@@ -14,6 +16,7 @@ def test_a_healthy_installation_shows_its_cache():
     assert re.search(r"\d+ builds, [\d.]+ of 1024 MB", output)
 
 
+@pytest.mark.slow
 def test_each_fault_comes_with_its_remedy(tmp_path):
     (tmp_path / "file").touch()
     broken = {"ASCENDC_ENGINE": "tpu", "ASCENDC_SOC": "A9", "CXX": "false", "ASCENDC_CACHE": str(tmp_path / "file")}
@@ -27,9 +30,11 @@ def test_each_fault_comes_with_its_remedy(tmp_path):
         assert re.search(rf"^{label} +FAULT.*{re.escape(remedy)}", output, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_it_names_an_nvrtc_that_is_too_old(tmp_path):
     folder = tmp_path / "nvidia" / "cuda_nvrtc" / "lib"
     folder.mkdir(parents=True)
+    (tmp_path / "nvidia" / "__init__.py").touch()  # So that it hides the installed one.
     (tmp_path / "old.cpp").write_text('extern "C" void nvrtcVersion(int* a, int* b) { *a = 12, *b = 1; }')
     library = folder / f"libnvrtc.so.{cuda_release() or 12}"
     run_command(*toolchain.compiler(), "-shared", "-fPIC", tmp_path / "old.cpp", "-o", library)

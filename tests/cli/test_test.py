@@ -19,6 +19,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_shipped_ops_pass():
     # Each op or dtype costs a checked build. tests/ops has them all, and test_mutants has them under the checker.
     ops = ["--op", "ascendc_add_rms_norm", "--op", "ascendc_cache_write", "--dtype", "bfloat16"]
@@ -35,6 +36,7 @@ def test_shipped_ops_pass():
     ids=["too long", "dropped"],
 )
 @pytest.mark.only_on("host")  # It takes the checker.
+@pytest.mark.slow
 def test_a_broken_tail_fails_with_a_command_that_reproduces_it(project, broken_tail, message):
     edit(project / "ops/scale/kernel.asc", TAIL, broken_tail)
     output = ascendc_command("test", "--check", "values", cwd=project, status=1)
@@ -55,12 +57,14 @@ def test_ops_that_do_not_load_are_reported_and_the_rest_still_run(project):
         assert part in output
 
 
+@pytest.mark.slow
 def test_running_nothing_is_a_failure(project, tmp_path):
     assert "No op was found" in ascendc_command("test", tmp_path, status=1)
     assert "The ops are: demo::scale" in ascendc_command("test", project, "--op", "scal", status=1)
     assert "does not declare int8" in ascendc_command("test", project, "--dtype", "int8", status=1)
 
 
+@pytest.mark.slow
 def test_bench_has_a_row_per_mode(project):
     output = ascendc_command("bench", project, "--shape", "4x8", COLUMNS="120")
     assert re.findall(r"float32 4x8\W+([\w.]+)\W.*\dx", output) == ["eager", "graphed", "torch.compile"]

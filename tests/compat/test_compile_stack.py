@@ -60,6 +60,7 @@ def triple(x):
     return x * 3
 
 
+@pytest.mark.slow
 def test_importing_torchair_leaves_the_device_alone():
     run_python("import torch, torchair, npugraph_ex; assert not hasattr(torch, 'npu')", launcher=[*ASCENDC, "run"])
 

@@ -105,6 +105,7 @@ def test_wrong_arguments(torch_npu):
         torch_npu.npu_gelu(x, approximate="sigmoid")
 
 
+@pytest.mark.slow
 def test_each_op_loads_alone_at_its_first_use_wherever_that_is():
     code = """
         import sys, torch, torch_npu

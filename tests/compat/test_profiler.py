@@ -4,7 +4,7 @@ import pytest
 
 from support import ASCENDC, ENGINE, run_python
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.slow, pytest.mark.torch_internals]
 
 KERNEL = "add" if ENGINE == "host" else "ascendc_kernel_add"
 SCRIPT = """

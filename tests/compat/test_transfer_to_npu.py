@@ -2,7 +2,7 @@ import pytest
 
 from support import ASCENDC, run_python
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
+pytestmark = [pytest.mark.slow, pytest.mark.torch_internals, pytest.mark.only_on("host")]
 
 CUDA_SCRIPT = """
     import io, torch, torch_npu

@@ -21,6 +21,7 @@ def test_a_bridge_serves_only_the_torch_that_it_was_built_for(change):
     assert find(dataclasses.replace(Torch.imported(), **change)) is None
 
 
+@pytest.mark.slow
 def test_an_upgrade_with_no_compiler_names_the_remedy_and_leaves_torch_usable(tmp_path):
     done = run_python(
         """

@@ -6,6 +6,8 @@ import torch
 
 from support import capture
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def generator(tool):

@@ -12,6 +12,8 @@ from ascendc.compiler.launches import rewrite_launches
 from ascendc.compiler.outline import outline
 from ascendc.compiler.tokens import Tokens
 
+pytestmark = pytest.mark.slow
+
 GLOBAL = " ".join(dialect.GLOBAL)
 PIECES = [
     *"()[]{}<>,;:=*#'\"\\\n",

@@ -4,6 +4,8 @@ import pytest
 
 from ascendc import _paths
 
+pytestmark = pytest.mark.slow
+
 HOST = """
 #include <torch/library.h>
 at::Tensor filled(const at::Tensor& like, int64_t byte) {

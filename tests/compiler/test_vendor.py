@@ -16,6 +16,7 @@ def project(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_an_op_folder_passes_its_checks_through_bisheng(project, tmp_path):
     log, spy = tmp_path / "log", tmp_path / "bisheng"
     real = f"{ascendc_command('env', 'ASCEND_HOME_PATH').strip()}/bin/bisheng"
@@ -54,6 +55,7 @@ def test_every_kind_of_argument_the_stream_and_faults(tmp_path):
 
 
 @pytest.mark.parametrize(("has_card", "engine"), [(True, "ascend"), (False, "host")])
+@pytest.mark.slow
 def test_a_torch_npu_that_reports_a_device_is_left_in_charge(has_card, engine, tmp_path):
     (tmp_path / "torch_npu.py").write_text(
         f"import types; npu = types.SimpleNamespace(is_available=lambda: {has_card})"
@@ -72,5 +74,6 @@ def test_a_torch_npu_that_reports_a_device_is_left_in_charge(has_card, engine, t
     run_python(code, cwd=tmp_path, ASCENDC_ENGINE="")
 
 
+@pytest.mark.slow
 def test_the_engine_says_what_it_lacks():
     assert "needs torch_npu" in run_python("import ascendc_ops", check=False, **ON_ASCEND).stderr

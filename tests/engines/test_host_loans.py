@@ -114,6 +114,7 @@ def interpret(kernels):
 @example([("copy in", 0, 0, 0, 4096), ("scale", 32, 0, 0, 2048)])
 @example([("copy in", 0, 0, 0, 1024), ("widen", 2048, 6144, 0, 2048), ("fill", 6144, 0, 0, 1024)])
 @example([("use a pointer", 0, 0, 0, 512), ("copy in", 0, 0, 0, 1024), ("through the pointer", 4096, 0, 0, 512)])
+@pytest.mark.slow
 def test_any_program_gets_the_same_bits(interpret, program):
     assert torch.equal(interpret(program, is_large=True)[0], interpret(program, is_large=False)[0])
 

@@ -201,6 +201,7 @@ def converted(values, source, target, mode):
 
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
+@pytest.mark.slow
 def test_a_repeat_has_the_lanes_of_the_wider_type(calls, source, target):
     from_type, to_type = DTYPES[source], DTYPES[target]
     for mode in PAIRS[source, target]:

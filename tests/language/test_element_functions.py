@@ -78,6 +78,7 @@ def arguments(bits):
 
 @pytest.mark.parametrize("bits", [32, 16])
 @pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.slow
 def test_accuracy(kernels, launch, assert_same, name, bits):
     model, limit = FUNCTIONS[name]
     x = arguments(bits)
@@ -94,6 +95,7 @@ def test_accuracy(kernels, launch, assert_same, name, bits):
 
 @pytest.mark.only_on("host")
 @pytest.mark.parametrize(("variant", "isa"), [(0, "portable"), (1, "avx2")])
+@pytest.mark.slow
 def test_every_instruction_set_gives_the_same_bits(kernels, launch, assert_same, tmp_path, variant, isa):
     if variant >= ascendc._runtime.host_variant():
         pytest.skip("the processor has nothing better to compare with")

@@ -129,6 +129,7 @@ def compute(calls, ub, name, to, cxx, dst, a, b):
 
 
 @pytest.mark.parametrize(("name", "to", "cxx"), [it for it in CASES if CALLS[it[0]][2]])
+@pytest.mark.slow
 def test_the_count_form_computes_the_first_elements_only(calls, name, to, cxx):
     pairs = np.array(list(itertools.product(edges(DTYPES[cxx]), repeat=2)))
     for rng, count in zip(trials(8, name, cxx), [0, 1, 37, 128, 257, 613, 613, 2048], strict=True):

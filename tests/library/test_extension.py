@@ -7,7 +7,7 @@ import ascendc
 from checker.twins import here, reported
 from support import capture
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.slow, pytest.mark.torch_internals]
 
 KERNELS = """
 #include "kernel_operator.h"

@@ -29,6 +29,7 @@ def test_nothing_happens_unasked():
 
 
 @pytest.mark.parametrize("imports", ["torch._dynamo, ascendc.npu", "ascendc.npu, torch._dynamo"])
+@pytest.mark.slow
 def test_the_compile_backend_is_registered_in_either_order(imports):
     run_python(f"import torch, {imports}; assert 'npugraph_ex' in torch.compiler.list_backends()")
 
@@ -42,6 +43,7 @@ def test_the_npu_is_torchs_accelerator():
     assert torch.accelerator.memory_reserved() < reserved
 
 
+@pytest.mark.slow
 def test_a_backward_pass_before_the_import():
     done = run_python("""
         import torch
@@ -55,6 +57,7 @@ def test_a_backward_pass_before_the_import():
 
 
 @pytest.mark.only_on("host")
+@pytest.mark.slow
 def test_a_forked_child_runs_forward_and_refuses_backward():
     run_python("""
         import os, torch, ascendc_ops
@@ -72,6 +75,7 @@ def test_a_forked_child_runs_forward_and_refuses_backward():
     """)
 
 
+@pytest.mark.slow
 def test_collectives_refuse_npu_tensors(tmp_path):
     done = run_python(
         f"""
@@ -86,6 +90,7 @@ def test_collectives_refuse_npu_tensors(tmp_path):
     assert "npu" in done.stderr.split("Error: ")[1]
 
 
+@pytest.mark.slow
 def test_exit_with_a_live_graph_and_an_open_capture():
     run_python("""
         import torch, ascendc.npu
@@ -99,6 +104,7 @@ def test_exit_with_a_live_graph_and_an_open_capture():
     """)
 
 
+@pytest.mark.slow
 def test_exit_straight_after_a_backward_pass():
     # One core and no forced switch of the GIL keep the autograd thread behind the main one.
     run_python("""
@@ -110,6 +116,7 @@ def test_exit_straight_after_a_backward_pass():
     """)
 
 
+@pytest.mark.slow
 def test_a_seed_set_before_the_import_counts():
     done = run_python("import torch; torch.manual_seed(7); import ascendc.npu; print(torch.npu.initial_seed())")
     assert done.stdout.split() == ["7"]
@@ -119,12 +126,14 @@ def test_a_seed_set_before_the_import_counts():
     ("variable", "remedy"),
     [("ASCENDC_ENGINE", "host"), ("ASCENDC_SOC", "Ascend910B4"), ("ASCENDC_ISA", "portable")],
 )
+@pytest.mark.slow
 def test_a_bad_setting_names_the_choices(variable, remedy):
     last_line = run_python("import ascendc.npu", check=False, **{variable: "bogus"}).stderr.splitlines()[-1]
     assert f"{variable}=bogus" in last_line
     assert remedy in last_line
 
 
+@pytest.mark.slow
 def test_another_backend_is_left_alone():
     code = "import torch; torch.utils.rename_privateuse1_backend('other'); import ascendc.npu"
     assert "already registered 'other'" in run_python(code, check=False).stderr

@@ -28,6 +28,7 @@ def test_the_default_chip():
 
 
 @pytest.mark.only_on("host")
+@pytest.mark.slow
 def test_two_devices_of_another_chip():
     run_python(
         """
@@ -80,6 +81,7 @@ def test_a_callable_is_graphed_on_the_device_of_its_samples():
 
 @needs_two_devices
 @pytest.mark.parametrize("options", [{"backend": "npugraph_ex"}, {"mode": "reduce-overhead"}], ids=str)
+@pytest.mark.slow
 def test_a_compiled_function_of_two_devices_runs_uncaptured(options):
     torch.compiler.reset()
     fast, x = torch.compile(lambda x: (x * 2).to("npu:1") + 1, **options), torch.ones(2, device="npu")

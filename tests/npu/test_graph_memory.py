@@ -112,6 +112,7 @@ def test_replay_is_safe_after_another_graph_and_its_output_are_dropped():
     ],
     ids=["replays", "captures"],
 )
+@pytest.mark.slow
 def test_memory_stays_flat(rounds, body):
     done = run_python(f"""
         import os, pathlib, torch, ascendc_ops

@@ -7,6 +7,8 @@ import pytest
 
 from support import ENGINE, run_command
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = Path(__file__).with_name("ranks.py")
 KERNEL = """
 #include "kernel_operator.h"

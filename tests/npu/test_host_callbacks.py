@@ -118,6 +118,7 @@ def test_a_callback_goes_with_its_graph_even_if_it_refers_to_it():
     assert reference() is None
 
 
+@pytest.mark.slow
 def test_the_interpreter_exits_while_threads_are_in_callbacks():
     done = run_python("""
         import threading, time, torch, ascendc.npu

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.torch_internals
 
 
 @pytest.mark.only_on("host")
+@pytest.mark.slow
 def test_children_of_either_kind_launch_capture_and_load_data(tmp_path):
     script = """
         import time, pytest, torch, ascendc_ops
@@ -77,6 +78,7 @@ def test_a_spawned_worker_has_the_gpu_and_a_forked_one_is_refused_it(tmp_path):
 
 
 @pytest.mark.only_on("host")
+@pytest.mark.slow
 def test_a_fork_while_other_threads_allocate_and_replay():
     run_python("""
         import os, signal, threading, torch, ascendc_ops
@@ -136,6 +138,7 @@ def test_ctrl_c_ends_a_long_replay_and_the_graph_replays_again():
     """)
 
 
+@pytest.mark.slow
 def test_exit_while_another_thread_replays():
     run_python("""
         import threading, time, torch, ascendc_ops

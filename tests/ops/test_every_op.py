@@ -33,6 +33,7 @@ def clone(arguments):
 
 
 @each_op_and_dtype
+@pytest.mark.slow(but_one_in=3)
 def test_opcheck(op, dtype):
     for arguments in samples(op, dtype):
         results = torch.library.opcheck(op._overload, arguments)

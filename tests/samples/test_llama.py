@@ -10,7 +10,11 @@ from support import ASCENDC, REPOSITORY, run_python
 
 transformers = pytest.importorskip("transformers", "5.27")
 
-pytestmark = [pytest.mark.torch_internals, pytest.mark.filterwarnings("error:npugraph_ex", "error:cache_compile")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.torch_internals,
+    pytest.mark.filterwarnings("error:npugraph_ex", "error:cache_compile"),
+]
 
 LAYERS, TOKENS = 2, 12
 

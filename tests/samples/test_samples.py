@@ -19,6 +19,7 @@ def test_quickstart(tmp_path):
 @pytest.mark.parametrize(
     "sample", [pytest.param(it, marks=[pytest.mark.torch_internals] * (it in WITH_HOST_CODE)) for it in SAMPLES]
 )
+@pytest.mark.slow
 def test_a_new_project_installs_and_passes_its_tests(sample, tmp_path):
     project, site = tmp_path / "my projects" / "demo", tmp_path / "site"
     launcher = [*ASCENDC, "run"] if sample == "pybind" else []
@@ -32,6 +33,7 @@ def test_a_new_project_installs_and_passes_its_tests(sample, tmp_path):
 
 
 @pytest.mark.torch_internals
+@pytest.mark.slow
 def test_op_extension_imports_with_no_install_and_registers_nothing(tmp_path):
     code = """
         import op_extension, torch
@@ -42,6 +44,7 @@ def test_op_extension_imports_with_no_install_and_registers_nothing(tmp_path):
     run_python(code, launcher=[*ASCENDC, "run"], cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_reduction_sample_takes_a_gpus_advice_of_thousands_of_blocks():
     code = f"""
         import torch

@@ -36,6 +36,7 @@ def hits_and_misses():
     return count("cache_hits"), count("cache_misses")
 
 
+@pytest.mark.slow
 def test_a_second_process_neither_traces_nor_compiles_and_still_captures(tmp_path):
     code = """
         import sys, torch, ascendc, ascendc.npu

@@ -135,6 +135,7 @@ def assert_equals_float64(fast, function, shapes, dtype):
 
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 @pytest.mark.parametrize("case", FUSIONS.values(), ids=FUSIONS)
+@pytest.mark.slow(but_one_in=4)
 def test_a_fusion_with_dynamic_shapes(case, dtype):
     name, function, *shapes = case
     fast = compiled(function)
@@ -178,6 +179,7 @@ def test_fusion_can_be_switched_off_and_leaves_the_cpu_alone():
     assert fused() == {}
 
 
+@pytest.mark.slow
 def test_only_the_ops_that_are_needed_are_registered():
     run_python("""
         import torch, ascendc.npu

@@ -12,6 +12,8 @@ from ascendc._accuracy import trial
 from ascendc.backends._inductor.launcher import KernelLauncher
 from backends.compiling import randn
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def verdicts(alarms, monkeypatch):

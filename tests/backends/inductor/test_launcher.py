@@ -9,6 +9,8 @@ import ascendc
 from backends.compiling import randn
 from support import capture, repeat, run_command
 
+pytestmark = pytest.mark.slow
+
 
 def model(x, weight):
     hidden = x.sin() @ weight

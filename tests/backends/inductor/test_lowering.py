@@ -6,7 +6,7 @@ import ascendc
 from backends.compiling import randn
 from support import ASCENDC, run_python
 
-pytestmark = pytest.mark.torch_internals
+pytestmark = [pytest.mark.slow, pytest.mark.torch_internals]
 
 
 @pytest.fixture(scope="module")

@@ -57,6 +57,7 @@ def kernels(load_source):
         ("meeting", "resident blocks"),
     ],
 )
+@pytest.mark.slow(but_one_in=6)
 def test_each_kernel_gets_the_mode_that_is_sound_for_it(kernels, name, needs):
     _, facts = image.obtain(request_for(kernels[name]))
     found = {
@@ -68,6 +69,7 @@ def test_each_kernel_gets_the_mode_that_is_sound_for_it(kernels, name, needs):
 
 
 @pytest.mark.parametrize("source", sorted(_paths.OPS.glob("*/kernel.asc")), ids=lambda it: it.parent.name)
+@pytest.mark.slow
 def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
     loaded = ascendc.load(source)
     outline = loaded._sources[0].outline

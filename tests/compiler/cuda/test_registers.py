@@ -10,7 +10,7 @@ from ascendc.compiler.cuda import image, nvrtc
 from engines.register_kernels import FIT, SOURCE, UNFIT
 from support import request_for
 
-pytestmark = pytest.mark.skipif(not nvrtc.is_installed(), reason="needs NVRTC")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not nvrtc.is_installed(), reason="needs NVRTC")]
 
 ADDRESS, ALIGNED_ADDRESS = 0xA5CE4DC0FFEE0001, 0xA5CE4DC0FFEE0002
 BF16, ROWS, WIDTH, TILE = "bfloat16_t", 16384, 4096, 4096
