@@ -10,6 +10,7 @@ import pytest
 # Before anything is built: the tests keep out of the user's cache, and subprocesses inherit theirs.
 os.environ.setdefault("ASCENDC_CACHE", str(Path(__file__).resolve().parents[1] / "build" / "test-cache"))
 os.environ.setdefault("ASCEND_LAUNCH_BLOCKING", "1")  # So that on the cuda engine a launch raises its own fault.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # The workers share the cores, so idle threads must not spin.
 os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(os.environ["ASCENDC_CACHE"]) / "inductor"))
 
 import torch

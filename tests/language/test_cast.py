@@ -222,6 +222,7 @@ def nibbles_at(operand, repeat, lanes):
 
 
 @pytest.mark.parametrize("mode", NONE + FIVE)
+@pytest.mark.slow
 def test_a_lane_that_is_off_keeps_its_nibble(calls, mode):
     for rng in trials(30, mode):
         ub, lanes = Ub((rng.integers(-40, 40, 2 * REGION) / 4).astype("f2")), Lanes.draw(rng, 128)
@@ -234,6 +235,7 @@ def test_a_lane_that_is_off_keeps_its_nibble(calls, mode):
                     ub.bytes[address] = int(ub.bytes[address]) & ~(15 << shift) | int(whole) % 16 << shift
 
 
+@pytest.mark.slow
 def test_nibbles_widen_under_a_mask(calls):
     for rng in trials(60):
         ub, lanes, dst, a = Ub.of_noise(rng), Lanes.draw(rng, 128), Operand.draw(rng, DST), Operand.draw(rng, A)
@@ -244,6 +246,7 @@ def test_nibbles_widen_under_a_mask(calls):
                 ub.write(dst.at(repeat, on, "f2"), np.where(nibbles < 8, nibbles, nibbles - 16).astype("f2"))
 
 
+@pytest.mark.slow
 def test_int32_reaches_half_through_a_scale(calls):
     for rng in trials(40):
         # The products are exact in float, so they are rounded once.
@@ -260,12 +263,14 @@ def test_int32_reaches_half_through_a_scale(calls):
                 ub.write(dst.at(repeat, on, "f2"), (ub.read(a.at(repeat, on, "i4"), "i4") * float(scale)).astype("f2"))
 
 
+@pytest.mark.slow
 def test_a_scale_does_not_outlive_its_launch(calls):
     calls.run(("scaled", "half"), Ub(np.ones(64, "f2")))
     calls.assert_faults(SCALED, "Cast: .*Call SetDeqScale first", **PLAIN)
 
 
 @pytest.mark.parametrize(("target", "mode"), SCALAR_CASTS)
+@pytest.mark.slow
 def test_a_scalar_rounds_as_a_tensor_does(calls, target, mode):
     [rng] = trials(1)
     values = np.concatenate([awkward(rng, DTYPES["float"], 1024), np.arange(-512, 512, dtype="f4") / 4])
@@ -277,6 +282,7 @@ def test_a_scalar_rounds_as_a_tensor_does(calls, target, mode):
 
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("name", ["quantise", "quantise all"])
+@pytest.mark.slow
 def test_quantising_computes_in_half_and_saturates(calls, name, cxx):
     for rng in trials(10, name, cxx):
         ub, count, factors = Ub.of_numbers(rng, DTYPES[cxx]), between(rng, 0, 2000), rng.standard_normal(2, "f4") * 5
@@ -290,10 +296,12 @@ def test_quantising_computes_in_half_and_saturates(calls, name, cxx):
 @pytest.mark.parametrize(
     "pair", [("float", "half"), ("int8_t", "half"), ("int32_t", "int64_t"), *NIBBLE_PAIRS], ids=" ".join
 )
+@pytest.mark.slow
 def test_bad_arguments_fault(calls, pair):
     calls.assert_guarded(pair)
     calls.assert_guarded(pair, counting=True)
 
 
+@pytest.mark.slow
 def test_the_repeat_form_refuses_a_missing_mode_too(calls):
     calls.assert_faults(("float", "bfloat16_t"), "Cast: .* with CAST_NONE. Use one of: CAST_RINT", **PLAIN)

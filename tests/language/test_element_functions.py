@@ -78,7 +78,6 @@ def arguments(bits):
 
 @pytest.mark.parametrize("bits", [32, 16])
 @pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.slow
 def test_accuracy(kernels, launch, assert_same, name, bits):
     model, limit = FUNCTIONS[name]
     x = arguments(bits)

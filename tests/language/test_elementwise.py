@@ -143,6 +143,7 @@ def test_the_count_form_computes_the_first_elements_only(calls, name, to, cxx):
 
 
 @pytest.mark.parametrize(("name", "to", "cxx"), CASES)
+@pytest.mark.slow
 def test_repeats_run_in_order_and_each_is_read_before_it_is_written(calls, name, to, cxx):
     for rng in trials(30, name, to, cxx):
         ub = draw_image(rng, name, to, cxx)
@@ -155,6 +156,7 @@ def test_repeats_run_in_order_and_each_is_read_before_it_is_written(calls, name,
                 compute(calls, ub, name, to, cxx, dst.at(repeat, on, DTYPES[to]), *sources)
 
 
+@pytest.mark.slow
 def test_a_repeat_stride_of_zero_accumulates_255_rows(calls):
     ub, total = Ub(np.arange(256 * 64, dtype="i4")), Operand(0, repeat=0)
     operands = {"dst": total, "a": total, "b": Operand(REPEAT)}
@@ -163,6 +165,7 @@ def test_a_repeat_stride_of_zero_accumulates_255_rows(calls):
 
 
 @pytest.mark.parametrize(("form", "arguments"), [("count", {"n": 40001}), ("repeats", {"counting": 1, "low": 40001})])
+@pytest.mark.slow
 def test_a_count_is_not_limited_to_255_repeats(calls, form, arguments):
     ub = Ub(np.arange(UB_BYTES // 4, dtype="i4"))
     with calls.must_match(
@@ -171,6 +174,7 @@ def test_a_count_is_not_limited_to_255_repeats(calls, form, arguments):
         ub.put(0, 2 * ub.get(0, "i4", 40001))
 
 
+@pytest.mark.slow
 def test_a_scalar_may_be_of_another_type(calls):
     ub = Ub(np.arange(32, dtype="f2"))
     with calls.must_match(("loose scalars", "half"), ub):
@@ -178,6 +182,7 @@ def test_a_scalar_may_be_of_another_type(calls):
 
 
 @pytest.mark.parametrize("cxx", ["int16_t", "int32_t"])
+@pytest.mark.slow
 def test_an_operand_may_reach_the_last_block_of_ub_and_no_further(calls, cxx):
     key, dtype = ("repeats", "Add", cxx, cxx), DTYPES[cxx]
     for rng in trials(100, cxx):
@@ -197,6 +202,7 @@ def test_an_operand_may_reach_the_last_block_of_ub_and_no_further(calls, cxx):
 
 @pytest.mark.parametrize("form", ["count", "repeats"])
 @pytest.mark.parametrize("name", ["Add", "FusedMulAdd", "Muls", "Abs", *ACCUMULATING])
+@pytest.mark.slow
 def test_bad_arguments_fault(calls, form, name):
     calls.assert_guarded((form, name, "half", "half"))
     calls.assert_guarded((form, name, "float", "float"), counting=True)

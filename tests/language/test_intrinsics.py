@@ -116,7 +116,6 @@ def calls(build):
 
 
 @pytest.mark.parametrize(("name", "cxx"), [it[:2] for it in spellings()])
-@pytest.mark.slow
 def test_a_raw_name_does_what_its_call_does(calls, name, cxx):
     changes = 0
     for rng in trials(15, name):

@@ -118,7 +118,6 @@ def assert_within(actual, model, arguments, limit):
 
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("name", [*OF_ONE, *OF_TWO])
-@pytest.mark.slow
 def test_accuracy_and_special_values(calls, name, cxx):
     (model, limit), [rng] = (OF_ONE | OF_TWO)[name], trials(1)
     arguments = pairs(cxx, rng) if name in OF_TWO else [samples(cxx, rng)]

@@ -139,6 +139,7 @@ def _patch_torch() -> None:
     # These ask once what the machine has, and must get the true answer.
     has_triton()
     CacheBase.get_system()
+    torch._inductor.config.shape_padding = False  # It takes `is_cuda` at its word, and times the npu as a GPU.
     _patch_devices()
     _patch_autocast()
     _patch_torch_cuda()
