@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from ascendc.cli import main
@@ -61,3 +63,19 @@ def test_an_op_or_a_whole_project_is_not_added_twice(tmp_path):
     assert "exists already" in new(tmp_path / "demo")
     assert "whole project" in new(tmp_path / "demo", "--sample", "pybind")
     assert files(tmp_path) == before
+
+
+def test_an_added_op_takes_the_projects_name_and_no_other_tables(tmp_path):
+    new(tmp_path / "demo")
+    settings = tmp_path / "demo" / "pyproject.toml"
+    text = settings.read_text()
+    settings.write_text(f"[oops\n{text}")
+    assert "not valid TOML" in new(tmp_path / "demo", "--op", "halve")
+    settings.write_text(f'[[tool.uv.index]]\nname = "mirror"\n{text}')
+    assert new(tmp_path / "demo", "--op", "halve") == 0
+    assert '"demo::halve"' in (tmp_path / "demo/ops/halve/op.py").read_text()
+
+
+@pytest.mark.parametrize("name", ["my-ops", "3d", "class", "算子", "_x_"])
+def test_the_name_that_a_refusal_suggests_works(name, tmp_path):
+    assert new(tmp_path / re.search(r"as in '(\w+)'", new(tmp_path / name))[1]) == 0

@@ -10,6 +10,11 @@ from pathlib import Path
 
 from ascendc._paths import SAMPLES
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 # Each sample's name for its project, and for its op.
 _SAMPLES = {
     "elementwise": ("elementwise_sample", "scale"),
@@ -52,8 +57,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int | str:
     target = arguments.dir.resolve()
-    project = next((it for it in (target, *target.parents) if _package_of(it)), None)
     try:
+        project = next(filter(_package_of, (target, *target.parents)), None)
         if project is None:
             _create(target, arguments.sample, arguments.op)
             print(f"Created {arguments.dir}. Its README says how to test and install it.")
@@ -75,8 +80,14 @@ def _package_of(folder: Path) -> str | None:
     settings = folder / "pyproject.toml"
     if not (settings.is_file() and (folder / "ops" / "__init__.py").is_file()):
         return None
-    found = re.search(r'^name\s*=\s*["\']([\w.-]+)', settings.read_text(errors="replace"), re.MULTILINE)
-    return re.sub(r"[.-]", "_", found[1]) if found else None
+    try:
+        tables = tomllib.loads(settings.read_text(encoding="utf-8-sig", errors="replace"))
+    except tomllib.TOMLDecodeError as error:
+        raise _Refusal(f"{settings} is not valid TOML: {error}. Correct it.") from None
+    match tables:
+        case {"project": {"name": str(name)}} | {"tool": {"poetry": {"name": str(name)}}}:
+            return re.sub(r"[.-]", "_", name)
+    return None
 
 
 def _create(target: Path, sample: str, op: str | None) -> None:
