@@ -73,14 +73,14 @@ def test_a_link_that_points_elsewhere_is_seen(write, value, tmp_path, name, link
         assert (value(), value(), value.builds) == (expected, expected, expected)
 
 
-def test_an_include_that_a_tiling_header_skipped_is_read_once_it_exists(write):
-    text = """
-        #include "sizes.h"
-        #ifndef RANK
-        #define RANK 4
-        #endif
-        BEGIN_TILING_DATA_DEF(Data) TILING_DATA_FIELD_DEF_ARR(int32_t, RANK, shape); END_TILING_DATA_DEF;
-    """
+@pytest.mark.parametrize(
+    "include",
+    ['#include "sizes.h"\n#ifndef RANK', '#if __has_include("sizes.h")\n#include "sizes.h"\n#else'],
+    ids=["skipped", "tested"],
+)
+def test_a_header_that_a_tiling_header_lacked_is_read_once_it_exists(write, include):
+    struct = "BEGIN_TILING_DATA_DEF(Data) TILING_DATA_FIELD_DEF_ARR(int32_t, RANK, shape); END_TILING_DATA_DEF;"
+    text = f"{include}\n#define RANK 4\n#endif\n{struct}"
     header = write("tiling.h", text)
     assert re.findall(r"shape\[(\d)", host_tiling.read([header], {}, []).code) == ["4"]
     write("sizes.h", "#define RANK 8")

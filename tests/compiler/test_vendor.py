@@ -50,6 +50,11 @@ def test_every_kind_of_argument_the_stream_and_faults(tmp_path):
         assert out.item() == 10221.5
         with pytest.raises(ascendc.KernelError, match="kernel.asc:6"):
             kernels.mix[1](out, pair, 0, 0.5, bytes(2))
+        kernels = ascendc.load("kernel.asc", defines={"BIAS": 10000})
+        with open("kernel.asc", "a") as file:
+            file.write("// Edited.")
+        with pytest.raises(ascendc.BuildError, match="has changed since it was loaded"):
+            kernels.mix[1]
     """
     run_python(code, launcher=[*ASCENDC, "run"], cwd=tmp_path, **ON_ASCEND)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from ascendc._errors import BuildError
 
 _TYPE_NAME = re.compile(r"\[(?:with )?T = (.*)\]")
+_UNNAMED_NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\))::")  # As g++ and clang++ spell it.
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ def _read_type(raw: _Type) -> CType:
     kind = raw.kind.decode()
     known = {"h": "half", "b": "bfloat16_t", "i": f"int{8 * raw.bytes}_t", "u": f"uint{8 * raw.bytes}_t"}
     spelling = _TYPE_NAME.findall(raw.signature().decode(errors="replace"))[0]
+    spelling = _UNNAMED_NAMESPACE.sub("", spelling)
     return CType(
         kind, raw.bytes, known.get(kind, spelling), _read_type(raw.element[0]) if raw.element else None, spelling
     )

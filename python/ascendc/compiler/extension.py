@@ -85,7 +85,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         ]
         flags += ["-isystem", sysconfig.get_path("include")]
         objects: list[Path] = []
-        keyed = (Path(installed.root, "include"), sysconfig.get_path("include"))
+        keyed = (Path(installed.root, "include"), Path(sysconfig.get_path("include")))
         inputs, registrations, module_name = list[Path](), list[tuple[str, ...]](), None
         for unit in (unit.with_defines({**default_name, **unit.defines}) for unit in units):
             tokens = unit.preprocess(flags, scratch)

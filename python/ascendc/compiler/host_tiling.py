@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from ascendc._errors import BuildError
-from ascendc.compiler import cache, host_declarations, includes, source_files, toolchain
+from ascendc.compiler import cache, host_declarations, includes, toolchain
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.tiling_binding import HostTiling
 from ascendc.compiler.tokens import Tokens, partner, split, text
@@ -113,10 +113,9 @@ def _recipe(unit: Unit) -> Recipe:
 
 
 def _absent_includes(unit: Unit) -> set[str]:
-    """What the header includes, at any depth, that the project may not have."""
-    places = includes.search([unit.source], unit.include_dirs)
-    names = {name for path, name in places.items() if not source_files.is_readable(path)}
-    return {name for name in names if not Path(name).is_absolute() and "\0" not in name}
+    """What gets an empty stand-in if the project lacks it. A header that is tested for has to stay missing."""
+    found = includes.search([unit.source], unit.include_dirs)
+    return {name for name in found.included - found.tested if not Path(name).is_absolute() and "\0" not in name}
 
 
 def _read_header(tokens: Tokens, namespace: str) -> _Header:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ascendc.compiler import source_files, toolchain
 from ascendc.compiler.tokens import Tokens
@@ -16,13 +17,19 @@ _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _MAY_NAME_A_FILE = re.compile(r'"([^"\n]+)"|<([^<>\s]+)>|([\w./+-]+\.[A-Za-z]\w*)')
 
 
-def search(files: Iterable[Path], folders: Sequence[Path], macro_names: Iterable[str] = ()) -> dict[Path, str]:
-    """Each place where an include of these files may be looked for, at any depth, and the name that leads there.
+class Search(NamedTuple):
+    places: set[Path]  # Where a header may be looked for.
+    included: set[str]  # The names in an `#include`.
+    tested: set[str]  # Those in a `__has_include`.
+
+
+def search(files: Iterable[Path], folders: Sequence[Path], macro_names: Iterable[str] = ()) -> Search:
+    """Follows the includes of these files to any depth.
 
     Every `#if` counts as taken, so the answer holds for any dtypes and tiling key. An include that is given by a macro
     may be any of `macro_names`.
     """
-    places: dict[Path, str] = {}
+    found = Search(set(), set(), set())
     pending, scanned = list(files), set[Path]()
     for file in pending:
         if not source_files.is_readable(file) or file.stat().st_size > source_files.MAX_BYTES:
@@ -33,10 +40,11 @@ def search(files: Iterable[Path], folders: Sequence[Path], macro_names: Iterable
         for match in _INCLUDE.finditer(source_files.code_of(file)):
             searched = folders if match["angled"] else [file.parent, *folders]
             for name in [match[match.lastgroup]] if match.lastgroup else macro_names:
-                new = [folder / name for folder in searched if folder / name not in places]
-                places.update(dict.fromkeys(new, name))
+                (found.tested if match[0].startswith("__") else found.included).add(name)
+                new = {folder / name for folder in searched} - found.places
+                found.places.update(new)
                 pending += new
-    return places
+    return found
 
 
 def dependencies(
@@ -47,8 +55,8 @@ def dependencies(
     system_folders = [] if to_ship else toolchain.system_folders(scratch)
     own = [file for file in tokens.files if not file.is_relative_to(scratch)]
     guesses = set(_macro_names(tokens, macros, [*folders, *{file.parent for file in own}]))
-    places = search(own, folders, guesses)
-    found = {*own, *places, *(folder / name for folder in system_folders for name in set(places.values()))}
+    places, included, tested = search(own, folders, guesses)
+    found = {*own, *places, *(folder / name for folder in system_folders for name in included | tested)}
     if not to_ship:
         found.update(tokens.system_files)
     if folders:  # They come first for the SDK's includes and the system's too.

@@ -126,7 +126,8 @@ def _check_tensor(tensor: torch.Tensor, dtype: torch.dtype | None, device: int, 
     found = tensor.device
     if found.type != "npu" or device not in (-1, found.index):
         place = "the npu" if device == -1 else f"npu:{device}"
-        raise RuntimeError(f"{subject} must be on {place}, but got {describe(tensor)}. Move it with .npu().")
+        move = ".npu()" if device == -1 else f".npu({device})"
+        raise RuntimeError(f"{subject} must be on {place}, but got {describe(tensor)}. Move it with {move}.")
     if dtype is not None and tensor.dtype != dtype:
         raise TypeError(f"{subject} points to {CXX_TYPES[dtype]}, so it takes {dtype}, but got {describe(tensor)}.")
     return found.index

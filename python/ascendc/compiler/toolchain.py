@@ -177,11 +177,11 @@ def run_compiler(
     """Returns the compiler's warnings. Raises BuildError, with its diagnostics, if it fails."""
     command = [*(program or compiler()), *map(str, arguments)]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    status, errors = processes.run(command, watch, env={**os.environ, "TMPDIR": str(scratch)}, **streams)
+    status, output = processes.run(command, watch, env={**os.environ, "TMPDIR": str(scratch)}, **streams)
     if status == 0:
-        return errors.decode(errors="replace")
+        return output.decode(errors="replace")
     ending = f"status {status}" if status > 0 else f"the signal {signal.strsignal(-status)!r}"
-    diagnostics = errors.decode(errors="replace") or f"The compiler ended with {ending}."
+    diagnostics = output.decode(errors="replace") or f"The compiler ended with {ending}."
     if no_room := _NO_ROOM.search(diagnostics):
         raise BuildError(
             f"{subject} could not be built in {scratch.parent}: {no_room[0]}. Free some space there, or set "

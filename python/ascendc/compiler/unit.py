@@ -46,7 +46,7 @@ class Unit:
             tokens = Tokens(text)
         except BuildError:
             # A header that the compiler misread explains more than the errors that follow from it.
-            for file in filter(source_files.is_readable, includes.search([self.source], self.include_dirs)):
+            for file in filter(source_files.is_readable, includes.search([self.source], self.include_dirs).places):
                 source_files.check(file)
             raise
         for file in tokens.files:

@@ -102,10 +102,12 @@ def _encode_array(value: Any, ctype: CType, subject: str) -> bytes:
 
 
 def _encode_struct(value: Any, ctype: CType, subject: str) -> bytes:
-    # Compilers disagree on how to spell a namespace, so only the last part of a name is compared.
-    is_own_kind = isinstance(value, Struct) and value._type_name.split("::")[-1] == ctype.name.split("::")[-1]
+    is_own_kind = isinstance(value, Struct) and value._type_name == ctype.name
     if not is_own_kind and not isinstance(value, bytes | bytearray):
-        raise TypeError(f'{subject} is a struct; build it with kernels.struct("{ctype.name}"). Got {describe(value)}.')
+        raise TypeError(
+            f'{subject} is a struct; build it with kernels.struct("{ctype.name}"). Got {describe(value)}. A union or '
+            "an instance of a template is passed as bytes."
+        )
     if len(data := bytes(value)) != ctype.size:
         raise ValueError(f"{subject} is a {ctype.name} of {ctype.size} bytes, but got {len(data)} bytes.")
     return data
