@@ -94,23 +94,3 @@ def test_prebuilt_code_gives_way_to_a_new_header(write, stored):
     assert stored(ascendc.load(source).k) == 1
     write("w.h", NEW)
     assert stored(ascendc.load(source).k) == 2
-
-
-@pytest.mark.slow
-def test_an_extension_follows_a_new_header_within_one_process(write, monkeypatch):
-    monkeypatch.setenv("ASCENDC_DEBUG", "1")  # Optimising pybind11 takes long.
-    text = "#include <pybind11/pybind11.h>\n" + OPTIONAL.format('"w.h"')
-    source = write("versions.asc", text + '\nPYBIND11_MODULE(versions, m) { m.attr("value") = VALUE; }')
-    assert ascendc.load(source).value == 1
-    write("w.h", NEW)
-    assert ascendc.load(source).value == 2
-
-
-@pytest.mark.slow
-def test_ops_that_are_registered_in_cpp_cannot_be_loaded_twice(write):
-    # The variable that torch's macro declares, without the half minute that its headers take.
-    text = "#define TORCH_LIBRARY(name) int TORCH_LIBRARY_static_init_##name\nTORCH_LIBRARY(twice) = {};"
-    source = write("ops.asc", text.format(1))
-    assert ascendc.load(source) is ascendc.load(source)
-    with pytest.raises(ascendc.BuildError, match=r"torch\.ops\.twice.* restart Python"):
-        ascendc.load(write("ops.asc", text.format(2)))

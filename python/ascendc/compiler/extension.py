@@ -4,7 +4,7 @@ import importlib.machinery
 import importlib.util
 import re
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -15,16 +15,18 @@ from ascendc._errors import BuildError
 from ascendc.compiler import cache, cube_half, source_files, toolchain, torch_build
 from ascendc.compiler.artifact import Product, Recipe
 from ascendc.compiler.launches import rewrite_launches
+from ascendc.compiler.tokens import partner
 from ascendc.compiler.torch_build import Torch
 from ascendc.compiler.unit import Unit
 
 _REGISTRATION = re.compile(r"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
 _MODULE_INIT = re.compile(r"PyInit_(\w+)")
-_OPS_INIT = re.compile(r"TORCH_LIBRARY_(FRAGMENT_)?static_init_(\w+?)(?(1)_\d+)")
+_OPS_INIT = re.compile(r"TORCH_LIBRARY_(?P<fragment>FRAGMENT_)?static_init_(?P<namespace>\w+?)(?(fragment)_\d+)")
+_DEFINED_OP = re.compile(r'\bdef \( [^";]*"([\w:.]+)')
 
 _imported: dict[Path, ModuleType] = {}
 _module_names: set[str] = set()
-_registered: set[tuple[str, Path | None]] = set()  # A namespace of ops and, for a fragment of one, its source.
+_registered: set[str] = set()
 
 
 def holds_host_code(source: Path) -> bool:
@@ -38,19 +40,17 @@ def load_extension(units: Sequence[Unit]) -> ModuleType:
     built = cache.obtain(_recipe(units))
     assert built.library is not None
     if built.library not in _imported:
-        source = units[0].source
-        registrations = {(name, source if is_fragment else None) for is_fragment, name in built.facts["registrations"]}
-        for name, _ in registrations & _registered:  # torch would end the process.
+        if again := _registered.intersection(built.facts["registrations"]):  # torch would end the process.
             raise BuildError(
-                f"{source} registers ops in torch.ops.{name}, as another build that this process has loaded did, and "
-                "torch cannot replace them. If the source has changed, restart Python. To add ops from a second "
-                "source, use TORCH_LIBRARY_FRAGMENT there."
+                f"{units[0].source} registers torch.ops.{min(again)}, as a build that this process has loaded did, and "
+                "torch cannot replace it. If the source has changed, restart Python. To add other ops to a namespace, "
+                "use TORCH_LIBRARY_FRAGMENT."
             )
         try:
             _imported[built.library] = _import(built.library, built.facts["module"], units[0].source.stem)
         except (ImportError, OSError) as error:
             raise BuildError(f"{units[0].source} compiled but did not load: {error}") from error
-        _registered.update(registrations)
+        _registered.update(built.facts["registrations"])
     return _imported[built.library]
 
 
@@ -67,6 +67,18 @@ def _import(library: Path, module_name: str | None, fallback_name: str) -> Modul
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(module_name, loader, origin=str(library)))
     loader.exec_module(module)
     return module
+
+
+def _registrations(words: list[str]) -> Iterator[str]:
+    """What torch takes only once: the namespace of a TORCH_LIBRARY, and each op that it or a fragment defines."""
+    for at, word in enumerate(words):
+        if (match := _OPS_INIT.fullmatch(word)) is None:
+            continue
+        if not match["fragment"]:
+            yield match["namespace"]
+        opening = next((index for index in range(at, len(words)) if words[index] == "{"), at)
+        body = " ".join(words[opening : partner(words, opening)]).replace('" "', "")
+        yield from (f"{match['namespace']}.{name.split('::')[-1]}" for name in _DEFINED_OP.findall(body))
 
 
 def _recipe(units: Sequence[Unit]) -> Recipe:
@@ -86,7 +98,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         flags += ["-isystem", sysconfig.get_path("include")]
         objects: list[Path] = []
         keyed = (Path(installed.root, "include"), Path(sysconfig.get_path("include")))
-        inputs, registrations, module_name = list[Path](), list[tuple[str, ...]](), None
+        inputs, registrations, module_name = list[Path](), list[str](), None
         for unit in (unit.with_defines({**default_name, **unit.defines}) for unit in units):
             tokens = unit.preprocess(flags, scratch)
             if found := next(filter(None, map(_MODULE_INIT.fullmatch, tokens.words)), None):
@@ -94,7 +106,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
             objects.append(scratch / f"{len(objects)}.o")
             # The key covers torch's and Python's headers, which are too many to read at each load.
             inputs += (path for path in unit.dependencies(tokens, scratch) if not any(map(path.is_relative_to, keyed)))
-            registrations += (match.groups() for match in map(_OPS_INIT.fullmatch, tokens.words) if match)
+            registrations += _registrations(tokens.words)
             cube_half.refuse(unit, tokens, lambda cube: cube.preprocess(flags, scratch), flags, scratch)
             unit.compile(rewrite_launches(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
