@@ -10,6 +10,7 @@
 #include "own_ops.h"
 #include "recorder.h"
 #include "threads.h"
+#include "widening.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -44,11 +45,14 @@ void run_now(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
 
 class AtenKernel final : public c10::OperatorKernel {
  public:
-  explicit AtenKernel(c10::OperatorHandle handle) : op_(handle) {}
+  explicit AtenKernel(c10::OperatorHandle handle) : op_(handle), dtypes_to_widen_(dtypes_to_widen(op_)) {}
 
   void operator()(const c10::OperatorHandle&, c10::DispatchKeySet, torch::jit::Stack* stack) {
     const Arguments arguments = torch::jit::last(*stack, op_.schema.arguments().size());
     const c10::Device device = op_.device_of(arguments);
+    for (const c10::ScalarType dtype : dtypes_to_widen_) {
+      if (arguments[0].toTensor().scalar_type() == dtype) return call_widened(op_, dtype, *stack);
+    }
     AscendcStream* stream = current_stream(device);
     if (op_.makes_host_wait(arguments)) check(ascendc_synchronize_stream(stream, describe_wait().c_str()));
     if (is_capturing(stream) && is_on_cuda()) {
@@ -64,7 +68,7 @@ class AtenKernel final : public c10::OperatorKernel {
     } else if (is_capturing(stream)) {
       record(op_, device, *stack);
     } else {
-      if (ascendc_is_checking()) check_call(stream, op_, arguments);
+      if (ascendc_wants_to_check_work()) check_call(stream, op_, arguments);
       run_now(op_, device, *stack);
     }
   }
@@ -77,6 +81,7 @@ class AtenKernel final : public c10::OperatorKernel {
   }
 
   const AtenOp op_;
+  const c10::ArrayRef<c10::ScalarType> dtypes_to_widen_;
 };
 
 bool needs_aliasing(const c10::OperatorHandle& op) {

@@ -123,7 +123,7 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
     record_copy(device, target, source);
     return target;
   }
-  if (ascendc_is_checking()) check_call(stream, copy_op(), {target, source, false});
+  if (!is_capturing(stream) && ascendc_wants_to_check_work()) check_call(stream, copy_op(), {target, source, false});
   Aliases aliases(Aliases::Kind::kFixed);
   const auto backed = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.stand_in(tensor) : tensor; };
   const BelowDispatch below_dispatch;

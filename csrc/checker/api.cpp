@@ -28,11 +28,14 @@ void ascendc_listen_to_checker(void (*listener)(int)) { listen(listener); }
 AscendcStatus ascendc_check_work(AscendcStream* stream, const char* name, const AscendcOperand* operands,
                                  size_t count) {
   return guarded([&] {
+    ascendc::runtime::check_device_is_captured(ascendc::runtime::resolve(stream), name);
     if (!is_on()) return;
     ascendc::runtime::check_not_capturing(ascendc::runtime::resolve(stream), name);
     check_work(name, operands, count);
   });
 }
+
+int ascendc_wants_to_check_work() { return is_on() || ascendc::runtime::is_any_capture_running(); }
 
 void ascendc_op_begin(const char* name, int is_declared, const AscendcOperand* arguments, size_t count) {
   OpCall::begin(name, is_declared != 0, arguments, count);
@@ -53,9 +56,19 @@ void ascendc_mark_outdated(const void* address, uint64_t generation) {
   AscendcAllocation live;
   if (!is_on() || !ascendc_find_allocation(address, &live) || live.generation != generation) return;
   const std::string site = script_site();
-  mark(
-      span_of(live), Rule::kOverwrittenResult, site,
-      text(
-          "is the result of an earlier npugraph_ex call. It is intact here, but with upstream's default the later call",
-          site.empty() ? "" : " at " + site, " would have overwritten it. Clone it before that call."));
+  mark(span_of(live), Rule::kOverwrittenResult, site,
+       text("is the result of an earlier call of a graphed or npugraph_ex function. It is intact here, but on a card "
+            "the later call",
+            site.empty() ? "" : " at " + site, " would have overwritten it. Clone it before that call."));
+}
+
+AscendcStatus ascendc_note_graphed_call(const char* difference, const void* address, size_t bytes) {
+  return guarded([&] {
+    if (!is_on()) return;
+    const auto begin = reinterpret_cast<uint64_t>(address);
+    if (address != nullptr) return mark({begin, begin + bytes}, Rule::kGraphedCall, script_site(), difference);
+    Reporter reporter;
+    reporter.report(Rule::kGraphedCall, {script_site()}, difference);
+    reporter.deliver();
+  });
 }

@@ -36,6 +36,7 @@ enum class Rule {
   kFreedTensor,
   kStaleRead,
   kOutsideCapture,
+  kGraphedCall,
   kOverwrittenResult,
 };
 
@@ -75,6 +76,7 @@ inline constexpr RuleInfo kRules[] = {
     {"freed-tensor", Severity::kGraphError},
     {"stale-read", Severity::kGraphError},
     {"outside-capture", Severity::kGraphError},
+    {"graphed-call", Severity::kWarning},
     {"overwritten-result", Severity::kWarning},
 };
 

@@ -71,6 +71,7 @@ void apply_capture_modes(int device, const char* reason) {
 
 void submit(Stream& stream, std::unique_ptr<Node> node) {
   const bool is_checked = checker::is_on(), is_recorded = stream.capture_id != 0;
+  if (!is_recorded) check_device_is_captured(stream, node->name.c_str());
   const ProfiledRange range(is_recorded ? nullptr : active_profiler(), *node);
   if (cuda::is_on()) node->issue(stream);
   if (cuda::is_on() && !is_recorded) return;
@@ -96,6 +97,19 @@ void submit(Stream& stream, std::unique_ptr<Node> node) {
   if (!is_checked) return node->run();
   check_not_capturing(stream, node->title());
   checker::run(*node);
+}
+
+void check_device_is_captured(const Stream& stream, const char* work) {
+  if (running_count == 0) return;
+  const std::lock_guard lock(mutex);
+  for (const auto& [id, capture] : captures) {
+    if (capture.thread != std::this_thread::get_id() || capture.origin->device == stream.device) continue;
+    fail(ASCENDC_GRAPH_ERROR, "A graph covers one device, and this one is captured on npu:", capture.origin->device,
+         ", so ", work, " on npu:", stream.device,
+         " would be missing from every replay. Capture it in a graph of its "
+         "own, inside `with torch.npu.device(",
+         stream.device, ")`.");
+  }
 }
 
 void check_not_capturing(const Stream& stream, const std::string& work) {

@@ -34,6 +34,9 @@ using Event = AscendcEvent;
 // Runs the node, or records it if the stream is capturing. All device work comes through here.
 void submit(Stream& stream, std::unique_ptr<Node> node);
 
+// Refuses work that would run now while this thread is capturing another device, since no replay would repeat it.
+void check_device_is_captured(const Stream& stream, const char* work);
+
 // For the checker: work that runs now, while this thread is capturing another stream, will be missing from that graph.
 void check_not_capturing(const Stream& stream, const std::string& work);
 

@@ -42,6 +42,7 @@ void AscendcGraph::replay(Stream& stream) {
     fail(ASCENDC_GRAPH_ERROR,
          "Call the original function instead: a graph cannot be replayed during NPU graph capture");
   }
+  check_device_is_captured(stream, "a replay");
   if (cuda::is_on()) return cuda::raise_any_fault();
   const std::lock_guard lock(held->replay_lock);
   if (!held->event_nodes.empty()) check_waits_end(*held);

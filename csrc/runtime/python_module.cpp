@@ -237,6 +237,7 @@ PYBIND11_MODULE(_runtime, module) {
       .def_readonly("cube_cores", &AscendcChip::cube_cores)
       .def_readonly("vector_cores", &AscendcChip::vector_cores)
       .def_readonly("ub_bytes", &AscendcChip::ub_bytes)
+      .def_readonly("l2_bytes", &AscendcChip::l2_bytes)
       .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
 
   py::class_<PlainTensors>(module, "PlainTensors")
@@ -327,8 +328,7 @@ PYBIND11_MODULE(_runtime, module) {
     return names;
   });
   module.attr("wants_op_calls") = fast_predicate([] { return ascendc_is_checking() || is_capturing(); });
-  module.attr("is_watched") =
-      fast_predicate([] { return ascendc_is_checking() || is_capturing() || ascendc_is_profiling(); });
+  module.attr("is_watched") = fast_predicate([] { return ascendc_wants_to_check_work() || ascendc_is_profiling(); });
   module.def("op_begin", [](const char* name, const std::vector<OpTensor>& arguments) {
     ascendc_op_begin(name, /*is_declared=*/1, operands_from(arguments).data(), arguments.size());
   });
@@ -342,6 +342,9 @@ PYBIND11_MODULE(_runtime, module) {
   });
   module.def("mark_outdated", [](uintptr_t address, uint64_t generation) {
     ascendc_mark_outdated(reinterpret_cast<const void*>(address), generation);
+  });
+  module.def("note_graphed_call", [](const char* difference, uintptr_t address, size_t bytes) {
+    check(ascendc_note_graphed_call(difference, reinterpret_cast<const void*>(address), bytes));
   });
 
   ascendc_set_host(&ascendc::python::kHost);

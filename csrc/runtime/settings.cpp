@@ -10,14 +10,15 @@
 namespace ascendc::runtime {
 namespace {
 
-constexpr AscendcChip atlas_a2(const char* name, uint32_t soc_version, uint32_t cube_cores) {
-  return {name, soc_version, cube_cores, 2 * cube_cores, 192 << 10, 16 << 20, 512 << 10, 64 << 10, 128 << 10};
+constexpr AscendcChip atlas_a2(const char* name, uint32_t soc_version, uint32_t cube_cores, uint32_t l2_mib = 192) {
+  return {name,     soc_version, cube_cores, 2 * cube_cores, 192 << 10,
+          16 << 20, 512 << 10,   64 << 10,   128 << 10,      l2_mib << 20};
 }
 
 // The first row is the default.
 constexpr AscendcChip kChips[] = {
-    atlas_a2("Ascend910B1", 220, 24), atlas_a2("Ascend910B2", 221, 24), atlas_a2("Ascend910B2C", 222, 24),
-    atlas_a2("Ascend910B3", 223, 20), atlas_a2("Ascend910B4", 224, 20),
+    atlas_a2("Ascend910B1", 220, 24), atlas_a2("Ascend910B2", 221, 24),     atlas_a2("Ascend910B2C", 222, 24),
+    atlas_a2("Ascend910B3", 223, 20), atlas_a2("Ascend910B4", 224, 20, 96),
 };
 
 constexpr const char* kVariantNames[] = {"portable", "avx2", "avx512"};

@@ -56,6 +56,7 @@ typedef struct AscendcChip {
   uint32_t ub_bytes;
   uint64_t system_workspace_bytes;
   uint32_t l1_bytes, l0_input_bytes, l0_output_bytes; /* The cube unit's. */
+  uint32_t l2_bytes;
 } AscendcChip;
 
 ASCENDC_API const AscendcChip* ascendc_chip(void);
@@ -334,6 +335,8 @@ ASCENDC_API void ascendc_listen_to_checker(void (*listener)(int is_on));
 /* Tells the checker of work that the caller is about to do itself, in place of a launch. */
 ASCENDC_API AscendcStatus ascendc_check_work(AscendcStream* stream, const char* name, const AscendcOperand* operands,
                                              size_t operand_count);
+/* Whether ascendc_check_work has anything to do: the checker is on, or some stream is being captured. */
+ASCENDC_API int ascendc_wants_to_check_work(void);
 
 /* These bracket one call of an op on this thread, so that its launches are judged by its schema. An argument's use says
  * whether it is mutated. An op that `is_declared` sets its outputs before it launches, and a part of one that
@@ -344,6 +347,9 @@ ASCENDC_API AscendcStatus ascendc_op_end(int has_succeeded);
 
 /* Makes the next read of an allocation a warning, if it is still the one of that generation. */
 ASCENDC_API void ascendc_mark_outdated(const void* address, uint64_t generation);
+
+/* Warns that a card would run a graphed callable otherwise: at the next read of those bytes or, given none, now. */
+ASCENDC_API AscendcStatus ascendc_note_graphed_call(const char* difference, const void* address, size_t bytes);
 
 #ifdef __cplusplus
 }
