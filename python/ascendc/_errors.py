@@ -5,7 +5,7 @@ import sys
 import warnings
 from types import FrameType
 
-_FRAMEWORKS = {"ascendc", "torch", "torch_npu", *sys.stdlib_module_names}
+FRAMEWORKS = {"ascendc", "torch", "torch_npu", *sys.stdlib_module_names}
 
 
 class BuildError(RuntimeError):
@@ -62,7 +62,7 @@ def _users_frame() -> tuple[FrameType | None, int]:
             is_wanted, is_in_backend = True, False
         elif module.startswith("ascendc.testing") and found[0] is not None:
             break
-        elif is_wanted and module.partition(".")[0] not in _FRAMEWORKS and not _is_traced(frame):
+        elif is_wanted and module.partition(".")[0] not in FRAMEWORKS and not _is_traced(frame):
             found, is_wanted = (frame, level), False
         frame, level = frame.f_back, level + 1
     return found

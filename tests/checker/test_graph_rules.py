@@ -207,6 +207,37 @@ def test_the_ordinary_loops_over_a_compiled_function_are_quiet(compiled, x):
     assert x.unique().tolist() == [15]
 
 
+def test_tensors_that_a_card_would_treat_otherwise_in_a_graphed_call(x):
+    sample, total = x.clone(), x.clone()
+    step = torch.npu.make_graphed_callables(lambda total: total.add_(1) * 2, (sample,))
+    earlier = step(total)
+    with reported("graphed-call", here(1), "only the sample would have changed", "Pass the sample itself"):
+        total.sum()
+    with reported("graphed-call", here(1), "was the sample", "with a clone"):
+        sample.sum()
+    step(sample)
+    sample.sum()
+    with reported("overwritten-result", here(1), f"later call at {here(-2)}"):
+        earlier.sum()
+
+
+def test_graphed_calls_that_a_card_would_get_wrong(x):
+    graphed, x = torch.npu.make_graphed_callables, x.clone().requires_grad_()
+    with reported("graphed-call", here(1), "not on a card", "Save those tensors"):
+        graphed(torch.nn.BatchNorm1d(8).npu(), (ten_rows(),))
+    with reported("graphed-call", here(1), "no gradient", "Pass it as an argument"):
+        graphed(lambda y: x * y, (x.clone(),))
+    sine, cosine = graphed((torch.sin, torch.cos), ((x.clone(),), (x.clone(),)))
+    with reported("graphed-call", here(1), "autocast"), torch.autocast("npu"):
+        sine(x)
+    for loss, words in [
+        (lambda: sine(x).sum() + sine(x).sum(), "one backward pass after each call"),
+        (lambda: sine(cosine(x)).sum(), "another order"),
+    ]:
+        with pytest.raises(ascendc.CheckWarning, match=words):
+            loss().backward()
+
+
 def test_training_through_graphed_callables_is_quiet():
     layers = [torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh()).npu() for _ in range(2)]
     eager = torch.nn.Sequential(*copy.deepcopy(layers))

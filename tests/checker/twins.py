@@ -14,7 +14,7 @@ import ascendc
 SOURCE = Path(__file__).with_suffix(".asc")
 WARNINGS = {
     *("gm-overread", "ub-overread", "compare-length", "overlap", "foreign-free", "copy-order", "stray-flag"),
-    *("mode-left-on", "too-many-blocks", "core-read-race", "overwritten-result"),
+    *("mode-left-on", "too-many-blocks", "core-read-race", "overwritten-result", "graphed-call"),
 }
 GRAPH_ERRORS = {"freed-tensor", "stale-read", "outside-capture"}
 ALWAYS_ON = {"ub-overflow", "queue", "deadlock"}

@@ -111,12 +111,15 @@ class NPUGraph:
 
     def explain(self) -> _explanation.Explanation:
         """Lists the nodes, the memory that they use, and the scalar arguments that the capture froze."""
-        return _explanation.explain(_explanation.nodes_of(self._graph), self.pool())
+        return _explanation.explain(self._nodes(), self.pool())
+
+    def _nodes(self) -> list[_explanation.Node]:
+        return _explanation.nodes_of(self._graph)
 
     def debug_dump(self, debug_path: str | os.PathLike[str]) -> None:
         """Writes the nodes as a trace that Perfetto opens, to that path and to `<stem>.aligned.json`."""
         try:
-            trace = _explanation.trace(_explanation.nodes_of(self._graph))
+            trace = _explanation.trace(self._nodes())
         except GraphError as error:
             warnings.warn(str(error), stacklevel=2)
             return

@@ -52,8 +52,10 @@ def graphed_callables(case: Case) -> None:
     forward = graphed(static)
 
     def call(arguments: Arguments) -> Any:
-        result = forward(*tensors_in(arguments))
-        _copy_tensors(arguments, static)  # A graphed callable mutates its samples.
+        # Through the samples, since torch_npu's does not copy a mutated argument back.
+        _copy_tensors(static, arguments)
+        result = forward(*static)
+        _copy_tensors(arguments, static)
         return result
 
     fresh.check_call(call, fresh.copies())

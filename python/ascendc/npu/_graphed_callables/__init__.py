@@ -1,0 +1,73 @@
+"""`make_graphed_callables`: functions and modules whose forward and backward passes are graph replays."""
+
+import copy
+from typing import Any
+
+import torch
+
+from ascendc._errors import GraphError
+from ascendc.npu._graphed_callables import internals
+from ascendc.npu._graphed_callables.graphed import GraphedCallable
+from ascendc.npu.graphs import Pool, is_current_stream_capturing
+
+
+def make_graphed_callables(
+    callables: Any,
+    sample_args: tuple[Any, ...],
+    num_warmup_iters: int = 3,
+    allow_unused_input: bool = False,
+    pool: Pool | None = None,
+) -> Any:
+    """Graphs one callable with its tuple of sample arguments, or a tuple of each. A module is changed in place.
+
+    A call gives what the original would. Where a replay cannot, the original runs.
+    `pool` has no effect: each callable has memory of its own, so that they can run in any order.
+    """
+    if torch.is_autocast_enabled("npu") and torch.is_autocast_cache_enabled():
+        raise GraphError("make_graphed_callables does not support the autocast cache. Pass cache_enabled=False.")
+    if is_current_stream_capturing():
+        raise GraphError("Captures cannot be nested. Call make_graphed_callables before the outer one.")
+    is_single = not isinstance(callables, tuple)
+    if is_single:
+        callables, sample_args = (callables,), (sample_args,)
+    if len(callables) != len(sample_args):
+        raise GraphError(f"There are {len(callables)} callables but {len(sample_args)} tuples of sample arguments.")
+
+    graphed: list[GraphedCallable] = []
+    for original, samples in zip(callables, sample_args, strict=True):
+        module = original if isinstance(original, torch.nn.Module) else None
+        function = original if module is None else _checked_forward(module)
+        graphed.append(GraphedCallable(function, module, samples, num_warmup_iters, allow_unused_input, graphed))
+    for each in graphed:
+        if each.module is not None:
+            each.module.forward = _GraphedForward(each, each.module.forward)
+    results = tuple(each if each.module is None else each.module for each in graphed)
+    return results[0] if is_single else results
+
+
+class _GraphedForward:
+    """A module that is graphed again, as for another shape, keeps its earlier graphs."""
+
+    def __init__(self, graphed: GraphedCallable, previous: Any) -> None:
+        self.graphed = graphed
+        self._previous = previous if isinstance(previous, _GraphedForward) else None
+        self.__wrapped__ = graphed.function  # For libraries that read the signature of `forward`.
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._previous is not None and not torch.compiler.is_compiling() and not self.graphed.fits(args):
+            return self._previous(*args, **kwargs)
+        return self.graphed(*args, **kwargs)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        """A copy of the module has other weights, so it runs ungraphed."""
+        return copy.deepcopy(self.graphed.function, memo)
+
+
+def _checked_forward(module: torch.nn.Module) -> Any:
+    if any(internals.hooks_of(module)):
+        raise GraphError("A module must have no hooks when it is graphed. Register them after make_graphed_callables.")
+    if any(buffer.requires_grad for buffer in module.buffers()):
+        raise GraphError(
+            "In a graphed module only parameters may require grad, but a buffer does. Make it a parameter."
+        )
+    return module.forward.graphed.function if isinstance(module.forward, _GraphedForward) else module.forward
