@@ -1,8 +1,10 @@
 """What test_hccl.py starts with torchrun. Each check prints its name once it has passed on a rank."""
 
+import contextlib
 import copy
 import os
 import sys
+import time
 import traceback
 
 import pytest
@@ -92,6 +94,39 @@ def check_both_ranks_may_send_first():
         assert_close(received, of_rank((RANK - 1) % SIZE))
 
 
+def check_an_asynchronous_collective_may_cross_a_send():
+    if SIZE == 2:
+        mine, message = of_rank(RANK), of_rank(RANK)
+        if RANK == 1:
+            dist.recv(message, 0)
+        work = dist.all_reduce(mine, async_op=True)
+        future = work.get_future()
+        if RANK == 0:
+            dist.send(message, 1)
+        assert future.wait()[0] is mine
+        assert work.wait()
+        assert work.is_completed()
+        assert_close((mine, message), (of_rank(0) + of_rank(1), of_rank(0)))
+
+
+def check_asynchronous_collectives_keep_their_order():
+    for finish in (torch.npu.synchronize, torch.accelerator.synchronize, dist.barrier):
+        time.sleep(0.05 * RANK)
+        mine = torch.ones(2, device="npu")
+        for _ in range(3):
+            dist.all_reduce(mine, async_op=True)
+        finish()
+        assert mine.tolist() == [SIZE**3] * 2
+
+
+def check_a_coalescing_block_that_raises_is_closed():
+    with contextlib.suppress(ZeroDivisionError), dist._coalescing_manager(device=torch.device("npu", RANK)):
+        dist.all_reduce(of_rank(RANK))
+        raise ZeroDivisionError
+    dist.all_reduce(mine := of_rank(RANK))
+    assert_close(mine, sum(map(of_rank, RANKS)))
+
+
 def check_coalescing():
     device = torch.device("npu", RANK)
     with dist._coalescing_manager(device=device):
@@ -103,6 +138,10 @@ def check_coalescing():
     with dist._coalescing_manager(device=device):
         dist.all_gather_into_tensor(stacked := torch.empty(SIZE, 2 * SIZE, device="npu"), of_rank(RANK))
     assert_close(stacked, torch.stack([of_rank(it) for it in RANKS]))
+    with dist._coalescing_manager(device=device, async_ops=True) as later:
+        dist.all_reduce(first := of_rank(RANK))
+    later.wait()
+    assert_close(first, total)
     if SIZE > 1:
         with dist._coalescing_manager(device=device, async_ops=True) as both:
             dist.irecv(first, (RANK - 1) % SIZE)

@@ -1,5 +1,6 @@
 """Choosing and describing devices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +10,7 @@ from ascendc import _runtime
 Device = torch.device | str | int | None
 
 _device_types = {"npu"}  # transfer_to_npu adds "cuda".
+extra_waits: list[Callable[[], None]] = []  # Each waits for work that the runtime does not know of.
 
 
 def index_of(device: Device) -> int:
@@ -55,6 +57,8 @@ def set_device(device: Device) -> None:
 
 def synchronize(device: Device = None) -> None:
     _runtime.synchronize(index_of(device))
+    for wait in extra_waits:
+        wait()
 
 
 class device:
@@ -86,13 +90,14 @@ class _DeviceProperties:
     total_memory: int
     cube_core_num: int
     vector_core_num: int
+    L2_cache_size: int
 
 
 def get_device_properties(device: Device = None) -> _DeviceProperties:
     """The chip that ASCENDC_SOC names, with the host's memory."""
     chip = _runtime.chip()
     total_memory = torch.accelerator.get_memory_info(index_of(device))[1]
-    return _DeviceProperties(chip.name, total_memory, chip.cube_cores, chip.vector_cores)
+    return _DeviceProperties(chip.name, total_memory, chip.cube_cores, chip.vector_cores, chip.l2_bytes)
 
 
 def get_device_name(device: Device = None) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from ascendc.npu._hccl import carriers, coalescing, collectives
+from ascendc.npu._hccl import background, carriers, coalescing, collectives
 
 
 def _create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
@@ -18,8 +18,11 @@ def _create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta)
 @functools.cache
 def _take_over() -> torch.library.Library:
     coalescing.register()
+    if carriers.of_the_engine().blocks:
+        background.register()
     return collectives.register()
 
 
+coalescing.close_blocks_that_raise()
 dist.Backend.register_backend("hccl", _create_backend, devices=["npu"])
 dist.is_hccl_available = lambda: True  # type: ignore[attr-defined]

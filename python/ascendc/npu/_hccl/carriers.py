@@ -17,6 +17,7 @@ from ascendc.npu._stream_handle import handle_of
 class Gloo:
     """Host work has finished when its launch returns, and a graph replays it as a callback."""
 
+    blocks = True
     in_stream_order = staticmethod(contextlib.nullcontext)
 
     def create(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
@@ -33,6 +34,7 @@ class Gloo:
 class Nccl:
     """CUDA's own capture takes the work, so a graph's node only describes it."""
 
+    blocks = False
     in_stream_order = staticmethod(_cuda.on_the_npus_stream)
 
     def create(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:

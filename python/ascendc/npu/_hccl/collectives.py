@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc._tensors import Use
-from ascendc.npu._hccl import carriers, coalescing
+from ascendc.npu._hccl import background, carriers, coalescing
 
 # These stay asynchronous, or two ranks that both send first would wait for each other.
 _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
@@ -57,8 +57,21 @@ class _Collective:
             start = self._bound(args, group._get_backend(device))
             if self._name in _POINT_TO_POINT:
                 return self._start_now(start, group)
-            self._carrier.launch(self._title, lambda: _wait(start()), self._uses(args))
-        work = _finished(pytree.tree_leaves(args[0]))
+            results, name = pytree.tree_leaves(args[0]), group.group_name
+
+            def run() -> None:
+                background.finish(name)
+                _wait(start())
+
+            def run_in_background() -> None:
+                running = background.start(name, lambda: _wait(start()), results)
+                coalescing.add_to_the_block(group, running)
+                background.hand_to_caller(running)
+
+            is_async = dict(zip(self._parameters, args, strict=False)).get("async_op", True)
+            may_return_early = is_async and background.is_possible() and not _runtime.is_capturing()
+            self._carrier.launch(self._title, run_in_background if may_return_early else run, self._uses(args))
+        work = _finished(results)
         return work if len(self._op._schema.returns) == 1 else (args[0], work)
 
     def _checked_device(self, operands: tuple[Any, ...]) -> torch.device:
