@@ -4,9 +4,14 @@ import functools
 import importlib
 import importlib.util
 import os
+import subprocess
 import sys
+from importlib.machinery import ModuleSpec
+from pathlib import Path
 
 ENGINES = ("host", "cuda", "ascend")
+
+_ASK_FOR_A_CARD = "import torch_npu; raise SystemExit(not torch_npu.npu.is_available())"
 
 
 def requested() -> str | None:
@@ -47,11 +52,31 @@ def require_a_gpu() -> None:
         )
 
 
+def is_ours(torch_npu: ModuleSpec | None) -> bool:
+    """Whether that is the `torch_npu` among the SDK's compat modules, or a copy of them."""
+    origin = torch_npu and torch_npu.origin
+    return bool(origin) and Path(str(origin)).parent.with_name("_ascendc_autoload.py").is_file()
+
+
+def check_no_other_torch_npu() -> None:
+    loaded = sys.modules.get("torch_npu")
+    if loaded is not None and not is_ours(loaded.__spec__):
+        raise RuntimeError(
+            "The real torch_npu is loaded, and torch has room for only one npu device. To use ours, put `ascendc run` "
+            "in front of the command. Or set TORCH_DEVICE_BACKEND_AUTOLOAD=0, and import ascendc_ops before any "
+            "torch_npu."
+        )
+
+
 def _has_a_card() -> bool:
-    if "ascendc.npu" in sys.modules or importlib.util.find_spec("torch_npu") is None:
+    if "ascendc.npu" in sys.modules:
         return False
-    try:
-        npu = importlib.import_module("torch_npu").npu
-    except (ImportError, OSError, AttributeError):  # It is installed, but its toolkit is not.
+    if (loaded := sys.modules.get("torch_npu")) is not None:
+        return not is_ours(loaded.__spec__) and hasattr(loaded, "npu") and loaded.npu.is_available()
+    installed = importlib.util.find_spec("torch_npu")
+    if installed is None or is_ours(installed):
         return False
-    return npu is not sys.modules.get("ascendc.npu") and npu.is_available()
+    # In another process, since importing it takes torch's one place for a device even where there is no card.
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", _ASK_FOR_A_CARD]
+    return subprocess.run(command, env=environment, capture_output=True, check=False).returncode == 0

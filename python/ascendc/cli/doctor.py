@@ -82,6 +82,7 @@ def _torch() -> str:
     installed.check_supported()
     if _engine.name() == "ascend":
         return installed.version
+    _engine.check_no_other_torch_npu()
     runtime_dir = _paths.library_dir()
     is_built = cache.find(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt") is not None
     state = "is built for it" if is_built else "will be built for it at the next import, in about 30 s"

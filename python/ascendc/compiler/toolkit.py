@@ -6,9 +6,11 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
 from ascendc import _paths
+from ascendc._errors import BuildError
 from ascendc.compiler import artifact, cache, toolchain
 from ascendc.compiler.driver import VENDOR_LIBRARIES
 
@@ -25,6 +27,12 @@ _KERNEL_CMAKE_DIRS = (
 def environment() -> dict[str, str]:
     """The variables to change, with their new values."""
     root = toolkit()
+    # The loader also splits its list at a semicolon, as CMake does.
+    if separators := sorted({os.pathsep, ";"}.intersection(str(root))):
+        raise BuildError(
+            f"The cache's path {cache.root()} holds {separators[0]!r}, which cannot be part of a folder in a search "
+            "path. Set ASCENDC_CACHE to a folder without it."
+        )
     search_paths: dict[str, list[Path | str]] = {
         # This Python's scripts too, so that `python` has the SDK even where no venv is active.
         "PATH": [root / "bin", sysconfig.get_path("scripts")],
@@ -44,6 +52,7 @@ def toolkit() -> Path:
     """Made in the cache, because it names this Python and holds links, which a wheel cannot."""
     identity = [
         sys.executable,
+        _torch_release(),
         str(_paths.library_dir()),
         toolchain.digest_of_tree(*_HEADERS, _CMAKE, _paths.COMPAT_MODULES, Path(__file__).parent),
     ]
@@ -72,12 +81,28 @@ def _lay_out(root: Path) -> None:
     _copy_tree(_paths.COMPAT_MODULES, root / "python")
     _link(root / "python" / "torch_npu" / "include", root / "include")
     _link(root / "python" / "torch_npu" / "lib", root / "lib64")
+    _describe_torch_npu(root / "python")
 
     # -E, because pip's build isolation hides installed packages through PYTHONPATH.
     driver = shlex.join([sys.executable, "-E", str(_paths.PACKAGE / "cli" / "__main__.py"), "cc"])
     (root / "bin").mkdir()
     (root / "bin" / "bisheng").write_text(f'#!/bin/sh\nexec {driver} "$@"\n', encoding="utf-8")
     (root / "bin" / "bisheng").chmod(0o700)
+
+
+def _describe_torch_npu(folder: Path) -> None:
+    """As an installed package, with the entry point that torch loads. It hides a real torch_npu's entry points."""
+    version = _torch_release()
+    info = folder / f"torch_npu-{version}.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: torch_npu\nVersion: {version}\n", encoding="utf-8")
+    entry_point = "[torch.backends]\ntorch_npu = _ascendc_autoload:autoload\n"
+    (info / "entry_points.txt").write_text(entry_point, encoding="utf-8")
+
+
+def _torch_release() -> str:
+    """A project of C++ alone needs no torch."""
+    return next((found.version.partition("+")[0] for found in metadata.distributions(name="torch")), "0")
 
 
 def _copy_tree(source: Path, target: Path) -> None:

@@ -12,7 +12,7 @@ import torch
 from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache
 from ascendc.compiler.torch_build import Torch
-from ascendc.npu import _between_processes, _cuda
+from ascendc.npu import _between_processes, _cuda, _discovery
 from ascendc.npu._import_hook import when_imported
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
@@ -44,6 +44,7 @@ def bring_up(module_name: str) -> None:
     if torch.distributed.is_available():
         importlib.import_module("ascendc.npu._hccl")
     _between_processes.register()
+    _discovery.offer_torch_npu()
     atexit.register(_wait_for_autograd_threads)
     # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
     when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends._registration"))
@@ -66,7 +67,8 @@ def _wait_for_autograd_threads() -> None:
 def _check_device_is_free() -> None:
     owner = torch._C._get_privateuse1_backend_name()
     if hasattr(torch, "npu") or owner not in ("privateuseone", "npu"):
+        _engine.check_no_other_torch_npu()
         raise RuntimeError(
             f"torch has room for one out-of-tree device, and another package has already registered {owner!r}. Do not "
-            "import it in this process; if it loads itself, as torch_npu does, set TORCH_DEVICE_BACKEND_AUTOLOAD=0."
+            "import it in this process; if it loads itself, set TORCH_DEVICE_BACKEND_AUTOLOAD=0."
         )

@@ -13,6 +13,7 @@ from . import _ops
 from ._graph_ops import print_npugraph_tensor, save_npugraph_tensor
 
 __all__ = ["npu", "print_npugraph_tensor", "save_npugraph_tensor", *_ops.NAMES]
+__version__ = torch.__version__.partition("+")[0]  # Each release of torch_npu is named for its torch.
 
 globals().update({name: getattr(torch.ops.npu, name) for name in _ops.NAMES})
 
@@ -27,6 +28,10 @@ def npu_fusion_attention(*args: object, **kwargs: object) -> NoReturn:
         "ascendc-ops has no npu_fusion_attention. Use torch.nn.functional.scaled_dot_product_attention, which in "
         'transformers is attn_implementation="sdpa".'
     )
+
+
+def _autoload() -> None:
+    """An installed torch_npu's entry point calls this. The import has done the work."""
 
 
 def _mark_step_begin() -> None:
