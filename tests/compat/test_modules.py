@@ -20,6 +20,7 @@ def case(monkeypatch):
 @pytest.mark.usefixtures("case")
 def test_torch_npu_is_a_name_for_our_device():
     assert importlib.import_module("torch_npu").npu is torch.npu
+    assert torch.__version__.startswith(importlib.import_module("torch_npu").__version__)
     assert importlib.import_module("torch_npu.npu.amp") is torch.npu.amp
     utilities = importlib.import_module("torch_npu.testing.common_utils")
     on_cpu, on_npu = utilities.create_common_tensor([np.float16, -1, (2, 3)], 1, 2)
@@ -42,10 +43,24 @@ def test_assert_rtol_equal_forgives_a_fraction_of_the_elements(case):
     y = np.ones(20000, np.float32)
     y[:2] = 5
     case.assertRtolEqual(x, y)
-    y[2] = np.nan
+    y[2] = 5
     for wrong in (y, x.half(), x[1:]):
         with pytest.raises(AssertionError):
             case.assertRtolEqual(x, wrong)
+
+
+def test_a_nan_on_one_side_is_never_forgiven(case):
+    zeros = torch.zeros(20000, device="npu")
+    stray = zeros.index_fill(0, torch.tensor([7], device="npu"), torch.nan)
+    case.assertRtolEqual(stray, stray.cpu())
+    for compare in (
+        lambda: case.assertRtolEqual(zeros, stray),
+        lambda: case.assertRtolEqual([stray.half()], [zeros.half()]),
+        lambda: case.assertRtolEqual(stray, zeros.byte(), auto_trans_dtype=True),
+        lambda: case.assertEqual(zeros.byte(), stray),
+    ):
+        with pytest.raises(AssertionError, match="NaN on one side"):
+            compare()
 
 
 @pytest.mark.parametrize("place", ["working folder", "PYTHONPATH", "site-packages"])

@@ -35,6 +35,21 @@ def test_the_grad_scaler_skips_an_overflowing_step():
         assert (weight.item(), scaler.get_scale()) == (expected, 32768)
 
 
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_a_scaler_that_is_not_dynamic_keeps_its_scale_and_skips_nothing(is_fused):
+    weight = torch.nn.Parameter(torch.ones(1, device="npu"))
+    optimizer, scaler = torch.optim.SGD([weight], lr=1, fused=is_fused), torch.npu.amp.GradScaler()
+    scaler.load_state_dict(torch.npu.amp.GradScaler(8.0, 2.0, 0.5, 1, False).state_dict())
+    for factor, expected in ((1, 0), (torch.inf, -torch.inf)):
+        optimizer.zero_grad()
+        scaler.scale(weight * factor).backward()
+        assert weight.grad.item() == 8 * factor
+        scaler.step(optimizer)
+        scaler.update()
+        assert (weight.item(), scaler.get_scale()) == (expected, 8)
+    assert not torch.npu.amp.GradScaler(8.0, 2.0, 0.5, 1, True, False).is_enabled()
+
+
 @pytest.mark.parametrize("options", [{"foreach": False}, {"foreach": True}, {"fused": True}, {"capturable": True}])
 def test_adamw_matches_the_cpu(options):
     on_cpu, x = torch.nn.Linear(4, 4), torch.randn(8, 4)

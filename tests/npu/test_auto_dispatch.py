@@ -117,7 +117,6 @@ def test_a_handler_can_choose_the_out_form_and_convert_values(x):
     [
         ([{"lengths": [2]}, {"lengths": [-1]}], ValueError, "a negative length"),
         ([{"lengths": [2]}, {"lengths": [1, 2]}], ascendc.GraphError, r"returns .* \(2,\) .* captured for .* \(1,\)"),
-        ([{"length": [2]}], ascendc.GraphError, r"takes the key 'length' .* take \['lengths'\]"),
         ([{}] * 3, ascendc.GraphError, "has 3 dicts, but the capture wrapped 2 ops"),
         ({"lengths": [2]}, TypeError, "a list of dicts"),
     ],
@@ -131,6 +130,28 @@ def test_a_failed_update_changes_nothing(x, updates, error, message):
     assert y.item() == 6
     step(graph, {})
     assert y.item() == 6
+
+
+def _sets_only_positions(cls, record, update_input):
+    record.args[1] = update_input["other"]
+
+
+@pytest.mark.parametrize(
+    ("specs", "methods", "expected"),
+    [
+        ([], {}, 1 + 2 * 10),
+        ([("arg", 1, "other")], {}, 1 + 5 * 10),
+        ([("arg", 2, "unused")], {}, 1 + 2 * 10),
+        ([], {"update_args": _sets_only_positions}, 1 + 5 * 10),
+        ([], {"get_update_specs": lambda cls, name: {"add.Tensor": [("arg", 1, "other")]}[name]}, 1 + 5 * 10),
+        ([("arg", 1, "other")], {"should_handle": lambda cls, func, args, kwargs: args[1] != 2}, 1 + 2 * 3),
+    ],
+)
+def test_an_update_sets_the_calls_keywords_and_then_what_the_handler_says(x, specs, methods, expected):
+    handle("add.Tensor", *specs, **methods)
+    graph, y = auto_capture(lambda: torch.add(x, 2, alpha=3))
+    step(graph, {"other": 5, "alpha": 10, "unused": 100})
+    assert y[0].item() == expected
 
 
 def test_update_needs_the_flag(x):
@@ -208,7 +229,7 @@ def test_threads_update_their_own_graphs_at_once(x):
 def test_the_most_specific_name_wins_and_specs_follow_the_schema():
     assert _handlers.update_specs(aten.add.Tensor) == []
     for name in ("add", "add.Tensor", "aten::add", "aten::add.Tensor"):
-        handle(name, ("kwarg", "other", name), ("arg", 2, "alpha"))
+        handle(name, ("kwarg", "other", name), ("kwarg", "alpha", "alpha"), ("arg", 2, "past"), ("arg", 9, "past"))
         assert _handlers.update_specs(aten.add.Tensor) == [("arg", 1, name), ("kwarg", "alpha", "alpha")]
 
 
@@ -218,7 +239,11 @@ def test_the_most_specific_name_wins_and_specs_follow_the_schema():
         (lambda: npu.register_npu_graph_handler(aten.add.Tensor), TypeError, "Name an op with a string"),
         (lambda: npu.register_npu_graph_handler("add")(dict), TypeError, "must be a subclass"),
         (lambda: handle("add", ("arg", "other", "key")), TypeError, "('arg', position, key)"),
-        (lambda: (handle("add", ("arg", 9, "key")), _handlers.update_specs(aten.add.Tensor)), ValueError, "no such"),
+        (
+            lambda: (handle("add", ("kwarg", "beta", "key")), _handlers.update_specs(aten.add.Tensor)),
+            ValueError,
+            "no such",
+        ),
     ],
 )
 def test_a_wrong_handler(misuse, error, message):

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import ascendc
+import ascendc_ops  # noqa: F401
 from support import run_python
 
 
@@ -65,6 +66,23 @@ def test_a_capture_refuses_a_copy_between_devices(source, target):
     x = torch.ones(2, device=source)
     with pytest.raises(RuntimeError, match="A graph covers one device"), torch.npu.graph(torch.npu.NPUGraph()):
         x.to(target)
+
+
+@needs_two_devices
+@pytest.mark.parametrize("work", [torch.add, torch.Tensor.copy_, torch.ops.ascendc_ops.ascendc_add])
+def test_a_capture_refuses_work_on_another_device(work):
+    x, y, graph = torch.ones(2, device=1), torch.ones(2, device=1), torch.npu.NPUGraph()
+    with pytest.raises(ascendc.GraphError, match=r"with torch\.npu\.device\(1\)"), torch.npu.graph(graph):
+        work(x, y)
+    with torch.npu.device(1), torch.npu.graph(graph):
+        result = work(x, y)
+    y.fill_(5)
+    graph.replay()
+    assert result.tolist() == work(x.clone(), y).tolist()
+
+
+def test_the_size_of_l2_is_the_chips():
+    assert torch.npu.get_device_properties().L2_cache_size == 192 << 20
 
 
 @needs_two_devices

@@ -1,3 +1,4 @@
+import ctypes
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,3 +50,9 @@ def test_events_measure_milliseconds():
 def test_elapsed_time_needs_recorded_events():
     with pytest.raises(RuntimeError, match="recorded"):
         torch.npu.Event(enable_timing=True).elapsed_time(torch.npu.Event(enable_timing=True))
+
+
+def test_ctypes_takes_a_stream_or_an_event_for_its_handle():
+    stream = torch.npu.Stream()
+    event = stream.record_event()
+    assert [ctypes.cast(each, ctypes.c_void_p).value for each in (stream, event)] == [stream.npu_stream, event.event_id]

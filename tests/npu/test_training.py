@@ -45,7 +45,6 @@ def eagerly(model, optimizer, batches):
 
 def through_graphed_callables(model, optimizer, batches):
     graphed = torch.npu.make_graphed_callables(model, (batches[0][0].clone(),))
-    torch.manual_seed(1)  # Warm-up has drawn from the generator.
     eagerly(graphed, optimizer, batches)
 
 
@@ -84,6 +83,15 @@ def test_adam_that_counts_on_the_host_is_refused():
     with pytest.raises(ascendc.GraphError, match="capturable=True"):
         capture(optimizer.step)
     optimizer.step()
+
+
+@pytest.mark.parametrize("remedy", ["capturable", "fused"])
+def test_adam_that_counts_on_the_device_is_captured(remedy):
+    optimizer = torch.optim.Adam(weights := _with_gradient(), **{remedy: True})
+    optimizer.step()
+    capture(optimizer.step)[0].replay()
+    assert optimizer.state[weights[0]]["step"].item() == 2
+    assert optimizer.param_groups[0]["capturable"] is (remedy == "capturable")
 
 
 def test_state_created_in_a_capture_is_reported():

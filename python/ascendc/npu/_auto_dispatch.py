@@ -46,7 +46,7 @@ class GraphDispatchMode(TorchDispatchMode):
             with self:
                 return func.dispatch(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
         handler = handler_of(func)
-        if handler is None or not self._would_record((args, kwargs)):
+        if handler is None or not self._would_record((args, kwargs)) or not handler.should_handle(func, args, kwargs):
             return func(*args, **kwargs)
         call = WrappedCall(handler, func, args, kwargs)
         result = call.capture(streams.current_stream(self._device))
@@ -87,14 +87,6 @@ class GraphDispatchMode(TorchDispatchMode):
                 f"cpu_update_input has {len(inputs)} dicts, but the capture wrapped {len(self._calls)} ops. Pass one "
                 "dict for each, or one for all."
             )
-        for key in dict.fromkeys(key for values in inputs for key in values):
-            if not any(call.takes(key) for call in self._calls):
-                known = sorted({known for call in self._calls for _, _, known in call.record.specs})
-                raise GraphError(
-                    f"No op of this graph takes the key {key!r} of cpu_update_input. The {len(self._calls)} that the "
-                    f"capture wrapped take {known}. Register the op's handler before the capture, with that key in its "
-                    "UPDATE_SPECS."
-                )
         return list(inputs) * len(self._calls) if len(inputs) == 1 else inputs
 
 

@@ -33,6 +33,16 @@ class NpuGraphOpHandler:
     UPDATE_SPECS: ClassVar[Mapping[str, Sequence[UpdateSpec]]] = {}  # By op name.
 
     @classmethod
+    def should_handle(cls, func: Overload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+        """A call that this declines is captured as any other op is, and never updated."""
+        return True
+
+    @classmethod
+    def get_update_specs(cls, op_name: str) -> Sequence[UpdateSpec]:
+        """The name is the op's key in `UPDATE_SPECS` or, if it has none, "name.overload"."""
+        return cls.UPDATE_SPECS.get(op_name, ())
+
+    @classmethod
     def prepare_capture(
         cls, func: Overload, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[Overload, Sequence[Any], dict[str, Any]]:
@@ -46,7 +56,7 @@ class NpuGraphOpHandler:
 
     @classmethod
     def update_args(cls, record: Record, update_input: Mapping[str, Any]) -> None:
-        """Puts the new values into `record.args` and `record.kwargs`."""
+        """Puts the new values into `record.args` and `record.kwargs`. Keywords that the call had are set already."""
         for _, place, key in record.specs:
             if key not in update_input:
                 continue
@@ -83,11 +93,16 @@ def update_specs(op: Overload, handler: type[NpuGraphOpHandler] | None = None) -
     """By its own handler unless one is given, and empty if it has none.
 
     However the handler spelt them, keyword-only parameters come as "kwarg" and all others as "arg", which is how the
-    dispatcher and FX pass them.
+    dispatcher and FX pass them. A position past the positional parameters is left out, as upstream's handlers expect.
     """
-    table = (handler or handler_of(op) or NpuGraphOpHandler).UPDATE_SPECS
-    specs = next((table[name] for name in _names_of(op) if name in table), ())
-    return [_as_dispatched(spec, op) for spec in specs]
+    handler = handler or handler_of(op) or NpuGraphOpHandler
+    specs = handler.get_update_specs(
+        next((name for name in _names_of(op) if name in handler.UPDATE_SPECS), op.__name__)
+    )
+    for spec in specs:
+        _check_form(spec, handler)
+    positional = sum(not parameter.kwarg_only for parameter in op._schema.arguments)
+    return [_as_dispatched(spec, op) for spec in specs if isinstance(spec[1], str) or spec[1] < positional]
 
 
 def with_defaults(op: Overload, args: Sequence[Any]) -> list[Any]:

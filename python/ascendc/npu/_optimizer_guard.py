@@ -1,4 +1,4 @@
-"""Stops optimizer steps that would capture without complaint and then train wrongly. torch guards only CUDA and XPU."""
+"""Stops optimizer steps that would capture without complaint and then train wrongly, and lets fused ones through."""
 
 import contextlib
 import warnings
@@ -15,6 +15,11 @@ from ascendc._errors import GraphError
 @contextlib.contextmanager
 def guard_optimizers() -> Iterator[None]:
     states_before: dict[int, int] = {}
+    marked: list[dict[str, Any]] = []
+
+    def unmark() -> None:
+        while marked:
+            marked.pop()["capturable"] = False
 
     def before(optimizer: Optimizer, *_: Any) -> None:
         states_before[id(optimizer)] = _count_states(optimizer)
@@ -23,8 +28,14 @@ def guard_optimizers() -> Iterator[None]:
                 f"{type(optimizer).__name__}.step() counts its steps on the host, so every replay would repeat the "
                 "captured step number. Create the optimizer with capturable=True, or fused=True where it has that."
             )
+        # A fused step counts on the device whatever this flag says, but torch's own guard reads only the flag.
+        for group in optimizer.param_groups:
+            if _runtime.is_capturing() and group.get("fused") and group.get("capturable") is False:
+                group["capturable"] = True
+                marked.append(group)
 
     def after(optimizer: Optimizer, *_: Any) -> None:
+        unmark()
         if _runtime.is_capturing() and _count_states(optimizer) > states_before.get(id(optimizer), 0):
             warnings.warn(
                 f"{type(optimizer).__name__} created its state inside the capture, so every replay will reset it. Take "
@@ -33,7 +44,10 @@ def guard_optimizers() -> Iterator[None]:
             )
 
     with register_optimizer_step_pre_hook(before), register_optimizer_step_post_hook(after):
-        yield
+        try:
+            yield
+        finally:
+            unmark()
 
 
 def _count_states(optimizer: Optimizer) -> int:

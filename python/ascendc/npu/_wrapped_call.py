@@ -35,14 +35,7 @@ class WrappedCall:
         specs = update_specs(captured_op, handler) or update_specs(op, handler)
         self.record = Record(captured_op, with_defaults(captured_op, args), dict(kwargs), specs)
         self.event = ExternalEvent()
-        self._handler = handler
-
-    def takes(self, key: str) -> bool:
-        if self.record.specs:
-            return any(key == known for _, _, known in self.record.specs)
-        # One that updates in a way of its own, and declares nothing, may read any key.
-        bases = self._handler.__mro__
-        return next(base for base in bases if "update_args" in vars(base)) is not NpuGraphOpHandler
+        self._handler, self._keywords = handler, tuple(kwargs)
 
     def capture(self, stream: torch.Stream) -> Any:
         """Returns what the op's caller gets."""
@@ -64,6 +57,7 @@ class WrappedCall:
 
     def record_for(self, update_input: Mapping[str, Any]) -> Record:
         record = _pinned_record(self.record)  # A copy, which a failed update can drop.
+        record.kwargs.update({key: update_input[key] for key in self._keywords if key in update_input})
         self._handler.update_args(record, update_input)
         return _pinned_record(record)
 

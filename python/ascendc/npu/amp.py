@@ -15,8 +15,36 @@ class autocast(torch.amp.autocast):
 
 
 class GradScaler(torch.amp.GradScaler):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("npu", *args, **kwargs)
+    """With `dynamic=False` the scale is a constant, and no step is skipped for an overflow."""
+
+    _dynamic = True  # For one that was pickled without it.
+
+    def __init__(
+        self,
+        init_scale: float = 2.0**16,
+        growth_factor: float = 2.0,
+        backoff_factor: float = 0.5,
+        growth_interval: int = 2000,
+        dynamic: bool = True,
+        enabled: bool = True,
+    ) -> None:
+        super().__init__("npu", init_scale, growth_factor, backoff_factor, growth_interval, enabled)
+        self._dynamic = dynamic
+
+    def update(self, new_scale: float | torch.Tensor | None = None) -> None:
+        is_held = new_scale is None and not self._dynamic and self.is_enabled()
+        super().update(self._scale if is_held else new_scale)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "dynamic": self._dynamic} if self.is_enabled() else {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self._dynamic = state_dict.get("dynamic", self._dynamic)
+
+    def _unscale_grads_(self, *args: Any, **kwargs: Any) -> dict[torch.device, torch.Tensor]:
+        overflows = super()._unscale_grads_(*args, **kwargs)
+        return overflows if self._dynamic else {device: found.zero_() for device, found in overflows.items()}
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:

@@ -3,6 +3,7 @@
 Dynamo traces torch's own classes in their place, and a compiled graph then runs in program order.
 """
 
+import ctypes
 import itertools
 import threading
 from typing import Any
@@ -33,6 +34,10 @@ class Stream(torch.Stream):
         """The `aclrtStream` handle."""
         return _runtime.stream_handle(self.device_index, self.stream_id)
 
+    @property
+    def _as_parameter_(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(self.npu_stream)
+
     def record_event(self, event: Any = None) -> Any:
         event = Event() if event is None else event
         event.record(self)
@@ -56,6 +61,11 @@ class Event(torch.Event):
         event = super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
         event._is_timed = enable_timing
         return event
+
+    @property
+    def _as_parameter_(self) -> ctypes.c_void_p:
+        """The `aclrtEvent` handle, which is null until the first `record`."""
+        return ctypes.c_void_p(self.event_id)
 
     def elapsed_time(self, end_event: "Event") -> float:  # type: ignore[override]
         """In milliseconds."""

@@ -71,6 +71,13 @@ class _GeneratorType(type(torch.Generator)):  # type: ignore[misc]
         return isinstance(instance, cls._real)
 
 
+class _CudaGradScaler(torch.amp.GradScaler):
+    """Its fifth argument is `enabled`, where that of torch_npu's is `dynamic`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("npu", *args, **kwargs)
+
+
 def _patch_devices() -> None:
     for name in {*(it.__name__ for it in _device._device_constructors()), *_MORE_FACTORIES} & vars(torch).keys():
         _patch(torch, name)
@@ -114,8 +121,9 @@ def _patch_autocast() -> None:
 def _patch_torch_cuda() -> None:
     for name in {*npu.__all__} & vars(torch.cuda).keys() - {"amp"}:
         setattr(torch.cuda, name, getattr(npu, name))
-    for name in ("autocast", "GradScaler", "custom_fwd", "custom_bwd"):
+    for name in ("autocast", "custom_fwd", "custom_bwd"):
         setattr(torch.cuda.amp, name, getattr(npu.amp, name))
+    torch.cuda.amp.GradScaler = _CudaGradScaler  # type: ignore[assignment, misc]
     torch.cuda.CUDAGraph = npu.NPUGraph  # type: ignore[assignment, misc]
     # Torch and scripts alike choose NVIDIA's features by this, and the npu has none of them.
     torch.cuda.get_device_capability = lambda device=None: (0, 0)

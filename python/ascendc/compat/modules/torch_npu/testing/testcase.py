@@ -71,16 +71,18 @@ class TestCase(expecttest.TestCase):
         auto_trans_dtype: bool = False,
         message: str | None = None,
     ) -> None:
-        """Fails only if more than that fraction of the elements is off by more than it, absolutely and relatively."""
+        """Fails if more than that fraction of the elements is off by more than it, or if the NaNs do not coincide."""
         if isinstance(x, list | tuple) and isinstance(y, list | tuple):
             super().assertEqual(len(x), len(y), message)
             for left, right in zip(x, y, strict=True):
                 self.assertRtolEqual(left, right, prec, prec16, auto_trans_dtype, message)
             return
         x, y = _as_cpu_tensor(x), _as_cpu_tensor(y)
+        super().assertEqual(x.shape, y.shape, message)
+        self._assert_same_nans(x, y, message)
         if auto_trans_dtype:
             x = x.to(y.dtype)
-        super().assertEqual((x.shape, x.dtype), (y.shape, y.dtype), message)
+        super().assertEqual(x.dtype, y.dtype, message)
         if x.dtype == torch.bool:
             agree = torch.equal(x, y)
         elif x.dtype == torch.bfloat16:
@@ -93,11 +95,16 @@ class TestCase(expecttest.TestCase):
             agree = wrong <= tolerance * x.numel()
         self.assertTrue(agree, message or f"The results differ:\n{x}\n{y}")
 
+    def _assert_same_nans(self, x: torch.Tensor, y: torch.Tensor, message: str | None) -> None:
+        if strays := int((x.isnan() != y.isnan()).sum()):
+            self.fail(message or f"{strays} of {x.numel()} elements are NaN on one side only:\n{x}\n{y}")
+
     def _assert_within(self, x: Any, y: Any, tolerance: float, message: str, allow_inf: bool) -> None:
         are_arrays = all(isinstance(it, torch.Tensor | np.ndarray) for it in (x, y))
         x, y = _as_cpu_tensor(x), _as_cpu_tensor(y)
         if are_arrays:
             super().assertEqual(x.shape, y.shape, message)
+            self._assert_same_nans(x, y, message)  # Before an integer dtype hides them.
             y = y.to(x.dtype)
         else:
             super().assertEqual(x.numel(), y.numel(), message)
