@@ -4,6 +4,11 @@ get_filename_component(root "${root}/../../.." ABSOLUTE)
 set_property(GLOBAL PROPERTY ASCENDC_TOOLKIT "${root}")
 unset(root)
 
+# Under a project that asks for CMake 3.19 or older, Ninja would reject the depfiles and rebuild every kernel each time.
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+endif()
+
 function(ascendc_library name kind)
   get_property(toolkit GLOBAL PROPERTY ASCENDC_TOOLKIT)
   set(headers "${CMAKE_BINARY_DIR}/include/${name}")
