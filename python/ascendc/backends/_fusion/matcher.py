@@ -16,7 +16,6 @@ aten = torch.ops.aten
 Pattern = matching.PatternExpr
 Match = matching.Match
 Named = matching.KeywordArg
-Anything = matching.Ignored
 SHARED = matching.MULTIPLE
 TORCH_TRACERS = {"forward": matching.fwd_only, "joint": matching.joint_fwd_bwd}
 
@@ -46,7 +45,7 @@ class Op(matching.CallFunction):
     """A call with no keywords but those given. Its result is used just once, unless `_users` says otherwise."""
 
     def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
-        if isinstance(node, Node) and node.target not in CASTS and not node.kwargs.keys() <= self.kwargs.keys():
+        if isinstance(node, Node) and not node.kwargs.keys() <= self.kwargs.keys():
             return matching.FailedMatch("{} has other keywords", node)
         return super()._match(node, ctx)
 
@@ -57,9 +56,12 @@ class Wildcard(matching.CallFunction):
     def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
         if not self._match_fns(node) or not self._match_users(node, ctx):
             return matching.FailedMatch("{} is another op, or has other users", node)
-        found = ctx.match(self.args[0], node.args[0])
-        if isinstance(found, Match):
-            found.nodes.append(node)
+        argument = ctx.match(self.args[0], node.args[0])
+        if not isinstance(argument, Match):
+            return argument
+        found = Match(ctx, self)  # The argument's match may have another context.
+        found.extend(argument)
+        found.nodes.append(node)
         return found
 
 
@@ -101,7 +103,8 @@ def plus(first: Any, second: Any) -> Pattern:
 
 
 def cast(pattern: Pattern) -> Pattern:
-    return AnyOf(Op(CASTS[0], pattern), Op(CASTS[1], pattern, Anything()))
+    """To any dtype or device, which the rewrite judges."""
+    return Wildcard(list(CASTS), pattern)
 
 
 def perhaps_cast(pattern: Pattern) -> Pattern:
