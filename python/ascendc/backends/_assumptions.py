@@ -37,7 +37,6 @@ def with_eager_fallback(
     with _dynamo.inputs_taken_as_separate():
         compiled = compile_module()
 
-    @functools.wraps(compiled)
     def call(*inputs: Any) -> Any:
         if addressed and not all(_fills_its_storage(inputs[index]) for index in addressed):
             reason = "it applies as_strided to an input that is only part of its storage"

@@ -53,7 +53,7 @@ class Capture:
                 self.graph.reset()
                 raise
             self.graph.capture_end()
-        if self._copies_results:
+        if self._copies_results and options.use_graph_pool is None:  # Other graphs there may keep their results.
             self._give_results_back_to_the_pool()
 
     def freed_inputs(self) -> list[int]:

@@ -218,7 +218,7 @@ def current_role(graph: GraphModule) -> Role:
     first_output = len(facts.tokens) + facts.num_mutated_inp_runtime_indices
     kinds = [output.output_type.name for output in facts.output_info]
     aliases = {first_output + at for at, kind in enumerate(kinds) if kind in ("alias_of_input", "is_input")}
-    written = {index for index, info in enumerate(facts.input_info) if info.mutates_data}
+    written = set(mutated_arguments())
     inputs = enumerate(graph.graph.find_nodes(op="placeholder"))
     mutates = frozenset(index for index, node in inputs if _argument_behind(node.meta.get("desc")) in written)
     is_inference = "inference" in names[-1]
@@ -226,6 +226,13 @@ def current_role(graph: GraphModule) -> Role:
     is_whole = is_inference and not first_output and not has_subclasses and len(outputs_of(graph)) == len(kinds)
     stage: Any = "inference" if is_inference else "forward"
     return Role(stage, frozenset(facts.static_input_indices), frozenset(aliases), mutates, is_whole)
+
+
+def mutated_arguments() -> list[int]:
+    """Of the function that AOTAutograd has traced and is compiling now, if there is one."""
+    context = torch._guards.TracingContext.try_get()
+    facts: Any = context and context.fw_metadata
+    return [] if facts is None else [index for index, info in enumerate(facts.input_info) if info.mutates_data]
 
 
 def _argument_behind(description: Any) -> int | None:

@@ -80,7 +80,7 @@ class GraphRunner:
         if old_places is None and self._key_count >= self._options.capture_limit:
             self._give_up(
                 f"it has met over {self._options.capture_limit} shapes, numbers or sets of weights (The capture_limit "
-                "reached). Pad the inputs to fewer shapes, or raise that option"
+                "reached). Pad the inputs to fewer shapes, or raise that option of the npugraph_ex backend"
             )
             return None
         try:

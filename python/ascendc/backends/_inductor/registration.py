@@ -14,7 +14,7 @@ from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
 
 from ascendc import _engine, _runtime, config
-from ascendc.backends import _analysis
+from ascendc.backends import _analysis, _dynamo
 
 
 class _LoweringByDevice(GraphLowering):
@@ -36,13 +36,13 @@ class _CacheKey(CustomGraphModulePass):
         config._read_environment()
         if config.dump_fx_graph or config.check_accuracy:
             raise BypassFxGraphCache("a cached graph writes no dump, and may cite other source lines")
-        # The generated code names a device where the user's said only "npu".
-        return _engine.name(), _runtime.current_device(), _digest_of_this_package()
+        # The generated code names a device where the user's said only "npu", and checks the mutated inputs.
+        return _engine.name(), _runtime.current_device(), _dynamo.mutated_arguments(), _digest_of_the_backends()
 
 
 @functools.cache
-def _digest_of_this_package() -> bytes:
-    return get_hash_for_files(tuple(sorted(map(str, Path(__file__).parent.glob("*.py")))))
+def _digest_of_the_backends() -> bytes:
+    return get_hash_for_files(tuple(sorted(map(str, Path(__file__).parents[1].rglob("*.py")))))
 
 
 def _fold_outside_captures(module: GraphModule, fold: Any = joint_graph.constant_fold_uniform_value) -> None:
