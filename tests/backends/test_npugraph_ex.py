@@ -293,4 +293,5 @@ def test_compile_fx_serves_another_backend():
         torch.testing.assert_close(x.grad, x.sin() + x * x.cos())
     assert captures() == 2
     with pytest.raises(ValueError, match="AOTAutograd"):
-        compile_fx(torch.fx.symbolic_trace(lambda x: x + 1))
+        compile_fx(module := torch.fx.symbolic_trace(lambda x: x + 1))
+    torch.testing.assert_close(torch.compile(module, backend="npugraph_ex")(x), x + 1)

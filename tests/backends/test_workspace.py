@@ -5,6 +5,7 @@ import gc
 import pytest
 import torch
 
+import ascendc
 from backends.compiling import captures, compiled, count, randn
 
 pytestmark = pytest.mark.torch_internals
@@ -43,6 +44,26 @@ def test_shapes_share_their_buffers_and_results_stay_valid():
         function(x, x + 1)
     assert torch.npu.memory_allocated() <= before
     torch.testing.assert_close([function(x, x + 1) for x in inputs], [(x + (x + 1), (x * (x + 1))[1:]) for x in inputs])
+
+
+@pytest.mark.only_on("host")
+def test_the_checker_finds_no_fault_in_the_sharing():
+    function = compiled(lambda x: x.sin() + x.sum())
+    with ascendc.check():
+        inputs = [randn(size) for size in (300, 200, 400, 300, 200)]
+        torch.testing.assert_close([function(x).clone() for x in inputs], [x.sin() + x.sum() for x in inputs])
+
+
+@pytest.mark.only_on("cuda")
+def test_calls_on_two_streams_take_turns():
+    function, inputs, results = compiled(lambda x: (x @ x).sin() @ x), [randn(2048, 2048) / 50 for _ in range(6)], []
+    expected, streams = [function(x) for x in inputs], [torch.npu.Stream(), torch.npu.Stream()]
+    torch.npu.synchronize()
+    for number, x in enumerate(inputs):
+        with torch.npu.stream(streams[number % 2]):
+            results.append(function(x))
+    torch.npu.synchronize()
+    torch.testing.assert_close(results, expected)
 
 
 @pytest.mark.parametrize("is_mutated", [True, False], ids=["mutated input", "parameter"])

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch._inductor.pattern_matcher import joint_fwd_bwd
 from torch._subclasses import FakeTensorMode
 
 import ascendc_ops  # noqa: F401
@@ -73,6 +74,13 @@ def test_a_duplicate_is_refused_or_skipped():
 def test_a_pattern_that_writes_is_refused():
     with pytest.raises(ValueError, match="functional form"):
         register_replacement(lambda x: x.sin().add_(1), own_softmax, [randn(2, 3)])
+    register_replacement(lambda x: x.sin().add(1), own_softmax, [randn(2, 3)])
+
+
+def test_the_joint_tracer_is_refused():
+    with pytest.raises(ValueError, match="Leave trace_fn out"):
+        register_replacement(softmax, own_softmax, [randn(2, 3)], trace_fn=joint_fwd_bwd)
+    register_replacement(softmax, own_softmax, [randn(2, 3)])
 
 
 @pytest.mark.parametrize("wrong", [lambda x: ops.ascendc_softmax(x).half(), lambda x: ops.ascendc_softmax(x)[:1]])
@@ -80,6 +88,9 @@ def test_a_replacement_with_other_results_is_refused(wrong):
     register_replacement(softmax, wrong, [randn(2, 3)])
     with pytest.raises(RuntimeError, match="replacement for softmax gives"):
         compiled(softmax)(randn(3, 4))
+    registrations.clear()
+    register_replacement(softmax, wrong, [randn(2, 3)], extra_check=lambda match: False)
+    torch.testing.assert_close(compiled(softmax)(x := randn(3, 4)), softmax(x))
 
 
 def test_a_replacement_with_other_strides_leaves_later_views_right():

@@ -108,6 +108,10 @@ def test_what_is_fused_with_dropout_is_said_to_be_unchecked(verdicts, monkeypatc
     monkeypatch.setattr(trial.log, "warning", lambda text, *values: said.append(text % values))
     torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
     assert "because of random numbers. Set torch._inductor.config.fallback_random" in said[0]
+    said.clear()
+    with torch._inductor.config.patch(fallback_random=True):
+        torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
+    assert said == []
 
 
 @pytest.mark.torch_internals

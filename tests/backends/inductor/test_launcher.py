@@ -68,3 +68,7 @@ def test_a_capture_refuses_the_switches(corrupted, dumps, monkeypatch, switch):
     monkeypatch.setattr(ascendc.config, switch, True)
     with pytest.raises(ascendc.GraphError, match=f"{switch} needs the values"):
         capture(lambda: fast(*inputs))
+    monkeypatch.setattr(ascendc.config, switch, False)
+    graph, result = capture(lambda: fast(*inputs))
+    graph.replay()
+    assert_close(result, fast(*inputs))
