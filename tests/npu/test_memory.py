@@ -115,7 +115,9 @@ def test_a_result_does_not_hold_the_rest_of_its_dead_pool(growth):
 def test_a_small_tensor_does_not_hold_a_large_segment(growth, is_asked):
     empty(64).fill_(1)
     survivor, before = empty(2).fill_(7), resident()
-    for _ in range(0 if is_asked else 64 * torch.npu.memory_reserved() // (8 * MIB)):
+    # Pages age by what the whole process has reserved, pinned memory included, which no statistic shows.
+    reserved = sum(map(torch.npu.memory_reserved, range(torch.npu.device_count()))) + 64 * MIB
+    for _ in range(0 if is_asked else 64 * reserved // (8 * MIB)):
         empty(8)
     if is_asked:
         torch.npu.empty_cache()

@@ -41,7 +41,7 @@ def storage_key(tensor: torch.Tensor) -> StorageKey:
 
 
 def generator_key(generator: torch.Generator) -> int:
-    return generator._cdata
+    return generator._cdata  # type: ignore[attr-defined]
 
 
 def version(tensor: torch.Tensor) -> int:

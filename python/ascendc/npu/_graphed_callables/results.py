@@ -80,7 +80,7 @@ def _alias(tensor: torch.Tensor, sources: Sequence[torch.Tensor], candidates: li
     for index in candidates:
         source = sources[index]
         if _is_plain_view(tensor, source):
-            view = tensor.shape, tensor.stride(), tensor.storage_offset() - source.storage_offset()
+            view = tensor.shape, tensor.stride(), int(tensor.storage_offset() - source.storage_offset())
             is_detached = internals.base(tensor) is not internals.base(source) or (
                 source.requires_grad and not tensor.requires_grad
             )
