@@ -351,6 +351,29 @@ def test_what_a_function_closes_over_is_followed():
     agree()
 
 
+def test_a_cpu_tensor_that_it_reads_may_change():
+    factors, x = torch.tensor([2.0, 3.0]), torch.ones(1, device="npu")
+    fast = graphed(lambda x: x * factors[1], (x,))
+    factors[1] = 5
+    assert fast(x).item() == 5
+
+
+def test_the_remedies_for_refused_modules_work():
+    layer, x = nn.Linear(2, 2).npu(), randn(2, 2)
+    twin = copy.deepcopy(layer)
+    with torch.autocast("npu", cache_enabled=False):
+        graphed(layer, (x,))
+    nn.init.ones_(twin.weight)
+    layer.load_state_dict(twin.state_dict())
+    outcomes = []
+    for module in (layer, twin):
+        module.register_forward_hook(lambda module, args, y: y * 2)
+        with torch.autocast("npu"):
+            y = module(x)
+        outcomes.append([y, torch.autograd.grad(y.sum(), module.weight)])
+    torch.testing.assert_close(*outcomes)
+
+
 def test_the_grad_mode_of_the_call_counts():
     x = torch.ones(1, device="npu", requires_grad=True)
 

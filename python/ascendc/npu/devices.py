@@ -91,6 +91,9 @@ class _DeviceProperties:
     cube_core_num: int
     vector_core_num: int
     L2_cache_size: int
+    # A compute capability with none of NVIDIA's features, for code that reads it through transfer_to_npu.
+    major: int = 0
+    minor: int = 0
 
 
 def get_device_properties(device: Device = None) -> _DeviceProperties:

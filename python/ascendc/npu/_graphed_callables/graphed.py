@@ -64,7 +64,8 @@ class GraphedCallable:
         self._tensors = unique(tensor for capture in self._captures.values() for tensor in capture.tensors)
         self._addresses = list(map(torch.Tensor.data_ptr, self._tensors))
         self._frozen = [tensor for tensor in self._tensors if not tensor.requires_grad]
-        self._on_host = [(tensor, tensor.clone()) for tensor in self._tensors if tensor.is_cpu and tensor.dim() == 0]
+        # A replay reads pinned memory anew, but has frozen whatever came from other CPU tensors.
+        self._on_host = [(each, each.clone()) for each in self._tensors if each.is_cpu and not each.is_pinned()]
         self._note_what_a_card_would_lose()
 
     def _capture(self, iterations: int, allow_unused_input: bool) -> None:
