@@ -27,6 +27,7 @@ def mean_of_scaled(x):
 @pytest.mark.parametrize(
     "wrap",
     [
+        pytest.param(None, id="cache_compile"),
         pytest.param(functools.partial(torch.compile, backend="npugraph_ex"), id="npugraph_ex"),
         pytest.param(functools.partial(torch.compile, mode="reduce-overhead"), id="inductor", marks=pytest.mark.slow),
     ],
@@ -63,9 +64,13 @@ def test_a_graph_asks_to_be_captured_again_and_others_replay():
     assert (scaled.item(), tripled.item()) == (5, 3)
 
 
-def test_a_compiled_function_uses_a_new_backward_pass():
-    op, fast = declare(2), torch.compile(mean_of_scaled, backend="npugraph_ex")
-    for slope in (3, 4):
-        op.register_autograd(lambda ctx, gradient, slope=slope: gradient[0] * slope)
-        x = torch.ones(1, device="npu", requires_grad=True)
-        assert torch.autograd.grad(fast(x), x)[0].item() == slope
+@pytest.mark.parametrize("backend", ["npugraph_ex", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_a_compiled_function_uses_new_shapes_and_a_new_backward_pass(backend):
+    fast = torch.compile(lambda x: torch.ops.notebook.scale(x).sum(), backend=backend)
+    for copies in (2, 3):
+        op = declare(2, copies)
+        for slope in (3, 4):
+            op.register_autograd(lambda ctx, gradient, slope=slope: gradient[0] * slope)
+            x = torch.ones(1, device="npu", requires_grad=True)
+            total = fast(x)
+            assert (total.item(), torch.autograd.grad(total, x)[0].item()) == (2 * copies, slope)

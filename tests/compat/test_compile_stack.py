@@ -180,6 +180,33 @@ def test_saving_to_a_path_and_loading_from_it(seams):
         saved.load("triple")(randn(4))
     with pytest.raises(FileExistsError):
         saved(triple).for_inputs(x).save_to("triple")
+    Path("triple").unlink()
+    saved(triple, dynamic=False).for_inputs(x := randn(4)).save_to("triple")
+    assert torch.equal(saved.load("triple")(x), x * 3)
+
+
+def test_a_file_saved_before_an_upgrade_is_compiled_again(seams, monkeypatch):
+    saved = seams._NoGuardCompiledFunction
+    saved(triple).for_inputs(randn(3)).save_to("triple")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(f"{torch.__version__}.post1"))
+    for x in (randn(3), randn(4)):
+        assert torch.equal(saved.load("triple")(x), x * 3)
+    assert ascendc.backends.counters()["cache_hits"] == 1
+
+
+def test_the_remedies_for_upstreams_quirks_work(torchair):
+    model = Model()
+    torchair.inference.cache_compile(model.forward, dynamic=False)(randn(3, 8))
+    loaded = torchair.inference.cache_compile(model.forward, dynamic=False)
+    with pytest.raises(AssertionError, match=r"Pass the shapes.*or delete it"):
+        loaded(randn(4, 8))
+    assert loaded(randn(3, 8)).shape == (3, 8)
+    loaded.path.unlink()
+    assert loaded(randn(4, 8)).shape == (4, 8)
+    for refused in (triple, model.noisy):
+        with pytest.raises((ValueError, RuntimeError), match=r"ascendc\.cache_compile"):
+            torchair.inference.cache_compile(refused)(randn(3))
+        assert ascendc.cache_compile(refused, cache_dir="cache")(randn(3)).shape == (3,)
 
 
 @torch.no_grad()

@@ -94,6 +94,10 @@ class AutogradFormula:
     def is_set(self) -> bool:
         return self._info._backward_fn is not None
 
+    @property
+    def functions(self) -> tuple[Callable[..., Any] | None, ...]:
+        return self._info._backward_fn, self._info._setup_context_fn
+
     def set(self, backward: Callable[..., Any], setup_context: Callable[..., Any] | None) -> None:
         self._info._backward_fn, self._info._setup_context_fn = backward, setup_context
 

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import zipfile
@@ -65,6 +66,45 @@ def test_a_newer_format_is_left_alone(cached, path):
     with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
         cached(gelu)(randn(4))
     assert path.read_bytes() == before
+
+
+def as_folder(path):
+    path.unlink()
+    path.mkdir()
+
+
+def as_pipe(path):
+    path.unlink()
+    os.mkfifo(path)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words", "remedy"),
+    [
+        (lambda path: path.chmod(0o666), "chmod 600", lambda path: path.chmod(0o600)),
+        (lambda path: path.chmod(0o666), "Delete it", lambda path: path.unlink()),
+        (lambda path: path.chmod(0o666), "another cache_dir", lambda path: {"cache_dir": path.parent / "other"}),
+        (as_pipe, "Move it away", lambda path: os.rename(path, f"{path}.moved")),  # noqa: PTH104
+        (as_folder, "Move it away", lambda path: path.rmdir()),
+    ],
+)
+def test_each_remedy_works(cached, path, spoil, words, remedy):
+    spoil(path)
+    x = randn(4)
+    with pytest.raises(OSError, match=words):
+        cached(gelu)(x)
+    torch.testing.assert_close(cached(gelu, **remedy(path) or {})(x), gelu(x))
+
+
+def test_one_from_an_older_release_is_a_miss_that_is_never_unpickled(cached, path):
+    (record,) = entry.read(path)
+    environment = {subject: value for subject, value in record.environment.items() if "ascendc-ops" not in subject}
+    path.unlink()
+    entry.add(path, dataclasses.replace(record, environment=environment, payload=b"not a pickle"))
+    x = randn(4)
+    with logged() as messages:
+        torch.testing.assert_close(cached(gelu)(x), gelu(x))
+    assert "the version of ascendc-ops has changed" in messages[0]
 
 
 def test_a_failed_write_keeps_the_old_entry_and_the_call(cached, path, monkeypatch):

@@ -233,6 +233,23 @@ def test_autograd_notices_a_replayed_mutation(cached):
         loss.backward()
 
 
+def test_function_modes_apply_once_and_stay_on(cached):
+    class Doubling(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            return result * 2 if function is torch.sin else result
+
+    def work(x):
+        return torch.sin(x) + torch.ones(4)
+
+    x = randn(4)
+    with torch.device("npu"), Doubling():
+        for _ in range(2):
+            torch.testing.assert_close(cached(work)(x), x.sin() * 2 + 1)
+        assert torch.ones(1).device.type == "npu"
+    assert hits_and_misses() == (1, 1)
+
+
 def test_a_closure_with_a_variable_that_is_bound_later(cached):
     def work(x, is_late=False):
         return x + later if is_late else x + 1

@@ -1,11 +1,13 @@
 """Whatever would make a stored trace wrong is a miss that says what changed."""
 
 import re
+import warnings
 
 import pytest
 import torch
 
 import ascendc
+from ascendc.backends._cache import observing
 from backends.compiling import count, logged, randn
 
 pytestmark = pytest.mark.torch_internals
@@ -141,6 +143,42 @@ def test_inputs_that_begin_to_overlap(cached):
         assert function(x[:4], x[1:]).tolist() == [2, 2, 2, 0]
 
 
+@pytest.mark.parametrize("dynamic", [True, False])
+@pytest.mark.parametrize(
+    ("work", "calls"),
+    [
+        (
+            lambda a, b: (a.add_(1), b * 2)[1],
+            [lambda grid: (grid[:2, :2], grid[3:5, 3:5]), lambda grid: (grid[1:3, 1:3], grid[:2, :2])],
+        ),
+        (lambda a, b: (a.add_(1), b * 2)[1], [lambda grid: (grid, grid[1]), lambda grid: (grid[:4], grid[2])]),
+        (lambda x: x.as_strided((4,), (1,)) + 1, [lambda grid: (grid[0].clone(),), lambda grid: (grid[:, 1],)]),
+        (lambda x: x.as_strided((2,), (1,), 1) + 1, [lambda grid: (grid[0],), lambda grid: (grid[1],)]),
+        (lambda x: (torch.rand_like(x), x + torch.rand_like(x))[1], [lambda grid: (grid,)]),
+    ],
+    ids=["windows", "a row", "gaps", "an offset", "an unused draw"],
+)
+@pytest.mark.slow
+def test_memory_and_draws_are_eagers(cached, work, calls, dynamic):
+    warnings.filterwarnings("ignore", "npugraph_ex runs|cache_compile leaves")
+    for function in (cached(work, dynamic=dynamic), cached(work, dynamic=dynamic)):
+        for arguments in calls:
+            outcomes = []
+            for each in (function, work):
+                torch.manual_seed(0)
+                grid = torch.arange(36.0, device="npu").view(6, 6)
+                outcomes.append((each(*arguments(grid)), grid))
+            torch.testing.assert_close(*outcomes)
+
+
+def test_a_guard_that_is_not_understood_stores_nothing(cached, monkeypatch):
+    monkeypatch.setattr(observing, "_AMBIENT", observing._AMBIENT - {"GRAD_MODE"})
+    function, inputs = cached(branching), (randn(6), randn(6))
+    with pytest.warns(UserWarning, match="GRAD_MODE guard has no stored form"):
+        torch.testing.assert_close(function(*inputs), branching(*inputs))
+    assert not function.path.exists()
+
+
 def test_autocast(cached):
     function, x = cached(lambda x: x @ x), randn(4, 4)
     function(x)
@@ -185,35 +223,3 @@ def test_a_changed_op(cached):
     reason, result = reason_for_compiling(cached(work), x)
     assert "the code of the op cache_tests.widen has changed" in reason
     torch.testing.assert_close(result, x * 3)
-
-
-EDITS = {
-    "a dataclass's default": "@dataclasses.dataclass\nclass Config:\n k: int = 2|3\ndef f(x): return x * Config().k",
-    "functions that share code": "pool = torch.nn.functional.max_pool1d|torch.nn.functional.max_pool2d\n"
-    "def f(x): return pool(x[None], 2)",
-    "a tensor's method": "act = torch.Tensor.relu|torch.Tensor.tanh\ndef f(x): return act(x)",
-    "a shadowed builtin": "other|abs = torch.neg\ndef f(x): return abs(x)",
-    "a base class": "class A: pass\nclass B( A|object ): pass\nb = B()\ndef f(x): return x * (2 + isinstance(b, A))",
-    "an untraced function's helper": "def h(x): return x * 2|3\n@torch.compiler.allow_in_graph\ndef g(x): return h(x)\n"
-    "def f(x): return g(x)",
-    "the environment": "os.environ['CACHE_TESTS'] = '2'|'3'\ndef f(x): return x * int(os.getenv('CACHE_TESTS'))",
-    "a composite kernel": "library.impl('op', lambda x: x * 2|3 , 'CompositeImplicitAutograd')\n"
-    "def f(x): return torch.ops.edited.op(x)",
-    "a Meta kernel": "for key in ('Meta', 'PrivateUse1'): library.impl('op', lambda x: x[: 2|3 ].clone(), key)\n"
-    "def f(x): return x * len(torch.ops.edited.op(x))",
-}
-
-
-@pytest.mark.parametrize("source", EDITS.values(), ids=EDITS)
-def test_an_edit_that_dynamo_has_no_guard_for(cached, edit, monkeypatch, source):
-    monkeypatch.setenv("CACHE_TESTS", "")
-    header = "import dataclasses, os, torch\nlibrary = torch.library.Library('edited', 'FRAGMENT')\n"
-    header += "library.define('op(Tensor x) -> Tensor')\n"
-    x = randn(4, 4)
-    for side in (r"\1", r"\2", r"\2"):
-        module = edit(header + re.sub(r"(\S+)\|(\S+)", side, source))
-        try:
-            torch.testing.assert_close(cached(module.f, dynamic=False)(x), module.f(x))
-        finally:
-            module.library._destroy()
-    assert (count("cache_hits"), count("cache_misses")) == (1, 2)

@@ -10,9 +10,10 @@ import torch
 from torch.fx import GraphModule
 
 from ascendc.backends import _assumptions, _dynamo, _report, _traced_memory
-from ascendc.backends._cache import entry, environment, ops, tracing
+from ascendc.backends._cache import entry, environment, ops, surveying, tracing
+from ascendc.backends._cache.fingerprints import UnportableError
 from ascendc.backends._cache.guards import Scope
-from ascendc.backends._cache.observing import Observer, UnportableError
+from ascendc.backends._cache.observing import Observer
 from ascendc.backends._cache.variant import BoundVariant, Variant
 from ascendc.backends._dumps import DebugFolder
 from ascendc.backends._options import Options
@@ -25,6 +26,7 @@ class CacheBackend:
     """Takes Dynamo's graph through the pipeline, and keeps the program where `torch.compile` would run it."""
 
     role: _dynamo.Role
+    op_calls: list[ops.Call]  # Of the ATen graph, which has those that Dynamo did not see.
 
     def __init__(self, options: Options, real_inputs: Sequence[Any]) -> None:
         self.options, self.real_inputs = options, real_inputs
@@ -33,7 +35,7 @@ class CacheBackend:
         programs = []
 
         def keep(graph: GraphModule, examples: Sequence[Any], role: _dynamo.Role) -> _dynamo.Boxed:
-            self.role = role
+            self.role, self.op_calls = role, ops.calls_in(graph)
             if role.is_whole:
                 programs.append(self.fw_compiler(graph, examples))
             return lambda inputs: None
@@ -69,10 +71,11 @@ class Saver:
 
     def __call__(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> BoundVariant:
         """Nothing of the call runs yet."""
+        described = environment.of_function(self.function, self.options)  # As it is before any pass has run.
         variant, inputs = self._compile(args, kwargs, arguments)
-        described = {**environment.of_function(self.function, self.options), **variant.describe_ops()}
+        described |= variant.describe_ops()
         bound = BoundVariant(variant, self.function, self.options, described)
-        if not bound.serves(arguments):
+        if not bound.serves(arguments, is_surveyed=True):
             raise UnportableError(f"its trace does not fit its own call: {bound.explain(arguments).reason}")
         try:
             self._store(variant, described, inputs)
@@ -82,23 +85,24 @@ class Saver:
 
     def _compile(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> tuple[Variant, list[str]]:
         with tracing.trace(self.function, args, kwargs, self.dynamic) as trace:
-            observer = Observer(arguments, {**self.function.__globals__, **trace.frame.private_globals()})
-            program, op_names, op_calls = None, [], []
+            observer = Observer(arguments, trace.frame.globals_of(self.function))
+            program, op_names, op_calls, callees = None, [], [], []
             if trace.module is not None:
-                as_written, op_calls = (
-                    [getattr(it, "code", "") for it in trace.module.modules()],
-                    ops.calls_in(trace.module),
-                )
-                observer.note_untraced_functions(trace.module)
-                program = self.backend_type(self.options, trace.example_inputs)(trace.module)
-                op_names = ops.named_in(*as_written, program.py_code)
-            observer.observe_trace(trace.output, trace.traced_code, self.function.__code__)
+                as_written = [getattr(part, "code", "") for part in trace.module.modules()]
+                op_calls, callees = ops.calls_in(trace.module), surveying.callees_of(trace)
+                backend = self.backend_type(self.options, trace.example_inputs)
+                with tracing.function_modes_off:  # Dynamo has traced them already.
+                    program = backend(trace.module)
+                op_names, op_calls = ops.named_in(*as_written, program.py_code), [*op_calls, *backend.op_calls]
+            observer.observe_trace(trace.output, trace.traced_code)
             if program is not None and program.mutated_inputs:
                 observer.observe_overlaps(trace.tensor_sources)
             if program is not None and program.device is not None:
                 observer.observe_current_device()
+        # Outside the block, torch answers as it will in the process that loads this.
+        surveys = surveying.survey(trace, callees, observer, self.function)
         inputs = [] if program is None else _describe_inputs(program, trace.module)  # type: ignore[arg-type]
-        return Variant(trace.frame, program, observer.steps, observer.observations, op_names, op_calls), inputs
+        return Variant(trace.frame, program, observer.steps, observer.observations, surveys, op_names, op_calls), inputs
 
     def _store(self, variant: Variant, described: dict[str, str], inputs: list[str]) -> None:
         fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)

@@ -115,8 +115,10 @@ def _write(file: IO[bytes], records: Sequence[Record]) -> None:
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     # The open file is what is judged, so it cannot be swapped afterwards. Opening a pipe must not block.
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-        status = os.fstat(file.fileno())
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.close, descriptor)
+        status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(f"{path} is not a regular file. Move it away, or choose another cache_dir.")
         if status.st_uid != os.getuid() or status.st_mode & 0o022:
@@ -124,7 +126,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
                 f"Another user owns {path} or can write to it, and its code would run in this process. Delete it, "
                 "choose another cache_dir or, if you trust it, make it yours and run `chmod 600` on it."
             )
-        yield file
+        yield stack.enter_context(os.fdopen(descriptor, "rb", closefd=False))
 
 
 @contextlib.contextmanager

@@ -1,9 +1,11 @@
 """Describes Python objects in words that mean the same in another process. Stored entries hold these words."""
 
+import contextlib
 import enum
 import functools
 import hashlib
 import inspect
+import operator
 import sys
 import types
 from collections.abc import Iterable, Iterator
@@ -12,9 +14,26 @@ from typing import Any
 import torch
 
 _NOT_THE_USERS = {"torch", "ascendc", "numpy", *sys.stdlib_module_names}
+TORCHS_NAMESPACES = ("aten", "prims", "higher_order", "streams")
+
+
+class UnportableError(Exception):
+    """Part of a trace cannot be carried to another process, or checked there."""
+
+
+class Same:
+    """Equal only for one and the same object."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and other.value is self.value
 
 
 def portable(value: Any) -> str:
+    if isinstance(value, Same):
+        return portable(value.value)
     if isinstance(value, types.CodeType):
         return f"code {getattr(value, 'co_qualname', value.co_name)} #{digest(_parts_of(value))}"
     if isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
@@ -38,49 +57,22 @@ def portable(value: Any) -> str:
         return f"{type(value).__qualname__}.{value.name}"
     if isinstance(value, torch.Tensor | torch.nn.Module):
         return f"a {type(value).__qualname__}"
+    if torch.distributed.is_available() and isinstance(value, torch.distributed.ProcessGroup):
+        return f"rank {value.rank()} of {value.size()} in the process group {value.group_name}"
     text = repr(value)
     return f"a {type(value).__qualname__}" if " at 0x" in text and not isinstance(value, str) else text
 
 
 def _parts_of(code: types.CodeType) -> list[Any]:
     """All but its place in its file."""
-    signature = code.co_argcount, code.co_kwonlyargcount, code.co_varnames, code.co_freevars
+    variadic = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    signature = code.co_argcount, code.co_kwonlyargcount, variadic, code.co_varnames, code.co_freevars
     handlers = getattr(code, "co_exceptiontable", b"")
     return [code.co_code, handlers, code.co_names, signature, portable(code.co_consts)]
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(repr(value).encode(errors="backslashreplace")).hexdigest()[:12]
-
-
-def with_helpers(*functions: Any) -> str:
-    """Covers the user's functions and plain values that these name, for code that Dynamo does not look into."""
-    found, queue = dict[int, str](), list(functions)
-    for value in queue:
-        if id(value) not in found:
-            found[id(value)] = portable(value)
-            queue += _named_by(value)
-    return f"#{digest(list(found.values()))}"
-
-
-def _named_by(value: Any) -> Iterator[Any]:
-    if isinstance(value, functools.partial):
-        yield value.func
-    elif isinstance(value, types.MethodType):
-        yield value.__func__
-    elif not isinstance(value, types.FunctionType):
-        if callable(value) and isinstance(
-            call := inspect.getattr_static(type(value), "__call__", None), types.FunctionType
-        ):
-            yield call
-    elif is_the_users(value.__module__):
-        names = sorted({name for code in nested_codes(value.__code__) for name in code.co_names})
-        cells = inspect.getclosurevars(value).nonlocals.values() if value.__closure__ else ()
-        direct = [*cells, *(value.__globals__[name] for name in names if name in value.__globals__)]
-        modules = [it for it in direct if isinstance(it, types.ModuleType) and is_the_users(it.__name__)]
-        named = [*direct, *(vars(module)[name] for module in modules for name in names if name in vars(module))]
-        yield from (it for it in named if isinstance(it, types.FunctionType | int | float | str | tuple | torch.dtype))
-        yield value.__defaults__, value.__kwdefaults__
 
 
 def is_the_users(module_name: str | None) -> bool:
@@ -99,7 +91,7 @@ def functions_of(attribute: Any) -> Iterator[types.FunctionType]:
     if isinstance(attribute, types.FunctionType):
         yield attribute
         inner: Iterable[Any] = [vars(attribute).get("__wrapped__")]
-    elif isinstance(attribute, property):
+    elif isinstance(attribute, property | types.DynamicClassAttribute):
         inner = attribute.fget, attribute.fset
     elif isinstance(attribute, functools.cached_property | functools.partialmethod):
         inner = [attribute.func]
@@ -123,10 +115,31 @@ def lineage_of(owner: type) -> str:
     return ", ".join(map(describe, owner.__mro__))
 
 
-def identity_of(value: Any) -> str:
-    """Which function or class a global is. Dynamo follows the other kinds of value itself."""
-    if isinstance(value, type):
-        return lineage_of(value)
-    if isinstance(value, types.FunctionType) and (value.__defaults__ or value.__kwdefaults__):
-        return f"{value.__name__} with {portable((value.__defaults__, value.__kwdefaults__))}"
-    return str(getattr(value, "__name__", "")) if inspect.isroutine(value) else ""
+def import_expression(value: Any) -> str | None:
+    """Fetches it by its own name, and from under its decorators."""
+    module = str(getattr(value, "__module__", None))
+    for name in (getattr(value, "__qualname__", ""), getattr(value, "__name__", "")):
+        with contextlib.suppress(KeyError, AttributeError):
+            expression, found = f"import_module({module!r}).{name}", operator.attrgetter(name)(sys.modules[module])
+            while found is not value:
+                expression, found = f"{expression}.__wrapped__", found.__wrapped__
+            return expression
+    return None
+
+
+def op_name(value: Any) -> str | None:
+    """As in `aten.add.Tensor`, for any object that stands for an op."""
+    if isinstance(value, torch.library.CustomOpDef):
+        value = value._opoverload
+    elif type(value).__module__ == "ascendc.library._declaration":
+        value = value._overload
+    return str(value) if isinstance(value, torch._ops.OperatorBase | torch._ops.OpOverloadPacket) else None
+
+
+def is_users_composite(name: str) -> bool:
+    """Whether tracing replaces the op with what its kernel calls."""
+    namespace, short_name = [*name.split("."), ""][:2]
+    if namespace in (*TORCHS_NAMESPACES, "npu") or not short_name:
+        return False
+    packet = getattr(getattr(torch.ops, namespace), short_name)
+    return any(getattr(packet, overload)._can_decompose() for overload in packet.overloads())

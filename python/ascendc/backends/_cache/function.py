@@ -19,8 +19,8 @@ from ascendc._progress import progress
 from ascendc.backends import _report
 from ascendc.backends._cache import entry, environment, tracing
 from ascendc.backends._cache.compiling import Saver
+from ascendc.backends._cache.fingerprints import UnportableError
 from ascendc.backends._cache.guards import Mismatch, Scope
-from ascendc.backends._cache.observing import UnportableError
 from ascendc.backends._cache.variant import BoundVariant, Variant
 from ascendc.backends._options import Options
 from ascendc.backends._pipeline import Compiler
@@ -149,7 +149,10 @@ class CachedFunction:
                 return known
             if self._options.dump_tensor_data:
                 return self._give_up("dump_tensor_data is set")
-            found = self._load(arguments)
+            try:
+                found = self._load(arguments)
+            except UnportableError as error:
+                return self._give_up(str(error))
             if isinstance(found, BoundVariant):
                 _report.count("cache_hits")
                 with contextlib.suppress(OSError):  # The least recently used entries are trimmed first.
@@ -175,6 +178,7 @@ class CachedFunction:
         except entry.DamagedError:
             return Mismatch("its entry is damaged")
         present = environment.of_function(self._function, self._options)
+        versions = environment.versions()
         candidates, changes = list(self._progress.started), []
         for record in records:
             if change := environment.difference(record.environment, present):
@@ -190,7 +194,8 @@ class CachedFunction:
             candidates.append(variant)
         if candidates:
             return candidates[0].explain(arguments)
-        return Mismatch(changes[0] if changes else "it is not in the cache yet")
+        is_outdated = bool(records) and all(environment.difference(each.environment, versions) for each in records)
+        return Mismatch(changes[0] if changes else "it is not in the cache yet", is_outdated=is_outdated)
 
     def _unpickle(self, record: entry.Record) -> BoundVariant:
         known = self._progress.unpickled

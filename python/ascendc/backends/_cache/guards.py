@@ -2,25 +2,28 @@
 
 Dynamo's own guards compare addresses of classes and functions, and its way of storing them drops those. Here each is an
 *observation*, a Python expression that is cheap to evaluate, together with the portable description of what it gave.
+What Dynamo does not guard is covered by *surveys*, which are too slow for every call.
 """
 
 import ast
-import functools
-import hashlib
+import contextlib
+import importlib
 import re
-import sys
-import types
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from ascendc.backends._assumptions import overlaps
-from ascendc.backends._cache import fingerprints
-from ascendc.backends._cache.fingerprints import portable
+from ascendc.backends._cache import constants, dependencies, fingerprints
+from ascendc.backends._cache.dependencies import Facts
+from ascendc.backends._cache.fingerprints import digest, portable
 
 Scope = Mapping[str, Any]
+Survey = tuple[str, str, Facts]  # A subject, an expression, and what that gave.
+
+FUNCTION = "<function>"  # The key in `G` of the function that was traced.
+TORCHS_SCOPES = (torch, torch.Tensor, torch.nn.functional)
 
 CONDITION = "it was traced for "  # Begins the subject of a condition on sizes.
 
@@ -35,6 +38,7 @@ class Observation(NamedTuple):
 class Mismatch(NamedTuple):
     reason: str
     is_fixed_shape: bool = False
+    is_outdated: bool = False  # Other versions of torch, Python or this package wrote all that is stored.
 
 
 def _layout(tensor: torch.Tensor, free_sizes: Sequence[int], free_strides: Sequence[int]) -> tuple[Any, ...]:
@@ -55,60 +59,71 @@ def _method(owner: type, name: str) -> list[tuple[Any, ...]]:
     return [(it.__code__, it.__defaults__, it.__kwdefaults__) for it in found]
 
 
-# Those that are cached stand for what is edited between processes, and not between calls.
+def _outcome(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Facts:
+    try:
+        result = function(*args, **kwargs)
+    except Exception as error:
+        result = type(error).__name__
+    return facts_of_result(result)
 
 
-@functools.cache
-def _lineage(owner: type) -> str:
-    return fingerprints.lineage_of(owner)
+def facts_of_result(result: Any) -> Facts:
+    return [("", repr(result) if isinstance(result, int | float | None) else f"#{digest(_facts_or_words(result))}")]
 
 
-@functools.cache
-def _global(module: types.ModuleType, name: str) -> str:
-    return fingerprints.identity_of(vars(module).get(name))
+def _facts_or_words(result: Any) -> Any:
+    is_torchs = type(result).__module__.startswith("torch.") and not callable(result)
+    return portable(result) if is_torchs and not isinstance(result, torch.Tensor) else dependencies.of_executed(result)
 
 
-@functools.cache
-def _with_helpers(function: types.FunctionType) -> str:
-    return fingerprints.with_helpers(function)
+def _patches(names: Sequence[str]) -> Facts:
+    """The user's functions that have been put in the place of torch's."""
+    found = ((name, vars(scope).get(name)) for scope in TORCHS_SCOPES for name in names)
+    return dependencies.of_executed(*(pair for pair in found if dependencies.users_parts(pair[1])))
 
 
-@functools.cache
-def _file(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
-
-
-def _autocast() -> list[tuple[str, torch.dtype]]:
+def _autocast() -> list[tuple[str, bool, torch.dtype]]:
     devices = ("cpu", "npu") if hasattr(torch, "npu") else ("cpu",)
-    return [(it, torch.get_autocast_dtype(it)) for it in devices if torch.is_autocast_enabled(it)]
+    return [(device, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)) for device in devices]
 
 
-# Stored expressions call these by name, so each keeps its meaning.
+# Stored expressions call these by name.
 HELPERS = {
+    "Same": fingerprints.Same,
+    "attention_switches": (
+        torch.backends.cuda.flash_sdp_enabled,
+        torch.backends.cuda.math_sdp_enabled,
+        torch.backends.cuda.mem_efficient_sdp_enabled,
+        torch.backends.cuda.cudnn_sdp_enabled,
+        torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed,
+    ),
     "autocast": _autocast,
-    "file": _file,
-    "global_": _global,
+    "executed": dependencies.of_executed,
+    "import_module": importlib.import_module,
+    "inlined": dependencies.of_inlined,
     "kind": _kind,
-    "lineage": _lineage,
-    "modules": sys.modules,
-    "with_helpers": _with_helpers,
     "layout": _layout,
     "method": _method,
+    "outcome": _outcome,
     "overlaps": overlaps,
+    "patches": _patches,
     "portable": portable,
+    "substitute_for": constants.substitute_for,
 }
 
 
 class Guards:
-    def __init__(self, steps: Sequence[str], observations: Sequence[Sequence[Any]], names: Scope) -> None:
+    def __init__(
+        self, steps: Sequence[str], observations: Sequence[Sequence[Any]], surveys: Sequence[Survey], names: Scope
+    ) -> None:
         """`steps` are assignments that fetch each object once. `names` are what Dynamo's expressions may use."""
-        self._steps, self._names = steps, {**names, **HELPERS}
+        self._steps, self._surveys, self._names = steps, surveys, {**names, **HELPERS}
         self._observations = [Observation(*it) for it in observations]
         self._observe: Callable[[Scope, Scope], tuple[Any, ...]] | None = None
         self._accepted: tuple[Any, ...] | None = None
 
-    def hold(self, arguments: Scope, global_names: Scope) -> bool:
-        """Describing is slow, so that is done only for what differs from the last call that passed."""
+    def hold(self, arguments: Scope, global_names: Scope, *, is_surveyed: bool = False) -> bool:
+        """Describing and surveying are slow, so they are done only if something differs from the last call."""
         try:
             seen = self._observer()(arguments, global_names)
             if seen == self._accepted:
@@ -119,16 +134,13 @@ class Guards:
                     return False
         except Exception:  # The objects are not as they were, in whatever way.
             return False
+        if not is_surveyed and self._survey(self._scope(arguments, global_names)):
+            return False
         self._accepted = seen
         return True
 
     def explain(self, arguments: Scope, global_names: Scope) -> Mismatch:
-        scope = {**self._names, "L": arguments, "G": global_names}
-        for step in self._steps:
-            try:
-                exec(step, scope)
-            except Exception:  # The observation that needs it will say so.
-                continue
+        scope = self._scope(arguments, global_names)
         for observation in self._observations:
             try:
                 found = eval(observation.expression, scope)
@@ -136,7 +148,25 @@ class Guards:
                 return Mismatch(f"{observation.subject} is gone, or is another kind of object")
             if portable(found) != observation.expected:
                 return _describe(observation, found, scope)
-        return Mismatch("its arguments changed while they were being checked")
+        return Mismatch(self._survey(scope) or "its arguments changed while they were being checked")
+
+    def _scope(self, arguments: Scope, global_names: Scope) -> dict[str, Any]:
+        scope = {**self._names, "L": arguments, "G": global_names}
+        for step in self._steps:
+            with contextlib.suppress(Exception):  # The observation that needs it will say so.
+                exec(step, scope)
+        return scope
+
+    def _survey(self, scope: dict[str, Any]) -> str | None:
+        """What has changed, if anything."""
+        for subject, expression, expected in self._surveys:
+            try:
+                change = dependencies.difference(expected, eval(expression, scope))
+            except Exception as error:
+                return f"{subject} cannot be checked ({error})"
+            if change:
+                return subject + change if change.startswith(" ") else change
+        return None
 
     def _observer(self) -> Callable[[Scope, Scope], tuple[Any, ...]]:
         if self._observe is None:

@@ -1,19 +1,14 @@
 """Turns Dynamo's guards into observations. It reads private torch APIs."""
 
 import ast
-import dis
-import inspect
-import sys
 import types
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
 
 from ascendc.backends._cache import fingerprints, guards
-from ascendc.backends._cache.fingerprints import portable
+from ascendc.backends._cache.fingerprints import UnportableError, portable
 from ascendc.backends._cache.guards import CONDITION, Observation, Scope
 from ascendc.backends._dynamo import in_words
 
@@ -25,8 +20,11 @@ _IDENTITIES = {
     "MODULE_MATCH",
     "BUILTIN_MATCH",
     "NN_MODULE",
+    "FUNCTION_CODE_MATCH",
+    "NATIVE_METHOD_MATCH",
 }
 _CONSTANTS = {"EQUALS_MATCH", "CONSTANT_MATCH", "CONSTANT_SUBCLASS_MATCH", "BOOL_MATCH", "NONE_MATCH"}
+_MEMBERSHIPS = {"DICT_CONTAINS", "DICT_NOT_CONTAINS", "SET_CONTAINS", "SET_NOT_CONTAINS"}
 # `{0}` is the object. The other fields are the guard's own keywords.
 _TEMPLATES = {
     "TYPE_MATCH": "type({0})",
@@ -34,36 +32,34 @@ _TEMPLATES = {
     "WEAKREF_ALIVE": "{0} is None",
     "HASATTR": "hasattr({0}, {attr!r})",
     "NOT_PRESENT_IN_GENERIC_DICT": "{attr!r} in {0}.__dict__",
-    "DICT_CONTAINS": "{key!r} in {0}",
-    "DICT_NOT_CONTAINS": "{key!r} in {0}",
-    "SET_CONTAINS": "{key!r} in {0}",
-    "SET_NOT_CONTAINS": "{key!r} in {0}",
     "SEQUENCE_LENGTH": "(type({0}), len({0}))",
     "EMPTY_NN_MODULE_HOOKS_DICT": "len({0})",
     "DICT_KEYS_MATCH": "(type({0}), list({0}))",
     "MAPPING_KEYS_CHECK": "list({0})",
-    "DICT_VERSION": "list({0})",
+    "ORDERED_DICT_KEYS_MATCH": "list({0})",
+    "ORDERED_DICT_ORDER_MATCH": "list({0})",
+    "DICT_VERSION": "list({0}.items())",
+    "NO_TANGENT_MATCH": "___has_no_tangent({0})",
+    "FAKE_TENSOR_MATCH": "type({0})",
+    "COUNT_ITERATOR_MATCH": "repr({0})",
     "TUPLE_ITERATOR_LEN": "___tuple_iterator_len({0})",
     "RANGE_ITERATOR_MATCH": "___normalize_range_iter({0})",
     "DISPATCH_KEY_SET_MATCH": "repr({0})",
 }
+FUNCTION_MODES = "torch.overrides._get_current_function_mode_stack()"
 _SETTINGS = {
     "autocast": "autocast()",
     "the default dtype": "torch.get_default_dtype()",
     "the default device": "torch.utils._device.CURRENT_DEVICE",
     "the use of deterministic algorithms": "torch.are_deterministic_algorithms_enabled()",
-    "the choice of attention kernels": "(torch._C._get_flash_sdp_enabled(), torch._C._get_math_sdp_enabled())",
-    "the stack of torch function modes": "list(map(type, torch.overrides._get_current_function_mode_stack()))",
+    "the choice of attention kernels": "[is_on() for is_on in attention_switches]",
+    "the stack of torch function modes": f"list(map(type, {FUNCTION_MODES}))",
 }
 # The settings stand for these, or a cached function always runs with the same.
 _AMBIENT = {
     "AUTOGRAD_SAVED_TENSORS_HOOKS", "DEFAULT_DEVICE", "DETERMINISTIC_ALGORITHMS", "DUAL_LEVEL", "FSDP_TRAINING_STATE",
-    "FUNCTORCH_STACK_MATCH", "GLOBAL_STATE", "GRAD_MODE", "SHAPE_ENV", "TORCH_FUNCTION_STATE",
+    "FUNCTORCH_STACK_MATCH", "FX_ANNOTATION", "GLOBAL_STATE", "GRAD_MODE", "SHAPE_ENV", "TORCH_FUNCTION_STATE",
 }  # fmt: skip
-
-
-class UnportableError(Exception):
-    """Part of a trace cannot be carried to another process."""
 
 
 def names_of_dynamo() -> Scope:
@@ -79,18 +75,19 @@ class Observer:
         self._scope = {**names_of_dynamo(), **guards.HELPERS, "L": arguments, "G": global_names}
         self._variables: dict[str, str] = {}
         self._classes: dict[type, str] = {}
-        self._untraced: set[int] = set()  # Functions that the graph calls, by id.
-        self._codes: set[types.CodeType] = set()
+        self.taken_whole: dict[str, None] = {}  # Objects whose contents Dynamo takes for constants.
         self._distinct: dict[str, None] = {}  # Objects whose identity matters only among themselves.
 
     @property
     def observations(self) -> list[tuple[Any, ...]]:
         return [tuple(it) for it in self._observations.values()]
 
-    def note_untraced_functions(self, module: GraphModule) -> None:
-        self._untraced = {id(node.target) for node in module.graph.nodes}
+    @property
+    def variables(self) -> dict[str, Any]:
+        """All the objects that Dynamo reached."""
+        return {name: self._scope[name] for name in self._variables.values()}
 
-    def observe_trace(self, output: Any, traced_code: Iterable[types.CodeType], root: types.CodeType) -> None:
+    def observe_trace(self, output: Any, traced_code: Iterable[types.CodeType]) -> None:
         """`output` is Dynamo's output graph, after the backend has added its own conditions on shapes."""
         tracked = output.shape_env.tracked_fakes or []
         fakes = {it.source.name: it.fake for it in tracked}
@@ -102,7 +99,7 @@ class Observer:
         self._add("the number of different tensors and objects", f"len(set(map(id, [{', '.join(self._distinct)}])))")
         for subject, expression in _SETTINGS.items():
             self._add(subject, expression)
-        self._observe_code(set(traced_code), root)
+        self._observe_methods(set(traced_code))
         conditions = output.shape_env.produce_guards(
             [it.fake for it in tracked],
             [it.source for it in tracked],
@@ -119,12 +116,18 @@ class Observer:
     def observe_current_device(self) -> None:
         self._add("the current npu", "torch.npu.current_device()")
 
+    def watch(self, subject: str, name: str) -> None:
+        """Has a call surveyed again if it brings another object than the last did."""
+        self._add(subject, f"Same({name})")
+
     def _observe_guard(self, guard: Any, fakes: Scope) -> None:
         kind = guard.create_fn_name()
         if kind in _AMBIENT:
             return
+        if not guard.name:  # It is on some state of the process.
+            raise UnportableError(f"Dynamo's {kind} guard has no stored form")
         source, keywords = guard.originating_source, getattr(guard.create_fn, "keywords", {})
-        if kind == "HASATTR" and not keywords:  # In torch 2.11 the source is the attribute, which may not exist.
+        if kind == "HASATTR" and not keywords:  # Before torch 2.12 the source is the attribute, which may not exist.
             while not hasattr(source, "member") and source.base.name == source.name:
                 source = source.base
             source, keywords = source.base, {"attr": getattr(source, "member", "__code__")}
@@ -137,6 +140,12 @@ class Observer:
             self._add(f"whether {subject} is {in_words(other.name)}", f"{name} is {self._variable(other)}")
         elif kind in _CONSTANTS or kind in _IDENTITIES:
             self._observe_object(subject, name, is_identity=kind in _IDENTITIES)
+        elif kind in _MEMBERSHIPS and "key" in keywords:
+            key = keywords["key"]
+            if spelling := repr(key) if _is_literal(key) else fingerprints.import_expression(key):
+                self._add(f"whether {subject} has {portable(key)}", f"{spelling} in {name}")
+            else:
+                self._add(f"the keys of {subject}", f"set({name})")
         elif kind in _TEMPLATES and all(map(_is_literal, keywords.values())):
             expression = _TEMPLATES[kind].format(name, **keywords)
             self._add(expression.replace(name, subject), expression)
@@ -162,48 +171,24 @@ class Observer:
         elif isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
             # Torch makes several functions from one code, so that alone does not tell them apart.
             self._add(subject, f"({name}.__name__, {name}.__code__, {name}.__defaults__, {name}.__kwdefaults__)")
-            if id(value) in self._untraced:
-                self._add(f"what {subject} uses", f"with_helpers({name})")
-            self._codes.add(value.__code__)
         elif isinstance(value, type | types.ModuleType | types.CodeType | types.BuiltinFunctionType | torch.dtype):
             self._add(subject, name)
             if isinstance(value, type):
                 self._classes.setdefault(value, name)
-            elif isinstance(value, types.CodeType):
-                self._codes.add(value)
         else:
             self._add(subject, f"portable({name})")
             self._classes.setdefault(type(value), f"type({name})")
+            self.taken_whole[name] = None
             if is_identity:
                 self._distinct[name] = None
+                self.watch(subject, name)
 
-    def _observe_code(self, traced: set[types.CodeType], root: types.CodeType) -> None:
-        """Dynamo trusts classes not to change, but between two processes they are edited and patched."""
+    def _observe_methods(self, traced: set[types.CodeType]) -> None:
+        """Dynamo trusts classes not to change, but they are patched between calls too."""
         for owner, expression in self._classes.items():
             attributes = ((name, it) for base in owner.__mro__ for name, it in vars(base).items())
             for name in sorted({name for name, it in attributes if traced.intersection(fingerprints.codes_of(it))}):
-                method = f"method({expression}, {name!r})"
-                self._codes.update(code for code, *_ in self._add(f"{owner.__qualname__}.{name}", method))
-            if fingerprints.is_the_users(owner.__module__):
-                self._add(f"the class {owner.__qualname__}", f"lineage({expression})")
-        self._observe_globals(traced | {root})
-        covered = {code for outer in (root, *self._codes) for code in fingerprints.nested_codes(outer)}
-        for path in sorted({code.co_filename for code in traced - covered}):
-            if Path(path).is_file() and not Path(path).is_relative_to(Path(torch.__file__).parent):
-                self._add(f"the file {path}", f"file({path!r})")
-
-    def _observe_globals(self, traced: set[types.CodeType]) -> None:
-        """Dynamo has no guard on some kinds of function, on a builtin's name staying free, or on `os.getenv`."""
-        scopes = [vars(module) for module in list(sys.modules.values()) if inspect.ismodule(module)]
-        by_file = {it.get("__file__"): it["__name__"] for it in scopes if it.get("__name__") in sys.modules}
-        for code in sorted(traced, key=lambda it: (it.co_filename, it.co_firstlineno)):
-            module = by_file.get(code.co_filename)
-            if module is not None and fingerprints.is_the_users(module):
-                for name in sorted({it.argval for it in dis.get_instructions(code) if it.opname == "LOAD_GLOBAL"}):
-                    self._add(f"{module}.{name}", f"global_(modules[{module!r}], {name!r})")
-                for name in code.co_consts if "getenv" in code.co_names else ():
-                    if isinstance(name, str) and name.isidentifier():
-                        self._add(f"${name}", f"modules['os'].getenv({name!r})")
+                self._add(f"{owner.__qualname__}.{name}", f"method({expression}, {name!r})")
 
     def _variable(self, source: Any) -> str:
         """Sources are long chains of attributes, and most links are shared."""
@@ -214,19 +199,21 @@ class Observer:
             if base is not None and base.name and base.name in expression:
                 expression = expression.replace(base.name, self._variable(base))
             name = f"v{len(self.steps)}_"
-            self._scope[name] = self._evaluate(expression, source.name)
+            self._scope[name] = self.evaluate(expression, source.name)
             self._variables[source.name] = name
             self.steps.append(f"{name} = {expression}")
         return self._variables[source.name]
 
     def _add(self, subject: str, expression: str, is_shape: bool = False) -> Any:
-        found = self._evaluate(expression, subject)
+        found = self.evaluate(expression, subject)
         self._observations.setdefault(expression, Observation(subject, expression, portable(found), is_shape))
         return found
 
-    def _evaluate(self, expression: str, subject: str) -> Any:
+    def evaluate(self, expression: str, subject: str) -> Any:
         try:
             return eval(expression, self._scope)
+        except UnportableError:
+            raise
         except Exception as error:
             raise UnportableError(f"{subject} cannot be read outside Dynamo ({error!r})") from error
 

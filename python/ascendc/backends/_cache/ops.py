@@ -1,23 +1,26 @@
 """Describes the custom ops of a trace. Kernels are left out: a program calls ops by name, so it always runs today's.
 
-A Meta or composite kernel may be C++, or hidden in the dispatcher. So each op is also rehearsed on meta tensors, and is
-known by what it does there. It reads private torch APIs.
+A Meta or composite kernel may be C++, or hidden in the dispatcher. So each op is also rehearsed on fake tensors, and is
+known by what it does there and by the Python that it runs. It reads private torch APIs.
 """
 
+import contextlib
 import operator
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import types
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ascendc.backends._cache.fingerprints import digest, portable, with_helpers
+from ascendc.backends._cache import dependencies, environment
+from ascendc.backends._cache.fingerprints import TORCHS_NAMESPACES, digest, is_the_users, portable
 
-_TORCHS_OWN = ("aten", "prims", "higher_order", "streams")
 _SHIPPED_PREFIX = "ascendc_ops.ascendc_"
 _CALLS_PER_OP = 8
 
@@ -26,17 +29,17 @@ Call = tuple[str, Sequence[Any], Mapping[str, Any]]  # The op or its overload, a
 
 def named_in(*sources: str) -> list[str]:
     found = {name for source in sources for name in re.findall(r"torch\.ops\.(\w+\.\w+)", source)}
-    return sorted(name for name in found if name.partition(".")[0] not in _TORCHS_OWN)
+    return sorted(name for name in found if name.partition(".")[0] not in TORCHS_NAMESPACES)
 
 
 def calls_in(module: GraphModule) -> list[Call]:
-    """Of Dynamo's graph, in which composite ops are still whole."""
+    """In Dynamo's graph, composite ops are still whole."""
     calls: dict[str, dict[str, Call]] = {}
     for part in (it for it in module.modules() if isinstance(it, GraphModule)):
         for node in part.graph.nodes:
             name = str(node.target)
             is_op = isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
-            if is_op and name.partition(".")[0] not in _TORCHS_OWN and not name.startswith(_SHIPPED_PREFIX):
+            if is_op and name.partition(".")[0] not in TORCHS_NAMESPACES and not name.startswith(_SHIPPED_PREFIX):
                 call = name, _as_plain(node.args), _as_plain(node.kwargs)
                 calls.setdefault(name, {})[portable(call)] = call
     return [call for distinct in calls.values() for call in list(distinct.values())[:_CALLS_PER_OP]]
@@ -50,10 +53,21 @@ def describe(names: Iterable[str], calls: Sequence[Call]) -> dict[str, str]:
         described[f"the schema of the op {name}"] = "; ".join(str(it._schema) for it in overloads) or "no such op"
         if not name.startswith(_SHIPPED_PREFIX):  # An upgrade leaves their shapes alone.
             functions = [function for overload in overloads for function in _python_behind(overload)]
-            described[f"the code of the op {name}"] = with_helpers(*functions)
+            described[f"the code of the op {name}"] = environment.of_code(*functions)
             rehearsals = [_rehearse(*call) for call in calls if f"{call[0]}.".startswith(f"{name}.")]
             described[f"the Meta or composite kernel of the op {name}"] = f"#{digest(rehearsals)}"
     return described
+
+
+def describe_traced_declarations() -> str:
+    """The Python of each declared op that has been traced. Torch's own caches know an op only by its name."""
+    traced = (op for name, op in sorted(_declarations().items()) if op._was_traced)
+    own = (op for op in traced if not op.name.replace("::", ".").startswith(_SHIPPED_PREFIX))
+    return environment.of_code(*((op.name, op._allocate, op._autograd.functions) for op in own))
+
+
+def _declarations() -> dict[str, Any]:
+    return getattr(sys.modules.get("ascendc.library._declaration"), "declared_ops", {})
 
 
 def _find(name: str) -> torch._ops.OpOverloadPacket | None:
@@ -68,21 +82,21 @@ def _find(name: str) -> torch._ops.OpOverloadPacket | None:
 
 
 def _python_behind(overload: torch._ops.OpOverload) -> list[Any]:
-    declarations = getattr(sys.modules.get("ascendc.library._declaration"), "declared_ops", {})
-    if declared := declarations.get(overload.name()):
-        return [declared._allocate, declared._launch]
+    if declared := _declarations().get(overload.name()):
+        return [declared._allocate, declared.dtypes]
     definition = torch._library.custom_ops.OPDEFS.get(overload.name())
     fake = torch._library.simple_registry.singleton.find(overload.name()).fake_impl.kernel
     found = [getattr(definition, "_abstract_fn", None), fake and fake.func, *overload.py_kernels.values()]
-    return [function for function in found if function is not None]
+    return [part for function in found for part in dependencies.users_parts(function)]
 
 
 def _as_plain(value: Any) -> Any:
     """A tensor becomes a dict, which no argument of an op is."""
     if isinstance(value, Node):
-        return _as_plain(value.meta.get("example_value"))
+        return _as_plain(value.meta.get("example_value", value.meta.get("val")))
     if isinstance(value, torch.Tensor):
-        return {"size": _as_plain(value.shape), "stride": _as_plain(value.stride()), "dtype": value.dtype}
+        layout = {"size": _as_plain(value.shape), "stride": _as_plain(value.stride())}
+        return {**layout, "dtype": value.dtype, "device": value.device}
     if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
         return value.node.hint if value.node.hint is not None else 2
     if isinstance(value, dict):
@@ -90,10 +104,10 @@ def _as_plain(value: Any) -> Any:
     return [_as_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _on_meta(value: Any) -> Any:
+def _as_tensors(value: Any) -> Any:
     if isinstance(value, dict):
-        return torch.empty_strided(**value, device="meta")
-    return [_on_meta(item) for item in value] if isinstance(value, list) else value
+        return torch.empty_strided(**value)
+    return [_as_tensors(item) for item in value] if isinstance(value, list) else value
 
 
 class _Transcript(TorchDispatchMode):
@@ -101,7 +115,7 @@ class _Transcript(TorchDispatchMode):
         super().__init__()
         self.lines: list[str] = []
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(self, func: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
         self.lines.append(portable((str(func), pytree.tree_map(_as_plain, (args, kwargs, result)))))
         return result
@@ -110,10 +124,33 @@ class _Transcript(TorchDispatchMode):
 @torch.inference_mode(False)  # In which the mode would see a composite op, and not its parts.
 @torch.no_grad()
 def _rehearse(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[str]:
-    args, kwargs = _on_meta(args), {key: _on_meta(value) for key, value in kwargs.items()}
-    try:
-        with _Transcript() as transcript:
+    transcript = _Transcript()
+    with FakeTensorMode():
+        args, kwargs = _as_tensors(args), {key: _as_tensors(value) for key, value in kwargs.items()}
+        # A result whose shape depends on values raises.
+        with _users_calls() as called, contextlib.suppress(Exception), transcript:
             operator.attrgetter(name)(torch.ops)(*args, **kwargs)
-    except Exception:  # Such as a result whose shape depends on values.
-        return []
-    return transcript.lines
+    return [*transcript.lines, environment.of_code(*called)]
+
+
+@contextlib.contextmanager
+def _users_calls() -> Iterator[list[Any]]:
+    """Gives each function of the user's that a library calls in the block, and what it is given besides tensors."""
+    called: list[Any] = []
+
+    def is_users(frame: types.FrameType | None) -> bool:
+        return frame is not None and is_the_users(frame.f_globals.get("__name__"))
+
+    def on_call(frame: types.FrameType, event: str, argument: Any) -> None:
+        if is_users(frame) and not is_users(frame.f_back):
+            variables = frame.f_locals
+            cells = tuple(types.CellType(variables.get(name)) for name in frame.f_code.co_freevars)
+            called.append(types.FunctionType(frame.f_code, frame.f_globals, closure=cells))
+            called.append(pytree.tree_map_only(torch.Tensor, type, dict(variables)))
+
+    previous = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield called
+    finally:
+        sys.settrace(previous)

@@ -1,5 +1,6 @@
 """Has Dynamo trace one call, and keeps its bytecode. It reads private torch APIs."""
 
+import collections
 import contextlib
 import dataclasses
 import dis
@@ -15,12 +16,22 @@ from typing import Any
 
 import torch
 from torch._dynamo import convert_frame, exc, symbolic_convert, utils
-from torch._dynamo.eval_frame import set_enable_dynamic
+from torch._dynamo.eval_frame import make_set_enable_dynamic
 from torch._dynamo.variables.torch_function import torch_function_mode_stack_state_mgr
 from torch.fx import GraphModule
 
-GraphBreak = (exc.Unsupported, exc.UserError)
+from ascendc.backends._cache import constants
+from ascendc.backends._cache.fingerprints import UnportableError, nested_codes
+from ascendc.backends._cache.guards import FUNCTION
 
+GraphBreak = (exc.Unsupported, exc.UserError)
+function_modes_off = torch_function_mode_stack_state_mgr
+
+# Where Dynamo does that itself, doing it twice would lose the modes.
+_CALLER_SETS_MODES_ASIDE = any(
+    "torch_function_mode_stack_state_mgr" in code.co_names
+    for code in nested_codes(convert_frame.compile_frame.__code__)
+)
 _suffixes = itertools.count()
 
 
@@ -41,6 +52,9 @@ class Frame:
         modules = {name: importlib.import_module(module) for name, module in self.imports.items()}
         scopes = {name: vars(importlib.import_module(module)) for name, module in self.scopes.items()}
         return {**modules, **scopes, **self.objects}
+
+    def globals_of(self, original: types.FunctionType) -> Mapping[str, Any]:
+        return collections.ChainMap({**self.private_globals(), FUNCTION: original}, original.__globals__)
 
     def bind(self, original: types.FunctionType, graph: Callable[..., Any] | None) -> Callable[..., Any]:
         """The code reads and writes the function's real globals, so its own go there too, under unique names."""
@@ -65,6 +79,7 @@ class Trace:
     tensor_sources: Sequence[Any]  # Where the tensors among those come from.
     output: Any  # Dynamo's record of guards and shapes.
     traced_code: Sequence[types.CodeType]
+    constant_calls: Sequence[constants.Call]
 
 
 @contextlib.contextmanager
@@ -74,25 +89,31 @@ def trace(
     """The graph can be compiled inside the block."""
     _forget_replaced_modules(function.__globals__)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(convert_frame.compile_lock)
         stack.enter_context(utils.get_metrics_context())
         stack.enter_context(utils.dynamo_timed("cache_compile"))
         # A symbolic float makes the backend ask for another trace, and each of its values needs a capture anyway.
         stack.enter_context(torch._dynamo.config.patch(specialize_float=True))
         if dynamic is not None:
-            stack.enter_context(set_enable_dynamic(dynamic))
-        with _collecting_additions(function.__globals__) as added, torch_function_mode_stack_state_mgr:
+            stack.callback(make_set_enable_dynamic(dynamic)())
+        with (
+            _collecting_additions(function.__globals__) as added,
+            constants.watching() as constant_calls,
+            function_modes_off if _CALLER_SETS_MODES_ASIDE else contextlib.nullcontext(),
+        ):
             captured = convert_frame.fullgraph_capture(function, tuple(args), dict(kwargs))
         result, graph = captured.graph_capture_output, captured.backend_input
         frame = _frame_of(result, added, graph.backend_id if graph else None)
+        evidence = result.output_graph, result.traced_code, constant_calls
         if graph is None:
-            yield Trace(frame, None, [], [], result.output_graph, result.traced_code)
+            yield Trace(frame, None, [], [], *evidence)
             return
         context = torch._guards.TracingContext(graph.fake_mode)
         context.tensor_to_context = graph.tensor_to_context
         stack.enter_context(torch._guards.tracing(context))
         inputs = zip(graph.graph_module.graph.find_nodes(op="placeholder"), graph.example_inputs, strict=True)
         sources = [node._dynamo_source for node, value in inputs if isinstance(value, torch.Tensor)]
-        yield Trace(frame, graph.graph_module, graph.example_inputs, sources, result.output_graph, result.traced_code)
+        yield Trace(frame, graph.graph_module, graph.example_inputs, sources, *evidence)
 
 
 def _forget_replaced_modules(scope: dict[str, Any]) -> None:
@@ -129,8 +150,10 @@ def _frame_of(result: Any, added: Mapping[str, Any], graph_name: str | None) -> 
             imports[name] = module.__name__
         elif module is not None and value is vars(module):
             scopes[name] = module.__name__
-        else:
+        elif name not in guarded or callable(value) or str(own_name).startswith("namedtuple_"):
             objects[name] = value
+        else:  # Its guards would check a copy.
+            raise UnportableError(f"it reads a {type(value).__name__} that belongs to no module")
     return Frame(result.bytecode, graph_name, imports, objects, scopes)
 
 

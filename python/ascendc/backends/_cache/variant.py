@@ -1,16 +1,17 @@
 """One trace of a function, with its program and the conditions under which it stands for a call."""
 
-import collections
 import dataclasses
 import pickle
 import types
 from collections.abc import Callable
 from typing import Any
 
+from ascendc import _op_changes
 from ascendc.backends import _dynamo, _pipeline
 from ascendc.backends._cache import environment, ops, pickling
 from ascendc.backends._cache.entry import Record
-from ascendc.backends._cache.guards import Guards, Mismatch, Scope
+from ascendc.backends._cache.fingerprints import UnportableError
+from ascendc.backends._cache.guards import Guards, Mismatch, Scope, Survey
 from ascendc.backends._cache.observing import names_of_dynamo
 from ascendc.backends._cache.tracing import Frame
 from ascendc.backends._dumps import DebugFolder
@@ -24,6 +25,7 @@ class Variant:
     program: Program | None  # None if the function computes nothing on tensors.
     steps: list[str]
     observations: list[tuple[Any, ...]]
+    surveys: list[Survey]
     op_names: list[str]
     op_calls: list[ops.Call]
 
@@ -36,7 +38,7 @@ class Variant:
 
     @classmethod
     def from_record(cls, record: Record) -> "Variant":
-        if change := environment.difference(record.environment, environment.interpreter()):
+        if change := environment.difference(record.environment, environment.versions()):
             raise ValueError(f"This entry cannot be loaded, because {change}. Compile it again.")
         fields = pickle.loads(record.payload)
         program = fields["program"] and Program(**fields["program"])
@@ -48,12 +50,13 @@ class BoundVariant:
 
     def __init__(self, variant: Variant, function: types.FunctionType, options: Options, stored_in: Scope) -> None:
         self._variant, self._function, self._options, self._stored_in = variant, function, options, stored_in
-        self._globals = collections.ChainMap(variant.frame.private_globals(), function.__globals__)
-        self._guards = Guards(variant.steps, variant.observations, names_of_dynamo())
+        self._globals = variant.frame.globals_of(function)
+        self._guards = Guards(variant.steps, variant.observations, variant.surveys, names_of_dynamo())
+        self._ops_checked: tuple[int, str | None] = -1, None  # After how many changes to ops, and what differed.
         self.run: Callable[..., Any] | None = None  # Set by `start`.
 
-    def serves(self, arguments: Scope) -> bool:
-        return self._guards.hold(arguments, self._globals) and (self.run is not None or not self._change_of_op())
+    def serves(self, arguments: Scope, *, is_surveyed: bool = False) -> bool:
+        return self._guards.hold(arguments, self._globals, is_surveyed=is_surveyed) and not self._change_of_op()
 
     def explain(self, arguments: Scope) -> Mismatch:
         if self._guards.hold(arguments, self._globals) and (change := self._change_of_op()):
@@ -70,4 +73,10 @@ class BoundVariant:
         return self.run
 
     def _change_of_op(self) -> str | None:
-        return environment.difference(self._stored_in, self._variant.describe_ops())
+        if self._ops_checked[0] != (count := _op_changes.count):
+            try:
+                change = environment.difference(self._stored_in, self._variant.describe_ops())
+            except UnportableError as error:
+                change = str(error)
+            self._ops_checked = count, change
+        return self._ops_checked[1]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclasses.dataclass(frozen=True)
 class Registration:
     name: str
-    functions: tuple[Callable[..., Any], ...]
+    given: tuple[Any, ...]  # The user's arguments, on which a cached graph depends.
     replacement: "Replacement"
 
 
@@ -80,7 +80,10 @@ def register_replacement(
         if skip_duplicates:
             return
         raise RuntimeError(f"The pattern of {name} is already registered. Pass skip_duplicates=True to allow that.")
-    registrations.append(Registration(name, (search_fn, replace_fn, *filter(None, [extra_check])), replacement))
+    kinds = [(each.dtype, each.dim()) if isinstance(each, torch.Tensor) else each for each in example_inputs]
+    pattern = None if search_fn_pattern is None else repr(search_fn_pattern)
+    given = search_fn, replace_fn, kinds, needs_the_npu, trace, extra_check, pattern, scalar_workaround
+    registrations.append(Registration(name, given, replacement))
 
 
 def apply(module: GraphModule) -> collections.Counter[str]:

@@ -15,6 +15,7 @@ from torch.fx import GraphModule
 
 from ascendc import _engine, _runtime, config
 from ascendc.backends import _analysis, _dynamo
+from ascendc.backends._cache import fingerprints, ops
 
 
 class _LoweringByDevice(GraphLowering):
@@ -36,8 +37,12 @@ class _CacheKey(CustomGraphModulePass):
         config._read_environment()
         if config.dump_fx_graph or config.check_accuracy:
             raise BypassFxGraphCache("a cached graph writes no dump, and may cite other source lines")
+        try:
+            code = _digest_of_the_backends(), ops.describe_traced_declarations()
+        except fingerprints.UnportableError as error:
+            raise BypassFxGraphCache(str(error)) from error
         # The generated code names a device where the user's said only "npu", and checks the mutated inputs.
-        return _engine.name(), _runtime.current_device(), _dynamo.mutated_arguments(), _digest_of_the_backends()
+        return _engine.name(), _runtime.current_device(), _dynamo.mutated_arguments(), code
 
 
 @functools.cache

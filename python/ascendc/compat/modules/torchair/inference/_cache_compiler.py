@@ -98,7 +98,7 @@ class _CachedMethod(CachedFunction):
     def _compile(
         self, miss: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope
     ) -> BoundVariant:
-        if miss.is_fixed_shape and not self._progress.compilations:
+        if miss.is_fixed_shape and not self._progress.compilations and self.path.exists():
             raise AssertionError(f"{miss.reason}. Pass the shapes that {self.path} was compiled for, or delete it.")
         compiled = super()._compile(miss, args, kwargs, arguments)
         if self._dynamic is False and self._progress.compilations > 1:

@@ -40,7 +40,11 @@ class _Loaded(_AtPath):
     def _compile(
         self, miss: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope
     ) -> BoundVariant:
-        raise AssertionError(f"{self.path} does not fit this call, because {miss.reason}. Save it again for this call.")
+        if miss.is_outdated or self._progress.compilations:  # After an upgrade, no call that it was saved for fits.
+            return super()._compile(miss, args, kwargs, arguments)
+        raise AssertionError(
+            f"{self.path} does not fit this call, because {miss.reason}. Remove it, and save it again for this call."
+        )
 
 
 class _NoGuardCompiledFunction:
@@ -65,14 +69,14 @@ class _NoGuardCompiledFunction:
     @classmethod
     def load(cls, cache_bin: File) -> Callable[..., Any]:
         record = entry.read(Path(cache_bin))[0]
-        return _Loaded(_find_function(*record.function), None, _options_in(record), cache_bin)
+        return _Loaded(_find_function(*record.function), True, _options_in(record), cache_bin)
 
 
 class _NoGuardCompiledMethod(_NoGuardCompiledFunction):
     @classmethod
     def load(cls, cache_bin: File, *, self: torch.nn.Module) -> Callable[..., Any]:  # type: ignore[override]
         record = entry.read(Path(cache_bin))[0]
-        return _Loaded(getattr(self, record.function[1].rpartition(".")[2]), None, _options_in(record), cache_bin)
+        return _Loaded(getattr(self, record.function[1].rpartition(".")[2]), True, _options_in(record), cache_bin)
 
 
 def _options_in(record: entry.Record) -> Options:
