@@ -45,6 +45,16 @@ def test_a_compiled_function_runs_the_new_op(wrap, tmp_path):
     assert [fast(x).item() for _ in range(2)] == [7, 7]
 
 
+def test_a_graphed_callable_runs_the_new_op():
+    declare(2)
+    x = torch.ones(1, device="npu")
+    graphed = torch.npu.make_graphed_callables(mean_of_scaled, (x,))
+    assert graphed(x).item() == 2
+    declare(5)
+    with pytest.warns(UserWarning, match="notebook::scale was declared again"):
+        assert graphed(x).item() == 5
+
+
 def test_a_graph_asks_to_be_captured_again_and_others_replay():
     first, other = declare(2), declare(3, name="other")
     x, graph, bystander = torch.ones(1, device="npu"), torch.npu.NPUGraph(), torch.npu.NPUGraph()

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
+from unittest import mock
 
 import torch
 from torch.fx import GraphModule, Node
@@ -203,8 +204,14 @@ def compile_through_aten(
         decompositions=dict(decompositions),
         keep_inference_input_mutations=True,
     )
-    # A hit in AOTAutograd's own cache would skip our compiler.
-    with torch._functorch.config.patch(enable_autograd_cache=False), keeping_random_ops(), inputs_taken_as_separate():
+    with (
+        # A hit in AOTAutograd's own cache would skip our compiler.
+        torch._functorch.config.patch(enable_autograd_cache=False),
+        # With no GPU, torch 2.10 would keep the npu's constants on the host, where a capture cannot read them.
+        mock.patch.object(torch._subclasses.FakeTensorMode, "avoid_device_init", False),
+        keeping_random_ops(),
+        inputs_taken_as_separate(),
+    ):
         return backend(module, example_inputs)
 
 

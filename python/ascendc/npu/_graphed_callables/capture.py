@@ -76,6 +76,10 @@ class Capture:
         spans = enumerate(map(span, self._buffers))
         return {position for position, memory in spans if any(address in memory for address in addresses)}
 
+    def changed_op(self) -> str | None:
+        """One that has been declared again since the graphs captured it."""
+        return self.forward_graph._ops.changed or self._backward_graph._ops.changed
+
     def suits(self, arguments: Sequence[torch.Tensor]) -> bool:
         """Whether copies of the arguments behave as they would themselves."""
         if self.results.aliases_older and any(

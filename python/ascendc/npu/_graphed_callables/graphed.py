@@ -154,6 +154,11 @@ class GraphedCallable:
         """What has changed in the callable since it was graphed."""
         if any(self._guards.hooks) or any(internals.GLOBAL_HOOKS):
             return "a module in it has a hook"
+        if op := next(filter(None, map(Capture.changed_op, self._captures.values())), None):
+            if not self._has_warned:
+                self._has_warned = True
+                _errors.warn(f"This graphed callable runs ungraphed, because {op} was declared again.", UserWarning)
+            return f"{op} was declared again"
         if change := self._guards.change():
             name, old = change
             if isinstance(old, torch.nn.Parameter) and self.module is not None:
