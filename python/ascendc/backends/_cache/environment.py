@@ -23,9 +23,9 @@ from ascendc.backends._options import GRAPH_SHAPING, Options
 def versions() -> dict[str, str]:
     """Of the code that is trusted without being followed. A payload is unpickled only where these are as they were."""
     return {
+        "the version of ascendc-ops": _digest_of_this_package(),
         "the version of torch": str(torch.__version__),
         "the version of Python": f"{sys.implementation.name} {platform.python_version()}",
-        "the version of ascendc-ops": _digest_of_this_package(),
         "the commit of torch": str(torch.version.git_version),
         "the version of NumPy": getattr(sys.modules.get("numpy"), "__version__", "none"),
     }

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc.backends._assumptions import overlaps
-from ascendc.backends._cache import constants, dependencies, fingerprints
+from ascendc.backends._cache import constants, dependencies, fingerprints, references
 from ascendc.backends._cache.dependencies import Facts
 from ascendc.backends._cache.fingerprints import digest, portable
 
@@ -79,7 +79,7 @@ def _facts_or_words(result: Any) -> Any:
 def _patches(names: Sequence[str]) -> Facts:
     """The user's functions that have been put in the place of torch's."""
     found = ((name, vars(scope).get(name)) for scope in TORCHS_SCOPES for name in names)
-    return dependencies.of_executed(*(pair for pair in found if dependencies.users_parts(pair[1])))
+    return dependencies.of_executed(*(pair for pair in found if references.users_parts(pair[1])))
 
 
 def _autocast() -> list[tuple[str, bool, torch.dtype]]:

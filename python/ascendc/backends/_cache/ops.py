@@ -18,7 +18,7 @@ from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ascendc.backends._cache import dependencies, environment
+from ascendc.backends._cache import environment, references
 from ascendc.backends._cache.fingerprints import TORCHS_NAMESPACES, digest, is_the_users, portable
 
 _SHIPPED_PREFIX = "ascendc_ops.ascendc_"
@@ -87,7 +87,7 @@ def _python_behind(overload: torch._ops.OpOverload) -> list[Any]:
     definition = torch._library.custom_ops.OPDEFS.get(overload.name())
     fake = torch._library.simple_registry.singleton.find(overload.name()).fake_impl.kernel
     found = [getattr(definition, "_abstract_fn", None), fake and fake.func, *overload.py_kernels.values()]
-    return [part for function in found for part in dependencies.users_parts(function)]
+    return [part for function in found for part in references.users_parts(function)]
 
 
 def _as_plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
-from ascendc.backends._cache import dependencies, fingerprints, guards
+from ascendc.backends._cache import dependencies, fingerprints, guards, references
 from ascendc.backends._cache.constants import Call, substitute_for
 from ascendc.backends._cache.fingerprints import UnportableError, is_the_users, portable
 from ascendc.backends._cache.guards import Survey
@@ -43,7 +43,7 @@ def survey(trace: Trace, callees: Sequence[Any], observer: Observer, function: t
         if expression not in surveys:
             surveys[expression] = subject, expression, facts or observer.evaluate(expression, subject)
 
-    for callee in (part for each in callees for part in dependencies.users_parts(each)):
+    for callee in (part for each in callees for part in references.users_parts(each)):
         expression = finder.find(callee)
         observer.watch(_name_of(callee), expression)
         add(f"what {_name_of(callee)} uses", f"executed({expression})")
@@ -77,7 +77,7 @@ def _inlined(trace: Trace, observer: Observer) -> str:
     names = {name for code in trace.traced_code for name in code.co_names}
     values = itertools.chain(variables.values(), *(code.co_consts for code in trace.traced_code))
     strings = {value for value in values if type(value) is str and value.isidentifier()}
-    substituted = (name for name, value in variables.items() if dependencies.users_parts(substitute_for(value)))
+    substituted = (name for name, value in variables.items() if references.users_parts(substitute_for(value)))
     roots = [f"substitute_for({name})" for name in substituted] + [f"*{FUNCTION_MODES}"]
     guarded = [name for name in variables if name not in observer.taken_whole]
     # Numbers and strings have guards, which may leave them free.
