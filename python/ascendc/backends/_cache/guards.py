@@ -119,7 +119,7 @@ class Guards:
         """`steps` are assignments that fetch each object once. `names` are what Dynamo's expressions may use."""
         self._steps, self._surveys, self._names = steps, surveys, {**names, **HELPERS}
         self._observations = [Observation(*it) for it in observations]
-        self._observe: Callable[[Scope, Scope], tuple[Any, ...]] | None = None
+        self._observe: Callable[..., tuple[Any, ...]] | None = None
         self._accepted: tuple[Any, ...] | None = None
 
     def hold(self, arguments: Scope, global_names: Scope, *, is_surveyed: bool = False) -> bool:
@@ -134,13 +134,18 @@ class Guards:
                     return False
         except Exception:  # The objects are not as they were, in whatever way.
             return False
-        if not is_surveyed and self._survey(self._scope(arguments, global_names)):
-            return False
+        if not is_surveyed:
+            self._observer()(arguments, global_names, scope := dict(self._names))
+            if self._survey(scope):
+                return False
         self._accepted = seen
         return True
 
     def explain(self, arguments: Scope, global_names: Scope) -> Mismatch:
-        scope = self._scope(arguments, global_names)
+        scope = {**self._names, "L": arguments, "G": global_names}
+        for step in self._steps:
+            with contextlib.suppress(Exception):  # The observation that needs it will say so.
+                exec(step, scope)
         for observation in self._observations:
             try:
                 found = eval(observation.expression, scope)
@@ -149,13 +154,6 @@ class Guards:
             if portable(found) != observation.expected:
                 return _describe(observation, found, scope)
         return Mismatch(self._survey(scope) or "its arguments changed while they were being checked")
-
-    def _scope(self, arguments: Scope, global_names: Scope) -> dict[str, Any]:
-        scope = {**self._names, "L": arguments, "G": global_names}
-        for step in self._steps:
-            with contextlib.suppress(Exception):  # The observation that needs it will say so.
-                exec(step, scope)
-        return scope
 
     def _survey(self, scope: dict[str, Any]) -> str | None:
         """What has changed, if anything."""
@@ -168,11 +166,18 @@ class Guards:
                 return subject + change if change.startswith(" ") else change
         return None
 
-    def _observer(self) -> Callable[[Scope, Scope], tuple[Any, ...]]:
+    def _observer(self) -> Callable[..., tuple[Any, ...]]:
+        """It takes `L` and `G`, and may be given a dict to keep the variables in."""
         if self._observe is None:
-            body = [*self._steps, "return (", *(f"{it.expression}," for it in self._observations), ")"]
+            body = [
+                *self._steps,
+                "if kept: kept.update(locals())",
+                "return (",
+                *(f"{it.expression}," for it in self._observations),
+                ")",
+            ]
             scope = dict(self._names)
-            exec("def observe(L, G):\n" + "".join(f" {line}\n" for line in body), scope)
+            exec("def observe(L, G, kept=None):\n" + "".join(f" {line}\n" for line in body), scope)
             self._observe = scope.pop("observe")
         return self._observe
 
