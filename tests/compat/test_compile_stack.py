@@ -139,6 +139,19 @@ def test_a_hit_needs_no_saver_and_still_captures(torchair, seams, monkeypatch):
     assert captures() == 2
 
 
+@pytest.mark.filterwarnings("error:cache_compile")
+def test_a_function_that_calls_torch_npus_ops_is_cached():
+    torch_npu = importlib.import_module("torch_npu")
+
+    def work(x, weight):
+        return torch_npu.npu_rms_norm(x, weight)[0]
+
+    inputs = randn(3, 8), randn(8)
+    for _ in range(2):
+        torch.testing.assert_close(ascendc.cache_compile(work, cache_dir="cache")(*inputs), work(*inputs))
+    assert ascendc.backends.counters()["cache_hits"] == 1
+
+
 def test_upstreams_quirks(torchair):
     cache_compile, model = torchair.inference.cache_compile, Model()
     with pytest.raises(ValueError, match="bound method"):

@@ -48,7 +48,6 @@ def with_eager_fallback(
         _report.warn_eager("this call", reason, title)
         return module(*inputs)
 
-    vars(call).pop("_torchdynamo_orig_callable", None)  # Or torch 2.10 would call what it wraps.
     return call
 
 

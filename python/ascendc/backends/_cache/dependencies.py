@@ -53,9 +53,9 @@ _DESCRIPTORS = (
 )  # fmt: skip
 # What these compute depends only on what they are given, but for the functions below.
 _PURE_MODULES = {
-    "abc", "ascendc", "bisect", "builtins", "cmath", "collections", "contextlib", "copy", "dataclasses", "enum",
+    "abc", "bisect", "builtins", "cmath", "collections", "contextlib", "copy", "dataclasses", "enum",
     "functools", "itertools", "logging", "math", "numbers", "numpy", "operator", "re", "torch", "types", "typing",
-    "warnings",
+    "warnings", *fingerprints.OUR_PACKAGES,
 }  # fmt: skip
 _READS_OUTSIDE = re.compile(
     r"open|input|eval|exec|globals|vars|id|hash|__import__|load(txt)?|from_?file|genfromtxt|memmap|default_rng"

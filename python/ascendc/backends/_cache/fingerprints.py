@@ -13,7 +13,8 @@ from typing import Any
 
 import torch
 
-_NOT_THE_USERS = {"torch", "ascendc", "numpy", *sys.stdlib_module_names}
+OUR_PACKAGES = ("ascendc", "torch_npu", "torchair", "npugraph_ex", "mindiesd")
+_NOT_THE_USERS = {"torch", "numpy", *OUR_PACKAGES, *sys.stdlib_module_names}
 TORCHS_NAMESPACES = ("aten", "prims", "higher_order", "streams")
 
 
