@@ -20,6 +20,15 @@ bool has_memory(const at::Tensor& tensor) {
          tensor.storage().device().is_privateuseone() && tensor.storage().nbytes() > 0;
 }
 
+int float_type_of(const at::Tensor& tensor) {
+  const at::ScalarType type = tensor.scalar_type();
+  return type == at::kHalf       ? ASCENDC_HOLDS_FLOAT16
+         : type == at::kBFloat16 ? ASCENDC_HOLDS_BFLOAT16
+         : type == at::kFloat    ? ASCENDC_HOLDS_FLOAT32
+         : type == at::kDouble   ? ASCENDC_HOLDS_FLOAT64
+                                 : 0;
+}
+
 struct OpScope final : at::ObserverContext {};
 
 std::unique_ptr<at::ObserverContext> begin_op(const at::RecordFunction& call) {
@@ -32,7 +41,8 @@ std::unique_ptr<at::ObserverContext> begin_op(const at::RecordFunction& call) {
   for (size_t index = 0; index < std::min(parameters.size(), call.inputs().size()); ++index) {
     const int use = is_written(parameters[index]) ? ASCENDC_USE_WRITE : ASCENDC_USE_READ;
     for_each_tensor(call.inputs()[index], [&](const at::Tensor& tensor) {
-      if (has_memory(tensor)) operands.push_back(operand_of(parameters[index].name().c_str(), tensor, use));
+      if (has_memory(tensor))
+        operands.push_back(operand_of(parameters[index].name().c_str(), tensor, use | float_type_of(tensor)));
     });
   }
   ascendc_op_begin(call.name(), /*is_declared=*/0, operands.data(), operands.size());

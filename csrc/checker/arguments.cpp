@@ -49,6 +49,7 @@ Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : repo
       argument.kind = Argument::Kind::kScratch;
     }
     argument.is_new = node.op && known == nullptr && operand.copy_to == ASCENDC_BORROWED;
+    argument.float_type = known != nullptr && bare_start != 0 ? known->float_type : operand.use & ASCENDC_HOLDS_MASK;
     arguments_.push_back(argument);
   }
 }

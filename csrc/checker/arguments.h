@@ -22,6 +22,7 @@ struct Argument {
   bool is_input = false;  // By the op's schema.
   bool is_new = false;    // Not among the arguments of the op that is running, so most likely allocated by it.
   bool is_read = false, is_written = false;
+  int float_type = 0;  // ASCENDC_HOLDS_*, or 0.
 };
 
 class Arguments {

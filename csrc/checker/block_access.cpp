@@ -18,8 +18,12 @@ void for_each_run(uint64_t start, const lang::Extent& extent, Visit visit) {
 void BlockCheck::access_ub(pipe_t pipe, Use use, const Place& place, const Extent& extent) {
   if (extent.span() == 0) return;
   buffers_.check(where_, use, place, place.address, place.address + extent.span());
-  for_each_run(place.address, extent,
-               [&](uint64_t begin, uint64_t end) { ub_races_.access(where_, serial_, pipe, use, begin, end); });
+  for_each_run(place.address, extent, [&](uint64_t begin, uint64_t end) {
+    ub_races_.access(where_, serial_, pipe, use, begin, end);
+    if (use != Use::kRead) float_types_.overwrite(begin, end);
+    if (!is_arithmetic_) return;
+    use == Use::kRead ? float_types_.read(where_, place, begin, end) : float_types_.write(place, begin, end);
+  });
 }
 
 void BlockCheck::access_ub(Use use, const Operand& operand, const Lanes& lanes) {
@@ -53,6 +57,7 @@ void BlockCheck::access_ub(Use use, const Place& place, const uint32_t* offsets,
     begin = std::min(begin, address), end = std::max(end, address + bytes_each);
   }
   buffers_.check(where_, use, place, begin, end);
+  if (use != Use::kRead) float_types_.overwrite(begin, end);
   // Copies move whole blocks, so none can fall between pieces that lie this close.
   if (end - begin <= 4 * count * bytes_each && bytes_each < lang::kBlockBytes) {
     return ub_races_.access(where_, serial_, PIPE_V, use, begin, end);

@@ -35,7 +35,8 @@ BlockCheck::BlockCheck(LaunchCheck& launch, const AscendcCore& core)
       flags_(reporter_, pipes_),
       buffers_(reporter_, pipes_, core.ub_bytes),
       ub_races_(reporter_, pipes_, buffers_),
-      junk_(core.ub, core.ub_bytes) {}
+      junk_(core.ub, core.ub_bytes),
+      float_types_(reporter_, launch.arguments) {}
 
 void BlockCheck::enter(const Call& call) {
   if (call.serial == serial_) return;
@@ -67,6 +68,7 @@ void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
 
 void BlockCheck::map(const Call& call, uint64_t count, const Operand* operands, uint32_t operand_count) {
   attempt(&call, [&] {
+    is_arithmetic_ = true;
     Column columns[4];
     for (uint32_t index = operand_count; index-- > 0;) {
       const Place& place = operands[index].place;
@@ -80,6 +82,7 @@ void BlockCheck::map(const Call& call, uint64_t count, const Operand* operands, 
 
 void BlockCheck::map(const Call& call, const Lanes& lanes, const Operand* operands, uint32_t operand_count) {
   attempt(&call, [&] {
+    is_arithmetic_ = true;
     last_vector_call_ = where_;
     for (uint32_t index = operand_count; index-- > 0;) {
       access_ub(index == 0 ? Use::kWrite : Use::kRead, operands[index], lanes);
@@ -96,6 +99,7 @@ void BlockCheck::map(const Call& call, const Lanes& lanes, const Operand* operan
 void BlockCheck::reduce_groups(const Call& call, const Lanes& lanes, uint32_t group, const Operand& dst,
                                const Operand& src) {
   attempt(&call, [&] {
+    is_arithmetic_ = true;
     last_vector_call_ = where_;
     access_ub(Use::kRead, src, lanes);
     const auto groups_of = [group](lang::Mask mask) {
@@ -167,10 +171,13 @@ void BlockCheck::copy(const Call& call, pipe_t pipe, Use use, const Place& dst, 
     for (uint64_t burst = 0; burst < to.count; ++burst) {
       const uint64_t target = dst.address + burst * to.pitch, source = src.address + burst * from.pitch;
       if (is_in) {
+        float_types_.copy_in(argument, target, target + to.bytes);
         copy_junk_in(argument, target, src, source, to.bytes);
       } else if (is_out) {
+        float_types_.copy_out(where_, argument, source, source + to.bytes);
         copy_junk_out(argument, target, src, source, to.bytes);
       } else {
+        float_types_.copy_within(target, source, to.bytes);
         const Column column{static_cast<uint32_t>(8 * source), 8};
         junk_.map(where_, to.bytes, {static_cast<uint32_t>(8 * target), 8}, &column, 1);
       }
@@ -182,12 +189,15 @@ void BlockCheck::read(const Call& call, pipe_t pipe, const Place& place, uint64_
   attempt(&call, [&] {
     if (place.space == lang::Space::kGm) {
       const Argument* const argument = access_gm(pipe, Use::kRead, place, {bytes});
+      if (pipe == PIPE_S) float_types_.load_scalar(place, reinterpret_cast<const void*>(place.address));
       const bool is_junk = argument != nullptr && argument->may_hold_poison() && bytes * 8 == place.element_bits &&
                            resembles_poison(reinterpret_cast<const void*>(place.address), bytes, place.is_float);
       if (is_junk) scalar_junk_ = Origin{where_, 0, Origin::Kind::kFromGm};
       return;
     }
+    is_arithmetic_ = pipe == PIPE_V;
     access_ub(pipe, Use::kRead, place, {bytes});
+    if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, core_.ub + place.address);
     absorb(place.address, place.address + bytes);
     if (pipe != PIPE_S || !absorbed_) return;
     scalar_junk_ = absorbed_;
@@ -202,7 +212,9 @@ void BlockCheck::write(const Call& call, pipe_t pipe, const Place& place, uint64
       return emit(place.address, place.address + bytes);
     }
     const Argument* const argument = access_gm(pipe, Use::kWrite, place, {bytes});
-    if (value != nullptr) check_scalars(argument, place.address, static_cast<const uint8_t*>(value), bytes, place);
+    if (value == nullptr) return;
+    check_scalars(argument, place.address, static_cast<const uint8_t*>(value), bytes, place);
+    float_types_.store_scalar(where_, argument, place, value);
   });
 }
 
@@ -221,7 +233,9 @@ void BlockCheck::scratch(const Call& call, const Place& place) {
 
 void BlockCheck::expose(const Place& place, uint64_t bytes) {
   if (place.space == lang::Space::kGm || place.address >= core_.ub_bytes) return;
-  junk_.clean(place.address, std::min<uint64_t>(place.address + bytes, core_.ub_bytes));
+  const uint32_t end = std::min<uint64_t>(place.address + bytes, core_.ub_bytes);
+  junk_.clean(place.address, end);
+  float_types_.overwrite(place.address, end);
 }
 
 void BlockCheck::workspace(const void* address) {

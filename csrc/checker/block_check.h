@@ -6,6 +6,7 @@
 #include "ascendc/watcher.h"
 #include "buffers.h"
 #include "flags.h"
+#include "float_types.h"
 #include "junk.h"
 #include "launch_check.h"
 #include "ub_races.h"
@@ -49,7 +50,9 @@ class BlockCheck final : public lang::Watcher {
   // Runs a step for this call. If it finds an error, that is kept for the launch and the kernel is left.
   template <class Step>
   void attempt(const Call* call, Step step) {
+    core_.checkpoint();
     launch_.block = party_.block;
+    is_arithmetic_ = false;
     if (call != nullptr) enter(*call);
     try {
       return step();
@@ -88,6 +91,8 @@ class BlockCheck final : public lang::Watcher {
   Buffers buffers_;
   UbRaces ub_races_;
   Junk junk_;
+  FloatTypes float_types_;
+  bool is_arithmetic_ = false;  // Whether the present primitive computes with its operands, or only moves them.
 
   Where where_;
   uint32_t serial_ = 0;

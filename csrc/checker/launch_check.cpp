@@ -14,6 +14,8 @@ LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, co
       arguments(reporter, node),
       gm_races(reporter, node.blocks) {}
 
+LaunchCheck::~LaunchCheck() = default;
+
 void LaunchCheck::run() {
   entry = node.kernel->entry(ASCENDC_VARIANT_CHECKED);
   reporter.context = [this] {
@@ -23,12 +25,14 @@ void LaunchCheck::run() {
   };
   const AscendcEntry watched = [](AscendcCore* core, const void* self) {
     LaunchCheck& launch = *static_cast<LaunchCheck*>(const_cast<void*>(self));
-    BlockCheck check(launch, *core);
-    core->watcher = static_cast<lang::Watcher*>(&check);
-    return launch.entry(core, launch.node.words());
+    auto& check = launch.running_blocks[core->block_index] = std::make_unique<BlockCheck>(launch, *core);
+    core->watcher = static_cast<lang::Watcher*>(check.get());
+    const int status = launch.entry(core, launch.node.words());
+    launch.running_blocks.erase(core->block_index);
+    return status;
   };
-  const auto fault =
-      runtime::run_blocks(watched, this, node.blocks, node.operands, /*op=*/nullptr, /*may_use_threads=*/false);
+  const auto fault = runtime::run_blocks(watched, node.kernel->code(ASCENDC_VARIANT_CHECKED), this, node.blocks,
+                                         node.operands, /*op=*/nullptr, /*may_use_threads=*/false);
   reporter.context = [] { return std::string(); };
   if (error) std::rethrow_exception(error);
   if (fault) node.fail(*fault);

@@ -2,15 +2,20 @@
 #pragma once
 
 #include <exception>
+#include <map>
+#include <memory>
 
 #include "arguments.h"
 #include "gm_races.h"
 
 namespace ascendc::checker {
 
+class BlockCheck;
+
 struct LaunchCheck {
   // `graph_site` is null unless the launch is part of a replay.
   LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site);
+  ~LaunchCheck();
 
   void run();
 
@@ -23,6 +28,8 @@ struct LaunchCheck {
   AscendcEntry entry = nullptr;
   uint32_t block = 0;  // The one that last reported.
   std::exception_ptr error;
+  // Not on the blocks' stacks, which are dropped as they are after a crash.
+  std::map<uint32_t, std::unique_ptr<BlockCheck>> running_blocks;
 };
 
 }  // namespace ascendc::checker

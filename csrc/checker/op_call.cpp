@@ -20,7 +20,11 @@ void OpCall::begin(const char* name, bool is_declared, const AscendcOperand* arg
   call->is_declared_ = is_declared;
   call->first_generation_ = runtime::Allocator::instance().next_generation();
   for (const AscendcOperand* it = arguments; it != arguments + count; ++it) {
-    call->tensors_.push_back({it->name, span_of(*it), it->use & ASCENDC_USE_WRITE ? Role::kMutated : Role::kInput, {}});
+    call->tensors_.push_back({it->name,
+                              span_of(*it),
+                              it->use & ASCENDC_USE_WRITE ? Role::kMutated : Role::kInput,
+                              {},
+                              it->use & ASCENDC_HOLDS_MASK});
   }
   // The dispatcher announces every op, and one declared in Python then announces itself, with more to tell.
   if (innermost && innermost->name == call->name) innermost->is_superseded_ = true;

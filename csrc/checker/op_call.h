@@ -38,6 +38,7 @@ class OpCall {
     Span span;
     Role role;
     Where last_write;
+    int float_type = 0;  // ASCENDC_HOLDS_*, or 0.
   };
 
   // The innermost call on this thread.

@@ -6,13 +6,13 @@
 #endif
 
 #include <atomic>
+#include <cfenv>
 #include <thread>
 
-#include "allocator.h"
 #include "checker/op_call.h"
 #include "crew.h"
 #include "error.h"
-#include "settings.h"
+#include "lending.h"
 
 namespace ascendc::runtime {
 namespace {
@@ -31,27 +31,19 @@ std::atomic<int (*)()> thread_count_source{[] { return static_cast<int>(std::thr
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
 
-const char* judge_access(const AscendcCore*, const void* address, uint64_t bytes) {
-  // As on the chip, running past a tensor into its neighbour is no fault.
-  if (Allocator::instance().is_mapped(address, bytes)) return nullptr;
-  thread_local std::string verdict;
-  verdict = text(bytes, " bytes at GM address ", address,
-                 " lie outside device memory. Check SetGlobalBuffer and the offset.");
-  return verdict.c_str();
-}
-
-uint64_t only_read_by(const checker::OpCall& op, const std::vector<AscendcOperand>& operands) {
-  uint64_t bits = 0;
-  for (size_t index = 0; index < operands.size() && index < 64; ++index) {
-    bits |= uint64_t{op.only_reads(checker::span_of(operands[index]))} << index;
-  }
-  return bits;
-}
-
 void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threads) {
 #ifdef _OPENMP
+  // Modes such as torch.set_flush_denormal belong to a thread, and a result must not depend on which one ran a block.
+  std::fenv_t launchers_modes;
+  std::fegetenv(&launchers_modes);
 #pragma omp parallel num_threads(threads)
-  Crew(job, meeting, omp_get_thread_num(), omp_get_num_threads()).run();
+  {
+    std::fenv_t own_modes;
+    std::fegetenv(&own_modes);
+    std::fesetenv(&launchers_modes);
+    Crew(job, meeting, omp_get_thread_num(), omp_get_num_threads()).run();
+    std::fesetenv(&own_modes);
+  }
 #else
   Crew(job, meeting, 0, 1).run();
 #endif
@@ -59,22 +51,20 @@ void run_on_threads(const Job& job, Meeting& meeting, [[maybe_unused]] int threa
 
 }  // namespace
 
-std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
+std::optional<BlockFault> run_blocks(AscendcEntry entry, CodeRange code, const void* arguments, uint32_t blocks,
                                      const std::vector<AscendcOperand>& operands, const checker::OpCall* op,
                                      bool may_use_threads) {
   uint64_t bytes = 0;
   for (const AscendcOperand& operand : operands) bytes += operand.bytes;
 
-  AscendcCore core{};
-  core.block_count = blocks;
-  core.system_workspace_bytes = settings().chip->system_workspace_bytes;
-  core.exceeds_caches = bytes >= kStreamingBytes;
-  core.operand_count = static_cast<uint32_t>(operands.size());
-  core.operands = operands.data();
-  if (core.exceeds_caches && op != nullptr) core.read_only_operands = only_read_by(*op, operands);
-  core.judge_access = &judge_access;
+  Job job{entry, arguments, code, blocks, operands, bytes >= kStreamingBytes, nullptr};
+  std::unique_ptr<Lending> lending;
+  if (job.exceeds_caches && op != nullptr) {
+    ThreadSignals::of_this_thread();  // Its handler must be there before any page is protected.
+    lending = std::make_unique<Lending>(*op, operands);
+    job.lender = lending->lender();
+  }
 
-  const Job job{entry, arguments, core};
   Meeting meeting;
   const bool is_worth_threads = may_use_threads && bytes >= kTinyBytes && blocks > 1;
   const int threads = is_worth_threads ? thread_count_source.load()() : 1;
@@ -82,6 +72,13 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, 
     Crew(job, meeting, 0, 1).run();
   } else {
     run_on_threads(job, meeting, threads);
+  }
+  if (const AscendcOperand* const written = lending ? lending->written_too_early() : nullptr) {
+    meeting.report({0,
+                    text("argument '", written->name,
+                         "' was written while a block was reading it, and the op's schema "
+                         "does not mark it as mutated. Mark it (mutates=, or Tensor(a!))."),
+                    true});
   }
   return meeting.take_fault();
 }

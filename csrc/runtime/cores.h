@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ascendc/runtime.h"
+#include "code.h"
 #include "meeting.h"
 
 namespace ascendc::checker {
@@ -14,7 +15,7 @@ class OpCall;
 namespace ascendc::runtime {
 
 // Returns the fault of the lowest block that had one, whatever the number of threads. `op` may be null.
-std::optional<BlockFault> run_blocks(AscendcEntry entry, const void* arguments, uint32_t blocks,
+std::optional<BlockFault> run_blocks(AscendcEntry entry, CodeRange code, const void* arguments, uint32_t blocks,
                                      const std::vector<AscendcOperand>& operands, const checker::OpCall* op,
                                      bool may_use_threads);
 

@@ -1,26 +1,45 @@
 // A line of execution that can be put aside and taken up again, on the thread that made it.
 #pragma once
 
-#include <ucontext.h>
+#include <cstddef>
 
 namespace ascendc::runtime {
 
 class Fiber {
  public:
-  Fiber() = default;  // Stands for the thread's own stack, until `start` gives it another.
+  static constexpr size_t kStackBytes = 8 << 20;  // Only the pages that are touched cost memory.
+
+  Fiber();  // Stands for the caller's own stack.
+  // The first switch to this fiber calls `body(context)`, which must not return. Throws std::bad_alloc.
+  Fiber(void (*body)(void*), void* context);
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber();
 
-  // The next switch to this fiber calls `body`, which must not return. Throws std::bad_alloc.
-  void start(void (*body)());
-
   // Puts this fiber, the running one, aside.
-  void switch_to(Fiber& next) { swapcontext(&context_, &next.context_); }
+  void switch_to(Fiber& next);
+
+  // Whether the address lies in the inaccessible memory at that end of the stack.
+  bool is_below_stack(const void* address) const;
+  bool is_above_stack(const void* address) const;
+
+  // Overflows now if the stack is nearly full, rather than later in a library that holds a lock.
+  static void require_room();
 
  private:
-  ucontext_t context_;
-  void* stack_ = nullptr;
+  static void enter(Fiber* self);
+  void arrive(void* fake_stack);
+
+  void* stack_pointer_ = nullptr;  // While it is put aside.
+  void (*body_)(void*) = nullptr;
+  void* context_ = nullptr;
+  char* mapping_ = nullptr;
+
+  // For sanitizers.
+  const void* stack_ = nullptr;
+  size_t stack_bytes_ = 0;
+  void* thread_sanitizer_fiber_ = nullptr;
+  Fiber* previous_ = nullptr;
 };
 
 }  // namespace ascendc::runtime

@@ -17,6 +17,8 @@ AscendcEntry AscendcKernel::entry(AscendcVariant variant) {
     found = source(context, variant);
     if (found == nullptr)
       ascendc::runtime::fail(ASCENDC_ERROR, "Kernel ", name, " was built for a newer processor. Build it again here.");
+    const auto range = ascendc::runtime::CodeRange::around(reinterpret_cast<const void*>(found));
+    code_begin[variant] = range.begin, code_bytes[variant] = range.bytes;
     entries[variant].store(found, std::memory_order_release);
   }
   return found;
@@ -48,7 +50,9 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
 
 void KernelNode::run() {
   const checker::OpCall* const call = op ? op.get() : checker::OpCall::current().get();
-  if (const auto fault = run_blocks(entry_, words(), blocks, operands, call, /*may_use_threads=*/true)) fail(*fault);
+  const CodeRange code = kernel->code(settings().variant);
+  if (const auto fault = run_blocks(entry_, code, words(), blocks, operands, call, /*may_use_threads=*/true))
+    fail(*fault);
 }
 
 void KernelNode::prefetch() const {

@@ -5,16 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "code.h"
 #include "meeting.h"
 #include "node.h"
 
 struct AscendcKernel {
   AscendcEntry entry(AscendcVariant variant);
+  // Of a variant whose entry is known.
+  ascendc::runtime::CodeRange code(AscendcVariant variant) const { return {code_begin[variant], code_bytes[variant]}; }
 
   const std::string name;
   const AscendcVariantSource source;
   void* const context;
   std::atomic<AscendcEntry> entries[ASCENDC_VARIANT_CHECKED + 1]{};
+  std::atomic<uintptr_t> code_begin[ASCENDC_VARIANT_CHECKED + 1]{}, code_bytes[ASCENDC_VARIANT_CHECKED + 1]{};
   const char* device_code = nullptr;
   std::string instance{};
 };

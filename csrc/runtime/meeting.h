@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -34,10 +35,16 @@ class Meeting {
   uint64_t epoch() const { return epoch_; }
 
   // For a thread whose blocks all wait. Returns after the next signal, or once no thread of the team could give one.
-  void sleep(uint64_t epoch, int team);
+  // Like `wait_for_team`, it calls `poll` a few times a second.
+  void sleep(uint64_t epoch, int team, const std::function<void()>& poll);
 
   // For a thread that has no blocks left.
   void leave(int team);
+  void wait_for_team(int team, const std::function<void()>& poll);
+
+  // Every thread is to leave its blocks where they are.
+  void cancel();
+  bool is_cancelled() const { return is_cancelled_; }
 
   bool is_stuck() const { return is_stuck_; }
 
@@ -47,13 +54,16 @@ class Meeting {
 
  private:
   void notice_deadlock(int team);
+  template <class Condition>
+  void wait(std::unique_lock<std::mutex>& lock, const std::function<void()>& poll, Condition is_over);
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::unordered_map<uint64_t, uint64_t> counters_;
   std::atomic<uint64_t> epoch_{0};
-  int sleepers_ = 0, leavers_ = 0;
-  std::atomic<bool> is_stuck_{false}, has_fault_{false};
+  int sleepers_ = 0;
+  std::atomic<int> leavers_{0};
+  std::atomic<bool> is_stuck_{false}, has_fault_{false}, is_cancelled_{false};
   std::optional<BlockFault> fault_;
 };
 

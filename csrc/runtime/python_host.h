@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "ascendc/runtime.h"
+#include "python_backward.h"
 
 namespace ascendc::python {
 
@@ -88,8 +89,8 @@ inline const char* locate() {
 }
 
 inline int is_interrupted() {
-  // Only the main thread handles signals, so the others need not wait for the GIL.
-  if (syscall(SYS_gettid) != getpid() || !Py_IsInitialized()) return 0;
+  if (!Py_IsInitialized()) return 0;
+  if (syscall(SYS_gettid) != getpid()) return is_backward_interrupted();  // Only the main thread handles signals.
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() == 0) return 0;
   keep_for_check(py::error_already_set());

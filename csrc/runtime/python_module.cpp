@@ -35,7 +35,16 @@ bool is_capturing() { return ascendc_stream_capture_id(current_stream()) != 0; }
 // What the "stream_handle" function returned.
 AscendcStream* stream_at(uintptr_t handle) { return reinterpret_cast<AscendcStream*>(handle); }
 
-// (name, address or bytes to copy, extent, offset of the pointer among the arguments)
+int32_t float_type_of(const py::handle& dtype) {
+  const std::string name = py::str(dtype);
+  return name == "torch.float16"    ? ASCENDC_HOLDS_FLOAT16
+         : name == "torch.bfloat16" ? ASCENDC_HOLDS_BFLOAT16
+         : name == "torch.float32"  ? ASCENDC_HOLDS_FLOAT32
+         : name == "torch.float64"  ? ASCENDC_HOLDS_FLOAT64
+                                    : 0;
+}
+
+// (name, address or bytes to copy, extent, offset of the pointer among the arguments, a tensor's dtype)
 AscendcOperand operand_from(const py::handle& item) {
   const auto fields = item.cast<py::tuple>();
   const char* name = PyUnicode_AsUTF8(fields[0].ptr());
@@ -43,7 +52,12 @@ AscendcOperand operand_from(const py::handle& item) {
   const auto bytes = fields[2].cast<uint64_t>();
   if (PyBytes_Check(data.ptr()))
     return {name, PyBytes_AsString(data.ptr()), bytes, 0, fields[3].cast<int32_t>(), ASCENDC_USE_UNKNOWN};
-  return {name, reinterpret_cast<const void*>(data.cast<uintptr_t>()), bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_UNKNOWN};
+  return {name,
+          reinterpret_cast<const void*>(data.cast<uintptr_t>()),
+          bytes,
+          0,
+          ASCENDC_BORROWED,
+          float_type_of(fields[4])};
 }
 
 using OpTensor = std::tuple<std::string, uintptr_t, uint64_t, bool>;  // Name, address, extent, whether it is written.
@@ -80,12 +94,13 @@ class Kernel {
     check_without_gil([&] { return ascendc_launch(stream, &record); });
   }
 
-  // A function of the kernel's arguments. It leaves to `slow` what the packer declines, and captures, which want more.
+  // A function of the kernel's arguments. It leaves to `slow` what the packer declines, and captures and the checker,
+  // which want more.
   py::cpp_function launcher(std::shared_ptr<Packer> packer, uint32_t blocks, py::object running_op, py::function slow) {
     return py::cpp_function([=, kernel = kernel_](const py::args& values) {
       const auto packed = packer->pack(values);
       AscendcStream* stream = packed ? current_stream(packed->device) : nullptr;
-      if (!packed || ascendc_stream_capture_id(stream) != 0) return void(slow(*values));
+      if (!packed || ascendc_stream_capture_id(stream) != 0 || ascendc_is_checking()) return void(slow(*values));
       py::object op;
       PyContextVar_Get(running_op.ptr(), nullptr, &op.ptr());
       const auto& [bytes, operands, device] = *packed;

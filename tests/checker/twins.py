@@ -107,6 +107,7 @@ KERNEL_FAULTS = [
     Fault("many_bursts", "field-range", "DataCopy", ["blockCount is 4096", "0 to 4095"]),
     Fault("ninth_event", "field-range", "SetFlag", ["event id 8", "Use 0 to 7"]),
     Fault("shift_in_place", "overlap", "Abs", [FIRST, "use another buffer"]),
+    Fault("floats_as_halves", "float-type", "Abs", [X, "in float16", "is float32", "Pass a float16 tensor"]),
     Fault("empty_queue", "queue", "DeQue", ["empty", "EnQue a tensor first"]),
     Fault("never_freed", "queue", "FreeTensor(in.", ["in use", "Call FreeTensor"]),
     Fault("freed_twice", "queue", "Again", ["already freed"]),

@@ -10,7 +10,7 @@ from support import capture
 
 pytestmark = pytest.mark.only_on("host")
 
-STREAMING_BYTES, WINDOW = 32 << 20, 12288
+STREAMING_BYTES, HUGE_PAGE, WINDOW = 32 << 20, 2 << 20, 12288
 STEPS = {
     "copy in": "DataCopy(bytes[a], in[b], n)",
     "copy in bursts": "DataCopy(bytes[a], in[b], {2, uint16_t(n / 64), 1, 1})",
@@ -18,6 +18,7 @@ STEPS = {
     "copy out": "DataCopy(out[a], bytes[b], n)",
     "copy over the input": "DataCopy(in[a], bytes[b], n)",
     "set in the input": "in.SetValue(a + 3, 77)",
+    "store in the input": "source[a + 3] = 78",
     "copy within": "DataCopy(bytes[a], bytes[b], n)",
     "widen": "Cast(floats[a / 4], narrow[b / 2], RoundMode::CAST_NONE, n / 4)",
     "narrow": "Cast(narrow[a / 2], floats[b / 4], RoundMode::CAST_RINT, n / 4)",
@@ -60,17 +61,27 @@ __global__ __aicore__ void interpret(GM_ADDR source, GM_ADDR target, GM_ADDR bal
   DataCopy(out[{WINDOW}], bytes, {WINDOW});
 }}
 
-__global__ __aicore__ void keep_the_old(GM_ADDR source, GM_ADDR target, GM_ADDR ballast) {{
+enum Order {{ kOneBlock, kBarrier, kPolling, kSpinning }};
+
+// Block 0 copies, and the last block then writes to the source through `alias`.
+__global__ __aicore__ void keep_the_old(GM_ADDR source, GM_ADDR alias, GM_ADDR target, GM_ADDR ballast, int order) {{
   TPipe pipe;
   TBuf<> tile;
   pipe.InitBuffer(tile, 2048);
-  GlobalTensor<uint8_t> in, out;
-  in.SetGlobalBuffer(source), out.SetGlobalBuffer(target);
-  if (GetBlockIdx() == 0) DataCopy(tile.Get<uint8_t>(), in, 2048);
-  if (GetBlockIdx() == 0 && GetBlockNum() == 1) *source = 9;
-  SyncAll();
-  if (GetBlockIdx() == 1) *source = 9;
-  SyncAll();
+  GlobalTensor<uint8_t> in, out, flags;
+  in.SetGlobalBuffer(source), out.SetGlobalBuffer(target), flags.SetGlobalBuffer(ballast);
+  const auto hand_over = [&](int flag, int64_t giver) {{
+    if (order == kBarrier) return SyncAll();
+    if (GetBlockIdx() == giver) return void(static_cast<volatile uint8_t*>(ballast)[flag] = 1);
+    while (order == kPolling ? !flags.GetValue(flag) : !static_cast<volatile uint8_t*>(ballast)[flag]) continue;
+  }};
+  if (GetBlockIdx() == 0) {{
+    DataCopy(tile.Get<uint8_t>(), in, 2048);
+    ballast[128] = !ascendc::engine::current_core->loans.is_empty();
+  }}
+  hand_over(0, 0);
+  if (GetBlockIdx() == GetBlockNum() - 1) *alias = 9;
+  hand_over(64, GetBlockNum() - 1);
   if (GetBlockIdx() == 0) DataCopy(out, tile.Get<uint8_t>(), 2048);
 }}
 """
@@ -78,6 +89,14 @@ __global__ __aicore__ void keep_the_old(GM_ADDR source, GM_ADDR target, GM_ADDR 
 places = st.sampled_from([0, 2048, 4096]) | st.sampled_from([32, 512, 1024, 3072, 6144])
 steps = st.sampled_from(["copy in", "widen"]) | st.sampled_from(["subtract", "scale"]) | st.sampled_from(list(STEPS))
 programs = st.lists(st.tuples(steps, places, places, places, st.sampled_from([512, 1024, 2048, 4096])), max_size=16)
+
+
+def on_a_huge_page(values):
+    """Only whole ones are lent."""
+    room = torch.empty(2 * HUGE_PAGE, dtype=torch.uint8, device="npu")
+    page = room[-room.data_ptr() % HUGE_PAGE :][:HUGE_PAGE]
+    page[: len(values)] = values
+    return page
 
 
 @pytest.fixture(scope="module")
@@ -99,10 +118,10 @@ def interpret(kernels):
         """The output, UB and the input afterwards, and then whether anything was put off."""
         rows = [[list(STEPS).index(step), *numbers] for step, *numbers in program]
         values = torch.randn(WINDOW // 2, generator=torch.Generator().manual_seed(0))
-        source = values.bfloat16().view(torch.uint8).npu()
+        source = on_a_huge_page(values.bfloat16().view(torch.uint8))
         ballast = torch.empty(STREAMING_BYTES if is_large else 1, dtype=torch.uint8, device="npu")
         target = op(source, torch.tensor(rows, dtype=torch.int32).npu(), ballast)
-        return torch.cat([target, source]).cpu(), bool(ballast[0])
+        return torch.cat([target, source[:WINDOW]]).cpu(), bool(ballast[0])
 
     return run
 
@@ -114,6 +133,7 @@ def interpret(kernels):
 @example([("copy in", 0, 0, 0, 4096), ("scale", 32, 0, 0, 2048)])
 @example([("copy in", 0, 0, 0, 1024), ("widen", 2048, 6144, 0, 2048), ("fill", 6144, 0, 0, 1024)])
 @example([("use a pointer", 0, 0, 0, 512), ("copy in", 0, 0, 0, 1024), ("through the pointer", 4096, 0, 0, 512)])
+@example([("copy in", 0, 0, 0, 1024), ("store in the input", 0, 0, 0, 512)])
 @pytest.mark.slow
 def test_any_program_gets_the_same_bits(interpret, program):
     assert torch.equal(interpret(program, is_large=True)[0], interpret(program, is_large=False)[0])
@@ -121,7 +141,7 @@ def test_any_program_gets_the_same_bits(interpret, program):
 
 def test_a_copy_is_put_off_only_in_a_large_launch_and_in_its_replay(interpret, kernels):
     assert [interpret([("copy in", 0, 0, 0, 1024)], is_large=it)[1] for it in (False, True)] == [False, True]
-    source, program = torch.zeros(WINDOW, dtype=torch.uint8).npu(), torch.tensor([[0, 0, 0, 0, 1024]]).int().npu()
+    source, program = on_a_huge_page(torch.zeros(WINDOW)), torch.tensor([[0, 0, 0, 0, 1024]]).int().npu()
     ballast = torch.zeros(STREAMING_BYTES, dtype=torch.uint8, device="npu")
     graph, _ = capture(lambda: torch.ops.test_loans.interpret(source, program, ballast))
     graph.replay()
@@ -130,13 +150,39 @@ def test_a_copy_is_put_off_only_in_a_large_launch_and_in_its_replay(interpret, k
     assert ballast[0] == 0
 
 
-@pytest.mark.parametrize(("blocks", "mutates"), [(1, ("source", "ballast")), (2, ("ballast",))])
-def test_a_raw_store_after_the_copy_does_not_reach_ub(kernels, blocks, mutates):
-    @ascendc.op("test_loans::keep_the_old", dtypes=torch.uint8, mutates=mutates)
-    def op(source: torch.Tensor, ballast: torch.Tensor) -> torch.Tensor:
-        return torch.empty_like(source)
+@pytest.fixture(scope="module")
+def keep_the_old(kernels):
+    @ascendc.op("test_loans::keep_the_old", dtypes=torch.uint8, mutates="ballast")
+    def op(source: torch.Tensor, ballast: torch.Tensor, order: int) -> torch.Tensor:
+        return source.new_empty(2048)
 
-    op.launch(lambda target, source, ballast: kernels.keep_the_old[blocks](source, target, ballast))
-    source = torch.ones(2048, dtype=torch.uint8, device="npu")
-    assert op(source, source.new_empty(STREAMING_BYTES)).unique().tolist() == [1]
-    assert source[0] == 9
+    @op.launch
+    def _(target, source, ballast, order):
+        kernels.keep_the_old[2 if order else 1](source, source[:1], target, ballast, order)
+
+    def run(order, threads):
+        """What was copied, the source's first byte afterwards, and whether the copy was put off."""
+        source, before = on_a_huge_page(torch.ones(2048)), torch.get_num_threads()
+        ballast = source.new_empty(STREAMING_BYTES)
+        ballast[:256] = 0
+        torch.set_num_threads(threads)
+        try:
+            copied = op(source, ballast, ["one block", "barrier", "polling", "spinning"].index(order))
+        finally:
+            torch.set_num_threads(before)
+        return copied.unique().tolist(), source[0].item(), bool(ballast[128])
+
+    return run
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("order", ["one block", "barrier", "polling"])
+def test_a_store_against_the_schema_does_not_reach_an_earlier_copy(keep_the_old, order, threads):
+    assert keep_the_old(order, threads) == ([1], 9, True)
+
+
+@pytest.mark.slow
+def test_a_store_that_a_borrower_spins_for_is_refused(keep_the_old):
+    with pytest.raises(ascendc.KernelError, match=r"argument 'source' was written while .* Mark it"):
+        keep_the_old("spinning", 2)
+    assert keep_the_old("barrier", 2) == ([1], 9, True)

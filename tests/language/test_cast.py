@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -160,7 +162,8 @@ def test_each_mode_rounds_as_named_or_is_refused(kernels, launch, assert_same, s
             assert_same(launch(entry, x, y, number, TILE, False, blocks=len(x) // TILE)[1], model(x, y.dtype, mode))
         else:
             remedy = f"Use one of: CAST_{PAIRS[source, target][0]}"
-            with pytest.raises(ascendc.KernelError, match=rf"kernel.asc:\d+: Cast: .* with CAST_{mode}. {remedy}"):
+            message = "To keep the values, copy them" if source == target else f"with CAST_{mode}. {remedy}"
+            with pytest.raises(ascendc.KernelError, match=rf"kernel.asc:\d+: Cast: .* {message}"):
                 launch(entry, x, y, number, TILE, False)
 
 
@@ -305,3 +308,34 @@ def test_bad_arguments_fault(calls, pair):
 @pytest.mark.slow
 def test_the_repeat_form_refuses_a_missing_mode_too(calls):
     calls.assert_faults(("float", "bfloat16_t"), "Cast: .* with CAST_NONE. Use one of: CAST_RINT", **PLAIN)
+
+
+# A missing pair, its remedy, and the types on that route.
+DETOURS = [
+    ("int32_t", "int32_t", "Copy the tensor with DataCopy", None),
+    ("uint32_t", "float", "ReinterpretCast an unsigned one", None),
+    ("int8_t", "int32_t", "Go through half", ["half"]),
+    ("float", "int8_t", "round to a whole number while in float", ["float", "half"]),
+    ("int32_t", "uint8_t", "Go through float and then half", ["float", "half"]),
+    ("int16_t", "int32_t", "Go through float", ["float"]),
+    ("int64_t", "int16_t", "Go through float", ["float"]),
+    ("half", "bfloat16_t", "Go through float", ["float"]),
+    ("bfloat16_t", "half", "Go through float", ["float"]),
+]
+
+
+@pytest.mark.slow
+def test_each_missing_pair_has_a_remedy_of_its_own(build):
+    for source, target, remedy, _ in DETOURS[:6]:
+        with pytest.raises(ascendc.BuildError, match=remedy):
+            build(f"__global__ void f() {{ Cast(LocalTensor<{target}>(), LocalTensor<{source}>(), {{}}, 8); }}")
+
+
+@pytest.mark.parametrize(("source", "target", "route"), [(a, b, route) for a, b, _, route in DETOURS if route])
+def test_a_detour_gives_what_the_missing_cast_would(kernels, launch, assert_same, source, target, route):
+    values = x = sources(TYPES[source])
+    for pair in itertools.pairwise([source, *route, target]):
+        mode = MODES.index("RINT" if "RINT" in PAIRS[pair] else "NONE")
+        y = torch.zeros(len(x), dtype=TYPES[pair[1]])
+        values = launch(kernels["_to_".join(pair)], values, y, mode, TILE, False, blocks=len(x) // TILE)[1]
+    assert_same(values, model(x, TYPES[target], "RINT"))

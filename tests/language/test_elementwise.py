@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -58,9 +59,9 @@ CALLS = {
     "Or": (BITS, TWO, lambda d, a, b: a | b),
     "AddRelu": ([*FLOATS, "int16_t"], TWO, lambda d, a, b: relu(wrapped(a + b))),
     "SubRelu": ([*FLOATS, "int16_t"], TWO, lambda d, a, b: relu(wrapped(a - b))),
-    "MulAddDst": (FLOATS, TWO, lambda d, a, b: d + a * b),
-    "FusedMulAdd": (FLOATS, TWO, lambda d, a, b: a * d + b),
-    "FusedMulAddRelu": (FLOATS, TWO, lambda d, a, b: relu(a * d + b)),
+    "MulAddDst": (FLOATS, TWO, lambda d, a, b, product: d + product(a, b)),
+    "FusedMulAdd": (FLOATS, TWO, lambda d, a, b, product: product(a, d) + b),
+    "FusedMulAddRelu": (FLOATS, TWO, lambda d, a, b, product: relu(product(a, d) + b)),
     "Adds": (NUMBERS, SCALAR, lambda d, a, b: a + b),
     "Muls": (NUMBERS, SCALAR, lambda d, a, b: a * b),
     "Maxs": (NUMBERS, SCALAR, lambda d, a, b: larger(a, b)),
@@ -68,7 +69,7 @@ CALLS = {
     "LeakyRelu": (FLOATS, SCALAR, lambda d, a, b: np.where(a >= 0, a, a * b)),
     "ShiftLeft": (INTEGERS, SCALAR, lambda d, a, b: a << b),
     "ShiftRight": (INTEGERS, SCALAR, lambda d, a, b: a >> b),
-    "Axpy": (FLOATS, SCALAR, lambda d, a, b: d + a * b),
+    "Axpy": (FLOATS, SCALAR, lambda d, a, b, product: d + product(a, b)),
     "Not": (BITS, ONE, lambda d, a, b: ~a),
     "Abs": (FLOATS, ONE, lambda d, a, b: np.abs(a)),
     "Sqrt": (FLOATS, ONE, lambda d, a, b: np.sqrt(a)),
@@ -122,6 +123,8 @@ def compute(calls, ub, name, to, cxx, dst, a, b):
     """Reads all of these addresses, then writes."""
     _, sources, model = CALLS[name]
     operands = ub.read(dst, DTYPES[to]), ub.read(a, DTYPES[cxx]), ub.read(C if sources == SCALAR else b, DTYPES[cxx])
+    if name in ACCUMULATING or name.startswith("FusedMulAdd"):  # They round the product before they add.
+        model = functools.partial(model, product=lambda x, y: (x * y).astype(DTYPES[to]).astype("f4"))
     if model is None:
         ub.write(dst, calls.apply(("count", name, to, cxx), operands[1]))
     else:

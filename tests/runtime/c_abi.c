@@ -1,6 +1,7 @@
 /* Drives the runtime from plain C, with no torch and no Python. */
 #include <ascendc/runtime.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define EXPECT(condition) \
@@ -21,6 +22,43 @@ static int count(AscendcCore* core, const void* bytes) {
 static AscendcEntry supply(void* requests, AscendcVariant variant) {
   ++*(int*)requests;
   return variant == ascendc_host_variant() ? count : NULL;
+}
+
+static int recurse(const volatile int* depth) {
+  const volatile int deeper = *depth + 1;
+  return deeper == 0 ? 0 : recurse(&deeper) + deeper;
+}
+
+/* The blocks meet, so that each has a stack of its own, and then the last one goes wrong. */
+static int crash(AscendcCore* core, const void* bytes) {
+  const int mistake = *(const int*)bytes;
+  core->signal(core, 0);
+  if (core->await(core, 0, core->block_count) != NULL || core->block_index + 1 < core->block_count) return 0;
+  if (mistake == 1) *(volatile int*)(uintptr_t)(16 * mistake) = 1;
+  if (mistake == 2) abort();
+  return mistake == 3 ? recurse(&mistake) : 0;
+}
+
+static AscendcEntry supply_crash(void* unused, AscendcVariant variant) { return crash; }
+
+static int survives_crashes(void) {
+  static AscendcKernel* kernel;
+  static const char* const causes[] = {"", "raw pointer", "aborted", "overflowed its stack"};
+  OK(ascendc_kernel_create("crash", supply_crash, NULL, &kernel));
+  int mistake;
+  const AscendcLaunch launch = {kernel, 3, &mistake, sizeof(mistake), NULL, NULL, 0, NULL};
+#ifdef __SANITIZE_THREAD__ /* Its own record of the calls would overflow first. */
+  const int last = 2;
+#else
+  const int last = 3;
+#endif
+  for (int next = 1; next <= last; ++next) {
+    mistake = next;
+    EXPECT(ascendc_launch(NULL, &launch) == ASCENDC_KERNEL_ERROR && strstr(ascendc_last_error(), causes[mistake]));
+    mistake = 0;
+    OK(ascendc_launch(NULL, &launch));
+  }
+  return 0;
 }
 
 static void remember(void* first, const AscendcNode* node) {
@@ -71,5 +109,5 @@ int main(void) {
   EXPECT(ascendc_free(memory) && !ascendc_free(memory));
   OK(ascendc_allocate(0, 1, &memory));
   EXPECT(ascendc_find_allocation(memory, &allocation) && allocation.generation > recorded.generation);
-  return 0;
+  return survives_crashes();
 }

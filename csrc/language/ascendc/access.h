@@ -30,7 +30,7 @@ struct Local {
   }
 
   constexpr Place place() const {
-    return {address, home, Space::kUb, static_cast<uint8_t>(skew), kElementBits<T>, kIsFloat<T>};
+    return {address, home, Space::kUb, static_cast<uint8_t>(skew), kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
   }
 
   uint32_t address;
@@ -46,7 +46,8 @@ struct Global {
             Space::kGm,
             0,
             kElementBits<T>,
-            kIsFloat<T>};
+            kIsFloat<T>,
+            kIsBfloat<T>};
   }
 
   T* address;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "numbers.h"
+#include "printing.h"
 
 namespace ascendc::builtins {
 
@@ -25,12 +26,45 @@ using Number = std::conditional_t<std::is_arithmetic_v<T>, T, decltype(+std::dec
 template <class... Numbers>
 using Common = std::common_type_t<Number<Numbers>...>;
 
-template <class T>
-constexpr auto printable(T value) {
-  return lang::widen(value);
-}
-
 inline int64_t printable(BlockIndex index) { return index; }
+
+// The first value of a printf. Converting to it is the only way in which a variadic call can learn its line.
+struct FirstPrinted {
+  ASCENDC_FROM(T, sizeof(T) != 0)
+  FirstPrinted(T given, ASCENDC_SITE) : site(site) {
+    const auto value = printable(given);
+    constexpr Printed kKind = kind_of_printed<std::remove_const_t<decltype(value)>>();
+    static_assert(kKind != Printed::kOther, "printf takes numbers, text and pointers. For a tensor, use DumpTensor.");
+    kind = kKind, is_narrow = sizeof(value) == 4;
+    if constexpr (kKind == Printed::kInteger) integer = value;
+    if constexpr (kKind == Printed::kFloat || kKind == Printed::kLongFloat) number = value;
+    if constexpr (kKind == Printed::kText || kKind == Printed::kPointer) pointer = (const void*)value;
+  }
+
+  template <class... Rest>
+  int print(const char* format, Rest... rest) const {
+#ifdef __CUDACC_RTC__
+    if (is_narrow) return checked_print(site, format, static_cast<int32_t>(integer), rest...);
+#else
+    if (kind == Printed::kLongFloat) return checked_print(site, format, number, rest...);
+#endif
+    if (kind == Printed::kInteger) return checked_print(site, format, integer, rest...);
+    if (kind == Printed::kText) return checked_print(site, format, static_cast<const char*>(pointer), rest...);
+    if (kind == Printed::kPointer) return checked_print(site, format, pointer, rest...);
+    return checked_print(site, format, static_cast<double>(number), rest...);
+  }
+
+  lang::Site site;
+  Printed kind;
+  bool is_narrow;
+  int64_t integer = 0;
+#ifdef __CUDACC_RTC__
+  double number = 0;
+#else
+  long double number = 0;
+#endif
+  const void* pointer = nullptr;
+};
 
 // A divisor is taken through a conversion, so that a kernel's own helper is the better match even for a literal.
 struct Divisor {
@@ -77,9 +111,15 @@ std::conditional_t<std::is_same_v<Number<A>, float>, float, double> sqrt(A a, No
 constexpr bool likely(bool condition) { return __builtin_expect(condition, 1); }
 constexpr bool unlikely(bool condition) { return __builtin_expect(condition, 0); }
 
-template <class... Values>
-int printf(const char* format, Values... values) {
-  return engine::print(format, printable(values)...);
+// Templates, so that the C library's printf is no clash.
+template <class... None>
+int printf(const char* format, ASCENDC_SITE) {
+  return checked_print(site, format);
+}
+
+template <class... Rest>
+int printf(const char* format, FirstPrinted first, Rest... rest) {
+  return first.print(format, printable(rest)...);
 }
 
 inline constexpr int32_t AIC = 1, AIV = 2, g_coreType = ascendc_on_cube ? AIC : AIV;

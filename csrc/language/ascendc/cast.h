@@ -123,7 +123,8 @@ template <RoundMode, class Pattern, template <class> class Operand>
 ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Operand<int32_t> src) {
   if (!engine::registers().has_dequantisation_scale) {
     engine::fault(call,
-                  "an A2 converts int32_t to half only with a scale. Call SetDeqScale first, or go through float.");
+                  "an A2 converts int32_t to half only with a scale. Call SetDeqScale first, with 1 to keep the "
+                  "values, or go through float.");
   }
   map(
       call, lanes, [scale = float_from(engine::registers().dequantisation_scale)](int32_t x) { return x * scale; }, dst,
@@ -193,10 +194,38 @@ ASCENDC_FAULTS __attribute__((cold, noinline)) inline void cast_mode_fault(Call 
                 listed(5), listed(6));
 }
 
+// Each remedy is a route that loses no more than the missing instruction would.
+template <class From, class To>
+constexpr void require_cast() {
+  constexpr auto is_known = [](auto value) {
+    return kIsOneOf<decltype(value), float, Half, Bfloat, Int4, int8_t, uint8_t, int16_t, int32_t, int64_t>;
+  };
+  constexpr bool kExists = cast_modes<From, To>() != 0;
+  if constexpr (std::is_same_v<From, To>) {
+    static_assert(kExists, "An A2 has no Cast from a type to itself. Copy the tensor with DataCopy.");
+  } else if constexpr (!is_known(From{}) || !is_known(To{})) {
+    static_assert(
+        kExists,
+        "An A2 has no Cast between these two types. ReinterpretCast an unsigned one to the signed type of its "
+        "size, if the values fit that, and convert any other on the host.");
+  } else if constexpr (kIsOneOf<From, Int4, int8_t, uint8_t>) {
+    static_assert(kExists, "An A2 has no Cast between these two types. Go through half, which holds every value.");
+  } else if constexpr (kIsOneOf<To, Int4, int8_t, uint8_t>) {
+    static_assert(kExists,
+                  "An A2 has no Cast between these two types. Go through float and then half, and round to "
+                  "a whole number while in float, with a Cast from float to float.");
+  } else if constexpr (kIsOneOf<From, int32_t, int64_t> && std::is_same_v<To, Bfloat>) {
+    static_assert(
+        kExists,
+        "An A2 has no Cast between these two types. Go through float. Only beyond 2^24 does that round twice.");
+  } else {
+    static_assert(kExists, "An A2 has no Cast between these two types. Go through float.");
+  }
+}
+
 template <class Pattern, template <class> class Operand, class From, class To>
 ASCENDC_INLINE void cast_in_mode(Call call, RoundMode mode, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
-  static_assert(cast_modes<From, To>() != 0,
-                "An A2 has no Cast between these two types. Go through float, or through half for 8-bit types.");
+  require_cast<From, To>();
   const bool done = cast_if<RoundMode::CAST_NONE>(mode, call, lanes, dst, src) ||
                     cast_if<RoundMode::CAST_RINT>(mode, call, lanes, dst, src) ||
                     cast_if<RoundMode::CAST_FLOOR>(mode, call, lanes, dst, src) ||
@@ -204,7 +233,14 @@ ASCENDC_INLINE void cast_in_mode(Call call, RoundMode mode, const Pattern& lanes
                     cast_if<RoundMode::CAST_ROUND>(mode, call, lanes, dst, src) ||
                     cast_if<RoundMode::CAST_TRUNC>(mode, call, lanes, dst, src) ||
                     cast_if<RoundMode::CAST_ODD>(mode, call, lanes, dst, src);
-  if (!done) cast_mode_fault(call, mode, cast_modes<From, To>());
+  if (done) return;
+  if constexpr (std::is_same_v<From, To>) {
+    engine::fault(call,
+                  "on an A2 a Cast from float to float only rounds to a whole number, as with CAST_RINT or CAST_FLOOR. "
+                  "To keep the values, copy them with DataCopy.");
+  } else {
+    cast_mode_fault(call, mode, cast_modes<From, To>());
+  }
 }
 
 }  // namespace ascendc::lang

@@ -21,7 +21,8 @@ namespace ascendc::lang {
 
 template <class... Values>
 ASCENDC_FAULTS __attribute__((cold)) void assertion_fault(Site site, const char* condition, Values... values) {
-  if constexpr (sizeof...(Values) != 0) builtins::global::printf(values...);
+  using builtins::printable;
+  if constexpr (sizeof...(Values) != 0) builtins::checked_print(site, printable(values)...);
   engine::fault({"assert", site}, "%s is false.", condition);
 }
 
@@ -29,9 +30,11 @@ ASCENDC_FAULTS __attribute__((cold)) void assertion_fault(Site site, const char*
 
 namespace AscendC {
 
-template <class... Values>
-void PRINTF(const char* format, Values... values) {
-  ascendc::builtins::global::printf(format, values...);
+inline void PRINTF(const char* format, ASCENDC_SITE) { ascendc::builtins::checked_print(site, format); }
+
+template <class... Rest>
+void PRINTF(const char* format, ascendc::builtins::FirstPrinted first, Rest... rest) {
+  ascendc::builtins::global::printf(format, first, rest...);
 }
 
 ASCENDC_FAULTS inline void Trap(ASCENDC_SITE) { ascendc::engine::fault({"Trap", site}, "the kernel stopped itself."); }

@@ -69,6 +69,12 @@ ASCENDC_INLINE T relu(T a) {
   return Larger{}(a, T{0});
 }
 
+// The product inside a call that goes on to add. It is rounded to the target's type first.
+template <class T>
+ASCENDC_INLINE float product(float a, float b) {
+  return lang::widen(static_cast<T>(a * b));
+}
+
 template <class T>
 ASCENDC_INLINE T shift_left(T a, T bits) {
   return static_cast<uint32_t>(bits) >= 8 * sizeof(T) ? T{0} : static_cast<T>(static_cast<uint32_t>(a) << bits);

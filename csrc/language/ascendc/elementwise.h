@@ -59,8 +59,8 @@ ASCENDC_BINARY(Or, ASCENDC_BITS_OR_BYTES, a | b)
 ASCENDC_BINARY(AddRelu, (half, float, int16_t), ascendc::element::relu(W(a + b)))
 ASCENDC_BINARY(SubRelu, (half, float, int16_t), ascendc::element::relu(W(a - b)))
 
-ASCENDC_TERNARY(FusedMulAdd, ASCENDC_FLOATS, a * d + b)
-ASCENDC_TERNARY(FusedMulAddRelu, ASCENDC_FLOATS, ascendc::element::relu(a * d + b))
+ASCENDC_TERNARY(FusedMulAdd, ASCENDC_FLOATS, ascendc::element::product<T>(a, d) + b)
+ASCENDC_TERNARY(FusedMulAddRelu, ASCENDC_FLOATS, ascendc::element::relu(ascendc::element::product<T>(a, d) + b))
 
 ASCENDC_WITH_SCALAR(Adds, ASCENDC_NUMBERS, a + b)
 ASCENDC_WITH_SCALAR(Muls, ASCENDC_NUMBERS, a * b)
@@ -87,7 +87,7 @@ ASCENDC_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<T>& src, a
   ASCENDC_REQUIRE(Axpy, T, ASCENDC_FLOATS);
   ASCENDC_REQUIRE(Axpy, D, (T, float));
   using namespace ascendc::lang;
-  const auto element = [b = widen(scalar)](float d, float a) { return d + a * b; };
+  const auto element = [b = widen(scalar)](float d, float a) { return d + ascendc::element::product<D>(a, b); };
   map({"Axpy", site}, counted<isSetMask>(count), element, dst.start(), dst.start(), src.start());
 }
 
@@ -98,7 +98,7 @@ ASCENDC_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<T>& src, a
   ASCENDC_REQUIRE(Axpy, D, (T, float));
   using namespace ascendc::lang;
   const Call call{"Axpy", site};
-  const auto element = [b = widen(scalar)](float d, float a) { return d + a * b; };
+  const auto element = [b = widen(scalar)](float d, float a) { return d + ascendc::element::product<D>(a, b); };
   const Strided<D> total = target(call, dst.start(), params);
   map(call, lanes_of<isSetMask, D>(call, mask, repeatTimes), element, total, total, ASCENDC_ONE(ASCENDC_STRIDED));
 }
@@ -109,7 +109,7 @@ ASCENDC_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<T>& s
   ASCENDC_REQUIRE(MulAddDst, T, ASCENDC_FLOATS);
   ASCENDC_REQUIRE(MulAddDst, D, (T, float));
   using namespace ascendc::lang;
-  const auto element = [](float d, float a, float b) { return d + a * b; };
+  const auto element = [](float d, float a, float b) { return d + ascendc::element::product<D>(a, b); };
   map({"MulAddDst", site}, counted<isSetMask>(count), element, dst.start(), ASCENDC_THREE(ASCENDC_WHOLE));
 }
 
@@ -120,7 +120,7 @@ ASCENDC_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<T>& s
   ASCENDC_REQUIRE(MulAddDst, D, (T, float));
   using namespace ascendc::lang;
   const Call call{"MulAddDst", site};
-  const auto element = [](float d, float a, float b) { return d + a * b; };
+  const auto element = [](float d, float a, float b) { return d + ascendc::element::product<D>(a, b); };
   map(call, lanes_of<isSetMask, D>(call, mask, repeatTimes), element, target(call, dst.start(), params),
       ASCENDC_THREE(ASCENDC_STRIDED));
 }

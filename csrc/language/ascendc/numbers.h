@@ -87,6 +87,9 @@ inline constexpr bool kIsShortFloat = kIsOneOf<T, Half, Bfloat>;
 template <class T>
 inline constexpr bool kIsFloat = kIsOneOf<std::remove_const_t<T>, Half, Bfloat, float, double>;
 
+template <class T>
+inline constexpr bool kIsBfloat = std::is_same_v<std::remove_const_t<T>, Bfloat>;
+
 #define ASCENDC_NO_SCALAR_OPERATOR(op)                                                                      \
   template <class T, class = std::enable_if_t<kIsShortFloat<T>>>                                            \
   T operator op(T a, T) {                                                                                   \

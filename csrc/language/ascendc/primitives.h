@@ -198,9 +198,10 @@ ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
   engine::store(to, engine::load(from));
 }
 
-// An engine keeps primitives in order, so that between pipes concerns only the checker.
+// An engine keeps primitives in order, so that between pipes concerns little but the checker.
 ASCENDC_INLINE void sync(Call call, SyncStep step, pipe_t from, pipe_t to, int event) {
   if (Watcher* const watcher = engine::watcher()) watcher->sync(call, step, from, to, event);
+  if (from == PIPE_ALL || (from == PIPE_MTE3 && to == PIPE_S)) engine::finish_copies_out();
 }
 
 // The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value.

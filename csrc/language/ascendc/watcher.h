@@ -9,7 +9,7 @@
 
 namespace ascendc::lang {
 
-inline constexpr uint32_t kWatcherVersion = 1;
+inline constexpr uint32_t kWatcherVersion = 2;
 
 // Where an access starts. A UB address is an offset, and a GM address a pointer.
 struct Place {
@@ -20,7 +20,7 @@ struct Place {
   Space space;
   uint8_t skew;  // How far the operand that the kernel passed is from a block's start, where that matters.
   uint16_t element_bits;
-  bool is_float;
+  bool is_float, is_bfloat;
 };
 
 // The strides count bytes, and only an instruction with repeats has them.

@@ -83,7 +83,7 @@ class Launcher:
                 f"Kernel {self._name} takes {len(self._parameters)} arguments ({names}), but got {len(arguments)}."
             )
         packed = bytearray(self._size)
-        operands: list[tuple[str, int | bytes, int, int]] = []
+        operands: list[tuple[str, int | bytes, int, int, torch.dtype | None]] = []
         device, extent = -1, 0
         for (name, offset, ctype, subject, dtype), value in zip(self._parameters, arguments, strict=True):
             extent = _UNKNOWN_EXTENT
@@ -96,11 +96,11 @@ class Launcher:
                         _check_against_macro(value, self._macros[name], subject)
                     address = value.data_ptr()
                     packed[offset : offset + ctype.size] = address.to_bytes(ctype.size, "little")
-                    operands.append((name, address, extent, offset))
+                    operands.append((name, address, extent, offset, value.dtype))
             elif isinstance(value, Struct | bytes | bytearray):
                 data = bytes(value)
                 extent = len(data)
-                operands.append((name, data, extent, offset))
+                operands.append((name, data, extent, offset, None))
             elif value is not None:
                 raise TypeError(
                     f"{subject} is a pointer, so it takes an npu tensor, tiling data (a struct or bytes) or None, but "

@@ -85,6 +85,7 @@ LANGUAGE_FLAGS = (
     "-fno-strict-aliasing",  # UB is read as whatever type a tensor says.
     "-fwrapv",
     "-fsigned-char",
+    "-fstack-clash-protection",  # A huge local array then faults at the end of the stack, and not in other memory.
     "-ffp-contract=off",  # Each call rounds, and every instruction set gives the same bits.
     "-fno-math-errno",
     "-fno-trapping-math",
@@ -94,8 +95,8 @@ LANGUAGE_FLAGS = (
     "-Wno-psabi",
 )
 
-# Together these make a kernel's division by zero a fault. They are for compiling, never for linking.
-TRAP_FLAGS = ("-fsanitize=integer-divide-by-zero,return",)
+# Together these make a kernel's bad division a fault. They are for compiling, never for linking.
+TRAP_FLAGS = ("-fsanitize=integer-divide-by-zero,signed-integer-overflow,return",)
 TRAP_HEADER = HOST_HEADERS / "host_traps.h"
 
 

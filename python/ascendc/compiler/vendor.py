@@ -51,7 +51,7 @@ class VendorKernel:
         device: int,
         blocks: int,
         arguments: bytes,
-        operands: list[tuple[str, int | bytes, int, int]],
+        operands: list[tuple[str, int | bytes, int, int, torch.dtype | None]],
         op_name: str | None,
         scalars: str | None,
     ) -> None:
@@ -59,7 +59,7 @@ class VendorKernel:
         packed, error = bytearray(arguments), ctypes.create_string_buffer(_ERROR_BYTES)
         with npu.device(npu.current_device() if device == -1 else device):
             # Freed on return, which is safe because the allocator reuses memory in stream order.
-            uploads = {offset: _upload(data) for _, data, _, offset in operands if isinstance(data, bytes)}
+            uploads = {offset: _upload(data) for _, data, _, offset, _ in operands if isinstance(data, bytes)}
             for offset, tensor in uploads.items():
                 packed[offset : offset + 8] = tensor.data_ptr().to_bytes(8, "little")
             if self._stub(blocks, npu.current_stream().npu_stream, bytes(packed), error):

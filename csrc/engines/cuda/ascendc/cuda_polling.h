@@ -67,4 +67,6 @@ ASCENDC_INLINE void refresh_scalar_cache() {
   if constexpr (kMode == Mode::kScalar) __threadfence();
 }
 
+ASCENDC_INLINE void finish_copies_out() {}
+
 }  // namespace ascendc::engine

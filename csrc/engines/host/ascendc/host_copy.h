@@ -16,6 +16,7 @@ ASCENDC_INLINE T load(const T* address) {
 
 template <class T>
 ASCENDC_INLINE void store(T* address, T value) {
+  if (reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(ub()) >= ub_bytes()) finish_copies_out();
   __builtin_memcpy(static_cast<void*>(address), &value, sizeof(T));
 }
 
@@ -44,6 +45,7 @@ ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != null
 __attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, const char* source, uint64_t bytes) {
   Core& core = *current_core;
   if (pipe == PIPE_MTE3 && core.atomic_copy != nullptr) {
+    finish_copies_out();
     core.atomic_copy(target, source, bytes);
   } else if (pipe == PIPE_MTE2 && core.hardware.exceeds_caches) {
     core.streamer.copy_in(target, source, bytes);
@@ -54,20 +56,39 @@ __attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, cons
   }
 }
 
-inline bool is_only_read(const AscendcCore& core, const char* address, uint64_t bytes) {
-  for (uint64_t left = core.read_only_operands; left != 0; left &= left - 1) {
-    if (holds(core.operands[__builtin_ctzll(left)], address, bytes)) return true;
+inline bool may_borrow(Core& core, Bytes source) {
+  AscendcLender& lender = *core.hardware.lender;
+  bool is_lent = false;
+  for (uint32_t index = 0; index < lender.range_count; ++index) {
+    is_lent |= Bytes{lender.ranges[index].begin, lender.ranges[index].end}.holds(source);
   }
-  return false;
+  if (is_lent && !core.is_borrower && !__atomic_load_n(&lender.is_recalled, __ATOMIC_RELAXED)) {
+    core.is_borrower = true;
+    __atomic_add_fetch(&lender.borrowers, 1, __ATOMIC_SEQ_CST);
+  }
+  if (__atomic_load_n(&lender.is_recalled, __ATOMIC_SEQ_CST)) repay(core);
+  return is_lent && core.is_borrower;
+}
+
+inline bool overlaps_lent_memory(const AscendcLender& lender, Bytes bytes) {
+  bool overlaps = false;
+  for (uint32_t index = 0; index < lender.range_count; ++index) {
+    overlaps |= bytes.overlaps({lender.ranges[index].begin, lender.ranges[index].end});
+  }
+  return overlaps;
 }
 
 // Returns where the source can be read, or null if the copy is put off. The sizes span every burst.
 __attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* target, uint64_t target_bytes,
                                                          const char* source, uint64_t source_bytes, bool is_one_burst) {
   Core& core = *current_core;
-  if (pipe == PIPE_MTE3) return core.loans.source_of(source, source_bytes);
-  const bool may_borrow = pipe == PIPE_MTE2 && is_one_burst && is_only_read(core.hardware, source, source_bytes);
-  if (may_borrow && core.loans.borrow_copy(target, source, source_bytes)) {
+  if (pipe == PIPE_MTE3) {
+    // That write will end the lending halfway through this copy, which must not be reading lent memory then.
+    if (overlaps_lent_memory(*core.hardware.lender, Bytes::of(target, target_bytes))) repay(core);
+    return core.loans.source_of(source, source_bytes);
+  }
+  const bool borrows = pipe == PIPE_MTE2 && is_one_burst && may_borrow(core, Bytes::of(source, source_bytes));
+  if (borrows && core.loans.borrow_copy(target, source, source_bytes)) {
     core.streamer.wish_for_what_follows(source, source_bytes);
     return nullptr;
   }
@@ -80,7 +101,7 @@ __attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* targ
 ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
   char* const into = static_cast<char*>(target);
   const char* start = static_cast<const char*>(source);
-  if (current_core->hardware.read_only_operands != 0) {
+  if (current_core->hardware.lender != nullptr) {
     start = apply_loans(pipe, into, to.span(), start, from.span(), to.count == 1);
     if (start == nullptr) return;
   }

@@ -34,14 +34,21 @@ struct Cell {
 
 // All of a core's state. Pointing `current_core` elsewhere is all that it takes to switch cores.
 struct Core {
+  Core() = default;
+  // Zeroing the whole would be much of a small launch's time.
+  explicit Core(const AscendcCore& given) : hardware(given) {
+    if (given.exceeds_caches) streamer = {};
+  }
+
   AscendcCore hardware;
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
   lang::Registers<Cell> registers{};
   uint32_t gm_accesses = 0;
-  Streamer streamer{};
-  Loans loans{};
+  Streamer streamer;  // Unset unless the launch exceeds the caches.
+  Loans loans;
+  bool is_borrower = false;
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
 
@@ -62,6 +69,10 @@ ASCENDC_INLINE bool has_live_pipe() { return live_pipe() != nullptr; }
 ASCENDC_INLINE Streamer* streamer() {
   return current_core->hardware.exceeds_caches ? &current_core->streamer : nullptr;
 }
+// Before what may be a flag for another block, which must not get there ahead of the data.
+ASCENDC_INLINE void finish_copies_out() {
+  if (Streamer* const found = streamer()) found->finish_if_needed();
+}
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
 
 ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
@@ -74,6 +85,14 @@ ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /
 
 ASCENDC_INLINE void settle(const void* address, uint64_t bytes) {
   current_core->loans.settle(Bytes::of(static_cast<const char*>(address), bytes));
+}
+
+// Makes every copy that was put off, after which their sources may change.
+__attribute__((noinline)) inline void repay(Core& core) {
+  if (!core.is_borrower) return;
+  core.loans.settle(Bytes::of(core.hardware.ub, core.hardware.ub_bytes));
+  core.is_borrower = false;
+  __atomic_sub_fetch(&core.hardware.lender->borrowers, 1, __ATOMIC_SEQ_CST);
 }
 
 // What is done through a pointer into UB cannot be seen.
@@ -135,23 +154,34 @@ inline const char* judge_access(const void* address, uint64_t bytes) {
   return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
 }
 
-ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
+ASCENDC_INLINE void check_access(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
   if (const char* wrong = judge_access(address, bytes)) fault(call, "%s", wrong);
 }
 
-// It may be a write, and a kernel may write even to what its op calls an input.
-ASCENDC_INLINE void check_access(lang::Call call, const void* home, const void* address, uint64_t bytes) {
-  check_source_of_copy(call, home, address, bytes);
-  current_core->loans.settle_gm(Bytes::of(static_cast<const char*>(address), bytes));
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+  check_access(call, home, address, bytes);
 }
 
 inline int print(const char* format, ...) {
   va_list values;
+  if (current_core != &no_core) {
+    current_core->hardware.checkpoint();
+    // A wild string shall crash here, and not while the stream is locked.
+    va_start(values, format);
+    [[maybe_unused]] const volatile int length = __builtin_vsnprintf(nullptr, 0, format, values);
+    va_end(values);
+  }
   va_start(values, format);
   const int written = c_vprintf(format, values);
   va_end(values);
   c_flush(nullptr);
   return written;
+}
+
+inline void notify(void* core, AscendcBlockEvent event) {
+  if (event == ASCENDC_BLOCK_MUST_REPAY) return repay(*static_cast<Core*>(core));
+  current_core = event == ASCENDC_BLOCK_RESUMES ? static_cast<Core*>(core) : &no_core;
+  if (event == ASCENDC_BLOCK_STOPS) Streamer::finish();
 }
 
 // Not inlined, since a function that calls setjmp is barely optimised.
@@ -175,11 +205,17 @@ __attribute__((noinline)) int run_watched(const Block& block) noexcept {
 template <class Block>
 int run_block(AscendcCore* hardware, const Block& block) noexcept {
   uint64_t way_out[64];  // Larger than a jmp_buf on x86-64 and Arm.
-  Core core{*hardware};
+  Core core(*hardware);
   core.escape = way_out;
+  hardware->notify_engine = &notify;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);  // The runtime may look at any instruction.
+  hardware->engine = &core;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
   current_core = &core;
   const int status = c_setjmp(way_out) == 0 ? run_watched(block) : 1;
-  if (hardware->exceeds_caches) Streamer::finish();
+  if (hardware->exceeds_caches) repay(core), Streamer::finish();
+  hardware->engine = nullptr;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
   current_core = &no_core;
   return status;
 }

@@ -1,4 +1,5 @@
 // Copies into UB and casts from bfloat16 that are put off. Until one is paid, its source is read in its place.
+// The runtime sees to it that a source in GM does not change meanwhile.
 #pragma once
 
 #include <ascendc/numbers.h>
@@ -58,10 +59,6 @@ class Loans {
   // Before any other use of these bytes of UB.
   ASCENDC_INLINE void settle(Bytes bytes) {
     if (in_ub_.overlaps(bytes)) end_loans(bytes, /*replaced=*/{});
-  }
-
-  ASCENDC_INLINE void settle_gm(Bytes bytes) {
-    if (!is_empty()) end_loans(bytes, /*replaced=*/{});
   }
 
  private:

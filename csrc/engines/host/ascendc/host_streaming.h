@@ -77,6 +77,7 @@ class Streamer {
     if (const uint64_t head = -reinterpret_cast<uintptr_t>(target) % kLine; head + kStep <= bytes) {
       if (head != 0) __builtin_memcpy(target, source, head);
       done = head;
+      is_unfinished_ = true;
       for (Pass pass(this); done + kStep <= bytes; done += kStep) {
         pass.step();
         for (uint64_t part = 0; part < kStep / sizeof(HalfLine); ++part) {
@@ -86,7 +87,13 @@ class Streamer {
       }
     }
 #endif
+    if (done == 0) finish_if_needed();  // So short a copy may be a flag.
     if (done < bytes) __builtin_memcpy(target + done, source + done, bytes - done);
+  }
+
+  void finish_if_needed() {
+    if (is_unfinished_) finish();
+    is_unfinished_ = false;
   }
 
   // Makes what copy_out wrote visible to other threads.
@@ -108,9 +115,10 @@ class Streamer {
     return wish;
   }
 
-  Wish wishes_[kWishes] = {}, begun_ = {};
-  uint64_t waiting_bytes_ = 0;
-  uint32_t oldest_ = 0, newest_ = 0;
+  Wish wishes_[kWishes], begun_;
+  uint64_t waiting_bytes_;
+  uint32_t oldest_, newest_;
+  bool is_unfinished_;
 };
 
 }  // namespace ascendc::engine

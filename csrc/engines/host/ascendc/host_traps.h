@@ -1,4 +1,4 @@
-// Turns scalar mistakes that would end the process into faults. A kernel library is compiled with the two sanitizer
+// Turns scalar mistakes into faults that name their line. A kernel library is compiled with the sanitizer
 // checks that call these, and linked without the sanitizer's own runtime.
 #pragma once
 
@@ -18,10 +18,22 @@ struct SanitizerSite {
   escape();
 }
 
-void division_by_zero(const SanitizerSite* site) __asm__("__ubsan_handle_divrem_overflow");
-__attribute__((weak, visibility("hidden"))) void division_by_zero(const SanitizerSite* site) {
-  trap(*site, "integer division by zero. Check the tiling values that reach this line.");
+void bad_division(const SanitizerSite* site, uintptr_t, uintptr_t divisor) __asm__("__ubsan_handle_divrem_overflow");
+__attribute__((weak, visibility("hidden"))) void bad_division(const SanitizerSite* site, uintptr_t, uintptr_t divisor) {
+  trap(*site, divisor == 0
+                  ? "integer division by zero. Check the tiling values that reach this line."
+                  : "integer division of the lowest number by -1 overflows. Check the values that reach this line.");
 }
+
+// The check for that division reports other overflows too under some compilers. Those are meant to wrap.
+#define ASCENDC_LET_WRAP(operation)                                          \
+  void wrap_##operation() __asm__("__ubsan_handle_" #operation "_overflow"); \
+  __attribute__((weak, visibility("hidden"))) void wrap_##operation() {}
+ASCENDC_LET_WRAP(add)
+ASCENDC_LET_WRAP(sub)
+ASCENDC_LET_WRAP(mul)
+ASCENDC_LET_WRAP(negate)
+#undef ASCENDC_LET_WRAP
 
 void missing_return(const SanitizerSite* site) __asm__("__ubsan_handle_missing_return");
 __attribute__((weak, visibility("hidden"))) void missing_return(const SanitizerSite* site) {

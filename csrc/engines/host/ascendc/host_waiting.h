@@ -1,4 +1,4 @@
-// Waiting for other blocks. The runtime runs them on this thread meanwhile, so the current core is put back after.
+// Waiting for other blocks. The runtime runs them on this thread meanwhile.
 #pragma once
 
 #include "host_core.h"
@@ -8,25 +8,22 @@ namespace ascendc::engine {
 inline uint64_t signal(lang::Call call, uint64_t counter) {
   const AscendcCore& core = current_core->hardware;
   if (core.signal == nullptr) fault(call, "there is no launch.");
-  settle(core.ub, core.ub_bytes);
   if (core.exceeds_caches) Streamer::finish();
   return core.signal(&core, counter);
 }
 
 // Returns why the wait can never end, or nullptr once it has.
 inline const char* await(uint64_t counter, uint64_t value) {
-  Core* const core = current_core;
-  const char* const wrong = core->hardware.await(&core->hardware, counter, value);
-  current_core = core;
-  return wrong;
+  Core& core = *current_core;
+  repay(core);
+  return core.hardware.await(&core.hardware, counter, value);
 }
 
 __attribute__((cold, noinline)) inline void pause(lang::Call call) {
-  Core* const core = current_core;
-  if (core->hardware.exceeds_caches) Streamer::finish();
-  const char* const wrong = core->hardware.pause == nullptr ? nullptr : core->hardware.pause(&core->hardware);
-  current_core = core;
-  if (wrong != nullptr) fault(call, "%s", wrong);
+  Core& core = *current_core;
+  if (core.hardware.pause == nullptr) return;
+  repay(core);
+  if (const char* const wrong = core.hardware.pause(&core.hardware)) fault(call, "%s", wrong);
 }
 
 // A kernel may wait by reading GM until another block changes it, so every so many accesses the others get a turn.

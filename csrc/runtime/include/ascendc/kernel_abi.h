@@ -14,12 +14,40 @@ typedef struct AscendcOperand {
   uint64_t bytes;      /* Its extent. 0 with a non-null address means "to the end of its allocation". */
   uint64_t generation; /* Tells this allocation from a later one at the same address. The runtime fills it in. */
   int32_t copy_to;     /* ASCENDC_BORROWED, or the offset of the argument that shall point at a private copy. */
-  int32_t use;         /* ASCENDC_USE_*, for the checker. */
+  int32_t use;         /* ASCENDC_USE_* and ASCENDC_HOLDS_*, for the checker. */
 } AscendcOperand;
 
 #define ASCENDC_BORROWED (-1)
 
 enum { ASCENDC_USE_UNKNOWN = 0, ASCENDC_USE_READ = 1, ASCENDC_USE_WRITE = 2 }; /* The last two combine. */
+
+/* The dtype of a tensor of floats, where it is known. */
+enum {
+  ASCENDC_HOLDS_FLOAT16 = 1 << 8,
+  ASCENDC_HOLDS_BFLOAT16 = 2 << 8,
+  ASCENDC_HOLDS_FLOAT32 = 3 << 8,
+  ASCENDC_HOLDS_FLOAT64 = 4 << 8,
+  ASCENDC_HOLDS_MASK = 7 << 8,
+};
+
+typedef struct AscendcRange {
+  uint64_t begin, end;
+} AscendcRange;
+
+/* Memory that cannot change while there are borrowers, so that a block may put off its copies from there. A block adds
+ * itself to them before it looks at `is_recalled`, and repays before it waits or ends. */
+typedef struct AscendcLender {
+  uint32_t borrowers, is_recalled; /* Both are atomic. */
+  uint32_t range_count;
+  AscendcRange ranges[8];
+} AscendcLender;
+
+/* A block may be stopped at any instruction, and need not be resumed. It must repay when it writes to lent memory. */
+typedef enum AscendcBlockEvent {
+  ASCENDC_BLOCK_STOPS,
+  ASCENDC_BLOCK_RESUMES,
+  ASCENDC_BLOCK_MUST_REPAY
+} AscendcBlockEvent;
 
 /* One AI core, for the duration of one block. */
 typedef struct AscendcCore {
@@ -31,7 +59,7 @@ typedef struct AscendcCore {
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
   uint32_t operand_count;
   const AscendcOperand* operands;
-  uint64_t read_only_operands; /* A hint, with a bit for each operand that the op's schema lets no kernel write. */
+  uint64_t reserved; /* 0. */
   /* Judges an access that no one operand contains. Returns NULL to allow it, or else what is wrong with it. */
   const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
@@ -42,7 +70,13 @@ typedef struct AscendcCore {
    * else why the block must give up. */
   const char* (*await)(const struct AscendcCore* core, uint64_t counter, uint64_t value);
   const char* (*pause)(const struct AscendcCore* core);
-  void* watcher; /* The checker, as the language's Watcher, or NULL. */
+  void* watcher;         /* The checker, as the language's Watcher, or NULL. */
+  AscendcLender* lender; /* Or NULL. */
+  /* To be called before a library that takes locks. It does not return if the block is to end. */
+  void (*checkpoint)(void);
+  /* The entry may set these, to hear of events. */
+  void (*notify_engine)(void* engine, AscendcBlockEvent event);
+  void* engine;
 } AscendcCore;
 
 typedef int (*AscendcEntry)(AscendcCore* core, const void* arguments);

@@ -1,0 +1,95 @@
+// printf, which checks its values against its format, since a mismatch would crash or print nonsense.
+#pragma once
+
+#include <ascendc/engine.h>
+
+#include "numbers.h"
+
+namespace ascendc::builtins {
+
+// A value as it is handed to the C library.
+template <class T>
+constexpr auto printable(T value) {
+  if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+#ifdef __CUDACC_RTC__
+    return static_cast<std::conditional_t<sizeof(T) <= 4, int32_t, int64_t>>(value);
+#else
+    return static_cast<int64_t>(value);  // Which suits %d and %ld alike.
+#endif
+  } else if constexpr (std::is_same_v<decltype(lang::widen(value)), float>) {
+    return static_cast<double>(lang::widen(value));
+  } else {
+    return value;
+  }
+}
+
+enum class Printed : uint8_t { kNothing, kInteger, kFloat, kLongFloat, kText, kPointer, kOther };
+
+template <class T>
+constexpr Printed kind_of_printed() {
+  if constexpr (std::is_pointer_v<T>) {
+    using Element = std::remove_cv_t<std::remove_pointer_t<T>>;
+    return lang::kIsOneOf<Element, char, signed char, unsigned char> ? Printed::kText : Printed::kPointer;
+  } else {
+    return std::is_integral_v<T>                  ? Printed::kInteger
+           : std::is_same_v<T, double>            ? Printed::kFloat
+           : std::is_floating_point_v<T>          ? Printed::kLongFloat
+           : std::is_same_v<T, decltype(nullptr)> ? Printed::kPointer
+                                                  : Printed::kOther;
+  }
+}
+
+constexpr bool is_among(char letter, const char* letters) {
+  while (*letters != 0 && *letters != letter) ++letters;
+  return *letters != 0;
+}
+
+// `kinds` ends in kNothing.
+__attribute__((noinline)) inline void check_format(lang::Call call, const char* format, const Printed* kinds) {
+  int position = 0;
+  const auto take = [&](const char* wanted, Printed kind, bool takes_pointers) {
+    const Printed given = kinds[position];
+    if (given == Printed::kNothing) {
+      return engine::fault(call, "the format \"%s\" needs more than %d values. Pass one for each conversion.", format,
+                           position);
+    }
+    ++position;
+    if (given == kind || (takes_pointers && (given == Printed::kText || given == Printed::kPointer))) return;
+    const char* const remedy = given == Printed::kInteger     ? "Print an integer with %d"
+                               : given == Printed::kFloat     ? "Print a float with %f"
+                               : given == Printed::kText      ? "Print text with %s"
+                               : given == Printed::kOther     ? "Print its fields or elements one by one"
+                               : given == Printed::kLongFloat ? "Print a long double with %Lf"
+                                                              : "Print a pointer with %p";
+    engine::fault(call, "the format \"%s\" needs %s as value %d. %s.", format, wanted, position, remedy);
+  };
+  for (const char* next = format; *next != 0; ++next) {
+    if (*next != '%' || *++next == '%') continue;
+    for (; is_among(*next, "-+ #'0123456789.*hlLqjzt"); ++next) {
+      if (*next == '*') take("an integer", Printed::kInteger, false);
+    }
+    if (is_among(*next, "diuoxXcp")) {
+      take("an integer or a pointer", Printed::kInteger, true);
+    } else if (is_among(*next, "fFeEgGaA")) {
+      next[-1] == 'L' ? take("a long double", Printed::kLongFloat, false) : take("a float", Printed::kFloat, false);
+    } else if (*next == 's' && next[-1] != 'l') {
+      take("text", Printed::kText, false);
+    } else {
+      return engine::fault(call, "the format \"%s\" has an unknown conversion. Write %s for a percent sign.", format,
+                           "%%");
+    }
+  }
+}
+
+template <class... Values>
+int checked_print(lang::Site site, const char* format, Values... values) {
+  static constexpr Printed kKinds[] = {kind_of_printed<Values>()..., Printed::kNothing};
+#ifndef __CUDACC_RTC__
+  // Host code that shares a file with a kernel gets this printf too.
+  if (engine::current_core == &engine::no_core) return engine::print(format, values...);
+#endif
+  check_format({"printf", site}, format, kKinds);
+  return engine::print(format, values...);
+}
+
+}  // namespace ascendc::builtins
