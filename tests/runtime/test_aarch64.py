@@ -78,6 +78,7 @@ def test_a_kernel_gives_the_right_values_and_reports_a_fault(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "aarch64.asc:37: DataCopy" in done.stderr
+    assert "in kernel increment" in done.stderr
     squares, results = torch.tensor([list(map(float, line.split())) for line in done.stdout.splitlines()]).T
     assert torch.equal(squares, x.half().square().float())
     torch.testing.assert_close(results, (squares.roll(-32) * -0.5).exp(), rtol=1e-6, atol=0)
