@@ -62,7 +62,8 @@ def triple(x):
 
 @pytest.mark.slow
 def test_importing_torchair_leaves_the_device_alone():
-    run_python("import torch, torchair, npugraph_ex; assert not hasattr(torch, 'npu')", launcher=[*ASCENDC, "run"])
+    code = "import torch, torchair, npugraph_ex; assert not hasattr(torch, 'npu')"
+    run_python(code, launcher=[*ASCENDC, "run"], TORCH_DEVICE_BACKEND_AUTOLOAD="0")
 
 
 def test_compiler_config(torchair):

@@ -12,7 +12,7 @@ import torch
 from ascendc import _engine, _paths, _runtime
 from ascendc.compiler import bridge, cache
 from ascendc.compiler.torch_build import Torch
-from ascendc.npu import _between_processes, _cuda, _discovery
+from ascendc.npu import _between_processes, _cuda, _cuda_backward, _discovery
 from ascendc.npu._import_hook import when_imported
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
@@ -43,6 +43,8 @@ def bring_up(module_name: str) -> None:
         )
     if torch.distributed.is_available():
         importlib.import_module("ascendc.npu._hccl")
+    if torch.version.cuda:
+        _cuda_backward.explain_its_failure()
     _between_processes.register()
     _discovery.offer_torch_npu()
     atexit.register(_wait_for_autograd_threads)

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc._tensors import Use
-from ascendc.npu._hccl import background, carriers, coalescing
+from ascendc.npu._hccl import background, carriers, coalescing, exiting
 
 # These stay asynchronous, or two ranks that both send first would wait for each other.
 _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
@@ -92,7 +92,13 @@ class _Collective:
         tensors, options = backed[: self._group_position], backed[self._group_position + 1 :]
         if self._name in _FLAT:
             tensors = pytree.tree_map(lambda it: it.view(-1), tensors)
-        return lambda: self._op(*tensors, carriers.group_around(backend), *options)
+        is_tracked = self._carrier.blocks and self._name not in _POINT_TO_POINT
+
+        def start() -> Any:
+            given = pytree.tree_map(exiting.tracked, tensors) if is_tracked else tensors
+            return self._op(*given, carriers.group_around(backend), *options)
+
+        return start
 
     def _start_now(self, start: Callable[[], Any], group: dist.ProcessGroup) -> Any:
         if _runtime.is_capturing():
