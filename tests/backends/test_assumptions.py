@@ -42,13 +42,12 @@ def bump_the_gaps(x):
 
 
 def stride_a_changed_copy(x):
-    y = x.clone()
-    y[0] = -1
+    y = x.clone().select_scatter(x[1], 0, 0)
     return y.as_strided((4,), (1,), 0) * 2
 
 
 def stride_part_of_a_result(x):
-    return (x + 1)[1:, ::2].add_(1).as_strided((8,), (1,)) * 2
+    return (x + 1)[1:, ::2].as_strided((8,), (1,)) * 2
 
 
 def fill_through_an_expansion(x):
@@ -86,6 +85,10 @@ CASES = {
     "reaching a mutated input": (bump_then_stride, [apart]),
     "a copy starts its storage": (stride_a_changed_copy, [lambda x: (x[1],)]),
     "part of a result": (stride_part_of_a_result, [lambda x: (x,)]),
+    "a write that would change strides": (
+        lambda x: x.masked_fill_(x > 9, 0).as_strided((4,), (1,)) * 2,
+        [lambda x: (x.t(),)],
+    ),
     "drawing with gaps": (draw_into_columns, [lambda x: (x,)]),
 }
 FRONT_ENDS = {
@@ -127,6 +130,17 @@ def test_gradients_through_inputs_that_overlap():
     torch.testing.assert_close(gradient(fast, apart), gradient(bump, apart))
     with pytest.warns(UserWarning, match="runs this call eagerly, because an input that it mutates overlaps"):
         torch.testing.assert_close(gradient(fast, shifted), gradient(bump, shifted))
+
+
+def test_a_reshape_of_a_mutated_input_with_gaps_stays_a_copy_in_training():
+    def work(x):
+        flat = x.reshape(-1)
+        x.mul_(2)
+        return flat.add_(1)
+
+    found, expected = (grid().requires_grad_().sin()[1:, 1:] for _ in range(2))
+    with pytest.warns(UserWarning, match="has gaps and needs a gradient"):
+        torch.testing.assert_close((compiled(work)(found), found), (work(expected), expected))
 
 
 @pytest.mark.parametrize(

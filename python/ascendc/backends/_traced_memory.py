@@ -17,24 +17,29 @@ _IN_PLACE_OPERATORS = {operator.setitem, operator.iadd, operator.isub, operator.
 
 def addressed_inputs(module: GraphModule) -> list[int]:
     """The inputs whose storages the as_strided family reaches."""
-    reached = _storages(
-        source for node in _nodes(module) if _aliasing.is_as_strided(node) for source in node.all_input_nodes
-    )
+    reached = _addressed_storages(module)
     inputs = module.graph.find_nodes(op="placeholder") if reached else []
     return [index for index, node in enumerate(inputs) if _storages([node]) & reached]
 
 
 def obstacle_to_compiling(module: GraphModule) -> str | None:
     """Why AOTAutograd would fail on the graph or change its values, if it would."""
+    addressed = _addressed_storages(module)
     for node in _nodes(module):
         name = _aliasing.name_of(node)
         if not node.args or not _writes_to_its_first_argument(node) or not (views := list(_views_behind(node.args[0]))):
             continue
         if any(map(_repeats_elements, views)):
             return f"{name} writes to an expanded or unfolded tensor"
+        if _storages(views) & addressed:  # The functional op's result may have other strides.
+            return f"{name} writes to memory that as_strided reaches"
+        base = views[-1].meta["example_value"]
+        if views[-1].op == "placeholder" and base.requires_grad and base.grad_fn and not _symbolic.is_dense(base):
+            # It would be traced as a copy with no gaps, which reshape aliases where it copies the input.
+            return f"{name} writes to an input that has gaps and needs a gradient"
         is_random = torch.Tag.nondeterministic_seeded in _tags(name)
-        if is_random and not _symbolic.is_dense(views[0].meta["example_value"]):
-            return f"{name} fills a tensor with gaps, which may draw other numbers than filling a new one"
+        if is_random and not views[0].meta["example_value"].is_contiguous():
+            return f"{name} fills a tensor that is not contiguous, and would draw in another order when compiled"
     return None
 
 
@@ -70,6 +75,12 @@ def _nodes(module: GraphModule) -> Iterator[Node]:
 def _storages(nodes: Iterable[Any]) -> set[torch.UntypedStorage]:
     values = (node.meta.get("example_value") for node in nodes if isinstance(node, Node))
     return {value.untyped_storage() for value in values if isinstance(value, torch.Tensor)}
+
+
+def _addressed_storages(module: GraphModule) -> set[torch.UntypedStorage]:
+    return _storages(
+        source for node in filter(_aliasing.is_as_strided, _nodes(module)) for source in node.all_input_nodes
+    )
 
 
 def _views_behind(node: Any) -> Iterator[Node]:
