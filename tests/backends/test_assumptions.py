@@ -150,8 +150,9 @@ def test_a_reshape_of_a_mutated_input_with_gaps_stays_a_copy_in_training():
         (lambda total, a, b: total.add_(a * b), lambda x: (x[5], x[0], x.view(-1)[1:7])),
         (lambda x: x.as_strided((5, 2), (1, 1)) * 2, lambda x: (x,)),
         (lambda x: x.expand(2, -1, -1).unsqueeze_(0) + 1, lambda x: (x,)),
+        (lambda x: torch.vmap(lambda row: row.sin().add_(1))(x), lambda x: (x,)),
     ],
-    ids=["interleaved", "overlap that is only read", "as_strided of a whole tensor", "a reshape in place"],
+    ids=["interleaved", "overlap that is only read", "as_strided of a whole tensor", "a reshape in place", "vmap"],
 )
 def test_lookalikes_are_captured(function, cut):
     found, expected = grid(), grid()

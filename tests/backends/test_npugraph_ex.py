@@ -130,6 +130,14 @@ def test_gradients_when_forward_runs_twice_before_backward():
     torch.testing.assert_close(*([it.grad for it in each.parameters()] for each in (model, eager)))
 
 
+@pytest.mark.slow
+def test_compiled_autograd():
+    layer, x = nn.Linear(4, 4).npu(), randn(3, 4)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="npugraph_ex")):
+        layer(x).sum().backward()
+    torch.testing.assert_close(layer.weight.grad, x.sum(0).expand(4, 4))
+
+
 def test_autocast():
     def work(x):
         with torch.autocast("npu", torch.bfloat16):

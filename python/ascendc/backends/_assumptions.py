@@ -14,7 +14,7 @@ from ascendc._tensors import extent_in_bytes
 from ascendc.backends import _analysis, _dynamo, _report, _traced_memory
 
 _Layout = tuple[tuple[int, ...], tuple[int, ...], int]  # The shape, the strides and the size of an element.
-_MOST_CANDIDATES = 100_000  # Whether two layouts meet is a hard problem in general.
+_MOST_CANDIDATES: Any = 100_000  # Whether two layouts meet is a hard problem in general.
 
 
 class OverlapError(GraphError):

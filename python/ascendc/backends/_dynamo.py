@@ -14,6 +14,7 @@ from unittest import mock
 
 import torch
 from torch.fx import GraphModule, Node
+from torch.utils import _pytree as pytree
 
 Boxed = Callable[[list[Any]], Any]
 
@@ -37,7 +38,7 @@ def register_backend(name: str, backend: Callable[..., Any]) -> None:
 
 
 def trace_streams(*classes: type) -> None:
-    """Torch 2.11 can trace neither a `__new__` that returns one of its streams or events, nor `record_stream`."""
+    """Before 2.12, torch traces neither a `__new__` that returns a stream or an event, nor `record_stream`."""
     from torch._dynamo.variables.user_defined import UserDefinedClassVariable
 
     if torch.__version__ < "2.12":
@@ -174,7 +175,8 @@ def wrap_inductor(wrapper: Callable[[Callable[[], Any], GraphModule], Any]) -> N
 
 def unowned_storage(storage: torch.UntypedStorage) -> torch.UntypedStorage:
     """Over the same memory, which it does not keep allocated."""
-    return torch._C._construct_storage_from_data_pointer(storage.data_ptr(), storage.device, storage.nbytes())
+    construct: Any = torch._C._construct_storage_from_data_pointer
+    return construct(storage.data_ptr(), storage.device, storage.nbytes())
 
 
 def compile_through_aten(
@@ -187,6 +189,8 @@ def compile_through_aten(
     from torch._dynamo.backends.common import aot_autograd
 
     sources: list[Any] = [getattr(it, "_dynamo_source", None) for it in module.graph.find_nodes(op="placeholder")]
+    if any(isinstance(example, list | tuple) for example in example_inputs):  # Compiled autograd passes lists.
+        sources = [None] * len(pytree.tree_leaves(example_inputs))
 
     def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Boxed:
         role = current_role(graph)

@@ -86,6 +86,16 @@ def equal(first: Size | Sequence[Size], second: Size | Sequence[Size]) -> bool:
     return holds(sym_eq(first, second))
 
 
+def has_storage(value: Any) -> bool:
+    """A sparse tensor has none, nor has one inside `torch.vmap`."""
+    return isinstance(value, torch.Tensor) and torch._C._has_storage(value)
+
+
+def is_contiguous(tensor: torch.Tensor) -> bool:
+    """Unlike the tensor's method, this also answers for sizes that depend on values."""
+    return is_dense(tensor) and memory_order(tensor) == list(range(tensor.dim()))
+
+
 def is_concrete(tensor: torch.Tensor) -> bool:
     return all(isinstance(size, int) for size in (*tensor.shape, *tensor.stride()))
 

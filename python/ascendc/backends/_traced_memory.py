@@ -38,7 +38,7 @@ def obstacle_to_compiling(module: GraphModule) -> str | None:
             # It would be traced as a copy with no gaps, which reshape aliases where it copies the input.
             return f"{name} writes to an input that has gaps and needs a gradient"
         is_random = torch.Tag.nondeterministic_seeded in _tags(name)
-        if is_random and not views[0].meta["example_value"].is_contiguous():
+        if is_random and not _symbolic.is_contiguous(views[0].meta["example_value"]):
             return f"{name} fills a tensor that is not contiguous, and would draw in another order when compiled"
     return None
 
@@ -47,6 +47,8 @@ def obstacle_to_inductor(module: GraphModule) -> str | None:
     """Inductor may compute only the elements that a view has, and as_strided reads the others."""
     for node in filter(_aliasing.is_as_strided, _nodes(module)):
         value = node.all_input_nodes[0].meta["example_value"]
+        if not _symbolic.has_storage(value):
+            continue
         is_whole = _symbolic.equal(value.numel() * value.element_size(), value.untyped_storage().nbytes())
         if not is_whole or not _symbolic.is_dense(value):
             return "it applies as_strided to a tensor that is only part of its storage"
@@ -73,8 +75,8 @@ def _nodes(module: GraphModule) -> Iterator[Node]:
 
 
 def _storages(nodes: Iterable[Any]) -> set[torch.UntypedStorage]:
-    values = (node.meta.get("example_value") for node in nodes if isinstance(node, Node))
-    return {value.untyped_storage() for value in values if isinstance(value, torch.Tensor)}
+    values: Iterable[Any] = (node.meta.get("example_value") for node in nodes if isinstance(node, Node))
+    return {value.untyped_storage() for value in values if _symbolic.has_storage(value)}
 
 
 def _addressed_storages(module: GraphModule) -> set[torch.UntypedStorage]:
