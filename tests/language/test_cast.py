@@ -331,6 +331,7 @@ def test_each_missing_pair_has_a_remedy_of_its_own(build):
             build(f"__global__ void f() {{ Cast(LocalTensor<{target}>(), LocalTensor<{source}>(), {{}}, 8); }}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "target", "route"), [(a, b, route) for a, b, _, route in DETOURS if route])
 def test_a_detour_gives_what_the_missing_cast_would(kernels, launch, assert_same, source, target, route):
     values = x = sources(TYPES[source])

@@ -1,10 +1,13 @@
 """`ascendc.load` on sources with torch host code. One build serves all of these, since it takes half a minute."""
 
+import signal
+
 import pytest
 import torch
 
 import ascendc
 from checker.twins import here, reported
+from runtime.signalling import signalled
 from support import capture
 
 pytestmark = [pytest.mark.slow, pytest.mark.torch_internals]
@@ -26,6 +29,11 @@ __global__ __aicore__ void ones(GM_ADDR y, int count) {
   for (int index = 0; index < count; ++index) target.SetValue(index, 1.0f);
 }
 void launch_ones(void* stream, void* y, int count) { ones<<<1, nullptr, stream>>>(y, count); }
+__global__ __aicore__ void divide(GM_ADDR x, int dividend, int divisor) {
+  while (divisor == 1 && *(volatile __gm__ int*)x == 0) continue;
+  *(__gm__ int*)x = dividend / divisor;
+}
+void launch_divide(void* stream, void* x, int a, int b) { divide<<<1, nullptr, stream>>>(x, a, b); }
 """
 HOST = """
 #include <ATen/core/Tensor.h>
@@ -35,12 +43,16 @@ HOST = """
 void launch_fill(void* stream, float* target, int count, float value);
 void launch_poke(void* stream, void* x);
 void launch_ones(void* stream, void* y, int count);
+void launch_divide(void* stream, void* x, int a, int b);
 void ones_in(const at::Tensor& x, int64_t count, bool has_stream) {
   launch_ones(has_stream ? c10_npu::getCurrentNPUStream().stream() : nullptr, x.data_ptr(), count);
 }
 TORCH_LIBRARY(extension_tests, library) {
   library.def("fill(Tensor(a!) x, float value) -> ()", [](const at::Tensor& x, double value) {
     launch_fill(c10_npu::getCurrentNPUStream(), x.data_ptr<float>(), x.numel(), value);
+  });
+  library.def("divide", [](const at::Tensor& x, int64_t a, int64_t b) {
+    launch_divide(c10_npu::getCurrentNPUStream(), x.numel() ? x.data_ptr() : nullptr, a, b);
   });
   library.def("poke", [](const at::Tensor& x) { launch_poke(c10_npu::getCurrentNPUStream(), x.data_ptr()); });
   library.def("ones_in(Tensor(a!) x, int count, bool has_stream=True) -> ()", &ones_in);
@@ -100,6 +112,17 @@ def test_faults_are_kernel_errors():
         torch.ops.extension_tests.fill(torch.ones(0, device="npu"), 1)
 
 
+@pytest.mark.only_on("host")
+def test_a_crash_and_ctrl_c_are_exceptions():
+    x, divide = torch.zeros(1, dtype=torch.int32, device="npu"), torch.ops.extension_tests.divide
+    with pytest.raises(ascendc.KernelError, match=r"raw pointer that is null.*\n  in kernel divide"):
+        divide(x[:0], 6, 2)
+    with pytest.raises(KeyboardInterrupt), signalled(signal.default_int_handler):
+        divide(x, 6, 1)
+    divide(x, 6, 2)
+    assert x.item() == 3
+
+
 @pytest.mark.filterwarnings("error::ascendc.CheckWarning")
 @pytest.mark.only_on("host")
 class TestUnderTheChecker:
@@ -121,6 +144,10 @@ class TestUnderTheChecker:
         with reported("gm-overrun", store, "'x'", "which has 32"):
             graph.replay()
         self.ops.ones_in(x, 8)
+
+    def test_a_tensor_of_another_float_type(self, x, store):
+        with reported("float-type", store, "in float32", "'x'", "which is bfloat16"):
+            self.ops.ones_in(x.bfloat16(), 4)
 
     def test_a_write_that_the_schema_does_not_allow(self, x, store):
         with reported("undeclared-mutation", store, "'x' of extension_tests::ones_in_secret", "Tensor(a!)"):

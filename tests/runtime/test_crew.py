@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import ascendc
+from runtime.signalling import signalled
 from support import capture, run_python, source_file
 
 pytestmark = pytest.mark.only_on("host")
@@ -96,18 +97,6 @@ def launch(slip, way, kind, culprit, memory=None):
     with two_threads(), ascendc.check(way == "checked"):
         capture(lambda: slip(*arguments))[0].replay() if way == "in a replay" else slip(*arguments)
     return memory[16:80:16].tolist()
-
-
-@contextlib.contextmanager
-def signalled(handler):
-    """The signal comes after some processor time, so within the kernel."""
-    previous = signal.signal(signal.SIGVTALRM, handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
 
 
 @pytest.mark.parametrize("way", WAYS)

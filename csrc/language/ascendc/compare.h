@@ -28,7 +28,9 @@ template <class T>
 ASCENDC_INLINE auto comparison(Call call, CMPMODE mode) {
   ASCENDC_REQUIRE(Compare, T, (half, float, int32_t));
   if (std::is_integral_v<T> && mode != CMPMODE::EQ) {
-    engine::fault(call, "an A2 compares int32_t only with CMPMODE::EQ. Cast to float first.");
+    engine::fault(call,
+                  "an A2 compares int32_t only with CMPMODE::EQ. Cast to float first if no value is beyond 2^24. For "
+                  "any values, a >= b is Max(a, b) == a.");
   }
   const bool if_less = mode == CMPMODE::LT || mode == CMPMODE::LE, if_more = mode == CMPMODE::GT || mode == CMPMODE::GE;
   const bool if_equal = mode != CMPMODE::LT && mode != CMPMODE::GT, inverted = mode == CMPMODE::NE;

@@ -16,4 +16,4 @@
 #define ASCENDC_REQUIRE(name, T, types)                                                    \
   static_assert(::ascendc::lang::kIsOneOf<T, ASCENDC_LIST types>,                          \
                 "On an A2, " #name " takes only these element types: " ASCENDC_WORDS types \
-                ". Cast to one of them, compute, and Cast back.")
+                ". Cast to one of them that holds the values, compute, and Cast back.")

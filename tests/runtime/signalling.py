@@ -1,0 +1,16 @@
+"""A signal that arrives in the middle of a kernel."""
+
+import contextlib
+import signal
+
+
+@contextlib.contextmanager
+def signalled(handler):
+    """The signal comes after some processor time, so within the kernel."""
+    previous = signal.signal(signal.SIGVTALRM, handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
