@@ -1,8 +1,12 @@
+import argparse
 import copy
+import dataclasses
+import io
 import random
 import types
 import warnings
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -349,6 +353,62 @@ def test_what_a_function_closes_over_is_followed():
         agree()
     settings.shift, scale = 1.0, randn(2, grad=True)
     agree()
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    scale: float = 1.0
+
+
+def test_settings_are_followed_wherever_they_are_kept():
+    class Defaults:
+        scale = 1.0
+
+    class Layer(nn.Module):
+        scale = 1.0
+
+        def forward(self, x):
+            return self.shift(x) * self.scale
+
+        def shift(self, x):
+            return x + table["shift"]
+
+    class Registry(dict):
+        def get(self, key):
+            return self[key]
+
+    layer, instance, slotted, settings = Layer(), Defaults(), Slotted(), types.ModuleType("settings")
+    parsed, array, flags, table, registry = argparse.Namespace(scale=1), np.ones(1), set(), {"shift": 1}, Registry(a=1)
+    settings.scale = 1.0
+    cases = [
+        (layer.forward, lambda: setattr(Layer, "scale", 2.0)),
+        (layer.forward, lambda: setattr(layer, "scale", 3.0)),
+        (layer.forward, lambda: table.update(shift=2)),
+        (lambda x: x * Defaults.scale, lambda: setattr(Defaults, "scale", 2.0)),
+        (lambda x: x * instance.scale, lambda: setattr(instance, "scale", 3.0)),
+        (lambda x: x * slotted.scale, lambda: setattr(slotted, "scale", 2.0)),
+        (lambda x: x * settings.scale, lambda: setattr(settings, "scale", 2.0)),
+        (lambda x: x * parsed.scale, lambda: setattr(parsed, "scale", 2)),
+        (lambda x: x * float(array[0]), lambda: array.fill(2)),
+        (lambda x: x * ("on" in flags), lambda: flags.add("on")),
+        (lambda x: x * table.get("scale", 1), lambda: table.update(scale=2)),
+        (lambda x: x * registry.get("a"), lambda: registry.update(a=2)),
+    ]
+    for function, change in cases:
+        fast, x = graphed(function, (randn(3),)), randn(3)
+        Defaults.unread = table[object()] = object()  # These would warn if they counted.
+        assert torch.equal(fast(x), function(x))
+        change()
+        with pytest.warns(UserWarning, match="runs ungraphed"):
+            assert torch.equal(fast(x), function(x))
+
+
+def test_a_graphed_module_can_be_saved_whole():
+    layer, file, x = graphed(nn.Linear(3, 3).npu(), (randn(3),)), io.BytesIO(), randn(3)
+    torch.save(layer, file)
+    loaded, expected = torch.load(io.BytesIO(file.getvalue()), weights_only=False), layer(x)
+    nn.init.zeros_(layer.weight)
+    assert torch.equal(loaded(x), expected)
 
 
 def test_a_cpu_tensor_that_it_reads_may_change():

@@ -1,6 +1,6 @@
 """`make_graphed_callables`: functions and modules whose forward and backward passes are graph replays."""
 
-import copy
+import operator
 from typing import Any
 
 import torch
@@ -58,9 +58,9 @@ class _GraphedForward:
             return self._previous(*args, **kwargs)
         return self.graphed(*args, **kwargs)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        """A copy of the module has other weights, so it runs ungraphed."""
-        return copy.deepcopy(self.graphed.function, memo)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A module that is copied or unpickled has other weights, so it runs ungraphed."""
+        return operator.getitem, ([self.graphed.function], 0)
 
 
 def _checked_forward(module: torch.nn.Module) -> Any:

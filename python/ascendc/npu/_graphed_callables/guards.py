@@ -1,5 +1,6 @@
 """The Python values that a capture froze, and whether they still hold."""
 
+import argparse
 import dis
 import functools
 import operator
@@ -7,6 +8,7 @@ import types
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ascendc._errors import FRAMEWORKS
@@ -26,7 +28,7 @@ class _Guard(NamedTuple):
 
 
 class Guards:
-    """On the attributes of modules, and on the variables and containers that a function names."""
+    """On the attributes of modules, and on the variables, containers and attributes that a function names."""
 
     def __init__(self, owner: torch.nn.Module | None, skipped: frozenset[int] = frozenset()) -> None:
         self.tensors: list[torch.Tensor] = []
@@ -35,6 +37,9 @@ class Guards:
         self._roots: list[Any] = []
         self._seen: dict[int, Any] = dict.fromkeys(skipped)
         self._lists: dict[int, tuple[list[Any], int]] = {}
+        self._names = {"__call__"}  # The attributes and strings in the code that was searched.
+        self._namespaces: list[tuple[Any, int]] = []  # Objects, classes and Python modules, each with its depth.
+        self._dicts: list[dict[Any, Any]] = []
         self._guards: dict[Hashable, _Guard] = {}
         self._reads: list[Callable[[], Any]] = []
         self._values: list[Any] = []
@@ -43,6 +48,11 @@ class Guards:
         if id(root) not in self._seen:
             self._roots.append(root)
             self._search(root, _DEPTH)
+            searched = 0
+            while searched < len(self._seen):  # A method that is found may name further ones.
+                searched = len(self._seen)
+                for namespace, depth in self._namespaces:
+                    self._search_named_attributes(namespace, depth)
 
     def change(self) -> tuple[str, Any] | None:
         """The name and the old value of the first that differs."""
@@ -69,12 +79,16 @@ class Guards:
             for key, guard in fresh._guards.items()
             if key not in changed or not isinstance(guard.read(), CONSTANTS)
         }
+        names = fresh._names - {"forward"}  # Graphing sets that one.
+        for table in fresh._dicts:
+            read = functools.partial(_count_among, names, table)
+            fresh._guards[id(table), len] = _Guard("the set of an object's attributes or keys", read, None)
         fresh._reads = [guard.read for guard in fresh._guards.values()]
         fresh._values = [read() for read in fresh._reads]
         return fresh
 
     def _search(self, value: Any, depth: int) -> None:
-        if isinstance(value, (*CONSTANTS, type, types.ModuleType)) or id(value) in self._seen:
+        if isinstance(value, CONSTANTS) or id(value) in self._seen:
             return
         if depth == 0 and not isinstance(value, torch.Tensor | torch.nn.Module):
             return
@@ -83,6 +97,10 @@ class Guards:
             self.tensors.append(value)
         elif isinstance(value, torch.nn.Module):
             self._search_module(value)
+        elif isinstance(value, type | types.ModuleType):
+            self._namespaces.append((value, depth - 1))
+        elif isinstance(value, staticmethod | classmethod | property):
+            self._search(value.fget if isinstance(value, property) else value.__func__, depth)
         elif isinstance(value, types.FunctionType):
             self._search_function(value, depth - 1)
         elif isinstance(value, types.MethodType):
@@ -93,7 +111,12 @@ class Guards:
                 self._search(part, depth)
         elif isinstance(value, dict | list | tuple):
             self._search_container(value, depth - 1)
-        elif _is_the_users(type(value).__module__) or isinstance(value, types.SimpleNamespace):
+        elif isinstance(value, set) and len(value) <= _MOST_ITEMS:
+            self._guard(id(value), _Guard("a set", lambda: hash(frozenset(value)), None), 0)
+        elif isinstance(value, np.ndarray) and value.size <= _MOST_ITEMS:
+            self._guard(id(value), _Guard("a NumPy array", value.tobytes, None), 0)
+        elif _is_the_users(type(value).__module__) or isinstance(value, types.SimpleNamespace | argparse.Namespace):
+            self._namespaces.append((value, depth - 1))
             self._search_container(getattr(value, "__dict__", {}), depth // 2)
 
     def _search_module(self, module: torch.nn.Module) -> None:
@@ -109,6 +132,22 @@ class Guards:
         if isinstance(module, torch.nn.Sequential | torch.nn.ModuleList | torch.nn.ModuleDict):
             self._guard((id(module), len), _Guard(f"the length of a {kind}", module.__len__, None), 0)
         self._search(type(module).forward, _DEPTH - 1)
+        self._namespaces.append((module, _DEPTH - 1))
+        self._dicts.append(attributes)
+
+    def _search_named_attributes(self, namespace: Any, depth: int) -> None:
+        """Classes and Python modules hold much that the callable never reads, so only what its code names counts."""
+        if isinstance(namespace, types.ModuleType):
+            owners: list[Any] = [namespace] if _is_the_users(vars(namespace).get("__name__")) else []
+        else:
+            kind = namespace if isinstance(namespace, type) else type(namespace)
+            owners = [base for base in kind.__mro__ if _is_the_users(base.__module__)]
+        for owner in owners:
+            for name in self._names.intersection(attributes := vars(owner)):
+                key, read = (id(owner), name), functools.partial(attributes.get, name, _MISSING)
+                if isinstance(attributes[name], types.MemberDescriptorType):  # A slot, whose value the object holds.
+                    key, read = (id(namespace), name), functools.partial(getattr, namespace, name, _MISSING)
+                self._guard(key, _Guard(f"{owner.__name__}.{name}", read, None), depth)
 
     def _search_function(self, function: types.FunctionType, depth: int) -> None:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -116,6 +155,7 @@ class Guards:
             self._guard(id(cell), _Guard(name, read, functools.partial(setattr, cell, "cell_contents")), depth)
         self._search(function.__defaults__, depth)
         if _is_the_users(function.__globals__.get("__name__")):
+            self._names |= _words_in(function.__code__)
             for name in _globals_named_by(function.__code__) & function.__globals__.keys():
                 self._guard_item(name, function.__globals__, name, depth)
 
@@ -126,6 +166,7 @@ class Guards:
             for item in container:
                 self._search(item, depth)
         elif isinstance(container, dict):
+            self._dicts.append(container)
             for key in list(container):
                 self._guard_item(f"the item {key!r}", container, key, depth)
         else:
@@ -136,7 +177,8 @@ class Guards:
                 self._guard((id(container), index), _Guard(f"item {index} of a list", read, None), depth)
 
     def _guard_item(self, name: str, table: dict[Any, Any], key: Any, depth: int) -> None:
-        read, write = functools.partial(table.get, key, _MISSING), functools.partial(table.__setitem__, key)
+        # A subclass may give `get` another meaning.
+        read, write = functools.partial(dict.get, table, key, _MISSING), functools.partial(table.__setitem__, key)
         self._guard((id(table), key), _Guard(name, read, write), depth)
 
     def _guard(self, key: Hashable, guard: _Guard, depth: int) -> None:
@@ -165,6 +207,17 @@ def _contents(cell: types.CellType) -> Any:
 
 def _item(items: list[Any], index: int) -> Any:
     return items[index] if index < len(items) else _MISSING
+
+
+def _count_among(names: set[str], table: dict[Any, Any]) -> int:
+    return len(names.intersection(dict.keys(table)))
+
+
+@functools.lru_cache(1024)
+def _words_in(code: types.CodeType) -> set[str]:
+    """Special names are left out, since a constructor or a `__dict__` leads to everything."""
+    words = {word for word in (*code.co_names, *code.co_consts) if isinstance(word, str) and not word.startswith("__")}
+    return words.union(*(_words_in(inner) for inner in code.co_consts if isinstance(inner, types.CodeType)))
 
 
 @functools.lru_cache(1024)
