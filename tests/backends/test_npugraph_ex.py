@@ -248,7 +248,6 @@ def test_a_checkpoint_with_dropout():
 
 def test_a_compiled_function_in_a_graph_that_can_be_updated():
     function, x = compiled(lambda x: nn.functional.gelu(x)), randn(4)
-    function(x)
     graph, y = capture(lambda: function(x), auto_dispatch_capture=True)
     graph.replay()
     torch.testing.assert_close(y, nn.functional.gelu(x))

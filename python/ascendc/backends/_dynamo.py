@@ -55,6 +55,13 @@ def never_compile_alone(*functions: Callable[..., Any]) -> None:
         set_code_exec_strategy(function.__code__, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))
 
 
+def allow_compiling_in_a_capture() -> None:
+    """Torch 2.16 refuses that, since compiling may wait for the device. This is the one exemption that it has."""
+    from torch._dynamo import convert_frame
+
+    vars(convert_frame)["_in_hop_compile"] = lambda: True
+
+
 def live_counters() -> collections.Counter[str]:
     return torch._dynamo.utils.counters["npugraph_ex"]
 

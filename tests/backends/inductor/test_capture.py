@@ -44,14 +44,8 @@ def test_a_function_with_constants_compiles_inside_a_capture():
     def function(x):
         return torch.where(x > 0, x, 0.0) + torch.ones(3, device="npu")
 
-    fast, x = torch.compile(function), randn(3)
-    try:
-        graph, result = capture(lambda: fast(x))
-    except RuntimeError as error:  # The newest torch refuses this on every device, and asks for a call beforehand.
-        if "warmup" not in str(error):
-            raise
-        fast(x)
-        graph, result = capture(lambda: fast(x))
+    x = randn(3)
+    graph, result = capture(lambda: torch.compile(function)(x))
     x.normal_()
     graph.replay()
     assert_close(result, function(x))
@@ -71,7 +65,6 @@ def test_each_replay_draws_a_new_mask():
 @pytest.mark.only_on("host")
 def test_a_kernels_own_error_comes_out_of_a_replay():
     fast, x, index = torch.compile(lambda x, index: x[index] + 1), randn(4), torch.tensor([1, 2], device="npu")
-    fast(x, index)
     graph, result = capture(lambda: fast(x, index))
     index[0] = 7
     with pytest.raises(RuntimeError, match=r"cpp_fused_add_index_0.*index out of bounds"):
