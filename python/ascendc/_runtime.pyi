@@ -28,7 +28,7 @@ class Kernel:
         device: int,
         blocks: int,
         arguments: bytes,
-        operands: list[tuple[str, int | bytes, int, int]],
+        operands: Sequence[tuple[str, int | bytes, int, int, object]],
         op_name: str | None,
         scalars: str | None,
     ) -> None: ...
