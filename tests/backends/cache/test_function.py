@@ -55,6 +55,28 @@ def test_a_second_process_neither_traces_nor_compiles_and_still_captures(tmp_pat
     assert "compiling" not in warm.stderr
 
 
+@pytest.mark.slow
+def test_a_custom_op_is_cached_by_a_process_that_has_not_used_fake_tensors(tmp_path):
+    code = """
+        import math, torch, ascendc, ascendc.npu
+
+        @torch.library.custom_op("own::left_half", mutates_args=())
+        def left_half(x: torch.Tensor) -> torch.Tensor:
+            return x.chunk(2, 1)[0].clone()
+
+        @left_half.register_fake
+        def _(x):
+            return torch.empty_like(x).new_empty(len(x), math.ceil(x.shape[1] / 2))
+
+        x = torch.randn(3, 8, device="npu")
+        assert torch.equal(ascendc.cache_compile(lambda x: left_half(x) + 1, cache_dir="cache")(x), x[:, :4] + 1)
+        print(dict(ascendc.backends.counters()))
+    """
+    cold, warm = (run_python(code, cwd=tmp_path) for _ in range(2))
+    assert "with no cache" not in cold.stderr
+    assert warm.stdout == "{'cache_hits': 1, 'captured_graphs': 1}\n", warm.stderr
+
+
 @pytest.mark.parametrize("form", [lambda it: it, lambda it: it.forward, lambda it: functools.partial(it, scale=2.0)])
 def test_weights_are_not_stored(cached, form):
     x = randn(3, 8)

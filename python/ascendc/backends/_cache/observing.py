@@ -1,6 +1,7 @@
 """Turns Dynamo's guards into observations. It reads private torch APIs."""
 
 import ast
+import math
 import types
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -65,7 +66,7 @@ _AMBIENT = {
 def names_of_dynamo() -> Scope:
     from torch._dynamo.guards import _get_closure_vars
 
-    return {"torch": torch, **_get_closure_vars()}
+    return {"torch": torch, "math": math, **_get_closure_vars()}
 
 
 class Observer:

@@ -124,12 +124,14 @@ class _Transcript(TorchDispatchMode):
 @torch.inference_mode(False)  # In which the mode would see a composite op, and not its parts.
 @torch.no_grad()
 def _rehearse(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[str]:
-    transcript = _Transcript()
-    with FakeTensorMode():
-        args, kwargs = _as_tensors(args), {key: _as_tensors(value) for key, value in kwargs.items()}
-        # A result whose shape depends on values raises.
-        with _users_calls() as called, contextlib.suppress(Exception), transcript:
-            operator.attrgetter(name)(torch.ops)(*args, **kwargs)
+    # Only the second run counts. In the first, torch may import modules and fill caches, and so call other code.
+    for _ in range(2):
+        transcript = _Transcript()
+        with FakeTensorMode():
+            fake_args, fake_kwargs = _as_tensors(args), {key: _as_tensors(value) for key, value in kwargs.items()}
+            # A result whose shape depends on values raises.
+            with _users_calls() as called, contextlib.suppress(Exception), transcript:
+                operator.attrgetter(name)(torch.ops)(*fake_args, **fake_kwargs)
     return [*transcript.lines, environment.of_code(*called)]
 
 
