@@ -1,4 +1,5 @@
 import argparse
+import collections
 import copy
 import dataclasses
 import io
@@ -379,7 +380,7 @@ def test_settings_are_followed_wherever_they_are_kept():
 
     layer, instance, slotted, settings = Layer(), Defaults(), Slotted(), types.ModuleType("settings")
     parsed, array, flags, table, registry = argparse.Namespace(scale=1), np.ones(1), set(), {"shift": 1}, Registry(a=1)
-    settings.scale = 1.0
+    settings.scale, recent, chain = 1.0, collections.deque([1]), nn.Sequential(nn.Tanh())
     cases = [
         (layer.forward, lambda: setattr(Layer, "scale", 2.0)),
         (layer.forward, lambda: setattr(layer, "scale", 3.0)),
@@ -392,6 +393,8 @@ def test_settings_are_followed_wherever_they_are_kept():
         (lambda x: x * float(array[0]), lambda: array.fill(2)),
         (lambda x: x * ("on" in flags), lambda: flags.add("on")),
         (lambda x: x * table.get("scale", 1), lambda: table.update(scale=2)),
+        (lambda x: x * recent[-1], lambda: recent.append(2)),
+        (chain.forward, lambda: setattr(chain[0], "forward", torch.sin)),
         (lambda x: x * registry.get("a"), lambda: registry.update(a=2)),
     ]
     for function, change in cases:
@@ -401,6 +404,23 @@ def test_settings_are_followed_wherever_they_are_kept():
         change()
         with pytest.warns(UserWarning, match="runs ungraphed"):
             assert torch.equal(fast(x), function(x))
+
+
+def test_function_modes_subclasses_and_batched_gradients_are_honoured():
+    class Swapping(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return (torch.cos if func is torch.sin else func)(*args, **kwargs or {})
+
+    class Swapped(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return super().__torch_function__(torch.cos if func is torch.sin else func, types, args, kwargs)
+
+    fast, x = graphed(torch.sin, (randn(3, grad=True),)), randn(3)
+    with Swapping():
+        assert torch.equal(fast(x), x.cos())
+    assert torch.equal(fast(x.as_subclass(Swapped)), x.cos())
+    torch.testing.assert_close(torch.autograd.functional.jacobian(fast, x, vectorize=True), x.cos().diag())
 
 
 def test_a_graphed_module_can_be_saved_whole():

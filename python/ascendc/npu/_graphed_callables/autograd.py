@@ -68,7 +68,8 @@ class Call:
     def _replayed(self, seeds: Seeds, wanted: set[int]) -> dict[int, torch.Tensor] | None:
         capture = self.capture
         with capture.lock:
-            if torch.is_grad_enabled() or internals.is_transformed() or is_current_stream_capturing():
+            is_transformed = internals.is_transformed() or any(map(internals.is_batched, seeds))
+            if torch.is_grad_enabled() or is_transformed or is_current_stream_capturing():
                 card.note("This backward pass runs ungraphed. A card can only replay it, with no create_graph.")
                 return None
             if capture.activations_of is not self._identity:

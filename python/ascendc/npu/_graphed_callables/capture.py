@@ -21,6 +21,7 @@ class Capture:
         self, function: Callable[[Sequence[torch.Tensor]], Any], samples: Sequence[torch.Tensor], effects: Effects
     ) -> None:
         self.function, self.generators = function, effects.generators
+        self._subclasses = list(map(_subclass_of, samples))
         self.lock = threading.RLock()
         self.activations_of: object = None  # The call whose backward pass the backward graph would run.
         self.forward_graph, self._backward_graph = NPUGraph(), NPUGraph()
@@ -82,6 +83,8 @@ class Capture:
 
     def suits(self, arguments: Sequence[torch.Tensor]) -> bool:
         """Whether copies of the arguments behave as they would themselves."""
+        if list(map(_subclass_of, arguments)) != self._subclasses:
+            return False
         if self.results.aliases_older and any(
             given.stride() != buffer.stride() for given, buffer in zip(arguments, self._buffers, strict=True)
         ):
@@ -121,3 +124,8 @@ class Capture:
         self._backward_graph.replay()
         # Copies, because autograd may keep a gradient as `.grad`, and the next replay would overwrite that.
         return {position: found.clone() for position in wanted if (found := self._gradients[position]) is not None}
+
+
+def _subclass_of(tensor: torch.Tensor) -> type | None:
+    """One may change what ops do, unlike a parameter."""
+    return None if type(tensor) in (torch.Tensor, torch.nn.Parameter) else type(tensor)

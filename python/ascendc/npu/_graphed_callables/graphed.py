@@ -46,6 +46,7 @@ class GraphedCallable:
         self._samples = [_checked_sample(leaf) for leaf in leaves]
         self._static_tensors = card.StaticTensors(self._samples)
         self._training, self._autocast = module is not None and module.training, _autocast()
+        self._function_modes = internals.function_modes()
         self._last_call, self._has_warned = 0, False
         self._captures: dict[bool, Capture] = {}  # By grad mode.
         self._guards = guards = Guards(module)
@@ -125,7 +126,7 @@ class GraphedCallable:
             arguments = self._checked_arguments(args, kwargs)
             if capture.suits(arguments):
                 return self._replay(capture, arguments)
-            reason = "its arguments share memory or have other strides than the samples"
+            reason = "its arguments share memory, or have other strides or classes than the samples"
         card.note(
             f"This graphed callable runs ungraphed, because {reason}. A card would replay it as it was captured. "
             "Graph it in the state in which it is called."
@@ -178,6 +179,8 @@ class GraphedCallable:
             return "it was graphed in another grad mode"
         if _autocast() != self._autocast:
             return "it was graphed with other autocast settings"
+        if internals.function_modes() != self._function_modes:
+            return "it was graphed with another default device or torch function mode"
         if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in self._frozen):
             return "a tensor that was frozen now requires grad"
         return None

@@ -1,6 +1,7 @@
 """The Python values that a capture froze, and whether they still hold."""
 
 import argparse
+import collections
 import dis
 import functools
 import operator
@@ -37,7 +38,7 @@ class Guards:
         self._roots: list[Any] = []
         self._seen: dict[int, Any] = dict.fromkeys(skipped)
         self._lists: dict[int, tuple[list[Any], int]] = {}
-        self._names = {"__call__"}  # The attributes and strings in the code that was searched.
+        self._names = {"__call__", "forward"}  # The attributes and strings in the code that was searched.
         self._namespaces: list[tuple[Any, int]] = []  # Objects, classes and Python modules, each with its depth.
         self._dicts: list[dict[Any, Any]] = []
         self._guards: dict[Hashable, _Guard] = {}
@@ -79,8 +80,9 @@ class Guards:
             for key, guard in fresh._guards.items()
             if key not in changed or not isinstance(guard.read(), CONSTANTS)
         }
-        names = fresh._names - {"forward"}  # Graphing sets that one.
         for table in fresh._dicts:
+            is_the_owners = self._owner is not None and table is vars(self._owner)
+            names = fresh._names - {"forward"} if is_the_owners else fresh._names  # Graphing sets that one.
             read = functools.partial(_count_among, names, table)
             fresh._guards[id(table), len] = _Guard("the set of an object's attributes or keys", read, None)
         fresh._reads = [guard.read for guard in fresh._guards.values()]
@@ -109,7 +111,7 @@ class Guards:
         elif isinstance(value, functools.partial):
             for part in (value.func, value.args, value.keywords):
                 self._search(part, depth)
-        elif isinstance(value, dict | list | tuple):
+        elif isinstance(value, dict | list | tuple | collections.deque):
             self._search_container(value, depth - 1)
         elif isinstance(value, set) and len(value) <= _MOST_ITEMS:
             self._guard(id(value), _Guard("a set", lambda: hash(frozenset(value)), None), 0)

@@ -69,6 +69,15 @@ def is_transformed() -> bool:
     )
 
 
+def function_modes() -> list[type]:
+    return list(map(type, torch.overrides._get_current_function_mode_stack()))
+
+
+def is_batched(seed: torch.Tensor | None) -> bool:
+    """As by `is_grads_batched`, which has a vmap of its own."""
+    return seed is not None and torch._C._functorch.is_legacy_batchedtensor(seed)
+
+
 def backward_retains_graph() -> bool:
     return torch._C._autograd._get_current_graph_task_keep_graph()
 
