@@ -9,7 +9,7 @@ _ASSERTION = "opt_ready_stream && opt_parent_stream"
 
 
 def explain_its_failure() -> None:
-    run_backward = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
+    run_backward = torch.autograd._engine_run_backward
 
     @functools.wraps(run_backward)
     def explaining(*args: Any, **kwargs: Any) -> Any:
@@ -23,4 +23,4 @@ def explain_its_failure() -> None:
                 "the npu, or train on CUDA in a process that does not bring it up."
             ) from error
 
-    torch.autograd._engine_run_backward = explaining  # type: ignore[attr-defined]
+    torch.autograd._engine_run_backward = explaining
