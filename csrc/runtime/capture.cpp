@@ -223,6 +223,11 @@ void wait_event(const Event& event, Stream& stream) {
     fail(ASCENDC_GRAPH_ERROR, "A graph covers one device, so a stream of npu:", stream.device,
          " cannot join a capture on npu:", found->second.origin->device, ". Capture one graph per device.");
   }
+  if (cuda::is_on() && stream.id == 0) {
+    fail(ASCENDC_GRAPH_ERROR,
+         "On the cuda engine, the default stream cannot join a capture. A backward pass does that while an earlier "
+         "result, such as a loss, still leads to the same weights. Delete that result first, or use another stream.");
+  }
   if (cuda::is_on()) event.on_cuda.hold_back(stream);
   stream.capture_id = event.capture_id;
   Clock& clock = found->second.clocks[&stream];

@@ -34,6 +34,7 @@ def test_a_name_of_ones_own_wins_where_it_is_in_scope_and_only_there(load_source
 
 
 @pytest.mark.slow
+@pytest.mark.only_on("host")  # Device code on cuda has no system folders.
 def test_a_name_from_a_system_folder_wins(write, stored, monkeypatch):
     monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(write("system/own.h", "constexpr int PI = 7;").parent))
     source = write("k.asc", "#include <own.h>\n__global__ void k(int32_t* out) { *out = PI; }")

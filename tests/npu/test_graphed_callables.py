@@ -264,6 +264,17 @@ def test_ordinary_calls_run_no_python():
     assert (calls, kept[0].requires_grad) == ([], True)
 
 
+@pytest.mark.only_on("cuda")
+def test_an_earlier_result_must_be_deleted_first():
+    model, x = nn.Linear(2, 2).npu(), randn(1, 2)
+    earlier, expected = model(x), model(x).detach()
+    with pytest.raises(ascendc.GraphError, match="Delete that result"):
+        graphed(model, (x,))
+    del earlier
+    torch.testing.assert_close(graphed(model, (x,))(x), expected)
+
+
+@pytest.mark.only_on("host")
 def test_a_module_is_graphed_once_per_shape_while_an_earlier_result_lives():
     model, batches = nn.Linear(2, 2).npu(), [randn(1, 2), randn(3, 2, grad=True)]
     expected = [model(x) for x in batches]

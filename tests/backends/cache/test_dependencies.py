@@ -64,7 +64,7 @@ INLINED = {
     "c = C()\nc.n = {'k': 2|3 }\ndef k(): return c.k('k')",
     "a constant from a file": "p = pathlib.Path(__file__ + '.txt')\np.write_text( '2'|'3' )\n"
     "@functools.cache\n@assume_constant_result\ndef k(): return int(p.read_text())",
-    "a setting of torch": "patch(torch.backends.mkldnn, 'enabled', True|False )\n"
+    "a setting of torch": "undo.enter_context(torch.backends.mkldnn.flags(enabled= True|False ))\n"
     "def k(): return 2 + torch.backends.mkldnn.enabled",
     "the default dtype": "undo.callback(torch.set_default_dtype, torch.float32)\n"
     "torch.set_default_dtype( torch.float32|torch.float64 )\ndef k(): return torch.ones(()).element_size()",
