@@ -1,13 +1,15 @@
 """Whatever would make a stored trace wrong is a miss that says what changed."""
 
+import gc
 import re
+import time
 import warnings
 
 import pytest
 import torch
 
 import ascendc
-from ascendc.backends._cache import observing
+from ascendc.backends._cache import observing, ops
 from backends.compiling import count, logged, randn
 
 pytestmark = pytest.mark.torch_internals
@@ -203,6 +205,22 @@ def test_another_torch(cached, monkeypatch):
     monkeypatch.setattr(torch, "__version__", type(version)(f"{version}.post1"))
     reason, _ = reason_for_compiling(cached(branching), *inputs)
     assert f"the version of torch has changed from {version} to {version}.post1" in reason
+
+
+def test_the_garbage_collector_is_not_taken_for_an_ops_code(request):
+    def timing(phase, details):
+        time.monotonic()
+
+    @ascendc.op("cache_tests::collected", dtypes=(torch.float32,))
+    def collected(x: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(x)
+
+    call = ("cache_tests.collected.default", [ops._as_plain(randn(4))], {})
+    expected, thresholds = ops._rehearse(*call), gc.get_threshold()
+    request.addfinalizer(lambda: (gc.set_threshold(*thresholds), gc.callbacks.remove(timing)))
+    gc.callbacks.append(timing)
+    gc.set_threshold(1)
+    assert ops._rehearse(*call) == expected
 
 
 def test_a_changed_op(cached):

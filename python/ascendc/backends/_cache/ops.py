@@ -5,6 +5,7 @@ known by what it does there and by the Python that it runs. It reads private tor
 """
 
 import contextlib
+import gc
 import operator
 import re
 import sys
@@ -150,9 +151,12 @@ def _users_calls() -> Iterator[list[Any]]:
             called.append(types.FunctionType(frame.f_code, frame.f_globals, closure=cells))
             called.append(pytree.tree_map_only(torch.Tensor, type, dict(variables)))
 
-    previous = sys.gettrace()
+    previous, was_collecting = sys.gettrace(), gc.isenabled()
+    gc.disable()  # A collection would run finalisers and callbacks that have nothing to do with the op.
     sys.settrace(on_call)
     try:
         yield called
     finally:
         sys.settrace(previous)
+        if was_collecting:
+            gc.enable()
