@@ -81,6 +81,7 @@ def growth():
 
 @pytest.mark.parametrize("sizes", [range(2, 200, 2), range(200, 2, -2)], ids=["growing", "shrinking"])
 @pytest.mark.parametrize("kept_mebibytes", [0, 2])
+@pytest.mark.only_on("host")  # On cuda the allocator is torch's.
 def test_the_cache_follows_a_tensor_whose_size_changes(growth, sizes, kept_mebibytes):
     kept, most = [], 0
     for size in sizes:
@@ -90,6 +91,7 @@ def test_the_cache_follows_a_tensor_whose_size_changes(growth, sizes, kept_mebib
     assert most <= 2 * (2 * max(sizes) + kept_mebibytes * len(kept))
 
 
+@pytest.mark.only_on("host")
 def test_captures_of_growing_shapes_share_their_pool(growth):
     pool, x = torch.npu.graph_pool_handle(), torch.ones(1, device="npu")
     sizes = range(MIB // 2, 8 * MIB, MIB // 2)

@@ -11,21 +11,6 @@
 namespace ascendc::runtime::cuda {
 namespace {
 
-// An expandable segment has more addresses than the GPU has memory. Only the pieces under a tensor are surely mapped.
-void narrow_to_mapped(AscendcCudaRange& range, const AscendcOperand& operand) {
-  constexpr uint64_t kLeastExpandableBytes = uint64_t{8} << 30;
-  if (range.end - range.start < kLeastExpandableBytes) return;
-  const auto piece_at = [&](uint64_t offset) {
-    constexpr int kMappingSize = 18, kMappingStart = 19;
-    constexpr int kAsked[] = {kMappingStart, kMappingSize};
-    uint64_t start = 0, bytes = 0;
-    void* const answers[] = {&start, &bytes};
-    driver().cuPointerGetAttributes(2, kAsked, answers, static_cast<const char*>(operand.address) + offset);
-    return bytes != 0 ? AscendcCudaRange{start, start + bytes} : range;
-  };
-  range = {piece_at(0).start, piece_at(operand.bytes - 1).end};
-}
-
 constexpr size_t kLargestParameter = 32764;
 // A smaller eager launch takes less time on the GPU than on the host.
 constexpr uint64_t kLargeLaunchBytes = 8 << 20;
@@ -117,8 +102,7 @@ class Parameter {
         tiling_used_ += operand.bytes;
       } else if (const auto mapping = find_mapping(operand.address); mapping && ranges + 1 < ASCENDC_CUDA_RANGES) {
         const uint64_t start = reinterpret_cast<uintptr_t>(mapping->address);
-        AscendcCudaRange& range = launch().ranges[ranges++] = {start, start + mapping->bytes};
-        if (operand.bytes != 0) narrow_to_mapped(range, operand);
+        launch().ranges[ranges++] = {start, start + mapping->bytes};
       }
     }
   }

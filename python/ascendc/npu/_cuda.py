@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import logging
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -23,9 +22,6 @@ _log = logging.getLogger("ascendc.cuda")
 def bring_up() -> None:
     _engine.require_a_gpu()
     nvrtc.version()
-    # Otherwise each size of a growing tensor keeps a segment of its own, and in a graph's pool keeps it for good.
-    if not {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"} & os.environ.keys():
-        torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
     torch.cuda.init()
     _runtime.use_cuda(_compile)
 
