@@ -106,8 +106,10 @@ Handle stream_of(const Stream& stream) {
 
 void wait_for(const Stream& stream) {
   refuse_if_forked();
-  const Context context(stream.device);
-  wait_unless_interrupted([handle = stream_of(stream)] { return driver().cuStreamQuery(handle); });
+  if (is_idle(stream)) return;
+  Event so_far;  // The stream itself may never be idle, if another thread keeps feeding it.
+  so_far.record(stream);
+  so_far.wait();
 }
 
 void wait_for_streams(int device) {
