@@ -10,7 +10,7 @@ import torch
 from torch.fx import GraphModule
 
 from ascendc.backends import _assumptions, _dynamo, _report, _traced_memory
-from ascendc.backends._cache import entry, environment, ops, surveying, tracing
+from ascendc.backends._cache import deep_checks, entry, environment, ops, tracing
 from ascendc.backends._cache.fingerprints import UnportableError
 from ascendc.backends._cache.guards import Scope
 from ascendc.backends._cache.observing import Observer
@@ -75,7 +75,7 @@ class Saver:
         variant, inputs = self._compile(args, kwargs, arguments)
         described |= variant.describe_ops()
         bound = BoundVariant(variant, self.function, self.options, described)
-        if not bound.serves(arguments, is_surveyed=True):
+        if not bound.serves(arguments, is_deeply_checked=True):
             raise UnportableError(f"its trace does not fit its own call: {bound.explain(arguments).reason}")
         try:
             self._store(variant, described, inputs)
@@ -89,7 +89,7 @@ class Saver:
             program, op_names, op_calls, callees = None, [], [], []
             if trace.module is not None:
                 as_written = [getattr(part, "code", "") for part in trace.module.modules()]
-                op_calls, callees = ops.calls_in(trace.module), surveying.callees_of(trace)
+                op_calls, callees = ops.calls_in(trace.module), deep_checks.callees_of(trace)
                 backend = self.backend_type(self.options, trace.example_inputs)
                 with tracing.function_modes_off:  # Dynamo has traced them already.
                     program = backend(trace.module)
@@ -100,9 +100,9 @@ class Saver:
             if program is not None and program.device is not None:
                 observer.observe_current_device()
         # Outside the block, torch answers as it will in the process that loads this.
-        surveys = surveying.survey(trace, callees, observer, self.function)
+        checks = deep_checks.of_trace(trace, callees, observer, self.function)
         inputs = [] if program is None else _describe_inputs(program, trace.module)  # type: ignore[arg-type]
-        return Variant(trace.frame, program, observer.steps, observer.observations, surveys, op_names, op_calls), inputs
+        return Variant(trace.frame, program, observer.steps, observer.observations, checks, op_names, op_calls), inputs
 
     def _store(self, variant: Variant, described: dict[str, str], inputs: list[str]) -> None:
         fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)

@@ -2,7 +2,7 @@
 
 Dynamo's own guards compare addresses of classes and functions, and its way of storing them drops those. Here each is an
 *observation*, a Python expression that is cheap to evaluate, together with the portable description of what it gave.
-What Dynamo does not guard is covered by *surveys*, which are too slow for every call.
+What Dynamo does not guard is covered by deep checks, which are too slow for every call.
 """
 
 import ast
@@ -20,7 +20,7 @@ from ascendc.backends._cache.dependencies import Facts
 from ascendc.backends._cache.fingerprints import digest, portable
 
 Scope = Mapping[str, Any]
-Survey = tuple[str, str, Facts]  # A subject, an expression, and what that gave.
+DeepCheck = tuple[str, str, Facts]  # A subject, an expression, and what that gave.
 
 FUNCTION = "<function>"  # The key in `G` of the function that was traced.
 TORCHS_SCOPES = (torch, torch.Tensor, torch.nn.functional)
@@ -114,16 +114,16 @@ HELPERS = {
 
 class Guards:
     def __init__(
-        self, steps: Sequence[str], observations: Sequence[Sequence[Any]], surveys: Sequence[Survey], names: Scope
+        self, steps: Sequence[str], observations: Sequence[Sequence[Any]], checks: Sequence[DeepCheck], names: Scope
     ) -> None:
         """`steps` are assignments that fetch each object once. `names` are what Dynamo's expressions may use."""
-        self._steps, self._surveys, self._names = steps, surveys, {**names, **HELPERS}
+        self._steps, self._deep_checks, self._names = steps, checks, {**names, **HELPERS}
         self._observations = [Observation(*it) for it in observations]
         self._observe: Callable[..., tuple[Any, ...]] | None = None
         self._accepted: tuple[Any, ...] | None = None
 
-    def hold(self, arguments: Scope, global_names: Scope, *, is_surveyed: bool = False) -> bool:
-        """Describing and surveying are slow, so they are done only if something differs from the last call."""
+    def hold(self, arguments: Scope, global_names: Scope, *, is_deeply_checked: bool = False) -> bool:
+        """Describing and the deep checks are slow, so they are done only if something differs from the last call."""
         try:
             seen = self._observer()(arguments, global_names)
             if seen == self._accepted:
@@ -134,9 +134,9 @@ class Guards:
                     return False
         except Exception:  # The objects are not as they were, in whatever way.
             return False
-        if not is_surveyed:
+        if not is_deeply_checked:
             self._observer()(arguments, global_names, scope := dict(self._names))
-            if self._survey(scope):
+            if self._check_deeply(scope):
                 return False
         self._accepted = seen
         return True
@@ -153,11 +153,11 @@ class Guards:
                 return Mismatch(f"{observation.subject} is gone, or is another kind of object")
             if portable(found) != observation.expected:
                 return _describe(observation, found, scope)
-        return Mismatch(self._survey(scope) or "its arguments changed while they were being checked")
+        return Mismatch(self._check_deeply(scope) or "its arguments changed while they were being checked")
 
-    def _survey(self, scope: dict[str, Any]) -> str | None:
+    def _check_deeply(self, scope: dict[str, Any]) -> str | None:
         """What has changed, if anything."""
-        for subject, expression, expected in self._surveys:
+        for subject, expression, expected in self._deep_checks:
             try:
                 change = dependencies.difference(expected, eval(expression, scope))
             except Exception as error:

@@ -118,7 +118,7 @@ class Observer:
         self._add("the current npu", "torch.npu.current_device()")
 
     def watch(self, subject: str, name: str) -> None:
-        """Has a call surveyed again if it brings another object than the last did."""
+        """Has the deep checks run again if a call brings another object than the last did."""
         self._add(subject, f"Same({name})")
 
     def _observe_guard(self, guard: Any, fakes: Scope) -> None:

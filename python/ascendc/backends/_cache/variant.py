@@ -11,7 +11,7 @@ from ascendc.backends import _dynamo, _pipeline
 from ascendc.backends._cache import environment, ops, pickling
 from ascendc.backends._cache.entry import Record
 from ascendc.backends._cache.fingerprints import UnportableError
-from ascendc.backends._cache.guards import Guards, Mismatch, Scope, Survey
+from ascendc.backends._cache.guards import DeepCheck, Guards, Mismatch, Scope
 from ascendc.backends._cache.observing import names_of_dynamo
 from ascendc.backends._cache.tracing import Frame
 from ascendc.backends._dumps import DebugFolder
@@ -25,7 +25,7 @@ class Variant:
     program: Program | None  # None if the function computes nothing on tensors.
     steps: list[str]
     observations: list[tuple[Any, ...]]
-    surveys: list[Survey]
+    deep_checks: list[DeepCheck]
     op_names: list[str]
     op_calls: list[ops.Call]
 
@@ -51,12 +51,15 @@ class BoundVariant:
     def __init__(self, variant: Variant, function: types.FunctionType, options: Options, stored_in: Scope) -> None:
         self._variant, self._function, self._options, self._stored_in = variant, function, options, stored_in
         self._globals = variant.frame.globals_of(function)
-        self._guards = Guards(variant.steps, variant.observations, variant.surveys, names_of_dynamo())
+        self._guards = Guards(variant.steps, variant.observations, variant.deep_checks, names_of_dynamo())
         self._ops_checked: tuple[int, str | None] = -1, None  # After how many changes to ops, and what differed.
         self.run: Callable[..., Any] | None = None  # Set by `start`.
 
-    def serves(self, arguments: Scope, *, is_surveyed: bool = False) -> bool:
-        return self._guards.hold(arguments, self._globals, is_surveyed=is_surveyed) and not self._change_of_op()
+    def serves(self, arguments: Scope, *, is_deeply_checked: bool = False) -> bool:
+        return (
+            self._guards.hold(arguments, self._globals, is_deeply_checked=is_deeply_checked)
+            and not self._change_of_op()
+        )
 
     def explain(self, arguments: Scope) -> Mismatch:
         if self._guards.hold(arguments, self._globals) and (change := self._change_of_op()):

@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 from ascendc.backends._cache import dependencies, fingerprints, guards, references
 from ascendc.backends._cache.constants import Call, substitute_for
 from ascendc.backends._cache.fingerprints import UnportableError, is_the_users, portable
-from ascendc.backends._cache.guards import Survey
+from ascendc.backends._cache.guards import DeepCheck
 from ascendc.backends._cache.observing import FUNCTION_MODES, Observer
 from ascendc.backends._cache.tracing import Trace
 
@@ -36,12 +36,12 @@ def callees_of(trace: Trace) -> list[Any]:
     return list(found.values())
 
 
-def survey(trace: Trace, callees: Sequence[Any], observer: Observer, function: types.FunctionType) -> list[Survey]:
-    finder, surveys = _Finder(observer.variables), dict[str, Survey]()
+def of_trace(trace: Trace, callees: Sequence[Any], observer: Observer, function: types.FunctionType) -> list[DeepCheck]:
+    finder, checks = _Finder(observer.variables), dict[str, DeepCheck]()
 
     def add(subject: str, expression: str, facts: dependencies.Facts | None = None) -> None:
-        if expression not in surveys:
-            surveys[expression] = subject, expression, facts or observer.evaluate(expression, subject)
+        if expression not in checks:
+            checks[expression] = subject, expression, facts or observer.evaluate(expression, subject)
 
     for callee in (part for each in callees for part in references.users_parts(each)):
         expression = finder.find(callee)
@@ -57,8 +57,8 @@ def survey(trace: Trace, callees: Sequence[Any], observer: Observer, function: t
             add(f"the result of {_name_of(call.function)}", f"outcome({', '.join(words)})", facts)
 
     add("what its code reads", expression := _inlined(trace, observer))
-    _require_all_code(trace, surveys[expression][2], function)
-    return list(surveys.values())
+    _require_all_code(trace, checks[expression][2], function)
+    return list(checks.values())
 
 
 def _is_a_query(call: Call) -> bool:
