@@ -285,6 +285,22 @@ def test_a_module_is_graphed_once_per_shape_while_an_earlier_result_lives():
     torch.testing.assert_close((found, gradients[0]), (expected, gradients[1]))
 
 
+def test_a_step_count_in_python_goes_on_counting():
+    class Ramp(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.steps = 0
+
+        def forward(self, x):
+            self.steps += 1
+            return x * 2 if self.steps > 12 else x + 1
+
+    model, twin, x = Ramp(), Ramp(), randn(3)
+    with pytest.warns(UserWarning, match="each call changes and reads Ramp.steps"):
+        graphed(model, (x,))
+    torch.testing.assert_close([model(x) for _ in range(15)], [twin(x) for _ in range(15)])
+
+
 def test_results_and_samples_are_kept():
     sample, a, b = (torch.full((3,), value, device="npu") for value in (9.0, 1.0, 5.0))
     double = graphed(lambda x: x * 2, (sample,))

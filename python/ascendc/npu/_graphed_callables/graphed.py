@@ -83,7 +83,11 @@ class GraphedCallable:
             effects = WarmUp(run, self._samples, self._guards, None if allow_unused_input else parameters).run(
                 iterations
             )
-            self._captures[torch.is_grad_enabled()] = Capture(run, self._samples, effects)
+            before = self._guards.snapshot()
+            captured = Capture(run, self._samples, effects)
+            if name := self._guards.advancing_since(before):
+                raise NotGraphable(f"each call changes and reads {name}, which a replay cannot. Keep it in a tensor")
+            self._captures[torch.is_grad_enabled()] = captured
 
         side = _capture_stream(*devices)
         synchronize(side.device)

@@ -20,12 +20,14 @@ CONSTANTS = (type(None), bool, int, float, complex, str, bytes, torch.dtype, tor
 # How far the search goes from a function or a module, and the longest container that it enters.
 _DEPTH, _MOST_ITEMS = 4, 1024
 _MISSING = object()
+_LOADS = {"LOAD_ATTR", "LOAD_CONST", "LOAD_DEREF", "LOAD_GLOBAL"}
 
 
 class _Guard(NamedTuple):
     name: str
     read: Callable[[], Any]
     write: Callable[[Any], object] | None
+    word: object = None  # The name or key by which code reads it.
 
 
 class Guards:
@@ -41,6 +43,7 @@ class Guards:
         self._names = {"__call__", "forward"}  # The attributes and strings in the code that was searched.
         self._namespaces: list[tuple[Any, int]] = []  # Objects, classes and Python modules, each with its depth.
         self._dicts: list[dict[Any, Any]] = []
+        self._codes: set[types.CodeType] = set()
         self._guards: dict[Hashable, _Guard] = {}
         self._reads: list[Callable[[], Any]] = []
         self._values: list[Any] = []
@@ -57,11 +60,23 @@ class Guards:
 
     def change(self) -> tuple[str, Any] | None:
         """The name and the old value of the first that differs."""
-        values = [read() for read in self._reads]
+        values = self.snapshot()
         if all(map(operator.is_, values, self._values)):
             return None
         rows = zip(self._guards.values(), self._values, values, strict=True)
         return next(((guard.name, old) for guard, old, new in rows if not _is_same(old, new)), None)
+
+    def snapshot(self) -> list[Any]:
+        return [read() for read in self._reads]
+
+    def advancing_since(self, snapshot: list[Any]) -> str | None:
+        """A constant that has changed, and that the code reads for more than updating it, as a step count is."""
+        for guard, old in zip(self._guards.values(), snapshot, strict=False):
+            if isinstance(guard.word, str) and isinstance(old, CONSTANTS) and not _is_same(old, guard.read()):
+                loads = sum(_loads_in(code).count(guard.word) for code in self._codes)
+                if loads > 1:
+                    return guard.name
+        return None
 
     def restore(self) -> None:
         for guard, old in zip(self._guards.values(), self._values, strict=True):
@@ -86,7 +101,7 @@ class Guards:
             read = functools.partial(_count_among, names, table)
             fresh._guards[id(table), len] = _Guard("the set of an object's attributes or keys", read, None)
         fresh._reads = [guard.read for guard in fresh._guards.values()]
-        fresh._values = [read() for read in fresh._reads]
+        fresh._values = fresh.snapshot()
         return fresh
 
     def _search(self, value: Any, depth: int) -> None:
@@ -149,14 +164,15 @@ class Guards:
                 key, read = (id(owner), name), functools.partial(attributes.get, name, _MISSING)
                 if isinstance(attributes[name], types.MemberDescriptorType):  # A slot, whose value the object holds.
                     key, read = (id(namespace), name), functools.partial(getattr, namespace, name, _MISSING)
-                self._guard(key, _Guard(f"{owner.__name__}.{name}", read, None), depth)
+                self._guard(key, _Guard(f"{owner.__name__}.{name}", read, None, name), depth)
 
     def _search_function(self, function: types.FunctionType, depth: int) -> None:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             read = functools.partial(_contents, cell)
-            self._guard(id(cell), _Guard(name, read, functools.partial(setattr, cell, "cell_contents")), depth)
+            self._guard(id(cell), _Guard(name, read, functools.partial(setattr, cell, "cell_contents"), name), depth)
         self._search(function.__defaults__, depth)
         if _is_the_users(function.__globals__.get("__name__")):
+            self._codes.add(function.__code__)
             self._names |= _words_in(function.__code__)
             for name in _globals_named_by(function.__code__) & function.__globals__.keys():
                 self._guard_item(name, function.__globals__, name, depth)
@@ -181,7 +197,7 @@ class Guards:
     def _guard_item(self, name: str, table: dict[Any, Any], key: Any, depth: int) -> None:
         # A subclass may give `get` another meaning.
         read, write = functools.partial(dict.get, table, key, _MISSING), functools.partial(table.__setitem__, key)
-        self._guard((id(table), key), _Guard(name, read, write), depth)
+        self._guard((id(table), key), _Guard(name, read, write, key), depth)
 
     def _guard(self, key: Hashable, guard: _Guard, depth: int) -> None:
         if key not in self._guards:
@@ -220,6 +236,11 @@ def _words_in(code: types.CodeType) -> set[str]:
     """Special names are left out, since a constructor or a `__dict__` leads to everything."""
     words = {word for word in (*code.co_names, *code.co_consts) if isinstance(word, str) and not word.startswith("__")}
     return words.union(*(_words_in(inner) for inner in code.co_consts if isinstance(inner, types.CodeType)))
+
+
+def _loads_in(code: types.CodeType) -> list[object]:
+    loads = [each.argval for each in dis.get_instructions(code) if each.opname in _LOADS]
+    return loads + [word for inner in code.co_consts if isinstance(inner, types.CodeType) for word in _loads_in(inner)]
 
 
 @functools.lru_cache(1024)
