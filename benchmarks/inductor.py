@@ -11,7 +11,7 @@ from rich.table import Table
 from torch.nn import functional as F
 
 import ascendc.npu  # noqa: F401
-from ascendc import _engine
+from ascendc import engines
 from ascendc.testing._timing import Action, compare
 
 ROUNDS = 25
@@ -62,7 +62,7 @@ CASES = {
 
 def main() -> None:
     keep_freed_memory()
-    backing = _engine.backing_device_type()
+    backing = engines.current().backing_device
     console, table = Console(), Table("Case", "µs on npu", f"µs on {backing}", "Ratio of times")
     for name, prepare in CASES.items():
         if prepare is block_training and backing == "cuda":  # Beside the npu, CUDA tensors have no backward.

@@ -9,7 +9,7 @@ if(NOT DEFINED ASCENDC_PYTHON_PATH)
 endif()
 set(ASCENDC_PREBUILD
     "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "PYTHONPATH=${ASCENDC_PYTHON_PATH}"
-    "${Python_EXECUTABLE}" -B -m ascendc.compiler.prebuild)
+    "${Python_EXECUTABLE}" -B -m ascendc.compiler.toolkit.prebuild)
 
 function(ascendc_add_ops dir)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" DESTINATION "")

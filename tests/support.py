@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from ascendc.compiler.cuda import modes
+from ascendc.compiler.targets.cuda import modes
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 ASCENDC = [sys.executable, "-m", "ascendc.cli"]

@@ -9,8 +9,8 @@
 #include "alias.h"
 #include "checking.h"
 #include "generator.h"
+#include "infer_outputs.h"
 #include "memory.h"
-#include "probe.h"
 #include "threads.h"
 
 namespace ascendc::bridge {

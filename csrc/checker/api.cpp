@@ -1,7 +1,7 @@
 // The checker's part of the C ABI.
-#include "capture.h"
+#include "graph/capture.h"
+#include "graph/stale_ranges.h"
 #include "guarded.h"
-#include "marks.h"
 #include "work.h"
 
 using namespace ascendc::checker;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "allocator.h"
-#include "marks.h"
+#include "graph/stale_ranges.h"
 
 namespace ascendc::checker {
 namespace {

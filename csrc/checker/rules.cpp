@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "fork_safe_mutex.h"
-#include "marks.h"
+#include "graph/stale_ranges.h"
 #include "settings.h"
 
 namespace ascendc::checker {

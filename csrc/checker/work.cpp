@@ -1,7 +1,7 @@
 #include "work.h"
 
-#include "launch_check.h"
-#include "marks.h"
+#include "graph/stale_ranges.h"
+#include "kernel/launch_check.h"
 
 namespace ascendc::checker {
 namespace {

@@ -1,7 +1,7 @@
 // What the launch point asks of the checker while that is on.
 #pragma once
 
-#include "recording.h"
+#include "graph/recording.h"
 
 namespace ascendc::checker {
 

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "capture.h"
-#include "cuda/device.h"
+#include "devices/cuda/device.h"
 #include "error.h"
+#include "graph/capture.h"
 
 namespace ascendc::runtime {
 namespace {

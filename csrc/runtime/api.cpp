@@ -3,18 +3,18 @@
 
 #include "allocator.h"
 #include "ascendc/runtime.h"
-#include "capture.h"
 #include "checker/op_call.h"
-#include "cores.h"
-#include "cuda/device.h"
+#include "devices/cuda/device.h"
+#include "devices/host/cores.h"
 #include "error.h"
-#include "external_event.h"
-#include "graph.h"
+#include "graph/capture.h"
+#include "graph/external_event.h"
+#include "graph/graph.h"
+#include "graph/task_group.h"
 #include "guarded.h"
 #include "kernel.h"
 #include "profiler.h"
 #include "settings.h"
-#include "task_group.h"
 
 using namespace ascendc::runtime;
 

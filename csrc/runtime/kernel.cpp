@@ -5,9 +5,9 @@
 
 #include "allocator.h"
 #include "checker/op_call.h"
-#include "cores.h"
-#include "cuda/device.h"
-#include "cuda/launch.h"
+#include "devices/cuda/device.h"
+#include "devices/cuda/launch.h"
+#include "devices/host/cores.h"
 #include "error.h"
 #include "settings.h"
 

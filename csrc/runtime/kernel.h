@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "code.h"
-#include "meeting.h"
+#include "devices/host/launch_sync.h"
 #include "node.h"
 
 struct AscendcKernel {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "cuda/device.h"
+#include "devices/cuda/device.h"
 #include "error.h"
 
 namespace ascendc::runtime {

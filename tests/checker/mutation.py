@@ -14,7 +14,7 @@ import shutil
 from unittest import mock
 
 import ascendc
-from ascendc.compiler.toolchain import CHECKED_DEFINES
+from ascendc.compiler.build.toolchain import CHECKED_DEFINES
 from ascendc.library._folders import load_op_folder, op_folders
 
 SYNCHRONISATION = {"SetFlag", "WaitFlag", "PipeBarrier", "AllocTensor", "EnQue", "DeQue", "FreeTensor"}

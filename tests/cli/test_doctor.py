@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from ascendc.compiler import toolchain
-from ascendc.compiler.cuda import nvrtc
-from ascendc.compiler.torch_build import cuda_release
+from ascendc.compiler.build import toolchain
+from ascendc.compiler.build.torch_build import cuda_release
+from ascendc.compiler.targets.cuda import nvrtc
 from support import ascendc_command, run_command
 
 

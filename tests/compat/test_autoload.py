@@ -76,7 +76,7 @@ def test_a_real_torch_npu_is_named_by_the_doctor_and_kept_out_by_enable(tmp_path
 
 
 def test_a_card_is_found_before_torch_npu_is_imported(tmp_path):
-    code = "from ascendc import _engine; assert _engine.name() == 'ascend'"
+    code = "from ascendc import engines; assert engines.current().name == 'ascend'"
     run_python(code, HAS_CARD="1", ASCENDC_ENGINE="", **install_mock(tmp_path, WITH_TOOLKIT))
 
 

@@ -7,7 +7,9 @@ import pytest
 import torch
 
 import ascendc
-from ascendc.compiler import cache, driver, host_tiling
+from ascendc.compiler.build import cache
+from ascendc.compiler.frontend.tiling import host_tiling
+from ascendc.compiler.toolkit.folder import driver
 
 FIELD = "TILING_DATA_FIELD_DEF(int32_t, n);"
 BEGIN, END = "BEGIN_TILING_DATA_DEF(Data)", "END_TILING_DATA_DEF;"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import ascendc
-from ascendc.compiler import toolchain, unsupported
+from ascendc.compiler.build import diagnostics, toolchain
 from support import REPOSITORY, run_command
 
 SCOPES = ("AscendC", "global", "LocalTensor", "GlobalTensor", "TPipe", "TBuf", "TQueBind")
@@ -47,7 +47,7 @@ def rows():
 
 
 def test_every_call_has_its_row(headers, rows):
-    refused = {*unsupported.REASONS, *re.findall(r'"(\w+)" " needs the cube unit', headers)}
+    refused = {*diagnostics.REASONS, *re.findall(r'"(\w+)" " needs the cube unit', headers)}
     assert {name for name, (status, _, _) in rows.items() if status == UNSUPPORTED} == refused
     assert {name for name, (status, _, _) in rows.items() if status != UNSUPPORTED} == declared_calls(headers) - refused
 
@@ -67,8 +67,8 @@ def test_a_row_lists_the_types_that_compile(headers, rows):
 
 def test_an_unsupported_name_is_a_worded_error(build):
     with pytest.raises(ascendc.BuildError) as caught:
-        build("".join(f"void use_{name}() {{ AscendC::{name}(); }}\n" for name in unsupported.REASONS))
-    for name, reason in unsupported.REASONS.items():
+        build("".join(f"void use_{name}() {{ AscendC::{name}(); }}\n" for name in diagnostics.REASONS))
+    for name, reason in diagnostics.REASONS.items():
         assert f"{name} {reason}." in str(caught.value)
 
 

@@ -21,7 +21,7 @@ import ascendc_ops  # noqa: F401
 
 ops = torch.ops.ascendc_ops
 RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-RANKS, ENGINE = range(SIZE), ascendc._engine.name()
+RANKS, ENGINE = range(SIZE), ascendc.engines.current().name
 
 
 def of_rank(rank, dtype=torch.float32):

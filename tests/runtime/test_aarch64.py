@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from ascendc import _paths
-from ascendc.compiler import toolchain
-from ascendc.compiler.launches import rewrite_launches
-from ascendc.compiler.unit import Unit
+from ascendc.compiler.build import toolchain
+from ascendc.compiler.frontend.launches import rewrite_launches
+from ascendc.compiler.frontend.unit import Unit
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-g++", "qemu-aarch64"
 
@@ -46,13 +46,13 @@ def test_the_public_headers_compile(tmp_path):
 
 def build_runtime(folder):
     csrc = _paths.CSRC
-    apart = csrc / "checker" / "marks.cpp"  # As in CMakeLists.txt.
-    left_out = {apart, csrc / "runtime" / "python_module.cpp"}
+    apart = csrc / "checker/graph/stale_ranges.cpp"  # As in CMakeLists.txt.
+    left_out = {apart}
     sources = [
-        including(folder / f"{Path(name).name}.cpp", {*(csrc / name).glob("*.cpp")} - left_out)
-        for name in ("runtime", "runtime/cuda", "checker")
+        including(folder / f"{Path(name).name}.cpp", {*(csrc / name).rglob("*.cpp")} - left_out)
+        for name in ("runtime", "checker")
     ]
-    includes = [f"-I{csrc / name}" for name in ("", "runtime", "runtime/include", "language")]
+    includes = [f"-I{csrc / name}" for name in ("", "runtime", "runtime/include", "checker", "language")]
     arguments = ["-O0", "-std=c++17", "-fopenmp", "-fPIC", "-shared", *includes, *sources, apart, "-ldl"]
     toolchain.run_compiler([*arguments, "-o", folder / "libascendc_runtime.so"], "The runtime", folder)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ascendc import _paths, _runtime
-from ascendc.compiler import toolchain
+from ascendc.compiler.build import toolchain
 from support import REPOSITORY, run_command
 
 HERE = Path(__file__).parent
@@ -23,11 +23,11 @@ def runtime_dir(flags, tmp_path_factory):
     if not flags:
         return _paths.library_dir()
     folder, csrc = tmp_path_factory.mktemp("runtime"), _paths.CSRC
-    apart = csrc / "checker" / "marks.cpp"  # As in CMakeLists.txt.
-    for name in ("runtime", "runtime/cuda", "checker"):
-        sources = sorted({*(csrc / name).glob("*.cpp")} - {apart, csrc / "runtime" / "python_module.cpp"})
+    apart = csrc / "checker/graph/stale_ranges.cpp"  # As in CMakeLists.txt.
+    for name in ("runtime", "checker"):
+        sources = sorted({*(csrc / name).rglob("*.cpp")} - {apart})
         (folder / f"{Path(name).name}.cpp").write_text("".join(f'#include "{it}"\n' for it in sources))
-    includes = [f"-I{csrc / it}" for it in ("", "runtime", "runtime/include", "language")]
+    includes = [f"-I{csrc / it}" for it in ("", "runtime", "runtime/include", "checker", "language")]
     build = [*flags, "-O0", "-std=c++17", "-fopenmp", "-fPIC", "-shared", *includes, *folder.glob("*.cpp"), apart]
     toolchain.run_compiler([*build, "-ldl", "-o", folder / "libascendc_runtime.so"], "The runtime", folder)
     return folder

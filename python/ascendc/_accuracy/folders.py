@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc import _engine, config
+from ascendc import config, engines
 from ascendc._accuracy import copies, judging
 from ascendc._tensors import tensors_in
 
@@ -50,7 +50,7 @@ class Data(NamedTuple):
 
 class Folder:
     def __init__(self, title: str, body: str) -> None:
-        self._text = _SCRIPT.format(title=title, body=body.strip(), format=FORMAT, engine=_engine.name())
+        self._text = _SCRIPT.format(title=title, body=body.strip(), format=FORMAT, engine=engines.current().name)
         name = hashlib.sha256(self._text.encode()).hexdigest()[:16]
         self.path = _root() / name
         self.script = self.path / f"{name}.py"

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.fx import GraphModule
 
-from ascendc import _engine
+from ascendc import engines
 from ascendc.backends import _checkpointing, _dynamo
 from ascendc.backends._options import Options
 from ascendc.npu import streams
@@ -45,7 +45,7 @@ _register("npu")
 _register("npugraphs", pattern_fusion_pass=False)
 _dynamo.wrap_inductor(_compile_with_inductor)
 _dynamo.resolve_the_npu_in_every_trace()
-if _engine.name() == "host":
+if not engines.current().is_asynchronous:
     _dynamo.allow_compiling_in_a_capture()
 _checkpointing.support_random_ops()
 _dynamo.trace_streams(streams.Stream, streams.Event)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc import _engine, _runtime, config, npu
+from ascendc import _runtime, config, engines, npu
 from ascendc._tensors import is_on_npu
 from ascendc.backends import _report
 from ascendc.backends._capture import Capture
@@ -43,7 +43,7 @@ class GraphRunner:
         self._shaped: list[int] = []
         self._parameters: list[int] = []
         self._workspace = Workspace(options)
-        self._streams_run_side_by_side = _engine.name() == "cuda"
+        self._streams_run_side_by_side = engines.current().is_asynchronous
         self._last_stream: torch.Stream | None = None
         self._lock = threading.Lock()
         self._is_graphed, self._causes_reported = True, set[str]()

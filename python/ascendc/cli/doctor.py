@@ -8,11 +8,13 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from ascendc import _engine, _paths, _runtime
+from ascendc import _paths, _runtime, engines
 from ascendc._errors import BuildError
-from ascendc.compiler import bridge, cache, toolchain
-from ascendc.compiler.cuda import nvrtc
-from ascendc.compiler.torch_build import Torch
+from ascendc.compiler.build import cache, toolchain
+from ascendc.compiler.build.torch_build import Torch
+from ascendc.compiler.targets import bridge
+from ascendc.compiler.targets.cuda import nvrtc
+from ascendc.engines import selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,17 +42,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _engine_in_use() -> str:
-    if _engine.name() == "host":
-        return "host: npu tensors live in RAM, and kernels run on the CPU."
-    _engine.bring_up()
-    if _engine.name() == "cuda":
-        import torch
-
-        return (
-            f"cuda: npu tensors live on the {torch.cuda.get_device_name()}. Backward through plain CUDA tensors fails "
-            "in a process that has the npu."
-        )
-    return f"ascend, with {toolchain.bisheng()}."
+    engine = engines.current()
+    engine.check_requirements()
+    return engine.describe()
 
 
 def _chip() -> str:
@@ -80,9 +74,9 @@ def _python() -> str:
 def _torch() -> str:
     installed = Torch.imported()
     installed.check_supported()
-    if _engine.name() == "ascend":
+    if not engines.current().owns_device:
         return installed.version
-    _engine.check_no_other_torch_npu()
+    selection.check_no_other_torch_npu()
     runtime_dir = _paths.library_dir()
     is_built = cache.find(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt") is not None
     state = "is built for it" if is_built else "will be built for it at the next import, in about 30 s"
@@ -93,8 +87,6 @@ def _nvrtc() -> str:
     try:
         return "{}.{}, which builds kernels for the cuda engine.".format(*nvrtc.version())
     except BuildError as error:
-        if _engine.requested() == "cuda":
-            raise
         return f"Too old, which only the cuda engine minds. {error}"
 
 

@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from ascendc.compiler import toolkit
+from ascendc.compiler.toolkit.folder import folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int | str:
-    changes = toolkit.environment()
+    changes = folder.environment()
     if arguments.variable is None:
         print(*(f"export {name}={shlex.quote(value)}" for name, value in changes.items()), sep="\n")
     elif arguments.variable in changes:

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from ascendc.compiler import toolkit
+from ascendc.compiler.toolkit.folder import folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def main(arguments: argparse.Namespace) -> int | str:
     command = arguments.command[arguments.command[:1] == ["--"] :]
     if not command:
         return "ascendc run needs a command, as in `ascendc run python test.py`."
-    environment = {**os.environ, **toolkit.environment()}
+    environment = {**os.environ, **folder.environment()}
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:

@@ -3,8 +3,8 @@
 import importlib
 import sys
 
-from ascendc import _engine
 from ascendc._paths import COMPAT_MODULES
+from ascendc.engines import selection
 
 __all__ = ["enable"]
 
@@ -12,7 +12,7 @@ __all__ = ["enable"]
 def enable() -> None:
     """Makes `import torch_npu` find ours, in this process."""
     loaded = sys.modules.get("torch_npu")
-    if loaded is not None and not _engine.is_ours(loaded.__spec__):
+    if loaded is not None and not selection.is_ours(loaded.__spec__):
         raise RuntimeError(
             f"Another torch_npu is already imported: {loaded}. Call ascendc.compat.enable() before importing it or "
             "torch, which loads it."

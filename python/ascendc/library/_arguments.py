@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from ascendc import _engine
+from ascendc import engines
 from ascendc._tensors import describe, plain_tensors, span, spans_overlap
 
 _Written = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and what the kernel gets in its place.
@@ -36,7 +36,7 @@ class Arguments:
         self._parameters = list(signature.parameters.values())
         self._names = tuple(signature.parameters)
         self._defaults = tuple(it.default for it in self._parameters)
-        self._large_bytes = _LARGE_BYTES if _engine.name() == "host" else sys.maxsize
+        self._large_bytes = _LARGE_BYTES if engines.current().defers_copies else sys.maxsize
         self._keywords = [it.name for it in self._parameters if it.kind is inspect.Parameter.KEYWORD_ONLY]
 
     def as_they_are(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
@@ -72,7 +72,7 @@ class Arguments:
 
     @functools.cached_property
     def _are_plain(self) -> Callable[..., bool]:
-        return (lambda *_: False) if _engine.name() == "ascend" else plain_tensors().are_plain
+        return plain_tensors().are_plain if engines.current().owns_device else lambda *_: False
 
     def positional(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The same function, but it takes the op's keyword-only arguments by position too."""

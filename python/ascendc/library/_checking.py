@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ascendc import _engine, _runtime
+from ascendc import _runtime, engines
 from ascendc._tensors import extent_in_bytes
 
 
@@ -26,8 +26,8 @@ def check(
     """
     if not isinstance(enabled, bool):
         raise TypeError(f"ascendc.check takes True or False, but got {enabled!r}. As a decorator, write @check().")
-    if enabled and _engine.name() != "host":
-        raise NotImplementedError(f"The checker needs the host engine, not {_engine.name()}. Set ASCENDC_ENGINE=host.")
+    if enabled and not (engine := engines.current()).can_observe:
+        raise NotImplementedError(f"The checker needs the host engine, not {engine.name}. Set ASCENDC_ENGINE=host.")
     return _scopes.enter(enabled, strict, _bits_of([ignore] if isinstance(ignore, str) else ignore))
 
 

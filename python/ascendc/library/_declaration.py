@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from ascendc import _engine, _op_changes, _runtime, config
-from ascendc.compiler.launcher import running_op
+from ascendc import _op_changes, _runtime, _startup, config
+from ascendc.launch.launcher import running_op
 from ascendc.library import _checking, _dispatcher, _op_trial
 from ascendc.library._arguments import Arguments
 
@@ -112,7 +112,7 @@ class Op:
         return backward
 
     def _register(self, schema: str) -> None:
-        _engine.bring_up()
+        _startup.bring_up()
         if previous := declared_ops.pop(self.name, None):  # As when a notebook cell runs again.
             previous._outdate_graphs()
             _dispatcher.destroy(previous._library, self.name)

@@ -8,7 +8,7 @@ from torch._library.autograd import Info, make_autograd_impl
 from torch.autograd import forward_ad
 from torch.utils import _pytree as pytree
 
-from ascendc import _engine
+from ascendc import engines
 
 Overload = torch._ops.OpOverload
 share_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
@@ -63,7 +63,7 @@ def destroy(library: torch.library.Library, op_name: str) -> None:
 
 
 def _set_autograd_shortcut(op_name: str, is_on: bool) -> None:
-    if _engine.name() != "ascend":
+    if engines.current().owns_device:
         torch.ops._ascendc.set_autograd_shortcut(op_name, is_on)
 
 

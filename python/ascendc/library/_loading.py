@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from ascendc import _engine
-from ascendc.compiler import host_tiling
-from ascendc.compiler.extension import holds_host_code, load_extension
-from ascendc.compiler.kernels import Kernels
-from ascendc.compiler.unit import Unit
-from ascendc.compiler.values import CXX_TYPES
+from ascendc import _startup, engines
+from ascendc.compiler.frontend.tiling import host_tiling
+from ascendc.compiler.frontend.unit import Unit
+from ascendc.launch.extension import holds_host_code, load_extension
+from ascendc.launch.kernels import Kernels
+from ascendc.launch.values import CXX_TYPES
 
 StrPath = str | os.PathLike[str]
 
@@ -42,12 +42,12 @@ def load(
             raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
     macros = {name: _spell(value) for name, value in (defines or {}).items()}
 
-    _engine.bring_up()
+    _startup.bring_up()
     structs = host_tiling.read(headers, macros, folders) if headers else None
     units = [Unit(path, macros, folders, structs) for path in paths]
     if not any(map(holds_host_code, paths)):
         return Kernels(units)
-    if _engine.name() == "ascend":
+    if not engines.current().owns_device:
         raise NotImplementedError(
             "On the ascend engine, ascendc.load takes only kernels. Build host code with bisheng."
         )

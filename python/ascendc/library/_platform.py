@@ -5,14 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from ascendc import _engine, _runtime
-
-# Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the call.
-_HOST_TILE_BYTES = 8192
-# A GPU hides one block's waits behind the others', so many must fit in a multiprocessor, and many more follow them.
-_CUDA_TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 64
-# On the chip, ten such buffers fit in UB.
-_CHIP_TILE_BYTES = 16384
+from ascendc import _runtime, _startup, engines
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,17 +32,7 @@ def platform() -> Platform:
 def _platform_for(threads: int | None) -> Platform:
     _runtime.initialize()
     chip = _runtime.chip()
-    if _engine.name() == "host":
-        advice = (chip.vector_cores, _CHIP_TILE_BYTES) if threads is None else (threads, _HOST_TILE_BYTES)
-        return Platform(chip.name, chip.vector_cores, chip.ub_bytes, *advice)
-    if _engine.name() == "cuda":
-        _engine.require_a_gpu()
-        blocks = _BLOCKS_PER_MULTIPROCESSOR * torch.cuda.get_device_properties().multi_processor_count
-        return Platform(chip.name, chip.vector_cores, chip.ub_bytes, blocks, _CUDA_TILE_BYTES)
-    _engine.bring_up()
-    npu = torch.get_device_module("npu")
-    card = npu.get_device_properties(npu.current_device())
-    return Platform(card.name, card.vector_core_num, chip.ub_bytes, card.vector_core_num, _CHIP_TILE_BYTES)
+    return Platform(ub_bytes=chip.ub_bytes, **engines.current().tiling_advice(chip, threads)._asdict())
 
 
 @contextlib.contextmanager
@@ -72,5 +55,5 @@ def workspace(nbytes: int) -> torch.Tensor:
     """Uninitialised scratch memory for one launch. `GetUserWorkspace` skips its system area and leaves `nbytes`."""
     if nbytes < 0:
         raise ValueError(f"A workspace needs a size of 0 or more bytes, but got {nbytes}.")
-    _engine.bring_up()
+    _startup.bring_up()
     return torch.empty(_runtime.chip().system_workspace_bytes + nbytes, dtype=torch.uint8, device="npu")

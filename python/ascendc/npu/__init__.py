@@ -1,8 +1,8 @@
 """`torch.npu`: the npu device, shaped like `torch.cuda`. Importing this brings the device up."""
 
-import importlib
 from types import ModuleType
 
+from ascendc import engines
 from ascendc.npu import _backend, amp, config
 from ascendc.npu._external_event import ExternalEvent
 from ascendc.npu._graphed_callables import make_graphed_callables
@@ -70,12 +70,14 @@ __all__ = [
 
 # torch looks for these two. Without the first, checkpointing forgets the RNG state and gives wrong gradients.
 _initialized = True
-_is_in_bad_fork = _backend.is_in_bad_fork
+_is_in_bad_fork = engines.current().is_in_bad_fork
 
 
 def __getattr__(name: str) -> ModuleType:
     if name == "npugraph_ex":  # On demand, since it imports Dynamo.
-        return importlib.import_module("ascendc.backends.npugraph_ex")
+        from ascendc.backends import npugraph_ex
+
+        return npugraph_ex
     raise AttributeError(f"module 'torch.npu' has no attribute {name!r}")
 
 

@@ -11,9 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc._tensors import describe
+from ascendc.engines.stream_handle import handle_of
 from ascendc.npu import streams
 from ascendc.npu._handlers import Overload, handler_of
-from ascendc.npu._stream_handle import handle_of
 from ascendc.npu._wrapped_call import WrappedCall
 
 UpdateInput = Sequence[Mapping[str, Any]]

@@ -3,16 +3,17 @@
 import atexit
 import contextlib
 import functools
-import importlib
 import sys
 import warnings
 
 import torch
 
-from ascendc import _engine, _paths, _runtime
-from ascendc.compiler import bridge, cache
-from ascendc.compiler.torch_build import Torch
-from ascendc.npu import _between_processes, _cuda, _cuda_backward, _discovery
+from ascendc import _paths, _runtime, engines
+from ascendc.compiler.build import cache
+from ascendc.compiler.build.torch_build import Torch
+from ascendc.compiler.targets import bridge
+from ascendc.engines import selection
+from ascendc.npu import _between_processes, _cuda_backward, _discovery
 from ascendc.npu._import_hook import when_imported
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
@@ -20,13 +21,12 @@ DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 def bring_up(module_name: str) -> None:
     """Makes that module `torch.npu`. Whatever can fail comes first, since registration cannot be undone."""
-    is_on_cuda = _engine.requested() == "cuda"
+    engine = engines.current()
     _check_device_is_free()
     installed = Torch.imported()
     installed.check_supported()
     _runtime.initialize()
-    if is_on_cuda:
-        _cuda.bring_up()
+    engine.start()
     runtime_dir = _paths.library_dir()
     built = cache.obtain(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt")
 
@@ -42,23 +42,23 @@ def bring_up(module_name: str) -> None:
             stacklevel=2,
         )
     if torch.distributed.is_available():
-        importlib.import_module("ascendc.npu._hccl")
+        import ascendc.npu._hccl  # noqa: F401
     if torch.version.cuda:
         _cuda_backward.explain_its_failure()
     _between_processes.register()
     _discovery.offer_torch_npu()
     atexit.register(_wait_for_autograd_threads)
     # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
-    when_imported("torch._dynamo", lambda: importlib.import_module("ascendc.backends._registration"))
+    when_imported("torch._dynamo", _register_backends)
+
+
+def _register_backends() -> None:
+    import ascendc.backends._registration  # noqa: F401
 
 
 @functools.cache
 def default_generator(device_index: int) -> torch.Generator:
     return torch.ops._ascendc.default_generator(device_index)
-
-
-def is_in_bad_fork() -> bool:
-    return _engine.requested() == "cuda" and torch.cuda._is_in_bad_fork()
 
 
 def _wait_for_autograd_threads() -> None:
@@ -69,7 +69,7 @@ def _wait_for_autograd_threads() -> None:
 def _check_device_is_free() -> None:
     owner = torch._C._get_privateuse1_backend_name()
     if hasattr(torch, "npu") or owner not in ("privateuseone", "npu"):
-        _engine.check_no_other_torch_npu()
+        selection.check_no_other_torch_npu()
         raise RuntimeError(
             f"torch has room for one out-of-tree device, and another package has already registered {owner!r}. Do not "
             "import it in this process; if it loads itself, set TORCH_DEVICE_BACKEND_AUTOLOAD=0."

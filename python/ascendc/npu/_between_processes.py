@@ -1,14 +1,13 @@
 """What torch.multiprocessing does with npu memory, which no other process can map."""
 
-import contextlib
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
 from torch.multiprocessing import reductions
 
-from ascendc import _engine
-from ascendc.npu import _cuda, devices
+from ascendc import engines
+from ascendc.npu import devices
 
 
 def register() -> None:
@@ -27,8 +26,7 @@ def _reduce(storage: torch.UntypedStorage) -> Any:
 def _copied_to_the_host(storage: torch.UntypedStorage) -> torch.UntypedStorage:
     """`cpu()` would be refused here, on the queue's thread, whenever the worker is capturing for its next batch."""
     whole = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
-    in_stream_order = _cuda.on_the_npus_stream() if _engine.name() == "cuda" else contextlib.nullcontext()
-    with devices.device(storage.device), in_stream_order:
+    with devices.device(storage.device), engines.current().on_current_stream():
         return torch.ops._ascendc.on_backing(whole, True).to("cpu", copy=True).untyped_storage()
 
 

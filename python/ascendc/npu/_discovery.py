@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from ascendc import _engine, _paths
+from ascendc import _paths
+from ascendc.engines import selection
 
 # These remember their answer, and may have been asked before the device came up.
 _CACHED_PROBES = {
@@ -29,4 +30,4 @@ class _Finder(importlib.abc.MetaPathFinder):
             return None
         # The copy that `ascendc run` supplies has headers beside it, which builds look for.
         on_path = PathFinder.find_spec(name)
-        return on_path if _engine.is_ours(on_path) else PathFinder.find_spec(name, [str(_paths.COMPAT_MODULES)])
+        return on_path if selection.is_ours(on_path) else PathFinder.find_spec(name, [str(_paths.COMPAT_MODULES)])

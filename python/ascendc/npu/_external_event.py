@@ -1,7 +1,7 @@
 import torch
 
 from ascendc import _runtime
-from ascendc.npu._stream_handle import handle_of
+from ascendc.engines.stream_handle import handle_of
 
 
 class ExternalEvent:

@@ -1,31 +1,14 @@
-"""Python functions as nodes of a graph.
-
-The runtime knows each by a number only. Its NPUGraph owns it, so a callback that refers to its graph is no leak.
-"""
+"""torch.npu's functions for host callbacks."""
 
 import functools
-import itertools
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from ascendc import _runtime
-from ascendc._tensors import Use, describe
-from ascendc.npu._stream_handle import handle_of
-
-_numbers = itertools.count()
-_by_number = weakref.WeakValueDictionary[int, Callable[[], object]]()
-_by_capture = weakref.WeakValueDictionary[int, "Callbacks"]()
-_ownerless: list[Callable[[], object]] = []  # Of graphs that C code captured, whose end cannot be seen from here.
-
-
-class Callbacks(list[Callable[[], object]]):
-    """Keeps alive those that one capture records."""
-
-    def __init__(self, capture_id: int) -> None:
-        _by_capture[capture_id] = self
+from ascendc._tensors import describe
+from ascendc.engines.host_callbacks import launch
+from ascendc.engines.stream_handle import handle_of
 
 
 def _launch_host_func(stream: torch.Stream, fn: Callable[[Any], object], user_data: Any) -> None:
@@ -36,15 +19,6 @@ def _launch_host_func(stream: torch.Stream, fn: Callable[[Any], object], user_da
     launch(handle_of(stream), name, functools.partial(fn, user_data))
 
 
-def launch(handle: int, name: str, callback: Callable[[], object], tensors: Sequence[Use] = ()) -> None:
-    number = next(_numbers)
-    _by_number[number] = callback
-    capture_id = _runtime.capture_id(handle)
-    _runtime.launch_host_callback(handle, name, number, tensors)
-    if capture_id:
-        _by_capture.get(capture_id, _ownerless).append(callback)
-
-
 def _subscribe_report(stream: torch.Stream) -> None:
     """Only checks its argument: callbacks run on the thread that replays, so there is none to start."""
     handle_of(stream)
@@ -53,6 +27,3 @@ def _subscribe_report(stream: torch.Stream) -> None:
 def _unsubscribe_report(stream: torch.Stream) -> None:
     """Only checks its argument, as `_subscribe_report` does."""
     handle_of(stream)
-
-
-_runtime.set_callback_runner(lambda number: _by_number[number]())

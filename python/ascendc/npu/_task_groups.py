@@ -4,7 +4,7 @@ import torch
 
 from ascendc import _runtime
 from ascendc._tensors import describe
-from ascendc.npu._stream_handle import handle_of
+from ascendc.engines.stream_handle import handle_of
 
 # Each mark clears autocast's cache, so that a group and its updates all make their own casts, and keep none.
 

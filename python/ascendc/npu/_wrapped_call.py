@@ -10,9 +10,9 @@ from torch.utils import _pytree as pytree
 from ascendc import _runtime
 from ascendc._errors import GraphError
 from ascendc._tensors import describe, is_on_npu
+from ascendc.engines.stream_handle import handle_of
 from ascendc.npu._external_event import ExternalEvent
 from ascendc.npu._handlers import NpuGraphOpHandler, Overload, Record, update_specs, with_defaults
-from ascendc.npu._stream_handle import handle_of
 from ascendc.npu._task_groups import (
     graph_task_group_begin,
     graph_task_group_end,

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import torch
 
-from ascendc import _engine, _op_changes, _runtime
+from ascendc import _op_changes, _runtime, engines
 from ascendc._errors import GraphError
-from ascendc.npu import _cuda_graph, _explanation, streams
+from ascendc.engines.host_callbacks import Callbacks
+from ascendc.npu import _explanation, streams
 from ascendc.npu._auto_dispatch import GraphDispatchMode, UpdateInput
-from ascendc.npu._host_callbacks import Callbacks
 from ascendc.npu._optimizer_guard import guard_optimizers
 from ascendc.npu.devices import synchronize
 from ascendc.npu.memory import empty_cache
@@ -38,7 +38,7 @@ class NPUGraph:
     """
 
     def __init__(self) -> None:
-        self._graph = _cuda_graph.Graph() if _engine.requested() == "cuda" else _runtime.Graph()
+        self._graph = engines.current().new_graph()
         self._while_capturing = contextlib.ExitStack()
         self._capture_id = 0
         self._ops = _op_changes.CapturedOps()
@@ -150,7 +150,7 @@ class graph:
     def __enter__(self) -> None:
         if is_current_stream_capturing():
             raise GraphError("Captures cannot be nested. End the outer one first.")
-        with _cuda_graph.turn(), contextlib.ExitStack() as undo:
+        with engines.current().excluding_other_captures(), contextlib.ExitStack() as undo:
             synchronize()
             empty_cache()
             undo.enter_context(streams.stream(self.capture_stream))

@@ -2,7 +2,7 @@
 
 import torch
 
-from ascendc.npu import _cuda_graph
+from ascendc import engines
 from ascendc.npu.devices import Device, index_of
 
 _NOT_TRACKED = ("inactive_split", "oversize", "max_split_size", "num_sync_all_streams")
@@ -10,7 +10,7 @@ _NOT_TRACKED = ("inactive_split", "oversize", "max_split_size", "num_sync_all_st
 
 def empty_cache() -> None:
     """Gives unused memory back to the system, except what a live graph may touch."""
-    with _cuda_graph.turn():
+    with engines.current().excluding_other_captures():
         torch.accelerator.empty_cache()
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc import _engine
+from ascendc import engines
 from ascendc._errors import BuildError, GraphError, KernelError
 from ascendc.library import _folders
 from ascendc.library._checking import check as checker
@@ -92,7 +92,7 @@ def run_checks(
     for name in checks:
         for dtype in subject.dtypes if CHECKS[name].every_dtype else subject.dtypes[:1]:
             on_step(f"{subject.name}: {name}, {dtype_name(dtype)}")
-            with seeded(0), checker(_engine.name() == "host"):
+            with seeded(0), checker(engines.current().can_observe):
                 report.outcomes[name, dtype] = _run_check(subject, name, dtype, shapes, folder)
     return report
 

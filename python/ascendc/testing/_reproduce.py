@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ascendc import _engine
+from ascendc import _startup
 from ascendc._accuracy import copies, folders, trial
 
 _TRIALS = {
@@ -24,7 +24,7 @@ def reproduce(script: Mapping[str, Any], data: str | os.PathLike[str] | None = N
         data: The file with the arguments. By default the last failure beside the script, or else its data.pth.
     """
     folders.check_format(script["FORMAT"], script["__file__"])
-    _engine.bring_up()
+    _startup.bring_up()
     path = Path(data) if data else folders.latest_data(Path(script["__file__"]).parent)
     args, tolerances = folders.load(path)
     module, name = _TRIALS[script["KIND"]]

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ascendc import _engine
+from ascendc import _startup
 from ascendc.library import _dispatcher
 from ascendc.library._declaration import Op, declared_ops
 
@@ -35,7 +35,7 @@ class Subject:
         rtol: float | None = None,
         atol: float | None = None,
     ) -> "Subject":
-        _engine.bring_up()
+        _startup.bring_up()
         overload = op._overload if isinstance(op, Op) else _dispatcher.as_overload(op)
         if declared := declared_ops.get(overload.name()):
             reference, samples = reference or declared._reference, samples or declared._samples

@@ -24,7 +24,7 @@ def test_a_capture_holds_the_fused_kernel():
     assert product.startswith("aten::mm")
     x.normal_()
     scale.fill_(9)  # A scalar on the host is frozen, as it is for an eager op.
-    with ascendc.check(ascendc._engine.name() == "host"):
+    with ascendc.check(ascendc.engines.current().name == "host"):
         graph.replay()
     assert_close(result, layer(x, weight, 2.0))
 

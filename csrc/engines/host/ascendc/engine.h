@@ -1,11 +1,11 @@
 // The host engine: the language's primitives on a CPU.
 #pragma once
 
-#include <ascendc/addressable_ub.h>
+#include <ascendc/core/addressable_ub.h>
 
-#include "host_copy.h"
-#include "host_core.h"
-#include "host_permute.h"
-#include "host_repeats.h"
-#include "host_vector.h"
-#include "host_waiting.h"
+#include "copy.h"
+#include "core.h"
+#include "permute.h"
+#include "repeats.h"
+#include "vector.h"
+#include "waiting.h"

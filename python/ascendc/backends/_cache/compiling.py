@@ -19,7 +19,7 @@ from ascendc.backends._dumps import DebugFolder
 from ascendc.backends._options import Options
 from ascendc.backends._pipeline import Compiler
 from ascendc.backends._program import Program
-from ascendc.compiler import cache
+from ascendc.compiler.build import cache
 
 
 class CacheBackend:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 import ascendc
-from ascendc import _engine
+from ascendc import engines
 from ascendc.backends._cache import dependencies
 from ascendc.backends._cache.fingerprints import digest, portable
 from ascendc.backends._fusion.registered import registrations
@@ -37,7 +37,7 @@ def of_function(function: types.FunctionType, options: Options) -> dict[str, str
     code = {f"the code of {function.__qualname__}": portable(function).rpartition(" ")[2]}
     return {
         **versions(),
-        "the engine": _engine.requested() or "host",
+        "the engine": engines.current().name,
         "the chip": os.environ.get("ASCENDC_SOC") or "the default",
         **({} if str(function.__module__).startswith("ascendc.") else code),
         **{f"the option {name}": of_code(value) if callable(value) else repr(value) for name, value in shaping.items()},

@@ -24,7 +24,7 @@ from ascendc.backends._cache.guards import Mismatch, Scope
 from ascendc.backends._cache.variant import BoundVariant, Variant
 from ascendc.backends._options import Options
 from ascendc.backends._pipeline import Compiler
-from ascendc.compiler import cache
+from ascendc.compiler.build import cache
 
 Folder = str | os.PathLike[str] | None
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import torch
 from torch._inductor.async_compile import AsyncCompile
 
-from ascendc import _runtime
+from ascendc import _runtime, engines
 from ascendc._errors import GraphError
 from ascendc._tensors import Use
 from ascendc.backends._inductor.site import Site
-from ascendc.npu import _cuda
 
 # A replay runs no Python, so each C++ kernel gets an entry that takes its arguments as 64-bit words.
 _ENTRY_FOR_GRAPHS = """
@@ -135,7 +134,7 @@ class _TritonKernel(Kernel):
         self._submit(0, [], args)  # CUDA's own capture has the work.
 
     def _tune_and_run(self, *args: Any) -> None:
-        with _cuda.on_the_npus_stream():  # Tuning uses torch's current one.
+        with engines.current().on_current_stream():  # Tuning uses torch's current one.
             self._run(*args)
         self.direct, self.direct_on_stream = self._run, self._autotuner.run
 

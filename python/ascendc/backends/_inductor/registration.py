@@ -13,7 +13,7 @@ from torch._inductor.fx_passes import joint_graph, post_grad
 from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
 
-from ascendc import _engine, _runtime, config
+from ascendc import _runtime, config, engines
 from ascendc.backends import _analysis, _dynamo
 from ascendc.backends._cache import fingerprints, ops
 
@@ -42,7 +42,7 @@ class _CacheKey(CustomGraphModulePass):
         except fingerprints.UnportableError as error:
             raise BypassFxGraphCache(str(error)) from error
         # The generated code names a device where the user's said only "npu", and checks the mutated inputs.
-        return _engine.name(), _runtime.current_device(), _dynamo.mutated_arguments(), code
+        return engines.current().name, _runtime.current_device(), _dynamo.mutated_arguments(), code
 
 
 @functools.cache
@@ -58,7 +58,7 @@ def _fold_outside_captures(module: GraphModule, fold: Any = joint_graph.constant
 
 def _is_backed_by_a_gpu(device_type: str, is_gpu: Any = post_grad.is_gpu) -> bool:
     """There a product's bias is better added by the next kernel."""
-    return is_gpu(_engine.backing_device_type() if device_type == "npu" else device_type)
+    return is_gpu(engines.current().backing_device if device_type == "npu" else device_type)
 
 
 post_grad.is_gpu = _is_backed_by_a_gpu  # type: ignore[assignment]

@@ -13,14 +13,15 @@ from torch.fx import GraphModule
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from ascendc import _runtime
-from ascendc._engine import backing_device_type
+from ascendc import _runtime, engines
 
 
 def to_backing(device: torch.device) -> torch.device:
     if device.type != "npu":
         return device
-    return torch.device(backing_device_type(), _runtime.current_device() if device.index is None else device.index)
+    return torch.device(
+        engines.current().backing_device, _runtime.current_device() if device.index is None else device.index
+    )
 
 
 def to_npu(device: torch.device) -> torch.device:
@@ -28,7 +29,7 @@ def to_npu(device: torch.device) -> torch.device:
 
 
 def stands_for_npu(device: torch.device | None) -> bool:
-    return device is not None and device.type == backing_device_type() and device.index is not None
+    return device is not None and device.type == engines.current().backing_device and device.index is not None
 
 
 def relabelled(value: Any, relabel: Callable[[torch.device], torch.device] = to_backing) -> Any:

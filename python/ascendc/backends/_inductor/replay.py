@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc import _engine, config
+from ascendc import config, engines
 from ascendc.backends._dynamo import Boxed
 from ascendc.backends._options import Options
 from ascendc.backends._program import Signature
@@ -30,7 +30,7 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
 
     options = Options(clone_output=True)
     runner = GraphRunner(forward, Signature(**fields), options, title='mode="reduce-overhead"')
-    needs_tuning = _engine.name() == "cuda"  # Triton kernels are tuned at their first launch, outside a capture.
+    needs_tuning = engines.current().autotunes_kernels
 
     def run(inputs: list[Any]) -> Any:
         nonlocal needs_tuning

@@ -10,8 +10,7 @@ from torch._inductor.compile_fx import get_input_idxs_to_check
 from torch._inductor.utils import IndentedBuffer
 from torch._inductor.virtualized import V
 
-from ascendc import config
-from ascendc._engine import backing_device_type
+from ascendc import config, engines
 from ascendc.backends._dynamo import Role
 from ascendc.backends._inductor import buffers, derivation
 from ascendc.backends._inductor.relabelling import stands_for_npu, to_npu
@@ -85,7 +84,7 @@ class Wrapper(_OnTheNpu):
             result.writeline(f"{name} = npu_kernels.launcher({dataclasses.asdict(site)!r})")
         if self._wants_replay:
             result.writeline(f"call = npu_support.replayed(call, {dataclasses.asdict(self._signature)!r})")
-        if backing_device_type() == "cuda":
+        if engines.current().backing_device == "cuda":
             result.writeline("get_raw_stream = npu_support.cuda_stream")
             # Triton kernels count on aligned inputs, which Inductor arranges only for the devices that it knows.
             inputs: Any = V.graph.example_inputs
@@ -97,7 +96,7 @@ class Wrapper(_OnTheNpu):
     def add_benchmark_harness(self, output: IndentedBuffer) -> None:
         harness = IndentedBuffer()
         super().add_benchmark_harness(harness)
-        output.splice(harness.getvalue().replace(f"device='{backing_device_type()}:", "device='npu:"))
+        output.splice(harness.getvalue().replace(f"device='{engines.current().backing_device}:", "device='npu:"))
 
 
 class SubgraphWrapper(_OnTheNpu, wrapper.SubgraphPythonWrapperCodegen):

@@ -6,7 +6,7 @@ from typing import Any
 
 from ascendc.backends._cache import function as _cached
 from ascendc.backends._cache.readable import readable_cache
-from ascendc.compiler import cache
+from ascendc.compiler.build import cache
 
 __all__ = ["cache_compile", "readable_cache"]
 

@@ -7,18 +7,19 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from ascendc.npu._hccl import background, carriers, coalescing, collectives
+from ascendc import engines
+from ascendc.npu._hccl import background, coalescing, collectives
 
 
 def _create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
     _take_over()
-    return carriers.of_the_engine().create(store, rank, size, timeout)
+    return engines.current().collective_backend().create(store, rank, size, timeout)
 
 
 @functools.cache
 def _take_over() -> torch.library.Library:
     coalescing.register()
-    if carriers.of_the_engine().blocks:
+    if not engines.current().is_asynchronous:
         background.register()
     return collectives.register()
 

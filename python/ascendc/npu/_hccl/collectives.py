@@ -10,10 +10,10 @@ from torch._C._distributed_c10d import _create_work_from_future  # type: ignore[
 from torch._prims_common import suggest_memory_format as layout_of
 from torch.utils import _pytree as pytree
 
-from ascendc import _runtime
+from ascendc import _runtime, engines
 from ascendc._errors import GraphError
 from ascendc._tensors import Use
-from ascendc.npu._hccl import background, carriers, coalescing, exiting
+from ascendc.npu._hccl import background, coalescing, exiting
 
 # These stay asynchronous, or two ranks that both send first would wait for each other.
 _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
@@ -44,7 +44,7 @@ class _Collective:
     """One of c10d's ops. Each writes to its first argument, but for `send` and `barrier`."""
 
     def __init__(self, op: Any) -> None:
-        self._op, self._name, self._carrier = op, op._opname, carriers.of_the_engine()
+        self._op, self._name, self._collectives = op, op._opname, engines.current().collective_backend()
         self._title = f"hccl {self._name.strip('_')}"
         self._parameters = [it.name for it in op._schema.arguments]
         self._group_position = self._parameters.index("process_group")
@@ -70,7 +70,7 @@ class _Collective:
 
             is_async = dict(zip(self._parameters, args, strict=False)).get("async_op", True)
             may_return_early = is_async and background.is_possible() and not _runtime.is_capturing()
-            self._carrier.launch(self._title, run_in_background if may_return_early else run, self._uses(args))
+            self._collectives.launch(self._title, run_in_background if may_return_early else run, self._uses(args))
         work = _finished(results)
         return work if len(self._op._schema.returns) == 1 else (args[0], work)
 
@@ -88,22 +88,22 @@ class _Collective:
 
     def _bound(self, args: tuple[Any, ...], backend: Any) -> Callable[[], Any]:
         """A graph may keep this longest. It holds no boxed group, which would join gloo's threads with the GIL held."""
-        backed = pytree.tree_map_only(torch.Tensor, self._carrier.backed, [*args])
+        backed = pytree.tree_map_only(torch.Tensor, self._collectives.backed, [*args])
         tensors, options = backed[: self._group_position], backed[self._group_position + 1 :]
         if self._name in _FLAT:
             tensors = pytree.tree_map(lambda it: it.view(-1), tensors)
-        is_tracked = self._carrier.blocks and self._name not in _POINT_TO_POINT
+        is_tracked = not engines.current().is_asynchronous and self._name not in _POINT_TO_POINT
 
         def start() -> Any:
             given = pytree.tree_map(exiting.tracked, tensors) if is_tracked else tensors
-            return self._op(*given, carriers.group_around(backend), *options)
+            return self._op(*given, _group_around(backend), *options)
 
         return start
 
     def _start_now(self, start: Callable[[], Any], group: dist.ProcessGroup) -> Any:
         if _runtime.is_capturing():
             raise GraphError(f"{self._title} cannot be captured. Use a collective, or call it outside the graph.")
-        with self._carrier.in_stream_order():
+        with engines.current().on_current_stream():
             work = start()
         return coalescing.shared_with_the_block(group, dist.Work.unbox(work)).boxed()
 
@@ -126,3 +126,12 @@ def _finished(results: list[torch.Tensor]) -> Any:
     future = torch.futures.Future[list[torch.Tensor]]()
     future.set_result(results)
     return _create_work_from_future(future).boxed()
+
+
+def _group_around(backend: Any) -> Any:
+    """A boxed group that serves the backing device. The user's own refuses such tensors, as it does on a card."""
+    group = dist.ProcessGroup(backend.rank(), backend.size())  # type: ignore[call-arg]
+    kind = dist.ProcessGroup.BackendType.CUSTOM
+    group._register_backend(torch.device(engines.current().backing_device), kind, backend)
+    group._set_default_backend(kind)
+    return group.boxed()

@@ -1,8 +1,8 @@
 // Copies between GM and registers.
 #pragma once
 
-#include "../cuda_copy.h"
-#include "held.h"
+#include "../copy.h"
+#include "layout.h"
 
 namespace ascendc::engine {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #if ASCENDC_CUDA_SURVEYS
-#include "survey.h"
+#include "layout_analysis.h"
 #else
 #include "copy.h"
 #include "vector.h"

@@ -1,7 +1,7 @@
 // An operand of a kernel whose UB is in registers.
 #pragma once
 
-#include "../cuda_faults.h"
+#include "../faults.h"
 
 namespace ascendc::engine {
 

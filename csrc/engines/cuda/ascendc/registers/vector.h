@@ -1,9 +1,9 @@
 // The vector and scalar primitives, on registers.
 #pragma once
 
-#include "../cuda_polling.h"
-#include "../cuda_tree.h"
-#include "held.h"
+#include "../polling.h"
+#include "../tree.h"
+#include "layout.h"
 
 namespace ascendc::engine {
 

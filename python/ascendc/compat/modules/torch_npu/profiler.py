@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.profiler import ProfilerAction, schedule
 
-from ascendc import _engine
+from ascendc import engines
 
 __all__ = [
     "AiCMetrics", "ExportType", "ProfilerAction", "ProfilerActivity", "ProfilerLevel", "_ExperimentalConfig", "profile",
@@ -55,9 +55,9 @@ class profile(torch.profiler.profile):
         self, *, activities: Iterable[Any] | None = None, experimental_config: Any = None, **options: Any
     ) -> None:
         names = {it.name for it in activities or ProfilerActivity}
-        ours = [torch.profiler.ProfilerActivity.CPU]
-        if names != {"CPU"} and _engine.name() == "cuda":
-            ours.append(torch.profiler.ProfilerActivity.CUDA)
+        ours = {torch.profiler.ProfilerActivity.CPU}
+        if names != {"CPU"}:
+            ours.add(getattr(torch.profiler.ProfilerActivity, engines.current().backing_device.upper()))
         if not isinstance(experimental_config, _ExperimentalConfig):
             options["experimental_config"] = experimental_config
         super().__init__(activities=ours, **options)

@@ -12,7 +12,7 @@ from torch._inductor.codecache import CacheBase
 from torch.utils import _device
 from torch.utils._triton import has_triton
 
-from ascendc import _engine, npu
+from ascendc import engines, npu
 
 from .. import profiler
 
@@ -139,7 +139,7 @@ def _patch_distributed() -> None:
 
 
 def _patch_torch() -> None:
-    if _engine.name() == "cuda":
+    if engines.current().backing_device == "cuda":
         raise RuntimeError(
             "transfer_to_npu would take torch.cuda away from the cuda engine, which runs on it. Unset ASCENDC_ENGINE, "
             'or write "npu" in the script.'

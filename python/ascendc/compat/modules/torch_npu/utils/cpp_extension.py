@@ -3,7 +3,7 @@ from typing import Any
 
 from torch.utils.cpp_extension import CppExtension
 
-from ascendc.compiler.toolkit import toolkit
+from ascendc.compiler.toolkit.folder import toolkit
 
 
 def NpuExtension(name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> Any:

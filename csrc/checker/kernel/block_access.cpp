@@ -1,0 +1,124 @@
+// BlockCheck: from an operand's addressing pattern to the bytes that it reaches.
+#include "block_check.h"
+#include "graph/stale_ranges.h"
+
+namespace ascendc::checker {
+namespace {
+
+// Calls visit(begin, end) for as few runs as cover the extent exactly.
+template <class Visit>
+void for_each_run(uint64_t start, const lang::Extent& extent, Visit visit) {
+  if (extent.pitch <= extent.bytes) return visit(start, start + extent.span());
+  for (uint64_t run = 0; run < extent.count; ++run)
+    visit(start + run * extent.pitch, start + run * extent.pitch + extent.bytes);
+}
+
+}  // namespace
+
+void BlockCheck::access_ub(pipe_t pipe, Use use, const Place& place, const Extent& extent) {
+  if (extent.span() == 0) return;
+  buffers_.check(where_, use, place, place.address, place.address + extent.span());
+  for_each_run(place.address, extent, [&](uint64_t begin, uint64_t end) {
+    ub_races_.access(where_, serial_, pipe, use, begin, end);
+    if (use != Use::kRead) float_types_.overwrite(begin, end);
+    if (!is_arithmetic_) return;
+    use == Use::kRead ? float_types_.read(where_, place, begin, end) : float_types_.write(place, begin, end);
+  });
+}
+
+void BlockCheck::access_ub(Use use, const Operand& operand, const Lanes& lanes) {
+  const uint32_t bits = operand.place.element_bits, block_lanes = 8 * lang::kBlockBytes / bits;
+  const auto access = [&](uint64_t offset, const Extent& extent) {
+    Place place = operand.place;
+    place.address += offset;
+    access_ub(PIPE_V, use, place, extent);
+  };
+  // Each run of lanes is one extent over all the repeats that share its mask.
+  const auto access_repeats = [&](lang::Mask mask, uint32_t first_repeat, uint32_t repeats) {
+    if (operand.block_stride == 0 && lang::has_no_gaps(mask)) mask &= lang::first_lanes(block_lanes);
+    const uint32_t boundary = operand.block_stride == lang::kBlockBytes ? 128 : block_lanes;
+    Lanes{1, mask, mask}.for_each_run(boundary, [&](uint32_t, uint32_t first, uint32_t count) {
+      const uint32_t bit = first % block_lanes * bits;
+      access(uint64_t{first_repeat} * operand.repeat_stride + first / block_lanes * operand.block_stride + bit / 8,
+             {(bit % 8 + count * bits + 7) / 8, repeats, operand.repeat_stride});
+    });
+  };
+  if (lanes.repeats == 0) return;
+  const uint32_t alike = lanes.repeats - (lanes.last != lanes.mask);
+  access_repeats(lanes.mask, 0, alike);
+  access_repeats(lanes.last, alike, lanes.repeats - alike);
+}
+
+void BlockCheck::access_ub(Use use, const Place& place, const uint32_t* offsets, uint32_t count, uint32_t bytes_each) {
+  if (count == 0) return;
+  uint32_t begin = ~0u, end = 0;
+  for (const uint32_t* offset = offsets; offset != offsets + count; ++offset) {
+    const uint32_t address = place.address + *offset;
+    begin = std::min(begin, address), end = std::max(end, address + bytes_each);
+  }
+  buffers_.check(where_, use, place, begin, end);
+  if (use != Use::kRead) float_types_.overwrite(begin, end);
+  // Copies move whole blocks, so none can fall between pieces that lie this close.
+  if (end - begin <= 4 * count * bytes_each && bytes_each < lang::kBlockBytes) {
+    return ub_races_.access(where_, serial_, PIPE_V, use, begin, end);
+  }
+  for (uint32_t index = 0; index < count;) {
+    begin = end = place.address + offsets[index];
+    for (; index < count && static_cast<uint32_t>(place.address + offsets[index]) == end; ++index) end += bytes_each;
+    ub_races_.access(where_, serial_, PIPE_V, use, begin, end);
+  }
+}
+
+Argument* BlockCheck::access_gm(pipe_t pipe, Use use, const Place& place, const Extent& extent) {
+  if (extent.span() == 0) return nullptr;
+  Argument* const argument = launch_.arguments.locate(where_, use, place, extent);
+  if (argument == nullptr) return nullptr;
+  for_each_run(place.address, extent, [&](uint64_t begin, uint64_t end) {
+    const Span span{begin, use == Use::kRead ? std::max(begin, std::min(end, argument->span.end)) : end};
+    if (use == Use::kRead && has_marks() && !argument->is_written) {
+      check_read(
+          reporter_, span, launch_.graph_site ? argument->generation : kLiveGeneration,
+          [&] { return text(where_.name, ": ", argument->name); }, [&] { return text(where_.file, ":", where_.line); });
+    }
+    if (use != Use::kRead && launch_.node.op) check_schema(use, *argument, span);
+    // Nothing writes an input, unless it is an output too.
+    if (use != Use::kRead || !argument->is_input) launch_.gm_races.access(party_, where_, pipe, use, *argument, span);
+  });
+  (use == Use::kRead ? argument->is_read : argument->is_written) = true;
+  return argument;
+}
+
+void BlockCheck::check_schema(Use use, Argument& argument, Span span) {
+  OpCall& op = *launch_.node.op;
+  if (const auto found = op.protected_input(span.begin, span.end); found.first != nullptr) {
+    reporter_.report(Rule::kUndeclaredMutation, where_, {},
+                     [&] { return found.first->describe_mutation(*found.second); });
+  }
+  if (use == Use::kAtomic) {
+    op.for_each_unwritten(span, [&](uint64_t offset, uint64_t) {
+      reporter_.report(Rule::kUnwrittenOutput, where_, {}, [&] {
+        return text("atomically updates byte ", span.begin + offset - argument.span.begin, " of ", argument.name,
+                    ", which nothing has written. Allocate it with zeros, or fill it and call SyncAll first.");
+      });
+    });
+  }
+  op.note_write(where_, span.begin, span.end);
+}
+
+// A repeat is read before it is written, and repeats go upwards. So harm needs a target that gets ahead of a source.
+void BlockCheck::check_overlap(uint64_t count, const Operand* operands, uint32_t operand_count) {
+  const Place& dst = operands[0].place;
+  const uint64_t dst_end = dst.address + count * dst.element_bits / 8;
+  for (const Operand* it = operands + 1; it != operands + operand_count; ++it) {
+    const Place& src = it->place;
+    const uint64_t src_end = src.address + count * src.element_bits / 8;
+    const bool overlaps = dst.address < src_end && src.address < dst_end;
+    if (!overlaps || (dst.address <= src.address && dst_end <= src_end)) continue;
+    reporter_.report(Rule::kOverlap, where_, {}, [&] {
+      return text("the target partly overlaps a source in ", buffers_.describe(src.address),
+                  ", and overwrites what is yet to be read. Make it exactly the source, or use another buffer.");
+    });
+  }
+}
+
+}  // namespace ascendc::checker

@@ -1,0 +1,221 @@
+// Copies and scalar access. GM is read past the L1 cache, which does not see other blocks' writes.
+#pragma once
+
+#include <ascendc/vector/element_functions.h>
+
+#include "faults.h"
+#include "polling.h"
+
+namespace ascendc::engine {
+
+// GM need not be aligned.
+template <class T>
+ASCENDC_INLINE T peek(const T* address) {
+  using Bits = lang::Raw<T>;
+  Bits bits = 0;
+  if (reinterpret_cast<uintptr_t>(address) % sizeof(T) == 0) {
+    bits = *reinterpret_cast<const volatile Bits*>(address);
+  } else {
+    for (int byte = sizeof(T); byte-- > 0;) bits = bits << 8 | reinterpret_cast<const volatile uint8_t*>(address)[byte];
+  }
+  return __builtin_bit_cast(T, bits);
+}
+
+template <class T>
+ASCENDC_INLINE void poke(T* address, T value) {
+  if (reinterpret_cast<uintptr_t>(address) % alignof(T) == 0) {
+    *address = value;
+  } else {
+    memcpy(reinterpret_cast<uint8_t*>(address), &value, sizeof(T));
+  }
+}
+
+template <class T>
+ASCENDC_INLINE std::remove_const_t<T> load(const T* address) {
+  using Value = std::remove_const_t<T>;
+  static_assert(sizeof(T) <= 8, "On the cuda engine, GetValue takes elements of up to 8 bytes. Read it by fields.");
+  if constexpr (kMode == Mode::kProbe) return unknown<Value>();
+  look_if_due();
+  // Another block may be changing GM, and the threads of this one must agree.
+  if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<Value>(address); });
+  settle();
+  return *address;
+}
+
+template <class T>
+ASCENDC_INLINE void store(T* address, T value) {
+  if constexpr (kMode == Mode::kProbe) return;
+  settle();
+  if (is_spokesman()) poke(address, value);
+  if (kIsInRegisters || !__isShared(address))
+    sync_scalar_code();  // The scalar code may read it back through a pointer.
+}
+
+template <class T, class Combine>
+ASCENDC_INLINE void combine_into(T* target, T value) {
+  if constexpr (lang::kIsOneOf<T, int32_t> && std::is_same_v<Combine, element::Total>) {
+    atomicAdd(target, value);
+  } else {  // Also for floats, whose own instruction flushes subnormals.
+    const uintptr_t address = reinterpret_cast<uintptr_t>(target);
+    uint32_t* const word = reinterpret_cast<uint32_t*>(address & ~uintptr_t{3});
+    const uint32_t shift = address % 4 * 8, field = ~0u >> (32 - 8 * sizeof(T)) << shift;
+    for (uint32_t seen = peek(word), expected = ~seen; seen != expected;) {
+      const T old = __builtin_bit_cast(T, static_cast<lang::Raw<T>>(seen >> shift));
+      const uint32_t bits = lang::raw(static_cast<T>(Combine{}(lang::widen(old), lang::widen(value))));
+      expected = seen;
+      seen = atomicCAS(word, expected, (expected & ~field) | bits << shift);
+    }
+  }
+}
+
+// Numbers each pair of a type and a way to combine, since a call through a pointer would need a stack.
+template <class... Types>
+struct AtomicModesOf {
+  template <class T, class Combine>
+  static constexpr uint32_t number() {
+    uint32_t position = 0, found = 0;
+    ((++position, found = std::is_same_v<T, Types> ? position : found), ...);
+    return 4 * found + std::is_same_v<Combine, element::Larger> + 2 * std::is_same_v<Combine, element::Smaller>;
+  }
+
+  __attribute__((noinline)) static void copy(uint32_t mode, uint8_t* target, const uint8_t* source, uint32_t bytes) {
+    (copy_if<Types, element::Total>(mode, target, source, bytes), ...);
+    (copy_if<Types, element::Larger>(mode, target, source, bytes), ...);
+    (copy_if<Types, element::Smaller>(mode, target, source, bytes), ...);
+  }
+
+  template <class T, class Combine>
+  ASCENDC_INLINE static void copy_if(uint32_t mode, uint8_t* target, const uint8_t* source, uint32_t bytes) {
+    if (mode != number<T, Combine>()) return;
+#pragma unroll 1
+    for (uint32_t index = rank(); index < bytes / sizeof(T); index += team_size()) {
+      combine_into<T, Combine>(reinterpret_cast<T*>(target) + index, reinterpret_cast<const T*>(source)[index]);
+    }
+  }
+};
+
+using AtomicModes = AtomicModesOf<float, lang::Half, lang::Bfloat, int32_t, int16_t, int8_t>;
+
+template <class T, class Combine>
+ASCENDC_INLINE void set_atomic_mode() {
+  core.atomic_mode = AtomicModes::number<T, Combine>();
+}
+
+ASCENDC_INLINE void clear_atomic_mode() { core.atomic_mode = 0; }
+ASCENDC_INLINE bool has_atomic_mode() { return core.atomic_mode != 0; }
+
+// Every extent has passed through UB, so its bytes and its count are small.
+struct Bursts {
+  // Calls move(target, source) for each whole kUnit bytes from `first` on, spread over the team.
+  template <uint32_t kUnit, class Move>
+  ASCENDC_INLINE void for_each(uint32_t first, Move move) const {
+    const uint32_t each = (bytes - first) / kUnit;
+    if (count == 1) {
+#pragma unroll kUnrolling
+      for (uint32_t at = first + rank() * kUnit; at + kUnit <= bytes; at += team_size() * kUnit) {
+        move(target + at, source + at);
+      }
+      return;
+    }
+#pragma unroll 1
+    for (uint32_t unit = rank(); unit < each * count; unit += team_size()) {
+      const uint32_t burst = unit / each, at = first + unit % each * kUnit;
+      move(target + burst * target_pitch + at, source + burst * source_pitch + at);
+    }
+  }
+
+  ASCENDC_INLINE uint32_t alignment_bits() const {
+    const uint32_t starts = reinterpret_cast<uintptr_t>(target) | reinterpret_cast<uintptr_t>(source);
+    return count == 1 ? starts : starts | target_pitch | source_pitch;
+  }
+
+  uint8_t* target;
+  const uint8_t* source;
+  uint64_t target_pitch, source_pitch;
+  uint32_t bytes, count;
+};
+
+template <class Unit>
+ASCENDC_INLINE void move_units(const Bursts& bursts, uint32_t first) {
+  bursts.for_each<sizeof(Unit)>(first, [](uint8_t* to, const uint8_t* from) {
+    *reinterpret_cast<Unit*>(to) = *reinterpret_cast<const volatile Unit*>(from);
+  });
+}
+
+// What is not whole, aligned vectors.
+__attribute__((noinline)) inline void copy_rest(Bursts bursts, uint32_t first) {
+  const uint32_t bits = bursts.alignment_bits() | bursts.bytes;
+  if (bits % 4 == 0) return move_units<uint32_t>(bursts, first);
+  if (bits % 2 == 0) return move_units<uint16_t>(bursts, first);
+  move_units<uint8_t>(bursts, first);
+}
+
+// As memmove does, a burst at a time, by one warp.
+__attribute__((noinline)) inline void copy_overlapping(Bursts bursts) {
+  for (uint32_t burst = 0; rank() < kWarp && burst < bursts.count; ++burst) {
+    uint8_t* const to = bursts.target + burst * bursts.target_pitch;
+    const uint8_t* const from = bursts.source + burst * bursts.source_pitch;
+    for (uint32_t done = 0; done < bursts.bytes; done += kWarp) {
+      const bool is_mine = done + lane() < bursts.bytes;
+      const uint32_t at = to < from ? done + lane() : bursts.bytes - 1 - done - lane();
+      const uint8_t byte = is_mine ? from[at] : 0;
+      __syncwarp();
+      if (is_mine) to[at] = byte;
+      __syncwarp();
+    }
+  }
+}
+
+// It awaits earlier copies too, since two in flight to the same bytes may land in either order.
+ASCENDC_INLINE void copy_in(Bursts bursts) {
+  together([=] {
+    // Tiling data lies among the kernel's parameters.
+    const uint32_t whole = bursts.alignment_bits() % 16 == 0 && __isGlobal(bursts.source) ? bursts.bytes & ~15u : 0;
+    if (whole != 0) {
+      bursts.for_each<16>(0, [](uint8_t* to, const uint8_t* from) {
+        const uint32_t place = __cvta_generic_to_shared(to);
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from) : "memory");
+      });
+    }
+    if (whole != bursts.bytes) copy_rest(bursts, whole);
+  });
+}
+
+ASCENDC_INLINE void copy_from_ub(Bursts bursts) {
+  together([=] {
+    const uint32_t whole = bursts.alignment_bits() % 16 == 0 ? bursts.bytes & ~15u : 0;
+    if (whole != 0) {
+      bursts.for_each<16>(0, [](uint8_t* to, const uint8_t* from) {
+        *reinterpret_cast<uint4*>(to) = *reinterpret_cast<const uint4*>(from);
+      });
+    }
+    if (whole != bursts.bytes) copy_rest(bursts, whole);
+  });
+}
+
+ASCENDC_INLINE bool overlap(const void* a, uint32_t a_bytes, const void* b, uint32_t b_bytes) {
+  const uint32_t first = __cvta_generic_to_shared(a), second = __cvta_generic_to_shared(b);
+  return first < second + b_bytes && second < first + a_bytes;
+}
+
+ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
+  if constexpr (kMode == Mode::kProbe) return;
+  const Bursts bursts{static_cast<uint8_t*>(target),   static_cast<const uint8_t*>(source), to.pitch, from.pitch,
+                      static_cast<uint32_t>(to.bytes), static_cast<uint32_t>(to.count)};
+  if (pipe == PIPE_MTE2) return copy_in(bursts);
+  if (const uint32_t mode = core.atomic_mode; pipe == PIPE_MTE3 && mode != 0) {
+    together([=] {
+      for (uint32_t burst = 0; burst < bursts.count; ++burst) {
+        AtomicModes::copy(mode, bursts.target + burst * bursts.target_pitch,
+                          bursts.source + burst * bursts.source_pitch, bursts.bytes);
+      }
+    });
+  } else if (pipe != PIPE_MTE3 && overlap(target, to.span(), source, from.span())) {
+    together([=] { copy_overlapping(bursts); });
+  } else {
+    copy_from_ub(bursts);
+  }
+  if (pipe == PIPE_MTE3) sync_scalar_code();  // The scalar code may read it back through a pointer.
+}
+
+}  // namespace ascendc::engine

@@ -1,0 +1,82 @@
+// A pack is a few neighbouring elements, which one thread works on at a time.
+#pragma once
+
+#include <ascendc/vector/element_functions.h>
+
+#include "threads.h"
+
+namespace ascendc::engine {
+
+template <class T, uint32_t kLanes>
+struct alignas(sizeof(T) * kLanes) Pack {
+  T lanes[kLanes];
+};
+
+// The hardware's conversions round as the language's do, but give one NaN for all.
+template <class T>
+ASCENDC_INLINE auto widened(T value) {
+  if constexpr (std::is_same_v<T, lang::Half>) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+    return wide;
+  } else {
+    return lang::widen(value);
+  }
+}
+
+template <class T>
+ASCENDC_INLINE Pack<T, 2> narrowed_pair(float low, float high) {
+  uint32_t bits;
+  if constexpr (std::is_same_v<T, lang::Half>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  }
+  return cuda::bit_cast<Pack<T, 2>>(bits);
+}
+
+template <class T, class Value>
+ASCENDC_INLINE T narrowed(Value value) {
+  if constexpr (lang::kIsShortFloat<T> && std::is_same_v<Value, float>) {
+    return narrowed_pair<T>(value, 0).lanes[0];
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
+template <class T, uint32_t kLanes>
+ASCENDC_INLINE auto widened_lane(const Pack<T, kLanes>& pack, uint32_t at) {
+  if constexpr (std::is_same_v<T, lang::Bfloat>) {  // One instruction from the word, where the element takes two.
+    const uint32_t pair = cuda::bit_cast<Pack<uint32_t, kLanes / 2>>(pack).lanes[at / 2];
+    return lang::float_from(at % 2 == 0 ? pair << 16 : pair & 0xFFFF0000);
+  } else {
+    return widened(pack.lanes[at]);
+  }
+}
+
+template <uint32_t kLanes, class D, class Element, class... S>
+ASCENDC_INLINE Pack<D, kLanes> map_pack(Element element, const Pack<S, kLanes>... sources) {
+  const auto result_at = [&](uint32_t at) { return element(widened_lane(sources, at)...); };
+  if constexpr (lang::kIsShortFloat<D> && std::is_same_v<decltype(result_at(0)), float>) {
+    Pack<uint32_t, kLanes / 2> pairs;
+#pragma unroll
+    for (uint32_t at = 0; at < kLanes; at += 2) {
+      pairs.lanes[at / 2] = __builtin_bit_cast(uint32_t, narrowed_pair<D>(result_at(at), result_at(at + 1)));
+    }
+    return cuda::bit_cast<Pack<D, kLanes>>(pairs);
+  } else {
+    Pack<D, kLanes> results;
+#pragma unroll
+    for (uint32_t at = 0; at < kLanes; ++at) results.lanes[at] = narrowed<D>(result_at(at));
+    return results;
+  }
+}
+
+template <uint32_t kLanes, class T>
+ASCENDC_INLINE Pack<T, kLanes> read_pack(const T* source) {
+  using Words = Pack<lang::Unsigned<(sizeof(T) * kLanes < 4 ? sizeof(T) * kLanes : 4)>, (sizeof(T) * kLanes + 3) / 4>;
+  const Words words = *reinterpret_cast<const Words*>(source);
+  return cuda::bit_cast<Pack<T, kLanes>>(words);
+}
+
+}  // namespace ascendc::engine

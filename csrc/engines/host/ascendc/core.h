@@ -1,0 +1,223 @@
+// The core that this thread is standing in for.
+#pragma once
+
+#include <ascendc/core/watcher.h>
+#include <ascendc/kernel_abi.h>
+
+#include <stdarg.h>
+
+#include <exception>
+
+#include "deferred_copies.h"
+#include "streaming.h"
+
+// What --cce-auto-sync says.
+#ifndef ASCENDC_AUTO_SYNC
+#define ASCENDC_AUTO_SYNC 1
+#endif
+
+namespace AscendC {
+class TPipe;
+}
+
+namespace ascendc::engine {
+
+inline constexpr bool kNeedsAlignment = false;
+
+template <class T, int kInitial, int>
+struct Cell {
+  operator T() const { return value; }
+  T operator=(T next) { return value = next; }
+
+  T value = static_cast<T>(kInitial);
+};
+
+// All of a core's state. Pointing `current_core` elsewhere is all that it takes to switch cores.
+struct Core {
+  Core() = default;
+  // Zeroing the whole would be much of a small launch's time.
+  explicit Core(const AscendcCore& given) : hardware(given) {
+    if (given.exceeds_caches) streamer = {};
+  }
+
+  AscendcCore hardware;
+  AscendC::TPipe* pipe = nullptr;
+  uint8_t* system_workspace = nullptr;
+  void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
+  lang::Registers<Cell> registers{};
+  uint32_t gm_accesses = 0;
+  Streamer streamer;  // Unset unless the launch exceeds the caches.
+  Loans loans;
+  bool is_borrower = false;
+  void* escape = nullptr;  // A jump buffer that leads out of the kernel.
+};
+
+// Outside a launch there is a core with no memory, so that calling a kernel as a plain function faults cleanly.
+inline Core no_core{};
+inline thread_local Core* current_core = &no_core;
+
+ASCENDC_INLINE uint32_t block_index() { return current_core->hardware.block_index; }
+ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_count; }
+ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.ub; }
+ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.ub_bytes; }
+ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }
+ASCENDC_INLINE uint8_t* system_workspace() { return current_core->system_workspace; }
+ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_workspace = start; }
+ASCENDC_INLINE lang::Registers<Cell>& registers() { return current_core->registers; }
+ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
+ASCENDC_INLINE bool has_live_pipe() { return live_pipe() != nullptr; }
+ASCENDC_INLINE Streamer* streamer() {
+  return current_core->hardware.exceeds_caches ? &current_core->streamer : nullptr;
+}
+// Before what may be a flag for another block, which must not get there ahead of the data.
+ASCENDC_INLINE void finish_copies_out() {
+  if (Streamer* const found = streamer()) found->finish_if_needed();
+}
+ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
+
+ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
+  if (current_core->pipe == pipe) current_core->pipe = nullptr;
+}
+
+// All of UB is always there, and one thread runs the scalar code.
+ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
+ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
+
+ASCENDC_INLINE void settle(const void* address, uint64_t bytes) {
+  current_core->loans.settle(Bytes::of(static_cast<const char*>(address), bytes));
+}
+
+// Makes every copy that was put off, after which their sources may change.
+__attribute__((noinline)) inline void repay(Core& core) {
+  if (!core.is_borrower) return;
+  core.loans.settle(Bytes::of(core.hardware.ub, core.hardware.ub_bytes));
+  core.is_borrower = false;
+  __atomic_sub_fetch(&core.hardware.lender->borrowers, 1, __ATOMIC_SEQ_CST);
+}
+
+// What is done through a pointer into UB cannot be seen.
+ASCENDC_INLINE void expose() {
+  current_core->loans.refuse_more();
+  settle(ub(), ub_bytes());
+}
+
+// Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
+ASCENDC_INLINE lang::Watcher* watcher() {
+  if constexpr (!lang::kIsWatchable) return nullptr;
+  void* const found = current_core->hardware.watcher;
+  return __builtin_expect(found != nullptr, 0) ? static_cast<lang::Watcher*>(found) : nullptr;
+}
+
+// Declared under other names, to keep the C library's headers out of kernels.
+extern "C" __attribute__((returns_twice)) int c_setjmp(void* buffer) __asm__("_setjmp");
+extern "C" __attribute__((noreturn)) void c_longjmp(void* buffer, int value) __asm__("_longjmp");
+extern "C" int c_vprintf(const char* format, va_list values) __asm__("vprintf");
+extern "C" int c_flush(void* stream) __asm__("fflush");
+
+struct NoLaunch : std::exception {
+  const char* what() const noexcept override {
+    return "A kernel was called as a plain function. Launch it with <<<>>>.";
+  }
+};
+
+// Leaves the kernel after a fault. It jumps rather than throws, since a kernel's destructors may make calls too.
+[[noreturn]] inline void escape() {
+  if (current_core == &no_core) throw NoLaunch{};
+  c_longjmp(current_core->escape, 1);
+}
+
+[[noreturn]] __attribute__((cold, noinline, format(printf, 2, 3))) inline void fault(lang::Call call,
+                                                                                     const char* format, ...) {
+  const AscendcCore& core = current_core->hardware;
+  const size_t written =
+      __builtin_snprintf(core.fault, core.fault_capacity, "%s:%d: %s: ", call.site.file, call.site.line, call.name);
+  if (written < core.fault_capacity) {
+    va_list values;
+    va_start(values, format);
+    __builtin_vsnprintf(core.fault + written, core.fault_capacity - written, format, values);
+    va_end(values);
+  }
+  escape();
+}
+
+ASCENDC_INLINE bool holds(const AscendcOperand& operand, const void* address, uint64_t bytes) {
+  const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(operand.address);
+  return offset < operand.bytes && bytes <= operand.bytes - offset;
+}
+
+// What is wrong with this access to GM, or nullptr.
+inline const char* judge_access(const void* address, uint64_t bytes) {
+  const AscendcCore& core = current_core->hardware;
+  for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
+    if (holds(*it, address, bytes)) return nullptr;
+  }
+  return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
+}
+
+ASCENDC_INLINE void check_access(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
+  if (const char* wrong = judge_access(address, bytes)) fault(call, "%s", wrong);
+}
+
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+  check_access(call, home, address, bytes);
+}
+
+inline int print(const char* format, ...) {
+  va_list values;
+  if (current_core != &no_core) {
+    current_core->hardware.checkpoint();
+    // A wild string shall crash here, and not while the stream is locked.
+    va_start(values, format);
+    [[maybe_unused]] const volatile int length = __builtin_vsnprintf(nullptr, 0, format, values);
+    va_end(values);
+  }
+  va_start(values, format);
+  const int written = c_vprintf(format, values);
+  va_end(values);
+  c_flush(nullptr);
+  return written;
+}
+
+inline void notify(void* core, AscendcBlockEvent event) {
+  if (event == ASCENDC_BLOCK_MUST_REPAY) return repay(*static_cast<Core*>(core));
+  current_core = event == ASCENDC_BLOCK_RESUMES ? static_cast<Core*>(core) : &no_core;
+  if (event == ASCENDC_BLOCK_STOPS) Streamer::finish();
+}
+
+// Not inlined, since a function that calls setjmp is barely optimised.
+template <class Block>
+__attribute__((noinline)) int run_watched(const Block& block) noexcept {
+  try {
+    if (lang::Watcher* const found = watcher()) found->start(lang::kWatcherVersion, ASCENDC_AUTO_SYNC, &escape);
+    block();
+    if (lang::Watcher* const found = watcher()) {
+      found->finish(current_core->atomic_copy != nullptr, registers().counts_lanes);
+    }
+    return 0;
+  } catch (...) {
+    const AscendcCore& core = current_core->hardware;
+    __builtin_snprintf(core.fault, core.fault_capacity, "The kernel threw, and the chip has no exceptions.");
+  }
+  return 1;
+}
+
+// Runs one block of a kernel. Returns what an AscendcEntry does.
+template <class Block>
+int run_block(AscendcCore* hardware, const Block& block) noexcept {
+  uint64_t way_out[64];  // Larger than a jmp_buf on x86-64 and Arm.
+  Core core(*hardware);
+  core.escape = way_out;
+  hardware->notify_engine = &notify;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);  // The runtime may look at any instruction.
+  hardware->engine = &core;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  current_core = &core;
+  const int status = c_setjmp(way_out) == 0 ? run_watched(block) : 1;
+  if (hardware->exceeds_caches) repay(core), Streamer::finish();
+  hardware->engine = nullptr;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  current_core = &no_core;
+  return status;
+}
+
+}  // namespace ascendc::engine

@@ -1,0 +1,223 @@
+// Copies between GM and UB. A copy is a number of bursts, and its strides are the gaps between them.
+#pragma once
+
+#include <ascendc/vector/element_functions.h>
+#include "tensor.h"
+
+namespace AscendC {
+
+// These take constructors, not aggregate initialisation, so that a braced list picks its struct by its length.
+struct DataCopyParams {
+  DataCopyParams() = default;
+  constexpr DataCopyParams(ascendc::lang::Field16 blockCount, ascendc::lang::Field16 blockLen,
+                           ascendc::lang::Field16 srcStride, ascendc::lang::Field16 dstStride)
+      : blockCount(blockCount), blockLen(blockLen), srcStride(srcStride), dstStride(dstStride) {}
+
+  ascendc::lang::Field16 blockCount = 1, blockLen = 0, srcStride = 0, dstStride = 0;
+};
+
+struct DataCopyExtParams {
+  DataCopyExtParams() = default;
+  constexpr DataCopyExtParams(ascendc::lang::Field16 blockCount, uint32_t blockLen, uint32_t srcStride,
+                              uint32_t dstStride, uint32_t rsv)
+      : blockCount(blockCount), blockLen(blockLen), srcStride(srcStride), dstStride(dstStride), rsv(rsv) {}
+
+  ascendc::lang::Field16 blockCount = 1;
+  uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+};
+
+struct DataCopyPadParams {
+  DataCopyPadParams() = default;
+  constexpr DataCopyPadParams(bool isPad, ascendc::lang::Field8 leftPadding, ascendc::lang::Field8 rightPadding,
+                              uint64_t paddingValue)
+      : isPad(isPad), leftPadding(leftPadding), rightPadding(rightPadding), paddingValue(paddingValue) {}
+
+  bool isPad = false;
+  ascendc::lang::Field8 leftPadding = 0, rightPadding = 0;
+  uint64_t paddingValue = 0;  // A bit pattern.
+};
+
+template <class T>
+struct DataCopyPadExtParams {
+  DataCopyPadExtParams() = default;
+  constexpr DataCopyPadExtParams(bool isPad, ascendc::lang::Field8 leftPadding, ascendc::lang::Field8 rightPadding,
+                                 T paddingValue)
+      : isPad(isPad), leftPadding(leftPadding), rightPadding(rightPadding), paddingValue(paddingValue) {}
+
+  bool isPad = false;
+  ascendc::lang::Field8 leftPadding = 0, rightPadding = 0;
+  T paddingValue{};
+};
+
+}  // namespace AscendC
+
+namespace ascendc::lang {
+
+template <class Target, class Source>
+constexpr pipe_t copy_pipe() {
+  using T = typename Target::PrimType;
+  static_assert(std::is_same_v<T, std::remove_const_t<typename Source::PrimType>>,
+                "DataCopy needs one element type on both sides. Use ReinterpretCast, or Cast after the copy.");
+  constexpr bool to_ub = std::is_same_v<Target, AscendC::LocalTensor<T>>;
+  constexpr bool from_ub = std::is_same_v<Source, AscendC::LocalTensor<T>>;
+  static_assert(to_ub || from_ub, "DataCopy cannot go from GM to GM. Copy through a LocalTensor.");
+  return !from_ub ? PIPE_MTE2 : to_ub ? PIPE_V : PIPE_MTE3;
+}
+
+ASCENDC_INLINE Extent bursts(uint64_t count, uint64_t bytes, uint64_t gap_bytes) {
+  return {bytes, count, bytes + gap_bytes};
+}
+
+// In UB, each burst of a padded copy has a slot of whole blocks.
+ASCENDC_INLINE Extent slots(uint64_t count, uint64_t bytes, uint64_t padding_bytes, uint64_t gap_blocks) {
+  return {bytes, count, round_up_to_block(bytes + padding_bytes) + gap_blocks * kBlockBytes};
+}
+
+// A copy's parameters, as its instruction receives them.
+struct Bursts {
+  ASCENDC_INLINE Bursts(Call call, const AscendC::DataCopyParams& params)
+      : count(burst_count(call, params.blockCount)),
+        length(fit<16>(call, "blockLen", params.blockLen)),
+        src_gap(fit<16>(call, "srcStride", params.srcStride)),
+        dst_gap(fit<16>(call, "dstStride", params.dstStride)) {}
+
+  ASCENDC_INLINE Bursts(Call call, const AscendC::DataCopyExtParams& params)
+      : count(burst_count(call, params.blockCount)),
+        length(params.blockLen),
+        src_gap(params.srcStride),
+        dst_gap(params.dstStride) {}
+
+  ASCENDC_INLINE static uint16_t burst_count(Call call, int32_t given) {
+    limit(call, "blockCount", given, 4095);
+    return given;
+  }
+
+  uint32_t count, length, src_gap, dst_gap;
+};
+
+template <class T, class Params>
+ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const Params& params,
+                                   const AscendC::DataCopyPadExtParams<T>& pad) {
+  const Bursts given(call, params);
+  const uint32_t left = fit<8>(call, "leftPadding", pad.leftPadding) * sizeof(T);
+  const uint32_t right = fit<8>(call, "rightPadding", pad.rightPadding) * sizeof(T);
+  const Extent data = slots(given.count, given.length, left + right, given.dst_gap);
+  copy(call, PIPE_MTE2, dst.after(left), data, src, bursts(given.count, given.length, given.src_gap));
+
+  const uint32_t data_end = left + given.length;
+  const uint32_t filler = (round_up_to_block(data_end + right) - data_end) / sizeof(T);
+  if (left + filler == 0) return;
+  for (uint32_t burst = 0; burst < given.count; ++burst) {
+    const Local<T> slot = dst.after(burst * data.pitch);
+    // Where no padding value applies, the chip still overwrites the rest of the slot.
+    const T value = pad.isPad && left + right != 0 ? pad.paddingValue : load<T>(call, PIPE_MTE2, slot.after(left));
+    const auto fill = [&](Local<T> start, uint32_t count) __attribute__((always_inline)) {
+      if (count == 0) return;
+      generate(call, PIPE_MTE2, count, [value](uint32_t) { return value; }, start);
+      if (Watcher* const watcher = engine::watcher(); watcher && !pad.isPad) {
+        watcher->spoil(call, start.place(), count * sizeof(T));
+      }
+    };
+    fill(slot, left / sizeof(T));
+    fill(slot.after(data_end), filler);
+  }
+}
+
+template <class T, class Params>
+ASCENDC_INLINE void copy_out_padded(Call call, Global<T> dst, Local<T> src, const Params& params) {
+  const Bursts given(call, params);
+  copy(call, PIPE_MTE3, dst, bursts(given.count, given.length, given.dst_gap), src,
+       slots(given.count, given.length, 0, given.src_gap));
+}
+
+template <class T, class Combine>
+void set_atomic_mode() {
+  static_assert(kIsOneOf<T, float, Half, Bfloat, int32_t, int16_t, int8_t>,
+                "On an A2, atomic copies take float, half, bfloat16_t, int32_t, int16_t or int8_t.");
+  engine::set_atomic_mode<T, Combine>();
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+// The length is rounded down to whole blocks, as on the chip.
+template <class T = void, class Target, class Source, class = typename Target::PrimType>
+ASCENDC_INLINE void DataCopy(const Target& dst, const Source& src, int64_t count, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"DataCopy", site};
+  const uint64_t bytes = bytes_of<typename Target::PrimType>(count);
+  if (Watcher* const watcher = ascendc::engine::watcher()) watcher->length(call, bytes, kBlockBytes);
+  const Extent extent{bytes / kBlockBytes * kBlockBytes};
+  copy(call, copy_pipe<Target, Source>(), dst.start(), extent, src.start(), extent);
+}
+
+template <class T = void, class Target, class Source, class = typename Target::PrimType>
+ASCENDC_INLINE void DataCopy(const Target& dst, const Source& src, const DataCopyParams& params, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"DataCopy", site};
+  const Bursts given(call, params);
+  const uint32_t bytes = given.length * kBlockBytes;
+  copy(call, copy_pipe<Target, Source>(), dst.start(), bursts(given.count, bytes, given.dst_gap * kBlockBytes),
+       src.start(), bursts(given.count, bytes, given.src_gap * kBlockBytes));
+}
+
+template <class T>
+ASCENDC_INLINE void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyExtParams& params,
+                                const ascendc::lang::Scalar<DataCopyPadExtParams<T>>& pad, ASCENDC_SITE) {
+  ascendc::lang::copy_in_padded({"DataCopyPad", site}, dst.start(), src.start(), params, pad);
+}
+
+template <class T>
+ASCENDC_INLINE void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params,
+                                const DataCopyPadParams& pad, ASCENDC_SITE) {
+  T value;
+  __builtin_memcpy(&value, &pad.paddingValue, sizeof(T));
+  ascendc::lang::copy_in_padded<T>({"DataCopyPad", site}, dst.start(), src.start(), params,
+                                   {pad.isPad, pad.leftPadding, pad.rightPadding, value});
+}
+
+template <class T>
+ASCENDC_INLINE void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyExtParams& params,
+                                ASCENDC_SITE) {
+  ascendc::lang::copy_out_padded({"DataCopyPad", site}, dst.start(), src.start(), params);
+}
+
+template <class T>
+ASCENDC_INLINE void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params,
+                                ASCENDC_SITE) {
+  ascendc::lang::copy_out_padded({"DataCopyPad", site}, dst.start(), src.start(), params);
+}
+
+// Until SetAtomicNone, this core's copies to GM combine with what is there.
+template <class T>
+void SetAtomicAdd() {
+  ascendc::lang::set_atomic_mode<T, ascendc::element::Total>();
+}
+
+template <class T>
+void SetAtomicMax() {
+  ascendc::lang::set_atomic_mode<T, ascendc::element::Larger>();
+}
+
+template <class T>
+void SetAtomicMin() {
+  ascendc::lang::set_atomic_mode<T, ascendc::element::Smaller>();
+}
+
+inline void SetAtomicNone() { ascendc::engine::clear_atomic_mode(); }
+inline void DisableDmaAtomic() { SetAtomicNone(); }
+
+enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+
+// Scalar stores reach GM at once on every engine, so there is nothing to write back. A loop that polls GM through a raw
+// pointer has only this call to give other blocks a turn in.
+template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
+void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
+  if (auto* const watcher = ascendc::engine::watcher()) watcher->flush_scalar_cache();
+  ascendc::engine::refresh_scalar_cache();
+  ascendc::engine::allow_for_polling({"DataCacheCleanAndInvalid", site});
+}
+
+}  // namespace AscendC

@@ -1,0 +1,70 @@
+// The cube unit's names. Vector kernels share headers with cube code, so these parse, and only using one is an error.
+#pragma once
+
+#include <ascendc/core/queue.h>
+#include <ascendc/library/tilings.h>
+
+#define ASCENDC_NEEDS_CUBE(name, ...) \
+  static_assert(::ascendc::lang::kNever<__VA_ARGS__>, #name " needs the cube unit, which this SDK does not support.")
+
+// The attribute refuses only a call that code is made for, so an inline helper that nobody calls may hold one.
+#if !defined(ASCENDC_CUBE_HALF) && !defined(__CUDACC_RTC__)
+#define ASCENDC_CUBE_CALL(name)                                                                     \
+  template <class... Given, class T, class... Rest>                                                 \
+  __attribute__((error(#name " needs the cube unit, which this SDK does not support."))) void name( \
+      const LocalTensor<T>&, const Rest&...);
+#elif defined(__CUDACC_RTC__)
+#define ASCENDC_CUBE_CALL(name)                     \
+  template <class... Given, class T, class... Rest> \
+  void name(const LocalTensor<T>&, const Rest&...);
+#else
+#define ASCENDC_CUBE_CALL(name)                      \
+  template <class... Given, class T, class... Rest>  \
+  void name(const LocalTensor<T>&, const Rest&...) { \
+    ASCENDC_NEEDS_CUBE(name, T);                     \
+  }
+#endif
+
+enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
+
+namespace AscendC {
+
+struct Nd2NzParams {
+  Nd2NzParams() = default;
+  constexpr Nd2NzParams(uint16_t ndNum, uint16_t nValue, uint16_t dValue, uint16_t srcNdMatrixStride,
+                        uint16_t srcDValue, uint16_t dstNzC0Stride, uint16_t dstNzNStride, uint16_t dstNzMatrixStride)
+      : ndNum(ndNum),
+        nValue(nValue),
+        dValue(dValue),
+        srcNdMatrixStride(srcNdMatrixStride),
+        srcDValue(srcDValue),
+        dstNzC0Stride(dstNzC0Stride),
+        dstNzNStride(dstNzNStride),
+        dstNzMatrixStride(dstNzMatrixStride) {}
+
+  uint16_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
+  uint16_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
+};
+
+struct LoadData2dParams {
+  uint16_t startIndex = 0;
+  uint8_t repeatTimes = 0;
+  uint16_t srcStride = 0;
+  uint8_t sid = 0;
+  uint16_t dstGap = 0;
+  bool ifTranspose = false;
+  uint8_t addrMode = 0;
+};
+
+using LoadData2DParams = LoadData2dParams;
+
+struct MmadParams {
+  uint16_t m = 0, n = 0, k = 0;
+  uint8_t unitFlag = 0;
+  bool cmatrixSource = false, cmatrixInitVal = true;
+};
+
+ASCENDC_CUBE_CALL(LoadData)
+ASCENDC_CUBE_CALL(Mmad)
+
+}  // namespace AscendC

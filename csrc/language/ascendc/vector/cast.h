@@ -1,0 +1,308 @@
+// Cast: which conversions an A2 has, and how each rounds.
+#pragma once
+
+#include <ascendc/core/element_types.h>
+#include "element_functions.h"
+#include "mask.h"
+
+namespace AscendC {
+
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+
+}  // namespace AscendC
+
+namespace ascendc::lang {
+
+using AscendC::RoundMode;
+
+constexpr uint32_t mode_bit(RoundMode mode) { return 1u << static_cast<uint32_t>(mode); }
+
+// One bit per RoundMode that the chip has for this pair.
+template <class From, class To>
+constexpr uint32_t cast_modes() {
+  constexpr uint32_t none = mode_bit(RoundMode::CAST_NONE), odd = mode_bit(RoundMode::CAST_ODD);
+  constexpr uint32_t five = odd - 1 - none;
+  if (kIsOneOf<From, float>) {
+    return kIsOneOf<To, Half> ? five | odd | none : kIsOneOf<To, Bfloat, float, int64_t, int32_t, int16_t> ? five : 0;
+  }
+  if (kIsOneOf<From, Half>) {
+    if (kIsOneOf<To, int8_t, uint8_t, Int4>) return five | none;
+    return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t, int16_t> ? five : 0;
+  }
+  if (kIsOneOf<From, Bfloat>) return kIsOneOf<To, float> ? none : kIsOneOf<To, int32_t> ? five : 0;
+  if (kIsOneOf<From, int8_t, uint8_t, Int4>) return kIsOneOf<To, Half> ? none : 0;
+  if (kIsOneOf<From, int16_t>) return kIsOneOf<To, Half> ? five | none : kIsOneOf<To, float> ? none : 0;
+  if (kIsOneOf<From, int32_t>)
+    return kIsOneOf<To, float, Half> ? five | none : kIsOneOf<To, int64_t, int16_t> ? none : 0;
+  if (kIsOneOf<From, int64_t>) return kIsOneOf<To, float> ? five : kIsOneOf<To, int32_t> ? none : 0;
+  return 0;
+}
+
+template <RoundMode mode>
+inline constexpr bool kRoundsToEven = mode == RoundMode::CAST_NONE || mode == RoundMode::CAST_RINT;
+
+template <RoundMode mode>
+ASCENDC_INLINE float round_to_whole(float x) {
+  if (mode == RoundMode::CAST_FLOOR) return __builtin_floorf(x);
+  if (mode == RoundMode::CAST_CEIL) return __builtin_ceilf(x);
+  if (mode == RoundMode::CAST_TRUNC) return __builtin_truncf(x);
+  if (mode == RoundMode::CAST_ROUND) return __builtin_truncf(x + __builtin_copysignf(0x1.fffffep-2f, x));
+  return __builtin_rintf(x);
+}
+
+// Whether an inexact magnitude goes up to the next one that the target has, rather than down.
+template <RoundMode mode>
+ASCENDC_INLINE bool rounds_away(bool is_negative, bool is_at_least_halfway, bool lower_is_odd) {
+  if (mode == RoundMode::CAST_FLOOR) return is_negative;
+  if (mode == RoundMode::CAST_CEIL) return !is_negative;
+  if (mode == RoundMode::CAST_ROUND) return is_at_least_halfway;
+  return mode == RoundMode::CAST_ODD && !lower_is_odd;
+}
+
+// A float that Format holds exactly, so that storing it rounds no further.
+template <class Format, RoundMode mode>
+ASCENDC_INLINE float round_to_format(float x) {
+  const float magnitude = __builtin_fabsf(x);
+  const uint16_t nearest = Format::encode(magnitude);
+  const uint16_t lower = nearest - (Format::decode(nearest) > magnitude);
+  const float below = Format::decode(lower), above = Format::decode(lower + 1);
+  const bool is_at_least_halfway = (nearest != lower) | (magnitude - below == above - magnitude);
+  const bool away = (below < magnitude) & rounds_away<mode>(x < 0, is_at_least_halfway, lower & 1);
+  return __builtin_copysignf(away ? above : below, x);
+}
+
+template <RoundMode mode>
+ASCENDC_INLINE float round_to_float(int64_t x) {
+  const uint64_t magnitude = x < 0 ? 0 - static_cast<uint64_t>(x) : x;
+  const uint64_t step = uint64_t{1} << (40 - __builtin_clzll(magnitude | 1u << 23));
+  const uint64_t lost = magnitude & (step - 1);
+  const bool away = lost != 0 && rounds_away<mode>(x < 0, 2 * lost >= step, (magnitude & step) != 0);
+  const float rounded = static_cast<float>(magnitude - lost + (away ? step : 0));
+  return x < 0 ? -rounded : rounded;
+}
+
+// Out-of-range values stop at the limits, and NaN gives 0.
+template <class To, class From>
+ASCENDC_INLINE To saturate(From x) {
+  constexpr To highest = static_cast<To>(~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
+  constexpr To lowest = std::is_signed_v<To> ? -highest - 1 : 0;
+  const bool too_high = x >= static_cast<From>(highest), too_low = x <= static_cast<From>(lowest);
+  const To inside = static_cast<To>((too_high | too_low | (x != x)) ? From{0} : x);
+  return too_high ? highest : too_low ? lowest : inside;
+}
+
+template <class From, class To, RoundMode mode>
+ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
+  if constexpr (std::is_integral_v<To> && std::is_integral_v<From>) {
+    return sizeof(To) > sizeof(From) ? static_cast<To>(x) : saturate<To>(x);
+  } else if constexpr (std::is_integral_v<To>) {
+    return saturate<To>(round_to_whole<mode>(x));
+  } else if constexpr (std::is_same_v<From, To>) {
+    return round_to_whole<mode>(x);
+  } else if constexpr (kRoundsToEven<mode>) {
+    return static_cast<float>(x);
+  } else if constexpr (kIsShortFloat<To>) {
+    return round_to_format<typename To::Format, mode>(x);
+  } else {
+    return round_to_float<mode>(x);
+  }
+}
+
+// `lanes` is a count, with Local operands, or Lanes, with Strided ones.
+template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
+ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
+  if constexpr (kIsFloat<From> && kIsFloat<To> && !std::is_same_v<From, To> && kRoundsToEven<mode>) {
+    map(call, lanes, element::Same{}, dst, src);  // By this name, an engine knows a plain conversion.
+  } else {
+    map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
+  }
+}
+
+// The one instruction from int32_t to half dequantises, whatever the mode.
+template <RoundMode, class Pattern, template <class> class Operand>
+ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Operand<int32_t> src) {
+  if (!engine::registers().has_dequantisation_scale) {
+    engine::fault(call,
+                  "an A2 converts int32_t to half only with a scale. Call SetDeqScale first, with 1 to keep the "
+                  "values, or go through float.");
+  }
+  map(
+      call, lanes, [scale = float_from(engine::registers().dequantisation_scale)](int32_t x) { return x * scale; }, dst,
+      src);
+}
+
+// Nibbles convert a byte at a time, against two halves. A run may start or end in the middle of a byte.
+template <RoundMode mode>
+void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Int4> dst, Local<Half> src) {
+  const auto nibble = [](uint16_t bits) {
+    const int8_t whole = convert<Half, int8_t, mode>(HalfFormat::decode(bits));
+    return (whole < -8 ? -8 : whole > 7 ? 7 : whole) & 15;
+  };
+  const auto replace = [&](uint32_t lane, uint32_t shift) {
+    const Local<uint8_t> byte = dst.as<uint8_t>() + (skipped + lane) / 2;
+    const auto element = [=](uint8_t old, uint16_t bits) { return (old & 0xF0 >> shift) | nibble(bits) << shift; };
+    map(call, 1, element, byte, byte, raw(src + lane));
+  };
+  if (skipped) replace(0, 4);
+  const auto pack = [=](uint32_t pair) { return nibble(pair) | nibble(pair >> 16) << 4; };
+  map(call, (count - skipped) >> 1, pack, dst.as<uint8_t>() + skipped, (src + skipped).as<uint32_t>());
+  if ((count - skipped) & 1) replace(count - 1, 0);
+}
+
+template <RoundMode mode>
+void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Half> dst, Local<Int4> src) {
+  const auto low = [](uint8_t byte) -> uint32_t { return HalfFormat::encode(((byte & 15) ^ 8) - 8); };
+  const auto high = [=](uint8_t byte) { return low(byte >> 4); };
+  if (skipped) map(call, 1, high, raw(dst), src.as<uint8_t>());
+  const auto unpack = [=](uint8_t byte) { return low(byte) | high(byte) << 16; };
+  map(call, (count - skipped) >> 1, unpack, (dst + skipped).as<uint32_t>(), src.as<uint8_t>() + skipped);
+  if ((count - skipped) & 1) map(call, 1, low, raw(dst + (count - 1)), src.as<uint8_t>() + (skipped + count - 1) / 2);
+}
+
+template <RoundMode mode, class From, class To>
+ASCENDC_INLINE void cast_nibbles(Call call, int64_t count, Local<To> dst, Local<From> src) {
+  cast_nibbles<mode>(call, 0, count, dst, src);
+}
+
+template <RoundMode mode, class From, class To>
+void cast_nibbles(Call call, const Lanes& lanes, Strided<To> dst, Strided<From> src) {
+  lanes.for_each_run(kBlockLanes<Half>, [&](uint32_t repeat, uint32_t first, uint32_t count) {
+    cast_nibbles<mode>(call, first % 2, count, dst.at(repeat, first), src.at(repeat, first));
+  });
+}
+
+template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
+ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
+  if constexpr ((cast_modes<From, To>() & mode_bit(mode)) != 0) {
+    if (wanted != mode) return false;
+    if constexpr (kIsOneOf<Int4, From, To>) {
+      cast_nibbles<mode>(call, lanes, dst, src);
+    } else {
+      cast<mode>(call, lanes, dst, src);
+    }
+    return true;
+  }
+  return false;
+}
+
+ASCENDC_FAULTS __attribute__((cold, noinline)) inline void cast_mode_fault(Call call, RoundMode mode, uint32_t modes) {
+  static constexpr const char* kNames[] = {" CAST_NONE",  " CAST_RINT",  " CAST_FLOOR", " CAST_CEIL",
+                                           " CAST_ROUND", " CAST_TRUNC", " CAST_ODD"};
+  const auto listed = [&](int index) { return modes >> index & 1 ? kNames[index] : ""; };
+  engine::fault(call, "an A2 does not convert between these two types with%s. Use one of:%s%s%s%s%s%s%s.",
+                kNames[static_cast<uint32_t>(mode) % 7], listed(0), listed(1), listed(2), listed(3), listed(4),
+                listed(5), listed(6));
+}
+
+// Each remedy is a route that loses no more than the missing instruction would.
+template <class From, class To>
+constexpr void require_cast() {
+  constexpr auto is_known = [](auto value) {
+    return kIsOneOf<decltype(value), float, Half, Bfloat, Int4, int8_t, uint8_t, int16_t, int32_t, int64_t>;
+  };
+  constexpr bool kExists = cast_modes<From, To>() != 0;
+  if constexpr (std::is_same_v<From, To>) {
+    static_assert(kExists, "An A2 has no Cast from a type to itself. Copy the tensor with DataCopy.");
+  } else if constexpr (!is_known(From{}) || !is_known(To{})) {
+    static_assert(
+        kExists,
+        "An A2 has no Cast between these two types. ReinterpretCast an unsigned one to the signed type of its "
+        "size, if the values fit that, and convert any other on the host.");
+  } else if constexpr (kIsOneOf<From, Int4, int8_t, uint8_t>) {
+    static_assert(kExists, "An A2 has no Cast between these two types. Go through half, which holds every value.");
+  } else if constexpr (kIsOneOf<To, Int4, int8_t, uint8_t>) {
+    static_assert(kExists,
+                  "An A2 has no Cast between these two types. Go through float and then half, and round to "
+                  "a whole number while in float, with a Cast from float to float.");
+  } else if constexpr (kIsOneOf<From, int32_t, int64_t> && std::is_same_v<To, Bfloat>) {
+    static_assert(
+        kExists,
+        "An A2 has no Cast between these two types. Go through float. Only beyond 2^24 does that round twice.");
+  } else {
+    static_assert(kExists, "An A2 has no Cast between these two types. Go through float.");
+  }
+}
+
+template <class Pattern, template <class> class Operand, class From, class To>
+ASCENDC_INLINE void cast_in_mode(Call call, RoundMode mode, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
+  require_cast<From, To>();
+  const bool done = cast_if<RoundMode::CAST_NONE>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_RINT>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_FLOOR>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_CEIL>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_ROUND>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_TRUNC>(mode, call, lanes, dst, src) ||
+                    cast_if<RoundMode::CAST_ODD>(mode, call, lanes, dst, src);
+  if (done) return;
+  if constexpr (std::is_same_v<From, To>) {
+    engine::fault(call,
+                  "on an A2 a Cast from float to float only rounds to a whole number, as with CAST_RINT or CAST_FLOOR. "
+                  "To keep the values, copy them with DataCopy.");
+  } else {
+    cast_mode_fault(call, mode, cast_modes<From, To>());
+  }
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+template <class To, class From, bool isSetMask = true>
+ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, int64_t count,
+                         ASCENDC_SITE) {
+  cast_in_mode({"Cast", site}, mode, ascendc::lang::counted<isSetMask>(count), dst.start(), src.start());
+}
+
+// A repeat has the lanes of the wider type, and each side's strides count its own blocks.
+template <class To, class From, bool isSetMask = true>
+ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, ASCENDC_REPEATS,
+                         const UnaryRepeatParams& params, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"Cast", site};
+  cast_in_mode(call, mode, lanes_of<isSetMask, To, From>(call, mask, repeatTimes), target(call, dst.start(), params),
+               source(call, src.start(), params));
+}
+
+inline void SetDeqScale(half scale) {
+  ascendc::engine::registers().dequantisation_scale = ascendc::lang::bits_of(scale);
+  ascendc::engine::registers().has_dequantisation_scale = true;
+}
+
+// dst = src * scale + offset, computed in half.
+template <class T, bool isReuseSource = false>
+ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTensor<T>& src, float scale, float offset,
+                                int64_t count, ASCENDC_SITE) {
+  ASCENDC_REQUIRE(AscendQuant, T, ASCENDC_FLOATS);
+  using namespace ascendc::lang;
+  const auto element = [=](float x) {
+    const auto in_half = [](float value) { return widen(half(value)); };
+    return convert<half, int8_t, RoundMode::CAST_RINT>(in_half(in_half(in_half(x) * in_half(scale)) + in_half(offset)));
+  };
+  map({"AscendQuant", site}, counted(count), element, dst.start(), src.start());
+}
+
+template <class T, bool isReuseSource = false>
+ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH, float scale,
+                                float offset, int64_t count, ASCENDC_SITE) {
+  AscendQuant(dst, src, scale, offset, count, site);
+}
+
+template <class T, bool isReuseSource = false>
+ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTensor<T>& src, float scale, float offset,
+                                ASCENDC_SITE) {
+  AscendQuant(dst, src, scale, offset, src.GetSize(), site);
+}
+
+template <class From, class To, RoundMode mode>
+ASCENDC_INLINE To ScalarCast(From value) {
+  using ascendc::lang::kIsOneOf;
+  static_assert(kIsOneOf<From, float> && kIsOneOf<To, half, int32_t> &&
+                    (ascendc::lang::cast_modes<From, To>() & ascendc::lang::mode_bit(mode)) != 0,
+                "ScalarCast converts float to int32_t or half, in a mode that Cast has for that pair.");
+  return static_cast<To>(ascendc::lang::convert<From, To, mode>(value));
+}
+
+inline float ToFloat(bfloat16_t value) { return ascendc::lang::widen(value); }
+inline bfloat16_t ToBfloat16(float value) { return value; }
+
+}  // namespace AscendC

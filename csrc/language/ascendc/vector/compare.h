@@ -1,0 +1,191 @@
+// Comparisons, which give one bit per element, and Select, which consumes such bits.
+#pragma once
+
+#include <ascendc/core/element_types.h>
+#include "mask.h"
+
+namespace AscendC {
+
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
+enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
+
+struct SelectWithBytesMaskShapeInfo {
+  SelectWithBytesMaskShapeInfo() = default;
+  constexpr SelectWithBytesMaskShapeInfo(uint32_t firstAxis, uint32_t srcLastAxis, uint32_t maskLastAxis)
+      : firstAxis(firstAxis), srcLastAxis(srcLastAxis), maskLastAxis(maskLastAxis) {}
+
+  uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;
+};
+
+}  // namespace AscendC
+
+namespace ascendc::lang {
+
+using AscendC::CMPMODE;
+using AscendC::SELMODE;
+
+template <class T>
+ASCENDC_INLINE auto comparison(Call call, CMPMODE mode) {
+  ASCENDC_REQUIRE(Compare, T, (half, float, int32_t));
+  if (std::is_integral_v<T> && mode != CMPMODE::EQ) {
+    engine::fault(call,
+                  "an A2 compares int32_t only with CMPMODE::EQ. Cast to float first if no value is beyond 2^24. For "
+                  "any values, a >= b is Max(a, b) == a.");
+  }
+  const bool if_less = mode == CMPMODE::LT || mode == CMPMODE::LE, if_more = mode == CMPMODE::GT || mode == CMPMODE::GE;
+  const bool if_equal = mode != CMPMODE::LT && mode != CMPMODE::GT, inverted = mode == CMPMODE::NE;
+  return [=](Wide<T> a, Wide<T> b) -> uint8_t {
+    return ((if_less & (a < b)) | (if_more & (a > b)) | (if_equal & (a == b))) ^ inverted;
+  };
+}
+
+template <class T>
+ASCENDC_INLINE auto comparison(Call call, CMPMODE mode, T scalar) {
+  return [holds = comparison<T>(call, mode), b = widen(scalar)](Wide<T> a) { return holds(a, b); };
+}
+
+// The instruction has no mask: it compares whole repeats.
+template <class T, class Element, class U, class... Sources>
+ASCENDC_INLINE void compare(Call call, const Lanes& lanes, Element element, Local<U> bits, Sources... sources) {
+  constexpr uint32_t kLanes = repeat_lanes<T>();
+  map(call, Lanes{lanes.repeats, first_lanes(kLanes), first_lanes(kLanes)}, element,
+      dense(bits.template as<Bit>(), kLanes), sources...);
+}
+
+template <bool kSetsMask, class T>
+ASCENDC_INLINE Lanes compared_lanes(Call call, int64_t count) {
+  if (Watcher* const watcher = engine::watcher()) watcher->length(call, bytes_of<T>(count), kRepeatBytes);
+  return counted_lanes<kSetsMask, T>(count);
+}
+
+// Passes bits through unchanged, since kernels reinterpret other types as floats to select them.
+template <class T>
+struct Choose {
+  ASCENDC_INLINE Raw<T> operator()(uint8_t bit, Raw<T> a, Raw<T> b) const { return bit ? a : b; }
+  ASCENDC_INLINE Raw<T> operator()(uint8_t bit, Raw<T> a) const { return bit ? a : otherwise; }
+
+  Raw<T> otherwise;
+};
+
+template <class T, class U>
+ASCENDC_INLINE void select(Call call, const Lanes& lanes, SELMODE mode, Strided<T> dst, Local<U> bits, Strided<T> a,
+                           Strided<T> b) {
+  ASCENDC_REQUIRE(Select, T, ASCENDC_FLOATS);
+  if (mode == SELMODE::VSEL_TENSOR_SCALAR_MODE) {
+    engine::fault(call, "VSEL_TENSOR_SCALAR_MODE takes a scalar. With two tensors, use VSEL_TENSOR_TENSOR_MODE.");
+  }
+  const uint32_t bits_per_repeat = mode == SELMODE::VSEL_CMPMASK_SPR ? 0 : repeat_lanes<T>();
+  map(call, lanes, Choose<T>{}, raw(dst), dense(bits.template as<Bit>(), bits_per_repeat), raw(a), raw(b));
+}
+
+template <class T, class U>
+ASCENDC_INLINE void select(Call call, const Lanes& lanes, Strided<T> dst, Local<U> bits, Strided<T> a, T b) {
+  ASCENDC_REQUIRE(Select, T, ASCENDC_FLOATS);
+  map(call, lanes, Choose<T>{raw(b)}, raw(dst), dense(bits.template as<Bit>(), repeat_lanes<T>()), raw(a));
+}
+
+// Takes `scalar` where a mask's element is (or is not) zero, and the tensor's element elsewhere.
+template <class T, class U>
+void select_by_elements(Call call, const AscendC::SelectWithBytesMaskShapeInfo& shape, Local<T> dst, Local<U> mask,
+                        Local<T> tensor, T scalar, bool scalar_where_zero) {
+  ASCENDC_REQUIRE(SelectWithBytesMask, T, ASCENDC_FLOATS);
+  const auto choose = [=, b = raw(scalar)](Raw<U> flag, Raw<T> a) { return (flag == 0) == scalar_where_zero ? b : a; };
+  for (uint64_t row = 0; row < shape.firstAxis; ++row) {
+    map(call, counted(shape.srcLastAxis), choose, raw(dst + row * shape.srcLastAxis),
+        raw(mask + row * shape.maskLastAxis), raw(tensor + row * shape.srcLastAxis));
+  }
+}
+
+}  // namespace ascendc::lang
+
+namespace AscendC {
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+                            CMPMODE mode, int64_t count, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"Compare", site};
+  compare<T>(call, compared_lanes<isSetMask, T>(call, count), comparison<T>(call, mode), dst.start(),
+             dense(src0.start()), dense(src1.start()));
+}
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+                            CMPMODE mode, ASCENDC_REPEATS, const BinaryRepeatParams& params, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"Compare", site};
+  compare<T>(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), comparison<T>(call, mode), dst.start(),
+             source(call, src0.start(), params), second_source(call, src1.start(), params));
+}
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar,
+                                  CMPMODE mode, int64_t count, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"CompareScalar", site};
+  compare<T>(call, compared_lanes<isSetMask, T>(call, count), comparison(call, mode, scalar), dst.start(),
+             dense(src.start()));
+}
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar,
+                                  CMPMODE mode, ASCENDC_REPEATS, const UnaryRepeatParams& params, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"CompareScalar", site};
+  compare<T>(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), comparison(call, mode, scalar), dst.start(),
+             source(call, src.start(), params));
+}
+
+// A bit of 1 takes the first source, and a bit of 0 the second.
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+                           const LocalTensor<T>& src1, SELMODE mode, int64_t count, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  ascendc::lang::select({"Select", site}, counted_lanes<isSetMask, T>(count), mode, dense(dst.start()), bits.start(),
+                        dense(src0.start()), dense(src1.start()));
+}
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+                           ascendc::lang::Scalar<T> scalar, SELMODE, int64_t count, ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  ascendc::lang::select({"Select", site}, counted_lanes<isSetMask, T>(count), dense(dst.start()), bits.start(),
+                        dense(src0.start()), scalar);
+}
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+                           const LocalTensor<T>& src1, SELMODE mode, ASCENDC_REPEATS, const BinaryRepeatParams& params,
+                           ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"Select", site};
+  ascendc::lang::select(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), mode, target(call, dst.start(), params),
+                        bits.start(), source(call, src0.start(), params), second_source(call, src1.start(), params));
+}
+
+template <class T, class U, bool isSetMask = true>
+ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+                           ascendc::lang::Scalar<T> scalar, SELMODE, ASCENDC_REPEATS, const BinaryRepeatParams& params,
+                           ASCENDC_SITE) {
+  using namespace ascendc::lang;
+  const Call call{"Select", site};
+  ascendc::lang::select(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), target(call, dst.start(), params),
+                        bits.start(), source(call, src0.start(), params), scalar);
+}
+
+// Here a mask has an element per element, and one of 0 takes the first source.
+template <class T, class U, bool isReuseMask = true>
+void SelectWithBytesMask(const LocalTensor<T>& dst, const LocalTensor<T>& src0, ascendc::lang::Scalar<T> src1,
+                         const LocalTensor<U>& mask, const LocalTensor<uint8_t>& /*scratch*/,
+                         const SelectWithBytesMaskShapeInfo& shape, ASCENDC_SITE) {
+  select_by_elements({"SelectWithBytesMask", site}, shape, dst.start(), mask.start(), src0.start(), src1, false);
+}
+
+template <class T, class U, bool isReuseMask = true>
+void SelectWithBytesMask(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> src0, const LocalTensor<T>& src1,
+                         const LocalTensor<U>& mask, const LocalTensor<uint8_t>& /*scratch*/,
+                         const SelectWithBytesMaskShapeInfo& shape, ASCENDC_SITE) {
+  select_by_elements({"SelectWithBytesMask", site}, shape, dst.start(), mask.start(), src1.start(), src0, true);
+}
+
+}  // namespace AscendC

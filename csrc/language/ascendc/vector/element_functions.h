@@ -1,0 +1,169 @@
+// What vector calls compute for one element. Nothing here branches or calls the C library, so an engine can run it in
+// SIMD lanes, and every instruction set gives the same bits. An engine with faster ways of its own supplies those as
+// `native`.
+#pragma once
+
+#include <ascendc/core/numbers.h>
+
+namespace ascendc::element {
+
+using lang::bits_of;
+using lang::float_from;
+
+inline constexpr float kInfinity = __builtin_inff();
+
+struct Same {
+  template <class T>
+  ASCENDC_INLINE T operator()(T a) const {
+    return a;
+  }
+};
+
+// An element function with a much cheaper form for most arguments. Where those are all that an engine finds, it need
+// not work out the other.
+template <class IsEasy, class Easy, class Hard>
+struct MostlyEasy {
+  ASCENDC_INLINE float operator()(float x) const {
+    const float if_easy = easy(x), if_hard = hard(x);
+    return is_easy(x) ? if_easy : if_hard;
+  }
+
+  IsEasy is_easy;
+  Easy easy;
+  Hard hard;
+};
+
+template <class IsEasy, class Easy, class Hard>
+MostlyEasy(IsEasy, Easy, Hard) -> MostlyEasy<IsEasy, Easy, Hard>;
+
+struct Total {
+  static constexpr float kIdentity = 0;
+
+  template <class T>
+  ASCENDC_INLINE T operator()(T a, T b) const {
+    return static_cast<T>(a + b);
+  }
+};
+
+// NaN wins, whichever side it is on.
+struct Larger {
+  static constexpr float kIdentity = -kInfinity;
+
+  template <class T>
+  ASCENDC_INLINE T operator()(T a, T b) const {
+    return ((a > b) | (a != a)) ? a : b;
+  }
+};
+
+struct Smaller {
+  static constexpr float kIdentity = kInfinity;
+
+  template <class T>
+  ASCENDC_INLINE T operator()(T a, T b) const {
+    return ((a < b) | (a != a)) ? a : b;
+  }
+};
+
+template <class T>
+ASCENDC_INLINE T relu(T a) {
+  return Larger{}(a, T{0});
+}
+
+// The product inside a call that goes on to add. It is rounded to the target's type first.
+template <class T>
+ASCENDC_INLINE float product(float a, float b) {
+  return lang::widen(static_cast<T>(a * b));
+}
+
+template <class T>
+ASCENDC_INLINE T shift_left(T a, T bits) {
+  return static_cast<uint32_t>(bits) >= 8 * sizeof(T) ? T{0} : static_cast<T>(static_cast<uint32_t>(a) << bits);
+}
+
+template <class T>
+ASCENDC_INLINE T shift_right(T a, T bits) {
+  return static_cast<uint32_t>(bits) >= 8 * sizeof(T) ? static_cast<T>(a < 0 ? -1 : 0) : static_cast<T>(a >> bits);
+}
+
+// c0 + c1 x + c2 x^2 + ...
+template <class T, class... Rest>
+ASCENDC_INLINE T polynomial(T x, T c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return c0;
+  } else {
+    return c0 + x * polynomial<T>(x, rest...);
+  }
+}
+
+#ifdef ASCENDC_HAS_NATIVE_MATH
+using native::multiply_add;
+#else
+// a b + c, rounded once.
+ASCENDC_INLINE float multiply_add(float a, float b, float c) {
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  return __builtin_fmaf(a, b, c);
+#else
+  // The product is exact. An inexact sum is made odd, after which rounding it again does no harm.
+  const double product = double{a} * b, sum = product + c, c_kept = sum - product;
+  const double lost = (product - (sum - c_kept)) + (c - c_kept), outwards = sum < 0 ? -lost : lost;
+  const uint64_t bits = __builtin_bit_cast(uint64_t, sum);
+  return __builtin_bit_cast(double, outwards > 0 ? bits | 1 : outwards < 0 ? (bits - 1) | 1 : bits);
+#endif
+}
+#endif
+
+// A polynomial in fewer, fused steps.
+template <class... Rest>
+ASCENDC_INLINE float series(float x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return c0;
+  } else {
+    return multiply_add(series(x, rest...), x, c0);
+  }
+}
+
+// ln 2 in two parts, the first so short that its product with an exponent is exact.
+inline constexpr float kLn2High = 0x1.62e4p-1f, kLn2Low = 0x1.7f7d1cp-20f;
+
+#ifdef ASCENDC_HAS_NATIVE_MATH
+ASCENDC_INLINE float exp(float x) { return native::exponential(x); }
+ASCENDC_INLINE float quotient(float dividend, float divisor) { return native::quotient(dividend, divisor); }
+#else
+ASCENDC_INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
+
+// As integers, which a compiler leaves at two instructions. It turns comparisons of floats into a tangle of blends.
+ASCENDC_INLINE float clamp(float x, float negative, float positive) {
+  const auto least = [](auto a, auto b) { return a < b ? a : b; };
+  const int32_t not_too_low = least(bits_of(x), bits_of(negative));
+  return float_from(least(not_too_low, static_cast<int32_t>(bits_of(positive))));
+}
+
+ASCENDC_INLINE float exp(float given) {
+  const float x = clamp(given, -104.f, 89.f);
+  constexpr float kRounder = 0x1.8p23f + 2 * 127;  // Adding it leaves a whole number, and two biases, in the low bits.
+  const float shifted = multiply_add(x, 1.44269504f, kRounder), whole = shifted - kRounder;
+  const float r = multiply_add(whole, -kLn2Low, multiply_add(whole, -kLn2High, x)), square = r * r;
+  const float tail = multiply_add(series(r, 0.0416683927f, 0.00836875569f, 0.00138145173f), square,
+                                  series(r, 0.49999994f, 0.166665196f));
+  // Two factors, since one cannot reach the subnormal or the infinite results.
+  const uint32_t first = bits_of(shifted) >> 1 << 23, second = (bits_of(shifted) << 23) - first;
+  const uint32_t nan = given != given ? 0x7FFFFFFF : 0;
+  return (1.f + multiply_add(square, tail, r)) * float_from(first) * float_from(second | nan);
+}
+#endif
+
+ASCENDC_INLINE float log(float x) {
+  const bool is_subnormal = x < 0x1p-126f;
+  const uint32_t bits = bits_of(is_subnormal ? x * 0x1p23f : x);
+  // x = 2^exponent (1 + f), with 1 + f between the square roots of 1/2 and 2.
+  const int32_t shift = static_cast<int32_t>(bits - bits_of(0.70710678f)) >> 23;
+  const float f = float_from(bits - (static_cast<uint32_t>(shift) << 23)) - 1.f;
+  const float exponent = static_cast<float>(shift) - (is_subnormal ? 23.f : 0.f);
+  const float s = f / (2.f + f);
+  const float tail = s * s * polynomial(s * s, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9);
+  const float ordinary = exponent * kLn2High + (f - (s * (f - tail) - exponent * kLn2Low));
+  const float special = x == 0.f ? -kInfinity : x > 0.f ? kInfinity : __builtin_nanf("");
+  return ((x > 0.f) & (x < kInfinity)) ? ordinary : special;
+}
+
+}  // namespace ascendc::element

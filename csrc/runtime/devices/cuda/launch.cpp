@@ -1,0 +1,159 @@
+#include "launch.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "error.h"
+#include "image.h"
+
+namespace ascendc::runtime::cuda {
+namespace {
+
+constexpr size_t kLargestParameter = 32764;
+// A smaller eager launch takes less time on the GPU than on the host.
+constexpr uint64_t kLargeLaunchBytes = 8 << 20;
+
+size_t padded(size_t bytes) { return (bytes + 15) / 16 * 16; }
+
+// Each size is a build of its own.
+uint32_t tiling_room(size_t bytes) { return bytes == 0 ? 16 : bytes <= 512 ? 512 : bytes <= 3072 ? 3072 : 28672; }
+
+// A fault may be read long after its node is gone.
+const char* lasting(std::string title) {
+  static std::mutex mutex;
+  static auto& titles = *new std::set<std::string>();
+  const std::lock_guard lock(mutex);
+  return titles.insert(std::move(title)).first->c_str();
+}
+
+std::shared_ptr<void> new_meeting(int device) {
+  void* const memory = map_memory(device, sizeof(AscendcCudaMeeting));
+  if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "NPU out of memory. Call torch.npu.empty_cache().");
+  return {memory, [device](void* start) { unmap_memory(device, start); }};
+}
+
+// A stream's launches take turns, but a graph may be replayed on any stream.
+std::shared_ptr<void> meeting_for(const Stream& stream) {
+  if (stream.capture_id != 0) return new_meeting(stream.device);
+  static std::mutex mutex;
+  static auto& meetings = *new std::map<const Stream*, std::shared_ptr<void>>();
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<void>& found = meetings[&stream];
+  return found ? found : found = new_meeting(stream.device);
+}
+
+Image::Patience patience_for(const KernelNode& node, const Stream& stream) {
+  if (settings().cuda_mode == CudaMode::kSpecialised) return Image::kAtOnce;
+  if (settings().cuda_mode != CudaMode::kAuto) return Image::kForever;
+  if (stream.capture_id != 0) return Image::kOfCapture;
+  uint64_t bytes = 0;
+  for (const AscendcOperand& operand : node.operands) bytes += operand.bytes;
+  return bytes >= kLargeLaunchBytes ? Image::kOfLargeLaunch : Image::kForever;
+}
+
+// The kernel's one parameter, as cuda_abi.h lays it out.
+class Parameter {
+ public:
+  explicit Parameter(const KernelNode& node) : argument_room_(padded(node.argument_bytes)) {
+    size_t tiling_bytes = 0;
+    for (const AscendcOperand& it : node.operands) tiling_bytes += it.copy_to == ASCENDC_BORROWED ? 0 : it.bytes;
+    request.device_code = node.kernel->device_code, request.instance = node.kernel->instance.c_str();
+    request.argument_bytes = argument_room_, request.tiling_bytes = tiling_room(tiling_bytes);
+    const size_t bytes = sizeof(AscendcCudaLaunch) + argument_room_ + request.tiling_bytes;
+    if (tiling_bytes > request.tiling_bytes || bytes > kLargestParameter) {
+      fail(ASCENDC_KERNEL_ERROR, node.title(), " has ", argument_room_ + tiling_bytes,
+           " bytes of arguments and tiling "
+           "data, and the cuda engine takes 28 KiB. Pass the larger part as a tensor.");
+    }
+    words_.resize(bytes / 8);
+    std::memcpy(arguments(), node.words(), node.argument_bytes);
+    take_operands(node);
+  }
+
+  AscendcCudaLaunch& launch() { return *reinterpret_cast<AscendcCudaLaunch*>(words_.data()); }
+
+  // All that scalar code can compute from, but for where its tensors lie.
+  std::vector<uint64_t> constants(const KernelNode& node) {
+    std::vector<uint64_t> words(arguments(), arguments() + (argument_room_ + tiling_used_) / 8);
+    for (const AscendcOperand& operand : node.operands) {
+      const uint64_t address = reinterpret_cast<uintptr_t>(operand.address);
+      const uint64_t stand_in = address % 16 == 0 ? ASCENDC_CUDA_ALIGNED_ADDRESS : ASCENDC_CUDA_ADDRESS;
+      if (address != 0) std::replace(words.begin(), words.end(), address, stand_in);
+    }
+    return words;
+  }
+
+  AscendcCudaRequest request{};
+
+ private:
+  uint64_t* arguments() { return words_.data() + sizeof(AscendcCudaLaunch) / 8; }
+
+  void take_operands(const KernelNode& node) {
+    uint64_t& ranges = launch().range_count;
+    for (const AscendcOperand& operand : node.operands) {
+      if (operand.copy_to != ASCENDC_BORROWED) {
+        if (operand.copy_to >= 8 * 64)
+          fail(ASCENDC_KERNEL_ERROR, node.title(), ": pass tiling data among the first 64 words.");
+        request.owned_pointers |= uint64_t{1} << operand.copy_to / 8;
+        arguments()[operand.copy_to / 8] = tiling_used_;
+        std::memcpy(arguments() + (argument_room_ + tiling_used_) / 8, operand.address, operand.bytes);
+        tiling_used_ += operand.bytes;
+      } else if (const auto mapping = find_mapping(operand.address); mapping && ranges + 1 < ASCENDC_CUDA_RANGES) {
+        const uint64_t start = reinterpret_cast<uintptr_t>(mapping->address);
+        launch().ranges[ranges++] = {start, start + mapping->bytes};
+      }
+    }
+  }
+
+  const size_t argument_room_;
+  size_t tiling_used_ = 0;
+  std::vector<uint64_t> words_;
+};
+
+}  // namespace
+
+std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
+  if (node.kernel->device_code == nullptr) {
+    fail(ASCENDC_KERNEL_ERROR, node.title(),
+         " has no form for the cuda engine. Define it in the source that launches "
+         "it, launch it by one name with all its arguments and template arguments, and rebuild. Or set "
+         "ASCENDC_ENGINE=host.");
+  }
+  if (stream.capture_id == 0) raise_any_fault();
+  const Context context(stream.device);
+  Parameter parameter(node);
+  void* address = &parameter.launch();
+  const Image::Plan plan =
+      Image::obtain(stream.device, *node.kernel, parameter.request)
+          .plan(parameter.request, parameter.constants(node), node.blocks, address, patience_for(node, stream));
+  const Image& image = *plan.image;
+  const uint32_t threads = plan.threads, shared = plan.ub_bytes + ASCENDC_CUDA_UB_SLACK;
+  parameter.launch().fault = fault_record();
+  parameter.launch().title = lasting(node.title());
+
+  std::shared_ptr<void> meeting;
+  if (image.needs_resident_blocks) {
+    if (const uint32_t most = image.resident_blocks(threads, shared); node.blocks > most) {
+      fail(ASCENDC_KERNEL_ERROR, node.title(),
+           " has blocks that wait for each other, so they must all run at once, and this "
+           "GPU holds ",
+           most, " of them, not ", node.blocks, ". Launch at most platform().vector_cores blocks.");
+    }
+    meeting = meeting_for(stream);
+    parameter.launch().meeting = static_cast<AscendcCudaMeeting*>(meeting.get());
+    fill(stream, meeting.get(), 0, sizeof(AscendcCudaMeeting));
+    check(driver().cuLaunchCooperativeKernel(image.function, node.blocks, 1, 1, threads, 1, 1, shared,
+                                             stream_of(stream), &address),
+          "A launch");
+  } else {
+    check(driver().cuLaunchKernel(image.function, node.blocks, 1, 1, threads, 1, 1, shared, stream_of(stream), &address,
+                                  nullptr),
+          "A launch");
+  }
+  if (settings().launches_block && stream.capture_id == 0) wait_for(stream);
+  return meeting;
+}
+
+}  // namespace ascendc::runtime::cuda

@@ -1,0 +1,1 @@
+"""Running the C++ compiler, and caching what it builds."""

@@ -1,0 +1,36 @@
+"""Keeps all the builds of one loaded source to one version of its files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ascendc._errors import BuildError
+from ascendc.compiler.build import artifact, cache
+from ascendc.compiler.build.artifact import Artifact, Digests, Recipe
+
+
+class LoadedFiles:
+    """Instantiations, checked variants and struct layouts are built on first use, which may be after an edit."""
+
+    def __init__(self, source: Path) -> None:
+        self._source = source
+        self._digests: Digests = {}
+
+    def obtain(self, recipe: Callable[[], Recipe], prebuilt: Path | None = None) -> Artifact:
+        """Making a recipe reads the source, so that waits until the source is known to be unchanged."""
+        if changed := artifact.first_changed(self._source.parent, self._digests):
+            raise self._refusal(changed)
+        built = cache.obtain(recipe(), prebuilt)
+        if artifact.SAVED_DURING_THE_BUILD in built.inputs.values():
+            built = cache.obtain(recipe(), prebuilt)
+        for name, digest in built.inputs.items():
+            if self._digests.get(name, digest) != digest:
+                raise self._refusal(self._source.parent / name)
+        self._digests = self._digests | built.inputs  # A new dict, since another thread may be reading the old one.
+        return built
+
+    def _refusal(self, changed: Path) -> BuildError:
+        loaded = "it" if changed == self._source else self._source
+        return BuildError(
+            f"{changed} has changed since {loaded} was loaded, and this needs another build of the loaded text. Load "
+            "it again with ascendc.load, or restart Python."
+        )

@@ -1,0 +1,1 @@
+"""Reading an AscendC source, and rewriting it as standard C++."""

@@ -1,0 +1,192 @@
+"""The part of a preprocessed source that its kernels need: no host code, no system headers and none of the SDK's."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendc._errors import BuildError
+from ascendc.compiler.frontend.dialect import GLOBAL
+from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, partner
+
+_DECORATIONS = ("__attribute__", "alignas", "decltype")
+_TYPE_KEYS = {"struct", "class", "union", "enum"}
+_AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
+_AFTER_A_SPECIALISATION = {"(", "=", "{", ";"}
+_PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
+_NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "static_assert", "operator", "friend"}
+_SHARING = "// ascendc: shares"
+_KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
+# An enum or an operator is kept for any word in it but these.
+_COMMON = {
+    "enum", "class", "struct", "typedef", "operator", "inline", "static", "constexpr", "const", "template",
+    "typename", "bool", "void", "int", "char", "unsigned", "signed", "long", "short", "float", "double", "auto",
+    "friend", "std", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "int8_t", "int16_t", "int32_t", "int64_t",
+    "size_t", "__attribute__", "always_inline", "T",
+}  # fmt: skip
+
+
+class _Declaration(NamedTuple):
+    span: range
+    names: frozenset[str]  # Those that it may declare. Using any of them keeps it.
+
+
+def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
+    """Starts from the entries, and keeps each declaration that something kept names. Lines keep their numbers."""
+    tokens = Tokens(tokens.text, also=TILING_HEADER)
+    places = [at for at, word in enumerate(tokens.words) if not word.lstrip().startswith("#")]
+    words = [tokens.words[at] for at in places]
+    structure: list[int] = []
+    declarations = list(_declarations(words, range(len(words)), structure))
+    entries = [at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL]
+    namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in structure)}
+    needed = _needed(words, declarations, entries, namespaces)
+    kept = {*structure, *(at for declaration in needed for at in declaration.span)}
+    kept -= {at + step for at in entries for step in range(len(GLOBAL))}
+    packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))  # The host laid out the arguments.
+    code = _spell(tokens, sorted([*packing, *(places[at] for at in kept)]))
+    for entry, at in _shared_variables(words, declarations, needed, entries):
+        code += f"{_SHARING} {entry} {words[at]} {json.dumps(tokens.location(places[at]), ensure_ascii=False)}\n"
+    return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
+
+
+def refuse_shared_variables(code: str, instance: str) -> None:
+    """Each kernel is a CUDA module of its own, so it would not see what other code writes to a variable."""
+    entry = instance.partition("<")[0].split("::")[-1]
+    if found := re.search(rf"^{_SHARING} {re.escape(entry)} (\S+) (.*)", code, re.MULTILINE):
+        raise BuildError(
+            f"{json.loads(found[2])}: kernel {instance} shares the variable `{found[1]}` with another kernel or with "
+            "host code, which the cuda engine cannot do. Declare it const, pass it as an argument, or set "
+            "ASCENDC_ENGINE=host."
+        )
+
+
+def _shared_variables(
+    words: Sequence[str], declarations: Sequence[_Declaration], needed: Sequence[_Declaration], entries: Sequence[int]
+) -> Iterator[tuple[str, int]]:
+    """Each entry's name, with the place of each variable that it can reach and that other code may write to."""
+    variables = [(declaration, at) for declaration in needed for at in _variables_in(words, declaration)]
+    if not variables:
+        return
+    kernels = {declaration for declaration in needed if any(at in declaration.span for at in entries)}
+    reach = {kernel: set(_needed(words, declarations, [kernel.span.start], set())) for kernel in kernels}
+    host_words = {words[at] for declaration in set(declarations) - set(needed) for at in declaration.span}
+    for declaration, at in variables:
+        if declaration in kernels:  # Each instantiation has its own static variables, and the host cannot name them.
+            continue
+        users = [kernel for kernel in kernels if declaration in reach[kernel]]
+        names = sorted({name for kernel in users for name in kernel.names})
+        is_of_a_template = any(words[kernel.span.start] == "template" for kernel in users)
+        if len(names) > 1 or is_of_a_template or declaration.names & host_words:
+            yield from ((name, at) for name in names)
+
+
+def _variables_in(words: Sequence[str], declaration: _Declaration) -> Iterator[int]:
+    """The places that name a variable which lasts from launch to launch and is not const."""
+    span = declaration.span
+    for start in (span.start, *(at for at in span[1:] if words[at] == "static")):
+        end = next((at for at in range(start, span.stop) if words[at] in ("(", "=", "[", "{", ";")), start)
+        head = words[start:end]
+        is_a_type = len(head) < 2 or head[-2] in _TYPE_KEYS or (words[end] == "{" and _TYPE_KEYS & set(head))
+        is_a_function = words[end] == "(" or words[end : end + 2] == ["[", "["]
+        if not (is_a_type or is_a_function or _NOT_OF_A_VARIABLE & set(head) or head[0] == "template"):
+            yield end - 1
+
+
+def _needed(
+    words: Sequence[str], declarations: Sequence[_Declaration], entries: Sequence[int], namespaces: set[str]
+) -> list[_Declaration]:
+    by_name: dict[str, list[_Declaration]] = {}
+    for declaration in declarations:
+        for name in declaration.names:
+            by_name.setdefault(name, []).append(declaration)
+    needed = [it for it in declarations if any(at in it.span for at in entries)]
+    needed += (it for name in namespaces for it in by_name.pop(f"namespace {name}", ()))
+    read = set[range]()  # An enum is needed once for each of its names.
+    for declaration in needed:
+        if declaration.span in read:
+            continue
+        read.add(declaration.span)
+        for at in declaration.span:
+            needed += by_name.pop(words[at], ())
+    return list(dict.fromkeys(needed))
+
+
+def _declarations(words: Sequence[str], scope: range, structure: list[int]) -> Iterator[_Declaration]:
+    """Those at namespace scope. The tokens that open and close namespaces go to `structure`."""
+    start = at = scope.start
+    while at < scope.stop:
+        word, head = words[at], words[start : start + 2]
+        closing = (partner(words, at) or scope.stop) if word in ("(", "[", "{") else at
+        if word == "{" and ("namespace" in head or (head[:1] == ["extern"] and at == start + 2)):
+            if "namespace" in head:
+                structure += [*range(start, at + 1), *range(closing, min(closing + 1, scope.stop))]
+            yield from _declarations(words, range(at + 1, closing), structure)
+            start = closing + 1
+        elif word == ";" or (word == "{" and _ends_a_function(words, start, at, closing)):
+            span = range(start, min(closing + 1, scope.stop))
+            yield _Declaration(span, _names_of([words[it] for it in span]))
+            start = closing + 1
+        at = closing + 1
+
+
+def _ends_a_function(words: Sequence[str], start: int, opening: int, closing: int) -> bool:
+    """The other braces belong to a type or an initialiser, and more of the declaration follows them."""
+    head = _outermost(words[start:opening])
+    is_variable = "=" in head and "operator" not in head
+    return "(" in head and not is_variable and words[closing + 1 : closing + 2] not in ([","], ["{"])
+
+
+def _outermost(words: Sequence[str]) -> list[str]:
+    """Of each pair of brackets, only the opening one. Attributes and a template's parameters are left out."""
+    found, at = list[str](), 0
+    while at < len(words):
+        word, previous = words[at], words[at - 1] if at else ""
+        is_angle = word == "<" and previous.isidentifier() and previous != "operator"
+        end = (partner(words, at) or at) if is_angle or word in ("(", "[", "{") else at
+        if previous in (*_DECORATIONS, "template") and end > at:
+            found.pop()
+        elif list(words[at : at + 2]) != ["[", "["]:
+            found.append(word)
+        at = end + 1
+    return found
+
+
+def _names_of(words: Sequence[str]) -> frozenset[str]:
+    head = _outermost(words)
+    if head[:2] == ["using", "namespace"]:
+        return frozenset([f"namespace {head[-2]}"])
+    if head[:1] == ["static_assert"]:
+        return frozenset()
+    if "enum" in head or "operator" in head or (head[:1] == ["typedef"] and "(" in head):
+        body = words.index("{") if "operator" in head and "{" in words else len(words)
+        return frozenset(word for word in words[:body] if word.isidentifier()) - _COMMON
+    end = head.index("(") if "(" in head and "=" not in head[: head.index("(")] else len(head) - 1
+    names, before, in_initialiser = set(), set[str](), False
+    for at in range(end):
+        if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME and not in_initialiser:
+            is_specialised = _AFTER_A_SPECIALISATION & set(head[at + 2 : at + 3]) or _TYPE_KEYS & before
+            is_type = head[at + 1] == "<" and not is_specialised
+            is_base = ":" in before and "{" not in before
+            if not is_type and not is_base:
+                names.add(head[at])
+        before.add(head[at])
+        if head[at] in ("=", ","):
+            in_initialiser = head[at] == "="
+    return frozenset(names)
+
+
+def _spell(tokens: Tokens, kept: Sequence[int]) -> str:
+    pieces, previous_end = list[str](), -1
+    for at in kept:
+        offset, word = tokens.offsets[at], tokens.words[at]
+        gap = tokens.text[previous_end:offset] if offset - previous_end < 200 else "\n"
+        if previous_end < 0 or "\n" in gap:
+            file, _, line = tokens.location(at).rpartition(":")
+            pieces.append(f"\n#line {max(int(line), 1)} {json.dumps(file, ensure_ascii=False)}\n")
+        elif gap:
+            pieces.append(" ")
+        pieces.append(word)
+        previous_end = offset + len(word)
+    return "".join(pieces) + "\n"

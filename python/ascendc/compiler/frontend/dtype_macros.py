@@ -1,0 +1,121 @@
+"""DTYPE_<NAME>, ORIG_DTYPE_<NAME> and FORMAT_<NAME>, which an operator-project kernel leaves to its build."""
+
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from ascendc.compiler.frontend import device_code
+from ascendc.compiler.frontend.outline import EntryBody
+from ascendc.compiler.frontend.tokens import Tokens, partner
+
+_MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
+_DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
+_TYPE = re.compile(r"typename|class|struct|auto|bool|char|short|int|long|unsigned|float|double|half|\w+_t")
+_AFTER_ENUM_NAME = ("{", ";", ")", "enum")
+
+# By C++ type: the name and value of its code.
+_CODES = {
+    "float": ("DT_FLOAT", 0),
+    "half": ("DT_FLOAT16", 1),
+    "int8_t": ("DT_INT8", 2),
+    "int32_t": ("DT_INT32", 3),
+    "uint8_t": ("DT_UINT8", 4),
+    "int16_t": ("DT_INT16", 6),
+    "uint16_t": ("DT_UINT16", 7),
+    "uint32_t": ("DT_UINT32", 8),
+    "int64_t": ("DT_INT64", 9),
+    "uint64_t": ("DT_UINT64", 10),
+    "double": ("DT_DOUBLE", 11),
+    "bool": ("DT_BOOL", 12),
+    "bfloat16_t": ("DT_BF16", 27),
+}
+_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "NDHWC": 27, "FRACTAL_NZ": 29, "NCDHW": 30}
+
+
+def needed(tokens: Tokens, defined: Iterable[str]) -> list[str]:
+    """Each <NAME> that the source uses and that nothing defines."""
+    tested = {name for name in _in_conditions(tokens) if name.startswith("ORIG_")}
+    macros = (_undeclared(tokens.words) | tested) - set(defined)
+    return sorted({match[1] for macro in macros if (match := _MACRO.fullmatch(macro))})
+
+
+def by_entry(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, list[str]]:
+    """Each <NAME> that an entry's code reaches. Empty unless there are several entries."""
+    if len(entries) < 2:
+        return {}
+    macros = [word for word in _undeclared(tokens.words) if _MACRO.fullmatch(word)]
+    are_shared = not all(any(at in entry.body for entry in entries) for at in tokens.positions(*macros))
+    found = {}
+    for entry in entries:
+        words = tokens.words[entry.body.start : entry.body.stop]
+        if are_shared:
+            alone = tokens.without(other.body[1:-1] for other in entries if other is not entry)
+            words = re.findall(r"\w+", device_code.extract(alone))
+        found[entry.name] = sorted({macro.partition("DTYPE_")[2] for macro in set(macros).intersection(words)})
+    return found
+
+
+def parameter_of(name: str, parameters: Sequence[str]) -> str | None:
+    """The parameter that DTYPE_<name> describes. For GRAD_OUT, it may be `grad_out`, `gradOut` or `grad_out_gm`."""
+    letters = name.replace("_", "")
+    for spellings in ([letters], [f"{letters}GM", f"GM{letters}"]):
+        if matches := [parameter for parameter in parameters if parameter.replace("_", "").upper() in spellings]:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
+def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -> dict[str, str]:
+    """The FORMAT_ macros that the source leaves undefined. Every tensor here is ND."""
+    used = {name for name in _undeclared(tokens.words) | _in_conditions(tokens) if name.startswith("FORMAT_")}
+    codes = {f"FORMAT_{name}": str(code) for name, code in _FORMATS.items()}
+    # An input is `grad_out` to the operator, and may be `gradOut` or `grad_out_gm` to its entry.
+    inputs = tuple(name.replace("_", "").upper() for name in parameters)
+    tensors = {
+        name for name in used if any(it.startswith(name.removeprefix("FORMAT_").replace("_", "")) for it in inputs)
+    }
+    macros = dict.fromkeys(sorted(tensors), codes["FORMAT_ND"]) | {it: codes[it] for it in codes if it in used}
+    return {name: value for name, value in macros.items() if name not in defined}
+
+
+def taken(tokens: Tokens) -> list[str]:
+    """The names that the source declares for itself, which a macro would wreck."""
+    codes = {code for code, _ in _CODES.values()}
+    return sorted(name for name in _declared(tokens.words) if name in codes or _MACRO.fullmatch(name))
+
+
+def defines(types: Mapping[str, str], taken: Container[str] = ()) -> dict[str, str]:
+    """The macros for these C++ types, given by <NAME>."""
+    macros = {code: str(value) for code, value in _CODES.values()} if types else {}
+    for name, cxx_type in types.items():
+        macros[f"DTYPE_{name}"] = cxx_type
+        if cxx_type in _CODES:
+            macros[f"ORIG_DTYPE_{name}"] = str(_CODES[cxx_type][1])
+    return {name: value for name, value in macros.items() if name not in taken}
+
+
+def _undeclared(words: list[str]) -> set[str]:
+    return {word for word in words if _is_build_macro(word)} - _declared(words)
+
+
+def _is_build_macro(word: str) -> bool:
+    return word.startswith(("DTYPE_", "ORIG_DTYPE_", "FORMAT_", "DT_"))
+
+
+def _declared(words: list[str]) -> set[str]:
+    """Sources also give such names to their own template parameters, aliases, constants and enumerators."""
+    declared: set[str] = set()
+    for index, word in enumerate(words):
+        if word == "enum":
+            opening = next((at for at in range(index + 1, len(words)) if words[at] in _AFTER_ENUM_NAME), index)
+            if words[opening] == "{":
+                declared.update(words[opening : partner(words, opening)])
+        elif _is_build_macro(word):
+            following = words[index + 1 : index + 3]
+            is_initialised = following[:1] == ["="] and following != ["=", "="]
+            is_alias = following[:1] == [";"] and "typedef" in words[max(index - 4, 0) : index]
+            if is_initialised or is_alias or _TYPE.fullmatch(words[index - 1]):
+                declared.add(word)
+    return declared
+
+
+def _in_conditions(tokens: Tokens) -> set[str]:
+    return tokens.names_in_conditions - set(_DEFINED_OR_OPTIONAL.findall(tokens.written))

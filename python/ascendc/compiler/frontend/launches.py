@@ -1,0 +1,95 @@
+"""Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as C++, in place, so that every line keeps its number."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from ascendc._errors import BuildError
+from ascendc.compiler.frontend import device_code
+from ascendc.compiler.frontend.tokens import Edit, Tokens, partner, text
+
+_BEFORE_AN_EXPRESSION = {"else", "do", "return"}
+_CODE = "ascendc_device_code"
+
+
+def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str | None = None) -> str:
+    """`code` is the device code, if that has been extracted already."""
+    words, offsets = tokens.words, tokens.offsets
+    edits: list[Edit] = []
+    for start, index, end in _launches(tokens):
+        name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
+        edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
+        middle = f"(ascendc_values...); }}, {namer_of(words[start:index])},"
+        edits += zip(offsets[index : index + 3], (1, 1, 1), (middle, "", ""), strict=True)
+        edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
+    if not edits and not has_stubs:
+        return tokens.text
+    edits.append((tokens.start, 0, f"static const char {_CODE}[] = {_literal(code or device_code.extract(tokens))}; "))
+    return tokens.edited(edits)
+
+
+def launched(tokens: Tokens) -> list[str]:
+    """The kernels that the source launches with template arguments."""
+    return [text(tokens.words[start:index]) for start, index, _ in _launches(tokens) if tokens.words[index - 1] == ">"]
+
+
+def namer_of(callee: Sequence[str]) -> str:
+    """What tells the cuda engine which function a launch calls. See launch.h."""
+    if callee[0] == "(":
+        return "0"
+    named = f"::ascendc::Named<decltype(ascendc_postpone)::same({text(callee)}), {_CODE}>"
+    return f"[](auto ascendc_postpone) -> {named} {{ return {{}}; }}"
+
+
+def _literal(code: str) -> str:
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in os.fsencode(code))
+    return f'"{"".join(plain)}"'
+
+
+def drop_launches(tokens: Tokens) -> Tokens:
+    """An operator project is built for the device alone, so launches left in its kernels need not even compile."""
+    words, offsets = tokens.words, tokens.offsets
+    edits: dict[int, Edit] = {}
+    for start, _, end in _launches(tokens):
+        for at in range(start, (partner(words, end + 3) or end) + 1):
+            edits[at] = (offsets[at], len(words[at]), "void()" if at == start else "")
+    return Tokens(tokens.edited(edits.values())) if edits else tokens
+
+
+def _launches(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
+    """Where each one's kernel, `<<<` and `>>>` start."""
+    words = tokens.words
+    for index, word in enumerate(words):
+        if word != "<" or words[index : index + 3] != ["<"] * 3 or words[index - 1] in ("operator", "<"):
+            continue
+        start, end = _callee_start(words, index), _configuration_end(words, index + 3)
+        if start is None or end is None:
+            raise BuildError(
+                f"{tokens.location(index)}: this launch is malformed. Write kernel<<<blocks, nullptr, stream>>>(...)."
+            )
+        yield start, index, end
+
+
+def _callee_start(words: list[str], end: int) -> int | None:
+    """Walks back over a qualified name with template arguments, or an expression in parentheses."""
+    if words[end - 1] == ")":
+        return partner(words, end - 1)
+    start = end
+    while True:
+        if words[start - 1] == ">":
+            start = partner(words, start - 1) or 0
+        if start == 0 or not words[start - 1].isidentifier() or words[start - 1] in _BEFORE_AN_EXPRESSION:
+            return start if words[start] == "::" else None
+        start -= 1
+        if start == 0 or words[start - 1] != "::":
+            return start
+        start -= 1
+
+
+def _configuration_end(words: list[str], index: int) -> int | None:
+    while index < len(words) and words[index] != ";" and words[index : index + 3] != ["<"] * 3:
+        if words[index : index + 4] == [">", ">", ">", "("]:
+            return index
+        if words[index] in ("(", "[", "{"):
+            index = partner(words, index) or len(words)
+        index += 1
+    return None

@@ -1,0 +1,264 @@
+"""The names in a source: its entry points with their parameters, and its structs with their fields.
+
+Only names are read here. Types, sizes and offsets come from the compiler, through `exports`.
+"""
+
+import itertools
+import re
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple, TypedDict
+
+from ascendc.compiler.frontend.dialect import GLOBAL
+from ascendc.compiler.frontend.tokens import Tokens, partner, split
+
+_INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
+_DECORATIONS = ("__attribute__", "alignas")
+_TYPE_OF = ("decltype", "typeof", "__typeof", "__typeof__")
+_NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_assert", "operator"}
+_FEEDS_TYPES = {"constexpr", "auto", "decltype", "["}
+
+
+class EntryOutline(TypedDict):
+    parameters: list[str]
+    parameter_types: list[str]  # As written.
+    is_template: bool
+
+
+class StructOutline(TypedDict):
+    bases: list[str]
+    fields: list[str]
+    obstacle: str | None  # What it has that cannot be set by name.
+
+
+class Outline(TypedDict):
+    """Keyed by qualified name. Plain data, since it is stored with each build."""
+
+    entries: dict[str, EntryOutline]
+    structs: dict[str, StructOutline]
+    instantiations: list[str]
+
+
+class EntryBody(NamedTuple):
+    name: str  # Unqualified.
+    outline: EntryOutline
+    body: range  # Its tokens, braces included.
+
+
+def outline(tokens: Tokens) -> Outline:
+    words = [word for word in tokens.words if not word.lstrip().startswith("#")]
+    listed = [match[1] for word in tokens.words if (match := _INSTANTIATE.match(word))]
+    found = Outline(
+        entries={},
+        structs={},
+        instantiations=[
+            spelling(" ".join(item)) for line in listed for item in split(re.findall(r"\w+|\S", line), ",")
+        ],
+    )
+    _read_scope(words, "", found)
+    return found
+
+
+def entry_bodies(tokens: Tokens) -> list[EntryBody]:
+    words, bodies = tokens.words, []
+    for at in (at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL):
+        opening = at
+        while opening < len(words) and words[opening] not in ("{", ";"):
+            opening += 1
+        if words[opening : opening + 1] == ["{"] and (closing := partner(words, opening)):
+            found = Outline(entries={}, structs={}, instantiations=[])
+            _read_entry(_undecorated(words[at:opening]), "", found)
+            bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in found["entries"].items()]
+    return bodies
+
+
+def function_bodies(tokens: Tokens) -> Iterator[range]:
+    """The insides of the functions on which no type can depend."""
+    words = tokens.words
+    start = index = 0
+    while index < len(words):
+        if words[index] == "(":
+            index = partner(words, index) or index
+        elif words[index] == "{" and (end := partner(words, index)):
+            head = _undecorated(words[start:index])
+            if words[index - 1] not in (")", "}") and _initialises_member(head):
+                index = end + 1
+                continue
+            if "(" in head and head[-1] in (")", "}", "const", "noexcept") and not _FEEDS_TYPES & set(head):
+                yield range(index + 1, end)
+            if "(" in head:
+                index = end
+        if words[index] in (";", "{", "}"):
+            start = index + 1
+        index += 1
+
+
+def spelling(name: str) -> str:
+    """One way to write a C++ name, however it was spaced."""
+    return re.sub(r" ?([^\w ]) ?", r"\1", " ".join(name.split()))
+
+
+def resolve(name: str, scope: str, known: Container[str]) -> str | None:
+    """What `name` means inside `scope`: the innermost match wins."""
+    outer = [] if name.startswith("::") else scope.split("::")[:-1]
+    candidates = ("::".join([*outer[:depth], name.removeprefix("::")]) for depth in range(len(outer), -1, -1))
+    return next((candidate for candidate in candidates if candidate in known), None)
+
+
+def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]]:
+    """Each declaration of a scope: what precedes its braces, what is in them, and a struct's or field's remainder."""
+    found: list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]] = []
+    start = index = 0
+    initialising = -1  # The start of the constructor whose initialiser list this is.
+    while index < len(words):
+        if words[index] == "(":
+            index = partner(words, index) or index
+        elif words[index] == ";":
+            found.append((words[start:index], None, []))
+            start = index + 1
+        elif (
+            words[index] == "{"
+            and words[index - 1] not in (")", "}")
+            and (initialising == start or _initialises_member(words[start:index]))
+        ):
+            initialising, index = start, partner(words, index) or index
+        elif words[index] == "{":
+            head, end = words[start:index], partner(words, index) or len(words)
+            body, index = words[index + 1 : end], end
+            plain = _undecorated(head)
+            if "(" not in plain and not {"namespace", "extern"} & set(plain):
+                while index < len(words) and words[index] != ";":
+                    index += 1
+            found.append((head, body, words[end + 1 : index]))
+            start = index + 1
+        index += 1
+    return found
+
+
+def _initialises_member(head: Sequence[str]) -> bool:
+    """Whether braces after `head` are those in `Tiling() : rows{1}`, rather than the constructor's body."""
+    has_list = any(pair in ((")", ":"), ("noexcept", ":")) for pair in itertools.pairwise(_undecorated(head)))
+    return has_list and "?" not in head
+
+
+def _read_scope(words: Sequence[str], scope: str, found: Outline) -> None:
+    for head, body, remainder in _declarations(words):
+        plain = _undecorated(head)
+        if body is None:
+            _read_alias(plain, scope, found)
+        elif "namespace" in plain:
+            name = "".join(plain[plain.index("namespace") + 1 :])
+            _read_scope(body, f"{scope}{name}::" if name else scope, found)
+        elif plain == ["extern", '"C"']:
+            _read_scope(body, scope, found)
+        elif any(head[at : at + len(GLOBAL)] == GLOBAL for at in range(len(head))):
+            _read_entry(plain, scope, found)
+        elif _names_struct(plain):
+            _read_struct(plain[1:], body, scope + plain[1], found)
+        elif plain[:2] == ["typedef", "struct"]:
+            tag = plain[2:3] if _names_struct(plain[1:]) else []
+            for name in (*tag, *(words[0] for words in split(remainder, ",") if len(words) == 1)):
+                _read_struct(plain[2:], body, scope + name, found)
+
+
+def _names_struct(head: list[str]) -> bool:
+    """Whether the braces after `head` define a struct. Those of `struct Tiling made() {}` do not."""
+    return len(head) > 1 and head[0] in ("struct", "class") and head[1] != ":" and head[2:3] in ([], [":"], ["final"])
+
+
+def _read_alias(words: list[str], scope: str, found: Outline) -> None:
+    if words[:1] == ["using"] and words[2:3] == ["="]:
+        name, target = words[1], words[3:]
+    elif words[:1] == ["typedef"]:
+        name, target = words[-1], words[1:-1]
+    else:
+        return
+    if original := resolve("".join(word for word in target if word != "struct"), scope, found["structs"]):
+        found["structs"][scope + name] = found["structs"][original]
+
+
+def _read_entry(head: list[str], scope: str, found: Outline) -> None:
+    closings = [index for index, word in enumerate(head) if word == ")"]
+    opening = partner(head, closings[-1]) if closings else None
+    if not opening or not head[opening - 1].isidentifier():
+        return  # An explicit specialisation, which its template stands for, or a mistake that the compiler will report.
+    parameters = [words for words in split(head[opening + 1 : partner(head, opening)], ",") if words != ["void"]]
+    names = [_declared_name(words) if len(words) > 1 else None for words in parameters]
+    found["entries"][scope + head[opening - 1]] = EntryOutline(
+        parameters=[name or f"#{position}" for position, name in enumerate(names, 1)],
+        parameter_types=[
+            " ".join(words[: words.index(name) if name else None])
+            for words, name in zip(parameters, names, strict=True)
+        ],
+        is_template="template" in head,
+    )
+
+
+def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline) -> None:
+    inherited = head[head.index(":") + 1 :] if ":" in head else []
+    bases = ["".join(word for word in base if word != "public") for base in split(inherited, ",")]
+    bases = [resolve(base, name, found["structs"]) or base for base in bases]
+    fields: list[str] = []
+    obstacle = None
+    for member, inner, remainder in _declarations(body):
+        plain = _undecorated(member)
+        while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
+            plain = plain[2:]
+        plain = _with_plain_type(plain)
+        defines_type = inner is not None and plain[:1] in (["struct"], ["class"], ["enum"], ["union"])
+        if inner is None and _only_declares_type(plain):
+            continue
+        if inner is not None and _names_struct(plain):
+            _read_struct(plain[1:], inner, f"{name}::{plain[1]}", found)
+        declarators = split(remainder if defines_type else [*plain, *remainder], ",")
+        if inner is not None and plain in (["union"], ["struct"]) and not remainder:
+            obstacle = f"an anonymous {plain[0]}"
+        if "virtual" in plain:
+            obstacle = "a virtual function"
+        if "(" in plain and plain[plain.index("(") + 1 :][:1] == ["*"] and not {"=", *_NOT_FIELDS} & set(plain):
+            obstacle = "a pointer to a function or an array"
+        if declarators and not _NOT_FIELDS & set(plain) and not _declares_function(declarators[0]):
+            fields += filter(None, map(_declared_name, declarators))
+            if any(next((word for word in it if word in (":", "=", "[")), None) == ":" for it in declarators):
+                obstacle = "a bit-field"
+    found["structs"][name] = StructOutline(bases=bases, fields=fields, obstacle=obstacle)
+
+
+def _with_plain_type(member: Sequence[str]) -> list[str]:
+    """Without what `decltype` and templates are given, whose brackets and commas are not those of a declarator."""
+    plain, index = list[str](), 0
+    while index < len(member) and member[index] not in ("=", "[", "(", "operator"):
+        word, following = member[index], member[index + 1 : index + 2]
+        if word != "template" or plain[-1:] != ["::"]:
+            plain.append(word)
+        if following == ["<"] or (following == ["("] and word in _TYPE_OF):
+            index = partner(member, index + 1) or index
+        index += 1
+    return [*plain, *member[index:]]
+
+
+def _only_declares_type(member: list[str]) -> bool:
+    if member[:1] == ["enum"]:
+        return member[1:2] in (["class"], ["struct"]) or member[2:3] == [":"]
+    return len(member) == 2 and member[0] in ("struct", "class", "union")
+
+
+def _declares_function(words: Sequence[str]) -> bool:
+    return next((word for word in words if word in ("(", "=", "[")), None) == "("
+
+
+def _declared_name(words: Sequence[str]) -> str | None:
+    end = next((index for index, word in enumerate(words) if word in ("=", "[", "{", ":")), len(words))
+    return words[end - 1] if end and words[end - 1].isidentifier() else None
+
+
+def _undecorated(words: Sequence[str]) -> list[str]:
+    plain, index = [], 0
+    while index < len(words):
+        if words[index] in _DECORATIONS and words[index + 1 : index + 2] == ["("]:
+            index = partner(words, index + 1) or index
+        elif words[index : index + 2] == ["[", "["]:
+            index = partner(words, index) or index
+        else:
+            plain.append(words[index])
+        index += 1
+    return plain

@@ -1,0 +1,1 @@
+"""Connecting an operator-project kernel to the structs of its tiling data."""

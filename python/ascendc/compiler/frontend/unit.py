@@ -1,0 +1,82 @@
+"""Compiling one AscendC source: preprocess it, rewrite its launches, and build the result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TextIO
+
+from ascendc._errors import BuildError
+from ascendc.compiler.build import source_files, toolchain
+from ascendc.compiler.build.artifact import digest_of_file
+from ascendc.compiler.frontend import defines, dialect, includes, preprocessor
+from ascendc.compiler.frontend.tiling import binding
+from ascendc.compiler.frontend.tiling.binding import HostTiling
+from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
+
+# By their whole paths, since the compiler would look in the working folder first.
+_ALWAYS_INCLUDED = (toolchain.HOST_HEADERS / "exports.h", toolchain.HOST_HEADERS / "launch.h")
+_MACROS = "ascendc_defines.h"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Its paths are absolute."""
+
+    source: Path
+    defines: Mapping[str, str] = field(default_factory=dict)
+    include_dirs: Sequence[Path] = ()
+    tiling: HostTiling | None = None
+
+    def __post_init__(self) -> None:
+        defines.check(self.defines)
+
+    def with_defines(self, more: Mapping[str, str]) -> "Unit":
+        return replace(self, defines={**self.defines, **more})
+
+    @property
+    def identity(self) -> Any:
+        folders = list(map(str, self.include_dirs))
+        return [self.source.name, digest_of_file(self.source), dict(self.defines), folders, self.tiling]
+
+    def preprocess(
+        self, flags: Sequence[str], scratch: Path, *, headers: Sequence[str | Path] = (), log: TextIO | None = None
+    ) -> Tokens:
+        """The SDK's `headers` come before the user's macros, so that one named `T` or `count` leaves them alone."""
+        source_files.check(self.source)
+        try:
+            text, warnings = preprocessor.run(self.source, self._arguments(flags, scratch, headers), scratch)
+            tokens = Tokens(text)
+        except BuildError:
+            # A header that the compiler misread explains more than the errors that follow from it.
+            for file in filter(source_files.is_readable, includes.search([self.source], self.include_dirs).places):
+                source_files.check(file)
+            raise
+        for file in tokens.files:
+            source_files.check(file)
+        if log:
+            log.write(warnings)
+        return binding.bind_structs(dialect.translate(tokens), self.tiling)
+
+    def dependencies(self, tokens: Tokens, scratch: Path, *, to_ship: bool = False) -> set[Path]:
+        return includes.dependencies(tokens, self.include_dirs, self.defines.values(), scratch, to_ship=to_ship)
+
+    def compile(self, text: str, arguments: Sequence[str | Path], scratch: Path) -> str:
+        """Builds preprocessed text, and returns the warnings. Line markers make them point at the user's files."""
+        rewritten = scratch / "rewritten.ii"
+        rewritten.write_bytes(text.encode(errors="surrogateescape"))
+        return toolchain.run_compiler([rewritten, *arguments], self.source, scratch)
+
+    def _arguments(self, flags: Sequence[str], scratch: Path, headers: Sequence[str | Path]) -> list[str | Path]:
+        settings = {name: value for name, value in self.defines.items() if name.startswith(("ASCENDC_", "_"))}
+        macros = defines.directives({name: value for name, value in self.defines.items() if name not in settings})
+        for name, code in {TILING_HEADER: self.tiling.code if self.tiling else "", _MACROS: macros}.items():
+            if code:
+                (scratch / name).write_bytes(code.encode(errors="surrogateescape"))
+                headers = [*headers, name]
+        return [
+            *flags,
+            *(f"-D{name}={value}" for name, value in settings.items()),
+            *(f"-I{folder}" for folder in (*self.include_dirs, *toolchain.LANGUAGE_INCLUDES)),
+            *("-isystem", str(scratch)),  # So that the generated files do not count among the user's.
+            *(word for header in (*_ALWAYS_INCLUDED, *headers) for word in ("-include", str(header))),
+        ]

@@ -1,0 +1,1 @@
+"""One build recipe for each kind of output."""

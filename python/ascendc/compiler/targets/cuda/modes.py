@@ -1,0 +1,104 @@
+"""Compiles one instantiation of a kernel in one of the engine's modes, which its cuda_team.h describes."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ascendc import _paths
+from ascendc.compiler.build import toolchain
+from ascendc.compiler.targets.cuda import nvrtc
+
+_ENGINE = _paths.CSRC / "engines" / "cuda"
+INCLUDES = (_ENGINE / "std", _ENGINE, _paths.CSRC / "language", toolchain.RUNTIME_INCLUDE)
+_OPTIONS = (
+    "-std=c++20",
+    "-default-device",
+    "--device-int128",
+    "--fmad=false",  # Each call rounds, as on the host.
+    "--disable-warnings",  # The host's compiler has seen the same source.
+    "--diag-suppress=2361,2362",  # Kernels fill parameter structs from wider integers.
+    *(f"-I{folder}" for folder in INCLUDES),
+)
+# NVRTC declares these in the global namespace, where the language and kernels have their own.
+_TAKEN_NAMES = (
+    "abs", "acos", "asin", "atan", "cbrt", "ceil", "clock", "copysign", "cos", "cosh", "dim3", "erf", "erfc", "exp",
+    "exp2", "expm1", "fabs", "floor", "fma", "fmax", "fmin", "fmod", "gridDim", "hypot", "isfinite", "isinf",
+    "isnan", "log", "log10", "log1p", "log2", "max", "min", "nan", "norm", "pow", "printf", "remainder", "rint",
+    "round", "rsqrt", "saturate", "signbit", "sin", "sinh", "sqrt", "tan", "tanh", "trunc", "blockDim", "blockIdx",
+    "threadIdx", "warpSize", "j0", "j1", "y0", "y1",
+)  # fmt: skip
+_NAMES_THAT_THE_ENGINE_CALLS = ("free", "malloc", "memcpy", "memset")
+_SHARED_BYTES, _OWN_SHARED_BYTES = 228 << 10, 2 << 10  # Of a multiprocessor, and of a block apart from its UB.
+_THREADS_WITH_ENOUGH_REGISTERS = 768
+
+
+class Target(NamedTuple):
+    architecture: int  # 90 for sm_90.
+    ub_bytes: int
+    system_workspace_bytes: int
+
+
+class Request(NamedTuple):
+    """From `argument_bytes` on, the fields are those of the runtime's AscendcCudaRequest."""
+
+    device_code: str
+    instance: str
+    target: Target
+    argument_bytes: int
+    owned_pointers: int = 0
+    tiling_bytes: int = 16
+    blocks: int = 0
+    threads: int = 0
+    footprint: int = 0
+    constants: Sequence[int] = ()
+
+    @property
+    def symbol(self) -> str:
+        """The name of the CUDA kernel, which profilers show."""
+        return "_".join(["ascendc_kernel", *re.findall(r"\w+", self.instance, re.ASCII)])
+
+
+def _launch_bounds(request: Request, mode: str) -> str:
+    """The most threads, and how many blocks a multiprocessor's registers should hold."""
+    if not request.threads:
+        return "288, 1" if mode == "kScalar" else "256, 1"
+    fitting = _SHARED_BYTES // (request.footprint + _OWN_SHARED_BYTES)
+    return f"{request.threads}, {max(1, min(fitting, _THREADS_WITH_ENOUGH_REGISTERS // request.threads))}"
+
+
+def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.Program:
+    """Each setting becomes a macro, after the prefix ASCENDC_CUDA_."""
+    is_in_registers = mode in ("kSurvey", "kRegisters")  # Their PTX is not ready for ptxas.
+    settings = {
+        "MODE": mode,
+        **({"PROBE": 1} if mode == "kProbe" else {}),
+        "SURVEYS": int(mode == "kSurvey"),
+        "IN_REGISTERS": int(is_in_registers),
+        "KEPT_CELLS": 0,
+        "WAITS": 0,
+        "MAY_POLL": 1,
+        "OWNED_POINTERS": f"{request.owned_pointers}ULL",
+        "BLOCKS": request.blocks,
+        "THREADS": request.threads,
+        "FOOTPRINT": request.footprint,
+        "CONSTANTS": ", ".join(f"{word}ULL" for word in request.constants or [0]),
+        "BOUNDS": _launch_bounds(request, mode),
+        "UB_BYTES": request.target.ub_bytes,
+        "SYSTEM_WORKSPACE_BYTES": request.target.system_workspace_bytes,
+        **overrides,
+    }
+    lines = [
+        "#include <ascendc/prelude.h>",
+        *(f"#define {name} ascendc_own_{name}" for name in _TAKEN_NAMES),
+        *(f"#define ASCENDC_CUDA_{name} {value}" for name, value in settings.items()),
+        "#include <kernel_operator.h>",
+        "#include <ascendc/library/tilings.h>",
+        *(f"#define {name} ascendc_own_{name}" for name in _NAMES_THAT_THE_ENGINE_CALLS if name == request.instance),
+        request.device_code,
+        '#line 1 "<the entry>"',
+        f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
+    ]
+    options = [*_OPTIONS, f"-arch={'compute' if is_in_registers else 'sm'}_{request.target.architecture}"]
+    if not request.threads:  # With no constants there is much to keep in registers, and none may spill.
+        options.append("--ptxas-options=--register-usage-level=0")
+    return nvrtc.Program("\n".join(lines), options, f"Kernel {request.instance}")

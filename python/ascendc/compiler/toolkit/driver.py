@@ -1,0 +1,228 @@
+"""The compiler driver: `bisheng`'s command line, carried out with the system's C++ compiler."""
+
+import itertools
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ascendc import _paths, _runtime
+from ascendc._errors import BuildError
+from ascendc.compiler.build import processes, toolchain
+from ascendc.compiler.frontend import cube_half
+from ascendc.compiler.frontend.launches import rewrite_launches
+from ascendc.compiler.frontend.outline import outline
+from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.toolkit.folder import stubs
+
+# The runtime stands in for all of these.
+VENDOR_LIBRARIES = ("torch_npu", "ascendcl", "runtime", "platform", "register", "tiling_api", "ascendalog", "c_sec")
+
+_ASCENDC_LANGUAGES = ("asc", "cce")
+_ARCHITECTURES = ("dav-2201", "dav-c220", "dav-c220-vec")
+_TAKES_A_VALUE = {"-o", "-x", "-I", "-D", "-U", "-L", "-l", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"}
+_TAKES_A_VALUE |= {"-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--npu-arch", "--npu-soc", "--launch-stubs"}
+_TAKES_A_VALUE |= {"-z", "--param", "-isysroot", "-Xassembler", "-Xpreprocessor"}
+_BUILT_FILE = re.compile(r"\.(?:o|a|so(?:\.\d+)*)$")
+_ONLY_DEPENDENCIES = {"-M": "-MD", "-MM": "-MMD"}
+_STAGES = (*_ONLY_DEPENDENCIES, "-E", "-fsyntax-only", "-S", "-c")  # The earliest that is asked for wins.
+_VENDOR_ONLY = ("--cce-", "--npu-", "--asc-", "-mllvm")
+_FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic")
+_MARKS_TORCH = ("ATen/ATen.h", "torch/all.h")
+
+
+@dataclass
+class _Command:
+    inputs: list[Unit | list[str]] = field(default_factory=list)  # Sources, objects and linker options, in order.
+    flags: list[str] = field(default_factory=list)
+    dependency_flags: list[str] = field(default_factory=list)
+    include_dirs: list[Path] = field(default_factory=list)
+    output: str | None = None
+    stop_after: str | None = None
+    stub_header: Path | None = None
+    may_be_mixed: bool = True
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit status. Raises BuildError for a fault in the command line or in an AscendC source."""
+    command = _parse(arguments)
+    flags = _complete_flags(command)
+    with tempfile.TemporaryDirectory(prefix="ascendc-") as scratch:
+        rest: list[str] = []
+        for position, item in enumerate(command.inputs):
+            if isinstance(item, Unit):
+                unit = Unit(item.source, {}, command.include_dirs)
+                rest += _compile(unit, command, flags, Path(scratch), f"{position}.o")
+            else:
+                rest += item
+        if command.stop_after and not any(Path(word).is_file() for word in rest):
+            return 0
+        includes = [f"-I{folder}" for folder in (*command.include_dirs, *toolchain.LANGUAGE_INCLUDES)]
+        libraries = _paths.library_dir()
+        link = [f"-L{libraries}", "-lascendc_runtime", "-Xlinker", "-rpath", "-Xlinker", str(libraries)]
+        ending = [command.stop_after, *command.dependency_flags] if command.stop_after else link
+        output = ["-o", command.output] if command.output else []
+        return processes.run([*toolchain.compiler(), *flags, *includes, *rest, *ending, *output])[0]
+
+
+def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
+    """Returns what is left to link."""
+    suffix = {"-c": ".o", "-S": ".s"}.get(command.stop_after or "", "")
+    output = (command.output or unit.source.stem + suffix) if command.stop_after else str(scratch / object_name)
+    rules = scratch / "rules.d"
+    headers = [toolchain.LANGUAGE_HEADER, _paths.CSRC / "compat/ascendc/stub.h"] if command.stub_header else []
+    if not any(flag.startswith("-fsanitize=") for flag in flags):  # The user's sanitizer brings its own handlers.
+        flags, headers = [*flags, *toolchain.TRAP_FLAGS], [*headers, toolchain.TRAP_HEADER]
+    tokens = unit.preprocess(
+        [*flags, *_dependency_flags(unit, command, rules)], scratch, headers=headers, log=sys.stderr
+    )
+    if command.stop_after in _ONLY_DEPENDENCIES:
+        if "-MF" not in command.dependency_flags:
+            _emit(rules.read_bytes(), command)
+        return []
+    if command.may_be_mixed and command.stop_after != "-E":
+        cube_half.refuse(unit, tokens, lambda cube: cube.preprocess(flags, scratch, headers=headers), flags, scratch)
+    text = rewrite_launches(tokens, has_stubs=bool(command.stub_header))
+    if command.stub_header:
+        names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
+        stubs.write_headers(names, command.stub_header)
+        text += stubs.definitions(names, has_workspace="HAVE_WORKSPACE" in defined, has_tiling="HAVE_TILING" in defined)
+    if command.stop_after == "-E":
+        _emit(text.encode(errors="surrogateescape"), command)
+    else:
+        sys.stderr.write(unit.compile(text, [*flags, command.stop_after or "-c", "-o", output], scratch))
+    return [] if command.stop_after else [output]
+
+
+def _emit(data: bytes, command: _Command) -> None:
+    (Path(command.output).write_bytes if command.output else sys.stdout.buffer.write)(data)
+
+
+def _dependency_flags(unit: Unit, command: _Command, rules: Path) -> list[str]:
+    """Names the target and the file as g++ would have, since the preprocessor is given scratch names."""
+    flags, target = list(command.dependency_flags), f"{unit.source.stem}.o"
+    if command.stop_after in _ONLY_DEPENDENCIES:
+        flags.append(_ONLY_DEPENDENCIES[command.stop_after])
+    else:
+        target = command.output or target
+        rules = Path(target).with_suffix(".d")
+    if flags and not {"-MT", "-MQ"} & set(flags):
+        flags += ["-MQ", target]
+    if flags and "-MF" not in flags:
+        flags += ["-MF", str(rules)]
+    return flags
+
+
+def _complete_flags(command: _Command) -> list[str]:
+    flags = list(command.flags)
+    # With -g and no level, keep a compiler's usual -O0, so that a debugger sees the variables.
+    if any(flag.startswith("-g") and flag != "-g0" for flag in flags):
+        flags.insert(0, "-O0")
+    standard = next((flag for flag in reversed(flags) if flag.startswith("-std=")), "-std=c++17")
+    folders = [Path(flag) for before, flag in itertools.pairwise(flags) if before == "-isystem"]
+    # Projects say C++17 because their torch did. The language needs at least that, and a newer torch needs C++20.
+    needed = 20 if any((folder / mark).is_file() for folder in folders for mark in _MARKS_TORCH) else 17
+    if standard[-2:] in ("98", "03", "11", "14", "17") and "++" in standard:
+        standard = f"{standard[:-2]}{needed}"
+    variant = toolchain.Variant(_runtime.host_variant())
+    return [
+        *toolchain.LANGUAGE_FLAGS,
+        *toolchain.WATCHABLE_FLAGS,
+        *variant.flags,
+        *flags,
+        standard,
+        *toolchain.debug_flags(),
+    ]
+
+
+def _parse(arguments: Sequence[str]) -> _Command:
+    command, language = _Command(), "none"
+    for option, value in _options(arguments):
+        if option == "":
+            command.inputs.append(_input(value, language))
+        elif option == "-x":
+            language = value
+        elif option == "-o":
+            command.output = value
+        elif option in _STAGES:
+            command.stop_after = min(option, command.stop_after or option, key=_STAGES.index)
+        elif option == "--launch-stubs":
+            command.stub_header = Path(value)
+        elif option in ("--npu-arch", "--cce-aicore-arch") and value not in _ARCHITECTURES:
+            raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2's vector unit. Use dav-2201.")
+        elif option in ("--npu-arch", "--cce-aicore-arch"):
+            command.may_be_mixed = not value.endswith("-vec")
+        elif option == "--cce-auto-sync":
+            command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
+        elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):
+            continue
+        elif option == "-I":
+            _add_include_dir(command, Path(value).resolve())
+        else:
+            words = [option + value] if option in ("-D", "-U", "-l", "-L") or not value else [option, value]
+            if option.startswith(_FOR_THE_LINKER):
+                command.inputs.append(words)
+            else:
+                (command.dependency_flags if option.startswith("-M") else command.flags).extend(words)
+    if not command.inputs:
+        raise BuildError("There is nothing to compile. Give a source, as in `ascendc cc add.asc -o add`.")
+    sources = [item for item in command.inputs if isinstance(item, Unit) or not item[0].startswith(_FOR_THE_LINKER)]
+    if command.stop_after and command.output and len(sources) > 1:
+        raise BuildError(f"{command.stop_after} with -o takes one source at a time. Drop -o, or run once for each.")
+    return command
+
+
+def _input(name: str, language: str) -> Unit | list[str]:
+    suffix = Path(name).suffix
+    if _BUILT_FILE.search(name):
+        return [name]
+    if language == "none" and suffix in (".cpp", ".cc", ".cxx") and _holds_ascendc(Path(name)):
+        language = "asc"
+    if (suffix[1:] if language == "none" else language) not in _ASCENDC_LANGUAGES:
+        return [name] if language == "none" else ["-x", language, name, "-x", "none"]
+    if not Path(name).is_file():
+        raise BuildError(f"{name} is not a file.")
+    return Unit(Path(name).resolve())
+
+
+def _holds_ascendc(source: Path) -> bool:
+    return source.is_file() and re.search(rb"<<<|__aicore__", source.read_bytes()) is not None
+
+
+def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
+    """Pairs of an option and its value, however the two were joined. A file has no option."""
+    found, remaining = [], (word for argument in arguments for word in _expanded(argument))
+    for word in remaining:
+        if word in _TAKES_A_VALUE:
+            if (value := next(remaining, None)) is None:
+                raise BuildError(f"{word} needs a value.")
+            found.append((word, value))
+        elif word.startswith(("--npu-", "--cce-", "--launch-stubs")):
+            found.append(word.partition("=")[::2])
+        elif option := next((it for it in (word[:2], word[:3], word[:8]) if it in _TAKES_A_VALUE), None):
+            found.append((option, word.removeprefix(option)))
+        else:
+            found.append((word, "") if word.startswith("-") else ("", word))
+    return found
+
+
+def _expanded(argument: str) -> list[str]:
+    """Build systems pass a long command line as @FILE."""
+    if not argument.startswith("@") or not Path(argument[1:]).is_file():
+        return [argument]
+    try:
+        return shlex.split(os.fsdecode(Path(argument[1:]).read_bytes()))
+    except ValueError as error:
+        raise BuildError(f"{argument[1:]} is not a list of options: {error}. Check its quotes.") from None
+
+
+def _add_include_dir(command: _Command, folder: Path) -> None:
+    # As system headers these are left out of the rewriting, which would take seconds over them.
+    if any((folder / mark).is_file() for mark in (*_MARKS_TORCH, "Python.h")):
+        command.flags += ["-isystem", str(folder)]
+    elif folder.is_dir():
+        command.include_dirs.append(folder)

@@ -1,0 +1,27 @@
+"""Collectives through NCCL."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from ascendc import _runtime
+from ascendc._tensors import Use
+from ascendc.engines.cuda.stream import on_current_stream
+
+
+class Nccl:
+    """CUDA's own capture takes the work, so a graph's node only describes it."""
+
+    def create(self, store: "dist.Store", rank: int, size: int, timeout: timedelta) -> Any:
+        return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[arg-type]
+
+    def backed(self, tensor: torch.Tensor) -> torch.Tensor:
+        return torch.ops._ascendc.on_backing(tensor, True)
+
+    def launch(self, title: str, run: Callable[[], object], uses: Sequence[Use]) -> None:
+        with on_current_stream():
+            run()
+        _runtime.launch_function(_runtime.current_device(), title, 0, [], uses, "")

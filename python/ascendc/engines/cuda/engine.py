@@ -1,0 +1,92 @@
+"""The cuda engine's side of `Engine`, and the function that the runtime calls to compile a kernel."""
+
+import base64
+import logging
+import os
+import re
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from ascendc import _runtime
+from ascendc.compiler.targets.cuda import image, modes, nvrtc
+from ascendc.engines.collectives import CollectiveBackend
+from ascendc.engines.cuda import graph, stream
+from ascendc.engines.cuda.collectives import Nccl
+from ascendc.engines.engine import BuiltKernel, Engine, TilingAdvice
+
+# How g++ and clang++ spell the instantiation that a launch from C++ names.
+_IN_A_SIGNATURE = re.compile(r"\[(?:with auto )?kernel = &?(.*?)(?:;|,) (?:const char ?\* ?)?code = ")
+_ANONYMOUS_NAMESPACE = re.compile(r"(?:\{anonymous\}|<unnamed>|\(anonymous namespace\))::")
+
+# A GPU hides one block's waits behind the others', so many must fit in a multiprocessor, and many more follow them.
+_TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 64
+
+_log = logging.getLogger("ascendc.cuda")
+
+
+class CudaEngine(Engine):
+    name = backing_device = "cuda"
+    owns_device = is_asynchronous = autotunes_kernels = True
+    can_observe = defers_copies = False
+
+    def check_requirements(self) -> None:
+        if not torch.cuda.is_available():
+            lack = "no GPU" if torch.version.cuda else f"no CUDA in this build ({torch.__version__})"
+            raise RuntimeError(
+                f"ASCENDC_ENGINE=cuda needs an NVIDIA GPU and a CUDA build of torch, but torch finds {lack}. Unset it "
+                "to use the host engine."
+            )
+        nvrtc.version()
+
+    def describe(self) -> str:
+        return (
+            f"cuda: npu tensors live on the {torch.cuda.get_device_name()}. Backward through plain CUDA tensors fails "
+            "in a process that has the npu."
+        )
+
+    def start(self) -> None:
+        self.check_requirements()
+        torch.cuda.init()
+        _runtime.use_cuda(_compile)
+
+    def tiling_advice(self, chip: _runtime.Chip, threads: int | None) -> TilingAdvice:
+        self.check_requirements()
+        blocks = _BLOCKS_PER_MULTIPROCESSOR * torch.cuda.get_device_properties().multi_processor_count
+        return TilingAdvice(chip.name, chip.vector_cores, blocks, _TILE_BYTES)
+
+    def load_kernel(self, built: BuiltKernel) -> Any:
+        kernel = _runtime.Kernel(built.name, built.entry_address)
+        kernel.set_device_code(os.fsencode(built.device_code), built.name)
+        return kernel
+
+    def new_graph(self) -> Any:
+        return graph.Graph()
+
+    def excluding_other_captures(self) -> AbstractContextManager[None]:
+        return graph.turn()
+
+    def on_current_stream(self) -> AbstractContextManager[None]:
+        return stream.on_current_stream()
+
+    def is_in_bad_fork(self) -> bool:
+        return torch.cuda._is_in_bad_fork()
+
+    def collective_backend(self) -> CollectiveBackend:
+        return Nccl()
+
+
+def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[bytes, bytes, str, bool, bool, int]:
+    instance = _ANONYMOUS_NAMESPACE.sub("", found[1]) if (found := _IN_A_SIGNATURE.search(name)) else name
+    (major, minor), chip = torch.cuda.get_device_capability(device), _runtime.chip()
+    target = modes.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
+    cubin, facts = image.obtain(request := modes.Request(device_code, instance, target, *launch))
+    if threads := facts["threads_holding_ub"]:
+        _log.info("%s is specialised, with UB in registers of %d threads.", instance, threads)
+    elif reason := facts["why_not_in_registers"]:
+        _log.info("%s is specialised, with UB in shared memory: %s.", instance, reason)
+    elif facts["has_scalar_thread"]:
+        _log.info("%s runs its scalar code in one thread, and is never specialised.", instance)
+    probe = base64.b64decode(facts["probe"] or "")
+    return cubin, probe, request.symbol, facts["has_scalar_thread"], facts["needs_resident_blocks"], threads

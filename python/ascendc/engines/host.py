@@ -1,0 +1,51 @@
+"""The host engine: npu tensors live in RAM, and a kernel has run on the CPU by the time its launch returns."""
+
+import contextlib
+from contextlib import AbstractContextManager
+from typing import Any
+
+from ascendc import _runtime
+from ascendc.engines.collectives import CollectiveBackend, Gloo
+from ascendc.engines.engine import BuiltKernel, Engine, TilingAdvice
+
+# Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the cost of the call.
+_TILE_BYTES = 8192
+# On the chip, ten such buffers fit in UB.
+CHIP_TILE_BYTES = 16384
+
+
+class HostEngine(Engine):
+    name, backing_device = "host", "cpu"
+    owns_device = can_observe = defers_copies = True
+    is_asynchronous = autotunes_kernels = False
+
+    def check_requirements(self) -> None:
+        """Every machine can run it."""
+
+    def describe(self) -> str:
+        return "host: npu tensors live in RAM, and kernels run on the CPU."
+
+    def start(self) -> None:
+        """The runtime serves the host by default."""
+
+    def tiling_advice(self, chip: _runtime.Chip, threads: int | None) -> TilingAdvice:
+        blocks, tile_bytes = (chip.vector_cores, CHIP_TILE_BYTES) if threads is None else (threads, _TILE_BYTES)
+        return TilingAdvice(chip.name, chip.vector_cores, blocks, tile_bytes)
+
+    def load_kernel(self, built: BuiltKernel) -> Any:
+        return _runtime.Kernel(built.name, built.entry_address)
+
+    def new_graph(self) -> Any:
+        return _runtime.Graph()
+
+    def excluding_other_captures(self) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def on_current_stream(self) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def is_in_bad_fork(self) -> bool:
+        return False
+
+    def collective_backend(self) -> CollectiveBackend:
+        return Gloo()
