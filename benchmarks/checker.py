@@ -75,7 +75,7 @@ def cost_of_idle_hooks() -> float:
                 add[platform.blocks](x, x, x, x.numel(), platform.tile_bytes)
         return graph.replay
 
-    return median_ratio(replay_of({"ASCENDC_WATCHABLE": 1}), replay_of({}))
+    return median_ratio(replay_of({"ASCENDC_INSTRUMENTED": 1}), replay_of({}))
 
 
 def main() -> None:

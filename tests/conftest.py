@@ -28,7 +28,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the slow and exhaustive tests")
-    parser.addoption("--probe-for-cuda", action="store_true", help="also pass each kernel through NVRTC, with no GPU")
+    parser.addoption("--compile-for-cuda", action="store_true", help="also pass each kernel through NVRTC, with no GPU")
     parser.addoption("--sanitize", help="build tests/runtime with these, as in address,undefined")
 
 
@@ -42,7 +42,7 @@ def _probed_for_cuda(request):
         return launcher
 
     with pytest.MonkeyPatch.context() as patch:
-        if request.config.getoption("--probe-for-cuda"):
+        if request.config.getoption("--compile-for-cuda"):
             patch.setattr(kernels.Entry, "_instantiate", build_and_probe)
         yield
 

@@ -81,7 +81,7 @@ void follow_ops(int is_on) {
 
 AscendcOperand operand_of(const char* name, const at::Tensor& tensor, int use) {
   const size_t bytes = at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.element_size());
-  return {name, tensor.const_data_ptr(), bytes, 0, ASCENDC_BORROWED, use};
+  return {name, tensor.const_data_ptr(), bytes, 0, ASCENDC_NOT_COPIED, use};
 }
 
 int use_of(const AtenOp& op, const c10::Argument& argument) {

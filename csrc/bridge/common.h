@@ -12,7 +12,7 @@ inline constexpr c10::DeviceType kNpu = c10::DeviceType::PrivateUse1;
 inline void check(AscendcStatus status) {
   if (C10_LIKELY(status == ASCENDC_OK)) return;
   TORCH_CHECK_WITH(OutOfMemoryError, status != ASCENDC_OUT_OF_MEMORY, ascendc_last_error());
-  if (const AscendcHost* host = ascendc_host()) host->throw_error(status);
+  if (const AscendcInterpreter* host = ascendc_interpreter()) host->throw_error(status);
   TORCH_CHECK(false, ascendc_last_error());
 }
 

@@ -7,9 +7,9 @@
 using namespace ascendc::checker;
 using ascendc::runtime::guarded;
 
-void ascendc_set_host(const AscendcHost* host) { set_host(host); }
+void ascendc_set_interpreter(const AscendcInterpreter* host) { set_host(host); }
 
-const AscendcHost* ascendc_host() { return host(); }
+const AscendcInterpreter* ascendc_interpreter() { return host(); }
 
 AscendcOwner ascendc_owner_of(const AscendcOperand* operand) { return owner_of(*operand); }
 

@@ -69,7 +69,7 @@ bool OpCall::only_reads(Span span) const {
 
 void OpCall::note_operands(const std::vector<AscendcOperand>& operands) {
   for (const AscendcOperand& it : operands) {
-    const bool is_new = it.copy_to == ASCENDC_BORROWED && it.generation >= first_generation_;
+    const bool is_new = it.copy_to == ASCENDC_NOT_COPIED && it.generation >= first_generation_;
     if (!is_new || !runtime::Allocator::instance().is_in_graph_pool(it.address)) continue;
     if (tensor_at(span_of(it).begin) == nullptr) temporaries_.push_back(span_of(it));
   }

@@ -13,7 +13,7 @@
 namespace ascendc::checker {
 namespace {
 
-std::atomic<const AscendcHost*> current_host{nullptr};
+std::atomic<const AscendcInterpreter*> current_host{nullptr};
 
 void print_once(const std::string& warning) {
   static runtime::ForkSafeMutex mutex;
@@ -24,8 +24,8 @@ void print_once(const std::string& warning) {
 
 }  // namespace
 
-void set_host(const AscendcHost* host) { current_host = host; }
-const AscendcHost* host() { return current_host; }
+void set_host(const AscendcInterpreter* host) { current_host = host; }
+const AscendcInterpreter* host() { return current_host; }
 
 std::ostream& operator<<(std::ostream& stream, const Where& where) {
   return stream << where.name << " at " << where.file << ":" << where.line;

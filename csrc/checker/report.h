@@ -68,7 +68,7 @@ class Reporter {
   std::vector<std::string> warnings_;
 };
 
-void set_host(const AscendcHost* host);
-const AscendcHost* host();
+void set_host(const AscendcInterpreter* host);
+const AscendcInterpreter* host();
 
 }  // namespace ascendc::checker

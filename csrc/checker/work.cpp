@@ -103,7 +103,7 @@ void report_outside_capture(const std::string& name, int64_t stream_id, const st
 }
 
 AscendcOwner owner_of(const AscendcOperand& operand) {
-  if (operand.copy_to != ASCENDC_BORROWED || operand.address == nullptr) return ASCENDC_OWNER_LAUNCH;
+  if (operand.copy_to != ASCENDC_NOT_COPIED || operand.address == nullptr) return ASCENDC_OWNER_LAUNCH;
   runtime::Allocator& allocator = runtime::Allocator::instance();
   if (allocator.is_in_graph_pool(operand.address)) return ASCENDC_OWNER_POOL;
   AscendcAllocation live;

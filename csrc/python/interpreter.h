@@ -97,6 +97,6 @@ inline int is_interrupted() {
   return 1;
 }
 
-inline constexpr AscendcHost kHost{&throw_error, &warn, &locate, &is_interrupted};
+inline constexpr AscendcInterpreter kHost{&throw_error, &warn, &locate, &is_interrupted};
 
 }  // namespace ascendc::python

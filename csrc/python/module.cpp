@@ -56,7 +56,7 @@ AscendcOperand operand_from(const py::handle& item) {
           reinterpret_cast<const void*>(data.cast<uintptr_t>()),
           bytes,
           0,
-          ASCENDC_BORROWED,
+          ASCENDC_NOT_COPIED,
           float_type_of(fields[4])};
 }
 
@@ -65,7 +65,7 @@ using OpTensor = std::tuple<std::string, uintptr_t, uint64_t, bool>;  // Name, a
 std::vector<AscendcOperand> operands_from(const std::vector<OpTensor>& tensors) {
   std::vector<AscendcOperand> operands;
   for (const auto& [name, address, bytes, is_written] : tensors) {
-    operands.push_back({name.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_BORROWED,
+    operands.push_back({name.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_NOT_COPIED,
                         is_written ? ASCENDC_USE_WRITE : ASCENDC_USE_READ});
   }
   return operands;
@@ -214,7 +214,7 @@ std::vector<AscendcOperand> operands_from(const std::vector<UsedTensor>& tensors
   std::vector<AscendcOperand> operands;
   for (const auto& [label, address, bytes, is_read, is_written] : tensors) {
     const int use = (is_read ? ASCENDC_USE_READ : 0) | (is_written ? ASCENDC_USE_WRITE : 0);
-    operands.push_back({label.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_BORROWED, use});
+    operands.push_back({label.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_NOT_COPIED, use});
   }
   return operands;
 }
@@ -343,7 +343,7 @@ PYBIND11_MODULE(_runtime, module) {
     return names;
   });
   module.attr("wants_op_calls") = fast_predicate([] { return ascendc_is_checking() || is_capturing(); });
-  module.attr("is_watched") = fast_predicate([] { return ascendc_wants_to_check_work() || ascendc_is_profiling(); });
+  module.attr("is_observed") = fast_predicate([] { return ascendc_wants_to_check_work() || ascendc_is_profiling(); });
   module.def("op_begin", [](const char* name, const std::vector<OpTensor>& arguments) {
     ascendc_op_begin(name, /*is_declared=*/1, operands_from(arguments).data(), arguments.size());
   });
@@ -362,5 +362,5 @@ PYBIND11_MODULE(_runtime, module) {
     check(ascendc_note_graphed_call(difference, reinterpret_cast<const void*>(address), bytes));
   });
 
-  ascendc_set_host(&ascendc::python::kHost);
+  ascendc_set_interpreter(&ascendc::python::kHost);
 }

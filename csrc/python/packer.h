@@ -47,7 +47,7 @@ class Packer {
         if (!memory || (!dtype.is_none() && !dtype.is(tensors_.dtype_of(value)))) return {};
         if ((extent = memory->bytes) == 0) continue;
         std::memcpy(slot, &memory->address, sizeof(memory->address));
-        packed.operands.push_back({name.c_str(), memory->address, extent, 0, ASCENDC_BORROWED, 0});
+        packed.operands.push_back({name.c_str(), memory->address, extent, 0, ASCENDC_NOT_COPIED, 0});
       }
     }
     std::memcpy(packed.arguments.data() + bytes_ - sizeof(extent), &extent, sizeof(extent));

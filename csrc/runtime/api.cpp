@@ -205,7 +205,7 @@ AscendcStatus ascendc_launch_copy(Stream* handle, void* target, const void* sour
 AscendcStatus ascendc_launch_fill(Stream* handle, void* target, int byte, size_t bytes) {
   return guarded([&] {
     Stream& stream = resolve(handle);
-    const AscendcOperand operand{"target", target, bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_WRITE};
+    const AscendcOperand operand{"target", target, bytes, 0, ASCENDC_NOT_COPIED, ASCENDC_USE_WRITE};
     if (bytes != 0) submit(stream, std::make_unique<FillNode>(stream.device, operand, byte));
   });
 }

@@ -12,7 +12,7 @@ class Interrupts {
   // Cheap enough for every node: the host is asked only a few times a second.
   void poll(size_t nodes_done) {
     if (milliseconds() < next_poll_) return;
-    const AscendcHost* const host = ascendc_host();
+    const AscendcInterpreter* const host = ascendc_interpreter();
     if (host != nullptr && host->is_interrupted()) {
       fail(ASCENDC_ERROR, "The replay was interrupted after ", nodes_done, " nodes.");
     }

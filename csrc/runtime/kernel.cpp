@@ -44,7 +44,7 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
   }
   take_arguments(launch);
   for (AscendcOperand& operand : operands) {
-    if (operand.copy_to == ASCENDC_BORROWED && (operand.bytes != 0 || operand.address != nullptr)) locate(operand);
+    if (operand.copy_to == ASCENDC_NOT_COPIED && (operand.bytes != 0 || operand.address != nullptr)) locate(operand);
   }
 }
 
@@ -86,12 +86,12 @@ void KernelNode::take_arguments(const AscendcLaunch& launch) {
   size_t used = chunks_for(launch.argument_bytes);
   size_t total = used;
   for (const AscendcOperand& operand : operands) {
-    if (operand.copy_to != ASCENDC_BORROWED) total += chunks_for(operand.bytes);
+    if (operand.copy_to != ASCENDC_NOT_COPIED) total += chunks_for(operand.bytes);
   }
   owned_.resize(total + 1);  // Never empty, so that there is always an address to pass.
   std::memcpy(owned_.data(), launch.arguments, launch.argument_bytes);
   for (AscendcOperand& operand : operands) {
-    if (operand.copy_to == ASCENDC_BORROWED) continue;
+    if (operand.copy_to == ASCENDC_NOT_COPIED) continue;
     operand.address = std::memcpy(&owned_[used], operand.address, operand.bytes);
     std::memcpy(reinterpret_cast<char*>(owned_.data()) + operand.copy_to, &operand.address, sizeof(void*));
     used += chunks_for(operand.bytes);

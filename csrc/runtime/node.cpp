@@ -12,8 +12,8 @@ namespace {
 const char* or_empty(const char* string) { return string != nullptr ? string : ""; }
 
 std::array<AscendcOperand, 2> copy_operands(void* target, const void* source, size_t bytes) {
-  return {{{"target", target, bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_WRITE},
-           {"source", source, bytes, 0, ASCENDC_BORROWED, ASCENDC_USE_READ}}};
+  return {{{"target", target, bytes, 0, ASCENDC_NOT_COPIED, ASCENDC_USE_WRITE},
+           {"source", source, bytes, 0, ASCENDC_NOT_COPIED, ASCENDC_USE_READ}}};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Streams {
   }
 
   Stream table[kMaxDevices][kLastStreamId + 1]{};
-  std::atomic<unsigned> handed_out[kMaxDevices]{};
+  std::atomic<unsigned> on_buffer_handed_out[kMaxDevices]{};
 } streams;
 
 thread_local struct {
@@ -47,7 +47,7 @@ Stream& stream_from_pool(int device) {
   // A "new" stream that is in fact part of a running capture would swallow its owner's work.
   Stream* stream = nullptr;
   for (int tries = 0; tries < kPooledStreams && (stream == nullptr || stream->capture_id != 0); ++tries) {
-    stream = &streams.table[device][1 + streams.handed_out[device]++ % kPooledStreams];
+    stream = &streams.table[device][1 + streams.on_buffer_handed_out[device]++ % kPooledStreams];
   }
   return *stream;
 }

@@ -78,8 +78,9 @@ int main(void) {
   OK(ascendc_kernel_create("count", supply, &requests, &kernel));
 
   Arguments arguments = {counters, NULL};
-  const AscendcOperand operands[] = {{"counters", counters, 2 * sizeof(int), 0, ASCENDC_BORROWED, ASCENDC_USE_UNKNOWN},
-                                     {"step", &step, sizeof(step), 0, offsetof(Arguments, step), ASCENDC_USE_READ}};
+  const AscendcOperand operands[] = {
+      {"counters", counters, 2 * sizeof(int), 0, ASCENDC_NOT_COPIED, ASCENDC_USE_UNKNOWN},
+      {"step", &step, sizeof(step), 0, offsetof(Arguments, step), ASCENDC_USE_READ}};
   const AscendcLaunch launch = {kernel, 2, &arguments, sizeof(arguments), "demo::count", operands, 2, NULL};
   OK(ascendc_launch(NULL, &launch));
   EXPECT(counters[0] == 5 && counters[1] == 5);

@@ -60,7 +60,7 @@ def build_runtime(folder):
 def test_a_kernel_gives_the_right_values_and_reports_a_fault(tmp_path):
     build_runtime(tmp_path)
     unit, program = Unit(Path(__file__).with_name("aarch64.asc")), tmp_path / "program"
-    flags = ["-std=c++17", *toolchain.LANGUAGE_FLAGS, *toolchain.WATCHABLE_FLAGS]
+    flags = ["-std=c++17", *toolchain.LANGUAGE_FLAGS, *toolchain.INSTRUMENTED_FLAGS]
     text = rewrite_launches(unit.preprocess(flags, tmp_path, headers=[toolchain.TRAP_HEADER]))
     unit.compile(text, [*flags, *toolchain.TRAP_FLAGS, "-c", "-o", tmp_path / "program.o"], tmp_path)
     link = [f"-L{tmp_path}", f"-Wl,-rpath,{tmp_path}", "-lascendc_runtime", "-o", program]

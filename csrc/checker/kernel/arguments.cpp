@@ -48,7 +48,7 @@ Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : repo
     } else if (is_named_workspace(operand.name) || (node.op && node.op->is_declared())) {
       argument.kind = Argument::Kind::kScratch;
     }
-    argument.is_new = node.op && known == nullptr && operand.copy_to == ASCENDC_BORROWED;
+    argument.is_new = node.op && known == nullptr && operand.copy_to == ASCENDC_NOT_COPIED;
     argument.float_type = known != nullptr && bare_start != 0 ? known->float_type : operand.use & ASCENDC_HOLDS_MASK;
     arguments_.push_back(argument);
   }
@@ -56,18 +56,18 @@ Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : repo
 
 Argument* Arguments::locate(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent) {
   const uint64_t end = place.address + extent.span();
-  if (Argument* const found = holding(place.home, place.address, end)) return found;
-  Argument* meant = holding(place.home, place.home, place.home + 1);
-  if (meant == nullptr && (meant = reached_through_pointer(place.home)) && meant->span.holds(place.address, end))
+  if (Argument* const found = holding(place.buffer_base, place.address, end)) return found;
+  Argument* meant = holding(place.buffer_base, place.buffer_base, place.buffer_base + 1);
+  if (meant == nullptr && (meant = reached_through_pointer(place.buffer_base)) && meant->span.holds(place.address, end))
     return meant;
-  if (meant == nullptr) meant = nearest(place.home);
-  if (meant != nullptr && place.home != 0) overrun(where, use, place, extent, *meant);
+  if (meant == nullptr) meant = nearest(place.buffer_base);
+  if (meant != nullptr && place.buffer_base != 0) overrun(where, use, place, extent, *meant);
   if (!runtime::Allocator::instance().is_mapped(reinterpret_cast<const void*>(place.address), extent.span())) {
     runtime::fail(ASCENDC_KERNEL_ERROR, where.file, ":", where.line, ": ", where.name, ": ", extent.span(),
                   " bytes at GM address ", reinterpret_cast<const void*>(place.address),
                   " lie outside device memory. Check SetGlobalBuffer and the offset.",
-                  place.home == 0 ? " An empty tensor, or None, arrives as a null pointer." : "", " [gm-overrun]",
-                  reporter_.context());
+                  place.buffer_base == 0 ? " An empty tensor, or None, arrives as a null pointer." : "",
+                  " [gm-overrun]", reporter_.context());
   }
   return meant;
 }
@@ -82,33 +82,34 @@ void Arguments::note_workspace(const void* address) {
 }
 
 // A kernel that works backwards may start from the very end of its tensor.
-Argument* Arguments::holding(uint64_t home, uint64_t begin, uint64_t end) {
+Argument* Arguments::holding(uint64_t buffer_base, uint64_t begin, uint64_t end) {
   for (Argument& it : arguments_) {
-    if (begin < end && it.span.holds(begin, end) && home >= it.span.begin && home <= it.span.end) return &it;
+    if (begin < end && it.span.holds(begin, end) && buffer_base >= it.span.begin && buffer_base <= it.span.end)
+      return &it;
   }
   // A base before its tensor, with offsets that make up for it, is sound too.
-  const auto is_home = [home](const Argument& it) { return it.span.holds(home); };
-  if (begin == home || std::any_of(arguments_.begin(), arguments_.end(), is_home)) return nullptr;
-  Argument* const close = nearest(home);
+  const auto is_home = [buffer_base](const Argument& it) { return it.span.holds(buffer_base); };
+  if (begin == buffer_base || std::any_of(arguments_.begin(), arguments_.end(), is_home)) return nullptr;
+  Argument* const close = nearest(buffer_base);
   return close != nullptr && begin < end && close->span.holds(begin, end) ? close : nullptr;
 }
 
 // A tensor that is no argument may be known to the kernel through a struct or a table of addresses.
-Argument* Arguments::reached_through_pointer(uint64_t home) {
+Argument* Arguments::reached_through_pointer(uint64_t buffer_base) {
   AscendcAllocation allocation;
-  if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(home), allocation)) return nullptr;
+  if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(buffer_base), allocation)) return nullptr;
   const Span span = span_of(allocation);
   const auto lies_in_it = [&](const Argument& it) { return span.holds(it.span.begin); };
   if (std::any_of(arguments_.begin(), arguments_.end(), lies_in_it)) {
     // Its own address is among the launch's words, so only one that is exactly this counts.
-    if (!points_into(node_.words(), node_.word_bytes(), {home, home + 1})) return nullptr;
+    if (!points_into(node_.words(), node_.word_bytes(), {buffer_base, buffer_base + 1})) return nullptr;
   } else if (!points_into(node_.words(), node_.word_bytes(), span) &&
              std::none_of(arguments_.begin(), arguments_.end(), [&](const Argument& it) {
                return points_into(reinterpret_cast<const void*>(it.span.begin), it.span.end - it.span.begin, span);
              })) {
     return nullptr;
   }
-  const OpCall::Tensor* const known = node_.op ? node_.op->tensor_at(home) : nullptr;
+  const OpCall::Tensor* const known = node_.op ? node_.op->tensor_at(buffer_base) : nullptr;
   const std::string name = known ? text("'", known->name, "'") : text("the tensor at ", allocation.address);
   return &arguments_.emplace_back(Argument{name, span, allocation.generation});
 }

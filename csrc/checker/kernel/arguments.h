@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "ascendc/core/watcher.h"
+#include "ascendc/core/block_observer.h"
 #include "kernel.h"
 #include "op_call.h"
 
@@ -36,8 +36,8 @@ class Arguments {
   const std::deque<Argument>& all() const { return arguments_; }
 
  private:
-  Argument* holding(uint64_t home, uint64_t begin, uint64_t end);
-  Argument* reached_through_pointer(uint64_t home);
+  Argument* holding(uint64_t buffer_base, uint64_t begin, uint64_t end);
+  Argument* reached_through_pointer(uint64_t buffer_base);
   Argument* nearest(uint64_t address);
   void overrun(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent,
                Argument& meant);

@@ -33,9 +33,9 @@ BlockCheck::BlockCheck(LaunchCheck& launch, const AscendcCore& core)
       core_(core),
       party_{core.block_index, &pipes_},
       flags_(reporter_, pipes_),
-      buffers_(reporter_, pipes_, core.ub_bytes),
+      buffers_(reporter_, pipes_, core.memory[ASCENDC_UB].bytes),
       ub_races_(reporter_, pipes_, buffers_),
-      junk_(core.ub, core.ub_bytes),
+      junk_(core.memory[ASCENDC_UB].start, core.memory[ASCENDC_UB].bytes),
       float_types_(reporter_, launch.arguments) {}
 
 void BlockCheck::enter(const Call& call) {
@@ -133,7 +133,7 @@ void BlockCheck::permute(const Call& call, const Place& dst, const Place& src, c
       const uint32_t address = src.address + source_offsets[index];
       lowest = std::min(lowest, address), highest = std::max(highest, address), misaligned |= address;
     }
-    if (misaligned % each != 0 && src.skew == 0) {
+    if (misaligned % each != 0 && src.misalignment == 0) {
       reporter_.report(Rule::kAlignment, where_, {}, [&] {
         return text("an offset into ", buffers_.describe(src.address), " is no multiple of the element's ", each,
                     " bytes. Offsets count bytes, so multiply indices by that.");
@@ -197,7 +197,7 @@ void BlockCheck::read(const Call& call, pipe_t pipe, const Place& place, uint64_
     }
     is_arithmetic_ = pipe == PIPE_V;
     access_ub(pipe, Use::kRead, place, {bytes});
-    if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, core_.ub + place.address);
+    if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, core_.memory[ASCENDC_UB].start + place.address);
     absorb(place.address, place.address + bytes);
     if (pipe != PIPE_S || !absorbed_) return;
     scalar_junk_ = absorbed_;
@@ -227,13 +227,13 @@ void BlockCheck::spoil(const Call& call, const Place& place, uint64_t bytes) {
 }
 
 void BlockCheck::scratch(const Call& call, const Place& place) {
-  if (place.address + lang::kBlockBytes > core_.ub_bytes) return;
+  if (place.address + lang::kBlockBytes > core_.memory[ASCENDC_UB].bytes) return;
   attempt(&call, [&] { access_ub(PIPE_V, Use::kWrite, place, {lang::kBlockBytes}); });
 }
 
 void BlockCheck::expose(const Place& place, uint64_t bytes) {
-  if (place.space == lang::Space::kGm || place.address >= core_.ub_bytes) return;
-  const uint32_t end = std::min<uint64_t>(place.address + bytes, core_.ub_bytes);
+  if (place.space == lang::Space::kGm || place.address >= core_.memory[ASCENDC_UB].bytes) return;
+  const uint32_t end = std::min<uint64_t>(place.address + bytes, core_.memory[ASCENDC_UB].bytes);
   junk_.clean(place.address, end);
   float_types_.overwrite(place.address, end);
 }
@@ -294,9 +294,9 @@ void BlockCheck::reserve(const Call& call, uint32_t address, uint32_t count, uin
   });
 }
 
-void BlockCheck::hand_over(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
+void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
   attempt(&call, [&] {
-    buffers_.hand_over(where_, step, from, to, address);
+    buffers_.on_buffer_event(where_, step, from, to, address);
     if (step != lang::BufferStep::kAllocate) return;
     junk_.outdate(address, address + buffers_.bytes_at(address), {where_, address, Origin::Kind::kLeftover});
   });

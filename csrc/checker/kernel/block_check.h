@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ascendc/core/watcher.h"
+#include "ascendc/core/block_observer.h"
 #include "buffers.h"
 #include "flags.h"
 #include "float_types.h"
@@ -13,7 +13,7 @@
 
 namespace ascendc::checker {
 
-class BlockCheck final : public lang::Watcher {
+class BlockCheck final : public lang::BlockObserver {
   using Call = lang::Call;
   using Extent = lang::Extent;
   using Lanes = lang::Lanes;
@@ -43,7 +43,7 @@ class BlockCheck final : public lang::Watcher {
   void signal(uint64_t counter) override;
   void awaited(const Call&, uint64_t counter) override;
   void reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
-  void hand_over(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
+  void on_buffer_event(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
   void scratch(const Call&, const Place&) override;
 
  private:

@@ -18,7 +18,7 @@ void Buffers::reserve(const Where& where, uint32_t address, uint32_t count, uint
   }
 }
 
-void Buffers::hand_over(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
+void Buffers::on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
   Buffer* const buffer = find(address);
   if (buffer == nullptr) return;
   if (step == lang::BufferStep::kFreeElsewhere) {
@@ -36,28 +36,28 @@ void Buffers::hand_over(const Where& where, lang::BufferStep step, pipe_t from, 
 }
 
 void Buffers::check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end) {
-  if (place.skew != 0) {
+  if (place.misalignment != 0) {
     reporter_.report(Rule::kAlignment, where, {}, [&] {
-      return text("an operand in ", describe(begin), " starts ", int{place.skew},
+      return text("an operand in ", describe(begin), " starts ", int{place.misalignment},
                   " bytes past a 32-byte boundary. Offset it by a multiple of ", 256 / place.element_bits,
                   " elements, and use a mask or DataCopyPad for the rest.");
     });
   }
-  // A raw pointer has no home, so it may span what buffers it likes.
-  const Buffer* const home = place.home == lang::Place::kNoHome ? nullptr : find(place.home);
-  if (home == nullptr || home->address != place.home) return;
-  if (home->freed.file != nullptr) {
-    reporter_.report(Rule::kUseAfterFree, where, home->freed, [&] {
-      return text("a tensor of ", describe(home->address), " is used after ", home->freed,
+  // A raw pointer has no buffer_base, so it may span what buffers it likes.
+  const Buffer* const buffer_base = place.buffer_base == lang::Place::kNoBufferBase ? nullptr : find(place.buffer_base);
+  if (buffer_base == nullptr || buffer_base->address != place.buffer_base) return;
+  if (buffer_base->freed.file != nullptr) {
+    reporter_.report(Rule::kUseAfterFree, where, buffer_base->freed, [&] {
+      return text("a tensor of ", describe(buffer_base->address), " is used after ", buffer_base->freed,
                   ". Free it after its last use.");
     });
   }
-  if (begin >= home->address && end <= home->address + home->bytes) return;
+  if (begin >= buffer_base->address && end <= buffer_base->address + buffer_base->bytes) return;
   const bool is_read = use == lang::Use::kRead;
   reporter_.report(is_read ? Rule::kUbOverread : Rule::kUbOverrun, where, {}, [&] {
-    return text(is_read ? "reads" : "writes", " bytes ", int64_t{begin} - home->address, " to ",
-                int64_t{end} - home->address, " of ", describe(home->address), ", which has ", home->bytes,
-                ". Check the count and the offset, or make the buffer larger.");
+    return text(is_read ? "reads" : "writes", " bytes ", int64_t{begin} - buffer_base->address, " to ",
+                int64_t{end} - buffer_base->address, " of ", describe(buffer_base->address), ", which has ",
+                buffer_base->bytes, ". Check the count and the offset, or make the buffer larger.");
   });
 }
 

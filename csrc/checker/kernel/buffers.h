@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ascendc/core/watcher.h"
+#include "ascendc/core/block_observer.h"
 #include "pipes.h"
 #include "report.h"
 
@@ -15,7 +15,7 @@ class Buffers {
       : reporter_(reporter), pipes_(pipes), ub_bytes_(ub_bytes) {}
 
   void reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
-  void hand_over(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
+  void on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
 
   // Of the buffer that starts here, or 0.
   uint32_t bytes_at(uint32_t address);

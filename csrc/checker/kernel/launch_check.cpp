@@ -26,7 +26,7 @@ void LaunchCheck::run() {
   const AscendcEntry watched = [](AscendcCore* core, const void* self) {
     LaunchCheck& launch = *static_cast<LaunchCheck*>(const_cast<void*>(self));
     auto& check = launch.running_blocks[core->block_index] = std::make_unique<BlockCheck>(launch, *core);
-    core->watcher = static_cast<lang::Watcher*>(check.get());
+    core->observer = static_cast<lang::BlockObserver*>(check.get());
     const int status = launch.entry(core, launch.node.words());
     launch.running_blocks.erase(core->block_index);
     return status;

@@ -21,7 +21,7 @@ TaskGroup* open_group_of(Recording& recording, const Stream& stream) {
 
 // A kernel's operands do not say how they are used, so each of them may be.
 bool may_be_written(const AscendcOperand& operand) {
-  return operand.copy_to == ASCENDC_BORROWED && operand.use != ASCENDC_USE_READ;
+  return operand.copy_to == ASCENDC_NOT_COPIED && operand.use != ASCENDC_USE_READ;
 }
 
 void note_results(TaskGroup& group, const Node& node) {

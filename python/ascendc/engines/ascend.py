@@ -53,7 +53,7 @@ class VendorKernel:
     """Launches as `_runtime.Kernel` does."""
 
     def __init__(self, kernel: BuiltKernel) -> None:
-        built = kernel.files.obtain(lambda: ascend.recipe(kernel.unit, kernel.name, kernel.export))
+        built = kernel.files.get_or_build(lambda: ascend.recipe(kernel.unit, kernel.name, kernel.export))
         self._stub = ctypes.CDLL(str(built.library)).ascendc_stub
         self._stub.argtypes = ctypes.c_uint32, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p
 

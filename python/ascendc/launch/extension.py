@@ -13,7 +13,7 @@ import torch
 from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
 from ascendc.compiler.build import cache, source_files, toolchain, torch_build
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.frontend import cube_half
 from ascendc.compiler.frontend.launches import rewrite_launches
@@ -38,20 +38,20 @@ def holds_host_code(source: Path) -> bool:
 
 
 def load_extension(units: Sequence[Unit]) -> ModuleType:
-    built = cache.obtain(_recipe(units))
+    built = cache.get_or_build(_recipe(units))
     assert built.library is not None
     if built.library not in _imported:
-        if again := _registered.intersection(built.facts["registrations"]):  # torch would end the process.
+        if again := _registered.intersection(built.metadata["registrations"]):  # torch would end the process.
             raise BuildError(
                 f"{units[0].source} registers torch.ops.{min(again)}, as a build that this process has loaded did, and "
                 "torch cannot replace it. If the source has changed, restart Python. To add other ops to a namespace, "
                 "use TORCH_LIBRARY_FRAGMENT."
             )
         try:
-            _imported[built.library] = _import(built.library, built.facts["module"], units[0].source.stem)
+            _imported[built.library] = _import(built.library, built.metadata["module"], units[0].source.stem)
         except (ImportError, OSError) as error:
             raise BuildError(f"{units[0].source} compiled but did not load: {error}") from error
-        _registered.update(built.facts["registrations"])
+        _registered.update(built.metadata["registrations"])
     return _imported[built.library]
 
 
@@ -87,11 +87,11 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
     debug_flags = toolchain.debug_flags()
     default_name = {"TORCH_EXTENSION_NAME": re.sub(r"\W|^(?=\d)", "_", units[0].source.stem, flags=re.ASCII)}
 
-    def build(scratch: Path) -> Product:
+    def build(scratch: Path) -> BuildOutput:
         flags = [
             *installed.compile_flags,
             *toolchain.LANGUAGE_FLAGS,
-            *toolchain.WATCHABLE_FLAGS,
+            *toolchain.INSTRUMENTED_FLAGS,
             *variant.flags,
             "-fvisibility=hidden",
             *debug_flags,
@@ -113,7 +113,7 @@ def _recipe(units: Sequence[Unit]) -> Recipe:
         library = scratch / "extension.so"
         link = [*installed.link_flags(_paths.library_dir()), f"-o{library}"]
         toolchain.run_compiler([*objects, *link], units[0].source, scratch)
-        return Product(library, inputs, {"module": module_name, "registrations": registrations})
+        return BuildOutput(library, inputs, {"module": module_name, "registrations": registrations})
 
     sources = [[str(unit.source), unit.identity] for unit in units]
     identity = [

@@ -20,7 +20,7 @@ from ascendc.compiler.frontend.outline import Outline, StructOutline, spelling
 from ascendc.compiler.frontend.tiling import markers
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import host
-from ascendc.compiler.targets.host import Facts
+from ascendc.compiler.targets.host import Metadata
 from ascendc.engines.engine import BuiltKernel
 from ascendc.launch.launcher import DtypeMacro, Launcher
 from ascendc.launch.structs import StructType
@@ -33,24 +33,24 @@ class _Source:
     def __init__(self, unit: Unit) -> None:
         self._base_variant = Variant(_runtime.host_variant())
         self.files = LoadedFiles(unit.source)
-        facts, self._base_exports = self._load(unit, self._base_variant, None)
-        self._base_facts = facts
-        self.unit = unit.with_defines(facts["formats"])
-        self.outline: Outline = facts["outline"]
-        self.dtype_names = facts["dtype_names"]
-        self.dtypes_by_entry = facts["dtypes_by_entry"]
-        self.taken_names = facts["taken_names"]
-        self.keys = facts["keys"]
-        self.structs = facts["library_tilings"] | self.outline["structs"]
+        metadata, self._base_exports = self._load(unit, self._base_variant, None)
+        self._base_metadata = metadata
+        self.unit = unit.with_defines(metadata["formats"])
+        self.outline: Outline = metadata["outline"]
+        self.dtype_names = metadata["dtype_names"]
+        self.dtypes_by_entry = metadata["dtypes_by_entry"]
+        self.taken_names = metadata["taken_names"]
+        self.keys = metadata["keys"]
+        self.structs = metadata["library_tilings"] | self.outline["structs"]
 
     def export(self, expression: str, defines: Mapping[str, str], variant: Variant) -> Export:
         return self.build(expression, defines, variant)[1]
 
-    def build(self, expression: str, defines: Mapping[str, str], variant: Variant) -> tuple[Facts, Export]:
+    def build(self, expression: str, defines: Mapping[str, str], variant: Variant) -> tuple[Metadata, Export]:
         if variant == self._base_variant and not defines and expression in self._base_exports:
-            return self._base_facts, self._base_exports[expression]
-        facts, found = self._load(self.unit.with_defines(defines), variant, [expression])
-        return facts, found[expression]
+            return self._base_metadata, self._base_exports[expression]
+        metadata, found = self._load(self.unit.with_defines(defines), variant, [expression])
+        return metadata, found[expression]
 
     def entry_address(self, instance: str, defines: Mapping[str, str], variant: int) -> int:
         expression = exports.of_kernel(instance)
@@ -69,7 +69,7 @@ class _Source:
     def layout(self, struct: str, fields: Sequence[str]) -> Export:
         expression = exports.of_struct(struct, fields)
         if self.unit.tiling and struct in self.unit.tiling.structs:
-            library = cache.obtain(host.layout_recipe(self.unit.tiling, expression)).library
+            library = cache.get_or_build(host.layout_recipe(self.unit.tiling, expression)).library
             assert library is not None
             return exports.read(library, [expression])[expression]
 
@@ -89,9 +89,13 @@ class _Source:
             )
         return export
 
-    def _load(self, unit: Unit, variant: Variant, expressions: Sequence[str] | None) -> tuple[Facts, dict[str, Export]]:
-        built = self.files.obtain(lambda: host.recipe(unit, variant, expressions), unit.source.with_name("prebuilt"))
-        return built.facts, {} if built.library is None else exports.read(built.library, built.facts["exports"])
+    def _load(
+        self, unit: Unit, variant: Variant, expressions: Sequence[str] | None
+    ) -> tuple[Metadata, dict[str, Export]]:
+        built = self.files.get_or_build(
+            lambda: host.recipe(unit, variant, expressions), unit.source.with_name("prebuilt")
+        )
+        return built.metadata, {} if built.library is None else exports.read(built.library, built.metadata["exports"])
 
 
 class _Instance(NamedTuple):
@@ -151,10 +155,10 @@ class Entry:
         if tiling_key is None or not self._source.dtype_names:
             self._check_key(tiling_key, self._source.keys)  # Before a build that may fail for want of the right one.
         instance = f"{self._name}<{','.join(map(_spell, arguments))}>" if arguments else self._name
-        facts, export = self._source.build(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
+        metadata, export = self._source.build(exports.of_kernel(instance), defines, Variant(_runtime.host_variant()))
         if self._source.dtype_names:
-            self._check_key(tiling_key, facts["keys"])
-        return _Instance(instance, defines, export, facts["device_code"])
+            self._check_key(tiling_key, metadata["keys"])
+        return _Instance(instance, defines, export, metadata["device_code"])
 
     def _instantiate(self, arguments: Sequence[Any], dtypes: Mapping[str, Any], tiling_key: int | None) -> Launcher:
         instance, defines, export, device_code = self._build(arguments, dtypes, tiling_key)

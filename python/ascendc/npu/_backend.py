@@ -28,7 +28,7 @@ def bring_up(module_name: str) -> None:
     _runtime.initialize()
     engine.start()
     runtime_dir = _paths.library_dir()
-    built = cache.obtain(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt")
+    built = cache.get_or_build(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt")
 
     torch.ops.load_library(str(built.library))
     torch.utils.rename_privateuse1_backend("npu")

@@ -13,7 +13,7 @@ import pytest
 import ascendc
 from ascendc import _paths
 from ascendc.compiler.build import cache, toolchain
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import host
 
@@ -49,11 +49,11 @@ def test_only_an_edit_starts_the_compiler_again(source, write, builds, stored):
 
 def test_a_damaged_build_is_rebuilt(source, builds):
     recipe = host.recipe(Unit(source), toolchain.Variant.PORTABLE)
-    library = cache.obtain(recipe).library
+    library = cache.get_or_build(recipe).library
     whole = library.read_bytes()
     for count, damaged in enumerate([library, library.with_name("manifest.json")], 2):
         damaged.write_bytes(damaged.read_bytes()[:50])
-        assert (cache.obtain(recipe).library.read_bytes(), builds()) == (whole, count)
+        assert (cache.get_or_build(recipe).library.read_bytes(), builds()) == (whole, count)
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def builder(source, **options):
         import sys, pathlib
         from ascendc.compiler import cache, kernel_library, toolchain, unit
         recipe = host.recipe(unit.Unit(pathlib.Path(sys.argv[1])), toolchain.Variant.PORTABLE)
-        print(cache.obtain(recipe).library, "torch" in sys.modules)
+        print(cache.get_or_build(recipe).library, "torch" in sys.modules)
     """
     return subprocess.Popen([sys.executable, "-c", code, source], stdout=subprocess.PIPE, text=True, **options)
 
@@ -127,7 +127,7 @@ def test_the_key_covers_defines_compiler_and_sdk(source, builds, tmp_path, monke
     def is_cached(**defines):
         return cache.find(host.recipe(Unit(source, defines), toolchain.Variant.PORTABLE)) is not None
 
-    cache.obtain(host.recipe(Unit(source), toolchain.Variant.PORTABLE))
+    cache.get_or_build(host.recipe(Unit(source), toolchain.Variant.PORTABLE))
     assert (is_cached(), is_cached(N="1")) == (True, False)
     with monkeypatch.context() as patch:
         patch.setattr(toolchain, "KERNEL_HEADERS", (*toolchain.KERNEL_HEADERS, tmp_path))
@@ -155,16 +155,16 @@ def test_the_least_recently_used_build_goes_first(tmp_path, monkeypatch):
     def recipe(name):
         def build(scratch):
             (scratch / "library").write_bytes(bytes(400 << 10))
-            return Product(scratch / "library")
+            return BuildOutput(scratch / "library")
 
         return Recipe(name, tmp_path, build)
 
     monkeypatch.setenv("ASCENDC_CACHE", str(tmp_path))
     monkeypatch.setenv("ASCENDC_CACHE_MB", "1")
     for moment, name in enumerate("ab"):
-        os.utime(cache.obtain(recipe(name)).library.parent, (moment, moment))
-    cache.obtain(recipe("a"))
-    cache.obtain(recipe("c"))
+        os.utime(cache.get_or_build(recipe(name)).library.parent, (moment, moment))
+    cache.get_or_build(recipe("a"))
+    cache.get_or_build(recipe("c"))
     assert [name for name in "abc" if cache.find(recipe(name))] == ["a", "c"]
     assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
 

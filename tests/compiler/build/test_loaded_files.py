@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import ascendc
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.build.loaded_files import LoadedFiles
 from ascendc.compiler.frontend.unit import Unit
 
@@ -57,8 +57,11 @@ def test_a_header_that_is_saved_during_the_load_is_read_again(write, monkeypatch
         tokens = Unit(source).preprocess(["-std=c++17"], scratch)
         if tokens.words == ["1"]:
             header.write_text("#define VALUE 2")
-        return Product(None, Unit(source).dependencies(tokens, scratch), tokens.words)
+        return BuildOutput(None, Unit(source).dependencies(tokens, scratch), tokens.words)
 
     monkeypatch.setenv("ASCENDC_CACHE", str(source.with_name("cache")))
     files = LoadedFiles(source)
-    assert [files.obtain(lambda: Recipe("value", source.parent, build)).facts for _ in range(2)] == [["2"], ["2"]]
+    assert [files.get_or_build(lambda: Recipe("value", source.parent, build)).metadata for _ in range(2)] == [
+        ["2"],
+        ["2"],
+    ]

@@ -7,13 +7,13 @@ from ascendc.compiler.toolkit.folder import driver
 HELPERS = """
 #include "kernel_operator.h"
 using namespace AscendC;
-template <class T> __aicore__ inline void Product() { LocalTensor<T> a; Mmad(a, a, a, MmadParams()); }
-template <int kCore> __aicore__ inline void Work() { if constexpr (kCore == AIC) Product<half>(); }
+template <class T> __aicore__ inline void BuildOutput() { LocalTensor<T> a; Mmad(a, a, a, MmadParams()); }
+template <int kCore> __aicore__ inline void Work() { if constexpr (kCore == AIC) BuildOutput<half>(); }
 """
 MIXED = {
-    "macro": "if ASCEND_IS_AIC { Product<half>(); }",
-    "else": "if ASCEND_IS_AIV { *out = 1; } else Product<half>();",
-    "plain if": "if (g_coreType == AIC) { Product<half>(); }",
+    "macro": "if ASCEND_IS_AIC { BuildOutput<half>(); }",
+    "else": "if ASCEND_IS_AIV { *out = 1; } else BuildOutput<half>();",
+    "plain if": "if (g_coreType == AIC) { BuildOutput<half>(); }",
     "template argument": "Work<g_coreType>();",
     "ifdef": "\n#ifdef __DAV_C220_CUBE__\nmad(out, out, out, 16, 16, 16);\n#endif\n",
     "ifndef": "\n#ifndef __DAV_C220_VEC__\nTBuf<TPosition::A1> staged;\n#endif\n",
@@ -24,11 +24,11 @@ MIXED = {
 }
 VECTOR_ONLY = """
 __aicore__ inline void NeverCalled(LocalTensor<half> a) { Mmad(a, a, a, MmadParams()); }
-void NeverCalledEither() { if ASCEND_IS_AIC { Product<half>(); } }
+void NeverCalledEither() { if ASCEND_IS_AIC { BuildOutput<half>(); } }
 #ifdef __DAV_C220_CUBE__
 struct Idle { TQue<TPosition::CO1, 1> results; void Process() { mad(); } };
 #endif
-template <bool kUsesCube> struct Op { void Process() { if constexpr (kUsesCube) Product<half>(); } };
+template <bool kUsesCube> struct Op { void Process() { if constexpr (kUsesCube) BuildOutput<half>(); } };
 
 __global__ __aicore__ void leaves(int32_t* out) {
   int core = 0;
@@ -45,7 +45,7 @@ __global__ __aicore__ void leaves(int32_t* out) {
 
 __global__ __aicore__ void declared(int32_t* out) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  if ASCEND_IS_AIC { Product<half>(); }
+  if ASCEND_IS_AIC { BuildOutput<half>(); }
   *out = 2;
 }
 """
@@ -69,7 +69,7 @@ def test_each_instantiation_and_tiling_key_is_judged_alone(load_source, stored):
     text = """
     template <class T> __global__ __aicore__ void k(int32_t* out) {
       if (TILING_KEY_IS(1)) { *out = 1; }
-      else if (TILING_KEY_IS(2)) { if ASCEND_IS_AIC { if constexpr (sizeof(T) == 2) Product<T>(); } *out = 2; }
+      else if (TILING_KEY_IS(2)) { if ASCEND_IS_AIC { if constexpr (sizeof(T) == 2) BuildOutput<T>(); } *out = 2; }
     }"""
     kernel = load_source(HELPERS + text).k
     assert [stored(kernel.of(dtype, tiling_key=key)) for dtype, key in [(torch.half, 1), (torch.float, 2)]] == [1, 2]
@@ -80,7 +80,7 @@ def test_each_instantiation_and_tiling_key_is_judged_alone(load_source, stored):
 @pytest.mark.slow
 def test_the_driver_refuses_it_unless_it_builds_for_vector_cores(write):
     text = """
-    template <class T> __global__ __aicore__ void k() { if ASCEND_IS_AIC { Product<T>(); } }
+    template <class T> __global__ __aicore__ void k() { if ASCEND_IS_AIC { BuildOutput<T>(); } }
     int main() { k<half><<<1, nullptr, nullptr>>>(); }"""
     command = [str(write("k.asc", HELPERS + text)), "-fsyntax-only"]
     with pytest.raises(ascendc.BuildError, match="work for the cube unit"):

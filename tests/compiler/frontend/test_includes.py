@@ -6,7 +6,7 @@ import pytest
 
 import ascendc
 from ascendc.compiler.build import cache
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend.tiling import host_tiling
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.toolkit.prebuild import prebuild_kernel
@@ -25,10 +25,10 @@ def value(write, tmp_path, monkeypatch):
     def build(scratch):
         find.builds += 1
         tokens = unit.preprocess(["-std=c++17"], scratch)
-        return Product(None, unit.dependencies(tokens, scratch), int(tokens.words[-1]))
+        return BuildOutput(None, unit.dependencies(tokens, scratch), int(tokens.words[-1]))
 
     def find():
-        return cache.obtain(Recipe("value", unit.source.parent, build)).facts
+        return cache.get_or_build(Recipe("value", unit.source.parent, build)).metadata
 
     find.builds = 0
     return find

@@ -44,7 +44,7 @@ def tokens_of(text):
 
 
 def test_host_code_launches_and_is_captured(write):
-    built = cache.obtain(host.recipe(Unit(write("kernel.asc", SOURCE)), Variant(_runtime.host_variant())))
+    built = cache.get_or_build(host.recipe(Unit(write("kernel.asc", SOURCE)), Variant(_runtime.host_variant())))
     host_code = ctypes.CDLL(str(built.library)).host
     host_code.argtypes, host_code.restype = [ctypes.c_void_p] * 2, None
     out = torch.zeros(7, dtype=torch.int32).npu()

@@ -38,14 +38,14 @@ ASCENDC_INLINE std::remove_const_t<T> load(const T* address) {
   look_if_due();
   // Another block may be changing GM, and the threads of this one must agree.
   if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<Value>(address); });
-  settle();
+  wait_for_primitives();
   return *address;
 }
 
 template <class T>
 ASCENDC_INLINE void store(T* address, T value) {
   if constexpr (kMode == Mode::kProbe) return;
-  settle();
+  wait_for_primitives();
   if (is_spokesman()) poke(address, value);
   if (kIsInRegisters || !__isShared(address))
     sync_scalar_code();  // The scalar code may read it back through a pointer.

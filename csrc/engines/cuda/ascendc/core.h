@@ -1,7 +1,7 @@
 // The core that this block is standing in for. UB is its dynamic shared memory.
 #pragma once
 
-#include <ascendc/core/watcher.h>
+#include <ascendc/core/block_observer.h>
 
 #include "register_file.h"
 
@@ -21,7 +21,7 @@ inline constexpr bool kNeedsAlignment = true;
 
 // A piece of the core's state, in shared memory. One that the probe never saw change is a constant instead.
 template <class T, int kInitial, int kNumber>
-struct Cell {
+struct StateField {
   static constexpr bool kIsKept = (ASCENDC_CUDA_KEPT_CELLS >> kNumber & 1) != 0;
   static constexpr T kStart = static_cast<T>(kInitial);
 
@@ -63,10 +63,10 @@ struct Cell {
 
 struct Core {
   AscendcCudaLaunch launch;
-  lang::Registers<Cell> registers;
-  Cell<uint32_t, 0, 8> atomic_mode;
-  Cell<uintptr_t, 0, 9> system_workspace;
-  Cell<uintptr_t, 0, 10> pipe;
+  lang::Registers<StateField> registers;
+  StateField<uint32_t, 0, 8> atomic_mode;
+  StateField<uintptr_t, 0, 9> system_workspace;
+  StateField<uintptr_t, 0, 10> pipe;
   AscendcCudaRange last_argument;
   uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // To GM. Each warp counts for itself.
 };
@@ -80,8 +80,8 @@ constexpr uint32_t ub_capacity() { return ASCENDC_CUDA_UB_BYTES; }
 constexpr uint64_t system_workspace_bytes() { return ASCENDC_CUDA_SYSTEM_WORKSPACE_BYTES; }
 ASCENDC_INLINE uint8_t* system_workspace() { return reinterpret_cast<uint8_t*>(uintptr_t(core.system_workspace)); }
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { core.system_workspace = reinterpret_cast<uintptr_t>(start); }
-ASCENDC_INLINE lang::Registers<Cell>& registers() { return core.registers; }
-constexpr lang::Watcher* watcher() { return nullptr; }
+ASCENDC_INLINE lang::Registers<StateField>& registers() { return core.registers; }
+constexpr lang::BlockObserver* observer() { return nullptr; }
 
 // If it is a pointer, it may be to tiling data, whose size is then checked.
 ASCENDC_INLINE AscendcCudaRange last_argument() {
@@ -113,7 +113,7 @@ ASCENDC_INLINE void reserve(uint32_t address, uint32_t count, uint32_t bytes_eac
   }
 }
 
-ASCENDC_INLINE void settle(const void*, uint64_t) {}  // No copy is put off.
+ASCENDC_INLINE void flush(const void*, uint64_t) {}  // No copy is put off.
 
 // The kernel gets a pointer or a reference, and what it does with that cannot be shared out.
 ASCENDC_INLINE void expose() {
@@ -148,7 +148,7 @@ ASCENDC_INLINE int print(const char* format, Values... values) {
 // In scalar code. Blocks that wait learn that this one will signal no more.
 ASCENDC_INLINE void finish_block() {
   await_own_copies();
-  if (ASCENDC_CUDA_WAITS && is_spokesman()) atomicAdd(&core.launch.meeting->idle_blocks, 1);
+  if (ASCENDC_CUDA_WAITS && is_spokesman()) atomicAdd(&core.launch.launch_sync->idle_blocks, 1);
   if constexpr (kMode == Mode::kScalar) dismiss_team();
 }
 

@@ -65,7 +65,7 @@ struct FaultValues {
     __threadfence_system();
     *static_cast<volatile uint32_t*>(&fault.is_complete) = 1;
   }
-  if (ASCENDC_CUDA_WAITS && is_spokesman()) atomicExch(&core.launch.meeting->has_failed, 1);
+  if (ASCENDC_CUDA_WAITS && is_spokesman()) atomicExch(&core.launch.launch_sync->has_failed, 1);
   finish_block();
   asm volatile("exit;");
   __builtin_unreachable();
@@ -89,15 +89,15 @@ ASCENDC_FAULTS ASCENDC_INLINE void fault(lang::Call call, const char* format, Va
 
 // An access must stay in the mapped memory in which its tensor starts. A pointer that the kernel has read from memory
 // lies in no known range, and is trusted.
-ASCENDC_INLINE bool leaves_memory(const void* home, const void* address, uint64_t bytes) {
+ASCENDC_INLINE bool leaves_memory(const void* buffer_base, const void* address, uint64_t bytes) {
   if constexpr (kMode == Mode::kProbe || kMode == Mode::kSurvey) return false;
   const auto leaves = [=](const AscendcCudaRange& range) {
     // Signed, so that neither a negative offset nor a huge length wraps around.
-    const int64_t start = range.start, end = range.end, own = reinterpret_cast<intptr_t>(home),
+    const int64_t start = range.start, end = range.end, own = reinterpret_cast<intptr_t>(buffer_base),
                   first = reinterpret_cast<intptr_t>(address);
     return (own >= start) & (own < end) & ((first < start) | (first > end - static_cast<int64_t>(bytes)));
   };
-  bool is_wrong = reinterpret_cast<uintptr_t>(home) >> 32 == 0;
+  bool is_wrong = reinterpret_cast<uintptr_t>(buffer_base) >> 32 == 0;
   if constexpr (kMode == Mode::kRegisters) {
     is_wrong |= __any_sync(kWholeWarp, leaves(file::read<AscendcCudaRange>(file::kRange)));
   } else if constexpr (kMode == Mode::kLockstep) {
@@ -108,8 +108,8 @@ ASCENDC_INLINE bool leaves_memory(const void* home, const void* address, uint64_
   return is_wrong;
 }
 
-ASCENDC_INLINE void check_access(lang::Call call, const void* home, const void* address, uint64_t bytes) {
-  if (leaves_memory(home, address, bytes)) {
+ASCENDC_INLINE void check_access(lang::Call call, const void* buffer_base, const void* address, uint64_t bytes) {
+  if (leaves_memory(buffer_base, address, bytes)) {
     fault(call, "%llu bytes at GM address %p lie outside device memory. Check SetGlobalBuffer and the offset.", bytes,
           address);
   }
@@ -122,15 +122,16 @@ ASCENDC_INLINE bool has_refused_a_copy() {
   return false;
 }
 
-ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* buffer_base, const void* address,
+                                         uint64_t bytes) {
   if constexpr (kMode == Mode::kRegisters) {
-    const bool is_refused = leaves_memory(home, address, bytes);
+    const bool is_refused = leaves_memory(buffer_base, address, bytes);
     const char* const earlier_file = file::read<const char*>(file::kRefusedFile);
     const int earlier_line = file::read<int>(file::kRefusedLine);
     file::write(file::kRefusedFile, is_refused ? call.site.file : earlier_file);
     file::write(file::kRefusedLine, is_refused ? call.site.line : earlier_line);
   } else {
-    check_access(call, home, address, bytes);
+    check_access(call, buffer_base, address, bytes);
   }
 }
 

@@ -17,7 +17,7 @@ class Scratch {
   }
 
   ASCENDC_INLINE ~Scratch() {
-    settle();
+    wait_for_primitives();
     if (is_spokesman()) free(start_);
   }
 

@@ -63,7 +63,7 @@ ASCENDC_INLINE T broadcast(uint32_t owner, T value);
 }
 
 // In scalar code: afterwards, all earlier primitives are done, and no thread is still reading what they left.
-ASCENDC_INLINE void settle() {
+ASCENDC_INLINE void wait_for_primitives() {
   if constexpr (kIsInLockstep) raise_refused_copy(), await_own_copies(), sync_team();
 }
 
@@ -106,7 +106,7 @@ ASCENDC_INLINE void together(const Work& work) {
   if constexpr (kIsInRegisters) {
     ASCENDC_UNFIT("a call needs UB to be memory, as those with repeats, bit masks, indices or a sort do");
   } else if constexpr (kMode == Mode::kLockstep) {
-    settle();
+    wait_for_primitives();
     work();
   } else if constexpr (kMode == Mode::kScalar) {
     static_assert(sizeof(Work) <= sizeof(mailbox.work));

@@ -11,7 +11,7 @@ __attribute__((noinline)) inline unsigned long long* find_counter(uint64_t name)
   constexpr uint32_t kTries = 4096;
   const unsigned long long key = name + 1;
   for (uint32_t slot = key * 0x9E3779B97F4A7C15u >> 40, tries = 0; tries < kTries; ++slot, ++tries) {
-    auto& counter = core.launch.meeting->counters[slot % ASCENDC_CUDA_COUNTERS];
+    auto& counter = core.launch.launch_sync->counters[slot % ASCENDC_CUDA_COUNTERS];
     const unsigned long long found = atomicCAS(&counter.key, 0, key);
     if (found == 0 || found == key) return &counter.value;
   }
@@ -23,7 +23,7 @@ ASCENDC_INLINE uint64_t signal(lang::Call call, uint64_t name) {
   const uint64_t value = once([=]() -> uint64_t {
     unsigned long long* const counter = find_counter(name);
     __threadfence();
-    atomicAdd(&core.launch.meeting->signals, 1);
+    atomicAdd(&core.launch.launch_sync->signals, 1);
     return counter == nullptr ? 0 : atomicAdd(counter, 1) + 1;
   });
   if (kMode != Mode::kProbe && value == 0)
@@ -40,20 +40,21 @@ ASCENDC_INLINE uint64_t nanoseconds() {
 // A block that can go on does so within microseconds, so a long time in which all are idle is a deadlock.
 __attribute__((noinline)) inline const char* spin_until(uint64_t name, uint64_t value) {
   constexpr uint64_t kQuietNanoseconds = 100'000'000, kQuietLooks = 1000;
-  AscendcCudaMeeting& meeting = *core.launch.meeting;
+  AscendcCudaLaunchSync& launch_sync = *core.launch.launch_sync;
   const unsigned long long* const counter = find_counter(name);
   if (counter == nullptr) return "the blocks have met more often than the cuda engine can count.";
-  atomicAdd(&meeting.idle_blocks, 1);
+  atomicAdd(&launch_sync.idle_blocks, 1);
   uint64_t quiet_since = nanoseconds();
   for (uint32_t signals = 0, looks = 0; peek(counter) < value; ++looks) {
-    if (peek(&meeting.has_failed) != 0) return "another block has failed.";
-    if (const uint32_t now = peek(&meeting.signals); now != signals || peek(&meeting.idle_blocks) < block_count()) {
+    if (peek(&launch_sync.has_failed) != 0) return "another block has failed.";
+    if (const uint32_t now = peek(&launch_sync.signals);
+        now != signals || peek(&launch_sync.idle_blocks) < block_count()) {
       signals = now, looks = 0, quiet_since = nanoseconds();
     } else if (looks > kQuietLooks && nanoseconds() - quiet_since > kQuietNanoseconds) {
       return "every block has ended or is waiting, so the chip would hang.";
     }
   }
-  atomicSub(&meeting.idle_blocks, 1);
+  atomicSub(&launch_sync.idle_blocks, 1);
   __threadfence();
   return nullptr;
 }

@@ -57,23 +57,23 @@ __attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, cons
 }
 
 inline bool may_borrow(Core& core, Bytes source) {
-  AscendcLender& lender = *core.hardware.lender;
+  AscendcReadOnlyInputs& read_only_inputs = *core.hardware.read_only_inputs;
   bool is_lent = false;
-  for (uint32_t index = 0; index < lender.range_count; ++index) {
-    is_lent |= Bytes{lender.ranges[index].begin, lender.ranges[index].end}.holds(source);
+  for (uint32_t index = 0; index < read_only_inputs.range_count; ++index) {
+    is_lent |= Bytes{read_only_inputs.ranges[index].begin, read_only_inputs.ranges[index].end}.holds(source);
   }
-  if (is_lent && !core.is_borrower && !__atomic_load_n(&lender.is_recalled, __ATOMIC_RELAXED)) {
+  if (is_lent && !core.is_borrower && !__atomic_load_n(&read_only_inputs.must_flush, __ATOMIC_RELAXED)) {
     core.is_borrower = true;
-    __atomic_add_fetch(&lender.borrowers, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&read_only_inputs.deferring_blocks, 1, __ATOMIC_SEQ_CST);
   }
-  if (__atomic_load_n(&lender.is_recalled, __ATOMIC_SEQ_CST)) repay(core);
+  if (__atomic_load_n(&read_only_inputs.must_flush, __ATOMIC_SEQ_CST)) repay(core);
   return is_lent && core.is_borrower;
 }
 
-inline bool overlaps_lent_memory(const AscendcLender& lender, Bytes bytes) {
+inline bool overlaps_lent_memory(const AscendcReadOnlyInputs& read_only_inputs, Bytes bytes) {
   bool overlaps = false;
-  for (uint32_t index = 0; index < lender.range_count; ++index) {
-    overlaps |= bytes.overlaps({lender.ranges[index].begin, lender.ranges[index].end});
+  for (uint32_t index = 0; index < read_only_inputs.range_count; ++index) {
+    overlaps |= bytes.overlaps({read_only_inputs.ranges[index].begin, read_only_inputs.ranges[index].end});
   }
   return overlaps;
 }
@@ -84,7 +84,7 @@ __attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* targ
   Core& core = *current_core;
   if (pipe == PIPE_MTE3) {
     // That write will end the lending halfway through this copy, which must not be reading lent memory then.
-    if (overlaps_lent_memory(*core.hardware.lender, Bytes::of(target, target_bytes))) repay(core);
+    if (overlaps_lent_memory(*core.hardware.read_only_inputs, Bytes::of(target, target_bytes))) repay(core);
     return core.loans.source_of(source, source_bytes);
   }
   const bool borrows = pipe == PIPE_MTE2 && is_one_burst && may_borrow(core, Bytes::of(source, source_bytes));
@@ -92,16 +92,16 @@ __attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* targ
     core.streamer.wish_for_what_follows(source, source_bytes);
     return nullptr;
   }
-  if (pipe != PIPE_MTE2) core.loans.settle(Bytes::of(source, source_bytes));
+  if (pipe != PIPE_MTE2) core.loans.flush(Bytes::of(source, source_bytes));
   const Bytes written = Bytes::of(target, target_bytes);
-  is_one_burst ? core.loans.overwrite(written) : core.loans.settle(written);
+  is_one_burst ? core.loans.overwrite(written) : core.loans.flush(written);
   return source;
 }
 
 ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
   char* const into = static_cast<char*>(target);
   const char* start = static_cast<const char*>(source);
-  if (current_core->hardware.lender != nullptr) {
+  if (current_core->hardware.read_only_inputs != nullptr) {
     start = apply_loans(pipe, into, to.span(), start, from.span(), to.count == 1);
     if (start == nullptr) return;
   }

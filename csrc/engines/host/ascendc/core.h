@@ -1,7 +1,7 @@
 // The core that this thread is standing in for.
 #pragma once
 
-#include <ascendc/core/watcher.h>
+#include <ascendc/core/block_observer.h>
 #include <ascendc/kernel_abi.h>
 
 #include <stdarg.h>
@@ -25,7 +25,7 @@ namespace ascendc::engine {
 inline constexpr bool kNeedsAlignment = false;
 
 template <class T, int kInitial, int>
-struct Cell {
+struct StateField {
   operator T() const { return value; }
   T operator=(T next) { return value = next; }
 
@@ -44,7 +44,7 @@ struct Core {
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
-  lang::Registers<Cell> registers{};
+  lang::Registers<StateField> registers{};
   uint32_t gm_accesses = 0;
   Streamer streamer;  // Unset unless the launch exceeds the caches.
   Loans loans;
@@ -58,12 +58,12 @@ inline thread_local Core* current_core = &no_core;
 
 ASCENDC_INLINE uint32_t block_index() { return current_core->hardware.block_index; }
 ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_count; }
-ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.ub; }
-ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.ub_bytes; }
+ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.memory[ASCENDC_UB].start; }
+ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.memory[ASCENDC_UB].bytes; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }
 ASCENDC_INLINE uint8_t* system_workspace() { return current_core->system_workspace; }
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_workspace = start; }
-ASCENDC_INLINE lang::Registers<Cell>& registers() { return current_core->registers; }
+ASCENDC_INLINE lang::Registers<StateField>& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
 ASCENDC_INLINE bool has_live_pipe() { return live_pipe() != nullptr; }
 ASCENDC_INLINE Streamer* streamer() {
@@ -83,29 +83,29 @@ ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
 ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
 ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
 
-ASCENDC_INLINE void settle(const void* address, uint64_t bytes) {
-  current_core->loans.settle(Bytes::of(static_cast<const char*>(address), bytes));
+ASCENDC_INLINE void flush(const void* address, uint64_t bytes) {
+  current_core->loans.flush(Bytes::of(static_cast<const char*>(address), bytes));
 }
 
 // Makes every copy that was put off, after which their sources may change.
 __attribute__((noinline)) inline void repay(Core& core) {
   if (!core.is_borrower) return;
-  core.loans.settle(Bytes::of(core.hardware.ub, core.hardware.ub_bytes));
+  core.loans.flush(Bytes::of(core.hardware.memory[ASCENDC_UB].start, core.hardware.memory[ASCENDC_UB].bytes));
   core.is_borrower = false;
-  __atomic_sub_fetch(&core.hardware.lender->borrowers, 1, __ATOMIC_SEQ_CST);
+  __atomic_sub_fetch(&core.hardware.read_only_inputs->deferring_blocks, 1, __ATOMIC_SEQ_CST);
 }
 
 // What is done through a pointer into UB cannot be seen.
 ASCENDC_INLINE void expose() {
   current_core->loans.refuse_more();
-  settle(ub(), ub_bytes());
+  flush(ub(), ub_bytes());
 }
 
 // Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
-ASCENDC_INLINE lang::Watcher* watcher() {
-  if constexpr (!lang::kIsWatchable) return nullptr;
-  void* const found = current_core->hardware.watcher;
-  return __builtin_expect(found != nullptr, 0) ? static_cast<lang::Watcher*>(found) : nullptr;
+ASCENDC_INLINE lang::BlockObserver* observer() {
+  if constexpr (!lang::kIsInstrumented) return nullptr;
+  void* const found = current_core->hardware.observer;
+  return __builtin_expect(found != nullptr, 0) ? static_cast<lang::BlockObserver*>(found) : nullptr;
 }
 
 // Declared under other names, to keep the C library's headers out of kernels.
@@ -146,20 +146,21 @@ ASCENDC_INLINE bool holds(const AscendcOperand& operand, const void* address, ui
 }
 
 // What is wrong with this access to GM, or nullptr.
-inline const char* judge_access(const void* address, uint64_t bytes) {
+inline const char* validate_access(const void* address, uint64_t bytes) {
   const AscendcCore& core = current_core->hardware;
   for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
     if (holds(*it, address, bytes)) return nullptr;
   }
-  return core.judge_access == nullptr ? "there is no launch." : core.judge_access(&core, address, bytes);
+  return core.validate_access == nullptr ? "there is no launch." : core.validate_access(&core, address, bytes);
 }
 
-ASCENDC_INLINE void check_access(lang::Call call, const void* /*home*/, const void* address, uint64_t bytes) {
-  if (const char* wrong = judge_access(address, bytes)) fault(call, "%s", wrong);
+ASCENDC_INLINE void check_access(lang::Call call, const void* /*buffer_base*/, const void* address, uint64_t bytes) {
+  if (const char* wrong = validate_access(address, bytes)) fault(call, "%s", wrong);
 }
 
-ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* home, const void* address, uint64_t bytes) {
-  check_access(call, home, address, bytes);
+ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* buffer_base, const void* address,
+                                         uint64_t bytes) {
+  check_access(call, buffer_base, address, bytes);
 }
 
 inline int print(const char* format, ...) {
@@ -179,7 +180,7 @@ inline int print(const char* format, ...) {
 }
 
 inline void notify(void* core, AscendcBlockEvent event) {
-  if (event == ASCENDC_BLOCK_MUST_REPAY) return repay(*static_cast<Core*>(core));
+  if (event == ASCENDC_BLOCK_MUST_FLUSH) return repay(*static_cast<Core*>(core));
   current_core = event == ASCENDC_BLOCK_RESUMES ? static_cast<Core*>(core) : &no_core;
   if (event == ASCENDC_BLOCK_STOPS) Streamer::finish();
 }
@@ -188,9 +189,9 @@ inline void notify(void* core, AscendcBlockEvent event) {
 template <class Block>
 __attribute__((noinline)) int run_watched(const Block& block) noexcept {
   try {
-    if (lang::Watcher* const found = watcher()) found->start(lang::kWatcherVersion, ASCENDC_AUTO_SYNC, &escape);
+    if (lang::BlockObserver* const found = observer()) found->start(lang::kWatcherVersion, ASCENDC_AUTO_SYNC, &escape);
     block();
-    if (lang::Watcher* const found = watcher()) {
+    if (lang::BlockObserver* const found = observer()) {
       found->finish(current_core->atomic_copy != nullptr, registers().counts_lanes);
     }
     return 0;

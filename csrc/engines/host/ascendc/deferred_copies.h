@@ -57,7 +57,7 @@ class Loans {
   }
 
   // Before any other use of these bytes of UB.
-  ASCENDC_INLINE void settle(Bytes bytes) {
+  ASCENDC_INLINE void flush(Bytes bytes) {
     if (in_ub_.overlaps(bytes)) end_loans(bytes, /*replaced=*/{});
   }
 

@@ -55,7 +55,7 @@ class Launch {
       ++position;
       if constexpr (std::is_pointer_v<decltype(argument)>) {
         __builtin_snprintf(positions[count], sizeof(positions[count]), "%d", position % 1000);
-        operands[count] = {positions[count], argument, 0, 0, ASCENDC_BORROWED, ASCENDC_USE_UNKNOWN};
+        operands[count] = {positions[count], argument, 0, 0, ASCENDC_NOT_COPIED, ASCENDC_USE_UNKNOWN};
         ++count;
       }
     };

@@ -13,7 +13,7 @@ template <class T>
 void gather(T* dst, size_t count, uint32_t base, const uint32_t* offsets) {
   constexpr size_t kLanes = lang::repeat_lanes<T>();
   const uint8_t* const memory = ub();
-  settle(memory, ub_bytes());
+  flush(memory, ub_bytes());
   for (size_t first = 0; first < count; first += kLanes) {
     const size_t lanes = count - first < kLanes ? count - first : kLanes;
     T gathered[kLanes];

@@ -96,7 +96,7 @@ __attribute__((noinline)) void map(D* dst, size_t count, Element element, const 
     return core.loans.is_empty() ? map_in_order(streamer(), dst, count, element, sources...)
                                  : map_with_loans(core, dst, count, element, sources...);
   }
-  settle(ub(), ub_bytes());
+  flush(ub(), ub_bytes());
   constexpr size_t kLanes = lang::repeat_lanes<D, S...>();
   for (size_t start = 0; start < count; start += kLanes) {
     const size_t lanes = count - start < kLanes ? count - start : kLanes;

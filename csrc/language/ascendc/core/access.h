@@ -3,7 +3,7 @@
 
 #include <ascendc/engine.h>
 
-#include "watcher.h"
+#include "block_observer.h"
 
 namespace ascendc::lang {
 
@@ -15,34 +15,37 @@ constexpr Number round_up_to_block(Number bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// The start of a UB operand. Its home is the address of its buffer, and only the checker reads its skew.
+// The start of a UB operand. Its buffer_base is the address of its buffer, and only the checker reads its misalignment.
 template <class T>
 struct Local {
   constexpr Local operator+(uint64_t elements) const { return after(to_bytes<T>(elements)); }
-  constexpr Local after(uint64_t bytes) const { return {static_cast<uint32_t>(address + bytes), home, skew}; }
+  constexpr Local after(uint64_t bytes) const {
+    return {static_cast<uint32_t>(address + bytes), buffer_base, misalignment};
+  }
 
   // For the few operands that need not start on a block.
-  constexpr Local anywhere() const { return {address, home, 0}; }
+  constexpr Local anywhere() const { return {address, buffer_base, 0}; }
 
   template <class U>
   constexpr Local<U> as() const {
-    return {address, home, skew};
+    return {address, buffer_base, misalignment};
   }
 
   constexpr Place place() const {
-    return {address, home, Space::kUb, static_cast<uint8_t>(skew), kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
+    return {address,         buffer_base, Space::kUb,  static_cast<uint8_t>(misalignment),
+            kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
   }
 
   uint32_t address;
-  uint32_t home = Place::kNoHome;
-  uint32_t skew = 0;  // A byte would leave padding, for which g++ returns a tensor by way of the stack.
+  uint32_t buffer_base = Place::kNoBufferBase;
+  uint32_t misalignment = 0;  // A byte would leave padding, for which g++ returns a tensor by way of the stack.
 };
 
 template <class T>
 struct Global {
   Place place() const {
     return {reinterpret_cast<uintptr_t>(address),
-            reinterpret_cast<uintptr_t>(home),
+            reinterpret_cast<uintptr_t>(buffer_base),
             Space::kGm,
             0,
             kElementBits<T>,
@@ -51,7 +54,7 @@ struct Global {
   }
 
   T* address;
-  const void* home;
+  const void* buffer_base;
 };
 
 // A UB operand of an instruction with repeats.
@@ -94,8 +97,8 @@ constexpr uint64_t bytes_of(int64_t count) {
 }
 
 ASCENDC_INLINE void limit(Call call, const char* field, int64_t value, uint64_t largest) {
-  if (Watcher* const watcher = engine::watcher(); watcher && static_cast<uint64_t>(value) > largest) {
-    watcher->limit(call, field, value, largest);
+  if (BlockObserver* const observer = engine::observer(); observer && static_cast<uint64_t>(value) > largest) {
+    observer->limit(call, field, value, largest);
   }
 }
 
@@ -142,11 +145,11 @@ ASCENDC_INLINE T* locate(Call call, Local<T> operand, uint64_t bytes) {
   return reinterpret_cast<T*>(engine::ub() + operand.address);
 }
 
-// An engine may put off a copy into UB, until it is told to settle those bytes.
+// An engine may put off a copy into UB, until it is told to flush those bytes.
 template <class T>
 ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
   T* const pointer = locate(call, operand, bytes);
-  engine::settle(pointer, bytes);
+  engine::flush(pointer, bytes);
   return pointer;
 }
 
@@ -159,7 +162,7 @@ ASCENDC_INLINE Repeated<T> touch(Call call, Strided<T> operand, const Lanes& lan
 // The checker judges more strictly, and says more, so it is left to that when it is on.
 template <class T>
 ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
-  if (bytes != 0 && !engine::watcher()) engine::check_access(call, operand.home, operand.address, bytes);
+  if (bytes != 0 && !engine::observer()) engine::check_access(call, operand.buffer_base, operand.address, bytes);
   engine::allow_for_polling(call);
   return operand.address;
 }
@@ -167,7 +170,7 @@ ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
 // Touches an operand, and gives the engine's handle to it. That is a pointer, unless UB is in registers.
 template <class T>
 ASCENDC_INLINE auto reach(Call call, Local<T> operand, uint64_t bytes) {
-  return engine::handle(call, touch(call, operand, bytes), operand.address, operand.home, bytes);
+  return engine::handle(call, touch(call, operand, bytes), operand.address, operand.buffer_base, bytes);
 }
 
 template <class T>
@@ -178,7 +181,7 @@ ASCENDC_INLINE T* reach(Call call, Global<T> operand, uint64_t bytes) {
 // For the counted map, reduce and copy, in which the engine itself settles what it must.
 template <class T>
 ASCENDC_INLINE auto reach_unsettled(Call call, Local<T> operand, uint64_t bytes) {
-  return engine::handle(call, locate(call, operand, bytes), operand.address, operand.home, bytes);
+  return engine::handle(call, locate(call, operand, bytes), operand.address, operand.buffer_base, bytes);
 }
 
 template <class T>
@@ -194,7 +197,7 @@ ASCENDC_INLINE auto reach_to_copy(Call call, Local<T> source, uint64_t bytes) {
 // An engine may raise this fault later, as long as it leaves the copy out.
 template <class T>
 ASCENDC_INLINE const T* reach_to_copy(Call call, Global<T> source, uint64_t bytes) {
-  if (bytes != 0 && !engine::watcher()) engine::check_source_of_copy(call, source.home, source.address, bytes);
+  if (bytes != 0 && !engine::observer()) engine::check_source_of_copy(call, source.buffer_base, source.address, bytes);
   engine::allow_for_polling(call);
   return source.address;
 }

@@ -6,7 +6,7 @@
 namespace ascendc::engine {
 
 template <class T>
-ASCENDC_INLINE T* handle(lang::Call, T* pointer, uint32_t /*address*/, uint32_t /*home*/, uint64_t /*bytes*/) {
+ASCENDC_INLINE T* handle(lang::Call, T* pointer, uint32_t /*address*/, uint32_t /*buffer_base*/, uint64_t /*bytes*/) {
   return pointer;
 }
 
@@ -15,10 +15,10 @@ ASCENDC_INLINE const T* pointer_to(const T* handle) {
   return handle;
 }
 
-inline constexpr bool kBuffersTakeTurns = true;
+inline constexpr bool kQueuesRotateBuffers = true;
 
-// Each time that a queue with several buffers allocates one, and the home that it then gives that one's tensors.
-ASCENDC_INLINE void note_allocation(uint32_t /*home*/) {}
-ASCENDC_INLINE uint32_t handed_out(uint32_t home) { return home; }
+// Each time that a queue with several buffers allocates one, and the buffer_base that it then gives that one's tensors.
+ASCENDC_INLINE void on_buffer_allocated(uint32_t /*buffer_base*/) {}
+ASCENDC_INLINE uint32_t on_buffer_handed_out(uint32_t buffer_base) { return buffer_base; }
 
 }  // namespace ascendc::engine

@@ -24,14 +24,14 @@ class Site {
 
 #define ASCENDC_SITE ::ascendc::lang::Site site = ::ascendc::lang::Site::here()
 
-// A build with ASCENDC_WATCHABLE reports to the checker whenever that is on. No other build holds any code for it.
-#ifdef ASCENDC_WATCHABLE
-inline constexpr bool kIsWatchable = true;
+// A build with ASCENDC_INSTRUMENTED reports to the checker whenever that is on. No other build holds any code for it.
+#ifdef ASCENDC_INSTRUMENTED
+inline constexpr bool kIsInstrumented = true;
 #else
-inline constexpr bool kIsWatchable = false;
+inline constexpr bool kIsInstrumented = false;
 #endif
 
-#ifdef ASCENDC_WATCHABLE
+#ifdef ASCENDC_INSTRUMENTED
 inline thread_local uint32_t calls_made = 0;
 ASCENDC_INLINE uint32_t next_serial() { return ++calls_made; }
 #else

@@ -114,8 +114,8 @@ ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const
     const auto fill = [&](Local<T> start, uint32_t count) __attribute__((always_inline)) {
       if (count == 0) return;
       generate(call, PIPE_MTE2, count, [value](uint32_t) { return value; }, start);
-      if (Watcher* const watcher = engine::watcher(); watcher && !pad.isPad) {
-        watcher->spoil(call, start.place(), count * sizeof(T));
+      if (BlockObserver* const observer = engine::observer(); observer && !pad.isPad) {
+        observer->spoil(call, start.place(), count * sizeof(T));
       }
     };
     fill(slot, left / sizeof(T));
@@ -147,7 +147,7 @@ ASCENDC_INLINE void DataCopy(const Target& dst, const Source& src, int64_t count
   using namespace ascendc::lang;
   const Call call{"DataCopy", site};
   const uint64_t bytes = bytes_of<typename Target::PrimType>(count);
-  if (Watcher* const watcher = ascendc::engine::watcher()) watcher->length(call, bytes, kBlockBytes);
+  if (BlockObserver* const observer = ascendc::engine::observer()) observer->length(call, bytes, kBlockBytes);
   const Extent extent{bytes / kBlockBytes * kBlockBytes};
   copy(call, copy_pipe<Target, Source>(), dst.start(), extent, src.start(), extent);
 }
@@ -215,7 +215,7 @@ enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMI
 // pointer has only this call to give other blocks a turn in.
 template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
-  if (auto* const watcher = ascendc::engine::watcher()) watcher->flush_scalar_cache();
+  if (auto* const observer = ascendc::engine::observer()) observer->flush_scalar_cache();
   ascendc::engine::refresh_scalar_cache();
   ascendc::engine::allow_for_polling({"DataCacheCleanAndInvalid", site});
 }

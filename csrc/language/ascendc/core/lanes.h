@@ -94,18 +94,18 @@ struct Repeated {
 
 // What one call leaves behind in a core for a later one. The engine supplies the cells, which are read and assigned
 // whole. Each has a type, the integer that it starts as, and a number of its own.
-template <template <class, int, int> class Cell>
+template <template <class, int, int> class StateField>
 struct Registers {
-  Cell<Mask, -1, 0> mask;
-  Cell<bool, 0, 1> counts_lanes;  // Counter mode, in which `mask` is a number of lanes.
-  Cell<bool, 0, 2> has_dequantisation_scale;
-  Cell<uint32_t, 0, 3> dequantisation_scale;  // A float's bits.
-  Cell<uint64_t, 0, 4> merged;                // How many records the last MrgSort took from each list, in 16 bits each.
-  Cell<int64_t, -1, 5> accumulator;           // The bits of the last ReduceSum, or -1.
+  StateField<Mask, -1, 0> mask;
+  StateField<bool, 0, 1> counts_lanes;  // Counter mode, in which `mask` is a number of lanes.
+  StateField<bool, 0, 2> has_dequantisation_scale;
+  StateField<uint32_t, 0, 3> dequantisation_scale;  // A float's bits.
+  StateField<uint64_t, 0, 4> merged;       // How many records the last MrgSort took from each list, in 16 bits each.
+  StateField<int64_t, -1, 5> accumulator;  // The bits of the last ReduceSum, or -1.
   // Buffers that were freed through a queue not their own, until that takes them back: 16 bits for each, which hold
   // one more than its first block's number.
-  Cell<__uint128_t, 0, 6> strays;
-  Cell<uint16_t, 0, 7> paired_flags;  // One bit per core-to-core flag that was last set for a pair of cores.
+  StateField<__uint128_t, 0, 6> strays;
+  StateField<uint16_t, 0, 7> paired_flags;  // One bit per core-to-core flag that was last set for a pair of cores.
 };
 
 }  // namespace ascendc::lang

@@ -156,7 +156,7 @@ ASCENDC_INLINE constexpr Raw<T> raw(T value) {
 
 // Fields of an instruction, as a kernel's arguments and parameter structs hold them. For the checker they keep a value
 // that does not fit, in the type that the narrow ones are promoted to anyway.
-#ifdef ASCENDC_WATCHABLE
+#ifdef ASCENDC_INSTRUMENTED
 using Field8 = int32_t;
 using Field16 = int32_t;
 #else

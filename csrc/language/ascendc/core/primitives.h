@@ -9,7 +9,7 @@ namespace ascendc::lang {
 template <class Pattern, class... Operands>
 ASCENDC_INLINE void report_map(Call call, const Pattern& lanes, const Operands&... given) {
   const Operand operands[] = {given...};
-  engine::watcher()->map(call, lanes, operands, sizeof...(Operands));
+  engine::observer()->map(call, lanes, operands, sizeof...(Operands));
 }
 
 // dst[i] = element(sources[i]...), in each operand's Wide type.
@@ -17,7 +17,7 @@ template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst, Local<S>... sources) {
   const auto run = [&](auto... from) __attribute__((always_inline)) {
     const auto to = reach_unsettled(call, dst, bytes_of<D>(count));
-    if (engine::watcher()) report_map(call, count, Operand{dst.place()}, Operand{sources.place()}...);
+    if (engine::observer()) report_map(call, count, Operand{dst.place()}, Operand{sources.place()}...);
     engine::map(to, count, element, from...);
   };
   run(reach_unsettled(call, sources, bytes_of<S>(count))...);
@@ -28,7 +28,7 @@ template <class D, class Element, class... S>
 void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided<S>... sources) {
   const auto run = [&](Repeated<S>... from) __attribute__((always_inline)) {
     const Repeated<D> to = touch(call, dst, lanes);
-    if (engine::watcher()) report_map(call, lanes, dst.operand(), sources.operand()...);
+    if (engine::observer()) report_map(call, lanes, dst.operand(), sources.operand()...);
     engine::map(to, lanes, element, from...);
   };
   run(touch(call, sources, lanes)...);
@@ -38,14 +38,14 @@ void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided
 template <class Start>
 ASCENDC_INLINE auto read_all(Call call, pipe_t pipe, Start start, uint64_t bytes) {
   const auto handle = reach(call, start, bytes);
-  if (Watcher* const watcher = engine::watcher()) watcher->read(call, pipe, start.place(), bytes);
+  if (BlockObserver* const observer = engine::observer()) observer->read(call, pipe, start.place(), bytes);
   return handle;
 }
 
 template <class Start>
 ASCENDC_INLINE auto write_all(Call call, pipe_t pipe, Start start, uint64_t bytes, const void* value = nullptr) {
   const auto handle = reach(call, start, bytes);
-  if (Watcher* const watcher = engine::watcher()) watcher->write(call, pipe, start.place(), bytes, value);
+  if (BlockObserver* const observer = engine::observer()) observer->write(call, pipe, start.place(), bytes, value);
   return handle;
 }
 
@@ -59,7 +59,8 @@ ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element elem
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element element, Local<T> source) {
   const auto from = reach_unsettled(call, source, bytes_of<T>(count));
-  if (Watcher* const watcher = engine::watcher()) watcher->read(call, PIPE_V, source.place(), bytes_of<T>(count));
+  if (BlockObserver* const observer = engine::observer())
+    observer->read(call, PIPE_V, source.place(), bytes_of<T>(count));
   return engine::reduce(from, count, combine, element);
 }
 
@@ -72,8 +73,8 @@ void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result
   const auto groups = [](Mask mask) { return first_lanes((end_of(mask) + kGroup - 1) / kGroup); };
   const Strided<R> results{dst.anywhere(), {kBlockBytes, pitch}};
   uint8_t* const to = touch(call, results, Lanes{lanes.repeats, groups(lanes.mask), groups(lanes.last)}).start;
-  if (Watcher* const watcher = engine::watcher()) {
-    watcher->reduce_groups(call, lanes, kGroup, results.operand(), source.operand());
+  if (BlockObserver* const observer = engine::observer()) {
+    observer->reduce_groups(call, lanes, kGroup, results.operand(), source.operand());
   }
   engine::reduce_groups<kGroup>(to, pitch, lanes, combine, result, from);
 }
@@ -96,9 +97,9 @@ ASCENDC_INLINE void gather(Call call, int64_t count, Local<T> dst, Local<T> base
                   lane, engine::load(from + lane));
   }
   T* const to = touch(call, dst, bytes_of<T>(count));
-  if (Watcher* const watcher = engine::watcher()) {
+  if (BlockObserver* const observer = engine::observer()) {
     const uint32_t one_run = 0;
-    watcher->permute(call, dst.place(), base.place(), {1, static_cast<uint32_t>(count), &one_run, from});
+    observer->permute(call, dst.place(), base.place(), {1, static_cast<uint32_t>(count), &one_run, from});
   }
   engine::gather(to, count, base.address, from);
 }
@@ -130,7 +131,7 @@ __attribute__((noinline)) void report_rearrangement(Call call, uint32_t runs, ui
     offsets[run] = dst.offset(run);
     for (uint32_t lane = 0; lane < lanes; ++lane) offsets[runs + run * lanes + lane] = source.offset(run, lane);
   }
-  engine::watcher()->permute(call, dst.start.place(), source.start.place(), {runs, lanes, offsets, offsets + runs});
+  engine::observer()->permute(call, dst.start.place(), source.start.place(), {runs, lanes, offsets, offsets + runs});
 }
 
 // Fills runs of `lanes` elements, each at dst.offset(run), from source.offset(run, lane). The two may overlap.
@@ -140,7 +141,7 @@ ASCENDC_INLINE void rearrange(Call call, uint32_t runs, uint32_t lanes, Scattere
   if (runs == 0 || lanes == 0) return;
   const uint8_t* const from = touch(call, source.start.template as<uint8_t>(), source.span);
   uint8_t* const to = touch(call, dst.start.template as<uint8_t>(), dst.span);
-  if (engine::watcher()) report_rearrangement(call, runs, lanes, dst, source);
+  if (engine::observer()) report_rearrangement(call, runs, lanes, dst, source);
   engine::rearrange<T>(to, dst.span, dst.offset, runs, lanes, from, source.span, source.offset);
 }
 
@@ -156,9 +157,9 @@ ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_ex
                          Extent source_extent) {
   const auto from = reach_to_copy(call, source, source_extent.span());
   const auto to = reach_unsettled(call, target, target_extent.span());
-  if (Watcher* const watcher = engine::watcher()) {
+  if (BlockObserver* const observer = engine::observer()) {
     const Use use = pipe == PIPE_MTE3 && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
-    watcher->copy(call, pipe, use, target.place(), target_extent, source.place(), source_extent);
+    observer->copy(call, pipe, use, target.place(), target_extent, source.place(), source_extent);
   }
   engine::copy(pipe, to, target_extent, from, source_extent);
 }
@@ -179,9 +180,9 @@ ASCENDC_INLINE void store(Call call, pipe_t pipe, Start start, T value) {
 template <template <class> class Start, class T>
 ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
   T* const element = touch(call, start, sizeof(T));
-  if (Watcher* const watcher = engine::watcher()) {
-    watcher->read(call, PIPE_S, start.place(), sizeof(T));
-    watcher->expose(start.place(), sizeof(T));
+  if (BlockObserver* const observer = engine::observer()) {
+    observer->read(call, PIPE_S, start.place(), sizeof(T));
+    observer->expose(start.place(), sizeof(T));
   }
   engine::expose();
   return *element;
@@ -192,28 +193,28 @@ template <class T>
 ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
   const auto to = reach(call, dst, sizeof(T));
   const auto from = reach(call, source, sizeof(T));
-  if (Watcher* const watcher = engine::watcher()) {
-    watcher->copy(call, PIPE_V, Use::kWrite, dst.place(), {sizeof(T)}, source.place(), {sizeof(T)});
+  if (BlockObserver* const observer = engine::observer()) {
+    observer->copy(call, PIPE_V, Use::kWrite, dst.place(), {sizeof(T)}, source.place(), {sizeof(T)});
   }
   engine::store(to, engine::load(from));
 }
 
 // An engine keeps primitives in order, so that between pipes concerns little but the checker.
 ASCENDC_INLINE void sync(Call call, SyncStep step, pipe_t from, pipe_t to, int event) {
-  if (Watcher* const watcher = engine::watcher()) watcher->sync(call, step, from, to, event);
+  if (BlockObserver* const observer = engine::observer()) observer->sync(call, step, from, to, event);
   if (from == PIPE_ALL || (from == PIPE_MTE3 && to == PIPE_S)) engine::finish_copies_out();
 }
 
 // The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value.
 inline uint64_t signal(Call call, uint64_t counter) {
-  if (Watcher* const watcher = engine::watcher()) watcher->signal(counter);
+  if (BlockObserver* const observer = engine::observer()) observer->signal(counter);
   return engine::signal(call, counter);
 }
 
 // Lets other blocks run until the counter reaches `value`. If none of them can, that is a fault, with this remedy.
 inline void await(Call call, uint64_t counter, uint64_t value, const char* remedy) {
   if (const char* wrong = engine::await(counter, value)) engine::fault(call, "%s %s [deadlock]", wrong, remedy);
-  if (Watcher* const watcher = engine::watcher()) watcher->awaited(call, counter);
+  if (BlockObserver* const observer = engine::observer()) observer->awaited(call, counter);
 }
 
 }  // namespace ascendc::lang

@@ -125,8 +125,8 @@ class TQueBind {
     const uint32_t later = idle >> next_ << next_;
     const uint32_t index = count_ == 1 ? 0 : __builtin_ctz(later != 0 ? later : idle);
     allocated_ |= 1u << index;
-    if (ascendc::engine::kBuffersTakeTurns) next_ = index + 1;
-    if (count_ > 1) ascendc::engine::note_allocation(address_ + index * bytes_);
+    if (ascendc::engine::kQueuesRotateBuffers) next_ = index + 1;
+    if (count_ > 1) ascendc::engine::on_buffer_allocated(address_ + index * bytes_);
     report(call, Step::kAllocate, consumer_at(target), producer_at(source), address_ + index * bytes_);
     return tensor<T>(index);
   }
@@ -209,13 +209,13 @@ class TQueBind {
   }
 
   ASCENDC_INLINE void report(Call call, Step step, pipe_t from, pipe_t to, uint32_t address) const {
-    if (auto* const watcher = ascendc::engine::watcher()) watcher->hand_over(call, step, from, to, address);
+    if (auto* const observer = ascendc::engine::observer()) observer->on_buffer_event(call, step, from, to, address);
   }
 
   template <class T>
   ASCENDC_INLINE LocalTensor<T> tensor(uint32_t index) const {
     const uint32_t address = address_ + index * bytes_;
-    return {{address, count_ > 1 ? ascendc::engine::handed_out(address) : address}, bytes_};
+    return {{address, count_ > 1 ? ascendc::engine::on_buffer_handed_out(address) : address}, bytes_};
   }
 
   ASCENDC_INLINE void take_strays() { allocated_ &= ~ascendc::lang::take_strays(address_, bytes_, count_); }

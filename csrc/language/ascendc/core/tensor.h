@@ -74,14 +74,14 @@ class LocalTensor {
   void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
-    if (auto* const watcher = ascendc::engine::watcher()) watcher->expose(start_.place(), bytes_);
+    if (auto* const observer = ascendc::engine::observer()) observer->expose(start_.place(), bytes_);
     ascendc::engine::expose();
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
   }
 
   // For the language's own use.
   ascendc::lang::Local<T> start() const {
-    return {start_.address, start_.home, start_.address % ascendc::lang::kBlockBytes};
+    return {start_.address, start_.buffer_base, start_.address % ascendc::lang::kBlockBytes};
   }
 
  private:

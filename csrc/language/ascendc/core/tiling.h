@@ -85,12 +85,12 @@ inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
 namespace AscendC {
 
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
-  if (auto* const watcher = ascendc::engine::watcher()) watcher->workspace(workspace);
+  if (auto* const observer = ascendc::engine::observer()) observer->workspace(workspace);
   return workspace == nullptr ? nullptr : workspace + ascendc::engine::system_workspace_bytes();
 }
 
 inline void SetSysWorkspace(GM_ADDR workspace) {
-  if (auto* const watcher = ascendc::engine::watcher()) watcher->workspace(workspace);
+  if (auto* const observer = ascendc::engine::observer()) observer->workspace(workspace);
   ascendc::engine::set_system_workspace(workspace);
 }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }

@@ -54,7 +54,7 @@ ASCENDC_INLINE void compare(Call call, const Lanes& lanes, Element element, Loca
 
 template <bool kSetsMask, class T>
 ASCENDC_INLINE Lanes compared_lanes(Call call, int64_t count) {
-  if (Watcher* const watcher = engine::watcher()) watcher->length(call, bytes_of<T>(count), kRepeatBytes);
+  if (BlockObserver* const observer = engine::observer()) observer->length(call, bytes_of<T>(count), kRepeatBytes);
   return counted_lanes<kSetsMask, T>(count);
 }
 

@@ -62,7 +62,7 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
 // The chip needs a work tensor. No engine here does, so only the checker hears of it.
 template <class T>
 ASCENDC_INLINE Call using_scratch(Call call, const AscendC::LocalTensor<T>& work) {
-  if (Watcher* const watcher = engine::watcher()) watcher->scratch(call, work.start().place());
+  if (BlockObserver* const observer = engine::observer()) observer->scratch(call, work.start().place());
   return call;
 }
 

@@ -58,7 +58,7 @@ void stop_stuck_kernels(const Query& query) {
 template <class Query>
 void wait_unless_interrupted(const Query& query) {
   while (!finishes_within(std::chrono::milliseconds(100), query)) {
-    const AscendcHost* const host = ascendc_host();
+    const AscendcInterpreter* const host = ascendc_interpreter();
     if (host == nullptr || !host->is_interrupted()) continue;
     stop_stuck_kernels(query);
     fail(ASCENDC_ERROR, "The wait for the device was interrupted.");

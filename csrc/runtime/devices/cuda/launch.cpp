@@ -29,7 +29,7 @@ const char* lasting(std::string title) {
 }
 
 std::shared_ptr<void> new_meeting(int device) {
-  void* const memory = map_memory(device, sizeof(AscendcCudaMeeting));
+  void* const memory = map_memory(device, sizeof(AscendcCudaLaunchSync));
   if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "NPU out of memory. Call torch.npu.empty_cache().");
   return {memory, [device](void* start) { unmap_memory(device, start); }};
 }
@@ -58,7 +58,7 @@ class Parameter {
  public:
   explicit Parameter(const KernelNode& node) : argument_room_(padded(node.argument_bytes)) {
     size_t tiling_bytes = 0;
-    for (const AscendcOperand& it : node.operands) tiling_bytes += it.copy_to == ASCENDC_BORROWED ? 0 : it.bytes;
+    for (const AscendcOperand& it : node.operands) tiling_bytes += it.copy_to == ASCENDC_NOT_COPIED ? 0 : it.bytes;
     request.device_code = node.kernel->device_code, request.instance = node.kernel->instance.c_str();
     request.argument_bytes = argument_room_, request.tiling_bytes = tiling_room(tiling_bytes);
     const size_t bytes = sizeof(AscendcCudaLaunch) + argument_room_ + request.tiling_bytes;
@@ -93,7 +93,7 @@ class Parameter {
   void take_operands(const KernelNode& node) {
     uint64_t& ranges = launch().range_count;
     for (const AscendcOperand& operand : node.operands) {
-      if (operand.copy_to != ASCENDC_BORROWED) {
+      if (operand.copy_to != ASCENDC_NOT_COPIED) {
         if (operand.copy_to >= 8 * 64)
           fail(ASCENDC_KERNEL_ERROR, node.title(), ": pass tiling data among the first 64 words.");
         request.owned_pointers |= uint64_t{1} << operand.copy_to / 8;
@@ -133,7 +133,7 @@ std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
   parameter.launch().fault = fault_record();
   parameter.launch().title = lasting(node.title());
 
-  std::shared_ptr<void> meeting;
+  std::shared_ptr<void> launch_sync;
   if (image.needs_resident_blocks) {
     if (const uint32_t most = image.resident_blocks(threads, shared); node.blocks > most) {
       fail(ASCENDC_KERNEL_ERROR, node.title(),
@@ -141,9 +141,9 @@ std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
            "GPU holds ",
            most, " of them, not ", node.blocks, ". Launch at most platform().vector_cores blocks.");
     }
-    meeting = meeting_for(stream);
-    parameter.launch().meeting = static_cast<AscendcCudaMeeting*>(meeting.get());
-    fill(stream, meeting.get(), 0, sizeof(AscendcCudaMeeting));
+    launch_sync = meeting_for(stream);
+    parameter.launch().launch_sync = static_cast<AscendcCudaLaunchSync*>(launch_sync.get());
+    fill(stream, launch_sync.get(), 0, sizeof(AscendcCudaLaunchSync));
     check(driver().cuLaunchCooperativeKernel(image.function, node.blocks, 1, 1, threads, 1, 1, shared,
                                              stream_of(stream), &address),
           "A launch");
@@ -153,7 +153,7 @@ std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
           "A launch");
   }
   if (settings().launches_block && stream.capture_id == 0) wait_for(stream);
-  return meeting;
+  return launch_sync;
 }
 
 }  // namespace ascendc::runtime::cuda

@@ -35,14 +35,16 @@ struct Crew::Seat {
 
   explicit Seat(Thread& thread)
       : ub(new Line[settings().chip->ub_bytes / sizeof(Line) + 1]), fiber(&fiber_body, &thread) {
-    core.ub = reinterpret_cast<uint8_t*>(ub.get());
-    core.ub_bytes = settings().chip->ub_bytes;
-    std::memset(core.ub, 0xFF,
-                core.ub_bytes + sizeof(Line));  // The chip's UB holds leftovers, never a convenient zero.
+    core.size = sizeof(core);
+    core.memory[ASCENDC_UB].start = reinterpret_cast<uint8_t*>(ub.get());
+    core.memory[ASCENDC_UB].bytes = settings().chip->ub_bytes;
+    std::memset(
+        core.memory[ASCENDC_UB].start, 0xFF,
+        core.memory[ASCENDC_UB].bytes + sizeof(Line));  // The chip's UB holds leftovers, never a convenient zero.
     core.system_workspace_bytes = settings().chip->system_workspace_bytes;
     core.fault = fault;
     core.fault_capacity = sizeof(fault);
-    core.judge_access = &judge_access;
+    core.validate_access = &validate_access;
     core.signal = [](const AscendcCore*, uint64_t counter) {
       checkpoint();
       return this_thread().running->meeting_.signal(counter);
@@ -137,12 +139,12 @@ Crew::Stop Crew::resume(Seat& seat) {
 void Crew::leave_behind(Seat& seat) {
   seat.is_left_behind = true;
   ThreadSignals::unblock();
-  if (job_.lender != nullptr) Lending::write_off();
+  if (job_.read_only_inputs != nullptr) Lending::write_off();
 }
 
 void Crew::poll() {
   is_poll_due_ = false;
-  const AscendcHost* const host = ascendc_host();
+  const AscendcInterpreter* const host = ascendc_interpreter();
   if (is_first_ && host != nullptr && !meeting_.is_cancelled() && host->is_interrupted()) {
     meeting_.report({current_ != nullptr ? current_->core.block_index : 0, "the launch was interrupted.", false});
     meeting_.cancel();
@@ -188,8 +190,8 @@ void Crew::work(Seat& seat) {
   core.exceeds_caches = job_.exceeds_caches;
   core.operand_count = static_cast<uint32_t>(job_.operands.size());
   core.operands = job_.operands.data();
-  core.lender = job_.lender;
-  core.watcher = nullptr;
+  core.read_only_inputs = job_.read_only_inputs;
+  core.observer = nullptr;
   while (next_block_ < end_block_) {
     core.block_index = next_block_++;
     seat.gave_up = false;
@@ -208,10 +210,11 @@ void Crew::checkpoint() {
 
 // In a program with no host, Ctrl-C has its usual effect.
 void Crew::request_tick() {
-  if (!thread_.signals.is_tick_requested() && ascendc_host() != nullptr) thread_.signals.request_tick(kTickPeriod);
+  if (!thread_.signals.is_tick_requested() && ascendc_interpreter() != nullptr)
+    thread_.signals.request_tick(kTickPeriod);
 }
 
-const char* Crew::judge_access(const AscendcCore*, const void* address, uint64_t bytes) {
+const char* Crew::validate_access(const AscendcCore*, const void* address, uint64_t bytes) {
   checkpoint();
   // As on the chip, running past a tensor into its neighbour is no fault.
   if (Allocator::instance().is_mapped(address, bytes)) return nullptr;
@@ -251,13 +254,13 @@ void Crew::stop(Stop reason) {
 }
 
 void Crew::on_crash(const Crash& crash) {
-  if (crash.signal == SIGSEGV && job_.lender != nullptr && Lending::is_lent(crash.address)) {
-    current_->tell_engine(ASCENDC_BLOCK_MUST_REPAY);
+  if (crash.signal == SIGSEGV && job_.read_only_inputs != nullptr && Lending::is_lent(crash.address)) {
+    current_->tell_engine(ASCENDC_BLOCK_MUST_FLUSH);
     Lending::recall_for_write(crash.address);
     return;
   }
   // What another thread's launch borrows may be an output of this one.
-  if (crash.signal == SIGSEGV && job_.lender == nullptr && Lending::recall_for_write(crash.address)) return;
+  if (crash.signal == SIGSEGV && job_.read_only_inputs == nullptr && Lending::recall_for_write(crash.address)) return;
   crash_ = crash;
   stop(Stop::kCrashed);
 }

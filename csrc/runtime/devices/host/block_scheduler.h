@@ -21,7 +21,7 @@ struct Job {
   uint32_t blocks;
   const std::vector<AscendcOperand>& operands;
   bool exceeds_caches;
-  AscendcLender* lender;
+  AscendcReadOnlyInputs* read_only_inputs;
 };
 
 class Crew final : SignalListener {
@@ -51,7 +51,7 @@ class Crew final : SignalListener {
   static void fiber_body(void* thread);
   void work(Seat& seat);
   void request_tick();
-  static const char* judge_access(const AscendcCore*, const void* address, uint64_t bytes);
+  static const char* validate_access(const AscendcCore*, const void* address, uint64_t bytes);
   const char* await(Need need);
   const char* pause();
   void stop(Stop reason);

@@ -62,7 +62,7 @@ std::optional<BlockFault> run_blocks(AscendcEntry entry, CodeRange code, const v
   if (job.exceeds_caches && op != nullptr) {
     ThreadSignals::of_this_thread();  // Its handler must be there before any page is protected.
     lending = std::make_unique<Lending>(*op, operands);
-    job.lender = lending->lender();
+    job.read_only_inputs = lending->read_only_inputs();
   }
 
   Meeting meeting;

@@ -37,7 +37,7 @@ class NappingLock {
 // Static, so that a handler on any thread can look at it at any time.
 struct LentMemory {
   NappingLock lock;
-  AscendcLender lender{};
+  AscendcReadOnlyInputs read_only_inputs{};
   bool is_protected = false;
   const void* early_write = nullptr;
   std::atomic<bool> is_written_off{false};
@@ -50,14 +50,14 @@ bool protect(const AscendcRange& range, int rights) {
 
 void allow_writes() {
   if (!std::exchange(lent.is_protected, false)) return;
-  for (uint32_t index = 0; index < lent.lender.range_count; ++index) {
-    protect(lent.lender.ranges[index], PROT_READ | PROT_WRITE);
+  for (uint32_t index = 0; index < lent.read_only_inputs.range_count; ++index) {
+    protect(lent.read_only_inputs.ranges[index], PROT_READ | PROT_WRITE);
   }
 }
 
 void end_lending_in_child() {
   allow_writes();
-  lent.lender.range_count = 0;
+  lent.read_only_inputs.range_count = 0;
   lent.lock.unlock();
 }
 
@@ -68,29 +68,31 @@ void end_lending_in_child() {
 
 Lending::Lending(const checker::OpCall& op, const std::vector<AscendcOperand>& operands) : operands_(operands) {
   const std::lock_guard lock(lent.lock);
-  AscendcLender& lender = lent.lender;
-  if (lender.range_count != 0) return;
-  lender = {};
+  AscendcReadOnlyInputs& read_only_inputs = lent.read_only_inputs;
+  if (read_only_inputs.range_count != 0) return;
+  read_only_inputs = {};
   lent.early_write = nullptr;
   lent.is_written_off = false;
   for (const AscendcOperand& operand : operands) {
     const checker::Span span = checker::span_of(operand);
     const AscendcRange pages{(span.begin + kHugePage - 1) / kHugePage * kHugePage, span.end / kHugePage * kHugePage};
-    if (pages.begin >= pages.end || lender.range_count == std::size(lender.ranges) || !op.only_reads(span)) continue;
-    if (protect(pages, PROT_READ)) lender.ranges[lender.range_count++] = pages;
+    if (pages.begin >= pages.end || read_only_inputs.range_count == std::size(read_only_inputs.ranges) ||
+        !op.only_reads(span))
+      continue;
+    if (protect(pages, PROT_READ)) read_only_inputs.ranges[read_only_inputs.range_count++] = pages;
   }
-  lent.is_protected = is_active_ = lender.range_count != 0;
+  lent.is_protected = is_active_ = read_only_inputs.range_count != 0;
 }
 
 Lending::~Lending() {
   if (!is_active_) return;
   const std::lock_guard lock(lent.lock);
   allow_writes();
-  lent.lender.range_count = 0;
+  lent.read_only_inputs.range_count = 0;
   lent.has_just_ended = true;
 }
 
-AscendcLender* Lending::lender() const { return is_active_ ? &lent.lender : nullptr; }
+AscendcReadOnlyInputs* Lending::read_only_inputs() const { return is_active_ ? &lent.read_only_inputs : nullptr; }
 
 const AscendcOperand* Lending::written_too_early() const {
   if (!is_active_) return nullptr;
@@ -103,7 +105,7 @@ const AscendcOperand* Lending::written_too_early() const {
 
 bool Lending::is_lent(const void* address) {
   const uint64_t byte = reinterpret_cast<uintptr_t>(address);
-  return std::any_of(lent.lender.ranges, lent.lender.ranges + lent.lender.range_count,
+  return std::any_of(lent.read_only_inputs.ranges, lent.read_only_inputs.ranges + lent.read_only_inputs.range_count,
                      [byte](const AscendcRange& range) { return byte >= range.begin && byte < range.end; });
 }
 
@@ -112,9 +114,9 @@ bool Lending::recall_for_write(const void* address) {
   // The launch may have ended since another thread's write faulted. A true fault comes straight back.
   if (!is_lent(address)) return std::exchange(lent.has_just_ended, false);
   if (!lent.is_protected) return true;
-  __atomic_store_n(&lent.lender.is_recalled, 1, __ATOMIC_SEQ_CST);
+  __atomic_store_n(&lent.read_only_inputs.must_flush, 1, __ATOMIC_SEQ_CST);
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (__atomic_load_n(&lent.lender.borrowers, __ATOMIC_SEQ_CST) != 0 && !lent.is_written_off) {
+  while (__atomic_load_n(&lent.read_only_inputs.deferring_blocks, __ATOMIC_SEQ_CST) != 0 && !lent.is_written_off) {
     if (std::chrono::steady_clock::now() > deadline) {
       lent.early_write = address;
       break;

@@ -23,7 +23,7 @@ class Lending {
   ~Lending();
 
   // Null if nothing is lent.
-  AscendcLender* lender() const;
+  AscendcReadOnlyInputs* read_only_inputs() const;
   // The operand that was written before a block had made its copies, since that block never got round to them.
   const AscendcOperand* written_too_early() const;
 

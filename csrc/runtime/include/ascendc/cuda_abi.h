@@ -24,7 +24,7 @@ typedef struct AscendcCudaFault {
 } AscendcCudaFault;
 
 /* Zeroed before each launch whose blocks wait for each other. */
-typedef struct AscendcCudaMeeting {
+typedef struct AscendcCudaLaunchSync {
   uint32_t has_failed;
   uint32_t idle_blocks; /* Waiting, or done. */
   uint32_t signals;
@@ -32,7 +32,7 @@ typedef struct AscendcCudaMeeting {
     unsigned long long key; /* One more than the counter's name. */
     unsigned long long value;
   } counters[ASCENDC_CUDA_COUNTERS];
-} AscendcCudaMeeting;
+} AscendcCudaLaunchSync;
 
 typedef struct AscendcCudaRange {
   uint64_t start, end;
@@ -43,7 +43,7 @@ typedef struct AscendcCudaRange {
 typedef struct AscendcCudaLaunch {
   AscendcCudaRange ranges[ASCENDC_CUDA_RANGES]; /* The mapped memory around its first operands. */
   AscendcCudaFault* fault;
-  AscendcCudaMeeting* meeting;
+  AscendcCudaLaunchSync* launch_sync;
   const char* title; /* Only the host reads it. */
   uint64_t range_count;
 } AscendcCudaLaunch;

@@ -4,8 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Raised by any change to this file or to runtime.h that an already built caller would misread. */
-#define ASCENDC_ABI_VERSION 1
+/* Raise this for any change to the headers in this folder that already built code would misread. A struct that starts
+ * with its `size` can gain fields at its end under the same version. */
+#define ASCENDC_ABI_VERSION 2
 
 /* One piece of memory that a launch reads or writes. */
 typedef struct AscendcOperand {
@@ -13,11 +14,11 @@ typedef struct AscendcOperand {
   const void* address; /* Its first byte. */
   uint64_t bytes;      /* Its extent. 0 with a non-null address means "to the end of its allocation". */
   uint64_t generation; /* Tells this allocation from a later one at the same address. The runtime fills it in. */
-  int32_t copy_to;     /* ASCENDC_BORROWED, or the offset of the argument that shall point at a private copy. */
+  int32_t copy_to;     /* ASCENDC_NOT_COPIED, or the offset of the argument that shall point at a private copy. */
   int32_t use;         /* ASCENDC_USE_* and ASCENDC_HOLDS_*, for the checker. */
 } AscendcOperand;
 
-#define ASCENDC_BORROWED (-1)
+#define ASCENDC_NOT_COPIED (-1)
 
 enum { ASCENDC_USE_UNKNOWN = 0, ASCENDC_USE_READ = 1, ASCENDC_USE_WRITE = 2 }; /* The last two combine. */
 
@@ -34,34 +35,46 @@ typedef struct AscendcRange {
   uint64_t begin, end;
 } AscendcRange;
 
-/* Memory that cannot change while there are borrowers, so that a block may put off its copies from there. A block adds
- * itself to them before it looks at `is_recalled`, and repays before it waits or ends. */
-typedef struct AscendcLender {
-  uint32_t borrowers, is_recalled; /* Both are atomic. */
+/* Memory that cannot change while there are deferring_blocks, so that a block may put off its copies from there. A
+ * block adds itself to them before it looks at `must_flush`, and repays before it waits or ends. */
+typedef struct AscendcReadOnlyInputs {
+  uint32_t deferring_blocks, must_flush; /* Both are atomic. */
   uint32_t range_count;
   AscendcRange ranges[8];
-} AscendcLender;
+} AscendcReadOnlyInputs;
 
 /* A block may be stopped at any instruction, and need not be resumed. It must repay when it writes to lent memory. */
 typedef enum AscendcBlockEvent {
   ASCENDC_BLOCK_STOPS,
   ASCENDC_BLOCK_RESUMES,
-  ASCENDC_BLOCK_MUST_REPAY
+  ASCENDC_BLOCK_MUST_FLUSH
 } AscendcBlockEvent;
+
+typedef enum AscendcCoreKind { ASCENDC_VECTOR_CORE, ASCENDC_CUBE_CORE, ASCENDC_CORE_KINDS } AscendcCoreKind;
+
+/* The chip's memories. Those before GM belong to one core, and are addressed by offset. */
+typedef enum AscendcSpace { ASCENDC_UB, ASCENDC_L1, ASCENDC_L0A, ASCENDC_L0B, ASCENDC_L0C, ASCENDC_GM } AscendcSpace;
+enum { ASCENDC_LOCAL_SPACES = ASCENDC_GM };
+
+typedef struct AscendcLocalMemory {
+  uint8_t* start; /* Followed by 32 more bytes that may be read. */
+  uint32_t bytes; /* 0 if this kind of core has no such memory. */
+} AscendcLocalMemory;
 
 /* One AI core, for the duration of one block. */
 typedef struct AscendcCore {
+  uint32_t size; /* sizeof(AscendcCore), as the runtime was built. */
+  AscendcCoreKind kind;
   uint32_t block_index;
   uint32_t block_count;
-  uint8_t* ub; /* Followed by 32 more bytes that may be read. */
-  uint32_t ub_bytes;
+  uint32_t sub_block_index; /* Tells apart the cores of one kind that share a block. */
+  AscendcLocalMemory memory[ASCENDC_LOCAL_SPACES];
   uint64_t system_workspace_bytes;
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
   uint32_t operand_count;
   const AscendcOperand* operands;
-  uint64_t reserved; /* 0. */
   /* Judges an access that no one operand contains. Returns NULL to allow it, or else what is wrong with it. */
-  const char* (*judge_access)(const struct AscendcCore* core, const void* address, uint64_t bytes);
+  const char* (*validate_access)(const struct AscendcCore* core, const void* address, uint64_t bytes);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
   size_t fault_capacity;
   /* The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value. */
@@ -70,8 +83,8 @@ typedef struct AscendcCore {
    * else why the block must give up. */
   const char* (*await)(const struct AscendcCore* core, uint64_t counter, uint64_t value);
   const char* (*pause)(const struct AscendcCore* core);
-  void* watcher;         /* The checker, as the language's Watcher, or NULL. */
-  AscendcLender* lender; /* Or NULL. */
+  void* observer;                          /* The checker, as the language's BlockObserver, or NULL. */
+  AscendcReadOnlyInputs* read_only_inputs; /* Or NULL. */
   /* To be called before a library that takes locks. It does not return if the block is to end. */
   void (*checkpoint)(void);
   /* The entry may set these, to hear of events. */

@@ -32,7 +32,7 @@ ASCENDC_API AscendcStatus ascendc_take_deferred_error(void);
 ASCENDC_API void ascendc_stop_deferring_errors(void);
 
 /* The interpreter that the runtime lives in, if any. It must last as long as the process. */
-typedef struct AscendcHost {
+typedef struct AscendcInterpreter {
   /* For C++ callers of this ABI: may throw the last error as the interpreter's own kind of exception. */
   void (*throw_error)(AscendcStatus status);
   /* Returns non-zero if the user has made warnings errors. */
@@ -41,10 +41,10 @@ typedef struct AscendcHost {
   const char* (*locate)(void);
   /* Returns non-zero if the user wants this thread's long work to stop, as with Ctrl-C. */
   int (*is_interrupted)(void);
-} AscendcHost;
+} AscendcInterpreter;
 
-ASCENDC_API void ascendc_set_host(const AscendcHost* host);
-ASCENDC_API const AscendcHost* ascendc_host(void);
+ASCENDC_API void ascendc_set_interpreter(const AscendcInterpreter* host);
+ASCENDC_API const AscendcInterpreter* ascendc_interpreter(void);
 
 /* ---- Devices ---- */
 

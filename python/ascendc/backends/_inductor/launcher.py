@@ -12,7 +12,7 @@ from ascendc.backends._inductor.kernels import Definition, Kernel
 from ascendc.backends._inductor.site import Site
 
 _log = logging.getLogger("ascendc.accuracy")
-_wants_launch_point = _runtime.is_watched
+_wants_launch_point = _runtime.is_observed
 
 
 class KernelLauncher:

@@ -20,18 +20,18 @@ Digests = dict[str, str | None]  # By path from the recipe's home. None where th
 
 
 @dataclass(frozen=True)
-class Product:
+class BuildOutput:
     """What a build returns."""
 
     library: Path | None
     inputs: Iterable[Path] = ()  # Files that it read, and paths where a new file would change it.
-    facts: Any = None  # JSON, kept beside the library.
+    metadata: Any = None  # JSON, kept beside the library.
 
 
 @dataclass(frozen=True)
 class Artifact:
     library: Path | None
-    facts: Any
+    metadata: Any
     inputs: Digests
 
 
@@ -39,7 +39,7 @@ class Artifact:
 class Recipe:
     identity: Any  # JSON that decides the result on any machine.
     home: Path  # Inputs are recorded relative to this, so that a prebuilt artifact can move with its source.
-    build: Callable[[Path], Product]  # Given an empty folder.
+    build: Callable[[Path], BuildOutput]  # Given an empty folder.
     announcement: str | None = None  # For a build that takes long.
     needs_host_compiler: bool = True
 
@@ -69,7 +69,7 @@ def read(folder: Path, recipe: Recipe) -> Artifact | None:
         library = None if manifest["library"] is None else folder / manifest["library"]
         if library is not None and digest_of_file(library) != library.stem:
             return None
-        return Artifact(library, manifest["facts"], manifest["inputs"]) if manifest["format"] == FORMAT else None
+        return Artifact(library, manifest["metadata"], manifest["inputs"]) if manifest["format"] == FORMAT else None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
@@ -93,7 +93,7 @@ def build(folder: Path, recipe: Recipe) -> Artifact:
             "format": FORMAT,
             "inputs": inputs,
             "library": library and library.name,
-            "facts": product.facts,
+            "metadata": product.metadata,
         }
         (scratch / _MANIFEST).write_text(json.dumps(manifest), encoding="ascii")
         (scratch / _MANIFEST).replace(folder / _MANIFEST)
@@ -101,7 +101,7 @@ def build(folder: Path, recipe: Recipe) -> Artifact:
         shutil.rmtree(scratch, ignore_errors=True)
     for outdated in set(folder.glob("*.so")) - {library}:
         outdated.unlink()
-    return Artifact(library, json.loads(json.dumps(product.facts)), inputs)
+    return Artifact(library, json.loads(json.dumps(product.metadata)), inputs)
 
 
 def _name_of(path: Path, home: Path) -> str:

@@ -22,7 +22,7 @@ def root() -> Path:
     return platformdirs.user_cache_path("ascendc")
 
 
-def obtain(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
+def get_or_build(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
     """The recipe's artifact from `prebuilt`, from the cache, or newly built into the cache."""
     if found := find(recipe, prebuilt):
         return found

@@ -15,13 +15,13 @@ class LoadedFiles:
         self._source = source
         self._digests: Digests = {}
 
-    def obtain(self, recipe: Callable[[], Recipe], prebuilt: Path | None = None) -> Artifact:
+    def get_or_build(self, recipe: Callable[[], Recipe], prebuilt: Path | None = None) -> Artifact:
         """Making a recipe reads the source, so that waits until the source is known to be unchanged."""
         if changed := artifact.first_changed(self._source.parent, self._digests):
             raise self._refusal(changed)
-        built = cache.obtain(recipe(), prebuilt)
+        built = cache.get_or_build(recipe(), prebuilt)
         if artifact.SAVED_DURING_THE_BUILD in built.inputs.values():
-            built = cache.obtain(recipe(), prebuilt)
+            built = cache.get_or_build(recipe(), prebuilt)
         for name, digest in built.inputs.items():
             if self._digests.get(name, digest) != digest:
                 raise self._refusal(self._source.parent / name)

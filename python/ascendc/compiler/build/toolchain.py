@@ -40,9 +40,9 @@ class Variant(enum.IntEnum):
 
 # The runtime asks for this when the checker is on. It is the host's variant, built with these macros.
 CHECKED_VARIANT = 3
-CHECKED_DEFINES = {"ASCENDC_WATCHABLE": "1", "ASCENDC_ONLY_CHECKED": "1"}
+CHECKED_DEFINES = {"ASCENDC_INSTRUMENTED": "1", "ASCENDC_ONLY_CHECKED": "1"}
 # Host code is built once, so its kernels always hold the checker's hooks.
-WATCHABLE_FLAGS = ("-DASCENDC_WATCHABLE=1",)
+INSTRUMENTED_FLAGS = ("-DASCENDC_INSTRUMENTED=1",)
 
 
 def variants_of_this_architecture() -> list[Variant]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ascendc.compiler.build import toolchain
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend import defines
 from ascendc.compiler.frontend.exports import Export
 from ascendc.compiler.frontend.unit import Unit
@@ -32,13 +32,13 @@ ERROR_BYTES = 2048
 def recipe(unit: Unit, instance: str, export: Export) -> Recipe:
     bisheng = toolchain.bisheng()
 
-    def build(scratch: Path) -> Product:
+    def build(scratch: Path) -> BuildOutput:
         stub, library = scratch / "stub.asc", scratch / "kernel.so"
         stub.write_bytes(_stub_source(unit, instance, export).encode(errors="surrogateescape"))
         searching = replace(unit, include_dirs=(unit.source.parent, *unit.include_dirs))
         includes = [f"-I{folder}" for folder in searching.include_dirs]
         toolchain.run_compiler([*_FLAGS, *includes, stub, "-o", library], unit.source, scratch, program=[bisheng])
-        return Product(library, searching.dependencies(searching.preprocess(["-std=c++17"], scratch), scratch))
+        return BuildOutput(library, searching.dependencies(searching.preprocess(["-std=c++17"], scratch), scratch))
 
     sdk = toolchain.sdk_identity(__file__)
     identity = ["ascend", sdk, toolchain.compiler_identity([bisheng]), unit.identity, instance]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ascendc._paths import CSRC
 from ascendc.compiler.build import toolchain
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.build.torch_build import Torch
 
 _SOURCES = CSRC / "bridge"
@@ -14,7 +14,7 @@ _SOURCES = CSRC / "bridge"
 def recipe(torch: Torch, runtime_dir: Path) -> Recipe:
     flags = ["-O2", "-fPIC", "-fvisibility=hidden", "-DNDEBUG"]
 
-    def build(scratch: Path) -> Product:
+    def build(scratch: Path) -> BuildOutput:
         # One translation unit, since parsing torch's headers is most of the time.
         unity, library = scratch / "bridge.cpp", scratch / "bridge.so"
         unity.write_text("".join(f'#include "{source.name}"\n' for source in sorted(_SOURCES.glob("*.cpp"))))
@@ -28,7 +28,7 @@ def recipe(torch: Torch, runtime_dir: Path) -> Recipe:
             f"-o{library}",
         ]
         toolchain.run_compiler(arguments, f"The bridge to torch {torch.version}", scratch)
-        return Product(library)
+        return BuildOutput(library)
 
     identity = [torch.stamp, platform.machine(), flags, toolchain.digest_of_tree(_SOURCES, toolchain.RUNTIME_INCLUDE)]
     return Recipe(identity, _SOURCES, build, f"building the npu device for torch {torch.version} (once, about 30 s)")

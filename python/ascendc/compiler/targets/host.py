@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.build.toolchain import Variant
 from ascendc.compiler.frontend import cube_half, device_code, dtype_macros, exports
 from ascendc.compiler.frontend.launches import drop_launches, launched, rewrite_launches
@@ -19,7 +19,7 @@ from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import precompiled
 
 
-class Facts(TypedDict):
+class Metadata(TypedDict):
     outline: Outline
     dtype_names: list[str]  # Each <NAME> whose DTYPE_<NAME> is still to be chosen.
     dtypes_by_entry: dict[str, list[str]]  # By unqualified name, those that each of several entries uses.
@@ -39,7 +39,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
 
     debug_flags = toolchain.debug_flags() or toolchain.quick_flags(unit.defines)
 
-    def build(scratch: Path) -> Product:
+    def build(scratch: Path) -> BuildOutput:
         flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *debug_flags]
         if to_ship:
             flags.append(f"-ffile-prefix-map={unit.source.parents[1]}{os.sep}=")
@@ -49,11 +49,11 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
 
         tokens = preprocess(unit)
         inputs = unit.dependencies(tokens, scratch, to_ship=to_ship)
-        facts = _facts(tokens, unit)
-        if expressions is None and _awaits_choices(facts, tokens):
+        metadata = _facts(tokens, unit)
+        if expressions is None and _awaits_choices(metadata, tokens):
             binding.require_structs(tokens)
-            return Product(None, inputs, facts)
-        wanted = facts["exports"] = _base_exports(facts["outline"]) if expressions is None else list(expressions)
+            return BuildOutput(None, inputs, metadata)
+        wanted = metadata["exports"] = _base_exports(metadata["outline"]) if expressions is None else list(expressions)
         if wanted and all(map(exports.is_of_struct, wanted)):
             # A struct is asked for with no dtypes or key, and the code may not compile with the stand-ins.
             tokens = tokens.without(function_bodies(tokens))
@@ -65,8 +65,8 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
             cube_half.refuse(unit, tokens, lambda cube: _for_its_key(preprocess(cube), unit), flags, scratch, instances)
         if unit.tiling:
             tokens = drop_launches(tokens)
-        facts["device_code"] = device_code.extract(tokens, hidden_folder=unit.source.parents[1] if to_ship else None)
-        text, library = rewrite_launches(tokens, code=facts["device_code"]), scratch / "kernels.so"
+        metadata["device_code"] = device_code.extract(tokens, hidden_folder=unit.source.parents[1] if to_ship else None)
+        text, library = rewrite_launches(tokens, code=metadata["device_code"]), scratch / "kernels.so"
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
         compiled = scratch / "kernels.o"
         text += exports.table(wanted)
@@ -77,7 +77,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
         else:
             precompiled.compile_object(unit, text, toolchain.TRAP_HEADER, flags, compiled, scratch)
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
-        return Product(library, inputs, facts)
+        return BuildOutput(library, inputs, metadata)
 
     identity = ["host", toolchain.sdk_identity(__file__), unit.identity, variant.name, debug_flags, expressions]
     return Recipe(identity, unit.source.parent, build)
@@ -86,7 +86,7 @@ def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = Non
 def layout_recipe(tiling: HostTiling, expression: str) -> Recipe:
     """Exports a struct that a host header defines. That needs neither a kernel nor the language, so it is quick."""
 
-    def build(scratch: Path) -> Product:
+    def build(scratch: Path) -> BuildOutput:
         source, library = scratch / "layout.cpp", scratch / "layout.so"
         source.write_bytes((tiling.code + exports.table([expression])).encode(errors="surrogateescape"))
         flags = [
@@ -97,7 +97,7 @@ def layout_recipe(tiling: HostTiling, expression: str) -> Recipe:
         ]
         flags += (f"-I{folder}" for folder in toolchain.LANGUAGE_INCLUDES)
         toolchain.run_compiler([*flags, source, "-shared", "-o", library], "The tiling data", scratch)
-        return Product(library)
+        return BuildOutput(library)
 
     return Recipe(["layout", toolchain.sdk_identity(__file__), tiling.code, expression], _paths.CSRC, build)
 
@@ -107,10 +107,10 @@ def _for_its_key(tokens: Tokens, unit: Unit) -> Tokens:
     return markers.without_other_keys(tokens, int(key.removesuffix("ULL"))) if key else tokens
 
 
-def _facts(tokens: Tokens, unit: Unit) -> Facts:
+def _facts(tokens: Tokens, unit: Unit) -> Metadata:
     entries = entry_bodies(tokens)
     parameters = [name for entry in entries for name in entry.outline["parameters"]]
-    return Facts(
+    return Metadata(
         outline=outline(tokens),
         dtype_names=dtype_macros.needed(tokens, unit.defines),
         dtypes_by_entry=dtype_macros.by_entry(tokens, entries),
@@ -123,10 +123,10 @@ def _facts(tokens: Tokens, unit: Unit) -> Facts:
     )
 
 
-def _awaits_choices(facts: Facts, tokens: Tokens) -> bool:
+def _awaits_choices(metadata: Metadata, tokens: Tokens) -> bool:
     """Such a source may not compile until it has its dtypes or its key."""
     lacks_default = "NoTiling" in tokens.words and "Registered" in tokens.words
-    return bool(facts["dtype_names"] or facts["formats"] or facts["keys"]) or lacks_default
+    return bool(metadata["dtype_names"] or metadata["formats"] or metadata["keys"]) or lacks_default
 
 
 def _base_exports(names: Outline) -> list[str]:

@@ -131,7 +131,7 @@ def _complete_flags(command: _Command) -> list[str]:
     variant = toolchain.Variant(_runtime.host_variant())
     return [
         *toolchain.LANGUAGE_FLAGS,
-        *toolchain.WATCHABLE_FLAGS,
+        *toolchain.INSTRUMENTED_FLAGS,
         *variant.flags,
         *flags,
         standard,

@@ -52,10 +52,10 @@ def _fill(destination: Path, recipes: Sequence[artifact.Recipe]) -> None:
         shutil.rmtree(outdated)
     for recipe in recipes:
         if artifact.read(destination / recipe.key, recipe) is None:
-            _obtain(destination / recipe.key, recipe)
+            _get_or_build(destination / recipe.key, recipe)
 
 
-def _obtain(folder: Path, recipe: artifact.Recipe) -> None:
+def _get_or_build(folder: Path, recipe: artifact.Recipe) -> None:
     """Each pip build starts in an empty folder. With ASCENDC_PREBUILD_CACHE, it reuses what an earlier one made."""
     if not (cache := os.environ.get("ASCENDC_PREBUILD_CACHE")):
         artifact.build(folder, recipe)

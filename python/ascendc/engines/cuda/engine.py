@@ -81,12 +81,12 @@ def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[by
     instance = _ANONYMOUS_NAMESPACE.sub("", found[1]) if (found := _IN_A_SIGNATURE.search(name)) else name
     (major, minor), chip = torch.cuda.get_device_capability(device), _runtime.chip()
     target = modes.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
-    cubin, facts = image.obtain(request := modes.Request(device_code, instance, target, *launch))
-    if threads := facts["threads_holding_ub"]:
+    cubin, metadata = image.get_or_build(request := modes.Request(device_code, instance, target, *launch))
+    if threads := metadata["threads_holding_ub"]:
         _log.info("%s is specialised, with UB in registers of %d threads.", instance, threads)
-    elif reason := facts["why_not_in_registers"]:
+    elif reason := metadata["why_not_in_registers"]:
         _log.info("%s is specialised, with UB in shared memory: %s.", instance, reason)
-    elif facts["has_scalar_thread"]:
+    elif metadata["has_scalar_thread"]:
         _log.info("%s runs its scalar code in one thread, and is never specialised.", instance)
-    probe = base64.b64decode(facts["probe"] or "")
-    return cubin, probe, request.symbol, facts["has_scalar_thread"], facts["needs_resident_blocks"], threads
+    probe = base64.b64decode(metadata["probe"] or "")
+    return cubin, probe, request.symbol, metadata["has_scalar_thread"], metadata["needs_resident_blocks"], threads

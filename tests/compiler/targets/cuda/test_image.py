@@ -59,11 +59,11 @@ def kernels(load_source):
 )
 @pytest.mark.slow(but_one_in=6)
 def test_each_kernel_gets_the_mode_that_is_sound_for_it(kernels, name, needs):
-    _, facts = image.obtain(request_for(kernels[name]))
+    _, metadata = image.get_or_build(request_for(kernels[name]))
     found = {
-        "one thread": facts["has_scalar_thread"],
-        "all of UB": facts["probe"] is None,
-        "resident blocks": facts["needs_resident_blocks"],
+        "one thread": metadata["has_scalar_thread"],
+        "all of UB": metadata["probe"] is None,
+        "resident blocks": metadata["needs_resident_blocks"],
     }
     assert ", ".join(need for need, holds in found.items() if holds) == needs
 
@@ -76,12 +76,16 @@ def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
     plain = [name for name, entry in outline["entries"].items() if not entry["is_template"]]
     for instance in (*plain, *outline["instantiations"]):
         name, _, arguments = instance.partition("<")
-        cubin, facts = image.obtain(request_for(loaded[name], [arguments[:-1]] if arguments else []))
+        cubin, metadata = image.get_or_build(request_for(loaded[name], [arguments[:-1]] if arguments else []))
         assert cubin.startswith(b"\x7fELF")
-        assert (facts["has_scalar_thread"], facts["stack_bytes"], facts["probe"] is None) == (False, 0, False), instance
+        assert (metadata["has_scalar_thread"], metadata["stack_bytes"], metadata["probe"] is None) == (
+            False,
+            0,
+            False,
+        ), instance
 
 
 def test_what_only_the_host_has_is_a_build_error(load_source):
     source = '#include <vector>\n#include "kernel_operator.h"\n__global__ void entry() { std::vector<int> list; }'
     with pytest.raises(ascendc.BuildError, match=r"(?s)entry did not compile for CUDA.*kernel\.asc\(3\).*vector"):
-        image.obtain(request_for(load_source(source).entry))
+        image.get_or_build(request_for(load_source(source).entry))

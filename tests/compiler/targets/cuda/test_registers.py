@@ -24,22 +24,22 @@ def kernels(load_source):
 def specialise(request, blocks, pointers, layout, *numbers, address=ALIGNED_ADDRESS):
     packed = struct.pack(f"{pointers}Q{layout}0Q", *[address] * pointers, *numbers)
     words = [word for (word,) in struct.iter_unpack("Q", packed)]
-    return image.obtain(request._replace(blocks=blocks, threads=128, footprint=192 << 10, constants=words))[1]
+    return image.get_or_build(request._replace(blocks=blocks, threads=128, footprint=192 << 10, constants=words))[1]
 
 
 @pytest.mark.parametrize("name", FIT)
 def test_a_kernel_that_qualifies(kernels, name):
     _, blocks, (numbers, *_) = FIT[name]
-    facts = specialise(request_for(kernels[name]), blocks, 2, "ii", *numbers, address=ADDRESS)
-    assert (facts["why_not_in_registers"], facts["stack_bytes"]) == ("", 0)
-    assert facts["threads_holding_ub"] >= 32
+    metadata = specialise(request_for(kernels[name]), blocks, 2, "ii", *numbers, address=ADDRESS)
+    assert (metadata["why_not_in_registers"], metadata["stack_bytes"]) == ("", 0)
+    assert metadata["threads_holding_ub"] >= 32
 
 
 @pytest.mark.parametrize("name", UNFIT)
 def test_one_that_does_not_says_why(kernels, name):
-    facts = specialise(request_for(kernels[name]), 1, 2, "ii", 1024, 96)
-    assert UNFIT[name] in facts["why_not_in_registers"]
-    assert facts["threads_holding_ub"] == 0
+    metadata = specialise(request_for(kernels[name]), 1, 2, "ii", 1024, 96)
+    assert UNFIT[name] in metadata["why_not_in_registers"]
+    assert metadata["threads_holding_ub"] == 0
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ ASCENDC_INLINE void copy_in(Held<T> dst, lang::Extent slots, const void* source,
 template <class T>
 ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, Held<T> source, lang::Extent slots) {
   const Route route(source, slots, target, target_pitch);
-  settle();
+  wait_for_primitives();
   if (route.is_in_vectors) {
     route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
       const auto vectors = cuda::bit_cast<Vectors<T>>(route.stretch.read(slot));

@@ -11,7 +11,7 @@
 namespace ascendc::engine {
 
 // An index into the register file must be a constant, so a loop has to get the same buffer each time.
-inline constexpr bool kBuffersTakeTurns = false;
+inline constexpr bool kQueuesRotateBuffers = false;
 
 template <class T>
 ASCENDC_INLINE void copy(pipe_t, Held<T> target, lang::Extent to, const void* source, lang::Extent from) {
@@ -29,11 +29,11 @@ template <class T>
 ASCENDC_INLINE void copy(pipe_t, Held<T> target, lang::Extent to, Held<T> source, lang::Extent) {
   const uint32_t count = to.bytes / sizeof(T);
   const bool overtakes =
-      target.home == source.home && target.first > source.first && target.first < source.first + count;
+      target.buffer_base == source.buffer_base && target.first > source.first && target.first < source.first + count;
   if (to.count != 1 || to.bytes % sizeof(T) != 0 || overtakes) ASCENDC_UNFIT("a copy within UB has gaps, or overlaps");
   using Bits = lang::Raw<T>;
-  map(Held<Bits>{target.home, target.first, target.tag}, count, element::Same{},
-      Held<Bits>{source.home, source.first, source.tag});
+  map(Held<Bits>{target.buffer_base, target.first, target.tag}, count, element::Same{},
+      Held<Bits>{source.buffer_base, source.first, source.tag});
 }
 
 }  // namespace ascendc::engine

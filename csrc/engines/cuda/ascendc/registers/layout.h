@@ -15,24 +15,24 @@ template <class T>
 using Slot = Pack<T, kPackLanes>;
 
 struct Buffer {
-  uint32_t home, bytes, element_bytes;
+  uint32_t buffer_base, bytes, element_bytes;
 };
 
 template <class... Buffers>
-ASCENDC_INLINE Buffer find_buffer(uint32_t home, Buffers... buffers) {
+ASCENDC_INLINE Buffer find_buffer(uint32_t buffer_base, Buffers... buffers) {
   Buffer found{};
-  ((found = buffers.home == home ? buffers : found), ...);
+  ((found = buffers.buffer_base == buffer_base ? buffers : found), ...);
   return found;
 }
 
-ASCENDC_INLINE Buffer buffer_at(uint32_t home) { return find_buffer(home, ASCENDC_CUDA_BUFFERS); }
+ASCENDC_INLINE Buffer buffer_at(uint32_t buffer_base) { return find_buffer(buffer_base, ASCENDC_CUDA_BUFFERS); }
 
 // `count` elements of a buffer, as they fall on its slots.
 template <class T>
 class Stretch {
  public:
   ASCENDC_INLINE Stretch(Held<T> start, uint32_t count)
-      : buffer_(buffer_at(start.home)), first_(start.first), count_(count) {}
+      : buffer_(buffer_at(start.buffer_base)), first_(start.first), count_(count) {}
 
   ASCENDC_INLINE uint32_t slots() const { return (buffer_.bytes / sizeof(T) + kSlotLanes - 1) / kSlotLanes; }
 
@@ -80,7 +80,7 @@ class Stretch {
  private:
   // Homes are a block apart at least, which leaves room for any buffer's words. A word that is not used costs nothing.
   ASCENDC_INLINE uint32_t word_of(uint32_t slot) const {
-    return file::kFirstBuffer + buffer_.home * 8 + slot * (sizeof(Slot<T>) / 4);
+    return file::kFirstBuffer + buffer_.buffer_base * 8 + slot * (sizeof(Slot<T>) / 4);
   }
 
   Buffer buffer_;

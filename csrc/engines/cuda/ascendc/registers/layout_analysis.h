@@ -12,7 +12,7 @@ enum class Role { kTarget, kSource, kReduced, kCopied, kScalar };
 // `shift` is how many elements further into its buffer a source starts than its target does.
 template <class T>
 ASCENDC_INLINE void note(Role role, Held<T> operand, uint32_t count, uint32_t shift = 0) {
-  asm volatile("// ascendc: uses %0 %1 %2 %3 %4 %5 %6" ::"r"(static_cast<uint32_t>(role)), "r"(operand.home),
+  asm volatile("// ascendc: uses %0 %1 %2 %3 %4 %5 %6" ::"r"(static_cast<uint32_t>(role)), "r"(operand.buffer_base),
                "n"(sizeof(T)), "r"(operand.first), "r"(count), "r"(shift), "r"(operand.tag)
                : "memory");
 }
@@ -24,21 +24,23 @@ ASCENDC_INLINE T any_value() {
   return __builtin_bit_cast(T, static_cast<lang::Raw<T>>(bits));
 }
 
-ASCENDC_INLINE void note_allocation(uint32_t home) { asm volatile("// ascendc: allocates %0" ::"r"(home)); }
+ASCENDC_INLINE void on_buffer_allocated(uint32_t buffer_base) {
+  asm volatile("// ascendc: allocates %0" ::"r"(buffer_base));
+}
 
 // The bits above the address show which AllocTensor or DeQue a tensor came from.
 inline constexpr uint32_t kHomeBits = 20;
 
-ASCENDC_INLINE uint32_t handed_out(uint32_t home) {
+ASCENDC_INLINE uint32_t on_buffer_handed_out(uint32_t buffer_base) {
   uint32_t tag;
   asm volatile("mov.u32 %0, %%clock; // ascendc: hands out" : "=r"(tag));
-  return home | tag << kHomeBits;
+  return buffer_base | tag << kHomeBits;
 }
 
 template <class T>
 ASCENDC_INLINE Held<T> handle(lang::Call, const T*, uint32_t address, uint32_t tagged_home, uint64_t) {
-  const uint32_t home = tagged_home % (1 << kHomeBits);
-  return {home, (address - home) / static_cast<uint32_t>(sizeof(T)), tagged_home >> kHomeBits};
+  const uint32_t buffer_base = tagged_home % (1 << kHomeBits);
+  return {buffer_base, (address - buffer_base) / static_cast<uint32_t>(sizeof(T)), tagged_home >> kHomeBits};
 }
 
 template <class D, class Element, class... S>

@@ -8,7 +8,7 @@ namespace ascendc::engine {
 // Its buffer's address, and how many elements into that it starts.
 template <class T>
 struct Held {
-  uint32_t home, first;
+  uint32_t buffer_base, first;
   uint32_t tag = 0;  // For the survey.
 };
 

@@ -13,20 +13,20 @@ namespace ascendc::engine {
   if (!(condition)) ASCENDC_UNFIT("the compiler could not repeat what it proved in the survey")
 
 template <class T>
-ASCENDC_INLINE Held<T> handle(lang::Call call, const T*, uint32_t address, uint32_t home, uint64_t bytes) {
-  const uint32_t offset = address - home, room = buffer_at(home).bytes;
-  ASCENDC_SURVEYED(bytes == 0 || buffer_at(home).element_bytes == sizeof(T));
+ASCENDC_INLINE Held<T> handle(lang::Call call, const T*, uint32_t address, uint32_t buffer_base, uint64_t bytes) {
+  const uint32_t offset = address - buffer_base, room = buffer_at(buffer_base).bytes;
+  ASCENDC_SURVEYED(bytes == 0 || buffer_at(buffer_base).element_bytes == sizeof(T));
   if (bytes != 0 && offset + bytes > room) {
     fault(call,
           "%llu bytes at offset %d leave their buffer of %u bytes. Check the count and the offset, or set "
           "ASCENDC_CUDA_MODE=plain to let it reach the next buffer.",
           bytes, int64_t{static_cast<int32_t>(offset)}, room);
   }
-  return {home, offset / static_cast<uint32_t>(sizeof(T))};
+  return {buffer_base, offset / static_cast<uint32_t>(sizeof(T))};
 }
 
-ASCENDC_INLINE void note_allocation(uint32_t /*home*/) {}
-ASCENDC_INLINE uint32_t handed_out(uint32_t home) { return home; }
+ASCENDC_INLINE void on_buffer_allocated(uint32_t /*buffer_base*/) {}
+ASCENDC_INLINE uint32_t on_buffer_handed_out(uint32_t buffer_base) { return buffer_base; }
 
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Held<D> dst, uint32_t count, Element element, Held<S>... sources) {
@@ -81,7 +81,7 @@ ASCENDC_INLINE T load(Held<T> source) {
   raise_refused_copy();
   look_if_due();
   using Bits = lang::Raw<T>;
-  const Stretch stretch(Held<Bits>{source.home, source.first}, 1);
+  const Stretch stretch(Held<Bits>{source.buffer_base, source.first}, 1);
   Bits own = 0;  // Gathered with |, since the compiler would turn a choice into an index, which needs a stack.
   stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
     const Slot<Bits> pack = stretch.read(slot);

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypedDict
 
 from ascendc._errors import BuildError
 from ascendc.compiler.build import cache, toolchain
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend import includes
 from ascendc.compiler.frontend.tiling import host_declarations
 from ascendc.compiler.frontend.tiling.binding import HostTiling
@@ -54,7 +54,7 @@ class _Macro(NamedTuple):
 
 def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequence[Path]) -> HostTiling:
     # One at a time, since headers that were copied from one another often share an include guard.
-    found: list[_Header] = [cache.obtain(_recipe(Unit(path, defines, include_dirs))).facts for path in headers]
+    found: list[_Header] = [cache.get_or_build(_recipe(Unit(path, defines, include_dirs))).metadata for path in headers]
     structs: dict[str, _Struct] = {}
     for struct in (struct for header in found for struct in header["structs"]):
         first = structs.setdefault(struct["name"], struct)
@@ -97,7 +97,7 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
 
 
 def _recipe(unit: Unit) -> Recipe:
-    def build(scratch: Path) -> Product:
+    def build(scratch: Path) -> BuildOutput:
         absent = _absent_includes(unit)
         # Deep enough that no `../` leads out of the scratch folder.
         last_resort = scratch.joinpath("absent", *["_"] * max((name.count("..") for name in absent), default=0))
@@ -107,7 +107,7 @@ def _recipe(unit: Unit) -> Recipe:
             empty.touch()
         tokens = unit.preprocess(["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(last_resort)], scratch)
         inputs = unit.dependencies(tokens, scratch)
-        return Product(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
+        return BuildOutput(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
 
     sdk = toolchain.sdk_identity(__file__, Path(host_declarations.__file__))
     recipe = Recipe(["tiling", sdk, str(unit.source), unit.identity], unit.source.parent, build)

@@ -8,13 +8,13 @@ from typing import TypedDict
 
 from ascendc import _paths
 from ascendc.compiler.build import cache, toolchain
-from ascendc.compiler.build.artifact import Product, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend import device_code
 from ascendc.compiler.targets.cuda import effect_analysis, layout_analysis, nvrtc, register_build
 from ascendc.compiler.targets.cuda.modes import INCLUDES, Request, compile_in_mode
 
 
-class Facts(TypedDict):
+class Metadata(TypedDict):
     has_scalar_thread: bool
     needs_resident_blocks: bool
     probe: str | None  # Its cubin in base 64, if running that measures the kernel's UB.
@@ -23,23 +23,23 @@ class Facts(TypedDict):
     why_not_in_registers: str
 
 
-def obtain(request: Request) -> tuple[bytes, Facts]:
+def get_or_build(request: Request) -> tuple[bytes, Metadata]:
     """The cubin, from the cache if it is there."""
     wants_scalar_thread = os.environ.get("ASCENDC_CUDA_MODE") == "scalar"
 
-    def build(scratch: Path) -> Product:
-        cubin, facts = _build(request, wants_scalar_thread)
+    def build(scratch: Path) -> BuildOutput:
+        cubin, metadata = _build(request, wants_scalar_thread)
         (scratch / "kernel.cubin").write_bytes(cubin)
-        return Product(scratch / "kernel.cubin", facts=facts)
+        return BuildOutput(scratch / "kernel.cubin", metadata=metadata)
 
     sdk = toolchain.digest_of_tree(*INCLUDES, Path(__file__).parent)
     identity = ["cuda", sdk, nvrtc.version(), wants_scalar_thread, request]
-    built = cache.obtain(Recipe(identity, _paths.CSRC, build, needs_host_compiler=False))
+    built = cache.get_or_build(Recipe(identity, _paths.CSRC, build, needs_host_compiler=False))
     assert built.library is not None
-    return built.library.read_bytes(), built.facts
+    return built.library.read_bytes(), built.metadata
 
 
-def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Facts]:
+def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Metadata]:
     device_code.refuse_shared_variables(request.device_code, request.instance)
     read_cells = effect_analysis.ACCUMULATOR if "GetAccVal" in request.device_code else 0
     if not re.search(r"\bTPipe\b", request.device_code) or re.search(r"\bDestroy\b", request.device_code):
@@ -59,7 +59,7 @@ def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Facts]:
         mode = "kScalar" if has_scalar_thread else "kLockstep"
         program = compile_in_mode(request, mode, KEPT_CELLS=cells, WAITS=int(needs.resident_blocks))
     is_measured = needs.is_measurable and not has_scalar_thread and not request.threads
-    return program.cubin, Facts(
+    return program.cubin, Metadata(
         has_scalar_thread=has_scalar_thread,
         needs_resident_blocks=needs.resident_blocks,
         probe=base64.b64encode(probed.cubin).decode() if is_measured else None,

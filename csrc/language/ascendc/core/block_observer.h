@@ -13,12 +13,12 @@ inline constexpr uint32_t kWatcherVersion = 2;
 
 // Where an access starts. A UB address is an offset, and a GM address a pointer.
 struct Place {
-  static constexpr uint64_t kNoHome = 0xFFFFFFFF;
+  static constexpr uint64_t kNoBufferBase = 0xFFFFFFFF;
 
   uint64_t address;
-  uint64_t home;  // The buffer, or the address given to SetGlobalBuffer, that the tensor came from.
+  uint64_t buffer_base;  // The buffer, or the address given to SetGlobalBuffer, that the tensor came from.
   Space space;
-  uint8_t skew;  // How far the operand that the kernel passed is from a block's start, where that matters.
+  uint8_t misalignment;  // How far the operand that the kernel passed is from a block's start, where that matters.
   uint16_t element_bits;
   bool is_float, is_bfloat;
 };
@@ -35,7 +35,7 @@ struct Permutation {
   const uint32_t *run_offsets, *source_offsets;
 };
 
-class Watcher {
+class BlockObserver {
  public:
   // Comes first in every version. `escape` leaves the kernel.
   virtual void start(uint32_t version, bool synchronises_automatically, void (*escape)()) = 0;
@@ -69,13 +69,13 @@ class Watcher {
 
   // The buffers may not fit in UB.
   virtual void reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) = 0;
-  virtual void hand_over(const Call&, BufferStep, pipe_t from, pipe_t to, uint32_t address) = 0;
+  virtual void on_buffer_event(const Call&, BufferStep, pipe_t from, pipe_t to, uint32_t address) = 0;
 
   // On the chip the call would write to the start of this operand, which no engine here needs.
   virtual void scratch(const Call&, const Place&) = 0;
 
  protected:
-  ~Watcher() = default;
+  ~BlockObserver() = default;
 };
 
 }  // namespace ascendc::lang
