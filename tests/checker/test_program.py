@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ascendc.compiler.toolkit.folder import driver
+from ascendc.compiler.toolkit import driver
 
 pytestmark = pytest.mark.only_on("host")
 

@@ -9,7 +9,7 @@ import torch
 import ascendc
 from ascendc.compiler.build import cache
 from ascendc.compiler.frontend.tiling import host_tiling
-from ascendc.compiler.toolkit.folder import driver
+from ascendc.compiler.toolkit import driver
 
 FIELD = "TILING_DATA_FIELD_DEF(int32_t, n);"
 BEGIN, END = "BEGIN_TILING_DATA_DEF(Data)", "END_TILING_DATA_DEF;"

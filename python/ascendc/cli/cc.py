@@ -5,7 +5,7 @@ from importlib import metadata
 
 from ascendc import _runtime
 from ascendc._errors import BuildError
-from ascendc.compiler.toolkit.folder import driver
+from ascendc.compiler.toolkit import driver
 
 _USAGE = """usage: ascendc cc [-x asc] [--npu-arch=dav-2201] [g++ options] SOURCE... -o OUTPUT
 

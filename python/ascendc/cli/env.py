@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from ascendc.compiler.toolkit.folder import folder
+from ascendc.compiler.toolkit import folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from ascendc.compiler.toolkit.folder import folder
+from ascendc.compiler.toolkit import folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

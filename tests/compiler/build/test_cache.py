@@ -99,7 +99,9 @@ def builder(source, **options):
     """A process that builds `source` and prints where its library is."""
     code = """if True:
         import sys, pathlib
-        from ascendc.compiler import cache, kernel_library, toolchain, unit
+        from ascendc.compiler.build import cache, toolchain
+        from ascendc.compiler.frontend import unit
+        from ascendc.compiler.targets import host
         recipe = host.recipe(unit.Unit(pathlib.Path(sys.argv[1])), toolchain.Variant.PORTABLE)
         print(cache.get_or_build(recipe).library, "torch" in sys.modules)
     """

@@ -6,7 +6,7 @@ import pytest
 
 import ascendc
 from ascendc.compiler.build import source_files
-from ascendc.compiler.toolkit.folder import driver
+from ascendc.compiler.toolkit import driver
 
 # In GBK the second byte of 乗 is a backslash.
 HEADER = "#pragma once\n// 乗法\n#define BASE \\\n  40\n"

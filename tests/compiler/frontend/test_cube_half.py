@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import ascendc
-from ascendc.compiler.toolkit.folder import driver
+from ascendc.compiler.toolkit import driver
 
 HELPERS = """
 #include "kernel_operator.h"

@@ -2,7 +2,7 @@ import pytest
 
 import ascendc
 from ascendc.compiler.frontend import preprocessor
-from ascendc.compiler.toolkit.folder import driver
+from ascendc.compiler.toolkit import driver
 
 BUILDS = [ascendc.load, lambda path: driver.run([str(path), "-fsyntax-only"])]
 REREADS_ITSELF = f'// {"x" * 10**6}\n#if __INCLUDE_LEVEL__ < 40\n#include "k.asc"\n#include "k.asc"\n#endif'

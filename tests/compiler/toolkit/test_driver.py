@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 import ascendc
-from ascendc.compiler.toolkit.folder import driver, folder
+from ascendc.compiler.toolkit import driver, folder
 
 KERNELS = """
 #include "kernel_operator.h"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ascendc._errors import BuildError
 from ascendc._paths import CSRC
-from ascendc.compiler.build import processes
+from ascendc.compiler.build import diagnostics, processes
 
 _MAX_DIAGNOSTIC_LINES = 60
 _MAX_DIAGNOSTIC_COLUMNS = 1000
@@ -168,14 +168,14 @@ def run_compiler(
     if status == 0:
         return output.decode(errors="replace")
     ending = f"status {status}" if status > 0 else f"the signal {signal.strsignal(-status)!r}"
-    diagnostics = output.decode(errors="replace") or f"The compiler ended with {ending}."
-    if no_room := _NO_ROOM.search(diagnostics):
+    report = output.decode(errors="replace") or f"The compiler ended with {ending}."
+    if no_room := _NO_ROOM.search(report):
         raise BuildError(
             f"{subject} could not be built in {scratch.parent}: {no_room[0]}. Free some space there, or set "
             "ASCENDC_CACHE to a folder with room."
         )
-    lines = [line[:_MAX_DIAGNOSTIC_COLUMNS] for line in diagnostics.splitlines()]
+    lines = [line[:_MAX_DIAGNOSTIC_COLUMNS] for line in report.splitlines()]
     if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
         errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]
         lines = [*lines[:_MAX_DIAGNOSTIC_LINES], f"... and {left_out} more lines.", *errors]
-    raise BuildError("\n".join([f"{subject} did not compile:", *diagnostics.explain(diagnostics), *lines]))
+    raise BuildError("\n".join([f"{subject} did not compile:", *diagnostics.explain(report), *lines]))

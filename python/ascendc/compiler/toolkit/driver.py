@@ -17,7 +17,7 @@ from ascendc.compiler.frontend import cube_half
 from ascendc.compiler.frontend.launches import rewrite_launches
 from ascendc.compiler.frontend.outline import outline
 from ascendc.compiler.frontend.unit import Unit
-from ascendc.compiler.toolkit.folder import stubs
+from ascendc.compiler.toolkit import stubs
 
 # The runtime stands in for all of these.
 VENDOR_LIBRARIES = ("torch_npu", "ascendcl", "runtime", "platform", "register", "tiling_api", "ascendalog", "c_sec")
