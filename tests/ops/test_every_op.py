@@ -5,7 +5,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 import ascendc_ops  # noqa: F401
-from ascendc.library._declaration import declared_ops
+from ascendc.library._registry import declared_ops
 from ops import cases
 from support import REPOSITORY, capture
 

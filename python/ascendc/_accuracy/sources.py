@@ -5,14 +5,14 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.fx import Graph, Node
 
+from ascendc._user_code import is_user_file
+
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
-_TORCH = str(Path(torch.__file__).parent) + "/"
 
 
 def cite(file: str, line: int) -> str:
@@ -25,7 +25,7 @@ def lines_behind(nodes: Iterable[Node]) -> list[str]:
 
 def _place_of(node: Node) -> str | None:
     """The innermost line that is not torch's. A model that is all torch's has only the names of its modules."""
-    if frames := [it for it in _FRAME.findall(node.meta.get("stack_trace") or "") if not it[0].startswith(_TORCH)]:
+    if frames := [it for it in _FRAME.findall(node.meta.get("stack_trace") or "") if is_user_file(it[0])]:
         return cite(frames[-1][0], int(frames[-1][1]))
     if modules := node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack"):
         path, kind = list(modules.values())[-1]

@@ -16,8 +16,9 @@ import torch
 from ascendc import config
 from ascendc._accuracy import copies, judging
 from ascendc._accuracy.folders import Folder
-from ascendc._errors import AccuracyWarning, warn
+from ascendc._errors import AccuracyWarning
 from ascendc._tensors import tensors_in
+from ascendc._user_code import warn
 
 log = logging.getLogger("ascendc.accuracy")
 

@@ -13,12 +13,11 @@ from ascendc import _op_changes, _runtime, _startup, config
 from ascendc.launch.launcher import running_op
 from ascendc.library import _checking, _dispatcher, _op_trial
 from ascendc.library._arguments import Arguments
+from ascendc.library._registry import declared_ops
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _QUALIFIED_NAME = re.compile(r"[A-Za-z_]\w*::[A-Za-z_]\w*", re.ASCII)
-
-declared_ops: dict[str, "Op"] = {}  # A registration lasts only as long as its Library object.
 
 
 def op(

@@ -7,8 +7,12 @@ import importlib.util
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ascendc.library._declaration import Op, declared_ops
+from ascendc.library._registry import declared_ops
+
+if TYPE_CHECKING:
+    from ascendc.library._declaration import Op
 
 STAND_IN_PREFIX = "_ascendc_project_"
 
@@ -24,7 +28,7 @@ def find_op_folders(path: Path) -> list[Path]:
     return [path] if (path / "op.py").is_file() else op_folders(path / "ops") or op_folders(path)
 
 
-def load_op_folder(folder: Path) -> list[Op]:
+def load_op_folder(folder: Path) -> list["Op"]:
     """Imports the op.py with no install, inside a stand-in package so that its relative imports work."""
     package = f"{STAND_IN_PREFIX}{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:8]}"
     if package not in sys.modules:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ascendc import _errors, _runtime
+from ascendc import _runtime, _user_code
 from ascendc._accuracy import copies, sources, trial
 from ascendc._tensors import tensors_in
 from ascendc.library import _dispatcher, _origins
@@ -59,7 +59,7 @@ class OpTrial(trial.Trial):
         return tensors_in(list(self._mutated(args).values()))
 
     def source_lines(self, label: str) -> list[str]:
-        file, _, line = _errors.script_site().decode(errors="replace").rpartition(":")
+        file, _, line = _user_code.script_site().decode(errors="replace").rpartition(":")
         return [sources.cite(file, int(line))] if file else []
 
     def _mutated(self, args: Sequence[Any]) -> dict[str, Any]:

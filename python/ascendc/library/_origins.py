@@ -10,6 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ascendc.library import _folders
+from ascendc.library._registry import declared_ops
+
 if TYPE_CHECKING:
     from ascendc.library._declaration import Op
 
@@ -25,8 +28,6 @@ def as_source(ops: Iterable["Op"]) -> str:
 
 
 def declare_again(places: Mapping[str, Sequence[tuple[str, str, int]]]) -> list["Op"]:
-    from ascendc.library._declaration import declared_ops
-
     for name, modules in places.items():
         for module, file, last_line in modules:
             if not Path(file).is_file():
@@ -51,8 +52,6 @@ def _places_of(op: "Op") -> list[tuple[str, str, int]]:
 
 
 def _import(module: str, file: Path, last_line: int) -> None:
-    from ascendc.library import _folders
-
     if module.startswith(_folders.STAND_IN_PREFIX):
         _folders.load_op_folder(file.parent)
     elif module == "__main__":

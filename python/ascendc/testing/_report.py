@@ -1,18 +1,15 @@
 """What checking one op found, as a table and the details of each failure."""
 
-import sysconfig
 import textwrap
 import traceback
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import torch
 
 from ascendc._errors import BuildError, KernelError
-from ascendc._paths import PACKAGE
+from ascendc._user_code import is_user_frame
 from ascendc.testing._compare import Mismatch
 
-_NOT_THE_USERS = (str(PACKAGE), str(Path(torch.__file__).parent), sysconfig.get_path("stdlib"), "<")
 _MAX_EXPLANATION_LINES = 30
 
 
@@ -77,6 +74,6 @@ def explain(error: Exception) -> str:
     """An error in words, with the last of the user's own lines that led to it."""
     if isinstance(error, Mismatch | BuildError | KernelError):
         return str(error)
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(_NOT_THE_USERS)]
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_user_frame(frame)]
     lines = f"{type(error).__name__}: {error}".splitlines()[:_MAX_EXPLANATION_LINES]
-    return "\n".join([*lines, *(line.rstrip() for line in traceback.format_list(frames[-1:]))])
+    return "\n".join([*lines, *(line.rstrip() for line in traceback.StackSummary.extract(frames[-1:]).format())])

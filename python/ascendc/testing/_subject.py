@@ -10,7 +10,8 @@ import torch
 
 from ascendc import _startup
 from ascendc.library import _dispatcher
-from ascendc.library._declaration import Op, declared_ops
+from ascendc.library._declaration import Op
+from ascendc.library._registry import declared_ops
 
 Shape = tuple[int, ...]
 Arguments = tuple[Any, ...]

@@ -11,9 +11,10 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
+from ascendc._user_code import is_user_module
 from ascendc.backends._cache import dependencies, fingerprints, guards, references
 from ascendc.backends._cache.constants import Call, substitute_for
-from ascendc.backends._cache.fingerprints import UnportableError, is_the_users, portable
+from ascendc.backends._cache.fingerprints import UnportableError, portable
 from ascendc.backends._cache.guards import DeepCheck
 from ascendc.backends._cache.observing import FUNCTION_MODES, Observer
 from ascendc.backends._cache.tracing import Trace
@@ -66,7 +67,7 @@ def _is_a_query(call: Call) -> bool:
     if call.has_run:
         return hasattr(call.function, "_dynamo_marked_constant")  # The others are operators, on constant tensors.
     module = str(getattr(call.function, "__module__", None))
-    if is_the_users(module) and module != "None":
+    if is_user_module(module) and module != "None":
         return True
     asks_about_a_place = all(isinstance(each, str | int | torch.device | None) for each in call.args)
     return module.startswith("torch.distributed") or (module.startswith("torch") and asks_about_a_place)
@@ -94,7 +95,7 @@ def _require_all_code(trace: Trace, facts: dependencies.Facts, function: types.F
     outer = [code for code in trace.traced_code if portable(code) in met]
     covered = {code for each in (function.__code__, *outer) for code in fingerprints.nested_codes(each)}
     modules = [module for module in list(sys.modules.values()) if isinstance(module, types.ModuleType)]
-    trusted = {vars(each).get("__file__") for each in modules if not is_the_users(vars(each).get("__name__"))}
+    trusted = {vars(each).get("__file__") for each in modules if not is_user_module(vars(each).get("__name__"))}
     for code in set(trace.traced_code) - covered:
         is_generated = code.co_filename == "<string>" and code.co_name.startswith("__")  # For a library's dataclass.
         if not (is_generated or code.co_filename in trusted or code.co_filename.startswith("<frozen ")):

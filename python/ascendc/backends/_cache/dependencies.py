@@ -21,8 +21,9 @@ from typing import Any
 
 import torch
 
+from ascendc._user_code import OUR_PACKAGES, is_user_module
 from ascendc.backends._cache import fingerprints
-from ascendc.backends._cache.fingerprints import UnportableError, digest, is_the_users, portable
+from ascendc.backends._cache.fingerprints import UnportableError, digest, portable
 from ascendc.backends._cache.references import (
     NUMBERS,
     SEQUENCES,
@@ -55,7 +56,7 @@ _DESCRIPTORS = (
 _PURE_MODULES = {
     "abc", "bisect", "builtins", "cmath", "collections", "contextlib", "copy", "dataclasses", "enum",
     "functools", "itertools", "logging", "math", "numbers", "numpy", "operator", "re", "torch", "types", "typing",
-    "warnings", *fingerprints.OUR_PACKAGES,
+    "warnings", *OUR_PACKAGES,
 }  # fmt: skip
 _READS_OUTSIDE = re.compile(
     r"open|input|eval|exec|globals|vars|id|hash|__import__|load(txt)?|from_?file|genfromtxt|memmap|default_rng"
@@ -147,7 +148,7 @@ class _Walk(abc.ABC):
 
     def _object(self, subject: str, value: Any) -> _Description:
         kind, parts = type(value), list(items_of(subject, value))
-        if is_the_users(kind.__module__) or isinstance(value, _RECORDS):
+        if is_user_module(kind.__module__) or isinstance(value, _RECORDS):
             parts += [(subject, kind), *self._attributes(subject, value)]
         if isinstance(value, (*SEQUENCES, dict, types.MappingProxyType, set, frozenset)):
             return f"a {kind.__name__} of {len(parts)}", parts

@@ -13,8 +13,8 @@ from typing import Any
 
 import torch
 
-OUR_PACKAGES = ("ascendc", "torch_npu", "torchair", "npugraph_ex", "mindiesd")
-_NOT_THE_USERS = {"torch", "numpy", *OUR_PACKAGES, *sys.stdlib_module_names}
+from ascendc._user_code import is_user_module
+
 TORCHS_NAMESPACES = ("aten", "prims", "higher_order", "streams")
 
 
@@ -76,10 +76,6 @@ def digest(value: Any) -> str:
     return hashlib.sha256(repr(value).encode(errors="backslashreplace")).hexdigest()[:12]
 
 
-def is_the_users(module_name: str | None) -> bool:
-    return str(module_name).partition(".")[0] not in _NOT_THE_USERS
-
-
 def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
@@ -111,7 +107,9 @@ def lineage_of(owner: type) -> str:
 
     def describe(base: type) -> str:
         methods = [name for name, it in vars(base).items() if name.startswith("__") and any(functions_of(it))]
-        return f"{base.__qualname__}({', '.join(sorted(methods))})" if is_the_users(base.__module__) else base.__name__
+        return (
+            f"{base.__qualname__}({', '.join(sorted(methods))})" if is_user_module(base.__module__) else base.__name__
+        )
 
     return ", ".join(map(describe, owner.__mro__))
 

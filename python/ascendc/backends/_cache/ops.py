@@ -19,8 +19,9 @@ from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ascendc._user_code import is_user_module
 from ascendc.backends._cache import environment, references
-from ascendc.backends._cache.fingerprints import TORCHS_NAMESPACES, digest, is_the_users, portable
+from ascendc.backends._cache.fingerprints import TORCHS_NAMESPACES, digest, portable
 
 _SHIPPED_PREFIX = "ascendc_ops.ascendc_"
 _CALLS_PER_OP = 8
@@ -68,7 +69,7 @@ def describe_traced_declarations() -> str:
 
 
 def _declarations() -> dict[str, Any]:
-    return getattr(sys.modules.get("ascendc.library._declaration"), "declared_ops", {})
+    return getattr(sys.modules.get("ascendc.library._registry"), "declared_ops", {})
 
 
 def _find(name: str) -> torch._ops.OpOverloadPacket | None:
@@ -142,7 +143,7 @@ def _users_calls() -> Iterator[list[Any]]:
     called: list[Any] = []
 
     def is_users(frame: types.FrameType | None) -> bool:
-        return frame is not None and is_the_users(frame.f_globals.get("__name__"))
+        return frame is not None and is_user_module(frame.f_globals.get("__name__"))
 
     def on_call(frame: types.FrameType, event: str, argument: Any) -> None:
         if is_users(frame) and not is_users(frame.f_back):

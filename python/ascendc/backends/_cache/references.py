@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 
+from ascendc._user_code import is_user_module
 from ascendc.backends._cache import fingerprints
-from ascendc.backends._cache.fingerprints import is_the_users, portable
+from ascendc.backends._cache.fingerprints import portable
 
 Parts = Iterator[tuple[str, Any]]  # Each with the subject that a message calls it.
 
@@ -56,11 +57,11 @@ def package_of(value: Any) -> str:
 
 
 def belongs_to_the_user(value: Any) -> bool:
-    return is_the_users(_module_of(value)) and not isinstance(value, types.BuiltinFunctionType)
+    return is_user_module(_module_of(value)) and not isinstance(value, types.BuiltinFunctionType)
 
 
 def is_plain_module_of_the_users(module: types.ModuleType) -> bool:
-    return type(module) is types.ModuleType and is_the_users(module.__name__)
+    return type(module) is types.ModuleType and is_user_module(module.__name__)
 
 
 def state_of(value: Any) -> dict[str, Any]:

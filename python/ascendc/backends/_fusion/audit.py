@@ -12,7 +12,7 @@ from ascendc import _runtime, config
 from ascendc._accuracy import copies, sources, trial
 from ascendc.backends._dynamo import Boxed
 from ascendc.library import _origins
-from ascendc.library._declaration import declared_ops
+from ascendc.library._registry import declared_ops
 
 
 def audited(run: Boxed, audit: Mapping[str, Any], constants: object) -> Boxed:

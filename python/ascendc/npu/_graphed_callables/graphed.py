@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ascendc import _errors, _runtime
+from ascendc import _runtime
 from ascendc._errors import GraphError
+from ascendc._user_code import warn
 from ascendc.npu._graphed_callables import card, internals
 from ascendc.npu._graphed_callables.autograd import Call
 from ascendc.npu._graphed_callables.capture import Capture
@@ -56,7 +57,7 @@ class GraphedCallable:
             self._capture(warm_up_iterations, allow_unused_input)
         except NotGraphable as reason:
             guards.restore()
-            _errors.warn(f"make_graphed_callables leaves this callable ungraphed, because {reason}.", UserWarning)
+            warn(f"make_graphed_callables leaves this callable ungraphed, because {reason}.", UserWarning)
             return
         except Exception:
             guards.restore()
@@ -162,7 +163,7 @@ class GraphedCallable:
         if op := next(filter(None, map(Capture.changed_op, self._captures.values())), None):
             if not self._has_warned:
                 self._has_warned = True
-                _errors.warn(f"This graphed callable runs ungraphed, because {op} was declared again.", UserWarning)
+                warn(f"This graphed callable runs ungraphed, because {op} was declared again.", UserWarning)
             return f"{op} was declared again"
         if change := self._guards.change():
             name, old = change
@@ -170,7 +171,7 @@ class GraphedCallable:
                 raise GraphError(_REPLACED)
             if not (self._has_warned or name.endswith(".training")):  # A mode is soon switched back.
                 self._has_warned = True
-                _errors.warn(f"This graphed callable runs ungraphed while {name} is not as it was.", UserWarning)
+                warn(f"This graphed callable runs ungraphed while {name} is not as it was.", UserWarning)
             return f"{name} has changed"
         if list(map(torch.Tensor.data_ptr, self._tensors)) != self._addresses:
             raise GraphError(_REPLACED)

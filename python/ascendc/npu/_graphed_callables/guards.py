@@ -1,4 +1,7 @@
-"""The Python values that a capture froze, and whether they still hold."""
+"""The Python values that a capture froze, and whether they still hold.
+
+Only the user's code is searched. A framework's own state, such as a cache or a logger's level, changes no result.
+"""
 
 import argparse
 import collections
@@ -12,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ascendc._errors import FRAMEWORKS
+from ascendc._user_code import is_user_module
 from ascendc.npu._graphed_callables import internals
 
 CONSTANTS = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device)
@@ -132,7 +135,7 @@ class Guards:
             self._guard(id(value), _Guard("a set", lambda: hash(frozenset(value)), None), 0)
         elif isinstance(value, np.ndarray) and value.size <= _MOST_ITEMS:
             self._guard(id(value), _Guard("a NumPy array", value.tobytes, None), 0)
-        elif _is_the_users(type(value).__module__) or isinstance(value, types.SimpleNamespace | argparse.Namespace):
+        elif is_user_module(type(value).__module__) or isinstance(value, types.SimpleNamespace | argparse.Namespace):
             self._namespaces.append((value, depth - 1))
             self._search_container(getattr(value, "__dict__", {}), depth // 2)
 
@@ -155,10 +158,10 @@ class Guards:
     def _search_named_attributes(self, namespace: Any, depth: int) -> None:
         """Classes and Python modules hold much that the callable never reads, so only what its code names counts."""
         if isinstance(namespace, types.ModuleType):
-            owners: list[Any] = [namespace] if _is_the_users(vars(namespace).get("__name__")) else []
+            owners: list[Any] = [namespace] if is_user_module(vars(namespace).get("__name__")) else []
         else:
             kind = namespace if isinstance(namespace, type) else type(namespace)
-            owners = [base for base in kind.__mro__ if _is_the_users(base.__module__)]
+            owners = [base for base in kind.__mro__ if is_user_module(base.__module__)]
         for owner in owners:
             for name in self._names.intersection(attributes := vars(owner)):
                 key, read = (id(owner), name), functools.partial(attributes.get, name, _MISSING)
@@ -171,7 +174,7 @@ class Guards:
             read = functools.partial(_contents, cell)
             self._guard(id(cell), _Guard(name, read, functools.partial(setattr, cell, "cell_contents"), name), depth)
         self._search(function.__defaults__, depth)
-        if _is_the_users(function.__globals__.get("__name__")):
+        if is_user_module(function.__globals__.get("__name__")):
             self._codes.add(function.__code__)
             self._names |= _words_in(function.__code__)
             for name in _globals_named_by(function.__code__) & function.__globals__.keys():
@@ -209,11 +212,6 @@ class Guards:
 
 def _is_same(old: Any, new: Any) -> bool:
     return old is new or (isinstance(old, CONSTANTS) and type(old) is type(new) and repr(old) == repr(new))
-
-
-def _is_the_users(module_name: str | None) -> bool:
-    """A framework's own state, such as a cache or a logger's level, changes no result."""
-    return str(module_name).partition(".")[0] not in FRAMEWORKS
 
 
 def _contents(cell: types.CellType) -> Any:
