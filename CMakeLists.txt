@@ -20,7 +20,7 @@ foreach(source IN LISTS runtime_sources)
 endforeach()
 # Its private span_of would hide that of op_call.h from the files after it.
 set_source_files_properties(csrc/checker/graph/stale_ranges.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(ascendc_runtime PUBLIC csrc/runtime/include PRIVATE csrc csrc/runtime csrc/checker csrc/language)
+target_include_directories(ascendc_runtime PUBLIC csrc/runtime/include PRIVATE csrc csrc/runtime csrc/checker)
 target_compile_options(ascendc_runtime PRIVATE -Wall -Wextra)
 target_link_libraries(ascendc_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 if(OpenMP_CXX_FOUND)

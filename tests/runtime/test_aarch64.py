@@ -52,7 +52,7 @@ def build_runtime(folder):
         including(folder / f"{Path(name).name}.cpp", {*(csrc / name).rglob("*.cpp")} - left_out)
         for name in ("runtime", "checker")
     ]
-    includes = [f"-I{csrc / name}" for name in ("", "runtime", "runtime/include", "checker", "language")]
+    includes = [f"-I{csrc / name}" for name in ("", "runtime", "runtime/include", "checker")]
     arguments = ["-O0", "-std=c++17", "-fopenmp", "-fPIC", "-shared", *includes, *sources, apart, "-ldl"]
     toolchain.run_compiler([*arguments, "-o", folder / "libascendc_runtime.so"], "The runtime", folder)
 

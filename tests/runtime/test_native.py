@@ -27,7 +27,7 @@ def runtime_dir(flags, tmp_path_factory):
     for name in ("runtime", "checker"):
         sources = sorted({*(csrc / name).rglob("*.cpp")} - {apart})
         (folder / f"{Path(name).name}.cpp").write_text("".join(f'#include "{it}"\n' for it in sources))
-    includes = [f"-I{csrc / it}" for it in ("", "runtime", "runtime/include", "checker", "language")]
+    includes = [f"-I{csrc / it}" for it in ("", "runtime", "runtime/include", "checker")]
     build = [*flags, "-O0", "-std=c++17", "-fopenmp", "-fPIC", "-shared", *includes, *folder.glob("*.cpp"), apart]
     toolchain.run_compiler([*build, "-ldl", "-o", folder / "libascendc_runtime.so"], "The runtime", folder)
     return folder

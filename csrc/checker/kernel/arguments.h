@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "ascendc/core/block_observer.h"
+#include "ascendc/block_observer.h"
 #include "kernel.h"
 #include "op_call.h"
 

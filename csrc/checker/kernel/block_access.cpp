@@ -15,7 +15,10 @@ void for_each_run(uint64_t start, const lang::Extent& extent, Visit visit) {
 
 }  // namespace
 
-void BlockCheck::access_ub(pipe_t pipe, Use use, const Place& place, const Extent& extent) {
+void BlockCheck::access_ub(pipe_t pipe, const Access& access) {
+  const Use use = access.use;
+  const Place& place = access.place;
+  const Extent& extent = access.extent;
   if (extent.span() == 0) return;
   buffers_.check(where_, use, place, place.address, place.address + extent.span());
   for_each_run(place.address, extent, [&](uint64_t begin, uint64_t end) {
@@ -26,12 +29,12 @@ void BlockCheck::access_ub(pipe_t pipe, Use use, const Place& place, const Exten
   });
 }
 
-void BlockCheck::access_ub(Use use, const Operand& operand, const Lanes& lanes) {
+void BlockCheck::access_ub(const Access& operand, const Lanes& lanes) {
   const uint32_t bits = operand.place.element_bits, block_lanes = 8 * lang::kBlockBytes / bits;
   const auto access = [&](uint64_t offset, const Extent& extent) {
     Place place = operand.place;
     place.address += offset;
-    access_ub(PIPE_V, use, place, extent);
+    access_ub(PIPE_V, {operand.use, place, extent});
   };
   // Each run of lanes is one extent over all the repeats that share its mask.
   const auto access_repeats = [&](lang::Mask mask, uint32_t first_repeat, uint32_t repeats) {
@@ -39,8 +42,8 @@ void BlockCheck::access_ub(Use use, const Operand& operand, const Lanes& lanes) 
     const uint32_t boundary = operand.block_stride == lang::kBlockBytes ? 128 : block_lanes;
     Lanes{1, mask, mask}.for_each_run(boundary, [&](uint32_t, uint32_t first, uint32_t count) {
       const uint32_t bit = first % block_lanes * bits;
-      access(uint64_t{first_repeat} * operand.repeat_stride + first / block_lanes * operand.block_stride + bit / 8,
-             {(bit % 8 + count * bits + 7) / 8, repeats, operand.repeat_stride});
+      access(uint64_t{first_repeat} * operand.extent.pitch + first / block_lanes * operand.block_stride + bit / 8,
+             {(bit % 8 + count * bits + 7) / 8, repeats, operand.extent.pitch});
     });
   };
   if (lanes.repeats == 0) return;
@@ -49,7 +52,9 @@ void BlockCheck::access_ub(Use use, const Operand& operand, const Lanes& lanes) 
   access_repeats(lanes.last, alike, lanes.repeats - alike);
 }
 
-void BlockCheck::access_ub(Use use, const Place& place, const uint32_t* offsets, uint32_t count, uint32_t bytes_each) {
+void BlockCheck::access_ub(const Access& access, const uint32_t* offsets, uint32_t count, uint32_t bytes_each) {
+  const Use use = access.use;
+  const Place& place = access.place;
   if (count == 0) return;
   uint32_t begin = ~0u, end = 0;
   for (const uint32_t* offset = offsets; offset != offsets + count; ++offset) {
@@ -69,11 +74,12 @@ void BlockCheck::access_ub(Use use, const Place& place, const uint32_t* offsets,
   }
 }
 
-Argument* BlockCheck::access_gm(pipe_t pipe, Use use, const Place& place, const Extent& extent) {
-  if (extent.span() == 0) return nullptr;
-  Argument* const argument = launch_.arguments.locate(where_, use, place, extent);
+Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
+  if (access.extent.span() == 0) return nullptr;
+  const Use use = access.use;
+  Argument* const argument = launch_.arguments.locate(where_, use, access.place, access.extent);
   if (argument == nullptr) return nullptr;
-  for_each_run(place.address, extent, [&](uint64_t begin, uint64_t end) {
+  for_each_run(access.place.address, access.extent, [&](uint64_t begin, uint64_t end) {
     const Span span{begin, use == Use::kRead ? std::max(begin, std::min(end, argument->span.end)) : end};
     if (use == Use::kRead && has_marks() && !argument->is_written) {
       check_read(
@@ -106,19 +112,15 @@ void BlockCheck::check_schema(Use use, Argument& argument, Span span) {
 }
 
 // A repeat is read before it is written, and repeats go upwards. So harm needs a target that gets ahead of a source.
-void BlockCheck::check_overlap(uint64_t count, const Operand* operands, uint32_t operand_count) {
-  const Place& dst = operands[0].place;
-  const uint64_t dst_end = dst.address + count * dst.element_bits / 8;
-  for (const Operand* it = operands + 1; it != operands + operand_count; ++it) {
-    const Place& src = it->place;
-    const uint64_t src_end = src.address + count * src.element_bits / 8;
-    const bool overlaps = dst.address < src_end && src.address < dst_end;
-    if (!overlaps || (dst.address <= src.address && dst_end <= src_end)) continue;
-    reporter_.report(Rule::kOverlap, where_, {}, [&] {
-      return text("the target partly overlaps a source in ", buffers_.describe(src.address),
-                  ", and overwrites what is yet to be read. Make it exactly the source, or use another buffer.");
-    });
-  }
+void BlockCheck::check_overlap(const Access& target, const Access& source) {
+  const uint64_t dst = target.place.address, dst_end = dst + target.extent.bytes;
+  const uint64_t src = source.place.address, src_end = src + source.extent.bytes;
+  const bool overlaps = dst < src_end && src < dst_end;
+  if (!overlaps || (dst <= src && dst_end <= src_end)) return;
+  reporter_.report(Rule::kOverlap, where_, {}, [&] {
+    return text("the target partly overlaps a source in ", buffers_.describe(src),
+                ", and overwrites what is yet to be read. Make it exactly the source, or use another buffer.");
+  });
 }
 
 }  // namespace ascendc::checker

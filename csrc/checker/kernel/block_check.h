@@ -1,9 +1,10 @@
-// Watches one block: takes each primitive apart into accesses and flows of junk, and passes them to the rules.
+// The checker's observer of one block. It breaks each instruction down into accesses to ranges of bytes and into flows
+// of uninitialised data, and passes those to the classes that hold the rules.
 #pragma once
 
 #include <optional>
 
-#include "ascendc/core/block_observer.h"
+#include "ascendc/block_observer.h"
 #include "buffers.h"
 #include "flags.h"
 #include "float_types.h"
@@ -14,65 +15,53 @@
 namespace ascendc::checker {
 
 class BlockCheck final : public lang::BlockObserver {
+  using Access = lang::Access;
   using Call = lang::Call;
   using Extent = lang::Extent;
+  using Instruction = lang::Instruction;
   using Lanes = lang::Lanes;
-  using Operand = lang::Operand;
   using Place = lang::Place;
   using Use = lang::Use;
 
  public:
   BlockCheck(LaunchCheck& launch, const AscendcCore& core);
 
-  void start(uint32_t version, bool synchronises_automatically, void (*escape)()) override;
+  void start(bool synchronises_automatically, void (*escape)()) override;
   void finish(bool has_atomic_mode, bool counts_lanes) override;
-  void map(const Call&, uint64_t count, const Operand* operands, uint32_t operand_count) override;
-  void map(const Call&, const Lanes&, const Operand* operands, uint32_t operand_count) override;
-  void reduce_groups(const Call&, const Lanes&, uint32_t group, const Operand& dst, const Operand& src) override;
-  void permute(const Call&, const Place& dst, const Place& src, const lang::Permutation&) override;
-  void copy(const Call&, pipe_t, Use, const Place& dst, const Extent&, const Place& src, const Extent&) override;
-  void read(const Call&, pipe_t, const Place&, uint64_t bytes) override;
-  void write(const Call&, pipe_t, const Place&, uint64_t bytes, const void* value) override;
-  void spoil(const Call&, const Place&, uint64_t bytes) override;
-  void expose(const Place&, uint64_t bytes) override;
-  void workspace(const void* address) override;
-  void flush_scalar_cache() override;
-  void limit(const Call&, const char* field, int64_t value, uint64_t largest) override;
-  void length(const Call&, uint64_t bytes, uint32_t unit) override;
-  void sync(const Call&, lang::SyncStep, pipe_t from, pipe_t to, int event) override;
-  void signal(uint64_t counter) override;
-  void awaited(const Call&, uint64_t counter) override;
-  void reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
+  void on_instruction(const Instruction&) override;
+  void on_reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
   void on_buffer_event(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
-  void scratch(const Call&, const Place&) override;
+  void on_signal(uint64_t counter) override;
+  void on_awaited(const Call&, uint64_t counter) override;
+  void on_scalar_cache_flush() override;
+  void on_undefined_padding(const Call&, const Place&, uint64_t bytes) override;
+  void on_raw_pointer(const Place&, uint64_t bytes) override;
+  void on_workspace(const void* address) override;
+  void on_field_overflow(const Call&, const char* field, int64_t value, uint64_t largest) override;
+  void on_partial_unit(const Call&, uint64_t bytes, uint32_t unit) override;
 
  private:
-  // Runs a step for this call. If it finds an error, that is kept for the launch and the kernel is left.
-  template <class Step>
-  void attempt(const Call* call, Step step) {
-    core_.checkpoint();
-    launch_.block = party_.block;
-    is_arithmetic_ = false;
-    if (call != nullptr) enter(*call);
-    try {
-      return step();
-    } catch (...) {
-      if (!launch_.error) launch_.error = std::current_exception();
-    }
-    escape_();
-  }
-
+  // Makes this block and this call the ones that a report names.
   void enter(const Call& call);
 
-  // In block_access.cpp.
-  void access_ub(pipe_t pipe, Use use, const Place& place, const Extent& extent);
-  void access_ub(Use use, const Operand& operand, const Lanes& lanes);
-  void access_ub(Use use, const Place& place, const uint32_t* offsets, uint32_t count, uint32_t bytes_each);
-  Argument* access_gm(pipe_t pipe, Use use, const Place& place, const Extent& extent);
-  void check_schema(Use use, Argument& argument, Span span);
-  void check_overlap(uint64_t count, const Operand* operands, uint32_t operand_count);
+  // In block_instructions.cpp.
+  void check_counted_map(const Access* operands, uint32_t operand_count);
+  void check_masked_map(const Lanes& lanes, const Access* operands, uint32_t operand_count);
+  void check_reduce_groups(const Lanes& lanes, uint32_t group, const Access& dst, const Access& src);
+  void check_permutation(const lang::Permutation& permutation, const Access& dst, const Access& src);
+  void check_copy(pipe_t pipe, const Access& dst, const Access& src);
+  void check_load(pipe_t pipe, const Access& source);
+  void check_store(pipe_t pipe, const Access& target, const void* value);
 
-  // In block_junk.cpp.
+  // In block_access.cpp.
+  void access_ub(pipe_t pipe, const Access& access);
+  void access_ub(const Access& operand, const Lanes& lanes);
+  void access_ub(const Access& access, const uint32_t* offsets, uint32_t count, uint32_t bytes_each);
+  Argument* access_gm(pipe_t pipe, const Access& access);
+  void check_schema(Use use, Argument& argument, Span span);
+  void check_overlap(const Access& target, const Access& source);
+
+  // In block_data_flow.cpp.
   void flow(uint32_t count, Column dst, const Column* sources, uint32_t source_count);
   void absorb(uint32_t begin, uint32_t end);
   void emit(uint32_t begin, uint32_t end);
@@ -84,7 +73,7 @@ class BlockCheck final : public lang::BlockObserver {
   LaunchCheck& launch_;
   Reporter& reporter_;
   const AscendcCore& core_;
-  void (*escape_)() = nullptr;
+  const AscendcLocalMemory ub_;
   Pipes pipes_;
   Party party_;
   Flags flags_;
@@ -92,9 +81,9 @@ class BlockCheck final : public lang::BlockObserver {
   UbRaces ub_races_;
   Junk junk_;
   FloatTypes float_types_;
-  bool is_arithmetic_ = false;  // Whether the present primitive computes with its operands, or only moves them.
+  bool is_arithmetic_ = false;  // Whether the current instruction computes with its operands, or only moves them.
 
-  Where where_;
+  Where where_;  // The current call.
   uint32_t serial_ = 0;
   std::optional<Origin> absorbed_;  // Junk that this call has read, and that its next write depends on.
   bool has_emitted_ = false;

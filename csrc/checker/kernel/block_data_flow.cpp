@@ -61,7 +61,7 @@ void BlockCheck::copy_junk_out(const Argument* argument, uint64_t dst, const Pla
     const uint32_t first = *junk_.find(address, address + bytes);
     report_junk(*argument, dst + (first - address), junk_.origin(first, {}));
   }
-  check_scalars(argument, dst, core_.memory[ASCENDC_UB].start + address, bytes, src);
+  check_scalars(argument, dst, ub_.start + address, bytes, src);
 }
 
 // Junk that the scalar unit read is out of sight, and can only be known again by its value.

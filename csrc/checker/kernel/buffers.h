@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ascendc/core/block_observer.h"
+#include "ascendc/block_observer.h"
 #include "pipes.h"
 #include "report.h"
 

@@ -2,16 +2,17 @@
 
 namespace ascendc::checker {
 
-void Flags::sync(const Where& where, lang::SyncStep step, pipe_t from, pipe_t to, int event) {
-  from = pipe_t(from % unsigned{kPipes}), to = pipe_t(to % unsigned{kPipes});
-  if (step == lang::SyncStep::kBarrier) return pipes_.barrier(from);
+void Flags::sync(const Where& where, const lang::Instruction& instruction) {
+  if (instruction.operation == lang::Operation::kBarrier) return pipes_.barrier(instruction.pipe);
+  const pipe_t from = instruction.flag.from, to = instruction.flag.to;
+  const int event = instruction.flag.id;
   if (event < 0 || event > 7) {
     reporter_.report(Rule::kFieldRange, where, {},
                      [&] { return text("there is no event id ", event, ". Use 0 to 7, or take one from the TPipe."); });
   }
   const Flag flag{from, to, event};
   std::deque<Raised>& raised = raised_[flag];
-  if (step == lang::SyncStep::kSetFlag) {
+  if (instruction.operation == lang::Operation::kSetFlag) {
     if (!raised.empty()) {
       reporter_.report(Rule::kStrayFlag, where, raised.back().where, [&] {
         return text(describe(flag), " is still set by ", raised.back().where,
@@ -41,7 +42,7 @@ void Flags::finish() {
 
 std::string Flags::describe(const Flag& flag) {
   const auto [from, to, event] = flag;
-  return text("flag ", event, " of ", Pipes::name(from), "_", Pipes::name(to));
+  return text("flag ", event, " of ", kPipeNames[from], "_", kPipeNames[to]);
 }
 
 }  // namespace ascendc::checker

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "ascendc/instruction.h"
 #include "pipes.h"
 #include "report.h"
 
@@ -13,7 +14,7 @@ class Flags {
  public:
   Flags(Reporter& reporter, Pipes& pipes) : reporter_(reporter), pipes_(pipes) {}
 
-  void sync(const Where& where, lang::SyncStep step, pipe_t from, pipe_t to, int event);
+  void sync(const Where& where, const lang::Instruction& instruction);
   void finish();
 
  private:

@@ -66,8 +66,8 @@ void GmRaces::follow(const Visit& visit, const Access& earlier, Use earlier_use,
     const bool is_over = earlier.pipe == PIPE_S && earlier_use == Use::kRead;
     if (is_over || visit.party.pipes->orders(earlier.pipe, earlier.tick, now.pipe)) return;
     reporter_.report(earlier.pipe == now.pipe ? Rule::kCopyOrder : Rule::kPipeRace, now.where, earlier.where, [&] {
-      return text(action(), " on PIPE_", Pipes::name(now.pipe), " while ", earlier.where, " may still be ",
-                  earlier_use == Use::kRead ? "reading" : "writing", " them on PIPE_", Pipes::name(earlier.pipe), ". ",
+      return text(action(), " on PIPE_", kPipeNames[now.pipe], " while ", earlier.where, " may still be ",
+                  earlier_use == Use::kRead ? "reading" : "writing", " them on PIPE_", kPipeNames[earlier.pipe], ". ",
                   Pipes::remedy(earlier.pipe, now.pipe));
     });
   } else if (!has_heard(visit.party, earlier)) {

@@ -1,10 +1,19 @@
 #include "launch_check.h"
 
 #include "block_check.h"
+#include "block_observers.h"
 #include "devices/host/cores.h"
 #include "graph/stale_ranges.h"
 
 namespace ascendc::checker {
+
+struct RunningBlock {
+  RunningBlock(LaunchCheck& launch, const AscendcCore& core)
+      : check(launch, core), observers(core, {&check}, launch.error) {}
+
+  BlockCheck check;
+  runtime::BlockObservers observers;
+};
 
 LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site)
     : node(node),
@@ -25,8 +34,8 @@ void LaunchCheck::run() {
   };
   const AscendcEntry watched = [](AscendcCore* core, const void* self) {
     LaunchCheck& launch = *static_cast<LaunchCheck*>(const_cast<void*>(self));
-    auto& check = launch.running_blocks[core->block_index] = std::make_unique<BlockCheck>(launch, *core);
-    core->observer = static_cast<lang::BlockObserver*>(check.get());
+    auto& block = launch.running_blocks[core->block_index] = std::make_unique<RunningBlock>(launch, *core);
+    core->observer = static_cast<lang::BlockObserver*>(&block->observers);
     const int status = launch.entry(core, launch.node.words());
     launch.running_blocks.erase(core->block_index);
     return status;

@@ -10,7 +10,7 @@
 
 namespace ascendc::checker {
 
-class BlockCheck;
+struct RunningBlock;
 
 struct LaunchCheck {
   // `graph_site` is null unless the launch is part of a replay.
@@ -29,7 +29,7 @@ struct LaunchCheck {
   uint32_t block = 0;  // The one that last reported.
   std::exception_ptr error;
   // Not on the blocks' stacks, which are dropped as they are after a crash.
-  std::map<uint32_t, std::unique_ptr<BlockCheck>> running_blocks;
+  std::map<uint32_t, std::unique_ptr<RunningBlock>> running_blocks;
 };
 
 }  // namespace ascendc::checker

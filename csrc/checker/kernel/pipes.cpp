@@ -38,16 +38,11 @@ bool Pipes::insert_flag(pipe_t earlier, pipe_t later) {
 }
 
 std::string Pipes::remedy(pipe_t earlier, pipe_t later) {
-  if (earlier == later) return text("Put PipeBarrier<PIPE_", name(later), ">() between them.");
+  if (earlier == later) return text("Put PipeBarrier<PIPE_", kPipeNames[later], ">() between them.");
   const bool has_queue = earlier != PIPE_S && later != PIPE_S;
-  return text("The event ", name(earlier), "_", name(later),
-              " is missing: put SetFlag and WaitFlag of HardEvent::", name(earlier), "_", name(later), " between them",
-              has_queue ? ", or pass the buffer through a queue." : ".");
-}
-
-const char* Pipes::name(pipe_t pipe) {
-  static constexpr const char* kNames[] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "ALL", "FIX"};
-  return kNames[pipe];
+  return text("The event ", kPipeNames[earlier], "_", kPipeNames[later],
+              " is missing: put SetFlag and WaitFlag of HardEvent::", kPipeNames[earlier], "_", kPipeNames[later],
+              " between them", has_queue ? ", or pass the buffer through a queue." : ".");
 }
 
 }  // namespace ascendc::checker

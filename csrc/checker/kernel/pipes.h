@@ -5,11 +5,12 @@
 #include <cstdint>
 #include <string>
 
-#include "ascendc/core/call.h"
+#include "ascendc/spaces.h"
 
 namespace ascendc::checker {
 
-inline constexpr int kPipes = PIPE_FIX + 1;
+using lang::kPipeNames;
+using lang::kPipes;
 
 // For each pipe, the last tick whose work is known to be complete.
 using PipeClock = std::array<uint32_t, kPipes>;
@@ -34,7 +35,6 @@ class Pipes {
 
   // What the kernel should put between the two.
   static std::string remedy(pipe_t earlier, pipe_t later);
-  static const char* name(pipe_t pipe);
 
   bool is_automatic = true;
 

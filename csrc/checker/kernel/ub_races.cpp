@@ -29,9 +29,9 @@ void UbRaces::access(const Where& where, uint32_t serial, pipe_t pipe, lang::Use
 void UbRaces::race(const Access& earlier, bool was_write, const Access& later, bool is_write, uint32_t address) {
   const bool are_copies = earlier.pipe == later.pipe && later.pipe != PIPE_V;
   reporter_.report(are_copies ? Rule::kCopyOrder : Rule::kPipeRace, later.where, earlier.where, [&] {
-    return text(is_write ? "writes " : "reads ", buffers_.describe(address), " on PIPE_", Pipes::name(later.pipe),
+    return text(is_write ? "writes " : "reads ", buffers_.describe(address), " on PIPE_", kPipeNames[later.pipe],
                 " while ", earlier.where, " may still be ", was_write ? "writing" : "reading", " it on PIPE_",
-                Pipes::name(earlier.pipe), ". ", Pipes::remedy(earlier.pipe, later.pipe));
+                kPipeNames[earlier.pipe], ". ", Pipes::remedy(earlier.pipe, later.pipe));
   });
 }
 

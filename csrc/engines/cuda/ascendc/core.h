@@ -1,7 +1,8 @@
 // The core that this block is standing in for. UB is its dynamic shared memory.
 #pragma once
 
-#include <ascendc/core/block_observer.h>
+#include <ascendc/block_observer.h>
+#include <ascendc/core/lanes.h>
 
 #include "register_file.h"
 

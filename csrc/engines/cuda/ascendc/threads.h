@@ -9,8 +9,9 @@
 // - kSurvey: shows whether that is possible. See registers/survey.h.
 #pragma once
 
-#include <ascendc/core/call.h>
+#include <ascendc/core/keywords.h>
 #include <ascendc/cuda_abi.h>
+#include <ascendc/instruction.h>
 
 #include <type_traits>
 

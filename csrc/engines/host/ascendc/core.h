@@ -1,7 +1,8 @@
 // The core that this thread is standing in for.
 #pragma once
 
-#include <ascendc/core/block_observer.h>
+#include <ascendc/block_observer.h>
+#include <ascendc/core/lanes.h>
 #include <ascendc/kernel_abi.h>
 
 #include <stdarg.h>
@@ -189,7 +190,7 @@ inline void notify(void* core, AscendcBlockEvent event) {
 template <class Block>
 __attribute__((noinline)) int run_watched(const Block& block) noexcept {
   try {
-    if (lang::BlockObserver* const found = observer()) found->start(lang::kWatcherVersion, ASCENDC_AUTO_SYNC, &escape);
+    if (lang::BlockObserver* const found = observer()) found->start(ASCENDC_AUTO_SYNC, &escape);
     block();
     if (lang::BlockObserver* const found = observer()) {
       found->finish(current_core->atomic_copy != nullptr, registers().counts_lanes);

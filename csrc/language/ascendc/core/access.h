@@ -1,13 +1,12 @@
-// The operands of primitives, and how one is handed to the engine once it is known to lie in memory that exists.
+// The operands of primitives, and the checks that an operand lies in memory that exists before an engine gets it.
 #pragma once
 
+#include <ascendc/block_observer.h>
 #include <ascendc/engine.h>
-
-#include "block_observer.h"
 
 namespace ascendc::lang {
 
-// The address of a LocalTensor that has no buffer. Offsets from it stay far outside UB.
+// The address of a LocalTensor that has no buffer. Adding an offset to it still gives an address far outside UB.
 inline constexpr uint32_t kUnbound = 1u << 31;
 
 template <class Number>
@@ -15,42 +14,45 @@ constexpr Number round_up_to_block(Number bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// The start of a UB operand. Its buffer_base is the address of its buffer, and only the checker reads its misalignment.
+// The start of an operand in one of the core's own memories.
 template <class T>
 struct Local {
   constexpr Local operator+(uint64_t elements) const { return after(to_bytes<T>(elements)); }
-  constexpr Local after(uint64_t bytes) const {
-    return {static_cast<uint32_t>(address + bytes), buffer_base, misalignment};
-  }
+  constexpr Local after(uint64_t bytes) const { return {static_cast<uint32_t>(address + bytes), buffer_base, tag}; }
 
-  // For the few operands that need not start on a block.
-  constexpr Local anywhere() const { return {address, buffer_base, 0}; }
+  // Most operands must start on a block, and the checker reports one that does not. The others use `unaligned`.
+  constexpr Local aligned() const { return {address, buffer_base, space() << 8 | address % kBlockBytes}; }
+  constexpr Local unaligned() const { return {address, buffer_base, uint32_t{space()} << 8}; }
 
   template <class U>
   constexpr Local<U> as() const {
-    return {address, buffer_base, misalignment};
+    return {address, buffer_base, tag};
   }
 
+  // UB is a vector core's only memory. Saying so lets the compiler pick each copy's route.
+  constexpr AscendcSpace space() const { return ascendc_on_cube ? AscendcSpace(tag >> 8) : ASCENDC_UB; }
+
   constexpr Place place() const {
-    return {address,         buffer_base, Space::kUb,  static_cast<uint8_t>(misalignment),
-            kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
+    return {address, buffer_base, space(), static_cast<uint8_t>(tag), kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
   }
 
   uint32_t address;
   uint32_t buffer_base = Place::kNoBufferBase;
-  uint32_t misalignment = 0;  // A byte would leave padding, for which g++ returns a tensor by way of the stack.
+  // Place::misalignment in the low byte, and the space above that. Two narrower fields would leave padding, and g++
+  // would then return a tensor by way of the stack.
+  uint32_t tag = ASCENDC_UB << 8;
 };
 
+static_assert(sizeof(Local<float>) == 12, "A LocalTensor must fit in two registers.");
+
+// The start of an operand in GM.
 template <class T>
 struct Global {
+  static constexpr AscendcSpace space() { return ASCENDC_GM; }
+
   Place place() const {
-    return {reinterpret_cast<uintptr_t>(address),
-            reinterpret_cast<uintptr_t>(buffer_base),
-            Space::kGm,
-            0,
-            kElementBits<T>,
-            kIsFloat<T>,
-            kIsBfloat<T>};
+    const uint64_t start = reinterpret_cast<uintptr_t>(address), base = reinterpret_cast<uintptr_t>(buffer_base);
+    return {start, base, space(), 0, kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
   }
 
   T* address;
@@ -66,8 +68,6 @@ struct Strided {
   constexpr Strided<U> as() const {
     return {start.template as<U>(), {strides.block, strides.repeat}};
   }
-
-  constexpr Operand operand() const { return {start.place(), strides.block, strides.repeat}; }
 
   Local<T> start;
   Strides<T> strides;
@@ -94,20 +94,6 @@ ASCENDC_INLINE Local<T> local_at(T* pointer) {
 template <class T>
 constexpr uint64_t bytes_of(int64_t count) {
   return to_bytes<T>(static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count);
-}
-
-ASCENDC_INLINE void limit(Call call, const char* field, int64_t value, uint64_t largest) {
-  if (BlockObserver* const observer = engine::observer(); observer && static_cast<uint64_t>(value) > largest) {
-    observer->limit(call, field, value, largest);
-  }
-}
-
-// What is left of a value in an instruction's field of so many bits.
-template <uint32_t kBits>
-ASCENDC_INLINE uint32_t fit(Call call, const char* field, int64_t value) {
-  constexpr uint64_t kLargest = (uint64_t{1} << kBits) - 1;
-  limit(call, field, value, kLargest);
-  return value & kLargest;
 }
 
 ASCENDC_FAULTS __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
@@ -137,7 +123,7 @@ ASCENDC_INLINE void check_alignment(Call call, Local<T> operand) {
 }
 
 template <class T>
-ASCENDC_INLINE T* locate(Call call, Local<T> operand, uint64_t bytes) {
+ASCENDC_INLINE T* checked_pointer(Call call, Local<T> operand, uint64_t bytes) {
   check_alignment(call, operand);
   if (__builtin_expect(operand.address + bytes > engine::ub_bytes(), 0) && bytes != 0) {
     ub_fault(call, operand.address, bytes);
@@ -147,21 +133,21 @@ ASCENDC_INLINE T* locate(Call call, Local<T> operand, uint64_t bytes) {
 
 // An engine may put off a copy into UB, until it is told to flush those bytes.
 template <class T>
-ASCENDC_INLINE T* touch(Call call, Local<T> operand, uint64_t bytes) {
-  T* const pointer = locate(call, operand, bytes);
+ASCENDC_INLINE T* flushed_pointer(Call call, Local<T> operand, uint64_t bytes) {
+  T* const pointer = checked_pointer(call, operand, bytes);
   engine::flush(pointer, bytes);
   return pointer;
 }
 
 template <class T>
-ASCENDC_INLINE Repeated<T> touch(Call call, Strided<T> operand, const Lanes& lanes) {
+ASCENDC_INLINE Repeated<T> flushed_pointer(Call call, Strided<T> operand, const Lanes& lanes) {
   check_alignment(call, operand.start);
-  return {touch(call, operand.start.template as<uint8_t>(), operand.strides.span(lanes)), operand.strides};
+  return {flushed_pointer(call, operand.start.template as<uint8_t>(), operand.strides.span(lanes)), operand.strides};
 }
 
 // The checker judges more strictly, and says more, so it is left to that when it is on.
 template <class T>
-ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
+ASCENDC_INLINE T* flushed_pointer(Call call, Global<T> operand, uint64_t bytes) {
   if (bytes != 0 && !engine::observer()) engine::check_access(call, operand.buffer_base, operand.address, bytes);
   engine::allow_for_polling(call);
   return operand.address;
@@ -169,34 +155,34 @@ ASCENDC_INLINE T* touch(Call call, Global<T> operand, uint64_t bytes) {
 
 // Touches an operand, and gives the engine's handle to it. That is a pointer, unless UB is in registers.
 template <class T>
-ASCENDC_INLINE auto reach(Call call, Local<T> operand, uint64_t bytes) {
-  return engine::handle(call, touch(call, operand, bytes), operand.address, operand.buffer_base, bytes);
+ASCENDC_INLINE auto resolve(Call call, Local<T> operand, uint64_t bytes) {
+  return engine::handle(call, flushed_pointer(call, operand, bytes), operand.address, operand.buffer_base, bytes);
 }
 
 template <class T>
-ASCENDC_INLINE T* reach(Call call, Global<T> operand, uint64_t bytes) {
-  return touch(call, operand, bytes);
+ASCENDC_INLINE T* resolve(Call call, Global<T> operand, uint64_t bytes) {
+  return flushed_pointer(call, operand, bytes);
 }
 
 // For the counted map, reduce and copy, in which the engine itself settles what it must.
 template <class T>
-ASCENDC_INLINE auto reach_unsettled(Call call, Local<T> operand, uint64_t bytes) {
-  return engine::handle(call, locate(call, operand, bytes), operand.address, operand.buffer_base, bytes);
+ASCENDC_INLINE auto resolve_without_flush(Call call, Local<T> operand, uint64_t bytes) {
+  return engine::handle(call, checked_pointer(call, operand, bytes), operand.address, operand.buffer_base, bytes);
 }
 
 template <class T>
-ASCENDC_INLINE T* reach_unsettled(Call call, Global<T> operand, uint64_t bytes) {
-  return reach(call, operand, bytes);
+ASCENDC_INLINE T* resolve_without_flush(Call call, Global<T> operand, uint64_t bytes) {
+  return resolve(call, operand, bytes);
 }
 
 template <class T>
-ASCENDC_INLINE auto reach_to_copy(Call call, Local<T> source, uint64_t bytes) {
-  return reach_unsettled(call, source, bytes);
+ASCENDC_INLINE auto resolve_copy_source(Call call, Local<T> source, uint64_t bytes) {
+  return resolve_without_flush(call, source, bytes);
 }
 
 // An engine may raise this fault later, as long as it leaves the copy out.
 template <class T>
-ASCENDC_INLINE const T* reach_to_copy(Call call, Global<T> source, uint64_t bytes) {
+ASCENDC_INLINE const T* resolve_copy_source(Call call, Global<T> source, uint64_t bytes) {
   if (bytes != 0 && !engine::observer()) engine::check_source_of_copy(call, source.buffer_base, source.address, bytes);
   engine::allow_for_polling(call);
   return source.address;

@@ -1,7 +1,7 @@
 // What an engine includes if its UB is memory, so that an operand is a plain pointer.
 #pragma once
 
-#include "call.h"
+#include <ascendc/call.h>
 
 namespace ascendc::engine {
 

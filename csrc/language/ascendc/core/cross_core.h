@@ -24,7 +24,7 @@ constexpr uint64_t counter(Counted what, uint16_t block = 0, uint8_t id = 0, uin
 
 // Each round has a counter of its own, so that a block that runs ahead is not taken to have been waited for.
 inline void meet_blocks(Call call, uint32_t blocks) {
-  sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
+  sync(call, Operation::kBarrier, PIPE_ALL, PIPE_ALL, 0);
   if (engine::block_index() >= blocks) return;
   const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, engine::block_index(), 0, blocks));
   const uint64_t arrivals = counter(Counted::kBarrierArrivals, blocks, 0, round);
@@ -58,7 +58,7 @@ struct Mailbox {
       engine::fault(call, "block %d, event %d names no slot. Use a block below %u, and an event of 0 or more.", block,
                     event, engine::block_count());
     }
-    sync(call, SyncStep::kBarrier, PIPE_ALL, PIPE_ALL, 0);
+    sync(call, Operation::kBarrier, PIPE_ALL, PIPE_ALL, 0);
   }
 
   uint64_t operator[](Counted what) const { return counter(what, block, 0, event); }

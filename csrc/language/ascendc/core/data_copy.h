@@ -54,14 +54,12 @@ struct DataCopyPadExtParams {
 namespace ascendc::lang {
 
 template <class Target, class Source>
-constexpr pipe_t copy_pipe() {
+constexpr void require_copy() {
   using T = typename Target::PrimType;
   static_assert(std::is_same_v<T, std::remove_const_t<typename Source::PrimType>>,
                 "DataCopy needs one element type on both sides. Use ReinterpretCast, or Cast after the copy.");
-  constexpr bool to_ub = std::is_same_v<Target, AscendC::LocalTensor<T>>;
-  constexpr bool from_ub = std::is_same_v<Source, AscendC::LocalTensor<T>>;
-  static_assert(to_ub || from_ub, "DataCopy cannot go from GM to GM. Copy through a LocalTensor.");
-  return !from_ub ? PIPE_MTE2 : to_ub ? PIPE_V : PIPE_MTE3;
+  static_assert(kIsOneOf<AscendC::LocalTensor<T>, Target, Source>,
+                "DataCopy cannot go from GM to GM. Copy through a LocalTensor.");
 }
 
 ASCENDC_INLINE Extent bursts(uint64_t count, uint64_t bytes, uint64_t gap_bytes) {
@@ -88,7 +86,7 @@ struct Bursts {
         dst_gap(params.dstStride) {}
 
   ASCENDC_INLINE static uint16_t burst_count(Call call, int32_t given) {
-    limit(call, "blockCount", given, 4095);
+    report_if_too_large(call, "blockCount", given, 4095);
     return given;
   }
 
@@ -102,7 +100,7 @@ ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const
   const uint32_t left = fit<8>(call, "leftPadding", pad.leftPadding) * sizeof(T);
   const uint32_t right = fit<8>(call, "rightPadding", pad.rightPadding) * sizeof(T);
   const Extent data = slots(given.count, given.length, left + right, given.dst_gap);
-  copy(call, PIPE_MTE2, dst.after(left), data, src, bursts(given.count, given.length, given.src_gap));
+  copy(call, dst.after(left), data, src, bursts(given.count, given.length, given.src_gap));
 
   const uint32_t data_end = left + given.length;
   const uint32_t filler = (round_up_to_block(data_end + right) - data_end) / sizeof(T);
@@ -110,12 +108,13 @@ ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const
   for (uint32_t burst = 0; burst < given.count; ++burst) {
     const Local<T> slot = dst.after(burst * data.pitch);
     // Where no padding value applies, the chip still overwrites the rest of the slot.
-    const T value = pad.isPad && left + right != 0 ? pad.paddingValue : load<T>(call, PIPE_MTE2, slot.after(left));
+    const T value =
+        pad.isPad && left + right != 0 ? pad.paddingValue : load<T>(included(call), kGmToUb, slot.after(left));
     const auto fill = [&](Local<T> start, uint32_t count) __attribute__((always_inline)) {
       if (count == 0) return;
-      generate(call, PIPE_MTE2, count, [value](uint32_t) { return value; }, start);
+      generate(included(call), kGmToUb, count, [value](uint32_t) { return value; }, start);
       if (BlockObserver* const observer = engine::observer(); observer && !pad.isPad) {
-        observer->spoil(call, start.place(), count * sizeof(T));
+        observer->on_undefined_padding(call, start.place(), count * sizeof(T));
       }
     };
     fill(slot, left / sizeof(T));
@@ -126,7 +125,7 @@ ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const
 template <class T, class Params>
 ASCENDC_INLINE void copy_out_padded(Call call, Global<T> dst, Local<T> src, const Params& params) {
   const Bursts given(call, params);
-  copy(call, PIPE_MTE3, dst, bursts(given.count, given.length, given.dst_gap), src,
+  copy(call, dst, bursts(given.count, given.length, given.dst_gap), src,
        slots(given.count, given.length, 0, given.src_gap));
 }
 
@@ -145,21 +144,23 @@ namespace AscendC {
 template <class T = void, class Target, class Source, class = typename Target::PrimType>
 ASCENDC_INLINE void DataCopy(const Target& dst, const Source& src, int64_t count, ASCENDC_SITE) {
   using namespace ascendc::lang;
+  require_copy<Target, Source>();
   const Call call{"DataCopy", site};
   const uint64_t bytes = bytes_of<typename Target::PrimType>(count);
-  if (BlockObserver* const observer = ascendc::engine::observer()) observer->length(call, bytes, kBlockBytes);
+  report_if_partial(call, bytes, kBlockBytes);
   const Extent extent{bytes / kBlockBytes * kBlockBytes};
-  copy(call, copy_pipe<Target, Source>(), dst.start(), extent, src.start(), extent);
+  copy(call, dst.start(), extent, src.start(), extent);
 }
 
 template <class T = void, class Target, class Source, class = typename Target::PrimType>
 ASCENDC_INLINE void DataCopy(const Target& dst, const Source& src, const DataCopyParams& params, ASCENDC_SITE) {
   using namespace ascendc::lang;
+  require_copy<Target, Source>();
   const Call call{"DataCopy", site};
   const Bursts given(call, params);
   const uint32_t bytes = given.length * kBlockBytes;
-  copy(call, copy_pipe<Target, Source>(), dst.start(), bursts(given.count, bytes, given.dst_gap * kBlockBytes),
-       src.start(), bursts(given.count, bytes, given.src_gap * kBlockBytes));
+  copy(call, dst.start(), bursts(given.count, bytes, given.dst_gap * kBlockBytes), src.start(),
+       bursts(given.count, bytes, given.src_gap * kBlockBytes));
 }
 
 template <class T>
@@ -215,7 +216,7 @@ enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMI
 // pointer has only this call to give other blocks a turn in.
 template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
-  if (auto* const observer = ascendc::engine::observer()) observer->flush_scalar_cache();
+  if (auto* const observer = ascendc::engine::observer()) observer->on_scalar_cache_flush();
   ascendc::engine::refresh_scalar_cache();
   ascendc::engine::allow_for_polling({"DataCacheCleanAndInvalid", site});
 }

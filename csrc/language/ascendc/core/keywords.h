@@ -1,8 +1,8 @@
 // AscendC's extensions to C++, and the macros that describe the target.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include <ascendc/call.h>
+#include <ascendc/kernel_abi.h>
 
 // The source rewriter finds entry points by this attribute.
 #define __global__ __attribute__((visibility("hidden"), unused))
@@ -27,14 +27,17 @@
 #define __NPU_ARCH__ 2201
 #endif
 
-// Nothing runs on a cube core. ascendc/compiler/cube_half.py compiles a source as one, only to refuse a mixed kernel.
-#ifdef ASCENDC_CUBE_HALF
-#define __DAV_C220_CUBE__ 1
-inline constexpr bool ascendc_on_cube = true;
-#else
-#define __DAV_C220_VEC__ 1
-inline constexpr bool ascendc_on_cube = false;
+// A source is compiled for one kind of core, given as an AscendcCoreKind: 0 for a vector core, or 1 for a cube core.
+// Nothing runs on a cube core. The compiler looks at a source as one only to refuse a kernel that has work for it.
+#ifndef ASCENDC_CORE_KIND
+#define ASCENDC_CORE_KIND 0
 #endif
+#if ASCENDC_CORE_KIND == 0
+#define __DAV_C220_VEC__ 1
+#else
+#define __DAV_C220_CUBE__ 1
+#endif
+inline constexpr bool ascendc_on_cube = ASCENDC_CORE_KIND == ASCENDC_CUBE_CORE;
 
 #define ASCEND_IS_AIV constexpr(!ascendc_on_cube)
 #define ASCEND_IS_AIC constexpr(ascendc_on_cube)
@@ -44,8 +47,6 @@ inline constexpr bool ascendc_on_cube = false;
 #define KERNEL_TASK_TYPE_DEFAULT(type)                                              \
   static_assert(::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
                 #type " needs the cube unit, which this SDK does not support.")
-
-#define ASCENDC_INLINE inline __attribute__((always_inline))
 
 // Marks a function that reports a fault. The cuda engine's probe passes over faults, so that their checks vanish.
 #ifdef ASCENDC_CUDA_PROBE

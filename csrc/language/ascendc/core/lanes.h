@@ -1,12 +1,11 @@
 // How a vector instruction addresses UB: in repeats of 256 bytes, each of eight blocks, under a mask of lanes.
 #pragma once
 
+#include <ascendc/lane_mask.h>
+
 #include "numbers.h"
 
 namespace ascendc::lang {
-
-inline constexpr uint32_t kBlockBytes = 32;
-inline constexpr uint32_t kRepeatBytes = 256;
 
 template <class T>
 inline constexpr uint32_t kBlockLanes = 8 * kBlockBytes / kElementBits<T>;
@@ -18,45 +17,6 @@ constexpr uint32_t repeat_lanes() {
   ((widest = kElementBits<Operands> > widest ? kElementBits<Operands> : widest), ...);
   return 8 * kRepeatBytes / widest;
 }
-
-// Bit i switches lane i on.
-using Mask = __uint128_t;
-
-constexpr Mask first_lanes(uint64_t count) { return count >= 128 ? ~Mask{0} : (Mask{1} << count) - 1; }
-constexpr bool has_no_gaps(Mask mask) { return (mask & (mask + 1)) == 0; }
-
-// One past the last lane that is on.
-constexpr uint32_t end_of(Mask mask) {
-  const uint64_t high = mask >> 64, low = mask;
-  return high != 0 ? 128 - __builtin_clzll(high) : low != 0 ? 64 - __builtin_clzll(low) : 0;
-}
-
-// The lanes that one instruction works on. Only in counter mode does the last repeat have a mask of its own.
-struct Lanes {
-  static constexpr Lanes counting(uint32_t count, uint32_t per_repeat) {
-    const uint32_t rest = count % per_repeat;
-    return {count / per_repeat + (rest != 0), first_lanes(per_repeat), first_lanes(rest != 0 ? rest : per_repeat)};
-  }
-
-  constexpr Mask of(uint32_t repeat) const { return repeat + 1 == repeats ? last : mask; }
-
-  // Calls visit(repeat, first lane, count) for each run of neighbouring lanes. None crosses a multiple of `boundary`.
-  template <class Visit>
-  void for_each_run(uint32_t boundary, Visit visit) const {
-    for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
-      for (Mask left = of(repeat); left != 0;) {
-        const uint32_t first = end_of(left & -left) - 1;
-        const uint32_t limit = (first / boundary + 1) * boundary;
-        const Mask run = left & ~(left + (left & -left)) & first_lanes(limit);
-        visit(repeat, first, end_of(run) - first);
-        left &= ~run;
-      }
-    }
-  }
-
-  uint32_t repeats;
-  Mask mask, last;
-};
 
 // The bytes from the start of one block, and of one repeat, to the start of the next.
 template <class T>

@@ -76,7 +76,7 @@ class TPipe {
  private:
   uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
     const uint64_t each = ascendc::lang::round_up_to_block(ascendc::lang::bytes_of<uint8_t>(bytes));
-    if (auto* const observer = ascendc::engine::observer()) observer->reserve(call, used_, count, each);
+    if (auto* const observer = ascendc::engine::observer()) observer->on_reserve(call, used_, count, each);
     if (used_ + count * each > ascendc::engine::ub_capacity()) {
       ascendc::engine::fault(call,
                              "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. Use "

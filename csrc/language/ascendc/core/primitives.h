@@ -1,51 +1,50 @@
-// The few things that a kernel can do to memory. Each keeps the access inside memory that exists, tells the checker,
-// and hands the operands to the engine. No other part of the language touches UB or GM.
+// The few operations from which every AscendC call is built. No other part of the language accesses UB or GM.
+//
+// Each primitive checks that its operands lie in memory that exists (access.h), reports to the observer if there is one
+// (reporting.h), and has the engine do the work. So a call that is written over them runs on every engine, and is
+// checked, with no further code. Most calls need only `map`.
 #pragma once
 
-#include "access.h"
+#include "reporting.h"
 
 namespace ascendc::lang {
 
-template <class Pattern, class... Operands>
-ASCENDC_INLINE void report_map(Call call, const Pattern& lanes, const Operands&... given) {
-  const Operand operands[] = {given...};
-  engine::observer()->map(call, lanes, operands, sizeof...(Operands));
-}
-
-// dst[i] = element(sources[i]...), in each operand's Wide type.
+// dst[i] = element(sources[i]...) for the first `count` elements. `element` takes and returns Wide types, so it sees
+// half and bfloat16_t as float.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst, Local<S>... sources) {
   const auto run = [&](auto... from) __attribute__((always_inline)) {
-    const auto to = reach_unsettled(call, dst, bytes_of<D>(count));
-    if (engine::observer()) report_map(call, count, Operand{dst.place()}, Operand{sources.place()}...);
+    const auto to = resolve_without_flush(call, dst, bytes_of<D>(count));
+    if (engine::observer()) report_map(call, count, dst, sources...);
     engine::map(to, count, element, from...);
   };
-  run(reach_unsettled(call, sources, bytes_of<S>(count))...);
+  run(resolve_without_flush(call, sources, bytes_of<S>(count))...);
 }
 
-// The same, a repeat at a time, and each repeat is read before it is written. A Bit is an element of 0 or not 0.
+// The same under a mask and with strides. Repeats run in order, and each is read whole before it is written.
+// `element` sees an operand of Bits as numbers that are 0 or not 0.
 template <class D, class Element, class... S>
 void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided<S>... sources) {
   const auto run = [&](Repeated<S>... from) __attribute__((always_inline)) {
-    const Repeated<D> to = touch(call, dst, lanes);
-    if (engine::observer()) report_map(call, lanes, dst.operand(), sources.operand()...);
+    const Repeated<D> to = flushed_pointer(call, dst, lanes);
+    if (engine::observer()) report_map(call, lanes, dst, sources...);
     engine::map(to, lanes, element, from...);
   };
-  run(touch(call, sources, lanes)...);
+  run(flushed_pointer(call, sources, lanes)...);
 }
 
-// An operand, in UB or GM, of which a call reads or writes every byte.
+// These two resolve a Local or a Global of which an instruction reads, or writes, every byte.
 template <class Start>
-ASCENDC_INLINE auto read_all(Call call, pipe_t pipe, Start start, uint64_t bytes) {
-  const auto handle = reach(call, start, bytes);
-  if (BlockObserver* const observer = engine::observer()) observer->read(call, pipe, start.place(), bytes);
+ASCENDC_INLINE auto read_all(Call call, CostClass cost, pipe_t pipe, Start start, uint64_t bytes) {
+  const auto handle = resolve(call, start, bytes);
+  if (engine::observer()) report_access(call, cost, pipe, Use::kRead, start.place(), bytes);
   return handle;
 }
 
 template <class Start>
 ASCENDC_INLINE auto write_all(Call call, pipe_t pipe, Start start, uint64_t bytes, const void* value = nullptr) {
-  const auto handle = reach(call, start, bytes);
-  if (BlockObserver* const observer = engine::observer()) observer->write(call, pipe, start.place(), bytes, value);
+  const auto handle = resolve(call, start, bytes);
+  if (engine::observer()) report_access(call, cost_of_moving(pipe), pipe, Use::kWrite, start.place(), bytes, value);
   return handle;
 }
 
@@ -55,56 +54,58 @@ ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element elem
   engine::generate(write_all(call, pipe, dst, bytes_of<decltype(element(0))>(count)), count, element);
 }
 
-// Combines element(source[i]) as a tree, in an order that depends on nothing but the count.
+// Combines every element(source[i]) as a tree. The order depends only on the count, so results are reproducible.
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element element, Local<T> source) {
-  const auto from = reach_unsettled(call, source, bytes_of<T>(count));
-  if (BlockObserver* const observer = engine::observer())
-    observer->read(call, PIPE_V, source.place(), bytes_of<T>(count));
+  const auto from = resolve_without_flush(call, source, bytes_of<T>(count));
+  if (engine::observer())
+    report_access(call, CostClass::kRoutine, PIPE_V, Use::kRead, source.place(), bytes_of<T>(count));
   return engine::reduce(from, count, combine, element);
 }
 
-// Combines each kGroup lanes, and stores result(total, the first lane that equals it). A repeat's results lie side by
-// side, `pitch` bytes after those of the repeat before. A group with no lane on stores nothing.
+// Combines each group of kGroup lanes, and stores result(total, the first lane that equals the total). The results of
+// one repeat are adjacent, and start `pitch` bytes after those of the repeat before. A group with no lane on is
+// skipped.
 template <uint32_t kGroup, class R, class T, class Combine, class Result>
 void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result, Local<R> dst, uint32_t pitch,
                    Strided<T> source) {
-  const Repeated<T> from = touch(call, source, lanes);
-  const auto groups = [](Mask mask) { return first_lanes((end_of(mask) + kGroup - 1) / kGroup); };
-  const Strided<R> results{dst.anywhere(), {kBlockBytes, pitch}};
-  uint8_t* const to = touch(call, results, Lanes{lanes.repeats, groups(lanes.mask), groups(lanes.last)}).start;
-  if (BlockObserver* const observer = engine::observer()) {
-    observer->reduce_groups(call, lanes, kGroup, results.operand(), source.operand());
-  }
+  const Repeated<T> from = flushed_pointer(call, source, lanes);
+  const auto groups_of = [](Mask mask) { return first_lanes((end_of(mask) + kGroup - 1) / kGroup); };
+  const Strided<R> results{dst.unaligned(), {kBlockBytes, pitch}};
+  const Lanes groups{lanes.repeats, groups_of(lanes.mask), groups_of(lanes.last)};
+  uint8_t* const to = flushed_pointer(call, results, groups).start;
+  if (engine::observer()) report_reduce_groups<kGroup>(call, lanes, groups, results, source);
   engine::reduce_groups<kGroup>(to, pitch, lanes, combine, result, from);
 }
 
-// The position of the first element that matches, or `count`.
+// Returns the position of the first element that matches, or `count` if there is none.
 template <class T, class Matches>
 ASCENDC_INLINE uint32_t find(Call call, int64_t count, Matches matches, Local<T> source) {
-  return engine::find(engine::pointer_to(read_all(call, PIPE_V, source, bytes_of<T>(count))), count, matches);
+  const auto from = read_all(call, CostClass::kRoutine, PIPE_V, source, bytes_of<T>(count));
+  return engine::find(engine::pointer_to(from), count, matches);
 }
 
-// dst[i] = the element at `base` plus offsets[i] bytes.
+// dst[i] = the element that lies offsets[i] bytes after `base`.
 template <class T>
 ASCENDC_INLINE void gather(Call call, int64_t count, Local<T> dst, Local<T> base, Local<uint32_t> offsets) {
-  touch(call, base, count == 0 ? 0 : sizeof(T));
+  flushed_pointer(call, base, count == 0 ? 0 : sizeof(T));
   const uint32_t highest = engine::ub_bytes() - sizeof(T);
   const auto leaves_ub = [=](uint32_t offset) { return base.address + offset > highest; };
-  const uint32_t* const from = engine::pointer_to(read_all(call, PIPE_V, offsets, bytes_of<uint32_t>(count)));
+  const uint32_t* const from =
+      engine::pointer_to(read_all(call, CostClass::kIncluded, PIPE_V, offsets, bytes_of<uint32_t>(count)));
   if (const uint32_t lane = engine::find(from, count, leaves_ub); lane < count) {
     engine::fault(call, "offset %u is %u bytes, which leaves UB. Offsets count bytes; set every one, padding included.",
                   lane, engine::load(from + lane));
   }
-  T* const to = touch(call, dst, bytes_of<T>(count));
-  if (BlockObserver* const observer = engine::observer()) {
-    const uint32_t one_run = 0;
-    observer->permute(call, dst.place(), base.place(), {1, static_cast<uint32_t>(count), &one_run, from});
+  T* const to = flushed_pointer(call, dst, bytes_of<T>(count));
+  if (engine::observer()) {
+    const uint32_t run_offset = 0, lanes = count;
+    report_permutation(call, CostClass::kGather, dst.place(), base.place(), {1, lanes, &run_offset, from});
   }
   engine::gather(to, count, base.address, from);
 }
 
-// A UB operand whose elements lie wherever `offset` says, within `span` bytes.
+// An operand of `rearrange`. The function `offset` gives the byte offsets of its elements, which all lie within `span`.
 template <class T, class Offset>
 struct Scattered {
   Local<T> start;
@@ -118,48 +119,42 @@ Scattered(Local<T>, uint64_t, Offset) -> Scattered<T, Offset>;
 // A target of `rearrange` whose runs are evenly spaced.
 template <class T>
 ASCENDC_INLINE auto rows_at(Local<T> start, uint64_t rows, uint64_t width, uint64_t pitch_bytes) {
-  constexpr uint64_t kTooMany = 1 << 28;  // For any UB, and yet few enough that the span cannot wrap around.
+  constexpr uint64_t kTooMany = 1 << 28;  // More rows than any UB holds, but too few for the span to wrap around.
   const Extent extent{bytes_of<T>(width), rows < kTooMany ? rows : kTooMany, pitch_bytes};
   return Scattered{start, extent.span(), [pitch_bytes](uint32_t row) { return row * pitch_bytes; }};
 }
 
-template <class Target, class Source>
-__attribute__((noinline)) void report_rearrangement(Call call, uint32_t runs, uint32_t lanes, const Target& dst,
-                                                    const Source& source) {
-  uint32_t* const offsets = static_cast<uint32_t*>(__builtin_alloca(runs * (lanes + 1) * sizeof(uint32_t)));
-  for (uint32_t run = 0; run < runs; ++run) {
-    offsets[run] = dst.offset(run);
-    for (uint32_t lane = 0; lane < lanes; ++lane) offsets[runs + run * lanes + lane] = source.offset(run, lane);
-  }
-  engine::observer()->permute(call, dst.start.place(), source.start.place(), {runs, lanes, offsets, offsets + runs});
-}
-
-// Fills runs of `lanes` elements, each at dst.offset(run), from source.offset(run, lane). The two may overlap.
+// Fills `runs` runs of `lanes` elements. A run starts at dst.offset(run), and each of its elements comes from
+// source.offset(run, lane). The operands may overlap.
 template <class T, class To, class From>
 ASCENDC_INLINE void rearrange(Call call, uint32_t runs, uint32_t lanes, Scattered<T, To> dst,
                               Scattered<T, From> source) {
   if (runs == 0 || lanes == 0) return;
-  const uint8_t* const from = touch(call, source.start.template as<uint8_t>(), source.span);
-  uint8_t* const to = touch(call, dst.start.template as<uint8_t>(), dst.span);
+  const uint8_t* const from = flushed_pointer(call, source.start.template as<uint8_t>(), source.span);
+  uint8_t* const to = flushed_pointer(call, dst.start.template as<uint8_t>(), dst.span);
   if (engine::observer()) report_rearrangement(call, runs, lanes, dst, source);
   engine::rearrange<T>(to, dst.span, dst.offset, runs, lanes, from, source.span, source.offset);
 }
 
-// Calls use(position), where position(n) is that of the element with the n-th highest key. Ties keep their order.
+// Calls use(position), where position(n) is the index of the element with the n-th highest key. The sort is stable.
 template <class T, class Key, class User>
 ASCENDC_INLINE void sort(Call call, int64_t count, Key key, Local<T> source, User use) {
-  engine::sort(engine::pointer_to(read_all(call, PIPE_V, source, bytes_of<T>(count))), count, key, use);
+  const auto from = read_all(call, CostClass::kSort, PIPE_V, source, bytes_of<T>(count));
+  engine::sort(engine::pointer_to(from), count, key, use);
 }
 
-// Either side is a Local or a Global. The two extents differ at most in pitch.
+// Each side is a Local or a Global, and their two spaces decide the pipe. The extents may differ only in pitch.
 template <class Target, class Source>
-ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_extent, Source source,
-                         Extent source_extent) {
-  const auto from = reach_to_copy(call, source, source_extent.span());
-  const auto to = reach_unsettled(call, target, target_extent.span());
-  if (BlockObserver* const observer = engine::observer()) {
-    const Use use = pipe == PIPE_MTE3 && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
-    observer->copy(call, pipe, use, target.place(), target_extent, source.place(), source_extent);
+ASCENDC_INLINE void copy(Call call, Target target, Extent target_extent, Source source, Extent source_extent) {
+  const pipe_t pipe = kRoutes[source.space()][target.space()];
+  if (pipe == kNoRoute) {
+    engine::fault(call, "an A2 cannot copy from %s to %s.", kSpaces[source.space()].name, kSpaces[target.space()].name);
+  }
+  const auto from = resolve_copy_source(call, source, source_extent.span());
+  const auto to = resolve_without_flush(call, target, target_extent.span());
+  if (engine::observer()) {
+    const Use use = target.space() == ASCENDC_GM && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
+    report_copy(call, pipe, {use, target.place(), target_extent}, {Use::kRead, source.place(), source_extent});
   }
   engine::copy(pipe, to, target_extent, from, source_extent);
 }
@@ -167,22 +162,22 @@ ASCENDC_INLINE void copy(Call call, pipe_t pipe, Target target, Extent target_ex
 template <class T, class Start>
 ASCENDC_INLINE T load(Call call, pipe_t pipe, Start start) {
   static_assert(kElementBits<T> != 4, "An int4b_t has no address of its own. Cast the tensor to half first.");
-  return engine::load(read_all(call, pipe, start, sizeof(T)));
+  return engine::load(read_all(call, cost_of_moving(pipe), pipe, start, sizeof(T)));
 }
 
 template <class Start, class T>
 ASCENDC_INLINE void store(Call call, pipe_t pipe, Start start, T value) {
-  const T shown = value;
-  engine::store(write_all(call, pipe, start, sizeof(T), &shown), value);
+  const T reported = value;  // Taking the address of `value` itself would keep it out of a register.
+  engine::store(write_all(call, pipe, start, sizeof(T), &reported), value);
 }
 
-// A reference for the scalar unit, through which it may read or write.
+// Returns a reference to one element. The kernel may write through that, which no observer or engine can follow.
 template <template <class> class Start, class T>
 ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
-  T* const element = touch(call, start, sizeof(T));
+  T* const element = flushed_pointer(call, start, sizeof(T));
   if (BlockObserver* const observer = engine::observer()) {
-    observer->read(call, PIPE_S, start.place(), sizeof(T));
-    observer->expose(start.place(), sizeof(T));
+    report_access(call, CostClass::kScalar, PIPE_S, Use::kRead, start.place(), sizeof(T));
+    observer->on_raw_pointer(start.place(), sizeof(T));
   }
   engine::expose();
   return *element;
@@ -191,30 +186,31 @@ ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
 // Copies one element within UB.
 template <class T>
 ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
-  const auto to = reach(call, dst, sizeof(T));
-  const auto from = reach(call, source, sizeof(T));
-  if (BlockObserver* const observer = engine::observer()) {
-    observer->copy(call, PIPE_V, Use::kWrite, dst.place(), {sizeof(T)}, source.place(), {sizeof(T)});
+  const auto to = resolve(call, dst, sizeof(T));
+  const auto from = resolve(call, source, sizeof(T));
+  if (engine::observer()) {
+    report_copy(call, PIPE_V, {Use::kWrite, dst.place(), {sizeof(T)}}, {Use::kRead, source.place(), {sizeof(T)}});
   }
   engine::store(to, engine::load(from));
 }
 
-// An engine keeps primitives in order, so that between pipes concerns little but the checker.
-ASCENDC_INLINE void sync(Call call, SyncStep step, pipe_t from, pipe_t to, int event) {
-  if (BlockObserver* const observer = engine::observer()) observer->sync(call, step, from, to, event);
-  if (from == PIPE_ALL || (from == PIPE_MTE3 && to == PIPE_S)) engine::finish_copies_out();
+// A flag or a barrier. Engines run primitives in program order, so they need only finish any delayed copies to GM
+// before the scalar unit goes on.
+ASCENDC_INLINE void sync(Call call, Operation operation, pipe_t from, pipe_t to, int event) {
+  if (engine::observer()) report_sync(call, operation, from, to, event);
+  if (from == PIPE_ALL || (from == kUbToGm && to == PIPE_S)) engine::finish_copies_out();
 }
 
-// The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value.
+// The blocks of a launch share counters, which start at 0. This adds 1 to a counter, and returns the new value.
 inline uint64_t signal(Call call, uint64_t counter) {
-  if (BlockObserver* const observer = engine::observer()) observer->signal(counter);
+  if (BlockObserver* const observer = engine::observer()) observer->on_signal(counter);
   return engine::signal(call, counter);
 }
 
-// Lets other blocks run until the counter reaches `value`. If none of them can, that is a fault, with this remedy.
+// Lets other blocks run until the counter reaches `value`. If no block can run, this faults and quotes `remedy`.
 inline void await(Call call, uint64_t counter, uint64_t value, const char* remedy) {
   if (const char* wrong = engine::await(counter, value)) engine::fault(call, "%s %s [deadlock]", wrong, remedy);
-  if (BlockObserver* const observer = engine::observer()) observer->awaited(call, counter);
+  if (BlockObserver* const observer = engine::observer()) observer->on_awaited(call, counter);
 }
 
 }  // namespace ascendc::lang

@@ -201,11 +201,11 @@ class TQueBind {
   friend class TPipe;
 
   static constexpr pipe_t producer_at(TPosition position) {
-    return position == TPosition::GM || position == TPosition::VECIN ? PIPE_MTE2 : PIPE_V;
+    return position == TPosition::GM || position == TPosition::VECIN ? ascendc::lang::kGmToUb : PIPE_V;
   }
 
   static constexpr pipe_t consumer_at(TPosition position) {
-    return position == TPosition::GM || position == TPosition::VECOUT ? PIPE_MTE3 : PIPE_V;
+    return position == TPosition::GM || position == TPosition::VECOUT ? ascendc::lang::kUbToGm : PIPE_V;
   }
 
   ASCENDC_INLINE void report(Call call, Step step, pipe_t from, pipe_t to, uint32_t address) const {

@@ -6,16 +6,16 @@
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
 ASCENDC_INLINE void set_flag(pipe_t from, pipe_t to, int event, ASCENDC_SITE) {
-  ascendc::lang::sync({"set_flag", site}, ascendc::lang::SyncStep::kSetFlag, from, to, event);
+  ascendc::lang::sync({"set_flag", site}, ascendc::lang::Operation::kSetFlag, from, to, event);
 }
 
 ASCENDC_INLINE void wait_flag(pipe_t from, pipe_t to, int event, ASCENDC_SITE) {
-  ascendc::lang::sync({"wait_flag", site}, ascendc::lang::SyncStep::kWaitFlag, from, to, event);
+  ascendc::lang::sync({"wait_flag", site}, ascendc::lang::Operation::kWaitFlag, from, to, event);
 }
 
 ASCENDC_INLINE void pipe_barrier(pipe_t pipe, ASCENDC_SITE) {
   const ascendc::lang::Call call{"pipe_barrier", site};
-  ascendc::lang::sync(call, ascendc::lang::SyncStep::kBarrier, pipe, pipe, 0);
+  ascendc::lang::sync(call, ascendc::lang::Operation::kBarrier, pipe, pipe, 0);
   if (pipe == PIPE_ALL) ascendc::engine::allow_for_polling(call);
 }
 
@@ -47,13 +47,13 @@ enum class HardEvent : uint8_t {
 
 template <HardEvent event>
 ASCENDC_INLINE void SetFlag(int id, ASCENDC_SITE) {
-  ascendc::lang::sync({"SetFlag", site}, ascendc::lang::SyncStep::kSetFlag, pipe_t(static_cast<int>(event) / 8),
+  ascendc::lang::sync({"SetFlag", site}, ascendc::lang::Operation::kSetFlag, pipe_t(static_cast<int>(event) / 8),
                       pipe_t(static_cast<int>(event) % 8), id);
 }
 
 template <HardEvent event>
 ASCENDC_INLINE void WaitFlag(int id, ASCENDC_SITE) {
-  ascendc::lang::sync({"WaitFlag", site}, ascendc::lang::SyncStep::kWaitFlag, pipe_t(static_cast<int>(event) / 8),
+  ascendc::lang::sync({"WaitFlag", site}, ascendc::lang::Operation::kWaitFlag, pipe_t(static_cast<int>(event) / 8),
                       pipe_t(static_cast<int>(event) % 8), id);
 }
 

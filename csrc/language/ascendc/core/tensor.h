@@ -74,15 +74,13 @@ class LocalTensor {
   void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
-    if (auto* const observer = ascendc::engine::observer()) observer->expose(start_.place(), bytes_);
+    if (auto* const observer = ascendc::engine::observer()) observer->on_raw_pointer(start_.place(), bytes_);
     ascendc::engine::expose();
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
   }
 
   // For the language's own use.
-  ascendc::lang::Local<T> start() const {
-    return {start_.address, start_.buffer_base, start_.address % ascendc::lang::kBlockBytes};
-  }
+  ascendc::lang::Local<T> start() const { return start_.aligned(); }
 
  private:
   ascendc::lang::Local<T> start_{ascendc::lang::kUnbound};

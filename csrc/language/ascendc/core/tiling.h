@@ -34,7 +34,8 @@ inline const uint8_t* tiling_bytes(Call call, const void* address, uint64_t offs
                   "kernels.struct, from the struct that this entry and tiling key use.",
                   static_cast<unsigned long long>(offset + bytes), static_cast<unsigned long long>(supplied));
   }
-  return read_all(call, PIPE_S, Global<const uint8_t>{static_cast<const uint8_t*>(address) + offset, address}, bytes);
+  const Global<const uint8_t> start{static_cast<const uint8_t*>(address) + offset, address};
+  return read_all(call, CostClass::kScalar, PIPE_S, start, bytes);
 }
 
 template <class Value>
@@ -85,12 +86,12 @@ inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
 namespace AscendC {
 
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
-  if (auto* const observer = ascendc::engine::observer()) observer->workspace(workspace);
+  if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
   return workspace == nullptr ? nullptr : workspace + ascendc::engine::system_workspace_bytes();
 }
 
 inline void SetSysWorkspace(GM_ADDR workspace) {
-  if (auto* const observer = ascendc::engine::observer()) observer->workspace(workspace);
+  if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
   ascendc::engine::set_system_workspace(workspace);
 }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }

@@ -8,7 +8,7 @@
   static_assert(::ascendc::lang::kNever<__VA_ARGS__>, #name " needs the cube unit, which this SDK does not support.")
 
 // The attribute refuses only a call that code is made for, so an inline helper that nobody calls may hold one.
-#if !defined(ASCENDC_CUBE_HALF) && !defined(__CUDACC_RTC__)
+#if ASCENDC_CORE_KIND == 0 && !defined(__CUDACC_RTC__)
 #define ASCENDC_CUBE_CALL(name)                                                                     \
   template <class... Given, class T, class... Rest>                                                 \
   __attribute__((error(#name " needs the cube unit, which this SDK does not support."))) void name( \

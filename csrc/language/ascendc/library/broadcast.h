@@ -37,7 +37,7 @@ void BroadCast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint3
   static_assert((rank == 1 || rank == 2) && axis >= 0 && axis < rank,
                 "BroadCast takes a rank of 1 or 2, and an axis below it.");
   using namespace ascendc::lang;
-  const Call call{"BroadCast", site};
+  const Call call = routine("BroadCast", site);
   const uint32_t rows = rank == 2 ? dstShape[0] : 1, width = counted(dstShape[rank - 1]);
   const uint32_t src_rows = rank == 2 ? srcShape[0] : 1, src_width = srcShape[rank - 1];
   const bool is_scalar = src_rows == 1 && src_width == 1, is_copy = src_rows == rows && src_width == width;

@@ -15,7 +15,7 @@
     ASCENDC_REQUIRE(name, T, types);                                                                            \
     using namespace ::ascendc::lang;                                                                            \
     using W = Wide<T>;                                                                                          \
-    map({#name, site}, counted(count), ASCENDC_LIST element, dst.start(), __VA_ARGS__);                         \
+    map(routine(#name, site), counted(count), ASCENDC_LIST element, dst.start(), __VA_ARGS__);                  \
   }                                                                                                             \
   template <class T, bool isReuseSource = false, bool isHighPerformance = false>                                \
   ASCENDC_INLINE void name(const LocalTensor<T>& dst, ASCENDC_LIST parameters, ASCENDC_SITE) {                  \
@@ -109,7 +109,7 @@ ASCENDC_INLINE void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, 
   ASCENDC_REQUIRE(Swish, T, ASCENDC_FLOATS);
   using namespace ascendc::lang;
   const auto element = [b = widen(beta)](float a) { return ascendc::element::gated(a, b * a); };
-  map({"Swish", site}, counted(count), element, dst.start(), src.start());
+  map(routine("Swish", site), counted(count), element, dst.start(), src.start());
 }
 
 }  // namespace AscendC

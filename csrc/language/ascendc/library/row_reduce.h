@@ -47,9 +47,10 @@ namespace ascendc::lang {
 template <class T, class Combine>
 void reduce_rows(Call call, uint32_t rows, uint32_t width, uint32_t pitch, Combine combine, float divisor, Local<T> dst,
                  Local<T> src) {
-  touch(call, dst, bytes_of<T>(rows));
+  flushed_pointer(call, dst, bytes_of<T>(rows));
   for (uint64_t row = 0; row < rows; ++row) {
-    store(call, PIPE_V, dst + row, static_cast<T>(reduce(call, counted(width), combine, src + row * pitch) / divisor));
+    store(included(call), PIPE_V, dst + row,
+          static_cast<T>(reduce(call, counted(width), combine, src + row * pitch) / divisor));
   }
 }
 
@@ -69,18 +70,18 @@ void reduce_matrix(Call call, const uint32_t* shape, bool is_padded, Combine com
 
 }  // namespace ascendc::lang
 
-#define ASCENDC_MATRIX_REDUCTION(name, Combine)                                                               \
-  template <class T, class Pattern, bool isReuseSource = false>                                               \
-  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* shape,       \
-                           bool srcInnerPad, ASCENDC_SITE) {                                                  \
-    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                 \
-    ::ascendc::lang::reduce_matrix<Pattern>({#name, site}, shape, srcInnerPad, ::ascendc::element::Combine{}, \
-                                            dst.start(), src.start());                                        \
-  }                                                                                                           \
-  template <class T, class Pattern, bool isReuseSource = false>                                               \
-  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH,             \
-                           const uint32_t* shape, bool srcInnerPad, ASCENDC_SITE) {                           \
-    name<T, Pattern>(dst, src, shape, srcInnerPad, site);                                                     \
+#define ASCENDC_MATRIX_REDUCTION(name, Combine)                                                         \
+  template <class T, class Pattern, bool isReuseSource = false>                                         \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* shape, \
+                           bool srcInnerPad, ASCENDC_SITE) {                                            \
+    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                           \
+    ::ascendc::lang::reduce_matrix<Pattern>(::ascendc::lang::routine(#name, site), shape, srcInnerPad,  \
+                                            ::ascendc::element::Combine{}, dst.start(), src.start());   \
+  }                                                                                                     \
+  template <class T, class Pattern, bool isReuseSource = false>                                         \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH,       \
+                           const uint32_t* shape, bool srcInnerPad, ASCENDC_SITE) {                     \
+    name<T, Pattern>(dst, src, shape, srcInnerPad, site);                                               \
   }
 
 namespace AscendC {
@@ -121,9 +122,9 @@ void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const Loca
             const CumSumInfo& shape, ASCENDC_SITE) {
   ASCENDC_REQUIRE(CumSum, T, ASCENDC_FLOATS);
   using namespace ascendc::lang;
-  const Call call{"CumSum", site};
   const uint64_t rows = shape.outter, width = counted(shape.inner);
   if (rows * width == 0) return;
+  const Call call = as_one_instruction(CostClass::kRoutine, repeats_in(bytes_of<T>(rows * width)), {"CumSum", site});
   for (uint64_t line = 0; line < (config.isLastAxis ? rows : width); ++line) {
     float total = 0;
     for (uint64_t step = 0; step < (config.isLastAxis ? width : rows); ++step) {

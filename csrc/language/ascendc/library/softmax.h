@@ -29,7 +29,7 @@ class SoftmaxRows {
   SoftmaxRows(Call call, Local<T> dst, Local<T> src, const SoftMaxTiling& tiling,
               const AscendC::SoftMaxShapeInfo& shape)
       : count(shape.srcK != 0 ? shape.srcM : tiling.srcM),
-        call_(call),
+        call_(with_cost(CostClass::kRoutine, call)),
         dst_(dst),
         src_(src),
         pitch_(shape.srcK != 0 ? shape.srcK : tiling.srcK),
@@ -52,7 +52,7 @@ class SoftmaxRows {
 
   template <class S>
   float statistic(const AscendC::LocalTensor<S>& tensor, uint32_t row) const {
-    return widen(load<S>(call_, PIPE_V, tensor.start() + row * kBlockLanes<S>));
+    return widen(load<S>(included(call_), PIPE_V, tensor.start() + row * kBlockLanes<S>));
   }
 
   template <class S>

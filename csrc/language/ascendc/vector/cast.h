@@ -161,11 +161,13 @@ void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Half> dst, L
 
 template <RoundMode mode, class From, class To>
 ASCENDC_INLINE void cast_nibbles(Call call, int64_t count, Local<To> dst, Local<From> src) {
-  cast_nibbles<mode>(call, 0, count, dst, src);
+  cast_nibbles<mode>(as_one_instruction(CostClass::kUnary, repeats_in(bytes_of<Half>(count)), call), 0, count, dst,
+                     src);
 }
 
 template <RoundMode mode, class From, class To>
 void cast_nibbles(Call call, const Lanes& lanes, Strided<To> dst, Strided<From> src) {
+  call = as_one_instruction(CostClass::kUnary, lanes.repeats, call);
   lanes.for_each_run(kBlockLanes<Half>, [&](uint32_t repeat, uint32_t first, uint32_t count) {
     cast_nibbles<mode>(call, first % 2, count, dst.at(repeat, first), src.at(repeat, first));
   });
@@ -278,7 +280,7 @@ ASCENDC_INLINE void AscendQuant(const LocalTensor<int8_t>& dst, const LocalTenso
     const auto in_half = [](float value) { return widen(half(value)); };
     return convert<half, int8_t, RoundMode::CAST_RINT>(in_half(in_half(in_half(x) * in_half(scale)) + in_half(offset)));
   };
-  map({"AscendQuant", site}, counted(count), element, dst.start(), src.start());
+  map(routine("AscendQuant", site), counted(count), element, dst.start(), src.start());
 }
 
 template <class T, bool isReuseSource = false>

@@ -54,7 +54,7 @@ ASCENDC_INLINE void compare(Call call, const Lanes& lanes, Element element, Loca
 
 template <bool kSetsMask, class T>
 ASCENDC_INLINE Lanes compared_lanes(Call call, int64_t count) {
-  if (BlockObserver* const observer = engine::observer()) observer->length(call, bytes_of<T>(count), kRepeatBytes);
+  report_if_partial(call, bytes_of<T>(count), kRepeatBytes);
   return counted_lanes<kSetsMask, T>(count);
 }
 
@@ -75,7 +75,8 @@ ASCENDC_INLINE void select(Call call, const Lanes& lanes, SELMODE mode, Strided<
     engine::fault(call, "VSEL_TENSOR_SCALAR_MODE takes a scalar. With two tensors, use VSEL_TENSOR_TENSOR_MODE.");
   }
   const uint32_t bits_per_repeat = mode == SELMODE::VSEL_CMPMASK_SPR ? 0 : repeat_lanes<T>();
-  map(call, lanes, Choose<T>{}, raw(dst), dense(bits.template as<Bit>(), bits_per_repeat), raw(a), raw(b));
+  map(with_cost(CostClass::kBinary, call), lanes, Choose<T>{}, raw(dst),
+      dense(bits.template as<Bit>(), bits_per_repeat), raw(a), raw(b));
 }
 
 template <class T, class U>
@@ -91,7 +92,7 @@ void select_by_elements(Call call, const AscendC::SelectWithBytesMaskShapeInfo& 
   ASCENDC_REQUIRE(SelectWithBytesMask, T, ASCENDC_FLOATS);
   const auto choose = [=, b = raw(scalar)](Raw<U> flag, Raw<T> a) { return (flag == 0) == scalar_where_zero ? b : a; };
   for (uint64_t row = 0; row < shape.firstAxis; ++row) {
-    map(call, counted(shape.srcLastAxis), choose, raw(dst + row * shape.srcLastAxis),
+    map(with_cost(CostClass::kRoutine, call), counted(shape.srcLastAxis), choose, raw(dst + row * shape.srcLastAxis),
         raw(mask + row * shape.maskLastAxis), raw(tensor + row * shape.srcLastAxis));
   }
 }

@@ -1,18 +1,49 @@
-// The vector unit's elementwise instructions, each in its count form and its repeat form.
+// The vector unit's elementwise instructions. Each has two forms:
+//   Abs(dst, src, count);                         works on the first `count` elements.
+//   Abs(dst, src, mask, repeatTimes, {strides});  works on the masked lanes of each 256-byte repeat.
+//
+// To add an instruction:
+//   1. Add a row to the table below. Element types are in core/element_types.h, and longer formulas go in
+//      element_functions.h.
+//   2. Add a row with a NumPy formula to CALLS in tests/language/vector/test_elementwise.py.
+//   3. Add a row to docs/fidelity.md, which tests/language/test_fidelity.py compares with these headers.
+//   4. If the name is in REASONS in python/ascendc/compiler/build/diagnostics.py, as unsupported, remove it there.
+// A routine that is many instructions on the chip goes in library/math.h instead.
 #pragma once
 
 #include <ascendc/core/element_types.h>
 #include "element_functions.h"
 #include "mask.h"
 
-// One call in both forms. `operands(place, place_second)` lists the sources, each passed through a macro.
-#define ASCENDC_VECTOR_CALL(name, types, parameters, Params, element, operands)                                       \
+// The table has four kinds of row. In `formula`, `a` is an element of the first source, `b` is an element of the second
+// source or the scalar, and `d` is what the target held. Their type is W, which is float if the tensors hold half.
+#define ASCENDC_UNARY(name, types, formula) ASCENDC_UNARY_WITH_COST(name, kDefault, types, formula)
+#define ASCENDC_BINARY(name, types, formula) ASCENDC_BINARY_WITH_COST(name, kDefault, types, formula)
+#define ASCENDC_TERNARY(name, types, formula)                                                         \
+  ASCENDC_BOTH_FORMS(name, kDefault, types, (const LocalTensor<T>& src0, const LocalTensor<T>& src1), \
+                     BinaryRepeatParams, ([](W d, W a, W b) -> W { return formula; }), ASCENDC_TARGET_AND_TWO_SOURCES)
+#define ASCENDC_WITH_SCALAR(name, types, formula)                                                           \
+  ASCENDC_BOTH_FORMS(name, kDefault, types, (const LocalTensor<T>& src, ::ascendc::lang::Scalar<T> scalar), \
+                     UnaryRepeatParams, ([b = widen(scalar)](W a) -> W { return formula; }), ASCENDC_ONE_SOURCE)
+
+// For an instruction that is slower on the chip than others with as many sources. `cost` is a CostClass.
+#define ASCENDC_UNARY_WITH_COST(name, cost, types, formula)                             \
+  ASCENDC_BOTH_FORMS(name, cost, types, (const LocalTensor<T>& src), UnaryRepeatParams, \
+                     ([](W a) -> W { return formula; }), ASCENDC_ONE_SOURCE)
+#define ASCENDC_BINARY_WITH_COST(name, cost, types, formula)                                                          \
+  ASCENDC_BOTH_FORMS(name, cost, types, (const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
+                     ([](W a, W b) -> W { return formula; }), ASCENDC_TWO_SOURCES)
+
+// Defines the two overloads of a call. `parameters` declares the inputs that follow `dst`, `Params` is the struct of
+// strides, `element` is the lambda for one element, and `sources` is one of the three lists below.
+#define ASCENDC_BOTH_FORMS(name, cost, types, parameters, Params, element, sources)                                   \
   template <class T, bool isSetMask = true>                                                                           \
   ASCENDC_INLINE void name(const LocalTensor<T>& dst, ASCENDC_LIST parameters, int64_t count, ASCENDC_SITE) {         \
     ASCENDC_REQUIRE(name, T, types);                                                                                  \
     using namespace ::ascendc::lang;                                                                                  \
     using W = Wide<T>;                                                                                                \
-    map({#name, site}, counted<isSetMask>(count), ASCENDC_LIST element, dst.start(), operands(ASCENDC_WHOLE));        \
+    map(with_cost(CostClass::cost, {#name, site}), counted<isSetMask>(count), ASCENDC_LIST element, dst.start(),      \
+        sources(ASCENDC_CONTIGUOUS));                                                                                 \
   }                                                                                                                   \
   template <class T, bool isSetMask = true>                                                                           \
   ASCENDC_INLINE void name(const LocalTensor<T>& dst, ASCENDC_LIST parameters, ASCENDC_REPEATS, const Params& params, \
@@ -20,30 +51,18 @@
     ASCENDC_REQUIRE(name, T, types);                                                                                  \
     using namespace ::ascendc::lang;                                                                                  \
     using W = Wide<T>;                                                                                                \
-    const Call call{#name, site};                                                                                     \
+    const Call call = with_cost(CostClass::cost, {#name, site});                                                      \
     map(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), ASCENDC_LIST element,                                  \
-        target(call, dst.start(), params), operands(ASCENDC_STRIDED));                                                \
+        target(call, dst.start(), params), sources(ASCENDC_STRIDED));                                                 \
   }
 
-#define ASCENDC_WHOLE(role, tensor) tensor.start()
+// Each list passes its tensors through `operand`, which is ASCENDC_CONTIGUOUS in the count form and ASCENDC_STRIDED in
+// the repeat form. `role` is the function of mask.h that picks that tensor's strides out of `params`.
+#define ASCENDC_ONE_SOURCE(operand) operand(source, src)
+#define ASCENDC_TWO_SOURCES(operand) operand(source, src0), operand(second_source, src1)
+#define ASCENDC_TARGET_AND_TWO_SOURCES(operand) operand(target, dst), ASCENDC_TWO_SOURCES(operand)
+#define ASCENDC_CONTIGUOUS(role, tensor) tensor.start()
 #define ASCENDC_STRIDED(role, tensor) role(call, tensor.start(), params)
-#define ASCENDC_ONE(place) place(source, src)
-#define ASCENDC_TWO(place) place(source, src0), place(second_source, src1)
-#define ASCENDC_THREE(place) place(target, dst), ASCENDC_TWO(place)
-
-// In each `formula`, `a` and `b` are the operands, `d` is what the target held, and W is their type.
-#define ASCENDC_UNARY(name, types, formula)                                                                            \
-  ASCENDC_VECTOR_CALL(name, types, (const LocalTensor<T>& src), UnaryRepeatParams, ([](W a) -> W { return formula; }), \
-                      ASCENDC_ONE)
-#define ASCENDC_WITH_SCALAR(name, types, formula)                                                                     \
-  ASCENDC_VECTOR_CALL(name, types, (const LocalTensor<T>& src, ::ascendc::lang::Scalar<T> scalar), UnaryRepeatParams, \
-                      ([b = widen(scalar)](W a) -> W { return formula; }), ASCENDC_ONE)
-#define ASCENDC_BINARY(name, types, formula)                                                                     \
-  ASCENDC_VECTOR_CALL(name, types, (const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
-                      ([](W a, W b) -> W { return formula; }), ASCENDC_TWO)
-#define ASCENDC_TERNARY(name, types, formula)                                                                    \
-  ASCENDC_VECTOR_CALL(name, types, (const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
-                      ([](W d, W a, W b) -> W { return formula; }), ASCENDC_THREE)
 
 namespace AscendC {
 
@@ -51,7 +70,7 @@ namespace AscendC {
 ASCENDC_BINARY(Add, ASCENDC_NUMBERS, a + b)
 ASCENDC_BINARY(Sub, ASCENDC_NUMBERS, a - b)
 ASCENDC_BINARY(Mul, ASCENDC_NUMBERS, a * b)
-ASCENDC_BINARY(Div, ASCENDC_FLOATS, a / b)
+ASCENDC_BINARY_WITH_COST(Div, kDivide, ASCENDC_FLOATS, a / b)
 ASCENDC_BINARY(Max, ASCENDC_NUMBERS, ascendc::element::Larger{}(a, b))
 ASCENDC_BINARY(Min, ASCENDC_NUMBERS, ascendc::element::Smaller{}(a, b))
 ASCENDC_BINARY(And, ASCENDC_BITS_OR_BYTES, a & b)
@@ -71,16 +90,16 @@ ASCENDC_WITH_SCALAR(ShiftLeft, ASCENDC_INTEGERS, ascendc::element::shift_left(a,
 ASCENDC_WITH_SCALAR(ShiftRight, ASCENDC_INTEGERS, ascendc::element::shift_right(a, b))
 
 ASCENDC_UNARY(Abs, ASCENDC_FLOATS, __builtin_fabsf(a))
-ASCENDC_UNARY(Exp, ASCENDC_FLOATS, ascendc::element::exp(a))
-ASCENDC_UNARY(Ln, ASCENDC_FLOATS, ascendc::element::log(a))
-ASCENDC_UNARY(Sqrt, ASCENDC_FLOATS, __builtin_sqrtf(a))
+ASCENDC_UNARY_WITH_COST(Exp, kTranscendental, ASCENDC_FLOATS, ascendc::element::exp(a))
+ASCENDC_UNARY_WITH_COST(Ln, kTranscendental, ASCENDC_FLOATS, ascendc::element::log(a))
+ASCENDC_UNARY_WITH_COST(Sqrt, kTranscendental, ASCENDC_FLOATS, __builtin_sqrtf(a))
 ASCENDC_UNARY(Rsqrt, ASCENDC_FLOATS, 1 / __builtin_sqrtf(a))
 ASCENDC_UNARY(Reciprocal, ASCENDC_FLOATS, 1 / a)
 ASCENDC_UNARY(Relu, (half, float, int32_t), ascendc::element::relu(a))
 ASCENDC_UNARY(Not, ASCENDC_BITS_OR_BYTES, ~a)
 // clang-format on
 
-// The two accumulating calls also take a float target with half sources.
+// Axpy and MulAddDst do not fit the table, because they also take a float target with half sources.
 template <class D, class T, bool isSetMask = true>
 ASCENDC_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar,
                          int64_t count, ASCENDC_SITE) {
@@ -100,7 +119,8 @@ ASCENDC_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<T>& src, a
   const Call call{"Axpy", site};
   const auto element = [b = widen(scalar)](float d, float a) { return d + ascendc::element::product<D>(a, b); };
   const Strided<D> total = target(call, dst.start(), params);
-  map(call, lanes_of<isSetMask, D>(call, mask, repeatTimes), element, total, total, ASCENDC_ONE(ASCENDC_STRIDED));
+  map(call, lanes_of<isSetMask, D>(call, mask, repeatTimes), element, total, total,
+      ASCENDC_ONE_SOURCE(ASCENDC_STRIDED));
 }
 
 template <class D, class T, bool isSetMask = true>
@@ -110,7 +130,8 @@ ASCENDC_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<T>& s
   ASCENDC_REQUIRE(MulAddDst, D, (T, float));
   using namespace ascendc::lang;
   const auto element = [](float d, float a, float b) { return d + ascendc::element::product<D>(a, b); };
-  map({"MulAddDst", site}, counted<isSetMask>(count), element, dst.start(), ASCENDC_THREE(ASCENDC_WHOLE));
+  map({"MulAddDst", site}, counted<isSetMask>(count), element, dst.start(),
+      ASCENDC_TARGET_AND_TWO_SOURCES(ASCENDC_CONTIGUOUS));
 }
 
 template <class D, class T, bool isSetMask = true>
@@ -122,7 +143,7 @@ ASCENDC_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<T>& s
   const Call call{"MulAddDst", site};
   const auto element = [](float d, float a, float b) { return d + ascendc::element::product<D>(a, b); };
   map(call, lanes_of<isSetMask, D>(call, mask, repeatTimes), element, target(call, dst.start(), params),
-      ASCENDC_THREE(ASCENDC_STRIDED));
+      ASCENDC_TARGET_AND_TWO_SOURCES(ASCENDC_STRIDED));
 }
 
 }  // namespace AscendC

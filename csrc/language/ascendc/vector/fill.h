@@ -15,7 +15,7 @@ ASCENDC_INLINE void fill(Call call, pipe_t pipe, int64_t count, T value, Target 
 template <class T>
 ASCENDC_INLINE void count_up(Call call, int64_t count, T first, T step, int32_t skipped, Local<T> dst) {
   const auto element = [=](int32_t index) { return static_cast<T>(widen(first) + (skipped + index) * widen(step)); };
-  generate(call, PIPE_V, count, element, dst);
+  generate(with_cost(CostClass::kRoutine, call), PIPE_V, count, element, dst);
 }
 
 }  // namespace ascendc::lang
@@ -71,13 +71,14 @@ void CreateVecIndex(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> first, A
 template <class T>
 ASCENDC_INLINE void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, ascendc::lang::Scalar<T> value,
                                      ASCENDC_SITE) {
-  ascendc::lang::fill({"InitGlobalMemory", site}, PIPE_MTE3, ascendc::lang::counted(count), value, dst.start());
+  ascendc::lang::fill({"InitGlobalMemory", site}, ascendc::lang::kUbToGm, ascendc::lang::counted(count), value,
+                      dst.start());
 }
 
 template <class T>
 ASCENDC_INLINE void InitOutput(const GlobalTensor<T>& dst, uint32_t count, ascendc::lang::Scalar<T> value = 0,
                                ASCENDC_SITE) {
-  ascendc::lang::fill({"InitOutput", site}, PIPE_MTE3, ascendc::lang::counted(count), value, dst.start());
+  ascendc::lang::fill({"InitOutput", site}, ascendc::lang::kUbToGm, ascendc::lang::counted(count), value, dst.start());
 }
 
 }  // namespace AscendC

@@ -67,6 +67,7 @@ uint64_t keep_by_number(Call call, uint32_t pattern, Local<T> dst, Candidates<T>
 
 template <class T>
 uint64_t keep_by_bits(Call call, Local<uint8_t> bits, uint32_t bits_pitch, Local<T> dst, Candidates<T> from) {
+  call = as_one_instruction(CostClass::kGather, from.repeats * repeats_in(bytes_of<T>(from.lanes)), call);
   uint64_t kept = 0;
   for (uint32_t repeat = 0; repeat < from.repeats; ++repeat) {
     for (uint32_t first = 0; first < from.lanes; first += 8) {
@@ -109,11 +110,13 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTen
   using namespace ascendc::lang;
   const Call call{"Gather", site};
   const auto to = strided<16>(call, raw(dst.start()), 1, dstRepStride);
+  const Lanes lanes = lanes_of<true, T>(call, mask, repeatTimes);
+  const Call part = as_one_instruction(CostClass::kGather, lanes.repeats, call);
   const auto gather_run = [&](uint32_t repeat, uint32_t lane, uint32_t count) {
-    gather(call, count, to.at(repeat, lane), raw(src.start().after(base)),
+    gather(part, count, to.at(repeat, lane), raw(src.start().after(base)),
            offsets.start() + (repeat * repeat_lanes<T>() + lane));
   };
-  lanes_of<true, T>(call, mask, repeatTimes).for_each_run(repeat_lanes<T>(), gather_run);
+  lanes.for_each_run(repeat_lanes<T>(), gather_run);
 }
 
 // Packs the chosen elements into dst, and reports how many there are.

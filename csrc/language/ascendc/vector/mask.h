@@ -14,7 +14,7 @@ class MaskArgument {
 
   ASCENDC_INLINE Mask load_register(Call call, uint32_t lanes, bool counts_lanes) const {
     const bool is_prefix = is_count_ && !counts_lanes;
-    if (is_prefix) limit(call, "mask", value_, lanes);
+    if (is_prefix) report_if_too_large(call, "mask", value_, lanes);
     return engine::registers().mask = is_prefix ? first_lanes(value_) : value_;
   }
 

@@ -32,8 +32,8 @@ ASCENDC_INLINE void reduce_tensor(Call call, int64_t count, Combine combine, boo
   const float total = reduce(call, count, combine, src);
   const uint32_t index = with_index ? position_of(call, count, total, src) : 0;
   if (std::is_same_v<Combine, element::Total>) engine::registers().accumulator = raw(static_cast<T>(total));
-  store(call, PIPE_V, dst.anywhere(), static_cast<T>(total));
-  if (with_index) store(call, PIPE_V, raw(dst.anywhere() + 1), static_cast<Raw<T>>(index));
+  store(included(call), PIPE_V, dst.unaligned(), static_cast<T>(total));
+  if (with_index) store(included(call), PIPE_V, raw(dst.unaligned() + 1), static_cast<Raw<T>>(index));
 }
 
 // This is a routine of several instructions on the chip, so it is not limited to 255 repeats.
@@ -43,7 +43,7 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
   Lanes lanes = lanes_of<true, T>(call, mask, 0);
   if (!engine::registers().counts_lanes) lanes.repeats = repeats;
   const Strided<T> src = strided<16>(call, start, 1, repeat_stride);
-  touch(call, src, lanes);
+  flushed_pointer(call, src, lanes);
   float total = Combine::kIdentity;
   lanes.for_each_run(repeat_lanes<T>(), [&](uint32_t repeat, uint32_t first, uint32_t count) {
     total = combine(total, reduce(call, count, combine, src.at(repeat, first)));
@@ -55,14 +55,14 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
       if (lane < count) index = repeat * repeat_lanes<T>() + first + lane;
     });
   }
-  store(call, PIPE_V, dst.anywhere(), static_cast<T>(total));
-  if (with_index) store(call, PIPE_V, raw(dst.anywhere() + 1), static_cast<Raw<T>>(index));
+  store(included(call), PIPE_V, dst.unaligned(), static_cast<T>(total));
+  if (with_index) store(included(call), PIPE_V, raw(dst.unaligned() + 1), static_cast<Raw<T>>(index));
 }
 
 // The chip needs a work tensor. No engine here does, so only the checker hears of it.
 template <class T>
 ASCENDC_INLINE Call using_scratch(Call call, const AscendC::LocalTensor<T>& work) {
-  if (BlockObserver* const observer = engine::observer()) observer->scratch(call, work.start().place());
+  report_scratch(call, work.start().place());
   return call;
 }
 

@@ -86,6 +86,7 @@ void merge_lists(Call call, Local<Record> dst, const AscendC::MrgSortSrcList<T>&
   const Local<T> starts[] = {lists.src1.start(), lists.src2.start(), lists.src3.start(), lists.src4.start()};
   uint32_t total = 0;
   for (uint32_t list = 0; list < count; ++list) total += info.elementLengths[list];
+  call = as_one_instruction(CostClass::kMerge, repeats * repeats_in(bytes_of<Record>(total)), call);
   for (uint32_t skipped = 0; skipped < repeats * total; skipped += total) {
     uint16_t taken[4] = {};
     const auto head = [&](uint32_t list) { return starts[list].template as<Record>() + (skipped + taken[list]); };
@@ -115,7 +116,8 @@ ASCENDC_INLINE void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scor
   ASCENDC_REQUIRE(Sort32, T, ASCENDC_FLOATS);
   using namespace ascendc::lang;
   const Call call{"Sort32", site};
-  sort_groups(call, fit<8>(call, "repeatTimes", repeatTimes), kSortGroup, dst.start().template as<Record>(),
+  const uint32_t groups = fit<8>(call, "repeatTimes", repeatTimes);
+  sort_groups(as_one_instruction(CostClass::kSort, groups, call), groups, kSortGroup, dst.start().template as<Record>(),
               scores.start(), ids.start());
 }
 
@@ -126,7 +128,8 @@ ASCENDC_INLINE void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores
   using namespace ascendc::lang;
   const Call call{"Sort", site};
   const uint32_t groups = fit<8>(call, "repeatTimes", repeatTimes);
-  sort_groups(call, isFullSort ? 1 : groups, counted(isFullSort ? groups * kSortGroup : kSortGroup),
+  sort_groups(as_one_instruction(isFullSort ? CostClass::kRoutine : CostClass::kSort, groups, call),
+              isFullSort ? 1 : groups, counted(isFullSort ? groups * kSortGroup : kSortGroup),
               dst.start().template as<Record>(), scores.start(), ids.start());
 }
 
@@ -194,7 +197,8 @@ void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, con
           const TopKInfo& info, bool isLargest = true, ASCENDC_SITE) {
   ASCENDC_REQUIRE(TopK, T, ASCENDC_FLOATS);
   using namespace ascendc::lang;
-  const Call call{"TopK", site};
+  const Call call =
+      as_one_instruction(CostClass::kRoutine, info.outter * repeats_in(bytes_of<T>(info.n)), {"TopK", site});
   if (k < 1 || k > info.n || info.n > info.inner) {
     ascendc::engine::fault(call, "k is %d, n is %d and inner is %d. Make 1 <= k <= n <= inner.", k, info.n, info.inner);
   }

@@ -111,7 +111,7 @@ template <class T>
 ASCENDC_INLINE void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH,
                               const TransposeParamsExt& params, ASCENDC_SITE) {
   ASCENDC_REQUIRE(Transpose, T, ASCENDC_UP_TO_32_BITS);
-  const ascendc::lang::Call call{"Transpose", site};
+  const ascendc::lang::Call call = ascendc::lang::routine("Transpose", site);
   const uint64_t channels = params.cSize, pixels = uint64_t{params.hSize} * params.wSize;
   if (params.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC) {
     transpose(call, params.nSize, channels, pixels, raw(dst.start()), raw(src.start()));
@@ -149,7 +149,7 @@ void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const UnPadPara
            ASCENDC_SITE) {
   ASCENDC_REQUIRE(UnPad, T, ASCENDC_MOVABLE);
   using namespace ascendc::lang;
-  const Call call{"UnPad", site};
+  const Call call = routine("UnPad", site);
   if (params.leftPad != 0) ascendc::engine::fault(call, "an A2 drops no padding on the left. Set leftPad to 0.");
   if (tiling.srcWidth <= params.rightPad) {
     ascendc::engine::fault(call, "rows of %u elements cannot lose %u. Set the UnPadTiling's srcHeight and srcWidth.",

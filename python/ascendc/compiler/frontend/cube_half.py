@@ -44,7 +44,7 @@ def refuse(
     if (entries := entry_bodies(tokens)) and all(_is_vector_only(tokens, entry) for entry in entries):
         return
     try:
-        cube = preprocess(unit.with_defines({"ASCENDC_CUBE_HALF": "1"}))
+        cube = preprocess(unit.with_defines({"ASCENDC_CORE_KIND": "1"}))
     except BuildError as error:
         if "#error" in str(error):
             return  # The source itself says that it is not for a cube core.

@@ -1,0 +1,194 @@
+// BlockCheck: one method for each kind of instruction. Each checks the accesses, sources first, and then follows
+// uninitialised data from the sources to the target.
+#include "block_check.h"
+#include "poison.h"
+
+namespace ascendc::checker {
+namespace {
+
+// The operand's lanes from `lane` on, in one repeat.
+Column column_of(const lang::Access& operand, uint32_t repeat, uint32_t lane) {
+  const uint32_t bits = operand.place.element_bits, block_lanes = 8 * lang::kBlockBytes / bits;
+  const uint32_t block =
+      operand.place.address + repeat * operand.extent.pitch + lane / block_lanes * operand.block_stride;
+  return {8 * block + lane % block_lanes * bits, bits};
+}
+
+// How many lanes are adjacent in memory in every one of the operands.
+uint32_t run_lanes(const lang::Access* operands, uint32_t count) {
+  uint32_t lanes = 128;
+  for (const lang::Access* operand = operands; operand != operands + count; ++operand) {
+    if (operand->block_stride == lang::kBlockBytes) continue;
+    lanes = std::min(lanes, 8 * lang::kBlockBytes / operand->place.element_bits);
+  }
+  return lanes;
+}
+
+}  // namespace
+
+void BlockCheck::on_instruction(const Instruction& instruction) {
+  using lang::Operation;
+  enter(instruction.call);
+  is_arithmetic_ = false;
+  const Access* const accesses = instruction.accesses;
+  switch (instruction.operation) {
+    case Operation::kMap:
+      if (instruction.lanes == nullptr) return check_counted_map(accesses, instruction.access_count);
+      return check_masked_map(*instruction.lanes, accesses, instruction.access_count);
+    case Operation::kReduceGroups:
+      return check_reduce_groups(*instruction.lanes, instruction.group_lanes, accesses[0], accesses[1]);
+    case Operation::kPermute:
+      return check_permutation(*instruction.permutation, accesses[0], accesses[1]);
+    case Operation::kCopy:
+      return check_copy(instruction.pipe, accesses[0], accesses[1]);
+    case Operation::kRead:
+      return check_load(instruction.pipe, accesses[0]);
+    case Operation::kWrite:
+      return check_store(instruction.pipe, accesses[0], instruction.value);
+    case Operation::kScratch:  // No engine uses the operand, so nothing has checked that it lies in UB.
+      if (accesses[0].place.address + accesses[0].extent.bytes > ub_.bytes) return;
+      return access_ub(instruction.pipe, accesses[0]);
+    case Operation::kOpaque:
+      return;
+    case Operation::kSetFlag:
+    case Operation::kWaitFlag:
+    case Operation::kBarrier:
+      return flags_.sync(where_, instruction);
+  }
+}
+
+void BlockCheck::check_counted_map(const Access* operands, uint32_t operand_count) {
+  is_arithmetic_ = true;
+  Column columns[4];
+  for (uint32_t index = operand_count; index-- > 0;) {
+    access_ub(PIPE_V, operands[index]);
+    columns[index] = column_of(operands[index], 0, 0);
+  }
+  for (uint32_t index = 1; index < operand_count; ++index) check_overlap(operands[0], operands[index]);
+  flow(8 * operands[0].extent.bytes / operands[0].place.element_bits, columns[0], columns + 1, operand_count - 1);
+}
+
+void BlockCheck::check_masked_map(const Lanes& lanes, const Access* operands, uint32_t operand_count) {
+  is_arithmetic_ = true;
+  last_vector_call_ = where_;
+  for (uint32_t index = operand_count; index-- > 0;) access_ub(operands[index], lanes);
+  lanes.for_each_run(run_lanes(operands, operand_count), [&](uint32_t repeat, uint32_t first, uint32_t count) {
+    Column columns[4];
+    for (uint32_t index = 0; index < operand_count; ++index) columns[index] = column_of(operands[index], repeat, first);
+    flow(count, columns[0], columns + 1, operand_count - 1);
+  });
+}
+
+void BlockCheck::check_reduce_groups(const Lanes& lanes, uint32_t group, const Access& dst, const Access& src) {
+  is_arithmetic_ = true;
+  last_vector_call_ = where_;
+  access_ub(src, lanes);
+  const auto groups_of = [group](lang::Mask mask) {
+    lang::Mask groups = 0;
+    for (uint32_t first = 0; first < lang::end_of(mask); first += group) {
+      if ((mask >> first & lang::first_lanes(group)) != 0) groups |= lang::Mask{1} << first / group;
+    }
+    return groups;
+  };
+  access_ub(dst, Lanes{lanes.repeats, groups_of(lanes.mask), groups_of(lanes.last)});
+  // A group may consist of several runs, so its result is written only when the next group begins.
+  std::optional<uint32_t> pending;
+  const uint32_t result_bytes = dst.place.element_bits / 8;
+  lanes.for_each_run(std::min(group, run_lanes(&src, 1)), [&](uint32_t repeat, uint32_t first, uint32_t count) {
+    const uint32_t result = column_of(dst, repeat, first / group).first_bit / 8;
+    if (pending && *pending != result) emit(*pending, *pending + result_bytes);
+    pending = result;
+    const uint32_t begin = column_of(src, repeat, first).first_bit / 8;
+    absorb(begin, begin + count * src.place.element_bits / 8);
+  });
+  if (pending) emit(*pending, *pending + result_bytes);
+}
+
+void BlockCheck::check_permutation(const lang::Permutation& permutation, const Access& dst, const Access& src) {
+  const auto [runs, lanes, run_offsets, source_offsets] = permutation;
+  const uint32_t to = dst.place.address, from = src.place.address;
+  const uint32_t each = dst.place.element_bits / 8, count = runs * lanes;
+  uint32_t lowest = ~0u, highest = 0, address_bits = 0;
+  for (uint32_t index = 0; index < count; ++index) {
+    const uint32_t address = from + source_offsets[index];
+    lowest = std::min(lowest, address), highest = std::max(highest, address), address_bits |= address;
+  }
+  if (address_bits % each != 0 && src.place.misalignment == 0) {
+    reporter_.report(Rule::kAlignment, where_, {}, [&] {
+      return text("an offset into ", buffers_.describe(from), " is no multiple of the element's ", each,
+                  " bytes. Offsets count bytes, so multiply indices by that.");
+    });
+  }
+  access_ub(src, source_offsets, count, each);
+  access_ub(dst, run_offsets, runs, lanes * each);
+  if (count == 0 || junk_.is_clean(lowest, highest + each)) {
+    for (uint32_t run = 0; run < runs; ++run) junk_.clean(to + run_offsets[run], to + run_offsets[run] + lanes * each);
+    return;
+  }
+  std::vector<std::pair<uint32_t, uint32_t>> moves(count);
+  for (uint32_t index = 0; index < count; ++index) {
+    moves[index] = {to + run_offsets[index / lanes] + index % lanes * each, from + source_offsets[index]};
+  }
+  junk_.move(where_, each, moves);
+}
+
+void BlockCheck::check_copy(pipe_t pipe, const Access& dst, const Access& src) {
+  if (dst.extent.span() == 0) return;
+  if (dst.use == Use::kAtomic) last_atomic_ = where_;
+  const bool is_in = src.place.space == ASCENDC_GM, is_out = dst.place.space == ASCENDC_GM;
+  // The GM side goes first, because an overrun there is the cause of whatever else is wrong with the copy.
+  const Argument* const argument = is_in ? access_gm(pipe, src) : is_out ? access_gm(pipe, dst) : nullptr;
+  if (!is_in) access_ub(pipe, src);
+  if (!is_out) access_ub(pipe, dst);
+  const uint64_t bytes = dst.extent.bytes;
+  for (uint64_t burst = 0; burst < dst.extent.count; ++burst) {
+    const uint64_t target = dst.place.address + burst * dst.extent.pitch;
+    const uint64_t source = src.place.address + burst * src.extent.pitch;
+    if (is_in) {
+      float_types_.copy_in(argument, target, target + bytes);
+      copy_junk_in(argument, target, src.place, source, bytes);
+    } else if (is_out) {
+      float_types_.copy_out(where_, argument, source, source + bytes);
+      copy_junk_out(argument, target, src.place, source, bytes);
+    } else {
+      float_types_.copy_within(target, source, bytes);
+      const Column column{static_cast<uint32_t>(8 * source), 8};
+      junk_.map(where_, bytes, {static_cast<uint32_t>(8 * target), 8}, &column, 1);
+    }
+  }
+}
+
+void BlockCheck::check_load(pipe_t pipe, const Access& source) {
+  const Place& place = source.place;
+  const uint64_t bytes = source.extent.bytes;
+  if (place.space == ASCENDC_GM) {
+    const Argument* const argument = access_gm(pipe, source);
+    const void* const value = reinterpret_cast<const void*>(place.address);
+    if (pipe == PIPE_S) float_types_.load_scalar(place, value);
+    const bool is_junk = argument != nullptr && argument->may_hold_poison() && bytes * 8 == place.element_bits &&
+                         resembles_poison(value, bytes, place.is_float);
+    if (is_junk) scalar_junk_ = Origin{where_, 0, Origin::Kind::kFromGm};
+    return;
+  }
+  is_arithmetic_ = pipe == PIPE_V;
+  access_ub(pipe, source);
+  if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, ub_.start + place.address);
+  absorb(place.address, place.address + bytes);
+  if (pipe != PIPE_S || !absorbed_) return;
+  scalar_junk_ = absorbed_;
+  junk_.poison(place.address, place.address + bytes);
+}
+
+void BlockCheck::check_store(pipe_t pipe, const Access& target, const void* value) {
+  const Place& place = target.place;
+  if (place.space != ASCENDC_GM) {
+    access_ub(pipe, target);
+    return emit(place.address, place.address + target.extent.bytes);
+  }
+  const Argument* const argument = access_gm(pipe, target);
+  if (value == nullptr) return;
+  check_scalars(argument, place.address, static_cast<const uint8_t*>(value), target.extent.bytes, place);
+  float_types_.store_scalar(where_, argument, place, value);
+}
+
+}  // namespace ascendc::checker

@@ -1,0 +1,49 @@
+// The events that one block of an instrumented kernel reports, each before it takes effect. The checker is an observer.
+//
+// An observer overrides the methods that it needs. To end the launch with an error, a method throws.
+//
+// Built kernels hold this interface, so any change to it or to instruction.h must raise ASCENDC_ABI_VERSION.
+#pragma once
+
+#include "instruction.h"
+
+namespace ascendc::lang {
+
+enum class BufferStep { kAllocate, kEnqueue, kDequeue, kFree, kFreeElsewhere };
+
+class BlockObserver {
+ public:
+  // The block starts. `escape` jumps out of the kernel. It is for the runtime's BlockObservers, which passes null on.
+  virtual void start(bool /*synchronises_automatically*/, void (* /*escape*/)()) {}
+  // The block has returned, with these modes still on. A block that faults or crashes does not report this.
+  virtual void finish(bool /*has_atomic_mode*/, bool /*counts_lanes*/) {}
+
+  virtual void on_instruction(const Instruction&) {}
+
+  // InitBuffer asks for buffers in UB. They may not fit.
+  virtual void on_reserve(const Call&, uint32_t /*address*/, uint32_t /*count*/, uint64_t /*bytes_each*/) {}
+  // A queue passes a buffer from one pipe to another. On the chip, the queue sets or waits for a flag.
+  virtual void on_buffer_event(const Call&, BufferStep, pipe_t /*from*/, pipe_t /*to*/, uint32_t /*address*/) {}
+
+  // The block adds 1 to a counter that the launch's blocks share, or has finished waiting for such a counter.
+  virtual void on_signal(uint64_t /*counter*/) {}
+  virtual void on_awaited(const Call&, uint64_t /*counter*/) {}
+  virtual void on_scalar_cache_flush() {}
+
+  // A copy has just filled these bytes with padding whose value the kernel did not choose.
+  virtual void on_undefined_padding(const Call&, const Place&, uint64_t /*bytes*/) {}
+  // The kernel gets a pointer or a reference to these bytes, and its accesses through that are not reported.
+  virtual void on_raw_pointer(const Place&, uint64_t /*bytes*/) {}
+  // The kernel treats the argument at this address as its workspace.
+  virtual void on_workspace(const void* /*address*/) {}
+
+  // An argument does not fit the instruction's field.
+  virtual void on_field_overflow(const Call&, const char* /*field*/, int64_t /*value*/, uint64_t /*largest*/) {}
+  // A length is not a multiple of the unit in which the instruction works, which is a block or a repeat.
+  virtual void on_partial_unit(const Call&, uint64_t /*bytes*/, uint32_t /*unit*/) {}
+
+ protected:
+  ~BlockObserver() = default;
+};
+
+}  // namespace ascendc::lang
