@@ -8,12 +8,13 @@
 // is included, because entry points have names like `exp` and `select`.
 #pragma once
 
+#include <ascendc/keywords.h>
+
 #include "ascendc/core/builtins.h"
 #include "ascendc/core/cross_core.h"
 #include "ascendc/core/data_copy.h"
 #include "ascendc/core/debugging.h"
 #include "ascendc/core/hints.h"
-#include "ascendc/core/keywords.h"
 #include "ascendc/core/pipe.h"
 #include "ascendc/core/queue.h"
 #include "ascendc/core/scalar_bits.h"

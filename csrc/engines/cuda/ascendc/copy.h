@@ -1,7 +1,7 @@
 // Copies and scalar access. GM is read past the L1 cache, which does not see other blocks' writes.
 #pragma once
 
-#include <ascendc/vector/element_functions.h>
+#include <ascendc/element_functions.h>
 
 #include "faults.h"
 #include "polling.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ascendc/block_observer.h>
-#include <ascendc/core/lanes.h>
+#include <ascendc/lanes.h>
 
 #include "register_file.h"
 

@@ -13,5 +13,5 @@
 #if ASCENDC_CUDA_IN_REGISTERS
 #include "registers/engine.h"
 #else
-#include <ascendc/core/addressable_ub.h>
+#include <ascendc/addressable_ub.h>
 #endif

@@ -1,7 +1,7 @@
 // A pack is a few neighbouring elements, which one thread works on at a time.
 #pragma once
 
-#include <ascendc/vector/element_functions.h>
+#include <ascendc/element_functions.h>
 
 #include "threads.h"
 

@@ -3,7 +3,7 @@
 // registers. The compiler must have reduced each number to a constant.
 #pragma once
 
-#include <ascendc/core/numbers.h>
+#include <ascendc/numbers.h>
 
 #include "threads.h"
 

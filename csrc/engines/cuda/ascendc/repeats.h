@@ -1,7 +1,7 @@
 // The primitives that work a repeat at a time, under a mask. A warp takes a repeat, and reads it before it writes.
 #pragma once
 
-#include <ascendc/core/lanes.h>
+#include <ascendc/lanes.h>
 
 #include "copy.h"
 #include "packs.h"

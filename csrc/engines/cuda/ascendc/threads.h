@@ -9,9 +9,9 @@
 // - kSurvey: shows whether that is possible. See registers/survey.h.
 #pragma once
 
-#include <ascendc/core/keywords.h>
 #include <ascendc/cuda_abi.h>
 #include <ascendc/instruction.h>
+#include <ascendc/keywords.h>
 
 #include <type_traits>
 

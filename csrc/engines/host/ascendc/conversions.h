@@ -2,7 +2,7 @@
 // They use vector extensions, since <immintrin.h> would double a kernel's build time.
 #pragma once
 
-#include <ascendc/core/numbers.h>
+#include <ascendc/numbers.h>
 
 namespace ascendc::engine {
 

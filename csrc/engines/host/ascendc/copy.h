@@ -1,7 +1,7 @@
 // Copies and scalar access. GM need not be aligned, so elements move through memcpy.
 #pragma once
 
-#include <ascendc/core/numbers.h>
+#include <ascendc/numbers.h>
 
 #include "core.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <ascendc/block_observer.h>
-#include <ascendc/core/lanes.h>
 #include <ascendc/kernel_abi.h>
+#include <ascendc/lanes.h>
 
 #include <stdarg.h>
 

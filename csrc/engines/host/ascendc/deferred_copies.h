@@ -2,7 +2,7 @@
 // The runtime sees to it that a source in GM does not change meanwhile.
 #pragma once
 
-#include <ascendc/core/numbers.h>
+#include <ascendc/numbers.h>
 
 namespace ascendc::engine {
 

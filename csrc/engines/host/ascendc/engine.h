@@ -1,7 +1,7 @@
 // The host engine: the language's primitives on a CPU.
 #pragma once
 
-#include <ascendc/core/addressable_ub.h>
+#include <ascendc/addressable_ub.h>
 
 #include "copy.h"
 #include "core.h"

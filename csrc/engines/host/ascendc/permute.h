@@ -1,7 +1,7 @@
 // The primitives that move elements about within UB. Their scratch space is the stack, since UB is small.
 #pragma once
 
-#include <ascendc/core/lanes.h>
+#include <ascendc/lanes.h>
 
 #include "copy.h"
 #include "vector.h"

@@ -2,7 +2,7 @@
 // not simply side by side.
 #pragma once
 
-#include <ascendc/core/lanes.h>
+#include <ascendc/lanes.h>
 
 #include "copy.h"
 #include "vector.h"

@@ -1,8 +1,8 @@
 // Vector primitives, as loops that the compiler turns into SIMD for whichever instruction set it was given.
 #pragma once
 
-#include <ascendc/core/lanes.h>
-#include <ascendc/vector/element_functions.h>
+#include <ascendc/element_functions.h>
+#include <ascendc/lanes.h>
 
 #include "conversions.h"
 #include "core.h"

@@ -5,11 +5,11 @@
 #pragma once
 
 #include <ascendc/engine.h>
+#include <ascendc/numbers.h>
 
 #include <limits>
 #include <utility>
 
-#include "numbers.h"
 #include "printing.h"
 
 namespace ascendc::builtins {

@@ -1,7 +1,8 @@
 // Copies between GM and UB. A copy is a number of bursts, and its strides are the gaps between them.
 #pragma once
 
-#include <ascendc/vector/element_functions.h>
+#include <ascendc/element_functions.h>
+
 #include "tensor.h"
 
 namespace AscendC {

@@ -1,7 +1,7 @@
 // The element types that each family of calls has on an A2.
 #pragma once
 
-#include "numbers.h"
+#include <ascendc/numbers.h>
 
 #define ASCENDC_FLOATS (half, float)
 #define ASCENDC_NUMBERS (half, float, int16_t, int32_t)

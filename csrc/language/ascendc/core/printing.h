@@ -2,8 +2,7 @@
 #pragma once
 
 #include <ascendc/engine.h>
-
-#include "numbers.h"
+#include <ascendc/numbers.h>
 
 namespace ascendc::builtins {
 

@@ -2,7 +2,7 @@
 // coefficients are minimax fits.
 #pragma once
 
-#include <ascendc/vector/element_functions.h>
+#include <ascendc/element_functions.h>
 
 namespace ascendc::element {
 

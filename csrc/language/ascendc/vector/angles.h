@@ -1,7 +1,7 @@
 // The sine, cosine and tangent of one element.
 #pragma once
 
-#include "element_functions.h"
+#include <ascendc/element_functions.h>
 
 namespace ascendc::element {
 

@@ -12,7 +12,8 @@
 #pragma once
 
 #include <ascendc/core/element_types.h>
-#include "element_functions.h"
+#include <ascendc/element_functions.h>
+
 #include "mask.h"
 
 // The table has four kinds of row. In `formula`, `a` is an element of the first source, `b` is an element of the second

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <ascendc/core/element_types.h>
-#include "element_functions.h"
+#include <ascendc/element_functions.h>
+
 #include "mask.h"
 
 namespace AscendC {

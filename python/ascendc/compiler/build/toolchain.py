@@ -50,7 +50,8 @@ def variants_of_this_architecture() -> list[Variant]:
 
 
 RUNTIME_INCLUDE = CSRC / "runtime" / "include"
-LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", RUNTIME_INCLUDE, CSRC / "compat")
+ENGINES_INCLUDE = CSRC / "engines" / "common"
+LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", ENGINES_INCLUDE, RUNTIME_INCLUDE, CSRC / "compat")
 TORCH_NPU_HEADERS = CSRC / "compat" / "torch_npu"  # These need torch, so only an extension can include them.
 KERNEL_HEADERS = (*LANGUAGE_INCLUDES[:-1], *sorted(set((CSRC / "compat").iterdir()) - {TORCH_NPU_HEADERS}))
 HOST_HEADERS = CSRC / "engines" / "host" / "ascendc"

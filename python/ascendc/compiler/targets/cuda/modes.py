@@ -9,7 +9,7 @@ from ascendc.compiler.build import toolchain
 from ascendc.compiler.targets.cuda import nvrtc
 
 _ENGINE = _paths.CSRC / "engines" / "cuda"
-INCLUDES = (_ENGINE / "std", _ENGINE, _paths.CSRC / "language", toolchain.RUNTIME_INCLUDE)
+INCLUDES = (_ENGINE / "std", _ENGINE, _paths.CSRC / "language", toolchain.ENGINES_INCLUDE, toolchain.RUNTIME_INCLUDE)
 _OPTIONS = (
     "-std=c++20",
     "-default-device",

@@ -3,7 +3,7 @@
 // `native`.
 #pragma once
 
-#include <ascendc/core/numbers.h>
+#include "numbers.h"
 
 namespace ascendc::element {
 
