@@ -15,7 +15,8 @@ add_library(ascendc_runtime SHARED ${runtime_sources})
 # One translation unit per folder, since the standard library's templates are most of each file's build.
 set_target_properties(ascendc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS runtime_sources)
-  string(REGEX REPLACE ".*/csrc/([a-z]+)/(devices/(cuda))?.*" "\\1\\3" group "${source}")
+  string(REGEX REPLACE ".*/csrc/(runtime/devices/cuda|[a-z]+)/.*" "\\1" group "${source}")
+  string(MAKE_C_IDENTIFIER "${group}" group)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
 endforeach()
 # Its private span_of would hide that of op_call.h from the files after it.
