@@ -1,11 +1,15 @@
-"""The manual's whole examples run as they are printed."""
+"""The manual's complete examples run as printed, and its table of settings matches the source."""
 
+import os
 import re
+import runpy
 import shlex
 import sys
+from unittest import mock
 
 import pytest
 
+from ascendc import config
 from support import REPOSITORY, ascendc_command, code_blocks, install, run_command, run_python
 
 DOCS = REPOSITORY / "docs"
@@ -51,15 +55,16 @@ def test_the_tutorial(tmp_path):
             apply_diff(block, folder)
         elif language == "python":
             run_python(block, cwd=folder, PYTHONPATH=str(site))
-        for words in map(shlex.split, block.splitlines() if language == "sh" else []):
+        for line in block.splitlines() if language == "sh" else []:
+            words = shlex.split(line, comments=True)
             if words[0] == "cd":
                 folder /= words[1]
             elif words == ["pip", "install", "."]:
                 install(folder, site)
             else:
-                must_fail = words[0] == "!"
-                assert words[must_fail] == "ascendc"
-                outputs.append(ascendc_command(*words[must_fail + 1 :], cwd=folder, status=must_fail))
+                assert words[0] == "ascendc"
+                status = 1 if line.endswith("# fails") else 0
+                outputs.append(ascendc_command(*words[1:], cwd=folder, status=status))
     assert re.search(r"gradients +\d+ ok", outputs[-1])
 
 
@@ -77,3 +82,33 @@ def test_the_examples_of_a_page(page, first_block, tmp_path):
     example = "\n".join(code_blocks(DOCS / page, "python")[first_block:])
     assert "assert" in example
     run_python(example, cwd=tmp_path)
+
+
+def documented_settings(prefix):
+    """The names with this prefix in the first column of the table in settings.md."""
+    first_cells = re.findall(r"^\| (.*?) \|", (DOCS / "settings.md").read_text(), re.M)
+    return set(re.findall(rf"`({re.escape(prefix)}\w+)`", " ".join(first_cells)))
+
+
+def variables_named_in_the_source():
+    """The ASCENDC_* names that appear as whole string literals, except macros and the keys of a dict of defines."""
+    patterns = ("python/**/*.py", "ops/**/*.py", "csrc/**/*.cpp", "csrc/**/*.h")
+    source = "\n".join(path.read_text() for pattern in patterns for path in REPOSITORY.glob(pattern))
+    directives = "\n".join(re.findall(r"^\s*#(?:if|ifdef|ifndef|elif|define) .*", source, re.M))
+    return set(re.findall(r'"(ASCENDC_[A-Z_]*[A-Z])"(?!:)', source)) - set(re.findall(r"\w+", directives))
+
+
+def variables_read_by_config():
+    """ascendc.config puts its variables' names together at run time, so this runs a copy and records its reads."""
+    with mock.patch.object(os.environ, "get", wraps=os.environ.get) as get:
+        runpy.run_path(config.__file__)
+    return {call.args[0] for call in get.call_args_list if call.args[0].startswith("ASCENDC_")}
+
+
+def test_the_settings_table_lists_every_variable():
+    assert documented_settings("ASCENDC_") == variables_named_in_the_source() | variables_read_by_config()
+
+
+def test_the_settings_table_lists_every_switch():
+    switches = {f"config.{name}" for name in config.__annotations__ if not name.startswith("_")}
+    assert documented_settings("config.") == switches
