@@ -1,3 +1,4 @@
+// Makes aliases of npu tensors, and turns kernels' results back into npu tensors.
 #include "alias.h"
 
 #include <ATen/ops/empty_like.h>
@@ -5,8 +6,6 @@
 #include <torch/library.h>
 
 #include <cstdlib>
-
-#include "memory.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -26,14 +25,14 @@ at::Tensor tensor_on(c10::Storage storage, c10::DispatchKey key, const at::Tenso
 }
 
 c10::DataPtr zeroed(size_t bytes) {
-  void* address = std::calloc(bytes + 1, 1);  // Pages that the kernel leaves alone cost nothing.
+  void* address = std::calloc(bytes + 1, 1);  // Pages that the kernel never touches cost nothing.
   TORCH_CHECK_WITH(OutOfMemoryError, address != nullptr, "NPU out of memory while capturing a graph.");
   return {address, address, &std::free, c10::kCPU};
 }
 
-// What a graph holds must not keep the original alive, or the capture could never reuse its memory.
+// An alias that a graph holds must not keep the original alive, or the capture could never reuse its memory.
 at::Tensor on_backing(const at::Tensor& tensor, bool keeps_alive) {
-  at::Tensor alias = Aliases(Aliases::Kind::kFixed).stand_in(tensor);
+  at::Tensor alias = Aliases(Aliases::Kind::kFixed).alias_of(tensor);
   const auto release = [](void* storage) { delete static_cast<c10::Storage*>(storage); };
   const c10::Storage& storage = alias.storage();
   if (keeps_alive)
@@ -52,26 +51,26 @@ const c10::Storage& Aliases::storage_for(const c10::Storage& original) {
     if (known == original.unsafeGetStorageImpl()) return alias;
   }
   const size_t bytes = original.nbytes();
-  const c10::Device backing = backing_of(original.device());
-  c10::DataPtr data = kind_ == Kind::kScratch ? zeroed(bytes) : c10::DataPtr(original.mutable_data(), backing);
-  c10::Storage alias(c10::Storage::use_byte_size_t(), bytes, std::move(data), c10::GetAllocator(backing.type()),
+  const c10::Device device = backing().device_for(original.device());
+  c10::DataPtr data = kind_ == Kind::kScratch ? zeroed(bytes) : c10::DataPtr(original.mutable_data(), device);
+  c10::Storage alias(c10::Storage::use_byte_size_t(), bytes, std::move(data), c10::GetAllocator(device.type()),
                      kind_ != Kind::kFixed && original.resizable());
   return storages_.emplace_back(original.unsafeGetStorageImpl(), std::move(alias)).second;
 }
 
-at::Tensor Aliases::stand_in(at::Tensor tensor) {
+at::Tensor Aliases::alias_of(at::Tensor tensor) {
   for (const auto& [known, alias] : tensors_) {
     if (known.is_same(tensor)) return alias;
   }
   TORCH_CHECK(tensor.numel() == 0 || tensor.storage().nbytes() > 0, "A tensor of shape ", tensor.sizes(),
               " has no memory, because its storage was resized to zero. Resize the storage back before using it.");
-  at::Tensor alias = tensor_on(storage_for(tensor.storage()), backing_key(), tensor);
+  at::Tensor alias = tensor_on(storage_for(tensor.storage()), backing().dispatch_key, tensor);
   return tensors_.emplace_back(std::move(tensor), std::move(alias)).second;
 }
 
 void Aliases::write_back() {
   for (auto& [storage, alias] : storages_) {
-    if (!is_device_memory(alias)) continue;  // Only a storage that grew owns its memory.
+    if (!backing().owns_device_memory(alias)) continue;  // An alias owns memory only if the kernel grew it.
     const c10::Device device = storage->device();
     c10::DataPtr grown = alias.set_data_ptr(c10::DataPtr(alias.mutable_data(), alias.device()));
     grown.unsafe_set_device(device);
@@ -88,23 +87,23 @@ void Aliases::write_back() {
   }
 }
 
-at::Tensor Aliases::adopt(at::Tensor result, c10::Device device) const {
+at::Tensor Aliases::to_npu(at::Tensor result, c10::Device device) const {
   for (const auto& [tensor, alias] : tensors_) {
     if (alias.is_same(result)) return tensor;
   }
-  if (is_on_cuda() && result.is_cpu()) return result;  // Such as attention's seed.
+  if (backing().has_separate_memory && result.is_cpu()) return result;  // Attention returns its seed like this.
   check_layout_is_supported(result);
   for (const auto& [storage, alias] : storages_) {
     if (!result.storage().is_alias_of(alias)) continue;
     const auto shared = c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(storage);
     return tensor_on(shared, c10::DispatchKey::PrivateUse1, result);
   }
-  if (result.use_count() > 1 || result.storage().use_count() > 1 || !is_device_memory(result.storage())) {
+  if (result.use_count() > 1 || result.storage().use_count() > 1 || !backing().owns_device_memory(result.storage())) {
     return at::empty_like(result, result.options().device(device)).copy_(result);
   }
   c10::Storage storage = result.storage();
   storage.mutable_data_ptr().unsafe_set_device(device);
-  storage.unsafeGetStorageImpl()->set_allocator(device_allocator());
+  storage.unsafeGetStorageImpl()->set_allocator(backing().device_allocator);
   result.unsafeGetTensorImpl()->set_storage_keep_dtype(std::move(storage));
   result.unsafeGetTensorImpl()->_change_backend_component_keys(device);
   return result;

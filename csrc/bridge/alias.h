@@ -1,4 +1,4 @@
-// npu memory is the backing device's, so torch's kernels for that can work on it through tensors that share it.
+// An alias is a tensor of the backing device that shares an npu tensor's memory. torch's own kernels run on aliases.
 #pragma once
 
 #include <ATen/core/ivalue.h>
@@ -9,8 +9,7 @@
 
 namespace ascendc::bridge {
 
-// The stand-ins for one call's tensors. Tensors that share a storage get stand-ins that do too, which keeps
-// the kernels' overlap checks working.
+// The aliases for one call. Tensors that share a storage get aliases that share one, so kernels can detect overlaps.
 class Aliases {
  public:
   enum class Kind {
@@ -21,23 +20,23 @@ class Aliases {
 
   explicit Aliases(Kind kind) : kind_(kind) {}
 
-  at::Tensor stand_in(at::Tensor tensor);
+  at::Tensor alias_of(at::Tensor tensor);
 
-  // Passes on to the originals whatever a kernel did to the stand-ins' sizes and storage.
+  // Applies a kernel's changes to the aliases' sizes and storages to the original tensors.
   void write_back();
 
-  // A kernel's result as an npu tensor, normally with no copy.
-  at::Tensor adopt(at::Tensor result, c10::Device device) const;
+  // Converts a kernel's result to an npu tensor, normally without a copy.
+  at::Tensor to_npu(at::Tensor result, c10::Device device) const;
 
  private:
   const c10::Storage& storage_for(const c10::Storage& original);
 
   Kind kind_;
-  c10::SmallVector<std::pair<at::Tensor, at::Tensor>, 4> tensors_;  // Each original, then its stand-in.
+  c10::SmallVector<std::pair<at::Tensor, at::Tensor>, 4> tensors_;  // Each original, then its alias.
   c10::SmallVector<std::pair<c10::StorageImpl*, c10::Storage>, 4> storages_;
 };
 
-// Shuts autograd, autocast and Python modes out of whatever a kernel calls: they have seen the op already.
+// Hides the ops that a kernel calls from autograd, autocast and Python modes, which have handled the outer op already.
 class BelowDispatch : c10::impl::ForceDispatchKeyGuard {
  public:
   BelowDispatch()

@@ -1,3 +1,4 @@
+// Classifies an ATen op by its schema and tags, and checks the devices of a call's tensors.
 #include "aten_op.h"
 
 #include <algorithm>
@@ -75,9 +76,8 @@ bool AtenOp::is_tiny(Arguments arguments) const {
 bool AtenOp::may_stay_on_host(size_t index, const at::Tensor& tensor) const {
   const c10::Argument& argument = schema.arguments()[index];
   if (!tensor.is_cpu() || is_written(argument)) return false;
-  if (tensor.dim() == 0 || (is_on_cuda() && argument.name().starts_with("philox")) ||
-      argument.name().ends_with("_lengths"))
-    return true;
+  // torch's kernels take scalars, attention's random state and sequence lengths from the host.
+  if (tensor.dim() == 0 || argument.name().starts_with("philox") || argument.name().ends_with("_lengths")) return true;
   return *argument.type() == *c10::ListType::ofOptionalTensors();  // The indices of x[...].
 }
 

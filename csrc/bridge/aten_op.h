@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "backing.h"
+#include "common.h"
 
 namespace ascendc::bridge {
 
@@ -16,17 +16,22 @@ class AtenOp {
  public:
   explicit AtenOp(c10::OperatorHandle handle);
 
-  // The one npu device of a call. Throws if its tensors are spread over several devices.
+  // The npu device on which a call runs. Throws if its tensors are spread over several devices.
   c10::Device device_of(Arguments arguments) const;
 
-  // Whether, on a card, the host would have to wait for this call's values.
+  // Whether, on real hardware, the host would have to wait for the device to compute this call.
   bool makes_host_wait(Arguments arguments) const;
 
   // Whether the inputs are too small to be worth a second thread.
   bool is_tiny(Arguments arguments) const;
 
-  void call_backing_kernel(torch::jit::Stack& stack) const {
-    handle.redispatchBoxed(c10::DispatchKeySet(backing_key()), &stack);
+  Arguments arguments_on(const torch::jit::Stack& stack) const {
+    return torch::jit::last(stack, schema.arguments().size());
+  }
+
+  // Null if the op takes no generator.
+  c10::IValue* generator_on(torch::jit::Stack& stack) const {
+    return generator_index ? &torch::jit::peek(stack, *generator_index, schema.arguments().size()) : nullptr;
   }
 
   const c10::OperatorHandle handle;

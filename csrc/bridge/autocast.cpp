@@ -1,4 +1,4 @@
-// Autocast, with torch's own lists of ops. Boxed kernels, since torch's typed ones take half a minute to compile.
+// Autocast, with torch's own lists of ops. The kernels are boxed, as torch's typed ones take 30 s to compile.
 #include <ATen/autocast_mode.h>
 #include <torch/library.h>
 

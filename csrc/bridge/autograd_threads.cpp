@@ -1,4 +1,5 @@
-// The autograd engine starts one thread per device at the first backward pass, never looks again, and never stops them.
+// Works around autograd's device threads. torch starts them at the first backward pass, adds none for a device that is
+// registered later, and never stops them.
 #include <ATen/ops/ones.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
@@ -19,8 +20,8 @@ struct AutogradEngine : torch::autograd::Engine {
   }
 };
 
-// A thread is still dropping a pass's Python objects after backward() has returned, and aborts the process if the
-// interpreter is gone by then. Once it has run one more pass, which holds none, it is done with the earlier ones.
+// After backward() returns, a thread may still be releasing that pass's Python objects, and aborts the process if the
+// interpreter has exited. A thread that has finished one more pass, without Python objects, has released them all.
 void wait_for_autograd_threads() {
   if (!AutogradEngine::has_started() || AutogradEngine::missed_the_device()) return;
   const c10::InferenceMode with_gradients(false);

@@ -1,3 +1,4 @@
+// Describes tensors to the checker as operands, and reports each call of a custom op while the checker is on.
 #include "checking.h"
 
 #include <ATen/EmptyTensor.h>
@@ -6,16 +7,16 @@
 #include <deque>
 
 #include "alias.h"
-#include "memory.h"
 
 namespace ascendc::bridge {
 namespace {
 
-// Tracing and transforms pass tensors that only stand for memory.
+// Tracing and functorch transforms pass wrapper tensors, which have no memory of their own.
 bool has_memory(const at::Tensor& tensor) {
-  constexpr c10::DispatchKeySet kStandIns({c10::DispatchKey::Python, c10::DispatchKey::Functionalize,
-                                           c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::FuncTorchGradWrapper});
-  return is_npu(tensor) && !tensor.key_set().has_any(kStandIns) && tensor.has_storage() &&
+  constexpr c10::DispatchKeySet kWrapperKeys({c10::DispatchKey::Python, c10::DispatchKey::Functionalize,
+                                              c10::DispatchKey::FuncTorchBatched,
+                                              c10::DispatchKey::FuncTorchGradWrapper});
+  return is_npu(tensor) && !tensor.key_set().has_any(kWrapperKeys) && tensor.has_storage() &&
          !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides() && tensor.numel() > 0 &&
          tensor.storage().device().is_privateuseone() && tensor.storage().nbytes() > 0;
 }
@@ -64,8 +65,8 @@ void end_op(const at::RecordFunction& call, at::ObserverContext* scope) {
   ascendc_op_end(/*has_succeeded=*/1);  // An op that threw has no outputs to check.
 }
 
-// The profiler's hook sees every op that is dispatched, however it was registered, and costs nothing once removed.
-void follow_ops(int is_on) {
+// A RecordFunction callback sees every dispatched op, however it was registered, and costs nothing once removed.
+void set_op_callbacks(int is_on) {
   static std::optional<at::CallbackHandle> handle;
   if (handle) at::removeCallback(*std::exchange(handle, std::nullopt));
   if (!is_on) return;
@@ -75,7 +76,7 @@ void follow_ops(int is_on) {
                                      .needsOutputs(true));
 }
 
-[[maybe_unused]] const bool follows_ops = (ascendc_listen_to_checker(&follow_ops), true);
+[[maybe_unused]] const bool listens_to_checker = (ascendc_listen_to_checker(&set_op_callbacks), true);
 
 }  // namespace
 
@@ -97,8 +98,8 @@ std::vector<AscendcOperand> operands_of(const AtenOp& op, Arguments arguments) {
   for (size_t index = 0; index < arguments.size(); ++index) {
     const c10::Argument& parameter = op.schema.arguments()[index];
     for_each_tensor(arguments[index], [&](const at::Tensor& tensor) {
-      // A weak reference does not own the allocation at its address, so what is known of that says nothing about it.
-      if (!has_memory(tensor) || !is_device_memory(tensor.storage())) return;
+      // Skip weak references. They do not own the allocation at their address, so its state does not describe them.
+      if (!has_memory(tensor) || !backing().owns_device_memory(tensor.storage())) return;
       operands.push_back(operand_of(parameter.name().c_str(), tensor, use_of(op, parameter)));
     });
   }

@@ -8,10 +8,10 @@ namespace ascendc::bridge {
 // The tensor must have elements.
 AscendcOperand operand_of(const char* name, const at::Tensor& tensor, int use);
 
-// ASCENDC_USE_* for one of the op's arguments.
+// Returns the ASCENDC_USE_* bits for one of the op's arguments.
 int use_of(const AtenOp& op, const c10::Argument& argument);
 
-// For a call that is about to run eagerly.
+// Reports a call that is about to run eagerly.
 void check_call(AscendcStream* stream, const AtenOp& op, Arguments arguments);
 
 std::vector<AscendcOperand> operands_of(const AtenOp& op, Arguments arguments);

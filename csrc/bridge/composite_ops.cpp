@@ -1,23 +1,11 @@
 // ATen ops that torch expects every accelerator to have, written in terms of other ops.
-#include <ATen/ops/empty_like.h>
-#include <torch/library.h>
-
-#include "backing.h"
-#include "own_ops.h"
+#include "aten_kernel.h"
 
 namespace ascendc::bridge {
 namespace {
 
 using at::Tensor;
 using Bias = std::optional<Tensor>;
-
-// The CPU kernel has no generator argument, and would draw from the CPU's generator.
-std::tuple<Tensor, Tensor> dropout(const Tensor& input, double p, std::optional<bool> train) {
-  Tensor mask = at::empty_like(input, input.options().dtype(at::kBool));
-  if (!train.value_or(true)) return {input.clone(), mask.fill_(true)};
-  mask.bernoulli_(1 - p);
-  return {input.mul(mask).mul_(p == 1 ? 0 : 1 / (1 - p)), mask};
-}
 
 Tensor with_bias(const Tensor& gates, const Bias& bias) { return bias && bias->defined() ? gates + *bias : gates; }
 
@@ -39,7 +27,7 @@ std::tuple<Tensor, Tensor> gru_cell(const Tensor& input_gates, const Tensor& hid
   return {candidate + update * (hidden - candidate), hidden.new_empty({0})};
 }
 
-// A no would make module.npu() replace its parameters, which unties shared weights and orphans an optimizer.
+// Returning false would make module.npu() replace its parameters, which unties shared weights and orphans an optimizer.
 bool can_swap_data(const Tensor& self, const Tensor& from) {
   const auto is_dense = [](const Tensor& tensor) {
     return tensor.key_set().has(c10::DispatchKey::CPU) || tensor.key_set().has(c10::DispatchKey::PrivateUse1);
@@ -60,8 +48,7 @@ TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { register_above_autograd
 
 void register_composite_ops(torch::Library& library) {
   register_above_autograd(library);
-  if (!is_on_cuda()) library.impl("native_dropout", TORCH_FN(dropout));
-  // A yes would make nn.TransformerEncoder convert its input to a nested tensor.
+  // Returning true would make nn.TransformerEncoder convert its input to a nested tensor.
   library.impl("_nested_tensor_from_mask_left_aligned", [](const Tensor&, const Tensor&) { return false; });
 }
 

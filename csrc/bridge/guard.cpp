@@ -10,12 +10,6 @@ c10::Stream to_torch(AscendcStream* stream) {
   return c10::Stream(c10::Stream::UNSAFE, npu_device(ascendc_stream_device(stream)), ascendc_stream_id(stream));
 }
 
-AscendcStream* to_runtime(const c10::Stream& stream) {
-  AscendcStream* found = nullptr;
-  check(ascendc_stream_from_id(npu_device(stream.device_index()).index(), stream.id(), &found));
-  return found;
-}
-
 AscendcEvent* as_event(void* event) { return static_cast<AscendcEvent*>(event); }
 
 class Guard final : public c10::impl::DeviceGuardImplInterface {
@@ -55,9 +49,9 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
 
   c10::Stream exchangeStream(c10::Stream stream) const override {
     const c10::Stream previous = getStream(stream.device());
-    ascendc_set_current_stream(to_runtime(stream));
-    // So that torch.cuda's graphs, and kernels that ask it for a stream, follow.
-    if (is_on_cuda()) c10::impl::getDeviceGuardImpl(c10::kCUDA)->exchangeStream(cuda_stream_of(to_runtime(stream)));
+    AscendcStream* const next = to_runtime(stream);
+    ascendc_set_current_stream(next);
+    backing().set_current_stream(next);
     return previous;
   }
 

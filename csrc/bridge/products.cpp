@@ -1,4 +1,4 @@
-// Matrix products for Inductor's code. Skipping torch's argument parser and dispatcher wins back what aliasing costs.
+// Matrix products for Inductor's code. Skipping torch's argument parser and dispatcher offsets the cost of aliasing.
 #include <ATen/ops/addmm_ops.h>
 #include <ATen/ops/baddbmm_ops.h>
 #include <ATen/ops/bmm_ops.h>
@@ -12,16 +12,16 @@
 namespace ascendc::bridge {
 namespace {
 
-// Making a stand-in takes three allocations, so a thread keeps its own and points them at each call's memory.
-class ReusedStandIn {
+// Making an alias takes three allocations, so each thread keeps its aliases and points them at each call's memory.
+class ReusedAlias {
  public:
   at::Tensor& of(const c10::TensorImpl& original) {
-    const c10::Device device = backing_of(original.device());
+    const c10::Device device = backing().device_for(original.device());
     const c10::Storage& source = original.storage();
     if (!tensor_.defined() || tensor_.dtype() != original.dtype() || tensor_.device() != device) {
       c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(nullptr, device));
-      tensor_ = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), c10::DispatchKeySet(backing_key()),
-                                                         original.dtype());
+      tensor_ = at::detail::make_tensor<c10::TensorImpl>(std::move(storage),
+                                                         c10::DispatchKeySet(backing().dispatch_key), original.dtype());
     }
     tensor_.storage().set_data_ptr_noswap(c10::DataPtr(source.mutable_data(), device));
     tensor_.storage().set_nbytes(source.nbytes());
@@ -34,30 +34,30 @@ class ReusedStandIn {
   at::Tensor tensor_;
 };
 
-bool is_observed() {
+bool needs_dispatcher() {
   return ascendc_wants_to_check_work() || at::hasCallbacks() ||
          c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Python);
 }
 
 // For _runtime.tensor_caller. The tensors are the result, which has its shape already, two factors, and perhaps a bias.
-// On false the caller asks again through torch's Python API, which records, checks and words errors.
+// On false, the caller retries through torch's Python API, which handles captures, the checker and error messages.
 bool multiply(void* const* implementations, size_t count) try {
   const c10::ArrayRef tensors(reinterpret_cast<c10::TensorImpl* const*>(implementations), count);
   const c10::Device device = tensors[0]->device();
-  if (!device.is_privateuseone() || is_observed()) return false;
+  if (!device.is_privateuseone() || needs_dispatcher()) return false;
   int64_t input_elements = -tensors[0]->numel();
   for (const c10::TensorImpl* tensor : tensors) {
     if (!is_plain(*tensor) || tensor->device() != device) return false;
     input_elements += tensor->numel();
   }
   const OnBackingStream on_stream(device);
-  const OneThreadIf one_thread(!is_on_cuda() && is_tiny(input_elements));
+  const OneThreadIf one_thread(backing().uses_cpu_threads && is_tiny(input_elements));
   const BelowDispatch below_dispatch;
 
   using namespace at::_ops;
-  thread_local std::array<ReusedStandIn, 4> stand_ins;
-  const auto backed = [&](size_t index) -> at::Tensor& { return stand_ins[index].of(*tensors[index]); };
-  const c10::DispatchKeySet keys(backing_key());
+  thread_local std::array<ReusedAlias, 4> aliases;
+  const auto backed = [&](size_t index) -> at::Tensor& { return aliases[index].of(*tensors[index]); };
+  const c10::DispatchKeySet keys(backing().dispatch_key);
   const bool is_batched = tensors[0]->dim() == 3;
   if (count == 4) {
     (is_batched ? baddbmm_out::redispatch : addmm_out::redispatch)(keys, backed(3), backed(1), backed(2), 1, 1,

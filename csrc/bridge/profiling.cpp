@@ -1,4 +1,4 @@
-// The launch point's work, as events of torch.profiler.
+// Reports the work that passes through the launch point to torch.profiler.
 #include <ATen/record_function.h>
 #include <torch/csrc/profiler/orchestration/observer.h>
 

@@ -1,8 +1,6 @@
 // The ATen ops that create, view, resize and copy npu memory.
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/TensorFactories.h>
-#include <ATen/native/transformers/attention.h>
-#include <ATen/ops/_fused_sdp_choice_native.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/resize_native.h>
@@ -12,11 +10,8 @@
 #include <c10/util/python_stub.h>
 
 #include "alias.h"
+#include "aten_kernel.h"
 #include "checking.h"
-#include "cuda_backing.h"
-#include "memory.h"
-#include "own_ops.h"
-#include "recorder.h"
 
 PyObject* THPVariable_Wrap(const at::TensorBase& tensor);  // Its header needs Python's, which a user may not have.
 
@@ -31,7 +26,7 @@ c10::Device device_to_create_on(std::optional<c10::Device> device, std::optional
 }
 
 // In deterministic mode torch promises that new memory holds NaN, or the largest integer.
-at::Tensor fresh(at::Tensor tensor) {
+at::Tensor fill_if_deterministic(at::Tensor tensor) {
   const at::Context& context = at::globalContext();
   if (C10_UNLIKELY(context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory())) {
     const BelowDispatch below_dispatch;
@@ -44,18 +39,19 @@ at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, s
                  std::optional<c10::Device> device, std::optional<bool> pin_memory,
                  std::optional<c10::MemoryFormat> format) {
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
-  return fresh(at::detail::empty_generic(sizes, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype), format));
+  return fill_if_deterministic(
+      at::detail::empty_generic(sizes, backing().device_allocator, kNpuKeys, c10::dtype_or_default(dtype), format));
 }
 
 at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> dtype,
                          std::optional<c10::Layout>, std::optional<c10::Device> device,
                          std::optional<bool> pin_memory) {
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
-  return fresh(
-      at::detail::empty_strided_generic(sizes, strides, device_allocator(), kNpuKeys, c10::dtype_or_default(dtype)));
+  return fill_if_deterministic(at::detail::empty_strided_generic(sizes, strides, backing().device_allocator, kNpuKeys,
+                                                                 c10::dtype_or_default(dtype)));
 }
 
-// For _runtime.tensor_maker, which on null asks again through torch's Python API.
+// A fast path for _runtime.tensor_maker. On null, the caller retries through torch's Python API to get the error.
 PyObject* empty_for_python(const int64_t* sizes, const int64_t* strides, size_t rank, int dtype, int device) {
   try {
     const auto type = static_cast<c10::ScalarType>(dtype);
@@ -77,7 +73,7 @@ at::Tensor zero_tensor(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dt
   return empty(sizes, dtype, layout, device, pin_memory, std::nullopt).zero_();
 }
 
-// The CPU kernels of resize_ and set_ would grow the storage themselves, behind the back of a capture.
+// The CPU kernels of resize_ and set_ would grow the storage themselves, and a capture would miss the copy.
 void reserve(const c10::Storage& storage, c10::IntArrayRef sizes, c10::IntArrayRef strides, int64_t offset,
              size_t element_bytes) {
   at::detail::check_size_nonnegative(sizes);
@@ -107,7 +103,7 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
   const c10::Device device = is_npu(target) ? target.device() : source.device();
   const at::Tensor& other = is_npu(target) ? source : target;
   AscendcStream* stream = current_stream(device);
-  if (other.is_cpu() && other.numel() > 0 && !(non_blocking && is_pinned(other.storage().data()))) {
+  if (other.is_cpu() && other.numel() > 0 && !(non_blocking && backing().is_pinned(other.storage().data()))) {
     TORCH_CHECK(!is_capturing(stream), "Moving a tensor from ", source.device(), " to ", target.device(),
                 kBlockingCopyInCapture);
     check(ascendc_synchronize_stream(stream, "A blocking copy"));
@@ -117,34 +113,40 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
                 "A graph covers one device, so a copy from ", source.device(), " to ", target.device(),
                 " cannot be captured. Make it between the replays of one graph per device.");
   }
-  if (is_capturing(stream) && is_on_cuda()) {
-    over_cuda::note_in_capture(stream, copy_op(), operands_of(copy_op(), {target, source, false}), {});
-  } else if (is_capturing(stream)) {
-    record_copy(device, target, source);
-    return target;
+  if (is_capturing(stream)) {
+    backing().capture_copy(device, target, source, non_blocking);
+  } else {
+    if (ascendc_wants_to_check_work()) check_call(stream, copy_op(), {target, source, false});
+    copy_on_backing(device, target, source, non_blocking);
   }
-  if (!is_capturing(stream) && ascendc_wants_to_check_work()) check_call(stream, copy_op(), {target, source, false});
-  Aliases aliases(Aliases::Kind::kFixed);
-  const auto backed = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.stand_in(tensor) : tensor; };
-  const BelowDispatch below_dispatch;
-  const OnBackingStream on_stream(device);
-  backed(target).copy_(backed(source), non_blocking);
   return target;
 }
 
-int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                         const std::optional<at::Tensor>& mask, double dropout, bool is_causal,
-                         std::optional<double> scale, bool has_groups) {
-  if (is_on_cuda()) return over_cuda::choose_attention(query, key, value, mask);
-  return at::native::_fused_sdp_choice_cpp(query, key, value, mask, dropout, is_causal, scale, has_groups);
-}
-
-// For CPU kernels that look only at sizes and strides.
-void on_the_tensor_itself(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+// Runs the CPU kernel on the npu tensors themselves, which is safe for kernels that use only sizes and strides.
+void run_without_aliases(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
 }
 
 }  // namespace
+
+void copy_on_backing(c10::Device device, const at::Tensor& target, const at::Tensor& source, bool non_blocking) {
+  Aliases aliases(Aliases::Kind::kFixed);
+  const auto backed = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.alias_of(tensor) : tensor; };
+  const BelowDispatch below_dispatch;
+  const OnBackingStream on_stream(device);
+  backed(target).copy_(backed(source), non_blocking);
+}
+
+void resize_storage(const c10::Storage& storage, size_t bytes) {
+  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
+  const c10::Device device = storage.device();
+  const c10::DeviceGuard guard(device);
+  c10::DataPtr moved = backing().device_allocator->allocate(bytes);
+  const size_t kept = storage.data() == nullptr ? 0 : std::min(bytes, storage.nbytes());
+  check(ascendc_launch_copy(current_stream(device), moved.get(), storage.data(), kept));
+  storage.set_data_ptr(std::move(moved));
+  storage.set_nbytes(bytes);
+}
 
 void register_storage_ops(torch::Library& library) {
   library.impl("empty.memory_format", TORCH_FN(empty));
@@ -153,17 +155,17 @@ void register_storage_ops(torch::Library& library) {
   library.impl("resize_", TORCH_FN(resize));
   library.impl("set_", TORCH_FN(set_empty));
   library.impl("set_.source_Storage_storage_offset", TORCH_FN(set_view));
-  library.impl("_fused_sdp_choice", TORCH_FN(choose_attention));
+  library.impl("_fused_sdp_choice", backing().choose_attention);
   library.impl("copy_", TORCH_FN(copy));
   library.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
   library.impl("view", TORCH_FN(at::native::view));
   library.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
   library.impl("record_stream", [](at::Tensor& self, c10::Stream stream) {
-    static_cast<c10::DeviceAllocator*>(device_allocator())->recordStream(self.storage().data_ptr(), stream);
+    backing().device_allocator->recordStream(self.storage().data_ptr(), stream);
   });
   for (const char* name :
        {"unfold", "view_as_real", "view_as_complex", "set_.source_Storage", "set_.source_Tensor", "is_set_to"}) {
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&on_the_tensor_itself>());
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&run_without_aliases>());
   }
 }
 
@@ -172,6 +174,6 @@ void register_storage_ops(torch::Library& library) {
 namespace at::native {
 
 // Without this, attention takes the slow math path instead of a fused kernel.
-REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, &ascendc::bridge::choose_attention)
+REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, ascendc::bridge::backing().choose_attention)
 
 }  // namespace at::native

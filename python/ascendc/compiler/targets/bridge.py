@@ -17,7 +17,8 @@ def recipe(torch: Torch, runtime_dir: Path) -> Recipe:
     def build(scratch: Path) -> BuildOutput:
         # One translation unit, since parsing torch's headers is most of the time.
         unity, library = scratch / "bridge.cpp", scratch / "bridge.so"
-        unity.write_text("".join(f'#include "{source.name}"\n' for source in sorted(_SOURCES.glob("*.cpp"))))
+        sources = sorted(source.relative_to(_SOURCES) for source in _SOURCES.rglob("*.cpp"))
+        unity.write_text("".join(f'#include "{source}"\n' for source in sources))
         includes = ["-iquote", str(_SOURCES), f"-I{toolchain.RUNTIME_INCLUDE}"]
         arguments = [
             *torch.compile_flags,

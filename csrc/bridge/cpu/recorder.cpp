@@ -1,3 +1,4 @@
+// Records an ATen call with its addresses, and replays it by calling the CPU kernel directly.
 #include "recorder.h"
 
 #include <ATen/ExpandUtils.h>
@@ -7,13 +8,13 @@
 #include <c10/util/ScopeExit.h>
 
 #include "alias.h"
+#include "allocators.h"
 #include "checking.h"
 #include "generator.h"
 #include "infer_outputs.h"
-#include "memory.h"
 #include "threads.h"
 
-namespace ascendc::bridge {
+namespace ascendc::bridge::cpu {
 namespace {
 
 // A CPU kernel with everything that it needs, so that replaying it takes neither Python nor the npu's dispatch.
@@ -36,14 +37,14 @@ class RecordedCall {
                       [&](const at::Tensor& tensor) { return capture(name, tensor, use_of(op_, parameter)); });
     }
     if (op_.generator_index) {
-      draw_.emplace(std::exchange(arguments_[*op_.generator_index], {}).toOptional<at::Generator>(), device_);
+      random_step_.emplace(std::exchange(arguments_[*op_.generator_index], {}).toOptional<at::Generator>(), device_);
     }
   }
 
-  // The kernel gets a fresh tensor for this out= argument on each replay, since it would move or restride ours.
+  // Each replay passes a temporary for this out= argument, since the kernel would move or restride the captured tensor.
   void stage(size_t index) { staged_.push_back(index); }
 
-  // Says where the next tensor among the results goes; nowhere, if it is one of the arguments.
+  // Sets where a replay copies the next result tensor. Pass an undefined tensor for a result that is also an argument.
   void add_target(const at::Tensor& tensor) {
     targets_.push_back(tensor.defined() ? capture("result", tensor, ASCENDC_USE_WRITE) : tensor);
   }
@@ -64,7 +65,7 @@ class RecordedCall {
   at::Tensor capture(const char* name, const at::Tensor& tensor, int use) {
     const bool is_copy = op_.schema.name() == "aten::copy_";
     if (!is_npu(tensor) && !is_copy) return freeze(name, tensor);
-    at::Tensor alias = aliases_->stand_in(tensor);
+    at::Tensor alias = aliases_->alias_of(tensor);
     if (alias.numel() > 0) operands_.push_back(operand_of(name, alias, use));
     return alias;
   }
@@ -78,6 +79,7 @@ class RecordedCall {
     scalars_ += c10::str(scalars_.empty() ? "" : ", ", name, "=", is_host_number ? value.toTensor().item() : value);
   }
 
+  // A CPU scalar is copied, so a replay uses the value that it had at capture.
   at::Tensor freeze(const char* name, const at::Tensor& scalar) const {
     TORCH_CHECK(scalar.dim() == 0, "Argument '", name, "' of ", op_.name, kBlockingCopyInCapture);
     const BelowDispatch below_dispatch;
@@ -105,22 +107,23 @@ class RecordedCall {
     const OneThreadIf one_thread(is_tiny_);
     const auto drop_results = c10::make_scope_exit([this] { stack_.clear(); });
     stack_.assign(arguments_.begin(), arguments_.end());
-    if (draw_) stack_[*op_.generator_index] = draw_->cpu_generator();
+    if (random_step_) stack_[*op_.generator_index] = random_step_->cpu_generator();
     std::vector<at::Tensor> fresh;
     for (size_t index : staged_) stack_[index] = fresh.emplace_back(at::empty({0}, stack_[index].toTensor().options()));
 
-    op_.call_backing_kernel(stack_);
+    op_.handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack_);
 
-    for (size_t index = 0; index < fresh.size(); ++index) deliver(fresh[index], arguments_[staged_[index]].toTensor());
+    for (size_t index = 0; index < fresh.size(); ++index)
+      copy_result(fresh[index], arguments_[staged_[index]].toTensor());
     if (targets_.empty()) return;
     size_t next = 0;
     for (const c10::IValue& result : stack_) {
-      for_each_tensor(result, [&](const at::Tensor& tensor) { deliver(tensor, targets_.at(next++)); });
+      for_each_tensor(result, [&](const at::Tensor& tensor) { copy_result(tensor, targets_.at(next++)); });
     }
     TORCH_CHECK(next == targets_.size(), "it returned fewer tensors than at capture, so it cannot be part of a graph.");
   }
 
-  static void deliver(const at::Tensor& result, const at::Tensor& target) {
+  static void copy_result(const at::Tensor& result, const at::Tensor& target) {
     if (!target.defined()) return;
     TORCH_CHECK(result.sizes() == target.sizes(), "it returned shape ", result.sizes(), " where the capture had ",
                 target.sizes(), ". An op whose shapes depend on values cannot be part of a graph.");
@@ -131,7 +134,7 @@ class RecordedCall {
   const c10::Device device_;
   torch::jit::Stack arguments_, stack_;
   bool is_tiny_ = false;
-  std::optional<Draw> draw_;
+  std::optional<RandomStep> random_step_;
   std::vector<size_t> staged_;
   std::vector<at::Tensor> targets_;
   // Used only until submit.
@@ -140,7 +143,7 @@ class RecordedCall {
   std::string scalars_;
 };
 
-void record_as_it_is(const AtenOp& op, c10::Device device, Arguments arguments) {
+void record_unchanged(const AtenOp& op, c10::Device device, Arguments arguments) {
   auto call = std::make_unique<RecordedCall>(op, device);
   call->bind(arguments);
   RecordedCall::submit(std::move(call));
@@ -154,7 +157,7 @@ bool is_structured(const AtenOp& op) {
          !reallocates_out;
 }
 
-thread_local const AtenOp* structured_caller = nullptr;
+thread_local const AtenOp* structured_caller = nullptr;  // The op whose generic kernel is running on this thread.
 
 bool is_out_form_of(const AtenOp& op, const AtenOp* caller) {
   if (caller == nullptr || !op.schema.arguments().back().is_out()) return false;
@@ -162,25 +165,25 @@ bool is_out_form_of(const AtenOp& op, const AtenOp* caller) {
 }
 
 torch::jit::Stack record_out_form(const AtenOp& op, c10::Device device, Arguments arguments) {
-  record_as_it_is(op, device, arguments);
+  record_unchanged(op, device, arguments);
   return arguments.slice(arguments.size() - op.schema.returns().size()).vec();
 }
 
-torch::jit::Stack record_probed(const AtenOp& op, c10::Device device, Arguments arguments) {
-  Forecast forecast = probe(op, arguments);
+torch::jit::Stack record_with_inferred_outputs(const AtenOp& op, c10::Device device, Arguments arguments) {
+  InferredOutputs inferred = infer_outputs(op, arguments);
   auto call = std::make_unique<RecordedCall>(op, device);
-  for (size_t index : forecast.reshaped) {
+  for (size_t index : inferred.reshaped) {
     const c10::Argument& argument = op.schema.arguments()[index];
     TORCH_CHECK(argument.is_out(), op.name, " changes the shape of its argument '", argument.name(),
                 "', which a graph cannot repeat. Run it once before the capture.");
-    arguments[index].toTensor().resize_(forecast.arguments[index].toTensor().sizes());
+    arguments[index].toTensor().resize_(inferred.arguments[index].toTensor().sizes());
     call->stage(index);
   }
   call->bind(arguments);
 
   const auto place = [&](const at::Tensor& result) {
     for (size_t index = 0; index < arguments.size(); ++index) {
-      const c10::IValue& seen = forecast.arguments[index];
+      const c10::IValue& seen = inferred.arguments[index];
       if (seen.isTensor() && seen.toTensor().is_same(result) && is_written(op.schema.arguments()[index])) {
         call->add_target({});
         return arguments[index].toTensor();
@@ -191,9 +194,9 @@ torch::jit::Stack record_probed(const AtenOp& op, c10::Device device, Arguments 
     call->add_target(target);
     return target;
   };
-  for (c10::IValue& result : forecast.results) replace_tensors(result, place);
+  for (c10::IValue& result : inferred.results) replace_tensors(result, place);
   RecordedCall::submit(std::move(call));
-  return std::move(forecast.results);
+  return std::move(inferred.results);
 }
 
 }  // namespace
@@ -206,8 +209,9 @@ void record(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
     op.handle.callBoxedForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional, stack);
     return;
   }
-  const Arguments arguments = torch::jit::last(stack, op.schema.arguments().size());
-  const auto results = (is_out_form_of(op, caller) ? record_out_form : record_probed)(op, device, arguments);
+  const Arguments arguments = op.arguments_on(stack);
+  const auto results =
+      (is_out_form_of(op, caller) ? record_out_form : record_with_inferred_outputs)(op, device, arguments);
   torch::jit::drop(stack, arguments.size());
   stack.insert(stack.end(), results.begin(), results.end());
 }
@@ -216,7 +220,7 @@ void record_copy(c10::Device device, const at::Tensor& target, const at::Tensor&
   TORCH_CHECK(at::is_expandable_to(source.sizes(), target.sizes()), "copy_: a source of shape ", source.sizes(),
               " does not broadcast to the target's shape ", target.sizes(), ".");
   at::assert_no_internal_overlap(target);
-  record_as_it_is(copy_op(), device, {target, source, false});
+  record_unchanged(copy_op(), device, {target, source, false});
 }
 
-}  // namespace ascendc::bridge
+}  // namespace ascendc::bridge::cpu

@@ -1,27 +1,17 @@
-#include "memory.h"
-
-#include <ATen/core/CachingHostAllocator.h>
-#include <ATen/detail/CUDAHooksInterface.h>
-#include <c10/core/CPUAllocator.h>
-#include <c10/core/CachingDeviceAllocator.h>
-#include <c10/core/DeviceGuard.h>
+// torch's allocators for the CPU backing, implemented by the runtime's allocator.
+#pragma once
 
 #include <utility>
 
 #include "backing.h"
-#include "cuda_backing.h"
 
-namespace ascendc::bridge {
-namespace {
+namespace ascendc::bridge::cpu {
 
-constexpr int kNoDevice = -1;
-thread_local int device_for_cpu_tensors = kNoDevice;
-
-void free_block(void* address) {
+inline void free_block(void* address) {
   if (address != nullptr) ascendc_free(address);
 }
 
-c10::DataPtr allocate_block(int device, size_t bytes, c10::Device label) {
+inline c10::DataPtr allocate_block(int device, size_t bytes, c10::Device label) {
   void* address = nullptr;
   check(ascendc_allocate(device, bytes, &address));
   return {address, address, &free_block, label};
@@ -35,7 +25,7 @@ void fill_stat(Stat& stat, const AscendcCounter& counter) {
   stat.freed = counter.freed;
 }
 
-AscendcMemoryStats stats_of(int device) {
+inline AscendcMemoryStats stats_of(int device) {
   AscendcMemoryStats stats;
   check(ascendc_memory_stats(device, &stats));
   return stats;
@@ -94,7 +84,7 @@ class PinnedAllocator final : public at::HostAllocator {
   void copy_data(void* target, const void* source, size_t bytes) const override {
     default_copy_data(target, source, bytes);
   }
-  bool record_event(void* address, void*, c10::Stream) override { return is_pinned(address); }
+  bool record_event(void* address, void*, c10::Stream) override { return backing().is_pinned(address); }
   void empty_cache() override { ascendc_empty_cache(); }
   void reset_peak_stats() override { check(ascendc_reset_peak_memory_stats(ASCENDC_PINNED_HOST)); }
   void reset_accumulated_stats() override { check(ascendc_reset_accumulated_memory_stats(ASCENDC_PINNED_HOST)); }
@@ -110,76 +100,40 @@ class PinnedAllocator final : public at::HostAllocator {
   }
 };
 
-// Stands in front of torch's CPU allocator, and passes everything on to it outside AllocateOnDevice.
-class CpuRouter final : public c10::Allocator {
+// While this exists, the thread's CPU tensors are allocated in the device's memory. A CPU kernel therefore writes its
+// results straight into npu memory, which is cached and counted.
+class AllocateOnDevice {
  public:
+  static constexpr int kNone = -1;
+  static inline thread_local int current = kNone;
+
+  explicit AllocateOnDevice(c10::Device device) : previous_(std::exchange(current, device.index())) {}
+  AllocateOnDevice(const AllocateOnDevice&) = delete;
+  ~AllocateOnDevice() { current = previous_; }
+
+ private:
+  const int previous_;
+};
+
+// Replaces torch's CPU allocator to implement AllocateOnDevice, and otherwise forwards to the original.
+class RoutingAllocator final : public c10::Allocator {
+ public:
+  static inline c10::Allocator* original = nullptr;
+
   c10::DataPtr allocate(size_t bytes) override {
-    const int device = device_for_cpu_tensors;
-    return device == kNoDevice ? plain->allocate(bytes) : allocate_block(device, bytes, c10::kCPU);
+    const int device = AllocateOnDevice::current;
+    return device == AllocateOnDevice::kNone ? original->allocate(bytes) : allocate_block(device, bytes, c10::kCPU);
   }
 
   c10::DeleterFnPtr raw_deleter() const override {
     return [](void* address) {
-      if (!ascendc_free(address)) plain->raw_deallocate(address);
+      if (!ascendc_free(address)) original->raw_deallocate(address);
     };
   }
 
   void copy_data(void* target, const void* source, size_t bytes) const override {
     default_copy_data(target, source, bytes);
   }
-
-  static inline c10::Allocator* plain = nullptr;
 };
 
-[[maybe_unused]] const bool allocators_registered = [] {
-  c10::SetAllocator(kNpu, device_allocator());
-  at::setHostAllocator(kNpu, static_cast<at::HostAllocator*>(pinned_allocator()));
-  if (is_on_cuda()) return true;
-  CpuRouter::plain = c10::GetCPUAllocator();
-  c10::SetCPUAllocator(new CpuRouter(), /*priority=*/UINT8_MAX);
-  return true;
-}();
-
-}  // namespace
-
-// The allocators are never destroyed, since tensors are freed during exit.
-c10::Allocator* device_allocator() {
-  static c10::Allocator* const allocator = is_on_cuda() ? over_cuda::allocator() : new DeviceAllocator();
-  return allocator;
-}
-
-c10::Allocator* pinned_allocator() {
-  static c10::Allocator* const allocator = is_on_cuda() ? at::getHostAllocator(c10::kCUDA) : new PinnedAllocator();
-  return allocator;
-}
-
-bool is_pinned(const void* address) {
-  AscendcAllocation allocation;
-  if (!is_on_cuda() && ascendc_find_allocation(address, &allocation)) return allocation.device == ASCENDC_PINNED_HOST;
-  // Where there is a GPU, torch's factories take pinned memory from CUDA, whatever the accelerator is.
-  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
-  return cuda.hasCUDA() && cuda.isPinnedPtr(address);
-}
-
-void resize_storage(const c10::Storage& storage, size_t bytes) {
-  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
-  const c10::Device device = storage.device();
-  const c10::DeviceGuard guard(device);
-  c10::DataPtr moved = device_allocator()->allocate(bytes);
-  const size_t kept = storage.data() == nullptr ? 0 : std::min(bytes, storage.nbytes());
-  check(ascendc_launch_copy(current_stream(device), moved.get(), storage.data(), kept));
-  storage.set_data_ptr(std::move(moved));
-  storage.set_nbytes(bytes);
-}
-
-bool is_device_memory(const c10::Storage& storage) {
-  if (is_on_cuda()) return storage.data_ptr().get_deleter() == device_allocator()->raw_deleter();
-  return storage.data_ptr().get_deleter() == &free_block && storage.allocator() != pinned_allocator();
-}
-
-AllocateOnDevice::AllocateOnDevice(c10::Device device)
-    : previous_(std::exchange(device_for_cpu_tensors, device.index())) {}
-
-AllocateOnDevice::~AllocateOnDevice() { device_for_cpu_tensors = previous_; }
-
-}  // namespace ascendc::bridge
+}  // namespace ascendc::bridge::cpu

@@ -1,25 +1,24 @@
-#include "generator.h"
+// npu generators on the CPU backing. As on real hardware, the state is a seed and an offset, so a graph need store only
+// offsets. Each random op advances the offset by a step, and seeds torch's CPU generator with a mix of the two.
+#pragma once
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
 
 #include <cstring>
 #include <map>
-#include <vector>
 
-#include "cuda_backing.h"
+#include "generators.h"
 
-namespace ascendc::bridge {
+namespace ascendc::bridge::cpu {
 
-// The stretch of one generator's sequence that one graph uses.
+// The range of one generator's sequence that one graph uses.
 struct GraphSequence {
   uint64_t length = 0;            // Grows during capture.
   uint64_t seed = 0, offset = 0;  // Where the running replay starts.
 };
 
-namespace {
-
-constexpr uint64_t kOffsetStep = 4;  // Philox offsets, which users may set, come in fours.
+inline constexpr uint64_t kOffsetStep = 4;  // Philox offsets, which users may set, come in fours.
 
 class Generator final : public c10::GeneratorImpl {
  public:
@@ -65,16 +64,16 @@ class Generator final : public c10::GeneratorImpl {
     restore(state);
   }
 
-  // Returns the seed and the offset at which a stretch of `length` starts.
+  // Reserves a range of `length`, and returns the seed and the offset at which it starts.
   std::pair<uint64_t, uint64_t> advance(uint64_t length) {
     return {state_.seed, std::exchange(state_.offset, state_.offset + length)};
   }
 
-  // Null outside a capture. The first use in one records the node that positions each replay.
+  // Null outside a capture. The first call in a capture records a node that reserves the graph's range at each replay.
   std::shared_ptr<GraphSequence> sequence_in_capture() {
     const uint64_t id = capture_id();
     if (id == 0) return nullptr;
-    // An update would draw from a sequence of its own. Not `check`, which takes the GIL while our mutex is held.
+    // An update of a task group would draw from a different range. `check` would take the GIL while `mutex_` is held.
     const AscendcStatus status = ascendc_check_outside_task_group(current_stream(device_), "A random op");
     TORCH_CHECK(status == ASCENDC_OK, ascendc_last_error());
     if (auto known = sequences_[id].lock()) return known;
@@ -128,50 +127,36 @@ class Generator final : public c10::GeneratorImpl {
   std::map<uint64_t, std::weak_ptr<GraphSequence>> sequences_;  // By capture id.
 };
 
-}  // namespace
-
-at::Generator new_generator(c10::Device device) {
-  if (is_on_cuda()) return over_cuda::new_generator(device);
-  at::Generator generator = at::make_generator<Generator>(device);
-  refuse_in_capture(device, "create a generator");
-  return generator;
-}
-
-const at::Generator& default_generator(c10::Device device) {
-  if (is_on_cuda()) return over_cuda::default_generator(device);
-  static const auto& generators = *[] {
-    auto* made = new std::vector<at::Generator>();
-    for (int index = 0; index < ascendc_device_count(); ++index) {
-      made->push_back(at::make_generator<Generator>(npu_device(index)));
-      // Continues from a torch.manual_seed that came before the device did.
-      const uint64_t seed = at::detail::getDefaultCPUGenerator().current_seed();
-      made->back().set_current_seed(seed);
+// One random op's position in a generator's sequence.
+class RandomStep {
+ public:
+  // Takes the next step of `given`, or of the device's default generator. A capture leaves that to each replay.
+  RandomStep(const std::optional<at::Generator>& given, c10::Device device) {
+    const at::Generator& chosen = given && given->defined() ? *given : default_generator(device);
+    check_generator_is_on(device, chosen);
+    auto& generator = *chosen.get<Generator>();
+    const std::lock_guard lock(generator.mutex_);
+    if (const auto sequence = generator.sequence_in_capture()) {
+      offset_ = std::exchange(sequence->length, sequence->length + kOffsetStep);
+      sequence_ = sequence;
+    } else {
+      std::tie(seed_, offset_) = generator.advance(kOffsetStep);
     }
-    return made;
-  }();
-  return generators[ascendc_stream_device(current_stream(device))];
-}
-
-Draw::Draw(const std::optional<at::Generator>& given, c10::Device device) {
-  const at::Generator& chosen = given && given->defined() ? *given : default_generator(device);
-  check_generator_is_on(device, chosen);
-  auto& generator = *chosen.get<Generator>();
-  const std::lock_guard lock(generator.mutex_);
-  if (const auto sequence = generator.sequence_in_capture()) {
-    offset_ = std::exchange(sequence->length, sequence->length + kOffsetStep);
-    sequence_ = sequence;
-  } else {
-    std::tie(seed_, offset_) = generator.advance(kOffsetStep);
   }
-}
 
-at::Generator Draw::cpu_generator() const {
-  thread_local at::Generator generator = at::detail::createCPUGenerator();
-  const uint64_t seed = sequence_ ? sequence_->seed : seed_;
-  const uint64_t step = ((sequence_ ? sequence_->offset : 0) + offset_) / kOffsetStep;
-  // The CPU generator reads 32 bits of its seed. An odd multiplier keeps those distinct for 2^32 steps.
-  generator.set_current_seed(seed + (seed >> 32) * 0x85EBCA6B + step * 0x9E3779B97F4A7C15);
-  return generator;
-}
+  // Returns this thread's CPU generator, seeded to produce the op's numbers.
+  at::Generator cpu_generator() const {
+    thread_local at::Generator generator = at::detail::createCPUGenerator();
+    const uint64_t seed = sequence_ ? sequence_->seed : seed_;
+    const uint64_t step = ((sequence_ ? sequence_->offset : 0) + offset_) / kOffsetStep;
+    // The CPU generator reads 32 bits of its seed. An odd multiplier keeps those distinct for 2^32 steps.
+    generator.set_current_seed(seed + (seed >> 32) * 0x85EBCA6B + step * 0x9E3779B97F4A7C15);
+    return generator;
+  }
 
-}  // namespace ascendc::bridge
+ private:
+  std::shared_ptr<const GraphSequence> sequence_;  // In a graph: supplies the seed, and the offset to count from.
+  uint64_t seed_ = 0, offset_ = 0;
+};
+
+}  // namespace ascendc::bridge::cpu
