@@ -1,4 +1,9 @@
-"""`make_graphed_callables`: functions and modules whose forward and backward passes are graph replays."""
+"""`make_graphed_callables`: functions and modules whose forward and backward passes are graph replays.
+
+Graphing takes three steps. `variables` finds the Python values that the callable can read, `warm_up` runs the callable
+to learn its side effects, and `capture` records its graphs. At each call, `graphed` checks the `guards` and then either
+replays, as an `autograd` node, or runs the original.
+"""
 
 import operator
 from typing import Any
@@ -20,7 +25,7 @@ def make_graphed_callables(
 ) -> Any:
     """Graphs one callable with its tuple of sample arguments, or a tuple of each. A module is changed in place.
 
-    A call gives what the original would. Where a replay cannot, the original runs.
+    A call returns what the original would. When a replay could not, the original runs instead.
     `pool` has no effect: each callable has memory of its own, so that they can run in any order.
     """
     if torch.is_autocast_enabled("npu") and torch.is_autocast_cache_enabled():
@@ -36,7 +41,7 @@ def make_graphed_callables(
     graphed: list[GraphedCallable] = []
     for original, samples in zip(callables, sample_args, strict=True):
         module = original if isinstance(original, torch.nn.Module) else None
-        function = original if module is None else _checked_forward(module)
+        function = original if module is None else _original_forward(module)
         graphed.append(GraphedCallable(function, module, samples, num_warmup_iters, allow_unused_input, graphed))
     for each in graphed:
         if each.module is not None:
@@ -46,7 +51,7 @@ def make_graphed_callables(
 
 
 class _GraphedForward:
-    """A module that is graphed again, as for another shape, keeps its earlier graphs."""
+    """Replaces a module's `forward`. A module that is graphed again, as for another shape, keeps its earlier graphs."""
 
     def __init__(self, graphed: GraphedCallable, previous: Any) -> None:
         self.graphed = graphed
@@ -54,7 +59,7 @@ class _GraphedForward:
         self.__wrapped__ = graphed.function  # For libraries that read the signature of `forward`.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._previous is not None and not torch.compiler.is_compiling() and not self.graphed.fits(args):
+        if self._previous is not None and not torch.compiler.is_compiling() and not self.graphed.matches(args):
             return self._previous(*args, **kwargs)
         return self.graphed(*args, **kwargs)
 
@@ -63,7 +68,8 @@ class _GraphedForward:
         return operator.getitem, ([self.graphed.function], 0)
 
 
-def _checked_forward(module: torch.nn.Module) -> Any:
+def _original_forward(module: torch.nn.Module) -> Any:
+    """Raises if the module cannot be graphed."""
     if any(internals.hooks_of(module)):
         raise GraphError("A module must have no hooks when it is graphed. Register them after make_graphed_callables.")
     if any(buffer.requires_grad for buffer in module.buffers()):

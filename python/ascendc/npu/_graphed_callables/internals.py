@@ -18,13 +18,13 @@ MODULE_BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"training"}
 
 
 class EagerDispatchMode(TorchDispatchMode):
-    """Sees each op of a compiled function too, which runs uncompiled meanwhile."""
+    """A dispatch mode under which compiled functions run eagerly, so that the mode sees their ops too."""
 
     supports_higher_order_operators = True
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """Or torch would import Dynamo, which takes seconds, to keep it out of the mode."""
+        """Otherwise torch would import Dynamo, which takes seconds, only to disable it inside the mode."""
         return False
 
     @contextlib.contextmanager
@@ -73,9 +73,9 @@ def function_modes() -> list[type]:
     return list(map(type, torch.overrides._get_current_function_mode_stack()))
 
 
-def is_batched(seed: torch.Tensor | None) -> bool:
-    """As by `is_grads_batched`, which has a vmap of its own."""
-    return seed is not None and torch._C._functorch.is_legacy_batchedtensor(seed)
+def is_batched(gradient: torch.Tensor | None) -> bool:
+    """Detects `is_grads_batched`, which uses an older vmap that `is_transformed` cannot see."""
+    return gradient is not None and torch._C._functorch.is_legacy_batchedtensor(gradient)
 
 
 def backward_retains_graph() -> bool:
@@ -83,7 +83,7 @@ def backward_retains_graph() -> bool:
 
 
 def written_arguments(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], list[Any]]:
-    """Those that the schema marks, and the running statistics of a norm, which it does not."""
+    """Returns the arguments that the schema marks as written, and a norm's running statistics, which are unmarked."""
     parameters = op._schema.arguments if isinstance(op, torch._ops.OpOverload) else []
     given = {**dict(zip((parameter.name for parameter in parameters), args, strict=False)), **kwargs}
     marked = [given.get(each.name) for each in parameters if each.alias_info and each.alias_info.is_write]
@@ -91,8 +91,8 @@ def written_arguments(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> t
     return marked, [given.get("running_mean"), given.get("running_var")] if is_training else []
 
 
-def leaves_behind(output: torch.Tensor) -> list[torch.Tensor]:
-    """The tensors that a backward pass from it would give a gradient."""
+def leaves_of(output: torch.Tensor) -> list[torch.Tensor]:
+    """Returns the leaf tensors that a backward pass from `output` would reach."""
     if output.grad_fn is None:
         return [output] if output.requires_grad else []
     return [node.variable for node in _nodes_from(output.grad_fn) if hasattr(node, "variable")]
@@ -117,8 +117,8 @@ def without_hooks(tensors: Iterable[torch.Tensor]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def allowing_older_graphs() -> Iterator[None]:
-    """A live result of an earlier call ties the parameters' autograd nodes to its stream, which torch objects to."""
+def allow_stream_mismatch() -> Iterator[None]:
+    """A live result of an earlier call ties the parameters' autograd nodes to another stream. This lets torch go on."""
     with contextlib.ExitStack() as undo:
         for name, value in (
             ("warn_on_accumulate_grad_stream_mismatch", False),

@@ -1,4 +1,4 @@
-"""What a function returns: which tensors a replay must copy out, how the others are views, and their gradients."""
+"""Analyses what a function returns: the tensors that a replay must copy out, and the results that are views."""
 
 import collections
 import enum
@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 
 from ascendc._tensors import span
 from ascendc.npu._graphed_callables import internals
-from ascendc.npu._graphed_callables.guards import CONSTANTS
+from ascendc.npu._graphed_callables.variables import CONSTANTS
 from ascendc.npu._graphed_callables.internals import storage_key
 
 
@@ -19,11 +19,13 @@ class NotGraphable(Exception):
 
 
 class _Alias(NamedTuple):
-    source: int  # Among the older tensors, followed by the new ones.
+    """How to get one result from a source tensor."""
+
+    source: int  # An index into the existing tensors followed by the new ones.
     view: tuple[torch.Size, tuple[int, ...], int] | None = None  # Shape, strides and offset from the source's start.
     is_detached: bool = False
 
-    def of(self, sources: Sequence[torch.Tensor]) -> torch.Tensor:
+    def build(self, sources: Sequence[torch.Tensor]) -> torch.Tensor:
         source = sources[self.source]
         if self.view is None:
             return source
@@ -33,10 +35,10 @@ class _Alias(NamedTuple):
 
 
 class Results:
-    """Results share memory with each other, with arguments and with older tensors as they do in eager."""
+    """Rebuilds results so that they share memory with each other and with existing tensors, as in eager mode."""
 
-    def __init__(self, result: Any, older: Sequence[torch.Tensor]) -> None:
-        """`older` are the tensors that existed before the call."""
+    def __init__(self, result: Any, existing: Sequence[torch.Tensor]) -> None:
+        """`existing` are the tensors that the call did not create: its arguments and the external tensors."""
         leaves, self._structure = pytree.tree_flatten(result)
         for leaf in leaves:
             if not isinstance(leaf, (torch.Tensor, enum.Enum, *CONSTANTS)):
@@ -46,18 +48,18 @@ class Results:
             if isinstance(leaf, torch.Tensor):
                 sharing[storage_key(leaf)].append(position)
 
-        self._places: list[tuple[int, bool]] = []  # Of each new tensor: a leaf's position, and whether it is its base.
+        self._new: list[tuple[int, bool]] = []  # For each new tensor: a leaf's position, and whether to take its base.
         self._leaves: list[Any] = list(leaves)
-        self.aliases_older = False
-        sources = list(older)
-        older_keys = [storage_key(tensor) for tensor in older] if sharing else []
+        self.aliases_existing = False
+        sources = list(existing)
+        existing_keys = [storage_key(tensor) for tensor in existing] if sharing else []
         for key, positions in sharing.items():
-            candidates = [index for index, other in enumerate(older_keys) if other == key]
-            self.aliases_older |= bool(candidates)
+            candidates = [index for index, other in enumerate(existing_keys) if other == key]
+            self.aliases_existing |= bool(candidates)
             if not candidates:
                 position = max(positions, key=lambda position: leaves[position].requires_grad)
                 is_shared = any(leaves[other] is not leaves[position] for other in positions)
-                self._places.append((position, is_shared))
+                self._new.append((position, is_shared))
                 candidates = [len(sources)]
                 sources.append(internals.base(leaves[position]) if is_shared else leaves[position])
             for position in positions:
@@ -65,11 +67,11 @@ class Results:
 
     def new_tensors(self, result: Any) -> list[torch.Tensor]:
         leaves = pytree.tree_leaves(result)
-        return [internals.base(leaves[at]) if is_base else leaves[at] for at, is_base in self._places]
+        return [internals.base(leaves[position]) if is_base else leaves[position] for position, is_base in self._new]
 
     def rebuild(self, sources: Sequence[torch.Tensor]) -> Any:
-        """From the older tensors, followed by the new ones."""
-        leaves = [leaf.of(sources) if isinstance(leaf, _Alias) else leaf for leaf in self._leaves]
+        """`sources` are the existing tensors followed by the new ones."""
+        leaves = [leaf.build(sources) if isinstance(leaf, _Alias) else leaf for leaf in self._leaves]
         return pytree.tree_unflatten(leaves, self._structure)
 
 
@@ -89,7 +91,7 @@ def _alias(tensor: torch.Tensor, sources: Sequence[torch.Tensor], candidates: li
 
 
 def _is_plain_view(tensor: torch.Tensor, source: torch.Tensor) -> bool:
-    """Whether `as_strided` gives it, with its gradient, from the source or from a copy of that."""
+    """Whether `as_strided` on the source, or on a copy of the source, reproduces the tensor and its gradient."""
     inner, outer = span(tensor), span(source)
     return (
         tensor.dtype == source.dtype
@@ -106,15 +108,15 @@ def _is_plain_view(tensor: torch.Tensor, source: torch.Tensor) -> bool:
 def gradients(
     outputs: Sequence[torch.Tensor],
     inputs: Sequence[torch.Tensor],
-    seeds: Sequence[torch.Tensor],
+    grad_outputs: Sequence[torch.Tensor],
     allow_unused: bool = True,
     create_graph: bool = False,
 ) -> Sequence[torch.Tensor | None]:
-    """The inputs' hooks are left for the caller's backward pass, which would otherwise run them a second time."""
+    """`torch.autograd.grad` without the inputs' hooks. The caller's backward pass runs those, and once is enough."""
     if not (outputs and inputs):
         return [None] * len(inputs)
     with internals.without_hooks(inputs), torch.autocast("npu", enabled=False):
-        return torch.autograd.grad(outputs, inputs, seeds, allow_unused=allow_unused, create_graph=create_graph)
+        return torch.autograd.grad(outputs, inputs, grad_outputs, allow_unused=allow_unused, create_graph=create_graph)
 
 
 def unique(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:

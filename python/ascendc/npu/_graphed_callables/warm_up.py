@@ -1,10 +1,10 @@
-"""Runs a function on its samples to learn what it reads and writes, and leaves no trace of those runs."""
+"""Runs a function on its samples to learn what it reads and writes, and undoes the effects of those runs."""
 
 import contextlib
 import dataclasses
 import gc
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -15,25 +15,26 @@ from ascendc._errors import GraphError
 from ascendc._tensors import tensors_in
 from ascendc.npu._backend import default_generator
 from ascendc.npu._graphed_callables import internals
-from ascendc.npu._graphed_callables.guards import CONSTANTS, Guards
 from ascendc.npu._graphed_callables.internals import StorageKey, storage_key
 from ascendc.npu._graphed_callables.results import NotGraphable, gradients, unique
-from ascendc.npu._graphed_callables.state import RandomSource, memory_of, sources_outside_torch
+from ascendc.npu._graphed_callables.state import SavedState, memory_of
+from ascendc.npu._graphed_callables.variables import CONSTANTS, Variables
 
-_OBSERVED_RUNS = 3
+_TRACED_RUNS = 3
 
 
 @dataclasses.dataclass
 class Effects:
-    """What one run did to tensors that it did not make."""
+    """What one run did. An external tensor is one that existed before the run and is not an argument."""
 
-    trace: list[Hashable] = dataclasses.field(default_factory=list)  # Its forward ops, with what a graph would freeze.
-    tensors: dict[int, torch.Tensor] = dataclasses.field(default_factory=dict)  # By id, and without the arguments.
+    trace: list[Hashable] = dataclasses.field(default_factory=list)  # The forward ops, with what a graph would freeze.
+    external: dict[int, torch.Tensor] = dataclasses.field(default_factory=dict)  # By id.
     read_by_backward: set[StorageKey] = dataclasses.field(default_factory=set)
     written: set[StorageKey] = dataclasses.field(default_factory=set)
-    statistics: set[StorageKey] = dataclasses.field(default_factory=set)  # Updated by a norm, which does not use them.
+    statistics: set[StorageKey] = dataclasses.field(default_factory=set)  # A norm updates these, but does not use them.
     mutated_arguments: set[int] = dataclasses.field(default_factory=set)
-    generators: list[RandomSource] = dataclasses.field(default_factory=list)  # That it drew from.
+    generators: list[torch.Generator] = dataclasses.field(default_factory=list)  # Those that the run drew from.
+    draws_on_host: bool = False
     backward_may_draw: bool = False
 
 
@@ -42,32 +43,35 @@ class WarmUp(internals.EagerDispatchMode):
         self,
         function: Callable[[Sequence[torch.Tensor]], Any],
         samples: Sequence[torch.Tensor],
-        guards: Guards,
+        variables: Variables,
         required: Sequence[torch.Tensor] | None,
     ) -> None:
-        """Unless `required` is None, each of those parameters and each sample that requires grad must get one."""
+        """Unless `required` is None, each parameter in it and each sample must get a gradient if it requires grad."""
         super().__init__()
-        self._function, self._samples, self._guards, self._required = function, samples, guards, required
+        self._function, self._samples, self._variables, self._required = function, samples, variables, required
         self._thread = threading.get_ident()
-        self._saved: dict[StorageKey, tuple[torch.Tensor, torch.Tensor]] = {}  # A tensor, and its storage's old bytes.
-        self._random: dict[Hashable, tuple[RandomSource, Any]] = {}
-        self._gradients: dict[int, tuple[torch.Tensor, torch.Tensor | None, int]] = {}
-        self._made_earlier: set[StorageKey] = set()
-        self._made: set[StorageKey] = set()
-        self._views: dict[int, torch.Tensor] = {}  # That this run took of older tensors.
-        self._positions: dict[StorageKey, int] = {}
+        self._saved = SavedState()
+        self._created_earlier: set[StorageKey] = set()
+        # The rest describe the current run.
+        self._created: set[StorageKey] = set()
+        self._views: dict[int, torch.Tensor] = {}  # Views of tensors that the run did not create, by id.
+        self._argument_positions: dict[StorageKey, int] = {}
         self._effects, self._is_in_backward = Effects(), False
 
     def run(self, iterations: int) -> Effects:
-        self._random = {source: (source, source.get_state()) for source in sources_outside_torch()}
+        """Raises `NotGraphable` or `GraphError` if a replay could not reproduce the effects."""
         for generator in (torch.default_generator, default_generator(_runtime.current_device())):
-            self._save_generator(generator)
-        self._see_guarded_objects()
-        self._observe()  # It may fill caches. The next two have to be alike.
-        # Without a backward pass, whose thread holds on to tensors for a moment afterwards.
-        earlier, has_kept_a_tensor = self._observe(with_backward=False), self._has_kept_a_tensor()
-        effects = self._observe()
-        if any(not generator.is_on_npu for generator in effects.generators):
+            self._saved.save_generator(generator)
+        self._refuse_hooks()
+        # A kernel that is launched outside an op bypasses the dispatcher, and may write to any reachable tensor.
+        for tensor in _dense_tensors(self._variables.tensors):
+            self._save_external(tensor)
+
+        self._trace()  # The first run may fill caches, so only the next two must agree.
+        # Skip the backward pass here. Its thread holds tensors for a moment, which would look like keeping them.
+        earlier, has_kept_a_tensor = self._trace(with_backward=False), self._has_kept_a_tensor()
+        effects = self._trace()
+        if effects.draws_on_host:
             raise NotGraphable("it draws random numbers on the host")
         if effects.trace != earlier.trace:
             raise GraphError(
@@ -78,50 +82,33 @@ class WarmUp(internals.EagerDispatchMode):
             raise NotGraphable("it keeps one of its tensors, as in an attribute or a list")
         if effects.generators and effects.backward_may_draw:
             raise NotGraphable("its backward pass draws random numbers, as a checkpoint around dropout does")
-        for _ in range(max(iterations - _OBSERVED_RUNS, 1)):  # Compiled functions are compiled in these.
-            with self._restoring():
+
+        for _ in range(max(iterations - _TRACED_RUNS, 1)):  # torch.compile is off while tracing, and compiles here.
+            try:
                 self._run_once(contextlib.nullcontext, with_backward=True)
+            finally:
+                self._saved.restore()
         return effects
 
-    def _observe(self, with_backward: bool = True) -> Effects:
-        self._made_earlier |= self._made
-        self._effects, self._made = Effects(), set()
-        with self._restoring(), torch.nn.modules.module.register_module_forward_pre_hook(self._see_module):
-            self._run_once(self.active, with_backward)
-            self._note_changes()
+    def _trace(self, with_backward: bool = True) -> Effects:
+        self._created_earlier |= self._created
+        self._effects, self._created = Effects(), set()
+        try:
+            with torch.nn.modules.module.register_module_forward_pre_hook(self._on_module_call):
+                self._run_once(self.active, with_backward)
+                self._compare_with_saved_state()
+        finally:
+            self._views.clear()
+            self._saved.restore()
         return self._effects
 
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if any(kind is not torch.Tensor for kind in types):
-            return NotImplemented  # A subclass comes back as ops on plain tensors.
-        if _runtime.is_capturing():
-            return func(*args, **kwargs)
-        values = [] if func is torch.ops.aten.lift_fresh.default else pytree.tree_leaves((args, kwargs))
-        given = {storage_key(tensor) for tensor in _dense_tensors(values)}
-        described = [self._see(value) for value in values]
-        if self._is_in_backward:
-            self._effects.backward_may_draw |= _may_draw(func)
-        else:
-            self._effects.trace.append((func, *described))
-        self._see_writes(*internals.written_arguments(func, args, kwargs))
-        result = func(*args, **kwargs)
-        for tensor in _dense_tensors(result):
-            if (key := storage_key(tensor)) not in given:
-                self._made.add(key)
-            elif key not in self._made and id(tensor) not in self._effects.tensors:
-                self._views[id(tensor)] = tensor
-        return result
-
-    def _run_once(self, observing: Callable[[], contextlib.AbstractContextManager[None]], with_backward: bool) -> None:
+    def _run_once(self, mode: Callable[[], contextlib.AbstractContextManager[None]], with_backward: bool) -> None:
         leaves = [sample.detach().requires_grad_(sample.requires_grad) for sample in self._samples]
         arguments = [leaf.clone() for leaf in leaves]
-        self._positions = {storage_key(argument): position for position, argument in enumerate(arguments)}
+        self._argument_positions = {storage_key(argument): position for position, argument in enumerate(arguments)}
         before = [(memory_of(argument).clone(), _layout(argument)) for argument in arguments]
         self._is_in_backward = False
-        with observing():
+        with mode():
             outputs = [tensor for tensor in tensors_in(self._function(arguments)) if tensor.requires_grad]
         for position, (argument, (memory, layout)) in enumerate(zip(arguments, before, strict=True)):
             if _layout(argument) != layout:
@@ -131,120 +118,119 @@ class WarmUp(internals.EagerDispatchMode):
             if position in self._effects.mutated_arguments and argument.requires_grad:
                 raise NotGraphable("it changes in place an argument that requires grad")
         if with_backward and outputs and torch.is_grad_enabled():
-            wanted = [leaf for output in outputs for leaf in internals.leaves_behind(output)]
+            inputs = [leaf for output in outputs for leaf in internals.leaves_of(output)]
             if self._required is not None:
-                wanted += [tensor for tensor in (*leaves, *self._required) if tensor.requires_grad]
+                inputs += [tensor for tensor in (*leaves, *self._required) if tensor.requires_grad]
             self._is_in_backward = True
-            with observing():
-                seeds = [torch.zeros_like(output) for output in outputs]
-                gradients(outputs, unique(wanted), seeds, allow_unused=self._required is None)
+            with mode():
+                grad_outputs = [torch.zeros_like(output) for output in outputs]
+                gradients(outputs, unique(inputs), grad_outputs, allow_unused=self._required is None)
 
-    def _see(self, value: Any) -> Hashable:
-        """Returns what a graph would freeze of an op's argument."""
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if any(kind is not torch.Tensor for kind in types):
+            return NotImplemented  # The subclass handles the op, and the mode then sees its ops on plain tensors.
+        if _runtime.is_capturing():
+            return func(*args, **kwargs)
+        # lift_fresh receives a tensor that torch.tensor() has just made, which must not count as external.
+        values = [] if func is torch.ops.aten.lift_fresh.default else pytree.tree_leaves((args, kwargs))
+        inputs = {storage_key(tensor) for tensor in _dense_tensors(values)}
+        frozen = [self._record_input(value) for value in values]
+        if self._is_in_backward:
+            self._effects.backward_may_draw |= _may_draw(func)
+        else:
+            self._effects.trace.append((func, *frozen))
+        written, statistics = internals.written_arguments(func, args, kwargs)
+        self._record_writes(written, self._effects.written)
+        self._record_writes(statistics, self._effects.statistics)
+        result = func(*args, **kwargs)
+        for tensor in _dense_tensors(result):
+            if (key := storage_key(tensor)) not in inputs:
+                self._created.add(key)
+            elif key not in self._created and id(tensor) not in self._effects.external:
+                self._views[id(tensor)] = tensor
+        return result
+
+    def _record_input(self, value: Any) -> Hashable:
+        """Records one argument of an op, and returns the part of the argument that a graph would freeze."""
         if isinstance(value, torch.Generator):
-            self._save_generator(value)
+            self._saved.save_generator(value)
         if not _dense_tensors(value):
             return repr(value) if isinstance(value, CONSTANTS) else None
         key = storage_key(value)
-        if key in self._made:
+        if key in self._created:
             return repr(value.item()) if value.is_cpu and value.dim() == 0 else None
-        if key in self._positions:
-            return self._positions[key]
+        if key in self._argument_positions:
+            return self._argument_positions[key]
         if self._is_in_backward:
             self._effects.read_by_backward.add(key)
-        elif id(value) not in self._views and id(value) not in self._effects.tensors:
+        elif id(value) not in self._views and id(value) not in self._effects.external:
             if value.grad_fn is not None and torch.is_grad_enabled():
                 raise NotGraphable("it uses a tensor that requires grad and is neither an argument nor a leaf")
-            self._effects.tensors[id(value)] = value
-            self._save_if_it_may_change(value)
+            self._effects.external[id(value)] = value
+            self._save_external(value)
         return key
 
-    def _see_writes(self, marked: list[Any], statistics: list[Any]) -> None:
-        for tensors, keys in ((marked, self._effects.written), (statistics, self._effects.statistics)):
-            for tensor in _dense_tensors(tensors):
-                key = storage_key(tensor)
-                if key in self._positions:
-                    self._effects.mutated_arguments.add(self._positions[key])
-                elif key not in self._made:
-                    self._save(tensor)
-                    keys.add(key)
+    def _record_writes(self, values: list[Any], external_keys: set[StorageKey]) -> None:
+        for tensor in _dense_tensors(values):
+            key = storage_key(tensor)
+            if key in self._argument_positions:
+                self._effects.mutated_arguments.add(self._argument_positions[key])
+            elif key not in self._created:
+                self._saved.save_memory(tensor)
+                external_keys.add(key)
 
-    def _see_module(self, module: torch.nn.Module, _: Any) -> None:
+    def _on_module_call(self, module: torch.nn.Module, _: Any) -> None:
         if threading.get_ident() == self._thread:
-            self._guards.add(module)
-            _refuse_hooks(self._guards)
+            self._variables.add_root(module)
+            self._refuse_hooks()
 
-    def _see_guarded_objects(self) -> None:
-        """A kernel that is launched outside an op may write to these unseen."""
-        _refuse_hooks(self._guards)
-        for tensor in _dense_tensors(self._guards.tensors):
-            self._save_if_it_may_change(tensor)
+    def _refuse_hooks(self) -> None:
+        if any(self._variables.hooks):
+            raise NotGraphable("a module in it has a hook")
 
-    def _save_if_it_may_change(self, tensor: torch.Tensor) -> None:
-        if not isinstance(tensor, torch.nn.Parameter):  # Those are large, so they wait for an op that says it writes.
-            self._save(tensor)
-        if tensor.is_leaf and tensor.requires_grad and id(tensor) not in self._gradients:
-            self._gradients[id(tensor)] = tensor, tensor.grad, _version_of_gradient(tensor)
+    def _save_external(self, tensor: torch.Tensor) -> None:
+        # Parameters are large, so one is copied only when an op's schema says that the op writes to it.
+        if not isinstance(tensor, torch.nn.Parameter):
+            self._saved.save_memory(tensor)
+        self._saved.save_gradient(tensor)
 
-    def _save(self, tensor: torch.Tensor) -> None:
-        if (key := storage_key(tensor)) not in self._saved:
-            self._saved[key] = tensor, memory_of(tensor).clone()
-
-    def _save_generator(self, generator: torch.Generator) -> None:
-        source = RandomSource.of(generator)
-        self._random.setdefault(internals.generator_key(generator), (source, source.get_state()))
-
-    def _note_changes(self) -> None:
-        effects = self._effects
-        for key, (tensor, old) in self._saved.items():
+    def _compare_with_saved_state(self) -> None:
+        effects, saved = self._effects, self._saved
+        for key, (tensor, old) in saved.memory.items():
             if key not in effects.statistics and not torch.equal(memory_of(tensor), old):
                 effects.written.add(key)
             if key in effects.written or key in effects.statistics:
-                if key in self._made_earlier:
+                if key in self._created_earlier:
                     raise GraphError(
                         "This callable makes a tensor in its first call and updates it in later ones, so a warm-up "
                         "cannot be undone. Call it once before graphing it."
                     )
                 if tensor.device.type != "npu":
                     raise NotGraphable(f"it writes to a tensor on {tensor.device}")
-                effects.tensors.setdefault(id(tensor), tensor)
-        for tensor, gradient, version in self._gradients.values():
-            if tensor.grad is not gradient or _version_of_gradient(tensor) != version:
-                raise NotGraphable("it sets the gradient of a tensor itself")
-        effects.generators = [source for source, state in self._random.values() if source.has_moved_from(state)]
+                effects.external.setdefault(id(tensor), tensor)
+        if saved.has_changed_gradient():
+            raise NotGraphable("it sets the gradient of a tensor itself")
+        effects.generators = saved.advanced_generators()
+        effects.draws_on_host = saved.has_advanced_python_random() or any(
+            generator.device.type != "npu" for generator in effects.generators
+        )
 
     def _has_kept_a_tensor(self) -> bool:
-        if not all(key.expired() for key in self._made):
+        if not all(key.expired() for key in self._created):
             gc.collect()
-        return not all(key.expired() for key in self._made)
-
-    @contextlib.contextmanager
-    def _restoring(self) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            self._views.clear()
-            for tensor, old in self._saved.values():
-                if not torch.equal(memory := memory_of(tensor), old):
-                    memory[: len(old)].copy_(old)
-            for tensor, gradient, _ in self._gradients.values():
-                tensor.grad = gradient
-            for source, state in self._random.values():
-                source.set_state(state)
+        return not all(key.expired() for key in self._created)
 
 
 def _may_draw(op: Any) -> bool:
-    """An attention's backward op has the tag too, but is handed its forward op's seed."""
+    """Attention's backward op is tagged as random too, but it only reuses the seed of its forward op."""
     return torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()) and "backward" not in str(op)
 
 
-def _refuse_hooks(guards: Guards) -> None:
-    if any(guards.hooks):
-        raise NotGraphable("a module in it has a hook")
-
-
 def _dense_tensors(values: Any) -> list[torch.Tensor]:
-    """Leaves out those with no memory of their own, such as a subclass that wraps others."""
+    """Leaves out tensors that have no memory of their own, such as a subclass that wraps other tensors."""
     return [
         tensor
         for tensor in tensors_in(values)
@@ -257,7 +243,3 @@ def _dense_tensors(values: Any) -> list[torch.Tensor]:
 
 def _layout(tensor: torch.Tensor) -> Hashable:
     return tensor.data_ptr(), tensor.shape, tensor.stride()
-
-
-def _version_of_gradient(tensor: torch.Tensor) -> int:
-    return 0 if tensor.grad is None else internals.version(tensor.grad)
