@@ -57,10 +57,10 @@ def test_a_graphed_callable_runs_the_new_op():
 
 def test_a_graph_asks_to_be_captured_again_and_others_replay():
     first, other = declare(2), declare(3, name="other")
-    x, graph, bystander = torch.ones(1, device="npu"), torch.npu.NPUGraph(), torch.npu.NPUGraph()
+    x, graph, other_graph = torch.ones(1, device="npu"), torch.npu.NPUGraph(), torch.npu.NPUGraph()
     with torch.npu.graph(graph):
         first(x)
-    with torch.npu.graph(bystander):
+    with torch.npu.graph(other_graph):
         tripled = other(x)
     declare(4)
     declare(5)
@@ -70,7 +70,7 @@ def test_a_graph_asks_to_be_captured_again_and_others_replay():
     with torch.npu.graph(graph):
         scaled = first(x)
     graph.replay()
-    bystander.replay()
+    other_graph.replay()
     assert (scaled.item(), tripled.item()) == (5, 3)
 
 

@@ -11,16 +11,16 @@ from ascendc import _runtime
 class CapturedOps:
     """A graph holds the kernels that its ops launched, so it is out of date once one of those ops changes."""
 
-    changed: str | None = None  # The name of such an op.
+    changed: str | None = None  # The name of a captured op that has changed since.
 
 
-count = 0  # Of the changes so far, to any op.
+count = 0  # How many times any op has changed.
 open_captures: dict[int, CapturedOps] = {}  # By capture id.
 _captures_of = collections.defaultdict[str, weakref.WeakSet[CapturedOps]](weakref.WeakSet)
 
 
 @contextlib.contextmanager
-def watch(capture_id: int) -> Iterator[CapturedOps]:
+def track(capture_id: int) -> Iterator[CapturedOps]:
     open_captures[capture_id] = CapturedOps()
     try:
         yield open_captures[capture_id]

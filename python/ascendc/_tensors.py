@@ -1,4 +1,4 @@
-"""Small facts about tensors that several layers need."""
+"""Small helpers for tensors that several layers need."""
 
 import functools
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from ascendc import _runtime
 
 
 class Use(NamedTuple):
-    """What a piece of work does to a tensor, as the launch point takes it."""
+    """How a piece of work uses a tensor's memory, in the form that the launch point takes."""
 
     name: str
     address: int
@@ -37,7 +37,7 @@ def plain_tensors() -> _runtime.PlainTensors:
 
 
 def extent_in_bytes(tensor: torch.Tensor) -> int:
-    """From its first byte to its last, gaps included."""
+    """The distance from the tensor's first byte to the end of its last element, gaps included."""
     if tensor.is_contiguous():
         return tensor.nbytes
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))

@@ -81,7 +81,7 @@ def test_convolution_and_its_backward(memory_format):
     x, weight = torch.randn(2, 3, 9, 9).to(memory_format=memory_format), torch.randn(4, 3, 3, 3)
     results = []
     for device in ("cpu", "npu"):
-        inputs = [it.to(device, copy=True).requires_grad_() for it in (x, weight)]
+        inputs = [tensor.to(device, copy=True).requires_grad_() for tensor in (x, weight)]
         y = F.conv2d(*inputs)
         results.append([y, *torch.autograd.grad(y.square().sum(), inputs)])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4, check_device=False, check_stride=True)

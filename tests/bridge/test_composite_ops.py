@@ -1,3 +1,5 @@
+"""ATen ops that the bridge writes in terms of other ops."""
+
 import copy
 
 import pytest

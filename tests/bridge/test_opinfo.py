@@ -18,7 +18,7 @@ ON_CUDA = ENGINE == "cuda"
 NOT_EAGER = exceptions.NOT_EAGER | (exceptions.NOT_EAGER_ON_CUDA if ON_CUDA else {})
 SAMPLES_PER_ENTRY = 6
 SEED = 42  # What the database's random entries seed themselves with.
-INPUT_SEED = 1234  # What it draws each sample from.
+INPUT_SEED = 1234  # The seed from which the database draws each sample.
 ENTRIES = {
     ".".join(filter(None, [info.name, info.variant_test_name])): info
     for info in op_db
@@ -97,7 +97,7 @@ class Sample:
 
 
 def samples_of(name):
-    """Those of `info.sample_inputs`, which spends a tenth of a second searching the stack for a unittest case."""
+    """Avoids `info.sample_inputs`, which spends a tenth of a second searching the stack for a unittest case."""
     info = ENTRIES[name]
     inputs = iter(info.sample_inputs_func(info, "cpu", torch.float32, False))
     for _ in range(SAMPLES_PER_ENTRY):
@@ -121,14 +121,16 @@ def test_what_does_not_run_raises(name):
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in NOT_EAGER])
-def test_replay_equals_it_or_capture_refuses(name):
+def test_replay_equals_the_backing_device_or_capture_refuses(name):
     for sample in samples_of(name):
         try:
             result = sample.replay()
         except RuntimeError as error:
             is_refused = name in exceptions.NOT_CAPTURABLE and "error code 1070" in str(error)
-            is_cudas = name in exceptions.NOT_CAPTURABLE_ON_CUDA and "captured on the cuda engine" in str(error)
-            if not is_refused and not is_cudas:
+            is_refused_by_cuda = name in exceptions.NOT_CAPTURABLE_ON_CUDA and "captured on the cuda engine" in str(
+                error
+            )
+            if not is_refused and not is_refused_by_cuda:
                 raise
         else:
             sample.check(result)

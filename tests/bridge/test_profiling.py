@@ -1,3 +1,5 @@
+"""Kernels and replays as events of torch.profiler."""
+
 import collections
 
 import pytest

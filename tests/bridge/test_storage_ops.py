@@ -1,3 +1,5 @@
+"""Views, resizing, copies, serialisation and pinning of npu memory."""
+
 import copy
 import io
 import pickle

@@ -1,3 +1,5 @@
+"""Ops whose CPU kernel lacks a dtype, and which run on a wider one."""
+
 import pytest
 import torch
 import torch.nn.functional as F

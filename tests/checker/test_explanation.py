@@ -1,3 +1,5 @@
+"""`NPUGraph.explain` and `debug_dump`."""
+
 import json
 
 import pytest
@@ -63,6 +65,6 @@ def test_the_dump_is_trace_events_with_a_track_per_stream(tensors, tmp_path):
 
     capture(forked)[0].debug_dump(tmp_path / "trace.json")
     kernel, aten, on_side = events = json.loads((tmp_path / "trace.json").read_text())
-    assert [(it["ph"], it["ts"], it["dur"]) for it in events] == [("X", 0, 1), ("X", 1, 1), ("X", 2, 1)]
+    assert [(event["ph"], event["ts"], event["dur"]) for event in events] == [("X", 0, 1), ("X", 1, 1), ("X", 2, 1)]
     assert kernel["tid"] == aten["tid"] != on_side["tid"]
     assert (aten["args"]["site"], "alpha=7" in aten["args"]["frozen"]) == (MODEL, True)

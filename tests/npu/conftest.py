@@ -1,3 +1,5 @@
+"""A fixture that runs a test with the checker off and on."""
+
 import warnings
 
 import pytest

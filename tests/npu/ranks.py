@@ -1,4 +1,4 @@
-"""What test_hccl.py starts with torchrun. Each check prints its name once it has passed on a rank."""
+"""The script that test_hccl.py starts with torchrun. Each check prints its name once it has passed on a rank."""
 
 import contextlib
 import copy
@@ -24,43 +24,43 @@ RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 RANKS, ENGINE = range(SIZE), ascendc.engines.current().name
 
 
-def of_rank(rank, dtype=torch.float32):
+def values_of(rank, dtype=torch.float32):
     return (torch.arange(2 * SIZE) + 10 * rank).to("npu", dtype)
 
 
 def check_collectives():
     for dtype in (torch.float32, torch.bfloat16, torch.int64):
-        total = sum(of_rank(it, dtype) for it in RANKS)
-        dist.all_reduce(mine := of_rank(RANK, dtype))
-        assert_close(mine, total)
-    everyone, total = torch.stack([of_rank(it) for it in RANKS]), total.float()
-    dist.all_reduce(mine := of_rank(RANK), dist.ReduceOp.AVG)
-    assert_close(mine, total / SIZE)
-    dist.broadcast(mine := of_rank(RANK), SIZE - 1)
-    assert_close(mine, everyone[-1])
-    dist.all_gather(list(gathered := torch.empty_like(everyone)), of_rank(RANK))
-    assert_close(gathered, everyone)
-    dist.all_gather(list((columns := torch.empty(2 * SIZE, SIZE, device="npu")).t()), of_rank(RANK))
-    assert_close(columns.t(), everyone)
-    dist.all_gather_into_tensor(gathered.zero_().view(-1), of_rank(RANK))
-    assert_close(gathered, everyone)
-    dist.all_gather_into_tensor(gathered.zero_(), of_rank(RANK))
-    assert_close(gathered, everyone)
-    dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), of_rank(RANK).view(SIZE, 2))
+        total = sum(values_of(rank, dtype) for rank in RANKS)
+        dist.all_reduce(local := values_of(RANK, dtype))
+        assert_close(local, total)
+    all_values, total = torch.stack([values_of(rank) for rank in RANKS]), total.float()
+    dist.all_reduce(local := values_of(RANK), dist.ReduceOp.AVG)
+    assert_close(local, total / SIZE)
+    dist.broadcast(local := values_of(RANK), SIZE - 1)
+    assert_close(local, all_values[-1])
+    dist.all_gather(list(gathered := torch.empty_like(all_values)), values_of(RANK))
+    assert_close(gathered, all_values)
+    dist.all_gather(list((columns := torch.empty(2 * SIZE, SIZE, device="npu")).t()), values_of(RANK))
+    assert_close(columns.t(), all_values)
+    dist.all_gather_into_tensor(gathered.zero_().view(-1), values_of(RANK))
+    assert_close(gathered, all_values)
+    dist.all_gather_into_tensor(gathered.zero_(), values_of(RANK))
+    assert_close(gathered, all_values)
+    dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), values_of(RANK).view(SIZE, 2))
     assert_close(part, total.chunk(SIZE)[RANK])
-    dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), of_rank(RANK))
+    dist.reduce_scatter_tensor(part := torch.empty(2, device="npu"), values_of(RANK))
     assert_close(part, total.chunk(SIZE)[RANK])
-    dist.all_to_all_single(mine, of_rank(RANK))
-    assert_close(mine, everyone.chunk(SIZE, 1)[RANK].flatten())
-    dist.scatter(mine, list(everyone) if RANK == 0 else None, 0)
-    assert_close(mine, everyone[RANK])
-    dist.gather(mine, list(gathered.zero_()) if RANK == 0 else None, 0)
-    dist.gather(mine, list(columns.zero_().t()) if RANK == 0 else None, 0)
-    dist.reduce(mine, 0)
+    dist.all_to_all_single(local, values_of(RANK))
+    assert_close(local, all_values.chunk(SIZE, 1)[RANK].flatten())
+    dist.scatter(local, list(all_values) if RANK == 0 else None, 0)
+    assert_close(local, all_values[RANK])
+    dist.gather(local, list(gathered.zero_()) if RANK == 0 else None, 0)
+    dist.gather(local, list(columns.zero_().t()) if RANK == 0 else None, 0)
+    dist.reduce(local, 0)
     if RANK == 0:
-        assert_close((gathered, columns.t(), mine), (everyone, everyone, total))
+        assert_close((gathered, columns.t(), local), (all_values, all_values, total))
     dist.all_gather_object(objects := [None] * SIZE, {"rank": RANK})
-    assert objects == [{"rank": it} for it in RANKS]
+    assert objects == [{"rank": rank} for rank in RANKS]
     dist.barrier()
 
 
@@ -69,120 +69,120 @@ def check_a_collective_keeps_its_place_in_the_stream():
         with torch.npu.stream(stream):
             slow = torch.ones(2, 8192 if ENGINE == "cuda" else 8, device="npu")
             for value, is_async in enumerate([False, True] * 2):
-                mine, gathered = torch.full([1], -1.0, device="npu"), torch.empty(SIZE, device="npu")
+                local, gathered = torch.full([1], -1.0, device="npu"), torch.empty(SIZE, device="npu")
                 torch.linalg.matrix_power(slow.t() @ slow, 4)
-                if work := dist.all_gather_into_tensor(gathered, mine.fill_(value), async_op=is_async):
+                if work := dist.all_gather_into_tensor(gathered, local.fill_(value), async_op=is_async):
                     work.wait()
                 assert gathered.tolist() == [value] * SIZE
 
 
 def check_a_future_holds_the_npu_tensor():
-    work = dist.all_reduce(mine := of_rank(RANK), dist.ReduceOp.MAX, async_op=True)
+    work = dist.all_reduce(local := values_of(RANK), dist.ReduceOp.MAX, async_op=True)
     (result,) = work.get_future().wait()
     assert work.wait()
-    assert result is mine
-    assert_close(mine, of_rank(SIZE - 1))
+    assert result is local
+    assert_close(local, values_of(SIZE - 1))
 
 
 def check_both_ranks_may_send_first():
     if SIZE > 1:
-        sending = dist.isend(of_rank(RANK), (RANK + 1) % SIZE)
-        torch.full([2 * SIZE], -1.0, device="npu")  # It must not get the memory that is being sent.
+        sending = dist.isend(values_of(RANK), (RANK + 1) % SIZE)
+        torch.full([2 * SIZE], -1.0, device="npu")  # This tensor must not reuse the memory that is being sent.
         dist.barrier()
         dist.recv(received := torch.empty(2 * SIZE, device="npu"), (RANK - 1) % SIZE)
         sending.wait()
-        assert_close(received, of_rank((RANK - 1) % SIZE))
+        assert_close(received, values_of((RANK - 1) % SIZE))
 
 
 def check_an_asynchronous_collective_may_cross_a_send():
     if SIZE == 2:
-        mine, message = of_rank(RANK), of_rank(RANK)
+        local, message = values_of(RANK), values_of(RANK)
         if RANK == 1:
             dist.recv(message, 0)
-        work = dist.all_reduce(mine, async_op=True)
+        work = dist.all_reduce(local, async_op=True)
         future = work.get_future()
         if RANK == 0:
             dist.send(message, 1)
-        assert future.wait()[0] is mine
+        assert future.wait()[0] is local
         assert work.wait()
         assert work.is_completed()
-        assert_close((mine, message), (of_rank(0) + of_rank(1), of_rank(0)))
+        assert_close((local, message), (values_of(0) + values_of(1), values_of(0)))
 
 
 def check_asynchronous_collectives_keep_their_order():
     for finish in (torch.npu.synchronize, torch.accelerator.synchronize, dist.barrier):
         time.sleep(0.05 * RANK)
-        mine = torch.ones(2, device="npu")
+        local = torch.ones(2, device="npu")
         for _ in range(3):
-            dist.all_reduce(mine, async_op=True)
+            dist.all_reduce(local, async_op=True)
         finish()
-        assert mine.tolist() == [SIZE**3] * 2
+        assert local.tolist() == [SIZE**3] * 2
 
 
 def check_a_coalescing_block_that_raises_is_closed():
     with contextlib.suppress(ZeroDivisionError), dist._coalescing_manager(device=torch.device("npu", RANK)):
-        dist.all_reduce(of_rank(RANK))
+        dist.all_reduce(values_of(RANK))
         raise ZeroDivisionError
-    dist.all_reduce(mine := of_rank(RANK))
-    assert_close(mine, sum(map(of_rank, RANKS)))
+    dist.all_reduce(local := values_of(RANK))
+    assert_close(local, sum(map(values_of, RANKS)))
 
 
 def check_coalescing():
     device = torch.device("npu", RANK)
     with dist._coalescing_manager(device=device):
-        dist.all_reduce(first := of_rank(RANK))
-        dist.all_reduce(second := 2 * of_rank(RANK))
-    dist.all_reduce(later := of_rank(RANK))
-    total = sum(map(of_rank, RANKS))
+        dist.all_reduce(first := values_of(RANK))
+        dist.all_reduce(second := 2 * values_of(RANK))
+    dist.all_reduce(later := values_of(RANK))
+    total = sum(map(values_of, RANKS))
     assert_close((first, second, later), (total, 2 * total, total))
     with dist._coalescing_manager(device=device):
-        dist.all_gather_into_tensor(stacked := torch.empty(SIZE, 2 * SIZE, device="npu"), of_rank(RANK))
-    assert_close(stacked, torch.stack([of_rank(it) for it in RANKS]))
+        dist.all_gather_into_tensor(stacked := torch.empty(SIZE, 2 * SIZE, device="npu"), values_of(RANK))
+    assert_close(stacked, torch.stack([values_of(rank) for rank in RANKS]))
     with dist._coalescing_manager(device=device, async_ops=True) as later:
-        dist.all_reduce(first := of_rank(RANK))
+        dist.all_reduce(first := values_of(RANK))
     later.wait()
     assert_close(first, total)
     if SIZE > 1:
         with dist._coalescing_manager(device=device, async_ops=True) as both:
             dist.irecv(first, (RANK - 1) % SIZE)
-            dist.isend(of_rank(RANK), (RANK + 1) % SIZE)
+            dist.isend(values_of(RANK), (RANK + 1) % SIZE)
         both.wait()
-        assert_close(first, of_rank((RANK - 1) % SIZE))
+        assert_close(first, values_of((RANK - 1) % SIZE))
         with dist._coalescing_manager(device=device, async_ops=True) as both:
             receiving = dist.irecv(second, (RANK - 1) % SIZE)
-            dist.send(of_rank(RANK), (RANK + 1) % SIZE)
+            dist.send(values_of(RANK), (RANK + 1) % SIZE)
         receiving.wait()
         assert_close(second, first)
         both.wait()
 
 
 def check_other_groups():
-    alone, on_the_host = [dist.new_group([it]) for it in RANKS][RANK], dist.new_group(backend="gloo")
-    dist.all_reduce(mine := of_rank(RANK), group=alone)
-    assert_close(mine, of_rank(RANK))
-    dist.all_reduce(count := torch.ones(1), group=on_the_host)
-    dist.barrier(on_the_host)
+    alone, cpu_group = [dist.new_group([rank]) for rank in RANKS][RANK], dist.new_group(backend="gloo")
+    dist.all_reduce(local := values_of(RANK), group=alone)
+    assert_close(local, values_of(RANK))
+    dist.all_reduce(count := torch.ones(1), group=cpu_group)
+    dist.barrier(cpu_group)
     assert count == SIZE
 
 
 def check_a_graph_may_outlive_its_group():
     for _ in range(20):
-        group, graph, mine = dist.new_group(), torch.npu.NPUGraph(), of_rank(RANK)
+        group, graph, local = dist.new_group(), torch.npu.NPUGraph(), values_of(RANK)
         dist.barrier(group)
         with torch.npu.graph(graph):
-            dist.all_reduce(mine, group=group)
+            dist.all_reduce(local, group=group)
         graph.replay()
         dist.destroy_process_group(group)
         del group, graph
-        assert_close(mine, sum(map(of_rank, RANKS)))
+        assert_close(local, sum(map(values_of, RANKS)))
 
 
 def check_what_cannot_work_is_refused():
     with pytest.raises(RuntimeError, match="device type cpu"):
         dist.all_reduce(torch.ones(1))
-    mine = of_rank(RANK)
+    local = values_of(RANK)
     with pytest.raises(RuntimeError, match="several devices"):
-        dist.all_gather([torch.empty(2 * SIZE) for _ in RANKS], mine)
+        dist.all_gather([torch.empty(2 * SIZE) for _ in RANKS], local)
     for view in (torch.ones(4, device="npu")[::2], torch.ones(2, 3, device="npu").t()):
         with pytest.raises(ValueError, match="must be contiguous"):
             dist.all_reduce(view)
@@ -191,13 +191,13 @@ def check_what_cannot_work_is_refused():
     with pytest.raises(ValueError, match="must be contiguous"):
         dist.all_to_all_single(images.contiguous(), images)
     with pytest.raises(ValueError, match="must be contiguous"):
-        dist.scatter(mine, list(torch.ones(2 * SIZE, 2, device="npu").t())[:SIZE], RANK)
+        dist.scatter(local, list(torch.ones(2 * SIZE, 2, device="npu").t())[:SIZE], RANK)
     if SIZE > 1:
         with (
             pytest.raises(ascendc.GraphError, match="hccl send cannot be captured"),
             torch.npu.graph(torch.npu.NPUGraph()),
         ):
-            dist.send(mine, (RANK + 1) % SIZE)
+            dist.send(local, (RANK + 1) % SIZE)
 
 
 class Model(torch.nn.Module):
@@ -223,7 +223,7 @@ def check_ddp_with_a_custom_op_matches_one_process():
     assert_close(shared.module.state_dict(), whole.state_dict())
 
 
-def check_torchs_own_sharding_matches_one_process():
+def check_fsdp_and_tensor_parallel_match_one_process():
     torch.manual_seed(0)
     whole = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.ReLU(), torch.nn.Linear(16, 8)).npu()
     mesh, x = dist.device_mesh.init_device_mesh("npu", (SIZE,)), torch.randn(2, 8).npu()
@@ -246,7 +246,7 @@ def tensor_parallel_block(all_reduce):
     def share(x, rank):
         return ops.ascendc_swiglu(ops.ascendc_rms_norm(x, norm)[0] @ up[rank]) @ down[rank]
 
-    return lambda x: x + all_reduce(share(x, RANK)), lambda x: x + sum(share(x, it) for it in RANKS)
+    return lambda x: x + all_reduce(share(x, RANK)), lambda x: x + sum(share(x, rank) for rank in RANKS)
 
 
 def summed(x):
@@ -281,8 +281,8 @@ def check_npugraph_ex_captures_an_all_reduce():
 
 def check_ranks_build_one_new_kernel_at_once():
     dist.barrier()
-    ascendc.load(sys.argv[1]).mark[1](mine := torch.zeros(1, device="npu"))
-    assert summed(mine).item() == 7 * SIZE
+    ascendc.load(sys.argv[1]).mark[1](local := torch.zeros(1, device="npu"))
+    assert summed(local).item() == 7 * SIZE
 
 
 if __name__ == "__main__":

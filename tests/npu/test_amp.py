@@ -1,3 +1,5 @@
+"""Autocast, the gradient scaler and optimizers on the npu."""
+
 import copy
 
 import pytest

@@ -1,3 +1,5 @@
+"""`auto_dispatch_capture`, its handlers and `NPUGraph.update`."""
+
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +16,7 @@ pytestmark = [pytest.mark.torch_internals, pytest.mark.only_on("host")]
 npu, aten = torch.npu, torch.ops.aten
 rms_norm = torch.ops.ascendc_ops.ascendc_rms_norm
 
-both_ways = pytest.mark.usefixtures("with_and_without_the_checker")
+checked_and_unchecked = pytest.mark.usefixtures("with_and_without_the_checker")
 
 
 @ascendc.op("updates::prefix_sums", dtypes=torch.float32)
@@ -42,8 +44,12 @@ def x():
 
 
 def handle(name, *specs, **methods):
-    members = {"UPDATE_SPECS": {name: specs}, **{key: classmethod(it) for key, it in methods.items()}}
+    members = {"UPDATE_SPECS": {name: specs}, **{key: classmethod(method) for key, method in methods.items()}}
     npu.register_npu_graph_handler([name])(type("Handler", (npu.NpuGraphOpHandler,), members))
+
+
+def specs_of(op):
+    return _handlers.update_specs(op, _handlers.handler_of(op))
 
 
 def auto_capture(function):
@@ -57,11 +63,11 @@ def step(graph, *updates):
 
 def test_the_manuals_examples():
     examples = code_blocks(REPOSITORY / "docs" / "graph-updates.md", "python")
-    assert all("assert" in it for it in examples)
+    assert all("assert" in example for example in examples)
     exec("\n".join(examples), {})
 
 
-@both_ways
+@checked_and_unchecked
 def test_one_dict_for_all_or_one_for_each(x):
     graph, y = auto_capture(lambda: prefix_sums(x * 2, [1, 2]) * 100 + prefix_sums(x, [3, 4]))
     step(graph, {})
@@ -72,7 +78,7 @@ def test_one_dict_for_all_or_one_for_each(x):
     assert y.tolist() == [204, 203]
 
 
-@both_ways
+@checked_and_unchecked
 def test_a_kernel_with_two_results_and_an_argument_left_at_its_default(x):
     handle("ascendc_ops::ascendc_rms_norm", ("kwarg", "eps", "eps"))
     graph, (y, rstd) = auto_capture(lambda: rms_norm(x * 1, x))
@@ -81,7 +87,7 @@ def test_a_kernel_with_two_results_and_an_argument_left_at_its_default(x):
         assert (y[0].item(), rstd.item()) == pytest.approx((expected, expected))
 
 
-@both_ways
+@checked_and_unchecked
 def test_a_mutating_op_runs_once_per_replay_and_copies_nothing(x):
     handle("add_.Tensor", ("kwarg", "alpha", "alpha"))
     graph, y = auto_capture(lambda: x.add_(1))
@@ -97,7 +103,7 @@ def test_each_replay_needs_an_update(x):
         step(graph, {})
 
 
-@both_ways
+@checked_and_unchecked
 def test_a_handler_can_choose_the_out_form_and_convert_values(x):
     def prepare_capture(cls, func, args, kwargs):
         return aten.add.out, args, {**kwargs, "out": torch.empty_like(args[0])}
@@ -157,9 +163,9 @@ def test_an_update_sets_the_calls_keywords_and_then_what_the_handler_says(x, spe
 def test_update_needs_the_flag(x):
     graph, _ = auto_capture(list)
     graph.reset()
-    for it in (graph, capture(lambda: prefix_sums(x, [1]))[0]):
+    for plain_graph in (graph, capture(lambda: prefix_sums(x, [1]))[0]):
         with pytest.raises(ascendc.GraphError, match="auto_dispatch_capture=True"):
-            it.update([{}])
+            plain_graph.update([{}])
 
 
 def test_the_capture_goes_on_after_a_wrapped_op_raises(x):
@@ -227,10 +233,10 @@ def test_threads_update_their_own_graphs_at_once(x):
 
 
 def test_the_most_specific_name_wins_and_specs_follow_the_schema():
-    assert _handlers.update_specs(aten.add.Tensor) == []
+    assert _handlers.handler_of(aten.add.Tensor) is None
     for name in ("add", "add.Tensor", "aten::add", "aten::add.Tensor"):
         handle(name, ("kwarg", "other", name), ("kwarg", "alpha", "alpha"), ("arg", 2, "past"), ("arg", 9, "past"))
-        assert _handlers.update_specs(aten.add.Tensor) == [("arg", 1, name), ("kwarg", "alpha", "alpha")]
+        assert specs_of(aten.add.Tensor) == [("arg", 1, name), ("kwarg", "alpha", "alpha")]
 
 
 @pytest.mark.parametrize(
@@ -240,7 +246,7 @@ def test_the_most_specific_name_wins_and_specs_follow_the_schema():
         (lambda: npu.register_npu_graph_handler("add")(dict), TypeError, "must be a subclass"),
         (lambda: handle("add", ("arg", "other", "key")), TypeError, "('arg', position, key)"),
         (
-            lambda: (handle("add", ("kwarg", "beta", "key")), _handlers.update_specs(aten.add.Tensor)),
+            lambda: (handle("add", ("kwarg", "beta", "key")), specs_of(aten.add.Tensor)),
             ValueError,
             "no such",
         ),

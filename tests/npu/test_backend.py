@@ -28,10 +28,31 @@ def test_nothing_happens_unasked():
     """)
 
 
-@pytest.mark.parametrize("imports", ["torch._dynamo, ascendc.npu", "ascendc.npu, torch._dynamo"])
+@pytest.mark.parametrize(
+    "imports", ["torch._inductor.compile_fx, ascendc.npu", "ascendc.npu, torch._inductor.compile_fx"]
+)
 @pytest.mark.slow
-def test_the_compile_backend_is_registered_in_either_order(imports):
-    run_python(f"import torch, {imports}; assert 'npugraph_ex' in torch.compiler.list_backends()")
+def test_the_compile_backends_are_registered_in_either_order(imports):
+    run_python(f"""
+        import torch, {imports}
+        assert "npugraph_ex" in torch.compiler.list_backends()
+        assert "npu" in torch._inductor.codegen.common.custom_backend_passes
+    """)
+
+
+@pytest.mark.slow
+def test_looking_for_dynamo_or_inductor_registers_nothing_until_the_import():
+    run_python("""
+        import importlib.util, sys, torch, ascendc.npu
+        for module, registration in [
+            ("torch._dynamo", "ascendc.backends._registration"),
+            ("torch._inductor.compile_fx", "ascendc.backends._inductor.registration"),
+        ]:
+            assert importlib.util.find_spec(module) is not None
+            assert module not in sys.modules and registration not in sys.modules
+            importlib.import_module(module)
+            assert registration in sys.modules
+    """)
 
 
 def test_the_npu_is_torchs_accelerator():

@@ -1,3 +1,5 @@
+"""The error for a backward pass through CUDA tensors."""
+
 import pytest
 import torch
 

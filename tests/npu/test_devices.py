@@ -1,3 +1,5 @@
+"""Choosing and describing devices, and working with two of them."""
+
 import pytest
 import torch
 
@@ -104,7 +106,7 @@ def test_a_compiled_function_of_two_devices_runs_uncaptured(options):
     torch.compiler.reset()
     fast, x = torch.compile(lambda x: (x * 2).to("npu:1") + 1, **options), torch.ones(2, device="npu")
     with pytest.warns(UserWarning, match="npu:0 and npu:1"):
-        assert [fast(x + it).tolist() for it in range(3)] == [[3, 3], [5, 5], [7, 7]]
+        assert [fast(x + step).tolist() for step in range(3)] == [[3, 3], [5, 5], [7, 7]]
 
 
 @needs_two_devices

@@ -1,3 +1,5 @@
+"""Libraries that look for torch_npu find the device."""
+
 import pytest
 
 from support import run_python

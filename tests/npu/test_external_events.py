@@ -1,3 +1,5 @@
+"""`ExternalEvent`, eagerly and in graphs."""
+
 import pytest
 import torch
 

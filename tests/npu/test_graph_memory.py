@@ -1,3 +1,5 @@
+"""Graph pools, and the memory that a graph keeps valid."""
+
 import gc
 
 import pytest
@@ -84,9 +86,9 @@ def test_replay_is_safe_after_its_input_is_dropped(function, size):
     inputs.clear()
     assert torch.npu.memory_allocated() <= allocated - input_bytes, "the graph must not keep the tensor alive"
     reserved()
-    bystander = torch.zeros(size, device="npu")
+    unrelated = torch.zeros(size, device="npu")
     graph.replay()
-    assert (y.unique().tolist(), bystander.unique().tolist()) == ([4], [0])
+    assert (y.unique().tolist(), unrelated.unique().tolist()) == ([4], [0])
 
 
 @pytest.mark.only_on("host")

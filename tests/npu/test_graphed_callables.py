@@ -1,3 +1,5 @@
+"""A graphed callable gives the original's results, gradients and side effects, or raises."""
+
 import argparse
 import collections
 import copy
@@ -114,10 +116,10 @@ def test_dictionaries_are_matched_by_key_and_samples_may_repeat():
 
 def test_other_weights_are_never_ignored():
     layer = graphed(nn.Linear(2, 2, bias=False).npu(), (randn(2),))
-    twin = copy.deepcopy(layer)
-    nn.init.zeros_(twin.weight)
-    assert twin(randn(2)).tolist() == [0, 0]
-    layer.load_state_dict(twin.state_dict(), assign=True)
+    reference = copy.deepcopy(layer)
+    nn.init.zeros_(reference.weight)
+    assert reference(randn(2)).tolist() == [0, 0]
+    layer.load_state_dict(reference.state_dict(), assign=True)
     with pytest.raises(ascendc.GraphError, match="replaced"):
         layer(randn(2))
 
@@ -295,10 +297,10 @@ def test_a_step_count_in_python_goes_on_counting():
             self.steps += 1
             return x * 2 if self.steps > 12 else x + 1
 
-    model, twin, x = Ramp(), Ramp(), randn(3)
+    model, reference, x = Ramp(), Ramp(), randn(3)
     with pytest.warns(UserWarning, match="each call changes and reads Ramp.steps"):
         graphed(model, (x,))
-    torch.testing.assert_close([model(x) for _ in range(15)], [twin(x) for _ in range(15)])
+    torch.testing.assert_close([model(x) for _ in range(15)], [reference(x) for _ in range(15)])
 
 
 def test_results_and_samples_are_kept():
@@ -467,13 +469,13 @@ def test_a_cpu_tensor_that_it_reads_may_change():
 
 def test_the_remedies_for_refused_modules_work():
     layer, x = nn.Linear(2, 2).npu(), randn(2, 2)
-    twin = copy.deepcopy(layer)
+    reference = copy.deepcopy(layer)
     with torch.autocast("npu", cache_enabled=False):
         graphed(layer, (x,))
-    nn.init.ones_(twin.weight)
-    layer.load_state_dict(twin.state_dict())
+    nn.init.ones_(reference.weight)
+    layer.load_state_dict(reference.state_dict())
     outcomes = []
-    for module in (layer, twin):
+    for module in (layer, reference):
         module.register_forward_hook(lambda module, args, y: y * 2)
         with torch.autocast("npu"):
             y = module(x)
@@ -497,11 +499,13 @@ def test_the_grad_mode_of_the_call_counts():
 
 def test_callables_that_were_graphed_together_run_in_any_order():
     pair, x = (plain_network().eval(), plain_network().eval()), randn(6, 4, grad=True)
-    twins = copy.deepcopy(pair)
+    references = copy.deepcopy(pair)
     graphed(pair, ((x,), (x,)))
-    for first, second in (pair, twins):
+    for first, second in (pair, references):
         first(second(x)).sum().backward()
-    torch.testing.assert_close(*([each.grad for each in nn.ModuleList(both).parameters()] for both in (pair, twins)))
+    torch.testing.assert_close(
+        *([each.grad for each in nn.ModuleList(both).parameters()] for both in (pair, references))
+    )
 
 
 class KeepsItsLoss(nn.Linear):
@@ -530,15 +534,27 @@ def with_a_hook():
 )
 def test_what_no_replay_can_do_runs_ungraphed(make, reason):
     x, original = randn(2, grad=True), make()
-    twin = copy.deepcopy(original) if isinstance(original, nn.Module) else original
+    reference = copy.deepcopy(original) if isinstance(original, nn.Module) else original
     with pytest.warns(UserWarning, match=reason):
         fast = graphed(original, (x,))
     outcomes = []
-    for function in (fast, twin):
+    for function in (fast, reference):
         torch.manual_seed(0)
         random.seed(0)
         outcomes.append(list(function(x * 1)))
     torch.testing.assert_close(*outcomes)
+
+
+def test_undoing_the_warm_up_puts_no_placeholder_in_a_variable_that_was_unbound():
+    latest: torch.Tensor
+
+    def keep(x):
+        nonlocal latest
+        return (latest := x * 2)
+
+    with pytest.warns(UserWarning, match="keeps one of its tensors"):
+        graphed(keep, (torch.ones(1, device="npu"),))
+    assert latest.item() == 2
 
 
 class Counts(nn.Module):

@@ -1,3 +1,5 @@
+"""Capture and replay with `NPUGraph`, and what a capture refuses."""
+
 import gc
 import json
 import sys
@@ -55,7 +57,7 @@ def test_replay_does_not_hold_the_gil(load_source):
         #include "kernel_operator.h"
         extern "C" __global__ __aicore__ void handshake(volatile __gm__ int32_t* flags) {
           flags[0] = 1;
-          for (int64_t patience = 1LL << 35; flags[1] == 0 && patience > 0;) --patience;
+          for (int64_t spins_left = 1LL << 35; flags[1] == 0 && spins_left > 0;) --spins_left;
           flags[2] = flags[1];
         }
     """)
@@ -236,9 +238,9 @@ def test_debug_dump(x, tmp_path):
         torch.npu.NPUGraph().debug_dump(tmp_path / "none.json")
 
 
-def test_the_backends_module_is_an_attribute(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ascendc.backends.npugraph_ex", json)
-    assert torch.npu.npugraph_ex is json
+@pytest.mark.slow
+def test_the_backends_module_is_an_attribute():
+    assert torch.npu.npugraph_ex is sys.modules["ascendc.backends.npugraph_ex"]
     assert not hasattr(torch.npu, "npugraph")
 
 

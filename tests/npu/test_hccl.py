@@ -1,3 +1,5 @@
+"""The hccl backend. The checks themselves are in ranks.py."""
+
 import re
 import sys
 import uuid
@@ -24,6 +26,6 @@ def test_every_check_passes_on_every_rank(tmp_path):
     output = run_command(*launcher, f"--nproc-per-node={ranks}", SCRIPT, source, GLOO_SOCKET_IFNAME="lo")
     checks = re.findall(r"^def (check_\w+)", SCRIPT.read_text(), re.MULTILINE)
     assert set(re.findall(r"rank (\d) passed (\w+)", output)) == {
-        (str(it), name) for it in range(ranks) for name in checks
+        (str(rank), name) for rank in range(ranks) for name in checks
     }
     assert "Overriding" not in output

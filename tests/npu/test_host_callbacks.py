@@ -1,3 +1,5 @@
+"""Python callbacks in streams and graphs."""
+
 import gc
 import threading
 import weakref
@@ -41,7 +43,7 @@ def test_outside_a_capture_it_runs_at_once():
     launch(seen.append, (1, 2))
     assert seen == [(1, 2)]
     with pytest.raises(ZeroDivisionError):
-        launch(lambda it: 1 / it, 0)
+        launch(lambda divisor: 1 / divisor, 0)
     with pytest.raises(TypeError, match="must be a function"):
         launch(3)
     with pytest.raises(TypeError, match="Expected an npu stream"):
@@ -96,7 +98,7 @@ def test_callbacks_that_wait_for_each_others_graphs_do_not_hang():
     graphs = [capture(lambda other=other: launch(cross, other))[0] for other in (1, 0)]
     with ThreadPoolExecutor(2) as pool:
         replays = [pool.submit(graph.replay) for graph in graphs]
-    (error,) = filter(None, (it.exception() for it in replays))
+    (error,) = filter(None, (replay.exception() for replay in replays))
     assert "waiting for each other's graphs" in str(error)
 
 

@@ -1,3 +1,5 @@
+"""The caching allocator and its statistics."""
+
 import gc
 import itertools
 import resource
@@ -56,7 +58,7 @@ def test_live_tensors_never_overlap_and_free_blocks_merge(steps):
     reserved, slots = torch.npu.memory_reserved(), {}
     for slot, size in steps:
         slots[slot] = torch.empty(size, dtype=torch.uint8, device="npu")
-        spans = sorted((it.data_ptr(), it.data_ptr() + it.numel()) for it in slots.values())
+        spans = sorted((tensor.data_ptr(), tensor.data_ptr() + tensor.numel()) for tensor in slots.values())
         assert all(end <= start for (_, end), (start, _) in itertools.pairwise(spans))
     slots.clear()
     torch.npu.empty_cache()

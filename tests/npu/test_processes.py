@@ -39,7 +39,7 @@ def test_children_of_either_kind_launch_capture_and_load_data(tmp_path):
             for kind in ("fork", "spawn"):
                 options = dict(num_workers=1, multiprocessing_context=kind, timeout=60)
                 batches = torch.utils.data.DataLoader(Doubles(), 2, **options)
-                assert [it.tolist() for it in batches if it.is_npu] == [[0, 2], [4, 6]]
+                assert [batch.tolist() for batch in batches if batch.is_npu] == [[0, 2], [4, 6]]
             with multiprocessing.get_context("fork").Pool(1) as pool:
                 with pytest.raises(RuntimeError, match=r"cannot share an npu tensor. Send `tensor.cpu"):
                     pool.apply(total_of_doubled, [torch.ones(3, device="npu")])
@@ -68,10 +68,10 @@ def test_a_spawned_worker_has_the_gpu_and_a_forked_one_is_refused_it(tmp_path):
             return list(torch.utils.data.DataLoader(data, 2, num_workers=1, multiprocessing_context=kind, timeout=60))
 
         if __name__ == "__main__":
-            assert [it.tolist() for it in load(Doubles(), "spawn") if it.is_npu] == [[0, 2], [4, 6]]
+            assert [batch.tolist() for batch in load(Doubles(), "spawn") if batch.is_npu] == [[0, 2], [4, 6]]
             with pytest.raises(RuntimeError, match="spawn"):
                 load(Doubles(), "fork")
-            assert [it.npu().tolist() for it in load(range(2), "fork")] == [[0, 1]]
+            assert [batch.npu().tolist() for batch in load(range(2), "fork")] == [[0, 1]]
     """
     (tmp_path / "parent.py").write_text(textwrap.dedent(script))
     run_python("import runpy; runpy.run_path('parent.py', run_name='__main__')", cwd=tmp_path)

@@ -1,3 +1,5 @@
+"""npu generators, eagerly and in graphs."""
+
 import pytest
 import torch
 from torch.utils.checkpoint import checkpoint

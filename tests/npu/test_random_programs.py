@@ -63,7 +63,7 @@ def forked_onto(stream):
 
 
 def run_program(seed, inputs, streams):
-    choose, values = random.Random(seed), [it.detach() for it in inputs]
+    choose, values = random.Random(seed), [tensor.detach() for tensor in inputs]
     for _ in range(STEPS):
         function = choose.choice(choose.choice([NEW, NEW, VIEWS, UPDATES]))
         with forked_onto(choose.choice(streams)) if choose.random() < 0.3 else contextlib.nullcontext():

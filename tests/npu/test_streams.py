@@ -1,3 +1,5 @@
+"""Streams and events outside a capture."""
+
 import ctypes
 import time
 from concurrent.futures import ThreadPoolExecutor

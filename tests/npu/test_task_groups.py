@@ -1,3 +1,5 @@
+"""Replacing the launches of a captured task group."""
+
 import gc
 import json
 import threading
@@ -15,7 +17,7 @@ pytestmark = pytest.mark.only_on("host")
 npu = torch.npu
 add, trig = torch.ops.ascendc_ops.ascendc_add, torch.ops.ascendc_ops.ascendc_trig
 
-both_ways = pytest.mark.usefixtures("with_and_without_the_checker")
+checked_and_unchecked = pytest.mark.usefixtures("with_and_without_the_checker")
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def update(handle, work):
             assert not npu.is_current_stream_capturing()
 
 
-@both_ways
+@checked_and_unchecked
 def test_an_update_replaces_its_group_and_runs_nothing(x, out):
     def work():
         doubled = x * 2
@@ -66,7 +68,7 @@ def test_an_update_replaces_its_group_and_runs_nothing(x, out):
         assert y.tolist() == [700.5] * 8
 
 
-@both_ways
+@checked_and_unchecked
 def test_a_kernel_takes_new_tensors_of_another_size(x, out):
     cosine, other = torch.zeros_like(x), torch.full((3,), 0.5, device="npu")
     graph, handle = capture(lambda: group(lambda: trig(x, out, cosine)))
@@ -75,7 +77,7 @@ def test_a_kernel_takes_new_tensors_of_another_size(x, out):
     torch.testing.assert_close(out.cpu(), torch.tensor([0.5] * 3 + [0] * 5).sin())
 
 
-@both_ways
+@checked_and_unchecked
 def test_an_updates_temporaries_overwrite_nothing(x, out):
     def work():
         early = x * 3
@@ -85,10 +87,10 @@ def test_an_updates_temporaries_overwrite_nothing(x, out):
     graph, (handle, y) = capture(work)
     update(handle, lambda: torch.mul(add(x, x), 5, out=out))
     npu.empty_cache()
-    bystanders = [torch.zeros_like(x) for _ in range(4)]
+    unrelated = [torch.zeros_like(x) for _ in range(4)]
     graph.replay()
     assert y.tolist() == [13] * 8
-    assert not any(it.any() for it in bystanders)
+    assert not any(tensor.any() for tensor in unrelated)
 
 
 def test_only_the_newest_update_holds_memory(x, out):

@@ -1,3 +1,5 @@
+"""Launching, capturing and replaying from several threads."""
+
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,4 +69,4 @@ def test_threads_that_name_no_stream_capture_at_once():
         graph.replay()
         return y[0].item()
 
-    assert on_every_thread(work) == [2 * it for it in range(THREADS)]
+    assert on_every_thread(work) == [2 * index for index in range(THREADS)]

@@ -49,7 +49,7 @@ def through_graphed_callables(model, optimizer, batches):
 
 
 def as_one_graph(model, optimizer, batches):
-    step, static = stepper(model, optimizer), [it.clone() for it in batches[0]]
+    step, static = stepper(model, optimizer), [tensor.clone() for tensor in batches[0]]
     step(*static)
     graph, _ = capture(lambda: step(*static))
     for batch in batches[1:]:

@@ -1,16 +1,15 @@
 """Gives the backends their names. Importing this does so, which happens once Dynamo and the device are both loaded."""
 
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import wrapt
 from torch.fx import GraphModule
 
 from ascendc import engines
 from ascendc.backends import _checkpointing, _dynamo
 from ascendc.backends._options import Options
 from ascendc.npu import streams
-from ascendc.npu._import_hook import when_imported
 
 
 def _register(name: str, **defaults: Any) -> None:
@@ -58,4 +57,11 @@ _dynamo.never_compile_alone(
     streams.stream.__enter__,
     streams.stream.__exit__,
 )
-when_imported("torch._inductor.compile_fx", lambda: importlib.import_module("ascendc.backends._inductor.registration"))
+
+
+def _register_with_inductor(_compile_fx: object) -> None:
+    # Python has not yet made `compile_fx` an attribute of `torch._inductor`, so only a `from` import can reach it.
+    import ascendc.backends._inductor.registration  # noqa: F401
+
+
+wrapt.register_post_import_hook(_register_with_inductor, "torch._inductor.compile_fx")

@@ -68,13 +68,13 @@ __all__ = [
     "set_compile_mode", "set_device", "set_rng_state", "set_rng_state_all", "set_stream", "stream", "synchronize",
 ]  # fmt: skip
 
-# torch looks for these two. Without the first, checkpointing forgets the RNG state and gives wrong gradients.
+# torch reads both names. Without `_initialized`, checkpointing forgets the RNG state and gives wrong gradients.
 _initialized = True
 _is_in_bad_fork = engines.current().is_in_bad_fork
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name == "npugraph_ex":  # On demand, since it imports Dynamo.
+    if name == "npugraph_ex":  # Loaded on demand, since it imports Dynamo.
         from ascendc.backends import npugraph_ex
 
         return npugraph_ex

@@ -29,12 +29,12 @@ class GraphDispatchMode(TorchDispatchMode):
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
-        """Or Dynamo would skip every compiled function. The mode sees the ops that those run."""
+        """Otherwise Dynamo would not compile under this mode. The mode still sees the ops of compiled functions."""
         return True
 
     @property
     def update_stream(self) -> streams.Stream:
-        """One for all of a device's graphs, to wait on after an update. It never has work pending."""
+        """The stream that callers wait on after an update. A device's graphs share it, and it is always idle."""
         return _update_stream(self._device)
 
     def __torch_dispatch__(
@@ -42,11 +42,11 @@ class GraphDispatchMode(TorchDispatchMode):
     ) -> Any:
         kwargs = kwargs or {}
         if not isinstance(func, Overload):
-            # A traced graph calls a mutating op through a higher-order one, which must not hide it.
+            # A traced graph calls a mutating op through a higher-order op. Re-enter the mode to see the inner op.
             with self:
                 return func.dispatch(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
         handler = handler_of(func)
-        if handler is None or not self._would_record((args, kwargs)) or not handler.should_handle(func, args, kwargs):
+        if handler is None or not self._is_captured((args, kwargs)) or not handler.should_handle(func, args, kwargs):
             return func(*args, **kwargs)
         call = WrappedCall(handler, func, args, kwargs)
         result = call.capture(streams.current_stream(self._device))
@@ -54,33 +54,35 @@ class GraphDispatchMode(TorchDispatchMode):
         return result
 
     def update(self, cpu_update_input: UpdateInput) -> None:
-        inputs = self._one_for_each_call(cpu_update_input)
-        # Not `update_stream`, where an update would swallow other threads' work.
+        inputs = self._inputs_per_call(cpu_update_input)
+        # On the shared `update_stream`, other threads' work would become part of the update.
         stream = streams._capture_stream(self._device)
-        # The arguments were taken below autograd and autocast, and may be inference tensors.
+        # The arguments were recorded below autograd and autocast, and may be inference tensors.
         with streams.stream(stream), torch.inference_mode(), torch.autocast("npu", enabled=False):
             records = [call.record_for(values) for call, values in zip(self._calls, inputs, strict=True)]
             updated: list[WrappedCall] = []
             try:
                 for call, record in zip(self._calls, records, strict=True):
-                    call.issue(record, stream)
+                    call.apply(record, stream)
                     updated.append(call)
             except BaseException:
                 for call in updated:
-                    call.issue(call.record, stream)
+                    call.apply(call.record, stream)
                 raise
         for call, record in zip(self._calls, records, strict=True):
             call.record = record
             call.event.record(stream)
 
-    def _would_record(self, arguments: Any) -> bool:
-        is_captured = _runtime.capture_id(handle_of(streams.current_stream(self._device))) == self._capture_id
-        places = (it.device if isinstance(it, torch.Tensor) else it for it in pytree.tree_leaves(arguments))
-        devices = (it for it in places if isinstance(it, torch.device) and it.type == "npu")
-        return is_captured and any(it.index in (None, self._device) for it in devices)
+    def _is_captured(self, arguments: Any) -> bool:
+        """Whether an op with these arguments goes into this mode's capture."""
+        if _runtime.capture_id(handle_of(streams.current_stream(self._device))) != self._capture_id:
+            return False
+        leaves = (leaf.device if isinstance(leaf, torch.Tensor) else leaf for leaf in pytree.tree_leaves(arguments))
+        devices = (leaf for leaf in leaves if isinstance(leaf, torch.device))
+        return any(device.type == "npu" and device.index in (None, self._device) for device in devices)
 
-    def _one_for_each_call(self, inputs: UpdateInput) -> UpdateInput:
-        if not isinstance(inputs, list | tuple) or not all(isinstance(it, Mapping) for it in inputs):
+    def _inputs_per_call(self, inputs: UpdateInput) -> UpdateInput:
+        if not isinstance(inputs, list | tuple) or not all(isinstance(values, Mapping) for values in inputs):
             raise TypeError(f"cpu_update_input is a list of dicts, as in [{{'key': 1}}], but got {describe(inputs)}.")
         if len(inputs) not in (1, len(self._calls)):
             raise GraphError(

@@ -5,22 +5,23 @@ import contextlib
 import functools
 import sys
 import warnings
+from types import ModuleType
 
 import torch
+import wrapt
 
 from ascendc import _paths, _runtime, engines
 from ascendc.compiler.build import cache
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.targets import bridge
 from ascendc.engines import selection
-from ascendc.npu import _between_processes, _cuda_backward, _discovery
-from ascendc.npu._import_hook import when_imported
+from ascendc.npu import _cuda_backward, _discovery, _multiprocessing
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
 def bring_up(module_name: str) -> None:
-    """Makes that module `torch.npu`. Whatever can fail comes first, since registration cannot be undone."""
+    """Installs the named module as `torch.npu`. Steps that can fail come first, as registration cannot be undone."""
     engine = engines.current()
     _check_device_is_free()
     installed = Torch.imported()
@@ -44,15 +45,15 @@ def bring_up(module_name: str) -> None:
     if torch.distributed.is_available():
         import ascendc.npu._hccl  # noqa: F401
     if torch.version.cuda:
-        _cuda_backward.explain_its_failure()
-    _between_processes.register()
-    _discovery.offer_torch_npu()
+        _cuda_backward.install_error_message()
+    _multiprocessing.register()
+    _discovery.install_finder()
     atexit.register(_wait_for_autograd_threads)
-    # Dynamo takes seconds to import, and an entry point would collide with the real torch_npu's.
-    when_imported("torch._dynamo", _register_backends)
+    # Importing Dynamo here would take seconds, and an entry point would collide with the real torch_npu's.
+    wrapt.register_post_import_hook(_register_backends, "torch._dynamo")
 
 
-def _register_backends() -> None:
+def _register_backends(_dynamo: ModuleType) -> None:
     import ascendc.backends._registration  # noqa: F401
 
 
@@ -62,7 +63,7 @@ def default_generator(device_index: int) -> torch.Generator:
 
 
 def _wait_for_autograd_threads() -> None:
-    with contextlib.suppress(RuntimeError):  # A forked child has none, and torch refuses to run backward there.
+    with contextlib.suppress(RuntimeError):  # A forked child has no such threads, and cannot run backward.
         torch.ops._ascendc.wait_for_autograd_threads()
 
 

@@ -1,4 +1,4 @@
-"""torch's autograd serves one accelerator. Once that is the npu, backward through a CUDA tensor fails an assertion."""
+"""Explains the assertion that backward through a CUDA tensor hits, since torch's one accelerator is then the npu."""
 
 import functools
 from typing import Any
@@ -8,11 +8,11 @@ import torch
 _ASSERTION = "opt_ready_stream && opt_parent_stream"
 
 
-def explain_its_failure() -> None:
+def install_error_message() -> None:
     run_backward = torch.autograd._engine_run_backward
 
     @functools.wraps(run_backward)
-    def explaining(*args: Any, **kwargs: Any) -> Any:
+    def run_and_explain(*args: Any, **kwargs: Any) -> Any:
         try:
             return run_backward(*args, **kwargs)
         except RuntimeError as error:
@@ -23,4 +23,4 @@ def explain_its_failure() -> None:
                 "the npu, or train on CUDA in a process that does not bring it up."
             ) from error
 
-    torch.autograd._engine_run_backward = explaining
+    torch.autograd._engine_run_backward = run_and_explain

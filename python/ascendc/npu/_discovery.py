@@ -10,24 +10,24 @@ from types import ModuleType
 from ascendc import _paths
 from ascendc.engines import selection
 
-# These remember their answer, and may have been asked before the device came up.
-_CACHED_PROBES = {
+# These functions cache their answer, and may have been called before the device came up.
+_CACHED_CHECKS = {
     "transformers.utils.import_utils": "is_torch_npu_available",
     "accelerate.utils.imports": "is_npu_available",
 }
 
 
-def offer_torch_npu() -> None:
+def install_finder() -> None:
     sys.meta_path.insert(0, _Finder())
-    for module, probe in _CACHED_PROBES.items():
+    for module, function in _CACHED_CHECKS.items():
         with contextlib.suppress(KeyError, AttributeError):
-            getattr(sys.modules[module], probe).cache_clear()
+            getattr(sys.modules[module], function).cache_clear()
 
 
 class _Finder(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name != "torch_npu":
             return None
-        # The copy that `ascendc run` supplies has headers beside it, which builds look for.
+        # Prefer the copy that `ascendc run` puts on the path, because builds look for headers beside it.
         on_path = PathFinder.find_spec(name)
         return on_path if selection.is_ours(on_path) else PathFinder.find_spec(name, [str(_paths.COMPAT_MODULES)])

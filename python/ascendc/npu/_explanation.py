@@ -1,9 +1,9 @@
-"""A captured graph, in words and as a trace."""
+"""Describes a captured graph, as text or as a Chrome trace."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-# By the runtime's AscendcOwner.
+# In the order of the runtime's AscendcOwner.
 _IN_POOL, _IN_TENSOR, _FREED, _IN_NODE = _OWNERS = ("graph pool", "tensor", "FREED", "copied into the node")
 
 
@@ -21,31 +21,28 @@ class Node(NamedTuple):
     site: str
     stream_id: int
     blocks: int
-    task_group: int  # Negative outside one.
+    task_group: int  # Negative if the node is in no task group.
     operands: list[Operand]
 
 
 class Explanation(str):
-    """Text that shows as it prints, in a REPL or a notebook."""
+    """A string that a REPL or a notebook shows without quotes or escapes."""
 
     def __repr__(self) -> str:
         return str(self)
 
 
-class _Recording(Protocol):
-    def nodes(self) -> list[Any]: ...
-
-
-def nodes_of(graph: _Recording) -> list[Node]:
-    def operand(name: str, address: int, size: int, owner: int) -> Operand:
-        return Operand(name, address, size, _OWNERS[owner])
-
-    return [Node._make([*fields, [operand(*it) for it in operands]]) for *fields, operands in graph.nodes()]
+def nodes_from(rows: Iterable[Any]) -> list[Node]:
+    """Converts what `_runtime.Graph.nodes` returns."""
+    return [
+        Node._make([*fields, [Operand(name, address, size, _OWNERS[owner]) for name, address, size, owner in operands]])
+        for *fields, operands in rows
+    ]
 
 
 def explain(nodes: Sequence[Node], pool: tuple[int, int]) -> Explanation:
     def bytes_in(owner: str) -> int:
-        return _bytes_covered(it for node in nodes for it in node.operands if it.owner == owner)
+        return _bytes_covered(operand for node in nodes for operand in node.operands if operand.owner == owner)
 
     memory = f"Memory: {bytes_in(_IN_POOL)} bytes in graph pool {pool}, {bytes_in(_IN_TENSOR)} bytes of other tensors"
     lines = [
@@ -57,8 +54,9 @@ def explain(nodes: Sequence[Node], pool: tuple[int, int]) -> Explanation:
         group = f"in task group {node.task_group}" if node.task_group >= 0 else ""
         context = [node.op_name and f"of {node.op_name}", group, node.site and f"at {node.site}"]
         lines.append(" ".join([f"{position}: {title}", *filter(None, context)]))
-        tensors = (it for it in node.operands if it.owner != _IN_NODE)
-        lines += (f"    {it.name}: {it.size} bytes at {it.address:#x} ({it.owner})" for it in tensors)
+        for name, address, size, owner in node.operands:
+            if owner != _IN_NODE:
+                lines.append(f"    {name}: {size} bytes at {address:#x} ({owner})")
         if node.scalars:
             lines.append(f"    frozen{' until updated' if group else ''}: {node.scalars}")
     return Explanation("\n".join(lines))
@@ -68,7 +66,7 @@ def trace(nodes: Sequence[Node]) -> list[dict[str, Any]]:
     """Chrome's trace events: a track for each stream, and a microsecond for each node, in order."""
     events = []
     for position, node in enumerate(nodes):
-        memory = [{"name": it.name, "address": hex(it.address), "bytes": it.size} for it in node.operands]
+        memory = [{"name": name, "address": hex(address), "bytes": size} for name, address, size, _ in node.operands]
         details = {"op": node.op_name or node.name, "operands": memory, "frozen": node.scalars, "site": node.site}
         group = {"task_group": node.task_group} if node.task_group >= 0 else {}
         place = {"ts": position, "dur": 1, "pid": 1, "tid": node.stream_id}
@@ -78,7 +76,7 @@ def trace(nodes: Sequence[Node]) -> list[dict[str, Any]]:
 
 def _bytes_covered(operands: Iterable[Operand]) -> int:
     total = reached = 0
-    for start, end in sorted((it.address, it.address + it.size) for it in operands):
+    for start, end in sorted((operand.address, operand.address + operand.size) for operand in operands):
         total += max(0, end - max(start, reached))
         reached = max(reached, end)
     return total

@@ -1,3 +1,5 @@
+"""`ExternalEvent`, with which a graph waits for an update."""
+
 import torch
 
 from ascendc import _runtime
@@ -15,7 +17,7 @@ class ExternalEvent:
         self._event.record(handle_of(stream))
 
     def wait(self, stream: torch.Stream | None = None) -> None:
-        """Raises `GraphError` unless the flag is set. A replay does so before it runs anything."""
+        """Raises `GraphError` unless the flag is set. A replay checks its waits before it runs anything."""
         self._event.wait(handle_of(stream))
 
     def reset(self, stream: torch.Stream | None = None) -> None:

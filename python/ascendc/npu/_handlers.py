@@ -56,7 +56,7 @@ class NpuGraphOpHandler:
 
     @classmethod
     def update_args(cls, record: Record, update_input: Mapping[str, Any]) -> None:
-        """Puts the new values into `record.args` and `record.kwargs`. Keywords that the call had are set already."""
+        """Puts the new values into `record.args` and `record.kwargs`. The call's own keywords are updated already."""
         for _, place, key in record.specs:
             if key not in update_input:
                 continue
@@ -78,7 +78,7 @@ def register_npu_graph_handler(op_names: str | Iterable[str]) -> Callable[[_Hand
         for name, specs in handler.UPDATE_SPECS.items():
             _check_name(name)
             for spec in specs:
-                _check_form(spec, handler)
+                _check_spec(spec, handler)
         _handlers.update(dict.fromkeys(names, handler))
         return handler
 
@@ -89,18 +89,17 @@ def handler_of(op: Overload) -> type[NpuGraphOpHandler] | None:
     return next((_handlers[name] for name in _names_of(op) if name in _handlers), None)
 
 
-def update_specs(op: Overload, handler: type[NpuGraphOpHandler] | None = None) -> list[UpdateSpec]:
-    """By its own handler unless one is given, and empty if it has none.
+def update_specs(op: Overload, handler: type[NpuGraphOpHandler]) -> list[UpdateSpec]:
+    """Returns the handler's specs for the op.
 
     However the handler spelt them, keyword-only parameters come as "kwarg" and all others as "arg", which is how the
     dispatcher and FX pass them. A position past the positional parameters is left out, as upstream's handlers expect.
     """
-    handler = handler or handler_of(op) or NpuGraphOpHandler
     specs = handler.get_update_specs(
         next((name for name in _names_of(op) if name in handler.UPDATE_SPECS), op.__name__)
     )
     for spec in specs:
-        _check_form(spec, handler)
+        _check_spec(spec, handler)
     positional = sum(not parameter.kwarg_only for parameter in op._schema.arguments)
     return [_as_dispatched(spec, op) for spec in specs if isinstance(spec[1], str) or spec[1] < positional]
 
@@ -108,11 +107,11 @@ def update_specs(op: Overload, handler: type[NpuGraphOpHandler] | None = None) -
 def with_defaults(op: Overload, args: Sequence[Any]) -> list[Any]:
     """The dispatcher leaves out trailing arguments that equal their defaults."""
     missing = op._schema.arguments[len(args) :]
-    return [*args, *(it.default_value for it in missing if not it.kwarg_only and it.has_default_value())]
+    return [*args, *(each.default_value for each in missing if not each.kwarg_only and each.has_default_value())]
 
 
 def _names_of(op: Overload) -> list[str]:
-    """The most specific first."""
+    """Returns the names by which a handler may refer to the op, the most specific first."""
     qualified, overload = op._schema.name, op._schema.overload_name or "default"
     short = qualified.partition("::")[2]
     return [f"{qualified}.{overload}", qualified, f"{short}.{overload}", short]
@@ -123,7 +122,7 @@ def _check_name(name: object) -> None:
         raise TypeError(f"Name an op with a string, as 'name', 'name.overload' or 'ns::name', but got {name!r}.")
 
 
-def _check_form(spec: object, handler: type) -> None:
+def _check_spec(spec: object, handler: type) -> None:
     match spec:
         case ("arg", int(), str()) | ("kwarg", str(), str()):
             return

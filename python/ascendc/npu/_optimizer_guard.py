@@ -15,13 +15,13 @@ from ascendc._errors import GraphError
 @contextlib.contextmanager
 def guard_optimizers() -> Iterator[None]:
     states_before: dict[int, int] = {}
-    marked: list[dict[str, Any]] = []
+    made_capturable: list[dict[str, Any]] = []  # The parameter groups whose flag is set for the current step.
 
-    def unmark() -> None:
-        while marked:
-            marked.pop()["capturable"] = False
+    def restore_flags() -> None:
+        while made_capturable:
+            made_capturable.pop()["capturable"] = False
 
-    def before(optimizer: Optimizer, *_: Any) -> None:
+    def before_step(optimizer: Optimizer, *_: Any) -> None:
         states_before[id(optimizer)] = _count_states(optimizer)
         if _runtime.is_capturing() and any(map(_counts_steps_on_the_host, optimizer.param_groups)):
             raise GraphError(
@@ -32,10 +32,10 @@ def guard_optimizers() -> Iterator[None]:
         for group in optimizer.param_groups:
             if _runtime.is_capturing() and group.get("fused") and group.get("capturable") is False:
                 group["capturable"] = True
-                marked.append(group)
+                made_capturable.append(group)
 
-    def after(optimizer: Optimizer, *_: Any) -> None:
-        unmark()
+    def after_step(optimizer: Optimizer, *_: Any) -> None:
+        restore_flags()
         if _runtime.is_capturing() and _count_states(optimizer) > states_before.get(id(optimizer), 0):
             warnings.warn(
                 f"{type(optimizer).__name__} created its state inside the capture, so every replay will reset it. Take "
@@ -43,11 +43,11 @@ def guard_optimizers() -> Iterator[None]:
                 stacklevel=3,
             )
 
-    with register_optimizer_step_pre_hook(before), register_optimizer_step_post_hook(after):
+    with register_optimizer_step_pre_hook(before_step), register_optimizer_step_post_hook(after_step):
         try:
             yield
         finally:
-            unmark()
+            restore_flags()
 
 
 def _count_states(optimizer: Optimizer) -> int:

@@ -6,7 +6,7 @@ from ascendc import _runtime
 from ascendc._tensors import describe
 from ascendc.engines.stream_handle import handle_of
 
-# Each mark clears autocast's cache, so that a group and its updates all make their own casts, and keep none.
+# Each function clears autocast's cache, so a group or an update makes its own casts and shares none with other code.
 
 
 def graph_task_group_begin(stream: torch.Stream) -> None:

@@ -1,4 +1,4 @@
-"""One call of an op that has a handler, captured as a wait, a reset and a task group."""
+"""One call of an op that has a handler, captured as a wait for an event, a reset of it and a task group."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -46,27 +46,28 @@ class WrappedCall:
             result = self._call_into_new_tensors()
         except BaseException:
             graph_task_group_end(stream)
-            # If the capture goes on, no update will know of this wait, so the graph has to end it itself.
+            # If the capture continues, no update will record this event. Record it now for the first replay, and in
+            # the graph for later ones.
             self.event.record(stream)
             self.event.record(default_stream(stream.device))
             raise
         self._handle = graph_task_group_end(stream)
         kwargs = self.record.kwargs
-        self.record, self._results = _pinned_record(self.record), pytree.tree_leaves(_pinned(result))
+        self.record, self._results = _detached_record(self.record), pytree.tree_leaves(_detached(result))
         return self._handler.postprocess_result(result, kwargs)
 
     def record_for(self, update_input: Mapping[str, Any]) -> Record:
-        record = _pinned_record(self.record)  # A copy, which a failed update can drop.
+        record = _detached_record(self.record)  # A copy, which a failed update can drop.
         record.kwargs.update({key: update_input[key] for key in self._keywords if key in update_input})
         self._handler.update_args(record, update_input)
-        return _pinned_record(record)
+        return _detached_record(record)
 
-    def issue(self, record: Record, stream: torch.Stream) -> None:
-        """Replaces the task group's launches with those of this call. The stream is the current one."""
+    def apply(self, record: Record, stream: torch.Stream) -> None:
+        """Replaces the task group's launches with those of the record's call. `stream` must be the current stream."""
         graph_task_update_begin(stream, self._handle)
         try:
             for new, kept in zip(pytree.tree_leaves(_call(record)), self._results, strict=True):
-                _check_fits(new, kept, record.op_cache_entry)
+                _check_same_form(new, kept, record.op_cache_entry)
                 if _is_new(new, record):
                     kept.copy_(new)
         except BaseException:
@@ -75,8 +76,8 @@ class WrappedCall:
         graph_task_update_end(stream)
 
     def _call_into_new_tensors(self) -> Any:
-        """An update's results lie elsewhere, so the group ends with copies into tensors that stay."""
-        return pytree.tree_map(lambda it: it.clone() if _is_new(it, self.record) else it, _call(self.record))
+        """An update's results have new addresses, so the group ends by copying them into fixed tensors."""
+        return pytree.tree_map(lambda out: out.clone() if _is_new(out, self.record) else out, _call(self.record))
 
 
 def _call(record: Record) -> Any:
@@ -85,10 +86,10 @@ def _call(record: Record) -> Any:
 
 def _is_new(result: Any, record: Record) -> bool:
     given = filter(is_on_npu, pytree.tree_leaves((record.args, record.kwargs)))
-    return is_on_npu(result) and all(it.untyped_storage() is not result.untyped_storage() for it in given)
+    return is_on_npu(result) and all(tensor.untyped_storage() is not result.untyped_storage() for tensor in given)
 
 
-def _check_fits(new: Any, kept: Any, op: Overload) -> None:
+def _check_same_form(new: Any, kept: Any, op: Overload) -> None:
     def form(value: Any) -> Any:
         return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else value
 
@@ -99,10 +100,10 @@ def _check_fits(new: Any, kept: Any, op: Overload) -> None:
         )
 
 
-def _pinned(values: Any) -> Any:
-    """New lists, and new tensors on the same memory, so that the caller's later append or t_() changes nothing."""
+def _detached(values: Any) -> Any:
+    """Copies the lists and aliases the tensors, so that the caller's later append() or t_() has no effect here."""
     return pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, values)
 
 
-def _pinned_record(record: Record) -> Record:
-    return dataclasses.replace(record, args=_pinned(list(record.args)), kwargs=_pinned(record.kwargs))
+def _detached_record(record: Record) -> Record:
+    return dataclasses.replace(record, args=_detached(list(record.args)), kwargs=_detached(record.kwargs))

@@ -17,7 +17,7 @@ class autocast(torch.amp.autocast):
 class GradScaler(torch.amp.GradScaler):
     """With `dynamic=False` the scale is a constant, and no step is skipped for an overflow."""
 
-    _dynamic = True  # For one that was pickled without it.
+    _dynamic = True  # The default for a scaler that was pickled without this attribute.
 
     def __init__(
         self,
@@ -32,8 +32,8 @@ class GradScaler(torch.amp.GradScaler):
         self._dynamic = dynamic
 
     def update(self, new_scale: float | torch.Tensor | None = None) -> None:
-        is_held = new_scale is None and not self._dynamic and self.is_enabled()
-        super().update(self._scale if is_held else new_scale)
+        keeps_scale = new_scale is None and not self._dynamic and self.is_enabled()
+        super().update(self._scale if keeps_scale else new_scale)
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "dynamic": self._dynamic} if self.is_enabled() else {}

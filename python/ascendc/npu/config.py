@@ -1,4 +1,4 @@
-"""Switches that choose among the vendor's kernels and layouts. Scripts set them; no value here depends on them."""
+"""Switches that choose among the vendor's kernels and layouts. Scripts set them, but they change no result here."""
 
 allow_internal_format = False
 

@@ -10,11 +10,11 @@ from ascendc import _runtime
 Device = torch.device | str | int | None
 
 _device_types = {"npu"}  # transfer_to_npu adds "cuda".
-extra_waits: list[Callable[[], None]] = []  # Each waits for work that the runtime does not know of.
+extra_waits: list[Callable[[], None]] = []  # `synchronize` calls these, to wait for work outside the runtime.
 
 
 def index_of(device: Device) -> int:
-    """None, and a device with no index, mean the current one."""
+    """Returns the device's index. None, or a device without an index, means the current device."""
     if isinstance(device, str):
         device = torch.device(device)
     if isinstance(device, torch.device):

@@ -54,16 +54,15 @@ class NPUGraph:
             raise TypeError(f"pool must come from torch.npu.graph_pool_handle() or NPUGraph.pool(), but got {pool!r}.")
         self._capture_id = self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
         self._callbacks, self.graph_dispatch_mode = Callbacks(self._capture_id), None
-        self._ops = self._while_capturing.enter_context(_op_changes.watch(self._capture_id))
+        self._ops = self._while_capturing.enter_context(_op_changes.track(self._capture_id))
         self._while_capturing.enter_context(guard_optimizers())
-        # A cast cached before the capture would be missing from it, and one cached inside has no values yet.
+        # A cast cached before the capture would be missing from the graph, and a cast cached during it has no values.
         torch.clear_autocast_cache()
         self._while_capturing.callback(torch.clear_autocast_cache)
 
     def _begin_auto_dispatch(self) -> None:
-        """Call it just after `capture_begin`. Until the capture ends, ops that have a handler are made updatable."""
-        self.graph_dispatch_mode = GraphDispatchMode(self._capture_id)
-        self._while_capturing.enter_context(self.graph_dispatch_mode)
+        """Makes ops that have a handler updatable until the capture ends. Call this right after `capture_begin`."""
+        self.graph_dispatch_mode = self._while_capturing.enter_context(GraphDispatchMode(self._capture_id))
 
     def capture_end(self) -> None:
         with self._while_capturing:
@@ -76,7 +75,7 @@ class NPUGraph:
                 f"{self._ops.changed} was declared again after this graph captured it, and the graph holds its old "
                 "kernels. Call reset() and capture again."
             )
-        _callbacks = self._callbacks  # Held, since another thread may reset the graph meanwhile.
+        _callbacks = self._callbacks  # Keeps them alive if another thread resets the graph during the replay.
         self._graph.replay()
 
     def update(self, cpu_update_input: UpdateInput) -> None:
@@ -114,7 +113,7 @@ class NPUGraph:
         return _explanation.explain(self._nodes(), self.pool())
 
     def _nodes(self) -> list[_explanation.Node]:
-        return _explanation.nodes_of(self._graph)
+        return _explanation.nodes_from(self._graph.nodes())
 
     def debug_dump(self, debug_path: str | os.PathLike[str]) -> None:
         """Writes the nodes as a trace that Perfetto opens, to that path and to `<stem>.aligned.json`."""
@@ -130,7 +129,7 @@ class NPUGraph:
 class graph:
     """Captures the work of a `with` block into `npu_graph`, on a side stream.
 
-    If the block raises, the capture ends and is dropped, so that half of it can never be replayed.
+    If the block raises, the capture ends and is dropped, so that a partial graph can never be replayed.
     With `auto_dispatch_capture`, `NPUGraph.update` can later change the arguments of ops that have a handler.
     """
 

@@ -1,6 +1,6 @@
-"""Streams and events. Work on the host engine is done when its launch returns, so these matter only to a capture.
+"""Streams and events. On the host engine a launch blocks until its work is done, so they matter only to a capture.
 
-Dynamo traces torch's own classes in their place, and a compiled graph then runs in program order.
+Dynamo traces torch's own classes instead of these, and a compiled graph then runs in program order.
 """
 
 import ctypes
@@ -15,7 +15,7 @@ from ascendc import _runtime
 from ascendc.npu._backend import DEVICE_TYPE
 from ascendc.npu.devices import Device, current_device, index_of, set_device
 
-_capture_stream_ids = itertools.cycle(range(33, 65))
+_capture_stream_ids = itertools.cycle(range(33, 65))  # The runtime reserves these ids for captures.
 _this_thread = threading.local()
 
 
@@ -70,7 +70,7 @@ class Event(torch.Event):
     def elapsed_time(self, end_event: "Event") -> float:  # type: ignore[override]
         """In milliseconds."""
         # torch's own method refuses a subclass of Event as its argument.
-        if not all(isinstance(it, Event) and it._is_timed and it.event_id for it in (self, end_event)):
+        if not all(isinstance(event, Event) and event._is_timed and event.event_id for event in (self, end_event)):
             raise RuntimeError("Both events must be created as torch.npu.Event(enable_timing=True), and recorded.")
         return _runtime.elapsed_ms(self.event_id, end_event.event_id)
 

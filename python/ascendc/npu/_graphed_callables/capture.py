@@ -74,7 +74,7 @@ class Capture:
             self._gradients = dict(zip(wanted, found, strict=True))
 
     def _arguments_of_direct_launches(self) -> set[int]:
-        """A kernel launched outside an op has no schema, and may write to arguments even if the samples stayed equal."""
+        """A kernel launched outside an op has no schema, and may write for some inputs but not for the samples."""
         nodes = [node for node in self._forward_graph._nodes() if node.blocks and not node.op_name]
         addresses = {operand.address for node in nodes for operand in node.operands}
         spans = enumerate(map(span, self._buffers))

@@ -34,7 +34,7 @@ def check_capture(capture: Capture, module: torch.nn.Module | None) -> None:
 
 
 class StaticTensors:
-    """torch_npu uses the samples as the graph's inputs and returns the graph's outputs, so each call overwrites both."""
+    """In torch_npu the samples are the graph's inputs and the results are its outputs, so a call overwrites both."""
 
     def __init__(self, samples: Sequence[torch.Tensor]) -> None:
         self._samples = samples

@@ -10,8 +10,8 @@ from torch.utils import _pytree as pytree
 
 from ascendc._tensors import span
 from ascendc.npu._graphed_callables import internals
-from ascendc.npu._graphed_callables.variables import CONSTANTS
 from ascendc.npu._graphed_callables.internals import storage_key
+from ascendc.npu._graphed_callables.variables import CONSTANTS
 
 
 class NotGraphable(Exception):

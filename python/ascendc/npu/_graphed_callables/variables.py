@@ -78,7 +78,7 @@ class Variables:
 
     def restore(self) -> None:
         for variable in self.found.values():
-            if variable.write is not None and variable.read() is not variable.value:
+            if variable.write and variable.value is not _MISSING and variable.read() is not variable.value:
                 variable.write(variable.value)
 
     def _search(self, value: Any, depth: int) -> None:

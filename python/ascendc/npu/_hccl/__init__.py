@@ -12,18 +12,19 @@ from ascendc.npu._hccl import background, coalescing, collectives
 
 
 def _create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
-    _take_over()
+    _install_kernels()
     return engines.current().collective_backend().create(store, rank, size, timeout)
 
 
 @functools.cache
-def _take_over() -> torch.library.Library:
+def _install_kernels() -> torch.library.Library:
+    """Runs once. The cache also keeps the library, and so its kernels, alive."""
     coalescing.register()
     if not engines.current().is_asynchronous:
         background.register()
     return collectives.register()
 
 
-coalescing.close_blocks_that_raise()
+coalescing.patch_manager()
 dist.Backend.register_backend("hccl", _create_backend, devices=["npu"])
 dist.is_hccl_available = lambda: True  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
-"""Collectives with `async_op=True` on the host engine, which run on threads, each group's in order.
+"""Runs collectives with `async_op=True` on threads, in order within each group, for engines whose launches block.
 
-If they blocked, a rank could never reach the `send` that its peer awaits before joining. Only callers in Python get
-them: a Work written in Python stops working once C++ alone holds it.
+If such a collective blocked, a rank could never reach a `send` that its peer waits for before joining the collective.
+Only Python callers get this, because a Work that is written in Python stops working once C++ alone holds it.
 """
 
 import functools
@@ -19,17 +19,17 @@ from ascendc.npu import devices
 
 _COLLECTIVE_METHOD = re.compile(r"_?(all_?(reduce|gather|to_?all)|reduce|broadcast|gather|scatter|barrier)\w*")
 
-_latest: dict[str, Future[None]] = {}  # By the group's name.
+_latest: dict[str, Future[None]] = {}  # Each group's last collective, by the group's name.
 
 
-class _OfThisThread(threading.local):
-    started: list[dist.Work] | None = None  # A list while Python is calling a collective.
+class _ThreadState(threading.local):
+    started: list[dist.Work] | None = None  # None unless Python code is calling a collective.
 
 
-_call = _OfThisThread()
+_thread = _ThreadState()
 
 
-class _Running(dist.Work):
+class _BackgroundWork(dist.Work):
     def __init__(self, done: Future[None], results: list[torch.Tensor]) -> None:
         super().__init__()
         self._done, self._results = done, results
@@ -54,26 +54,26 @@ class _Running(dist.Work):
 
 def register() -> None:
     for name in filter(_COLLECTIVE_METHOD.fullmatch, list(vars(dist.ProcessGroup))):
-        setattr(dist.ProcessGroup, name, _returning_what_it_started(getattr(dist.ProcessGroup, name)))
-    devices.extra_waits.append(_finish_all)
-    torchs_synchronize = torch.accelerator.synchronize
+        setattr(dist.ProcessGroup, name, _wrap_method(getattr(dist.ProcessGroup, name)))
+    devices.extra_waits.append(_wait_for_all)
+    original_synchronize = torch.accelerator.synchronize
 
-    @functools.wraps(torchs_synchronize)
+    @functools.wraps(original_synchronize)
     def synchronize(*args: Any) -> None:
-        _finish_all()
-        torchs_synchronize(*args)
+        _wait_for_all()
+        original_synchronize(*args)
 
     torch.accelerator.synchronize = synchronize
 
 
-def is_possible() -> bool:
-    return _call.started is not None
+def is_called_from_python() -> bool:
+    return _thread.started is not None
 
 
 def start(group_name: str, run: Callable[[], object], results: list[torch.Tensor]) -> dist.Work:
     done, previous = Future[None](), _latest.get(group_name)
 
-    def run_in_turn() -> None:
+    def run_after_previous() -> None:
         try:
             if previous is not None:
                 previous.result()
@@ -84,37 +84,39 @@ def start(group_name: str, run: Callable[[], object], results: list[torch.Tensor
             done.set_result(None)
 
     _latest[group_name] = done
-    threading.Thread(target=run_in_turn, name="hccl").start()
-    return _Running(done, results)
+    threading.Thread(target=run_after_previous, name="hccl").start()
+    return _BackgroundWork(done, results)
 
 
-def hand_to_caller(work: dist.Work) -> None:
-    assert _call.started is not None
-    _call.started.append(work)
+def return_to_caller(work: dist.Work) -> None:
+    assert _thread.started is not None
+    _thread.started.append(work)
 
 
-def finish(group_name: str) -> None:
+def wait_for(group_name: str) -> None:
     if (done := _latest.get(group_name)) is not None:
-        done.exception()  # It waits.
+        done.exception()  # Waits without raising, so that a failed collective is forgotten too.
         if _latest.get(group_name) is done:
             _latest.pop(group_name, None)
         done.result()
 
 
-def _finish_all() -> None:
+def _wait_for_all() -> None:
     for group_name in list(_latest):
-        finish(group_name)
+        wait_for(group_name)
 
 
-def _returning_what_it_started(method: Callable[..., Any]) -> Callable[..., Any]:
+def _wrap_method(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a ProcessGroup method return the Work that its kernel passed to `return_to_caller`, if any."""
+
     @functools.wraps(method)
     def call(*args: Any, **kwargs: Any) -> Any:
         started: list[dist.Work] = []
-        outer, _call.started = _call.started, started
+        outer, _thread.started = _thread.started, started
         try:
             work = method(*args, **kwargs)
         finally:
-            _call.started = outer
+            _thread.started = outer
         return started[0] if started else work
 
     return call
