@@ -55,8 +55,9 @@ class Backing {
 const Backing* new_cpu_backing();
 const Backing* new_cuda_backing();
 
-// The backing is never destroyed, since tensors are freed during exit.
-inline const Backing& backing() {
+// An eager call uses this several times, so it is inlined. The backing is never destroyed, since tensors are freed
+// during exit.
+C10_ALWAYS_INLINE const Backing& backing() {
   static const Backing* const chosen = ascendc_uses_cuda() ? new_cuda_backing() : new_cpu_backing();
   return *chosen;
 }
