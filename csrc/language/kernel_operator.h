@@ -1,7 +1,7 @@
 // The AscendC language, as an Atlas A2 (dav-2201) has it.
 //
-// Each call is an addressing pattern plus an element function, over the primitives in ascendc/primitives.h. The
-// include path decides which engine's <ascendc/engine.h> runs them.
+// Each call is an addressing pattern plus an element function, over the primitives in ascendc/core/primitives.h.
+// The include path decides which engine's <ascendc/engine.h> runs them.
 //
 // Kernels say `using namespace AscendC` and define helpers of their own, so that namespace and the global one get the
 // language's names and no others. Everything else lives under `ascendc`. No C library header that declares functions

@@ -1,3 +1,4 @@
+// Finds the argument that a GM access is meant for, and reports an access that leaves it.
 #include "arguments.h"
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 namespace ascendc::checker {
 namespace {
 
-// A table of addresses is never larger, and searching whole tensors would be slow.
+// Only this many bytes of a tensor are searched for pointers. Real tables are smaller, and a full search would be slow.
 constexpr uint64_t kLargestPointerTable = 1 << 20;
 
 bool is_named_workspace(std::string name) {
@@ -54,14 +55,16 @@ Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : repo
   }
 }
 
-Argument* Arguments::locate(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent) {
+Argument* Arguments::check_bounds(const Where& where, const lang::Access& access) {
+  const auto& [use, place, extent, block_stride] = access;
   const uint64_t end = place.address + extent.span();
   if (Argument* const found = holding(place.buffer_base, place.address, end)) return found;
-  Argument* meant = holding(place.buffer_base, place.buffer_base, place.buffer_base + 1);
-  if (meant == nullptr && (meant = reached_through_pointer(place.buffer_base)) && meant->span.holds(place.address, end))
-    return meant;
-  if (meant == nullptr) meant = nearest(place.buffer_base);
-  if (meant != nullptr && place.buffer_base != 0) overrun(where, use, place, extent, *meant);
+  Argument* intended = holding(place.buffer_base, place.buffer_base, place.buffer_base + 1);
+  if (intended == nullptr && (intended = reached_through_pointer(place.buffer_base)) &&
+      intended->span.holds(place.address, end))
+    return intended;
+  if (intended == nullptr) intended = nearest(place.buffer_base);
+  if (intended != nullptr && place.buffer_base != 0) report_overrun(where, access, *intended);
   if (!runtime::Allocator::instance().is_mapped(reinterpret_cast<const void*>(place.address), extent.span())) {
     runtime::fail(ASCENDC_KERNEL_ERROR, where.file, ":", where.line, ": ", where.name, ": ", extent.span(),
                   " bytes at GM address ", reinterpret_cast<const void*>(place.address),
@@ -69,7 +72,7 @@ Argument* Arguments::locate(const Where& where, lang::Use use, const lang::Place
                   place.buffer_base == 0 ? " An empty tensor, or None, arrives as a null pointer." : "",
                   " [gm-overrun]", reporter_.context());
   }
-  return meant;
+  return intended;
 }
 
 void Arguments::note_workspace(const void* address) {
@@ -81,31 +84,34 @@ void Arguments::note_workspace(const void* address) {
   }
 }
 
-// A kernel that works backwards may start from the very end of its tensor.
+// Returns the argument that holds both the bytes and the base. The base may be the tensor's end, since some kernels
+// work backwards.
 Argument* Arguments::holding(uint64_t buffer_base, uint64_t begin, uint64_t end) {
-  for (Argument& it : arguments_) {
-    if (begin < end && it.span.holds(begin, end) && buffer_base >= it.span.begin && buffer_base <= it.span.end)
-      return &it;
+  for (Argument& argument : arguments_) {
+    if (begin < end && argument.span.holds(begin, end) && buffer_base >= argument.span.begin &&
+        buffer_base <= argument.span.end)
+      return &argument;
   }
-  // A base before its tensor, with offsets that make up for it, is sound too.
-  const auto is_home = [buffer_base](const Argument& it) { return it.span.holds(buffer_base); };
-  if (begin == buffer_base || std::any_of(arguments_.begin(), arguments_.end(), is_home)) return nullptr;
+  // A base that lies before its tensor is also valid, if the offsets bring the access inside.
+  const auto holds_base = [buffer_base](const Argument& argument) { return argument.span.holds(buffer_base); };
+  if (begin == buffer_base || std::any_of(arguments_.begin(), arguments_.end(), holds_base)) return nullptr;
   Argument* const close = nearest(buffer_base);
   return close != nullptr && begin < end && close->span.holds(begin, end) ? close : nullptr;
 }
 
-// A tensor that is no argument may be known to the kernel through a struct or a table of addresses.
+// Finds a tensor that is not an argument, but whose address the kernel got in a struct or a table of pointers.
 Argument* Arguments::reached_through_pointer(uint64_t buffer_base) {
   AscendcAllocation allocation;
   if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(buffer_base), allocation)) return nullptr;
   const Span span = span_of(allocation);
-  const auto lies_in_it = [&](const Argument& it) { return span.holds(it.span.begin); };
-  if (std::any_of(arguments_.begin(), arguments_.end(), lies_in_it)) {
-    // Its own address is among the launch's words, so only one that is exactly this counts.
+  const auto lies_inside = [&](const Argument& argument) { return span.holds(argument.span.begin); };
+  if (std::any_of(arguments_.begin(), arguments_.end(), lies_inside)) {
+    // An argument shares this allocation, so the launch's words point into it anyway. Only an exact match counts.
     if (!points_into(node_.words(), node_.word_bytes(), {buffer_base, buffer_base + 1})) return nullptr;
   } else if (!points_into(node_.words(), node_.word_bytes(), span) &&
-             std::none_of(arguments_.begin(), arguments_.end(), [&](const Argument& it) {
-               return points_into(reinterpret_cast<const void*>(it.span.begin), it.span.end - it.span.begin, span);
+             std::none_of(arguments_.begin(), arguments_.end(), [&](const Argument& argument) {
+               return points_into(reinterpret_cast<const void*>(argument.span.begin),
+                                  argument.span.end - argument.span.begin, span);
              })) {
     return nullptr;
   }
@@ -114,28 +120,29 @@ Argument* Arguments::reached_through_pointer(uint64_t buffer_base) {
   return &arguments_.emplace_back(Argument{name, span, allocation.generation});
 }
 
-// A start past its tensor is far more common than one before it.
+// Prefers a tensor that lies before the address, because overshooting is far more common than undershooting.
 Argument* Arguments::nearest(uint64_t address) {
-  const auto distance = [address](const Argument& it) {
-    return address >= it.span.begin ? address - std::min(address, it.span.end) : 16 * (it.span.begin - address);
+  const auto distance = [address](const Argument& argument) {
+    return address >= argument.span.begin ? address - std::min(address, argument.span.end)
+                                          : 16 * (argument.span.begin - address);
   };
   const auto is_nearer = [&](const Argument& a, const Argument& b) { return distance(a) < distance(b); };
   return arguments_.empty() ? nullptr : &*std::min_element(arguments_.begin(), arguments_.end(), is_nearer);
 }
 
-void Arguments::overrun(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent,
-                        Argument& meant) {
-  const int64_t size = meant.span.end - meant.span.begin, first = place.address - meant.span.begin;
+void Arguments::report_overrun(const Where& where, const lang::Access& access, const Argument& intended) {
+  const lang::Extent& extent = access.extent;
+  const int64_t size = intended.span.end - intended.span.begin, first = access.place.address - intended.span.begin;
   const int64_t excess = first + static_cast<int64_t>(extent.span()) - size;
-  const bool is_read = use == lang::Use::kRead;
+  const bool is_read = access.use == lang::Use::kRead;
   const bool only_rounds_up =
       is_read && first >= 0 && extent.bytes % lang::kBlockBytes == 0 && excess < lang::kBlockBytes;
   reporter_.report(only_rounds_up ? Rule::kGmOverread : Rule::kGmOverrun, where, {}, [&] {
-    const bool may_have_wrapped = first < 0 || first / std::max(1, place.element_bits / 8) >= int64_t{1} << 31;
-    return text(is_read ? "reads " : "writes ", extent.span(), " bytes at offset ", first, " of ", meant.name,
+    const bool may_have_wrapped = first < 0 || first / std::max(1, access.place.element_bits / 8) >= int64_t{1} << 31;
+    return text(is_read ? "reads " : "writes ", extent.span(), " bytes at offset ", first, " of ", intended.name,
                 ", which has ", size, first < 0 ? "" : text(": an overrun of ", excess, " bytes"), ". ",
                 may_have_wrapped ? "The offset is negative or has wrapped at 32 bits: compute it in 64 bits."
-                : meant.kind == Argument::Kind::kScratch
+                : intended.kind == Argument::Kind::kScratch
                     ? "Ask for a larger workspace, or check the offset."
                     : "Shorten the last tile; DataCopyPad copies any number of bytes.");
   });

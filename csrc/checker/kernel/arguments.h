@@ -1,16 +1,16 @@
-// The tensors of one launch, and whether an access to GM stays inside the one that it is meant for.
+// The tensors of one launch, and the check that an access to GM stays inside the tensor that it is meant for.
 #pragma once
 
 #include <deque>
 
-#include "ascendc/block_observer.h"
+#include "ascendc/instruction.h"
 #include "kernel.h"
 #include "op_call.h"
 
 namespace ascendc::checker {
 
 struct Argument {
-  // Junk may be written to scratch, and to nothing else.
+  // A kernel may write uninitialised data only to scratch memory, which is to say a workspace.
   enum class Kind { kTensor, kOutput, kScratch };
 
   bool may_hold_poison() const { return kind != Kind::kTensor || is_new; }
@@ -19,8 +19,8 @@ struct Argument {
   Span span;
   uint64_t generation;
   Kind kind = Kind::kTensor;
-  bool is_input = false;  // By the op's schema.
-  bool is_new = false;    // Not among the arguments of the op that is running, so most likely allocated by it.
+  bool is_input = false;  // The op's schema says so.
+  bool is_new = false;    // Not an argument of the running op, so the op probably allocated it.
   bool is_read = false, is_written = false;
   int float_type = 0;  // ASCENDC_HOLDS_*, or 0.
 };
@@ -29,8 +29,9 @@ class Arguments {
  public:
   Arguments(Reporter& reporter, const runtime::KernelNode& node);
 
-  // The argument that an access belongs to, after judging its bounds. Null if it has none but is allowed to go on.
-  Argument* locate(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent);
+  // Reports an access that is out of bounds, and returns the argument that it is meant for. Returns null if there is no
+  // such argument, but the memory exists.
+  Argument* check_bounds(const Where& where, const lang::Access& access);
 
   void note_workspace(const void* address);
   const std::deque<Argument>& all() const { return arguments_; }
@@ -39,8 +40,7 @@ class Arguments {
   Argument* holding(uint64_t buffer_base, uint64_t begin, uint64_t end);
   Argument* reached_through_pointer(uint64_t buffer_base);
   Argument* nearest(uint64_t address);
-  void overrun(const Where& where, lang::Use use, const lang::Place& place, const lang::Extent& extent,
-               Argument& meant);
+  void report_overrun(const Where& where, const lang::Access& access, const Argument& intended);
 
   Reporter& reporter_;
   const runtime::KernelNode& node_;

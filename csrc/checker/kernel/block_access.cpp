@@ -1,4 +1,4 @@
-// BlockCheck: from an operand's addressing pattern to the bytes that it reaches.
+// BlockCheck: turns an operand's addressing pattern into ranges of bytes, and checks each range.
 #include "block_check.h"
 #include "graph/stale_ranges.h"
 
@@ -36,7 +36,7 @@ void BlockCheck::access_ub(const Access& operand, const Lanes& lanes) {
     place.address += offset;
     access_ub(PIPE_V, {operand.use, place, extent});
   };
-  // Each run of lanes is one extent over all the repeats that share its mask.
+  // Each run of lanes becomes one extent, which covers all the repeats that have the same mask.
   const auto access_repeats = [&](lang::Mask mask, uint32_t first_repeat, uint32_t repeats) {
     if (operand.block_stride == 0 && lang::has_no_gaps(mask)) mask &= lang::first_lanes(block_lanes);
     const uint32_t boundary = operand.block_stride == lang::kBlockBytes ? 128 : block_lanes;
@@ -47,9 +47,9 @@ void BlockCheck::access_ub(const Access& operand, const Lanes& lanes) {
     });
   };
   if (lanes.repeats == 0) return;
-  const uint32_t alike = lanes.repeats - (lanes.last != lanes.mask);
-  access_repeats(lanes.mask, 0, alike);
-  access_repeats(lanes.last, alike, lanes.repeats - alike);
+  const uint32_t uniform_repeats = lanes.repeats - (lanes.last != lanes.mask);
+  access_repeats(lanes.mask, 0, uniform_repeats);
+  access_repeats(lanes.last, uniform_repeats, lanes.repeats - uniform_repeats);
 }
 
 void BlockCheck::access_ub(const Access& access, const uint32_t* offsets, uint32_t count, uint32_t bytes_each) {
@@ -63,7 +63,7 @@ void BlockCheck::access_ub(const Access& access, const uint32_t* offsets, uint32
   }
   buffers_.check(where_, use, place, begin, end);
   if (use != Use::kRead) float_types_.overwrite(begin, end);
-  // Copies move whole blocks, so none can fall between pieces that lie this close.
+  // Treat pieces this dense as one range, which is faster. Copies move whole blocks, so none fits in the gaps.
   if (end - begin <= 4 * count * bytes_each && bytes_each < lang::kBlockBytes) {
     return ub_races_.access(where_, serial_, PIPE_V, use, begin, end);
   }
@@ -77,7 +77,7 @@ void BlockCheck::access_ub(const Access& access, const uint32_t* offsets, uint32
 Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
   if (access.extent.span() == 0) return nullptr;
   const Use use = access.use;
-  Argument* const argument = launch_.arguments.locate(where_, use, access.place, access.extent);
+  Argument* const argument = launch_.arguments.check_bounds(where_, access);
   if (argument == nullptr) return nullptr;
   for_each_run(access.place.address, access.extent, [&](uint64_t begin, uint64_t end) {
     const Span span{begin, use == Use::kRead ? std::max(begin, std::min(end, argument->span.end)) : end};
@@ -87,8 +87,8 @@ Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
           [&] { return text(where_.name, ": ", argument->name); }, [&] { return text(where_.file, ":", where_.line); });
     }
     if (use != Use::kRead && launch_.node.op) check_schema(use, *argument, span);
-    // Nothing writes an input, unless it is an output too.
-    if (use != Use::kRead || !argument->is_input) launch_.gm_races.access(party_, where_, pipe, use, *argument, span);
+    // Reads of an input cannot race, since a write to an input is an error of its own.
+    if (use != Use::kRead || !argument->is_input) launch_.gm_races.access(clock_, where_, pipe, use, *argument, span);
   });
   (use == Use::kRead ? argument->is_read : argument->is_written) = true;
   return argument;
@@ -111,7 +111,8 @@ void BlockCheck::check_schema(Use use, Argument& argument, Span span) {
   op.note_write(where_, span.begin, span.end);
 }
 
-// A repeat is read before it is written, and repeats go upwards. So harm needs a target that gets ahead of a source.
+// Each repeat is read before it is written, and addresses rise. So an overlap does harm only if the target starts or
+// ends after the source does.
 void BlockCheck::check_overlap(const Access& target, const Access& source) {
   const uint64_t dst = target.place.address, dst_end = dst + target.extent.bytes;
   const uint64_t src = source.place.address, src_end = src + source.extent.bytes;

@@ -10,19 +10,19 @@ BlockCheck::BlockCheck(LaunchCheck& launch, const AscendcCore& core)
       reporter_(launch.reporter),
       core_(core),
       ub_(core.memory[ASCENDC_UB]),
-      party_{core.block_index, &pipes_},
+      clock_{core.block_index, &pipes_},
       flags_(reporter_, pipes_),
       buffers_(reporter_, pipes_, ub_.bytes),
       ub_races_(reporter_, pipes_, buffers_),
-      junk_(ub_.start, ub_.bytes),
+      shadow_(ub_.start, ub_.bytes),
       float_types_(reporter_, launch.arguments) {}
 
 void BlockCheck::enter(const Call& call) {
-  launch_.block = party_.block;
+  launch_.block = clock_.block;
   if (call.serial == serial_) return;
   where_ = {call.name, call.site.file, call.site.line};
   serial_ = call.serial;
-  absorbed_.reset();
+  pending_origin_.reset();
 }
 
 void BlockCheck::start(bool synchronises_automatically, void (*)()) {
@@ -30,7 +30,7 @@ void BlockCheck::start(bool synchronises_automatically, void (*)()) {
 }
 
 void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
-  launch_.block = party_.block;
+  launch_.block = clock_.block;
   flags_.finish();
   const auto left_on = [&](const Where& last_use, const char* message) {
     if (last_use.file != nullptr) reporter_.report(Rule::kModeLeftOn, last_use, {}, [&] { return message; });
@@ -42,21 +42,21 @@ void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
 void BlockCheck::on_reserve(const Call& call, uint32_t address, uint32_t count, uint64_t bytes_each) {
   enter(call);
   buffers_.reserve(where_, address, count, bytes_each);
-  junk_.reserve(address + count * bytes_each);
+  shadow_.reserve(address + count * bytes_each);
 }
 
 void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
   enter(call);
   buffers_.on_buffer_event(where_, step, from, to, address);
   if (step != lang::BufferStep::kAllocate) return;
-  junk_.outdate(address, address + buffers_.bytes_at(address), {where_, address, Origin::Kind::kLeftover});
+  shadow_.mark_leftover(address, address + buffers_.bytes_at(address), {where_, address, Origin::Kind::kLeftover});
 }
 
-void BlockCheck::on_signal(uint64_t counter) { launch_.gm_races.signal(party_, counter); }
+void BlockCheck::on_signal(uint64_t counter) { launch_.gm_races.signal(clock_, counter); }
 
 void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
   enter(call);
-  launch_.gm_races.awaited(party_, counter);
+  launch_.gm_races.awaited(clock_, counter);
   const AscendcChip& chip = *runtime::settings().chip;
   if (core_.block_count <= chip.vector_cores) return;
   reporter_.report(Rule::kTooManyBlocks, where_, {}, [&] {
@@ -65,20 +65,20 @@ void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
   });
 }
 
-void BlockCheck::on_scalar_cache_flush() { launch_.gm_races.flush_scalar_cache(party_); }
+void BlockCheck::on_scalar_cache_flush() { launch_.gm_races.flush_scalar_cache(clock_); }
 
 void BlockCheck::on_undefined_padding(const Call& call, const Place& place, uint64_t bytes) {
   enter(call);
   const uint32_t begin = place.address, end = begin + bytes;
-  junk_.spoil(begin, end, {where_, begin, Origin::Kind::kPadding});
-  junk_.poison(begin, end);
+  shadow_.mark_uninitialised(begin, end, {where_, begin, Origin::Kind::kPadding});
+  shadow_.poison(begin, end);
 }
 
 // The kernel may write anything through the pointer, so the checker assumes that it initialises all these bytes.
 void BlockCheck::on_raw_pointer(const Place& place, uint64_t bytes) {
   if (place.space == ASCENDC_GM || place.address >= ub_.bytes) return;
   const uint32_t end = std::min<uint64_t>(place.address + bytes, ub_.bytes);
-  junk_.clean(place.address, end);
+  shadow_.mark_initialised(place.address, end);
   float_types_.overwrite(place.address, end);
 }
 

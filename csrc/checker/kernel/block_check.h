@@ -62,32 +62,32 @@ class BlockCheck final : public lang::BlockObserver {
   void check_overlap(const Access& target, const Access& source);
 
   // In block_data_flow.cpp.
-  void flow(uint32_t count, Column dst, const Column* sources, uint32_t source_count);
-  void absorb(uint32_t begin, uint32_t end);
-  void emit(uint32_t begin, uint32_t end);
-  void copy_junk_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address, uint64_t bytes);
-  void copy_junk_out(const Argument* argument, uint64_t dst, const Place& src, uint32_t address, uint32_t bytes);
+  void shadow_map(uint32_t count, LaneRun dst, const LaneRun* sources, uint32_t source_count);
+  void shadow_read(uint32_t begin, uint32_t end);
+  void shadow_write(uint32_t begin, uint32_t end);
+  void shadow_copy_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address, uint64_t bytes);
+  void shadow_copy_out(const Argument* argument, uint64_t dst, const Place& src, uint32_t address, uint32_t bytes);
   void check_scalars(const Argument* argument, uint64_t dst, const uint8_t* values, uint64_t bytes, const Place& type);
-  void report_junk(const Argument& argument, uint64_t address, const Origin& origin);
+  void report_uninitialised(const Argument& argument, uint64_t address, const Origin& origin);
 
   LaunchCheck& launch_;
   Reporter& reporter_;
   const AscendcCore& core_;
   const AscendcLocalMemory ub_;
   Pipes pipes_;
-  Party party_;
+  BlockClock clock_;
   Flags flags_;
   Buffers buffers_;
   UbRaces ub_races_;
-  Junk junk_;
+  ShadowMemory shadow_;
   FloatTypes float_types_;
   bool is_arithmetic_ = false;  // Whether the current instruction computes with its operands, or only moves them.
 
   Where where_;  // The current call.
   uint32_t serial_ = 0;
-  std::optional<Origin> absorbed_;  // Junk that this call has read, and that its next write depends on.
-  bool has_emitted_ = false;
-  std::optional<Origin> scalar_junk_;  // The last that the scalar unit read.
+  std::optional<Origin> pending_origin_;  // Set if this call has read uninitialised data, which taints its next write.
+  bool has_written_ = false;
+  std::optional<Origin> scalar_origin_;  // Of the last uninitialised data that the scalar unit read.
   Where last_atomic_, last_vector_call_;
 };
 

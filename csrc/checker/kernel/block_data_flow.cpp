@@ -1,4 +1,4 @@
-// BlockCheck: how junk passes through a call, and what happens when it leaves UB.
+// BlockCheck: follows uninitialised data through a call, and reports such data when it reaches an output.
 #include <utility>
 
 #include "block_check.h"
@@ -24,58 +24,61 @@ std::string describe(const Origin& origin, const std::string& buffer) {
 
 }  // namespace
 
-void BlockCheck::flow(uint32_t count, Column dst, const Column* sources, uint32_t source_count) {
-  junk_.map(where_, count, dst, sources, source_count);
-  if (absorbed_) emit(dst.first_bit / 8, (dst.first_bit + count * dst.lane_bits) / 8);
-  has_emitted_ = true;
+void BlockCheck::shadow_map(uint32_t count, LaneRun dst, const LaneRun* sources, uint32_t source_count) {
+  shadow_.map(where_, count, dst, sources, source_count);
+  if (pending_origin_) shadow_write(dst.first_bit / 8, (dst.first_bit + count * dst.lane_bits) / 8);
+  has_written_ = true;
 }
 
-// A call that works row by row starts afresh after each result.
-void BlockCheck::absorb(uint32_t begin, uint32_t end) {
-  if (std::exchange(has_emitted_, false)) absorbed_.reset();
-  if (!absorbed_ && !junk_.is_clean(begin, end)) absorbed_ = junk_.origin(*junk_.find(begin, end), where_);
+// A read that follows a write starts afresh, so that in a call that works row by row, one row does not taint the next.
+void BlockCheck::shadow_read(uint32_t begin, uint32_t end) {
+  if (std::exchange(has_written_, false)) pending_origin_.reset();
+  if (!pending_origin_ && !shadow_.is_initialised(begin, end))
+    pending_origin_ = shadow_.origin(*shadow_.first_uninitialised(begin, end), where_);
 }
 
-void BlockCheck::emit(uint32_t begin, uint32_t end) {
-  absorbed_ ? junk_.spoil(begin, end, *absorbed_) : junk_.clean(begin, end);
-  has_emitted_ = true;
+void BlockCheck::shadow_write(uint32_t begin, uint32_t end) {
+  pending_origin_ ? shadow_.mark_uninitialised(begin, end, *pending_origin_) : shadow_.mark_initialised(begin, end);
+  has_written_ = true;
 }
 
-// New scratch memory holds poison, and so does junk that was written to it.
-void BlockCheck::copy_junk_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address,
-                              uint64_t bytes) {
-  junk_.clean(dst, dst + bytes);
+// GM has no shadow. New memory there is filled with poison, and uninitialised data is poisoned on its way to a
+// workspace, so a copy into UB recognises both by value.
+void BlockCheck::shadow_copy_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address,
+                                uint64_t bytes) {
+  shadow_.mark_initialised(dst, dst + bytes);
   if (argument == nullptr || !argument->may_hold_poison() || bytes < (src.is_float ? 2 : 4)) return;
   for_each_poisoned(reinterpret_cast<const void*>(address), bytes, [&](uint64_t offset, uint64_t length) {
-    junk_.spoil(dst + offset, dst + offset + length, {where_, dst, Origin::Kind::kFromGm});
+    shadow_.mark_uninitialised(dst + offset, dst + offset + length, {where_, dst, Origin::Kind::kFromGm});
   });
 }
 
-void BlockCheck::copy_junk_out(const Argument* argument, uint64_t dst, const Place& src, uint32_t address,
-                               uint32_t bytes) {
+void BlockCheck::shadow_copy_out(const Argument* argument, uint64_t dst, const Place& src, uint32_t address,
+                                 uint32_t bytes) {
   if (argument == nullptr) return;
-  if (argument->kind == Argument::Kind::kScratch) return junk_.poison(address, address + bytes);
-  // Past the tensor's end it reaches no output, and is an overrun that the user has chosen to allow.
+  if (argument->kind == Argument::Kind::kScratch) return shadow_.poison(address, address + bytes);
+  // Bytes past the tensor's end reach no output. To get here, the user has silenced that overrun.
   bytes = std::min<uint64_t>(bytes, argument->span.end - std::min(dst, argument->span.end));
-  if (!junk_.is_clean(address, address + bytes)) {
-    const uint32_t first = *junk_.find(address, address + bytes);
-    report_junk(*argument, dst + (first - address), junk_.origin(first, {}));
+  if (!shadow_.is_initialised(address, address + bytes)) {
+    const uint32_t first = *shadow_.first_uninitialised(address, address + bytes);
+    report_uninitialised(*argument, dst + (first - address), shadow_.origin(first, {}));
   }
   check_scalars(argument, dst, ub_.start + address, bytes, src);
 }
 
-// Junk that the scalar unit read is out of sight, and can only be known again by its value.
+// The checker cannot follow data through C++ variables. So if the scalar unit has read uninitialised data, this looks
+// for the poison value.
 void BlockCheck::check_scalars(const Argument* argument, uint64_t dst, const uint8_t* values, uint64_t bytes,
                                const Place& type) {
   const uint32_t each = type.element_bits / 8;
-  if (!scalar_junk_ || argument == nullptr || argument->kind == Argument::Kind::kScratch || each < 2) return;
+  if (!scalar_origin_ || argument == nullptr || argument->kind == Argument::Kind::kScratch || each < 2) return;
   for (uint64_t offset = 0; offset + each <= bytes; offset += each) {
     if (resembles_poison(values + offset, each, type.is_float))
-      return report_junk(*argument, dst + offset, *scalar_junk_);
+      return report_uninitialised(*argument, dst + offset, *scalar_origin_);
   }
 }
 
-void BlockCheck::report_junk(const Argument& argument, uint64_t address, const Origin& origin) {
+void BlockCheck::report_uninitialised(const Argument& argument, uint64_t address, const Origin& origin) {
   reporter_.report(Rule::kUninitialised, where_, origin.where, [&] {
     return text("writes uninitialised data to byte ", address - argument.span.begin, " of ", argument.name, ". ",
                 describe(origin, buffers_.describe(origin.address)),

@@ -7,7 +7,7 @@ namespace ascendc::checker {
 namespace {
 
 // The operand's lanes from `lane` on, in one repeat.
-Column column_of(const lang::Access& operand, uint32_t repeat, uint32_t lane) {
+LaneRun lanes_from(const lang::Access& operand, uint32_t repeat, uint32_t lane) {
   const uint32_t bits = operand.place.element_bits, block_lanes = 8 * lang::kBlockBytes / bits;
   const uint32_t block =
       operand.place.address + repeat * operand.extent.pitch + lane / block_lanes * operand.block_stride;
@@ -59,13 +59,13 @@ void BlockCheck::on_instruction(const Instruction& instruction) {
 
 void BlockCheck::check_counted_map(const Access* operands, uint32_t operand_count) {
   is_arithmetic_ = true;
-  Column columns[4];
+  LaneRun runs[4];
   for (uint32_t index = operand_count; index-- > 0;) {
     access_ub(PIPE_V, operands[index]);
-    columns[index] = column_of(operands[index], 0, 0);
+    runs[index] = lanes_from(operands[index], 0, 0);
   }
   for (uint32_t index = 1; index < operand_count; ++index) check_overlap(operands[0], operands[index]);
-  flow(8 * operands[0].extent.bytes / operands[0].place.element_bits, columns[0], columns + 1, operand_count - 1);
+  shadow_map(8 * operands[0].extent.bytes / operands[0].place.element_bits, runs[0], runs + 1, operand_count - 1);
 }
 
 void BlockCheck::check_masked_map(const Lanes& lanes, const Access* operands, uint32_t operand_count) {
@@ -73,9 +73,9 @@ void BlockCheck::check_masked_map(const Lanes& lanes, const Access* operands, ui
   last_vector_call_ = where_;
   for (uint32_t index = operand_count; index-- > 0;) access_ub(operands[index], lanes);
   lanes.for_each_run(run_lanes(operands, operand_count), [&](uint32_t repeat, uint32_t first, uint32_t count) {
-    Column columns[4];
-    for (uint32_t index = 0; index < operand_count; ++index) columns[index] = column_of(operands[index], repeat, first);
-    flow(count, columns[0], columns + 1, operand_count - 1);
+    LaneRun runs[4];
+    for (uint32_t index = 0; index < operand_count; ++index) runs[index] = lanes_from(operands[index], repeat, first);
+    shadow_map(count, runs[0], runs + 1, operand_count - 1);
   });
 }
 
@@ -95,13 +95,13 @@ void BlockCheck::check_reduce_groups(const Lanes& lanes, uint32_t group, const A
   std::optional<uint32_t> pending;
   const uint32_t result_bytes = dst.place.element_bits / 8;
   lanes.for_each_run(std::min(group, run_lanes(&src, 1)), [&](uint32_t repeat, uint32_t first, uint32_t count) {
-    const uint32_t result = column_of(dst, repeat, first / group).first_bit / 8;
-    if (pending && *pending != result) emit(*pending, *pending + result_bytes);
+    const uint32_t result = lanes_from(dst, repeat, first / group).first_bit / 8;
+    if (pending && *pending != result) shadow_write(*pending, *pending + result_bytes);
     pending = result;
-    const uint32_t begin = column_of(src, repeat, first).first_bit / 8;
-    absorb(begin, begin + count * src.place.element_bits / 8);
+    const uint32_t begin = lanes_from(src, repeat, first).first_bit / 8;
+    shadow_read(begin, begin + count * src.place.element_bits / 8);
   });
-  if (pending) emit(*pending, *pending + result_bytes);
+  if (pending) shadow_write(*pending, *pending + result_bytes);
 }
 
 void BlockCheck::check_permutation(const lang::Permutation& permutation, const Access& dst, const Access& src) {
@@ -121,15 +121,16 @@ void BlockCheck::check_permutation(const lang::Permutation& permutation, const A
   }
   access_ub(src, source_offsets, count, each);
   access_ub(dst, run_offsets, runs, lanes * each);
-  if (count == 0 || junk_.is_clean(lowest, highest + each)) {
-    for (uint32_t run = 0; run < runs; ++run) junk_.clean(to + run_offsets[run], to + run_offsets[run] + lanes * each);
+  if (count == 0 || shadow_.is_initialised(lowest, highest + each)) {
+    for (uint32_t run = 0; run < runs; ++run)
+      shadow_.mark_initialised(to + run_offsets[run], to + run_offsets[run] + lanes * each);
     return;
   }
   std::vector<std::pair<uint32_t, uint32_t>> moves(count);
   for (uint32_t index = 0; index < count; ++index) {
     moves[index] = {to + run_offsets[index / lanes] + index % lanes * each, from + source_offsets[index]};
   }
-  junk_.move(where_, each, moves);
+  shadow_.move(where_, each, moves);
 }
 
 void BlockCheck::check_copy(pipe_t pipe, const Access& dst, const Access& src) {
@@ -146,14 +147,14 @@ void BlockCheck::check_copy(pipe_t pipe, const Access& dst, const Access& src) {
     const uint64_t source = src.place.address + burst * src.extent.pitch;
     if (is_in) {
       float_types_.copy_in(argument, target, target + bytes);
-      copy_junk_in(argument, target, src.place, source, bytes);
+      shadow_copy_in(argument, target, src.place, source, bytes);
     } else if (is_out) {
       float_types_.copy_out(where_, argument, source, source + bytes);
-      copy_junk_out(argument, target, src.place, source, bytes);
+      shadow_copy_out(argument, target, src.place, source, bytes);
     } else {
       float_types_.copy_within(target, source, bytes);
-      const Column column{static_cast<uint32_t>(8 * source), 8};
-      junk_.map(where_, bytes, {static_cast<uint32_t>(8 * target), 8}, &column, 1);
+      const LaneRun run{static_cast<uint32_t>(8 * source), 8};
+      shadow_.map(where_, bytes, {static_cast<uint32_t>(8 * target), 8}, &run, 1);
     }
   }
 }
@@ -165,25 +166,25 @@ void BlockCheck::check_load(pipe_t pipe, const Access& source) {
     const Argument* const argument = access_gm(pipe, source);
     const void* const value = reinterpret_cast<const void*>(place.address);
     if (pipe == PIPE_S) float_types_.load_scalar(place, value);
-    const bool is_junk = argument != nullptr && argument->may_hold_poison() && bytes * 8 == place.element_bits &&
-                         resembles_poison(value, bytes, place.is_float);
-    if (is_junk) scalar_junk_ = Origin{where_, 0, Origin::Kind::kFromGm};
+    const bool is_uninitialised = argument != nullptr && argument->may_hold_poison() &&
+                                  bytes * 8 == place.element_bits && resembles_poison(value, bytes, place.is_float);
+    if (is_uninitialised) scalar_origin_ = Origin{where_, 0, Origin::Kind::kFromGm};
     return;
   }
   is_arithmetic_ = pipe == PIPE_V;
   access_ub(pipe, source);
   if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, ub_.start + place.address);
-  absorb(place.address, place.address + bytes);
-  if (pipe != PIPE_S || !absorbed_) return;
-  scalar_junk_ = absorbed_;
-  junk_.poison(place.address, place.address + bytes);
+  shadow_read(place.address, place.address + bytes);
+  if (pipe != PIPE_S || !pending_origin_) return;
+  scalar_origin_ = pending_origin_;
+  shadow_.poison(place.address, place.address + bytes);
 }
 
 void BlockCheck::check_store(pipe_t pipe, const Access& target, const void* value) {
   const Place& place = target.place;
   if (place.space != ASCENDC_GM) {
     access_ub(pipe, target);
-    return emit(place.address, place.address + target.extent.bytes);
+    return shadow_write(place.address, place.address + target.extent.bytes);
   }
   const Argument* const argument = access_gm(pipe, target);
   if (value == nullptr) return;

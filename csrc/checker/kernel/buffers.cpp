@@ -1,3 +1,4 @@
+// The rules about UB buffers: overflow, overrun, alignment and use after free.
 #include "buffers.h"
 
 #include <algorithm>
@@ -11,7 +12,8 @@ void Buffers::reserve(const Where& where, uint32_t address, uint32_t count, uint
   // After a Reset, or from a second TPipe, new buffers take the place of old ones.
   const auto overlaps = [&](const Buffer& old) { return old.address < end && address < old.address + old.bytes; };
   buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), overlaps), buffers_.end());
-  auto place = std::find_if(buffers_.begin(), buffers_.end(), [&](const Buffer& it) { return it.address > address; });
+  auto place =
+      std::find_if(buffers_.begin(), buffers_.end(), [&](const Buffer& buffer) { return buffer.address > address; });
   for (uint32_t index = 0; index < count; ++index) {
     const uint32_t bytes = bytes_each;
     place = std::next(buffers_.insert(place, {address + index * bytes, bytes, where, {}, {}, index == 0}));
@@ -28,9 +30,9 @@ void Buffers::on_buffer_event(const Where& where, lang::BufferStep step, pipe_t 
     step = lang::BufferStep::kFree;
   }
   if (step == lang::BufferStep::kEnqueue || step == lang::BufferStep::kFree) {
-    buffer->handed_over = pipes_.release(from);
+    buffer->released_at = pipes_.release(from);
   } else {
-    pipes_.acquire(to, buffer->handed_over);
+    pipes_.acquire(to, buffer->released_at);
   }
   buffer->freed = step == lang::BufferStep::kFree ? where : Where{};
 }
@@ -43,21 +45,21 @@ void Buffers::check(const Where& where, lang::Use use, const lang::Place& place,
                   " elements, and use a mask or DataCopyPad for the rest.");
     });
   }
-  // A raw pointer has no buffer_base, so it may span what buffers it likes.
-  const Buffer* const buffer_base = place.buffer_base == lang::Place::kNoBufferBase ? nullptr : find(place.buffer_base);
-  if (buffer_base == nullptr || buffer_base->address != place.buffer_base) return;
-  if (buffer_base->freed.file != nullptr) {
-    reporter_.report(Rule::kUseAfterFree, where, buffer_base->freed, [&] {
-      return text("a tensor of ", describe(buffer_base->address), " is used after ", buffer_base->freed,
+  // An operand made from a raw pointer has no buffer_base, and may span several buffers.
+  const Buffer* const buffer = place.buffer_base == lang::Place::kNoBufferBase ? nullptr : find(place.buffer_base);
+  if (buffer == nullptr || buffer->address != place.buffer_base) return;
+  if (buffer->freed.file != nullptr) {
+    reporter_.report(Rule::kUseAfterFree, where, buffer->freed, [&] {
+      return text("a tensor of ", describe(buffer->address), " is used after ", buffer->freed,
                   ". Free it after its last use.");
     });
   }
-  if (begin >= buffer_base->address && end <= buffer_base->address + buffer_base->bytes) return;
+  if (begin >= buffer->address && end <= buffer->address + buffer->bytes) return;
   const bool is_read = use == lang::Use::kRead;
   reporter_.report(is_read ? Rule::kUbOverread : Rule::kUbOverrun, where, {}, [&] {
-    return text(is_read ? "reads" : "writes", " bytes ", int64_t{begin} - buffer_base->address, " to ",
-                int64_t{end} - buffer_base->address, " of ", describe(buffer_base->address), ", which has ",
-                buffer_base->bytes, ". Check the count and the offset, or make the buffer larger.");
+    return text(is_read ? "reads" : "writes", " bytes ", int64_t{begin} - buffer->address, " to ",
+                int64_t{end} - buffer->address, " of ", describe(buffer->address), ", which has ", buffer->bytes,
+                ". Check the count and the offset, or make the buffer larger.");
   });
 }
 
@@ -85,7 +87,7 @@ void Buffers::overflow(const Where& where, uint32_t address, uint32_t count, uin
   };
   std::string list;
   for (auto first = buffers_.begin(); first != buffers_.end() && first->address < address;) {
-    const auto next = std::find_if(first + 1, buffers_.end(), [](const Buffer& it) { return it.is_first; });
+    const auto next = std::find_if(first + 1, buffers_.end(), [](const Buffer& buffer) { return buffer.is_first; });
     list += row(first->reserved, next - first, first->bytes);
     first = next;
   }
@@ -95,7 +97,7 @@ void Buffers::overflow(const Where& where, uint32_t address, uint32_t count, uin
                 reporter_.context());
 }
 
-// The first argument on the line, quoted and with a space after it.
+// Returns InitBuffer's first argument, quoted and followed by a space. Returns nothing if the source line is ambiguous.
 std::string Buffers::name_at(const Where& reserved) {
   constexpr std::string_view kOpening = "InitBuffer(";
   const std::string line = source_line(reserved.file, reserved.line);

@@ -1,4 +1,5 @@
-// One core's UB buffers: that they fit, that an access stays in its own, and what their queues order.
+// The buffers in one core's UB. Checks that they fit and that each access stays in its own buffer, and tracks the order
+// that queues impose on pipes.
 #pragma once
 
 #include <vector>
@@ -17,21 +18,21 @@ class Buffers {
   void reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
   void on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
 
-  // Of the buffer that starts here, or 0.
+  // The size of the buffer that starts at `address`, or 0.
   uint32_t bytes_at(uint32_t address);
 
-  // Judges an operand that reaches from `begin` to `end`.
+  // Checks an operand that covers the bytes from `begin` to `end`.
   void check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end);
 
-  // Of the buffer that holds this byte, as in "buffer `sums` (kernel.asc:9)".
+  // Names the buffer that holds this byte, as in "buffer `sums` (kernel.asc:9)".
   std::string describe(uint32_t address);
 
  private:
   struct Buffer {
     uint32_t address, bytes;
     Where reserved, freed;
-    PipeClock handed_over{};
-    bool is_first;  // Of those of one InitBuffer.
+    PipeClock released_at{};
+    bool is_first;  // Among the buffers that one InitBuffer made.
   };
 
   Buffer* find(uint32_t address);
@@ -41,7 +42,7 @@ class Buffers {
   Reporter& reporter_;
   Pipes& pipes_;
   const uint32_t ub_bytes_;
-  std::vector<Buffer> buffers_;  // By address.
+  std::vector<Buffer> buffers_;  // Sorted by address.
 };
 
 }  // namespace ascendc::checker

@@ -1,3 +1,4 @@
+// The rules about flags: every wait needs a set, and every set a wait.
 #include "flags.h"
 
 namespace ascendc::checker {
@@ -11,28 +12,28 @@ void Flags::sync(const Where& where, const lang::Instruction& instruction) {
                      [&] { return text("there is no event id ", event, ". Use 0 to 7, or take one from the TPipe."); });
   }
   const Flag flag{from, to, event};
-  std::deque<Raised>& raised = raised_[flag];
+  std::deque<PendingSet>& pending = pending_[flag];
   if (instruction.operation == lang::Operation::kSetFlag) {
-    if (!raised.empty()) {
-      reporter_.report(Rule::kStrayFlag, where, raised.back().where, [&] {
-        return text(describe(flag), " is still set by ", raised.back().where,
+    if (!pending.empty()) {
+      reporter_.report(Rule::kStrayFlag, where, pending.back().where, [&] {
+        return text(describe(flag), " is still set by ", pending.back().where,
                     ". Wait for it first, or use another id.");
       });
     }
-    raised.push_back({where, pipes_.release(from)});
-  } else if (raised.empty()) {
+    pending.push_back({where, pipes_.release(from)});
+  } else if (pending.empty()) {
     reporter_.report(Rule::kMissingFlag, where, {}, [&] {
       return text("nothing has set ", describe(flag),
                   ", so the chip would hang. Set it first; a loop that starts with a wait needs a set before it.");
     });
   } else {
-    pipes_.acquire(to, raised.front().clock);
-    raised.pop_front();
+    pipes_.acquire(to, pending.front().clock);
+    pending.pop_front();
   }
 }
 
 void Flags::finish() {
-  for (const auto& entry : raised_) {
+  for (const auto& entry : pending_) {
     if (entry.second.empty()) continue;
     reporter_.report(Rule::kStrayFlag, entry.second.front().where, {}, [&] {
       return text(describe(entry.first), " is still set when the kernel ends. Wait for it after the last pass.");

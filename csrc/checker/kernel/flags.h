@@ -1,4 +1,4 @@
-// The flags and barriers that a kernel places itself.
+// Tracks the flags and barriers that a kernel places itself, and the order that they impose on its pipes.
 #pragma once
 
 #include <deque>
@@ -18,7 +18,7 @@ class Flags {
   void finish();
 
  private:
-  struct Raised {
+  struct PendingSet {
     Where where;
     PipeClock clock;
   };
@@ -29,7 +29,7 @@ class Flags {
 
   Reporter& reporter_;
   Pipes& pipes_;
-  std::map<Flag, std::deque<Raised>> raised_;
+  std::map<Flag, std::deque<PendingSet>> pending_;
 };
 
 }  // namespace ascendc::checker

@@ -1,3 +1,4 @@
+// The float-type rule: data of one float type must not be used as another.
 #include "float_types.h"
 
 #include <algorithm>
@@ -14,7 +15,7 @@ int float_type_of(const lang::Place& place) {
   return place.element_bits == 32 ? ASCENDC_HOLDS_FLOAT32 : ASCENDC_HOLDS_FLOAT64;
 }
 
-// A workspace holds whatever the kernel likes.
+// A workspace has no type, since a kernel may keep anything there.
 int float_type_of(const Argument* argument) {
   return argument != nullptr && argument->kind != Argument::Kind::kScratch ? argument->float_type : 0;
 }
@@ -84,7 +85,7 @@ void FloatTypes::read(const Where& where, const lang::Place& place, uint32_t beg
   }
 }
 
-// A block that is written in part may hold two types, so it has none.
+// A partly written block may hold two types, so only whole blocks get one.
 void FloatTypes::write(const lang::Place& place, uint32_t begin, uint32_t end) {
   const int type = float_type_of(place);
   if (type == 0 || blocks_up_to(begin) >= end / kBlockBytes) return;

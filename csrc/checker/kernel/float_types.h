@@ -1,4 +1,5 @@
-// Which float type each block of one core's UB holds, by the tensor that it came from or the call that computed it.
+// Tracks the float type in each 32-byte block of UB. The type is that of the tensor that the block was copied from, or
+// of the call that computed it.
 #pragma once
 
 #include <unordered_set>
@@ -12,31 +13,31 @@ class FloatTypes {
  public:
   FloatTypes(Reporter& reporter, const Arguments& arguments);
 
-  // Comes before each of the others that writes UB.
+  // Forgets the types of these bytes. Call this before any other method that describes a write to UB.
   void overwrite(uint32_t begin, uint32_t end);
 
   void copy_in(const Argument* source, uint32_t begin, uint32_t end);
   void copy_within(uint32_t target, uint32_t source, uint32_t bytes);
   void copy_out(const Where& where, const Argument* target, uint32_t begin, uint32_t end);
-  // The operands of arithmetic.
+  // For the sources and the target of an arithmetic instruction.
   void read(const Where& where, const lang::Place& place, uint32_t begin, uint32_t end);
   void write(const lang::Place& place, uint32_t begin, uint32_t end);
 
-  // What the scalar unit computes is out of sight, so a store is a copy if it has the bits of an earlier load.
+  // The checker cannot see scalar arithmetic, so a store counts as a plain copy if an earlier load had the same bits.
   void load_scalar(const lang::Place& place, const void* value);
   void store_scalar(const Where& where, const Argument* target, const lang::Place& place, const void* value);
 
  private:
   struct Content {
     int type = 0;                      // ASCENDC_HOLDS_*, or 0.
-    const Argument* source = nullptr;  // Null if it was computed.
+    const Argument* source = nullptr;  // Null if a call computed the data.
   };
 
   void check_result(const Where& where, const Argument* target, int type);
 
   Reporter& reporter_;
   const Arguments& arguments_;
-  std::vector<Content> blocks_;  // Only as far as any has a type.
+  std::vector<Content> blocks_;  // Ends at the last block that has had a type.
   std::unordered_set<uint64_t> loaded_scalars_;
 };
 

@@ -1,3 +1,4 @@
+// The rules about races on GM, between pipes and between blocks.
 #include "gm_races.h"
 
 #include "devices/host/launch_sync.h"
@@ -18,71 +19,73 @@ void join(std::vector<uint32_t>& clock, const std::vector<uint32_t>& other) {
 
 }  // namespace
 
-void GmRaces::access(Party& party, const Where& where, pipe_t pipe, Use use, const Argument& argument, Span span) {
-  const Visit visit{party, {where, pipe, party.block, party.epoch, party.pipes->tick(pipe)}, use, argument, span};
+void GmRaces::access(BlockClock& clock, const Where& where, pipe_t pipe, Use use, const Argument& argument, Span span) {
+  const Current current{clock, {where, pipe, clock.block, clock.epoch, clock.pipes->tick(pipe)}, use, argument, span};
   histories_.update(span.begin, span.end, [&](uint64_t begin, uint64_t end, History& history) {
-    const auto follow_both = [&](const Concurrent& earlier, Use earlier_use) {
+    const auto check_both = [&](const Concurrent& earlier, Use earlier_use) {
       if (use == earlier_use) return;
-      follow(visit, earlier.last, earlier_use, {begin, end});
-      follow(visit, earlier.before, earlier_use, {begin, end});
+      check_order(current, earlier.last, earlier_use, {begin, end});
+      check_order(current, earlier.before, earlier_use, {begin, end});
     };
-    follow(visit, history.write, Use::kWrite, {begin, end});
-    follow_both(history.atomics, Use::kAtomic);
-    follow_both(history.reads, Use::kRead);
+    check_order(current, history.write, Use::kWrite, {begin, end});
+    check_both(history.atomics, Use::kAtomic);
+    check_both(history.reads, Use::kRead);
     if (use == Use::kWrite) {
-      history = {visit.now, {}, {}};
+      history = {current.now, {}, {}};
     } else {
-      (use == Use::kRead ? history.reads : history.atomics).add(visit.now);
+      (use == Use::kRead ? history.reads : history.atomics).add(current.now);
     }
   });
   has_scalar_stores_ |= use == Use::kWrite && pipe == PIPE_S;
-  if (use != Use::kRead && has_scalar_stores_ && blocks_ > 1) check_lines(visit);
+  if (use != Use::kRead && has_scalar_stores_ && blocks_ > 1) check_lines(current);
 }
 
-void GmRaces::signal(Party& party, uint64_t counter) {
-  if (blocks_ > runtime::kMostResidentBlocks) return;  // They cannot wait, so their signals order nothing.
-  party.heard.resize(blocks_);
-  party.heard[party.block] = party.epoch++;
-  join(signalled_[counter], party.heard);
+void GmRaces::signal(BlockClock& clock, uint64_t counter) {
+  if (blocks_ > runtime::kMostResidentBlocks) return;  // Such blocks cannot wait, so signals order nothing.
+  clock.known_epochs.resize(blocks_);
+  clock.known_epochs[clock.block] = clock.epoch++;
+  join(signalled_[counter], clock.known_epochs);
 }
 
-void GmRaces::awaited(Party& party, uint64_t counter) { join(party.heard, signalled_[counter]); }
+void GmRaces::awaited(BlockClock& clock, uint64_t counter) { join(clock.known_epochs, signalled_[counter]); }
 
-void GmRaces::flush_scalar_cache(Party& party) { flushed_ticks_[party.block] = party.pipes->release(PIPE_S)[PIPE_S]; }
-
-bool GmRaces::has_heard(const Party& party, const Access& earlier) {
-  return earlier.block < party.heard.size() && party.heard[earlier.block] >= earlier.epoch;
+void GmRaces::flush_scalar_cache(BlockClock& clock) {
+  flushed_ticks_[clock.block] = clock.pipes->release(PIPE_S)[PIPE_S];
 }
 
-void GmRaces::follow(const Visit& visit, const Access& earlier, Use earlier_use, Span shared) {
+bool GmRaces::happens_before(const BlockClock& clock, const Access& earlier) {
+  return earlier.block < clock.known_epochs.size() && clock.known_epochs[earlier.block] >= earlier.epoch;
+}
+
+void GmRaces::check_order(const Current& current, const Access& earlier, Use earlier_use, Span shared) {
   if (earlier.tick == 0) return;
-  const Access& now = visit.now;
+  const Access& now = current.now;
   const auto action = [&] {
-    const uint64_t start = visit.argument.span.begin;
-    return text(verb(visit.use), " bytes ", int64_t(shared.begin - start), " to ", int64_t(shared.end - start), " of ",
-                visit.argument.name);
+    const uint64_t start = current.argument.span.begin;
+    return text(verb(current.use), " bytes ", int64_t(shared.begin - start), " to ", int64_t(shared.end - start),
+                " of ", current.argument.name);
   };
   if (earlier.block == now.block) {
     const bool is_over = earlier.pipe == PIPE_S && earlier_use == Use::kRead;
-    if (is_over || visit.party.pipes->orders(earlier.pipe, earlier.tick, now.pipe)) return;
+    if (is_over || current.clock.pipes->orders(earlier.pipe, earlier.tick, now.pipe)) return;
     reporter_.report(earlier.pipe == now.pipe ? Rule::kCopyOrder : Rule::kPipeRace, now.where, earlier.where, [&] {
       return text(action(), " on PIPE_", kPipeNames[now.pipe], " while ", earlier.where, " may still be ",
                   earlier_use == Use::kRead ? "reading" : "writing", " them on PIPE_", kPipeNames[earlier.pipe], ". ",
                   Pipes::remedy(earlier.pipe, now.pipe));
     });
-  } else if (!has_heard(visit.party, earlier)) {
-    const bool has_read = visit.use == Use::kRead || earlier_use == Use::kRead;
-    // A copy that is rounded up reads a little of its neighbour's share, and throws that away.
-    const pipe_t reader = visit.use == Use::kRead ? now.pipe : earlier.pipe;
+  } else if (!happens_before(current.clock, earlier)) {
+    const bool has_read = current.use == Use::kRead || earlier_use == Use::kRead;
+    // Allow a copy that is rounded up to whole blocks: it reads a little of another core's share, and ignores it.
+    const pipe_t reader = current.use == Use::kRead ? now.pipe : earlier.pipe;
     if (has_read && reader != PIPE_S && shared.end - shared.begin < lang::kBlockBytes) return;
     reporter_.report(has_read ? Rule::kCoreReadRace : Rule::kCoreRace, now.where, earlier.where, [&] {
       return text(action(), ", which block ", earlier.block, " also ", verb(earlier_use), " (", earlier.where,
                   "), in no fixed order. ",
-                  has_read || visit.use != earlier_use
+                  has_read || current.use != earlier_use
                       ? "Put a SyncAll between them."
                       : "Give each core its own bytes (a tail that is rounded up spills over), or use SetAtomicAdd.");
     });
-  } else if (earlier.pipe == PIPE_S && earlier_use == Use::kWrite && visit.use != Use::kWrite &&
+  } else if (earlier.pipe == PIPE_S && earlier_use == Use::kWrite && current.use != Use::kWrite &&
              flushed_ticks_[earlier.block] < earlier.tick) {
     reporter_.report(Rule::kUnflushedStore, now.where, earlier.where, [&] {
       return text(action(), ", but what block ", earlier.block, " stored there (", earlier.where,
@@ -91,22 +94,24 @@ void GmRaces::follow(const Visit& visit, const Access& earlier, Use earlier_use,
   }
 }
 
-// The scalar cache writes back whole lines, and so undoes what another core wrote to the rest of one.
-void GmRaces::check_lines(const Visit& visit) {
+// The scalar cache writes back whole lines, so a scalar store can undo another core's write to the same line.
+void GmRaces::check_lines(const Current& current) {
   const auto check = [&](uint64_t, uint64_t, const History& history) {
     for (const Access* other : {&history.write, &history.atomics.last, &history.atomics.before}) {
-      const bool is_scalar = other->pipe == PIPE_S || visit.now.pipe == PIPE_S;
-      if (other->tick == 0 || other->block == visit.now.block || !is_scalar || has_heard(visit.party, *other)) continue;
-      reporter_.report(Rule::kCacheLine, visit.now.where, other->where, [&] {
-        return text("writes byte ", int64_t(visit.span.begin - visit.argument.span.begin), " of ", visit.argument.name,
-                    ", in a 64-byte line that block ", other->block, " also writes (", other->where,
+      const bool is_scalar = other->pipe == PIPE_S || current.now.pipe == PIPE_S;
+      if (other->tick == 0 || other->block == current.now.block || !is_scalar || happens_before(current.clock, *other))
+        continue;
+      reporter_.report(Rule::kCacheLine, current.now.where, other->where, [&] {
+        return text("writes byte ", int64_t(current.span.begin - current.argument.span.begin), " of ",
+                    current.argument.name, ", in a 64-byte line that block ", other->block, " also writes (",
+                    other->where,
                     "). A scalar store writes back its whole line, so one update is lost. Give each core whole lines, "
                     "or copy out with DataCopyPad.");
       });
     }
   };
-  histories_.visit(visit.span.begin / kLine * kLine, visit.span.begin, check);
-  histories_.visit(visit.span.end, (visit.span.end + kLine - 1) / kLine * kLine, check);
+  histories_.visit(current.span.begin / kLine * kLine, current.span.begin, check);
+  histories_.visit(current.span.end, (current.span.end + kLine - 1) / kLine * kLine, check);
 }
 
 }  // namespace ascendc::checker

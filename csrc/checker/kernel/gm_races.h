@@ -1,4 +1,4 @@
-// Who last used each byte of GM in one launch, and so whether the next access is ordered after them.
+// Records the last accesses to each byte of GM in one launch, and checks that each new access is ordered after them.
 #pragma once
 
 #include <unordered_map>
@@ -9,23 +9,23 @@
 
 namespace ascendc::checker {
 
-// A block, and what it has heard from the others. Its epoch goes up with each signal that it gives.
-struct Party {
+// A block's vector clock. The block's epoch rises with each signal that it gives.
+struct BlockClock {
   uint32_t block;
   Pipes* pipes;
   uint32_t epoch = 1;
-  std::vector<uint32_t> heard = {};  // By block: the last epoch whose work is known to be complete.
+  std::vector<uint32_t> known_epochs = {};  // For each block, the last epoch known to be complete.
 };
 
 class GmRaces {
  public:
   GmRaces(Reporter& reporter, uint32_t blocks) : reporter_(reporter), blocks_(blocks) {}
 
-  void access(Party& party, const Where& where, pipe_t pipe, lang::Use use, const Argument& argument, Span span);
+  void access(BlockClock& clock, const Where& where, pipe_t pipe, lang::Use use, const Argument& argument, Span span);
 
-  void signal(Party& party, uint64_t counter);
-  void awaited(Party& party, uint64_t counter);
-  void flush_scalar_cache(Party& party);
+  void signal(BlockClock& clock, uint64_t counter);
+  void awaited(BlockClock& clock, uint64_t counter);
+  void flush_scalar_cache(BlockClock& clock);
 
  private:
   struct Access {
@@ -38,7 +38,8 @@ class GmRaces {
     uint32_t block = 0, epoch = 0, tick = 0;
   };
 
-  // Accesses that do not conflict with each other. Two from different blocks suffice, since any block differs from one.
+  // Reads, or atomic updates, which do not conflict with each other. Keeping the last two from different blocks is
+  // enough, because any new access is from a different block than one of the two.
   struct Concurrent {
     bool operator==(const Concurrent& other) const { return last == other.last && before == other.before; }
 
@@ -59,17 +60,17 @@ class GmRaces {
     Concurrent atomics, reads;
   };
 
-  struct Visit {
-    Party& party;
+  struct Current {
+    BlockClock& clock;
     Access now;
     lang::Use use;
     const Argument& argument;
     Span span;
   };
 
-  static bool has_heard(const Party& party, const Access& earlier);
-  void follow(const Visit& visit, const Access& earlier, lang::Use earlier_use, Span shared);
-  void check_lines(const Visit& visit);
+  static bool happens_before(const BlockClock& clock, const Access& earlier);
+  void check_order(const Current& current, const Access& earlier, lang::Use earlier_use, Span shared);
+  void check_lines(const Current& current);
 
   Reporter& reporter_;
   const uint32_t blocks_;

@@ -1,3 +1,4 @@
+// The vector clocks of one core's pipes.
 #include "pipes.h"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ PipeClock Pipes::release(pipe_t pipe) {
 }
 
 void Pipes::acquire(pipe_t pipe, const PipeClock& clock) {
-  // The scalar unit issues all work, so what it has waited for holds for every pipe from then on.
+  // The scalar unit issues all instructions, so once it has waited for some work, every pipe has.
   for (int waiter = 0; waiter < kPipes; ++waiter) {
     if (waiter != pipe && pipe != PIPE_S) continue;
     for (int other = 0; other < kPipes; ++other) known_[waiter][other] = std::max(known_[waiter][other], clock[other]);

@@ -1,4 +1,4 @@
-// Happens-before between the pipes of one core, by vector clocks.
+// Tracks the happens-before order between the pipes of one core, with vector clocks.
 #pragma once
 
 #include <array>
@@ -19,24 +19,24 @@ class Pipes {
  public:
   Pipes() { ticks_.fill(1); }
 
-  // What work issued to this pipe now is stamped with.
+  // The timestamp of work that is issued to this pipe now.
   uint32_t tick(pipe_t pipe) const { return ticks_[pipe]; }
 
-  // What whoever waits for this pipe's work so far will know.
+  // `release` returns all that a pipe has issued or knows to be complete. A waiter passes that to `acquire`.
   PipeClock release(pipe_t pipe);
   void acquire(pipe_t pipe, const PipeClock& clock);
   void barrier(pipe_t pipe);
 
-  // Whether earlier work is complete before `later` starts on the same bytes. Where the vendor's compiler would insert
-  // a flag or a barrier, this does so too.
+  // Whether the work of `earlier` at `tick` is complete before `later` starts on the same bytes. Where the vendor's
+  // compiler would insert a flag or a barrier, this inserts one too.
   bool orders(pipe_t earlier, uint32_t tick, pipe_t later) {
     return known_[later][earlier] >= tick || (earlier == later ? is_in_order(later) : insert_flag(earlier, later));
   }
 
-  // What the kernel should put between the two.
+  // Tells the user what to put between two unordered accesses.
   static std::string remedy(pipe_t earlier, pipe_t later);
 
-  bool is_automatic = true;
+  bool is_automatic = true;  // Whether to model the vendor compiler's automatic synchronisation.
 
  private:
   bool is_in_order(pipe_t pipe) const { return pipe == PIPE_S || (pipe == PIPE_V && is_automatic); }

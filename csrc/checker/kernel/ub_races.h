@@ -1,4 +1,4 @@
-// Which pipes last used each byte of one core's UB, and so whether the next access is ordered after them.
+// Records the last accesses to each byte of one core's UB, and checks that each new access is ordered after them.
 #pragma once
 
 #include "buffers.h"
@@ -23,7 +23,7 @@ class UbRaces {
     uint32_t tick = 0, serial = 0;
   };
 
-  // A scalar read is over before anything later is issued, so it is not kept.
+  // Scalar reads are not recorded, because each completes before any later instruction is issued.
   struct History {
     bool operator==(const History& other) const {
       return write == other.write && vector_read == other.vector_read && copy_read == other.copy_read;

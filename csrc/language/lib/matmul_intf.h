@@ -1,4 +1,4 @@
-// Vector-only kernels include this header too, so only using the cube unit is an error.
+// The Matmul object's names. Vector-only kernels include this header too, so only using the object is an error.
 #pragma once
 
 #include <kernel_operator.h>
@@ -42,5 +42,5 @@ using matmul::GetMDLConfig;
 using matmul::GetNormalConfig;
 using matmul::MatmulConfig;
 
-// Whoever has a Matmul to register has already been told.
+// Does nothing, since declaring the Matmul object has already failed the build.
 #define REGIST_MATMUL_OBJ(...) static_cast<void>(0)

@@ -1,6 +1,8 @@
-// What vector calls compute for one element. Nothing here branches or calls the C library, so an engine can run it in
-// SIMD lanes, and every instruction set gives the same bits. An engine with faster ways of its own supplies those as
-// `native`.
+// What vector calls compute for one element. A formula in the language's vector/elementwise.h may call any of these.
+//
+// A function here must not branch or call the C library. Compute both alternatives and pick one with `?:`, and join
+// conditions with `&` and `|`. An engine can then run the function in SIMD lanes, and every instruction set gives the
+// same bits. An engine with faster versions defines ASCENDC_HAS_NATIVE_MATH, and supplies them in namespace `native`.
 #pragma once
 
 #include "numbers.h"
@@ -12,6 +14,7 @@ using lang::float_from;
 
 inline constexpr float kInfinity = __builtin_inff();
 
+// The identity. Engines recognise this type, and turn a map of it into a plain copy or conversion.
 struct Same {
   template <class T>
   ASCENDC_INLINE T operator()(T a) const {
@@ -19,8 +22,8 @@ struct Same {
   }
 };
 
-// An element function with a much cheaper form for most arguments. Where those are all that an engine finds, it need
-// not work out the other.
+// A function with a cheap form, `easy`, that is right for most arguments. If `is_easy` holds for a whole strip of
+// elements, an engine may skip the general form, `hard`.
 template <class IsEasy, class Easy, class Hard>
 struct MostlyEasy {
   ASCENDC_INLINE float operator()(float x) const {
@@ -36,6 +39,7 @@ struct MostlyEasy {
 template <class IsEasy, class Easy, class Hard>
 MostlyEasy(IsEasy, Easy, Hard) -> MostlyEasy<IsEasy, Easy, Hard>;
 
+// Total, Larger and Smaller also serve reductions, which start from kIdentity.
 struct Total {
   static constexpr float kIdentity = 0;
 
@@ -45,7 +49,7 @@ struct Total {
   }
 };
 
-// NaN wins, whichever side it is on.
+// Larger and Smaller return NaN if either operand is NaN.
 struct Larger {
   static constexpr float kIdentity = -kInfinity;
 
@@ -69,7 +73,7 @@ ASCENDC_INLINE T relu(T a) {
   return Larger{}(a, T{0});
 }
 
-// The product inside a call that goes on to add. It is rounded to the target's type first.
+// The product in a multiply-add call, which rounds to the target's type T before it adds.
 template <class T>
 ASCENDC_INLINE float product(float a, float b) {
   return lang::widen(static_cast<T>(a * b));
@@ -98,12 +102,12 @@ ASCENDC_INLINE T polynomial(T x, T c0, Rest... rest) {
 #ifdef ASCENDC_HAS_NATIVE_MATH
 using native::multiply_add;
 #else
-// a b + c, rounded once.
+// a * b + c, rounded once.
 ASCENDC_INLINE float multiply_add(float a, float b, float c) {
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
   return __builtin_fmaf(a, b, c);
 #else
-  // The product is exact. An inexact sum is made odd, after which rounding it again does no harm.
+  // The product is exact in double. Rounding an inexact sum to odd makes the second rounding, to float, correct.
   const double product = double{a} * b, sum = product + c, c_kept = sum - product;
   const double lost = (product - (sum - c_kept)) + (c - c_kept), outwards = sum < 0 ? -lost : lost;
   const uint64_t bits = __builtin_bit_cast(uint64_t, sum);
@@ -112,7 +116,7 @@ ASCENDC_INLINE float multiply_add(float a, float b, float c) {
 }
 #endif
 
-// A polynomial in fewer, fused steps.
+// The same as `polynomial`, but with fused multiply-adds.
 template <class... Rest>
 ASCENDC_INLINE float series(float x, float c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
@@ -122,7 +126,7 @@ ASCENDC_INLINE float series(float x, float c0, Rest... rest) {
   }
 }
 
-// ln 2 in two parts, the first so short that its product with an exponent is exact.
+// ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
 inline constexpr float kLn2High = 0x1.62e4p-1f, kLn2Low = 0x1.7f7d1cp-20f;
 
 #ifdef ASCENDC_HAS_NATIVE_MATH
@@ -131,7 +135,7 @@ ASCENDC_INLINE float quotient(float dividend, float divisor) { return native::qu
 #else
 ASCENDC_INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
 
-// As integers, which a compiler leaves at two instructions. It turns comparisons of floats into a tangle of blends.
+// Compares the bits as integers, which takes two instructions. Comparing floats would compile to many blends.
 ASCENDC_INLINE float clamp(float x, float negative, float positive) {
   const auto least = [](auto a, auto b) { return a < b ? a : b; };
   const int32_t not_too_low = least(bits_of(x), bits_of(negative));
@@ -140,12 +144,12 @@ ASCENDC_INLINE float clamp(float x, float negative, float positive) {
 
 ASCENDC_INLINE float exp(float given) {
   const float x = clamp(given, -104.f, 89.f);
-  constexpr float kRounder = 0x1.8p23f + 2 * 127;  // Adding it leaves a whole number, and two biases, in the low bits.
+  constexpr float kRounder = 0x1.8p23f + 2 * 127;  // Adding this leaves round(x) + two biases in the low bits.
   const float shifted = multiply_add(x, 1.44269504f, kRounder), whole = shifted - kRounder;
   const float r = multiply_add(whole, -kLn2Low, multiply_add(whole, -kLn2High, x)), square = r * r;
   const float tail = multiply_add(series(r, 0.0416683927f, 0.00836875569f, 0.00138145173f), square,
                                   series(r, 0.49999994f, 0.166665196f));
-  // Two factors, since one cannot reach the subnormal or the infinite results.
+  // The power of two is applied as two factors, since a single float cannot reach subnormal or infinite results.
   const uint32_t first = bits_of(shifted) >> 1 << 23, second = (bits_of(shifted) << 23) - first;
   const uint32_t nan = given != given ? 0x7FFFFFFF : 0;
   return (1.f + multiply_add(square, tail, r)) * float_from(first) * float_from(second | nan);

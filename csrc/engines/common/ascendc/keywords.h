@@ -11,7 +11,7 @@
 #define __host_aicore__
 #define __forceinline__ inline __attribute__((always_inline))
 
-// One address space serves for all.
+// Every memory is in the one C++ address space, so the qualifiers expand to nothing.
 #define __gm__
 #define __ubuf__
 #define __cbuf__
@@ -55,7 +55,8 @@ inline constexpr bool ascendc_on_cube = ASCENDC_CORE_KIND == ASCENDC_CUBE_CORE;
 #define ASCENDC_FAULTS [[noreturn]]
 #endif
 
-// The head of a converting constructor. With enable_if, NVRTC takes its line for that of the call whose argument it is.
+// The template head of a converting constructor that accepts only some types. NVRTC gets `requires`, because with
+// enable_if it reports the constructor's line as the site of the call.
 #ifdef __CUDACC_RTC__
 #define ASCENDC_FROM(T, ...) \
   template <class T>         \

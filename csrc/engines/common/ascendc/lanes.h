@@ -1,4 +1,4 @@
-// How a vector instruction addresses UB: in repeats of 256 bytes, each of eight blocks, under a mask of lanes.
+// How a vector instruction addresses its operands in UB, and the registers that calls keep in a core.
 #pragma once
 
 #include <ascendc/lane_mask.h>
@@ -27,33 +27,33 @@ struct Strides {
     return repeat_index * repeat + lane / kBlockLanes<T> * block + lane % kBlockLanes<T> * kElementBits<T> / 8;
   }
 
-  // One past the last byte that these lanes reach.
+  // The offset one past the last byte that these lanes access.
   constexpr uint64_t span(const Lanes& lanes) const {
-    const auto reach = [this](uint32_t repeat_index, uint32_t end) -> uint64_t {
+    const auto end_in = [this](uint32_t repeat_index, uint32_t end) -> uint64_t {
       if (end == 0) return 0;
       if (block == 0 && end > kBlockLanes<T>) end = kBlockLanes<T>;
       return offset(repeat_index, end - 1) + (kElementBits<T> + 7) / 8;
     };
-    const uint64_t last = lanes.repeats < 1 ? 0 : reach(lanes.repeats - 1, end_of(lanes.last));
-    const uint64_t before = lanes.repeats < 2 ? 0 : reach(lanes.repeats - 2, end_of(lanes.mask));
+    const uint64_t last = lanes.repeats < 1 ? 0 : end_in(lanes.repeats - 1, end_of(lanes.last));
+    const uint64_t before = lanes.repeats < 2 ? 0 : end_in(lanes.repeats - 2, end_of(lanes.mask));
     return last > before ? last : before;
   }
 
-  // How many lanes at most lie side by side in memory.
+  // The most lanes that are adjacent in memory.
   constexpr uint32_t run_lanes() const { return block == kBlockBytes ? 128 : kBlockLanes<T>; }
 
   uint32_t block, repeat;
 };
 
-// An operand of repeats, as an engine receives it.
+// An operand with strides, as an engine receives it.
 template <class T>
 struct Repeated {
   uint8_t* start;
   Strides<T> strides;
 };
 
-// What one call leaves behind in a core for a later one. The engine supplies the cells, which are read and assigned
-// whole. Each has a type, the integer that it starts as, and a number of its own.
+// The state that one call leaves in a core for a later call. The engine supplies StateField, which can only be read or
+// assigned whole. Its arguments are the field's type, its initial value and its unique number.
 template <template <class, int, int> class StateField>
 struct Registers {
   StateField<Mask, -1, 0> mask;
@@ -62,9 +62,9 @@ struct Registers {
   StateField<uint32_t, 0, 3> dequantisation_scale;  // A float's bits.
   StateField<uint64_t, 0, 4> merged;       // How many records the last MrgSort took from each list, in 16 bits each.
   StateField<int64_t, -1, 5> accumulator;  // The bits of the last ReduceSum, or -1.
-  // Buffers that were freed through a queue not their own, until that takes them back: 16 bits for each, which hold
-  // one more than its first block's number.
-  StateField<__uint128_t, 0, 6> strays;
+  // Buffers that were freed through another queue, and that their own queue has not reclaimed yet. Each entry has 16
+  // bits, and holds the buffer's address in blocks, plus 1.
+  StateField<__uint128_t, 0, 6> foreign_frees;
   StateField<uint16_t, 0, 7> paired_flags;  // One bit per core-to-core flag that was last set for a pair of cores.
 };
 

@@ -34,7 +34,7 @@ struct HalfFormat {
   ASCENDC_INLINE static constexpr uint16_t encode(float value) {
     const uint32_t magnitude = bits_of(value) & 0x7FFFFFFFu;
     const uint32_t normal = (magnitude - (112u << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
-    // Floats near 0.5 are spaced as subnormal halves are, so this addition does the rounding.
+    // Floats near 0.5 have the same spacing as subnormal halves, so this addition does the rounding.
     const uint32_t subnormal = bits_of(float_from(magnitude) + 0.5f) - bits_of(0.5f);
     const uint32_t finite = magnitude < bits_of(0x1p-14f) ? subnormal : normal < 0x7C00 ? normal : 0x7C00;
     const uint32_t nan = 0x7E00 | ((magnitude >> 13) & 0x3FF);
@@ -130,7 +130,7 @@ struct Int4 {
   uint8_t pair;
 };
 
-// What Compare gives and Select takes. Eight share a byte, the lowest first.
+// The element type of the masks that Compare writes and Select reads. Eight share a byte, the lowest bit first.
 struct Bit {
   uint8_t eight;
 };
@@ -154,8 +154,8 @@ ASCENDC_INLINE constexpr Raw<T> raw(T value) {
   return __builtin_bit_cast(Raw<T>, value);
 }
 
-// Fields of an instruction, as a kernel's arguments and parameter structs hold them. For the checker they keep a value
-// that does not fit, in the type that the narrow ones are promoted to anyway.
+// The types of an instruction's narrow fields, in a call's parameters. An instrumented build widens them to int32_t, so
+// that it can report a value that does not fit. Arithmetic promotes them to that type anyway.
 #ifdef ASCENDC_INSTRUMENTED
 using Field8 = int32_t;
 using Field16 = int32_t;
@@ -164,7 +164,7 @@ using Field8 = uint8_t;
 using Field16 = uint16_t;
 #endif
 
-// The bytes that so many elements skip, and the elements that so many bytes hold.
+// These convert between a number of elements and a number of bytes.
 template <class T>
 constexpr uint64_t to_bytes(uint64_t elements) {
   return kElementBits<T> == 4 ? elements / 2 : elements * sizeof(T);
@@ -175,7 +175,7 @@ constexpr uint64_t to_elements(uint64_t bytes) {
   return kElementBits<T> == 4 ? bytes * 2 : bytes / sizeof(T);
 }
 
-// The limits of a 16-bit format, by the bits of its infinity.
+// std::numeric_limits of a 16-bit format, derived from its precision and the bits of its infinity.
 template <class T, int kDigits, uint16_t kInfinity>
 struct ShortFloatLimits {
   static constexpr bool is_specialized = true, is_signed = true, is_integer = false;

@@ -59,7 +59,7 @@ struct Global {
   const void* buffer_base;
 };
 
-// A UB operand of an instruction with repeats.
+// A UB operand of an instruction that has a mask, repeats and strides.
 template <class T>
 struct Strided {
   constexpr Local<T> at(uint32_t repeat, uint32_t lane) const { return start.after(strides.offset(repeat, lane)); }
@@ -73,6 +73,7 @@ struct Strided {
   Strides<T> strides;
 };
 
+// Views an operand as unsigned integers of the same size.
 template <class T>
 constexpr Local<Raw<T>> raw(Local<T> operand) {
   return operand.template as<Raw<T>>();
@@ -83,14 +84,14 @@ constexpr Strided<Raw<T>> raw(Strided<T> operand) {
   return operand.template as<Raw<T>>();
 }
 
-// The operand that a __ubuf__ pointer points to. One that points elsewhere has no buffer.
+// Turns a __ubuf__ pointer into an operand. A pointer that is not into UB gives an operand with no buffer.
 template <class T>
 ASCENDC_INLINE Local<T> local_at(T* pointer) {
   const uint64_t offset = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(engine::ub());
   return {offset < kUnbound / 2 ? static_cast<uint32_t>(offset) : kUnbound};
 }
 
-// Counts that are negative, or too large for any buffer, all become one value that cannot overflow.
+// Clamps a count that is negative, or too large for any buffer, so that later arithmetic cannot overflow.
 template <class T>
 constexpr uint64_t bytes_of(int64_t count) {
   return to_bytes<T>(static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count);
@@ -122,6 +123,7 @@ ASCENDC_INLINE void check_alignment(Call call, Local<T> operand) {
   }
 }
 
+// Returns a pointer to an operand, or faults if its bytes are not all inside UB.
 template <class T>
 ASCENDC_INLINE T* checked_pointer(Call call, Local<T> operand, uint64_t bytes) {
   check_alignment(call, operand);
@@ -131,7 +133,7 @@ ASCENDC_INLINE T* checked_pointer(Call call, Local<T> operand, uint64_t bytes) {
   return reinterpret_cast<T*>(engine::ub() + operand.address);
 }
 
-// An engine may put off a copy into UB, until it is told to flush those bytes.
+// The same, after completing any copy into those bytes that the engine has deferred.
 template <class T>
 ASCENDC_INLINE T* flushed_pointer(Call call, Local<T> operand, uint64_t bytes) {
   T* const pointer = checked_pointer(call, operand, bytes);
@@ -145,7 +147,7 @@ ASCENDC_INLINE Repeated<T> flushed_pointer(Call call, Strided<T> operand, const 
   return {flushed_pointer(call, operand.start.template as<uint8_t>(), operand.strides.span(lanes)), operand.strides};
 }
 
-// The checker judges more strictly, and says more, so it is left to that when it is on.
+// While a kernel is observed, GM bounds are left to the checker, which is stricter and explains more.
 template <class T>
 ASCENDC_INLINE T* flushed_pointer(Call call, Global<T> operand, uint64_t bytes) {
   if (bytes != 0 && !engine::observer()) engine::check_access(call, operand.buffer_base, operand.address, bytes);
@@ -153,7 +155,7 @@ ASCENDC_INLINE T* flushed_pointer(Call call, Global<T> operand, uint64_t bytes) 
   return operand.address;
 }
 
-// Touches an operand, and gives the engine's handle to it. That is a pointer, unless UB is in registers.
+// Checks and flushes an operand, and returns the engine's handle, which is a pointer unless UB is in registers.
 template <class T>
 ASCENDC_INLINE auto resolve(Call call, Local<T> operand, uint64_t bytes) {
   return engine::handle(call, flushed_pointer(call, operand, bytes), operand.address, operand.buffer_base, bytes);
@@ -164,7 +166,7 @@ ASCENDC_INLINE T* resolve(Call call, Global<T> operand, uint64_t bytes) {
   return flushed_pointer(call, operand, bytes);
 }
 
-// For the counted map, reduce and copy, in which the engine itself settles what it must.
+// For the counted map, reduce and copy. The engine flushes their operands itself, and only if it must.
 template <class T>
 ASCENDC_INLINE auto resolve_without_flush(Call call, Local<T> operand, uint64_t bytes) {
   return engine::handle(call, checked_pointer(call, operand, bytes), operand.address, operand.buffer_base, bytes);
@@ -180,7 +182,7 @@ ASCENDC_INLINE auto resolve_copy_source(Call call, Local<T> source, uint64_t byt
   return resolve_without_flush(call, source, bytes);
 }
 
-// An engine may raise this fault later, as long as it leaves the copy out.
+// An engine may delay the fault for a bad source, provided that it skips the copy.
 template <class T>
 ASCENDC_INLINE const T* resolve_copy_source(Call call, Global<T> source, uint64_t bytes) {
   if (bytes != 0 && !engine::observer()) engine::check_source_of_copy(call, source.buffer_base, source.address, bytes);

@@ -1,7 +1,7 @@
 // The block index, scalar helpers, constants and type traits.
 //
-// Many kernels define a `min` or an `AlignUp` of their own. The empty trailing pack on ours makes it the less
-// specialised template, so that theirs wins instead of being ambiguous.
+// Many kernels define their own `min` or `AlignUp`. Ours end in an empty parameter pack, `None...`, which makes them
+// the less specialised templates, so the kernel's function wins instead of being ambiguous.
 #pragma once
 
 #include <ascendc/engine.h>
@@ -18,7 +18,7 @@ struct BlockIndex {
   operator int64_t() const { return engine::block_index(); }
 };
 
-// Enumerators and `block_idx` count as the integers that they stand for.
+// The arithmetic type of an argument. Enumerators and `block_idx` count as integers.
 template <class T,
           class = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, BlockIndex>>>
 using Number = std::conditional_t<std::is_arithmetic_v<T>, T, decltype(+std::declval<T>())>;
@@ -28,17 +28,19 @@ using Common = std::common_type_t<Number<Numbers>...>;
 
 inline int64_t printable(BlockIndex index) { return index; }
 
-// The first value of a printf. Converting to it is the only way in which a variadic call can learn its line.
-struct FirstPrinted {
+// Holds the first value of a printf. A variadic function cannot end in a defaulted Site, so the conversion to this type
+// records the call's line.
+struct FirstPrintfValue {
   ASCENDC_FROM(T, sizeof(T) != 0)
-  FirstPrinted(T given, ASCENDC_SITE) : site(site) {
+  FirstPrintfValue(T given, ASCENDC_SITE) : site(site) {
     const auto value = printable(given);
-    constexpr Printed kKind = kind_of_printed<std::remove_const_t<decltype(value)>>();
-    static_assert(kKind != Printed::kOther, "printf takes numbers, text and pointers. For a tensor, use DumpTensor.");
+    constexpr PrintfKind kKind = printf_kind<std::remove_const_t<decltype(value)>>();
+    static_assert(kKind != PrintfKind::kOther,
+                  "printf takes numbers, text and pointers. For a tensor, use DumpTensor.");
     kind = kKind, is_narrow = sizeof(value) == 4;
-    if constexpr (kKind == Printed::kInteger) integer = value;
-    if constexpr (kKind == Printed::kFloat || kKind == Printed::kLongFloat) number = value;
-    if constexpr (kKind == Printed::kText || kKind == Printed::kPointer) pointer = (const void*)value;
+    if constexpr (kKind == PrintfKind::kInteger) integer = value;
+    if constexpr (kKind == PrintfKind::kFloat || kKind == PrintfKind::kLongFloat) number = value;
+    if constexpr (kKind == PrintfKind::kText || kKind == PrintfKind::kPointer) pointer = (const void*)value;
   }
 
   template <class... Rest>
@@ -46,16 +48,16 @@ struct FirstPrinted {
 #ifdef __CUDACC_RTC__
     if (is_narrow) return checked_print(site, format, static_cast<int32_t>(integer), rest...);
 #else
-    if (kind == Printed::kLongFloat) return checked_print(site, format, number, rest...);
+    if (kind == PrintfKind::kLongFloat) return checked_print(site, format, number, rest...);
 #endif
-    if (kind == Printed::kInteger) return checked_print(site, format, integer, rest...);
-    if (kind == Printed::kText) return checked_print(site, format, static_cast<const char*>(pointer), rest...);
-    if (kind == Printed::kPointer) return checked_print(site, format, pointer, rest...);
+    if (kind == PrintfKind::kInteger) return checked_print(site, format, integer, rest...);
+    if (kind == PrintfKind::kText) return checked_print(site, format, static_cast<const char*>(pointer), rest...);
+    if (kind == PrintfKind::kPointer) return checked_print(site, format, pointer, rest...);
     return checked_print(site, format, static_cast<double>(number), rest...);
   }
 
   lang::Site site;
-  Printed kind;
+  PrintfKind kind;
   bool is_narrow;
   int64_t integer = 0;
 #ifdef __CUDACC_RTC__
@@ -66,7 +68,7 @@ struct FirstPrinted {
   const void* pointer = nullptr;
 };
 
-// A divisor is taken through a conversion, so that a kernel's own helper is the better match even for a literal.
+// A divisor needs a conversion to this type, so a kernel's own helper is the better overload even for a literal.
 struct Divisor {
   template <class T, class = Number<T>>
   constexpr Divisor(T value) : value(value) {}
@@ -102,7 +104,7 @@ constexpr Common<A> abs(A a, None...) {
   return a <= 0 ? 0 - a : a;
 }
 
-// An integer gives a double, as it does in the host code that shares a file with a kernel.
+// An integer gives a double, as with std::sqrt, because host code in the kernel's file finds this function too.
 template <class A, class... None>
 std::conditional_t<std::is_same_v<Number<A>, float>, float, double> sqrt(A a, None...) {
   return std::is_same_v<A, float> ? __builtin_sqrtf(a) : __builtin_sqrt(a);
@@ -111,14 +113,14 @@ std::conditional_t<std::is_same_v<Number<A>, float>, float, double> sqrt(A a, No
 constexpr bool likely(bool condition) { return __builtin_expect(condition, 1); }
 constexpr bool unlikely(bool condition) { return __builtin_expect(condition, 0); }
 
-// Templates, so that the C library's printf is no clash.
+// These are templates so that they do not clash with the C library's printf.
 template <class... None>
 int printf(const char* format, ASCENDC_SITE) {
   return checked_print(site, format);
 }
 
 template <class... Rest>
-int printf(const char* format, FirstPrinted first, Rest... rest) {
+int printf(const char* format, FirstPrintfValue first, Rest... rest) {
   return first.print(format, printable(rest)...);
 }
 
@@ -127,7 +129,7 @@ inline constexpr int32_t AIC = 1, AIV = 2, g_coreType = ascendc_on_cube ? AIC : 
 }  // namespace global
 }  // namespace ascendc::builtins
 
-// A directive rather than declarations, so that <cmath> and <cstdlib> do not copy these into std.
+// This is a using-directive, because <cmath> and <cstdlib> would copy using-declarations into std.
 using namespace ascendc::builtins::global;
 
 namespace AscendC {
@@ -146,7 +148,8 @@ template <class A, class... None>
 constexpr ascendc::builtins::Quotient<A> DivCeil(A a, ascendc::builtins::Divisor b, None...) {
   using Wide = std::conditional_t<std::is_same_v<ascendc::builtins::Quotient<A>, uint64_t>, uint64_t, int64_t>;
   const Wide dividend = a, divisor = b.value;
-  return divisor == 0 ? 0 : dividend / divisor + (dividend % divisor > 0);  // Adding first could wrap.
+  return divisor == 0 ? 0
+                      : dividend / divisor + (dividend % divisor > 0);  // Rounding up before dividing could overflow.
 }
 
 template <class A, class... None>

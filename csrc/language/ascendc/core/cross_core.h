@@ -1,4 +1,4 @@
-// Blocks that wait for each other. All of it is built on counters that the blocks of a launch share.
+// Calls with which blocks wait for each other. All are built on counters that the blocks of a launch share.
 #pragma once
 
 #include "sync.h"
@@ -6,33 +6,35 @@
 
 namespace ascendc::lang {
 
-enum class Counted : uint8_t {
+enum class CounterKind : uint8_t {
   kBarriersOfBlock,
   kBarrierArrivals,
   kFlagSetsOfBlock,
   kFlagWaitsOfBlock,
   kFlagArrivals,
-  kMailOffered,
-  kMailPosted,
-  kMailWanted,
-  kMailTaken,
+  kMailSetsStarted,
+  kMailSetsDone,
+  kMailWaitsStarted,
+  kMailWaitsDone,
 };
 
-constexpr uint64_t counter(Counted what, uint16_t block = 0, uint8_t id = 0, uint32_t round = 0) {
+// Packs these fields into the number that identifies a counter.
+constexpr uint64_t counter(CounterKind what, uint16_t block = 0, uint8_t id = 0, uint32_t round = 0) {
   return uint64_t{round} << 32 | uint64_t{block} << 16 | uint64_t{id} << 8 | static_cast<uint8_t>(what);
 }
 
-// Each round has a counter of its own, so that a block that runs ahead is not taken to have been waited for.
-inline void meet_blocks(Call call, uint32_t blocks) {
+// Each round of the barrier has its own counter. Otherwise a fast block could arrive twice and be counted in place of a
+// slow one.
+inline void barrier_across_blocks(Call call, uint32_t blocks) {
   sync(call, Operation::kBarrier, PIPE_ALL, PIPE_ALL, 0);
   if (engine::block_index() >= blocks) return;
-  const uint64_t round = signal(call, counter(Counted::kBarriersOfBlock, engine::block_index(), 0, blocks));
-  const uint64_t arrivals = counter(Counted::kBarrierArrivals, blocks, 0, round);
+  const uint64_t round = signal(call, counter(CounterKind::kBarriersOfBlock, engine::block_index(), 0, blocks));
+  const uint64_t arrivals = counter(CounterKind::kBarrierArrivals, blocks, 0, round);
   signal(call, arrivals);
   await(call, arrivals, blocks, "Every block must call SyncAll equally often, even one that has no work.");
 }
 
-// The blocks that a flag joins: all of them, or a pair.
+// The blocks that share a cross-core flag: all of them, or a pair.
 struct FlagGroup {
   FlagGroup(Call call, uint32_t id) : id(id) {
     if (id > 15) engine::fault(call, "there is no flag %u. Use 0 to 15.", id);
@@ -43,15 +45,15 @@ struct FlagGroup {
     }
   }
 
-  // The n-th set of each block goes with the n-th wait of each.
-  uint64_t next_round(Call call, Counted step) const {
-    return counter(Counted::kFlagArrivals, first, id, signal(call, counter(step, engine::block_index(), id)));
+  // Returns the counter for this block's next set or wait. Every block's n-th wait needs every block's n-th set.
+  uint64_t next_round(Call call, CounterKind step) const {
+    return counter(CounterKind::kFlagArrivals, first, id, signal(call, counter(step, engine::block_index(), id)));
   }
 
   uint32_t id, first = 0, size = engine::block_count();
 };
 
-// IBSet and IBWait pass one message at a time through a slot, which a block and an event name.
+// IBSet and IBWait pass one message at a time through a slot, which is identified by a block and an event.
 struct Mailbox {
   Mailbox(Call call, int32_t block, int32_t event) : call(call), block(block), event(event) {
     if (block < 0 || block >= int64_t{engine::block_count()} || event < 0) {
@@ -61,7 +63,7 @@ struct Mailbox {
     sync(call, Operation::kBarrier, PIPE_ALL, PIPE_ALL, 0);
   }
 
-  uint64_t operator[](Counted what) const { return counter(what, block, 0, event); }
+  uint64_t operator[](CounterKind what) const { return counter(what, block, 0, event); }
 
   Call call;
   int32_t block, event;
@@ -74,17 +76,17 @@ namespace AscendC {
 template <bool isAIVOnly = true>
 ASCENDC_INLINE void SyncAll(ASCENDC_SITE) {
   static_assert(isAIVOnly, "SyncAll<false> waits for the cube unit, which this SDK does not support.");
-  ascendc::lang::meet_blocks({"SyncAll", site}, ascendc::engine::block_count());
+  ascendc::lang::barrier_across_blocks({"SyncAll", site}, ascendc::engine::block_count());
 }
 
-// The form that meets in software. With `usedCores`, only the first so many blocks take part.
+// On the chip, this form synchronises through GM. If `usedCores` is given, only that many blocks take part.
 template <bool isAIVOnly = true>
 void SyncAll(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& /*scratch*/, int32_t usedCores = 0,
              ASCENDC_SITE) {
-  ascendc::lang::meet_blocks({"SyncAll", site}, usedCores != 0 ? usedCores : ascendc::engine::block_count());
+  ascendc::lang::barrier_across_blocks({"SyncAll", site}, usedCores != 0 ? usedCores : ascendc::engine::block_count());
 }
 
-// Mode 0 joins all blocks, and mode 1 each even block and the next.
+// In mode 0 all blocks share the flag. In mode 1 each even block shares it with the next block.
 template <uint8_t mode, pipe_t pipe>
 void CrossCoreSetFlag(uint16_t id, ASCENDC_SITE) {
   static_assert(mode < 2, "Mode 2 of CrossCoreSetFlag joins the cube unit, which this SDK does not support.");
@@ -92,7 +94,7 @@ void CrossCoreSetFlag(uint16_t id, ASCENDC_SITE) {
   const Call call{"CrossCoreSetFlag", site};
   auto& paired = ascendc::engine::registers().paired_flags;
   paired = (paired & ~(1u << id % 16)) | mode << id % 16;
-  signal(call, FlagGroup(call, id).next_round(call, Counted::kFlagSetsOfBlock));
+  signal(call, FlagGroup(call, id).next_round(call, CounterKind::kFlagSetsOfBlock));
 }
 
 template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
@@ -100,7 +102,7 @@ void CrossCoreWaitFlag(uint16_t id, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Call call{"CrossCoreWaitFlag", site};
   const FlagGroup group(call, id);
-  await(call, group.next_round(call, Counted::kFlagWaitsOfBlock), group.size,
+  await(call, group.next_round(call, CounterKind::kFlagWaitsOfBlock), group.size,
         "Every block that the flag joins, this one too, must set it once for each wait.");
 }
 
@@ -109,9 +111,9 @@ void IBSet(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& /
            int32_t event, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Mailbox box({"IBSet", site}, block, event);
-  await(box.call, box[Counted::kMailTaken], signal(box.call, box[Counted::kMailOffered]) - 1,
+  await(box.call, box[CounterKind::kMailWaitsDone], signal(box.call, box[CounterKind::kMailSetsStarted]) - 1,
         "An IBWait must take each IBSet before the next with the same block and event.");
-  signal(box.call, box[Counted::kMailPosted]);
+  signal(box.call, box[CounterKind::kMailSetsDone]);
 }
 
 template <bool isAIVOnly = true>
@@ -119,9 +121,9 @@ void IBWait(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& 
             int32_t event, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Mailbox box({"IBWait", site}, block, event);
-  await(box.call, box[Counted::kMailPosted], signal(box.call, box[Counted::kMailWanted]),
+  await(box.call, box[CounterKind::kMailSetsDone], signal(box.call, box[CounterKind::kMailWaitsStarted]),
         "Each IBWait needs an IBSet with the same block and event.");
-  signal(box.call, box[Counted::kMailTaken]);
+  signal(box.call, box[CounterKind::kMailWaitsDone]);
 }
 
 }  // namespace AscendC

@@ -1,4 +1,4 @@
-// Copies between GM and UB. A copy is a number of bursts, and its strides are the gaps between them.
+// Copies between GM and UB. A copy moves a number of contiguous bursts. Its "strides" are the gaps between bursts.
 #pragma once
 
 #include <ascendc/element_functions.h>
@@ -7,7 +7,7 @@
 
 namespace AscendC {
 
-// These take constructors, not aggregate initialisation, so that a braced list picks its struct by its length.
+// These structs have constructors so that a braced list's length decides which overload of a copy it selects.
 struct DataCopyParams {
   DataCopyParams() = default;
   constexpr DataCopyParams(ascendc::lang::Field16 blockCount, ascendc::lang::Field16 blockLen,
@@ -67,12 +67,12 @@ ASCENDC_INLINE Extent bursts(uint64_t count, uint64_t bytes, uint64_t gap_bytes)
   return {bytes, count, bytes + gap_bytes};
 }
 
-// In UB, each burst of a padded copy has a slot of whole blocks.
+// In UB, each burst of a padded copy occupies a slot of whole blocks.
 ASCENDC_INLINE Extent slots(uint64_t count, uint64_t bytes, uint64_t padding_bytes, uint64_t gap_blocks) {
   return {bytes, count, round_up_to_block(bytes + padding_bytes) + gap_blocks * kBlockBytes};
 }
 
-// A copy's parameters, as its instruction receives them.
+// A copy's parameters, cut to the widths of the instruction's fields.
 struct Bursts {
   ASCENDC_INLINE Bursts(Call call, const AscendC::DataCopyParams& params)
       : count(burst_count(call, params.blockCount)),
@@ -108,7 +108,7 @@ ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const
   if (left + filler == 0) return;
   for (uint32_t burst = 0; burst < given.count; ++burst) {
     const Local<T> slot = dst.after(burst * data.pitch);
-    // Where no padding value applies, the chip still overwrites the rest of the slot.
+    // Even with no padding value, the chip overwrites the rest of the slot. The burst's first element is used here.
     const T value =
         pad.isPad && left + right != 0 ? pad.paddingValue : load<T>(included(call), kGmToUb, slot.after(left));
     const auto fill = [&](Local<T> start, uint32_t count) __attribute__((always_inline)) {
@@ -191,7 +191,7 @@ ASCENDC_INLINE void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>
   ascendc::lang::copy_out_padded({"DataCopyPad", site}, dst.start(), src.start(), params);
 }
 
-// Until SetAtomicNone, this core's copies to GM combine with what is there.
+// After one of these, and until SetAtomicNone, this core's copies to GM combine their data with what GM holds.
 template <class T>
 void SetAtomicAdd() {
   ascendc::lang::set_atomic_mode<T, ascendc::element::Total>();
@@ -213,8 +213,8 @@ inline void DisableDmaAtomic() { SetAtomicNone(); }
 enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 
-// Scalar stores reach GM at once on every engine, so there is nothing to write back. A loop that polls GM through a raw
-// pointer has only this call to give other blocks a turn in.
+// Scalar stores reach GM at once on every engine, so there is nothing to write back. This call still yields to other
+// blocks, because it may be the only call in a loop that polls GM through a raw pointer.
 template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
   if (auto* const observer = ascendc::engine::observer()) observer->on_scalar_cache_flush();

@@ -4,12 +4,12 @@
 #include "builtins.h"
 #include "tensor.h"
 
-// As in a device build, these do nothing.
+// These do nothing, as in the vendor's device build.
 #define ASSERT(...) static_cast<void>(0)
 #define ASCENDC_ASSERT(...) static_cast<void>(0)
 #define KERNEL_LOG(...) static_cast<void>(0)
 
-// Takes an optional format and values. Host code that includes <cassert> gets that one back.
+// A format and its values may follow the condition. Host code that includes <cassert> gets the standard `assert` back.
 #define ascendc_assert(condition, ...) \
   ((condition) ? static_cast<void>(0)  \
                : ::ascendc::lang::assertion_fault(::ascendc::lang::Site::here(), #condition, ##__VA_ARGS__))
@@ -33,7 +33,7 @@ namespace AscendC {
 inline void PRINTF(const char* format, ASCENDC_SITE) { ascendc::builtins::checked_print(site, format); }
 
 template <class... Rest>
-void PRINTF(const char* format, ascendc::builtins::FirstPrinted first, Rest... rest) {
+void PRINTF(const char* format, ascendc::builtins::FirstPrintfValue first, Rest... rest) {
   ascendc::builtins::global::printf(format, first, rest...);
 }
 

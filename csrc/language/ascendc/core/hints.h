@@ -13,7 +13,7 @@ inline void ICachePreLoad(int64_t /*length*/) {}
 template <class T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T /*offset*/) {}
 
-// Scalar accesses are complete at once on every engine.
+// Does nothing, because scalar accesses complete at once on every engine.
 template <MemDsbT>
 void DataSyncBarrier() {}
 

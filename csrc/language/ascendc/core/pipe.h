@@ -11,7 +11,7 @@ class TPipe {
 
  public:
   TPipe() { ascendc::engine::adopt_pipe(this); }
-  // A copy goes on from the same state, and is not the live one.
+  // A copy continues allocating from the same state, but GetTPipePtr still returns the original.
   TPipe(const TPipe&) = default;
   TPipe& operator=(const TPipe&) = default;
   ~TPipe() { Destroy(); }
@@ -25,7 +25,7 @@ class TPipe {
                              static_cast<long long>(count));
     }
     queue = {};
-    queue.address_ = reserve(call, count, bytes == 0 ? 1 : bytes);  // A queue tells its buffers apart by address.
+    queue.address_ = reserve(call, count, bytes == 0 ? 1 : bytes);  // Equal addresses would confuse the queue.
     queue.count_ = count;
     queue.bytes_ = (used_ - queue.address_) / count;
     return true;
@@ -89,7 +89,7 @@ class TPipe {
   }
 
   uint32_t used_ = 0;
-  uint8_t reserved_events_[64] = {};  // One bit per id, by HardEvent.
+  uint8_t reserved_events_[64] = {};  // Indexed by HardEvent, with one bit per id.
 };
 
 }  // namespace AscendC

@@ -63,9 +63,8 @@ ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element e
   return engine::reduce(from, count, combine, element);
 }
 
-// Combines each group of kGroup lanes, and stores result(total, the first lane that equals the total). The results of
-// one repeat are adjacent, and start `pitch` bytes after those of the repeat before. A group with no lane on is
-// skipped.
+// Combines each group of kGroup lanes, and stores result(total, the first lane that equals the total). A repeat's
+// results are adjacent, and start `pitch` bytes after the previous repeat's. A group with no lane on is skipped.
 template <uint32_t kGroup, class R, class T, class Combine, class Result>
 void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result, Local<R> dst, uint32_t pitch,
                    Strided<T> source) {
@@ -209,7 +208,7 @@ inline uint64_t signal(Call call, uint64_t counter) {
 
 // Lets other blocks run until the counter reaches `value`. If no block can run, this faults and quotes `remedy`.
 inline void await(Call call, uint64_t counter, uint64_t value, const char* remedy) {
-  if (const char* wrong = engine::await(counter, value)) engine::fault(call, "%s %s [deadlock]", wrong, remedy);
+  if (const char* problem = engine::await(counter, value)) engine::fault(call, "%s %s [deadlock]", problem, remedy);
   if (BlockObserver* const observer = engine::observer()) observer->on_awaited(call, counter);
 }
 

@@ -1,4 +1,4 @@
-// Queues and scratch buffers. They hold no arrays, so that a kernel object can live in registers.
+// Queues (TQue) and plain buffers (TBuf). They hold no arrays, so that a kernel's object can stay in registers.
 #pragma once
 
 #include "tensor.h"
@@ -18,33 +18,34 @@ constexpr bool is_vector_position(AscendC::TPosition position) {
   return position == TPosition::GM || (position >= TPosition::VECIN && position <= TPosition::VECCALC);
 }
 
-// Shipped kernels free a tensor through the wrong queue, and on the chip that frees it. Returns whether there was room
-// to remember it.
-__attribute__((cold, noinline)) inline bool free_stray(uint32_t address) {
-  const __uint128_t strays = engine::registers().strays;
-  const uint32_t mark = address / kBlockBytes + 1;
+// Published kernels sometimes free a tensor through a queue that does not own it, which works on the chip. This records
+// such a buffer for its owner to reclaim, and returns false if it cannot.
+__attribute__((cold, noinline)) inline bool record_foreign_free(uint32_t address) {
+  const __uint128_t foreign_frees = engine::registers().foreign_frees;
+  const uint32_t entry = address / kBlockBytes + 1;
   if (address >= engine::ub_bytes()) return false;
-  for (__uint128_t left = strays; left != 0; left >>= 16) {
-    if (static_cast<uint16_t>(left) == mark) return true;
+  for (__uint128_t left = foreign_frees; left != 0; left >>= 16) {
+    if (static_cast<uint16_t>(left) == entry) return true;
   }
-  if (strays >> 112 != 0) return false;
-  engine::registers().strays = strays << 16 | mark;
+  if (foreign_frees >> 112 != 0) return false;
+  engine::registers().foreign_frees = foreign_frees << 16 | entry;
   return true;
 }
 
-// One bit for each of a queue's buffers that was freed so.
-__attribute__((cold, noinline)) inline uint32_t take_strays(uint32_t address, uint32_t bytes, uint32_t count) {
+// Removes one queue's buffers from that record, and returns one bit for each buffer that it found.
+__attribute__((cold, noinline)) inline uint32_t reclaim_foreign_frees(uint32_t address, uint32_t bytes,
+                                                                      uint32_t count) {
   uint32_t taken = 0;
   __uint128_t others = 0;
-  for (__uint128_t left = engine::registers().strays; left != 0; left >>= 16) {
-    const uint16_t mark = left;
-    if (const uint32_t offset = (mark - 1) * kBlockBytes - address; offset < count * bytes) {
+  for (__uint128_t left = engine::registers().foreign_frees; left != 0; left >>= 16) {
+    const uint16_t entry = left;
+    if (const uint32_t offset = (entry - 1) * kBlockBytes - address; offset < count * bytes) {
       taken |= 1u << offset / bytes;
     } else {
-      others = others << 16 | mark;
+      others = others << 16 | entry;
     }
   }
-  engine::registers().strays = others;
+  engine::registers().foreign_frees = others;
   return taken;
 }
 
@@ -76,7 +77,7 @@ class TBuf {
     return {{address_ + offset_bytes, address_}, static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
   }
 
-  // A queue's calls are there too, but the memory is always the same and nothing is ordered.
+  // A TBuf also has a queue's methods. They always give the same memory, and do not synchronise pipes.
   template <class T>
   ASCENDC_INLINE LocalTensor<T> AllocTensor(ASCENDC_SITE) const {
     return Get<T>(site);
@@ -113,7 +114,7 @@ class TQueBind {
   ASCENDC_INLINE LocalTensor<T> AllocTensor(ASCENDC_SITE) {
     const Call call{"AllocTensor", site};
     if (count_ == 0) ascendc::engine::fault(call, "this queue has no buffers. Call pipe.InitBuffer on it first.");
-    if (!HasIdleBuffer()) take_strays();
+    if (!HasIdleBuffer()) reclaim_foreign_frees();
     const uint32_t idle = ~allocated_ & ((1u << count_) - 1);
     if (idle == 0) {
       ascendc::engine::fault(call,
@@ -121,7 +122,7 @@ class TQueBind {
                              "first, or give InitBuffer more buffers. [queue]",
                              count_);
     }
-    // Buffers take turns, as double buffering expects.
+    // Rotate through the buffers, as double buffering expects.
     const uint32_t later = idle >> next_ << next_;
     const uint32_t index = count_ == 1 ? 0 : __builtin_ctz(later != 0 ? later : idle);
     allocated_ |= 1u << index;
@@ -136,7 +137,7 @@ class TQueBind {
     return EnQue<source, target>(tensor, site);
   }
 
-  // Orders the pipes of these two positions instead of the queue's own.
+  // This form synchronises the pipes of the two given positions in place of the queue's own.
   template <TPosition from, TPosition to, class T>
   ASCENDC_INLINE bool EnQue(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"EnQue", site};
@@ -168,7 +169,7 @@ class TQueBind {
     return tensor<T>(index);
   }
 
-  // The forms of a queue of depth 0.
+  // A queue of depth 0 uses these two forms.
   template <class T>
   ASCENDC_INLINE void AllocTensor(LocalTensor<T>& tensor, ASCENDC_SITE) {
     tensor = AllocTensor<T>(site);
@@ -182,10 +183,11 @@ class TQueBind {
   template <class T>
   ASCENDC_INLINE void FreeTensor(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"FreeTensor", site};
-    if (const uint32_t address = tensor.start().address; !owns(address) && ascendc::lang::free_stray(address)) {
+    if (const uint32_t address = tensor.start().address;
+        !owns(address) && ascendc::lang::record_foreign_free(address)) {
       return report(call, Step::kFreeElsewhere, consumer_at(target), producer_at(source), address);
     }
-    if (ascendc::engine::registers().strays != 0) take_strays();
+    if (ascendc::engine::registers().foreign_frees != 0) reclaim_foreign_frees();
     const uint32_t index = held_index(call, tensor.start().address);
     allocated_ &= ~(1u << index);
     report(call, Step::kFree, consumer_at(target), producer_at(source), address_ + index * bytes_);
@@ -218,11 +220,13 @@ class TQueBind {
     return {{address, count_ > 1 ? ascendc::engine::on_buffer_handed_out(address) : address}, bytes_};
   }
 
-  ASCENDC_INLINE void take_strays() { allocated_ &= ~ascendc::lang::take_strays(address_, bytes_, count_); }
+  ASCENDC_INLINE void reclaim_foreign_frees() {
+    allocated_ &= ~ascendc::lang::reclaim_foreign_frees(address_, bytes_, count_);
+  }
 
   bool owns(uint32_t address) const { return address - address_ < count_ * bytes_; }
 
-  // The buffer at `address`, which the kernel must hold: allocated, and not waiting in the queue.
+  // Returns the index of the buffer at `address`. Faults unless that buffer is allocated and is not in the queue.
   ASCENDC_INLINE uint32_t held_index(Call call, uint32_t address) const {
     if (!owns(address)) {
       ascendc::engine::fault(call,
@@ -240,7 +244,7 @@ class TQueBind {
   uint32_t address_ = 0, bytes_ = 0, count_ = 0;
   uint32_t next_ = 0;
   uint32_t allocated_ = 0, queued_ = 0;  // One bit per buffer.
-  uint64_t order_ = 0;                   // Four bits per queued buffer, the oldest lowest.
+  uint64_t order_ = 0;                   // Queued buffer indices, of 4 bits each, oldest lowest.
 };
 
 template <TPosition position, int32_t depth, auto config = 0>

@@ -14,7 +14,7 @@ constexpr uint64_t sbitset0(uint64_t word, int64_t bit) { return ~sbitset1(~word
 
 namespace AscendC {
 
-// The position of the lowest such bit, or -1.
+// Returns the position of the lowest bit that equals `bit`, or -1.
 template <int bit>
 constexpr int64_t ScalarGetSFFValue(uint64_t word) {
   static_assert(bit == 0 || bit == 1, "A bit is 0 or 1.");

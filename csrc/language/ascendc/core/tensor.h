@@ -5,9 +5,9 @@
 
 namespace ascendc::lang {
 
-// What an operator on tensors gives: a call that waits to be assigned to its target.
+// The result of an operator on tensors, such as `a + b`. The call runs when this is assigned to a tensor.
 template <class Run>
-struct Pending {
+struct PendingCall {
   Run run;
 };
 
@@ -29,7 +29,7 @@ class LocalTensor {
   LocalTensor() = default;
   LocalTensor(ascendc::lang::Local<T> start, uint32_t bytes) : start_(start), bytes_(bytes) {}
 
-  // Memory that the kernel lays out itself, with no TPipe.
+  // For a kernel that lays out UB itself, without a TPipe.
   LocalTensor(TPosition position, uint32_t address, uint32_t elements, ASCENDC_SITE)
       : start_{address}, bytes_(ascendc::lang::to_bytes<T>(elements)) {
     if (position < TPosition::VECIN || position > TPosition::VECCALC) {
@@ -39,7 +39,7 @@ class LocalTensor {
   }
 
   template <class Run>
-  ASCENDC_INLINE void operator=(const ascendc::lang::Pending<Run>& call) const {
+  ASCENDC_INLINE void operator=(const ascendc::lang::PendingCall<Run>& call) const {
     call.run(*this);
   }
 
@@ -92,16 +92,16 @@ class GlobalTensor {
  public:
   using PrimType = T;
 
-  // The length is what GetSize reports, and no bound.
+  // `elements` only sets what GetSize returns. Accesses are not checked against it.
   void SetGlobalBuffer(__gm__ T* start, uint64_t elements = 0) {
-    home_ = start_ = start;
+    buffer_base_ = start_ = start;
     elements_ = elements;
   }
 
   ASCENDC_INLINE GlobalTensor operator[](uint64_t offset) const {
     GlobalTensor view;
     view.SetGlobalBuffer(GetPhyAddr(offset), offset < elements_ ? elements_ - offset : 0);
-    view.home_ = home_;
+    view.buffer_base_ = buffer_base_;
     return view;
   }
 
@@ -122,7 +122,7 @@ class GlobalTensor {
     GlobalTensor<U> view;
     view.SetGlobalBuffer(reinterpret_cast<U*>(start_),
                          ascendc::lang::to_elements<U>(ascendc::lang::to_bytes<T>(elements_)));
-    view.home_ = home_;
+    view.buffer_base_ = buffer_base_;
     return view;
   }
 
@@ -136,18 +136,18 @@ class GlobalTensor {
   void SetL2CacheHint(CacheMode) const {}
 
   // For the language's own use.
-  ascendc::lang::Global<T> start() const { return {start_, home_}; }
+  ascendc::lang::Global<T> start() const { return {start_, buffer_base_}; }
 
  private:
   template <class>
   friend class GlobalTensor;
 
   T* start_ = nullptr;
-  const void* home_ = nullptr;
+  const void* buffer_base_ = nullptr;
   uint64_t elements_ = 0;
 };
 
 }  // namespace AscendC
 
-// The scratch tensor of a library routine, which no engine here needs.
+// The type of the scratch parameter of a library routine. No engine needs scratch memory, so the argument is ignored.
 #define ASCENDC_SCRATCH const ::AscendC::LocalTensor<uint8_t>&

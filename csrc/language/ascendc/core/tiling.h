@@ -1,6 +1,7 @@
 // How an operator-project kernel receives its tiling data, tiling key and workspace.
 //
-// The macros leave marks, each named ascendc_*, that ascendc/compiler/tiling_marks.py reads after preprocessing.
+// The macros expand to marker identifiers, each named ascendc_*, which the compiler (frontend/tiling/markers.py) reads
+// after preprocessing.
 #pragma once
 
 #include <ascendc/exports.h>
@@ -26,7 +27,7 @@ constexpr bool ascendc_registers_for_keys(const char* /*condition*/) {
   return true;
 }
 
-// `bytes` from `offset` on, once they are known to be there.
+// Returns the tiling data at `offset`, or faults if the launch supplied too few bytes.
 inline const uint8_t* tiling_bytes(Call call, const void* address, uint64_t offset, uint64_t bytes) {
   if (const uint64_t supplied = exports::bytes_supplied_at(address); supplied < offset + bytes) {
     engine::fault(call,
@@ -40,7 +41,7 @@ inline const uint8_t* tiling_bytes(Call call, const void* address, uint64_t offs
 
 template <class Value>
 ASCENDC_INLINE void ascendc_read_tiling(Value& value, const void* address, uint64_t offset = 0, ASCENDC_SITE) {
-  // A struct with no fields still has a size.
+  // An empty struct has a size of 1, but needs no data.
   if constexpr (!std::is_empty_v<Value>) {
     const uint8_t* source = tiling_bytes({"GET_TILING_DATA", site}, address, offset, sizeof(Value));
     __builtin_memcpy(static_cast<void*>(&value), source, sizeof(Value));
@@ -49,11 +50,11 @@ ASCENDC_INLINE void ascendc_read_tiling(Value& value, const void* address, uint6
 
 }  // namespace ascendc::lang
 
-// There is one build per key, as with the vendor's toolchain.
+// A kernel is built once for each tiling key, as with the vendor's toolchain.
 #ifndef ASCENDC_TILING_KEY
 #define ASCENDC_TILING_KEY 0ULL
 #endif
-// Unqualified and zero, so that they vanish inside `#if`.
+// These markers are plain identifiers of value 0, so the macros also work in `#if`, where unknown names are 0.
 inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
 #define TILING_KEY_VAR (ascendc_key_value + ASCENDC_TILING_KEY)
 #define TILING_KEY_IS(key) (ascendc_key_test + (key) == ASCENDC_TILING_KEY)
@@ -103,7 +104,8 @@ using AscendC::GetSysWorkSpacePtr;
 
 namespace ascendc::lang {
 
-// The entry that a launch stub wraps around a kernel whose parameter at `position` is a workspace.
+// A launch stub calls this in place of a kernel whose parameter at `position` is a workspace. It splits off the
+// workspace's system part, and gives the kernel the user's part.
 template <auto kernel, int position, class = decltype(kernel)>
 struct WithWorkspace;
 

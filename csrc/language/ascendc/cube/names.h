@@ -1,4 +1,5 @@
-// The cube unit's names. Vector kernels share headers with cube code, so these parse, and only using one is an error.
+// The cube unit's names. Vector kernels often share headers with cube code, so these are declared, and only using one
+// is an error.
 #pragma once
 
 #include <ascendc/core/queue.h>
@@ -7,7 +8,7 @@
 #define ASCENDC_NEEDS_CUBE(name, ...) \
   static_assert(::ascendc::lang::kNever<__VA_ARGS__>, #name " needs the cube unit, which this SDK does not support.")
 
-// The attribute refuses only a call that code is made for, so an inline helper that nobody calls may hold one.
+// The error attribute fires only if code is generated for the call, so an unused inline helper may still contain one.
 #if ASCENDC_CORE_KIND == 0 && !defined(__CUDACC_RTC__)
 #define ASCENDC_CUBE_CALL(name)                                                                     \
   template <class... Given, class T, class... Rest>                                                 \

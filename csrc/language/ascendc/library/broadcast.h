@@ -29,7 +29,7 @@ ASCENDC_INLINE void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, a
             Scattered{raw(src.start()), blocks * sizeof(T), from});
 }
 
-// Stretches `axis`, which has length 1 in the source, or copies if the shapes are equal.
+// Repeats the source along `axis`, where the source has length 1. If the shapes are equal, this copies.
 template <class T, int32_t rank, int32_t axis, bool isReuseSource = false>
 void BroadCast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, const uint32_t* srcShape,
                ASCENDC_SITE) {

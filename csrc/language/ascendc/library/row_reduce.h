@@ -6,7 +6,7 @@
 
 namespace AscendC {
 
-// `outter` rows (so spelt) lie `inner` elements apart, and the first `n` of each count.
+// There are `outter` rows (AscendC's spelling), `inner` elements apart. Only the first `n` elements of each are valid.
 struct SumParams {
   SumParams() = default;
   constexpr SumParams(uint32_t outter, uint32_t inner, uint32_t n) : outter(outter), inner(inner), n(n) {}
@@ -116,7 +116,7 @@ ASCENDC_INLINE void Mean(const LocalTensor<T>& dst, const LocalTensor<T>& src, A
   Mean(dst, src, params, site);
 }
 
-// Inclusive running sums, kept in float, along each row or down each column.
+// Inclusive running sums along each row or down each column. The running total is a float.
 template <class T, const CumSumConfig& config = defaultCumSumConfig>
 void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
             const CumSumInfo& shape, ASCENDC_SITE) {

@@ -7,7 +7,7 @@
 
 namespace AscendC {
 
-// Rows lie srcK elements apart, and the first oriSrcK of each count.
+// There are srcM rows, srcK elements apart. Only the first oriSrcK elements of each are valid.
 struct SoftMaxShapeInfo {
   SoftMaxShapeInfo() = default;
   constexpr SoftMaxShapeInfo(uint32_t srcM, uint32_t srcK, uint32_t oriSrcM = 0, uint32_t oriSrcK = 0)
@@ -76,7 +76,7 @@ class SoftmaxRows {
 
 namespace AscendC {
 
-// The other arguments size scratch space.
+// The other arguments only determine the size of scratch memory, which no engine needs.
 template <class... Options>
 constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, Options...) {
   return {shape.srcM, shape.srcK, shape.srcM * shape.srcK};
@@ -103,7 +103,7 @@ void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalT
   }
 }
 
-// The sums and maxima are given.
+// This form reads the sums and maxima in place of computing them.
 template <class T, ASCENDC_SOFTMAX_OPTIONS, class S>
 void SimpleSoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalTensor<S>& maxima,
                    const LocalTensor<T>& src, ASCENDC_SOFTMAX_SHAPE) {
@@ -113,7 +113,8 @@ void SimpleSoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const 
     rows.write(row, rows.statistic(maxima, row), rows.statistic(sums, row));
 }
 
-// One step of an online softmax. dst is not divided by the sum; `corrections` rescales what earlier steps gave.
+// One step of an online softmax. dst is not divided by the sum. `corrections` receives the factors by which the caller
+// must rescale the earlier steps' results.
 template <class T, bool isUpdate = false, ASCENDC_SOFTMAX_OPTIONS, class S>
 void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalTensor<S>& maxima,
                     const LocalTensor<T>& src, const LocalTensor<T>& corrections, const LocalTensor<S>& earlierSums,

@@ -14,7 +14,7 @@ ASCENDC_INLINE float tanh(float x) {
   return with_sign(a < 0.625f ? a + a * s * small : 1 - 2 / (exp(2 * a) + 1), x);
 }
 
-// x / (1 + e^-gate), where only the exponential of a number below 0 is taken, so that none overflows.
+// x / (1 + e^-gate). The exponent is never positive, so the exponential cannot overflow.
 ASCENDC_INLINE float gated(float x, float gate) {
   const float e = exp(-__builtin_fabsf(gate));
   return quotient(gate < 0 ? x * e : x, 1 + e);
@@ -22,7 +22,7 @@ ASCENDC_INLINE float gated(float x, float gate) {
 
 ASCENDC_INLINE float sigmoid(float x) { return gated(1, x); }
 
-// The tanh form.
+// The tanh approximation of GELU.
 ASCENDC_INLINE float gelu(float x) { return gated(x, x * (1.59576912f + 0.0713548163f * x * x)); }
 
 ASCENDC_INLINE float erf(float x) {
@@ -39,19 +39,19 @@ ASCENDC_INLINE float erfc(float x) {
   const float scaled =
       polynomial((a - 2) / (a + 2), 1.27697839f, -0.0927639763f, -0.16603139f, 0.164055262f, -0.0542045884f,
                  -0.00805955093f, 0.00863253521f, 0.00131330074f, -0.00123078451f, -0.000400855253f);
-  // The exponential magnifies an error in the square, so that is taken in two parts, the first exact.
+  // The exponential magnifies any error in a^2, so the square is split into an exact part and a small rest.
   const float high = float_from(bits_of(a) & 0xFFFFF000), rest = (high - a) * (high + a);
   const float base = scaled / (1 + 2 * a);
   const float tail = (base + base * rest * polynomial(rest, 1.f, 1.f / 2, 1.f / 6, 1.f / 24)) * exp(-high * high);
   return x < 0 ? 2 - tail : tail;
 }
 
-// The rarer functions are their textbook formulas in double, which has bits to spare for the cancellation.
+// The rarer functions use their textbook formulas in double, which has enough bits to absorb the cancellation.
 namespace precise {
 
 inline constexpr double kLn2 = 0.6931471805599453, kPi = 3.141592653589793;
 
-// Right wherever a float can tell.
+// Accurate over the range in which the result matters to a float.
 ASCENDC_INLINE double exp(double x) {
   x = x > 200 ? 200 : x;
   x = x < -200 ? -200 : x;
@@ -82,7 +82,7 @@ ASCENDC_INLINE double angle(double y, double x) {
 
 }  // namespace precise
 
-// An odd function that starts out as x does.
+// Evaluates an odd function whose value near 0 is x, given that function for positive arguments.
 template <class OfMagnitude>
 ASCENDC_INLINE float odd(float x, OfMagnitude of_magnitude) {
   const double a = __builtin_fabsf(x);
@@ -113,7 +113,7 @@ ASCENDC_INLINE float acosh(double x) { return precise::log(x < 1 ? -1 : x + __bu
 
 ASCENDC_INLINE float sign(float x) { return x > 0 ? 1 : x < 0 ? -1 : 0; }
 
-// With the special cases of C's pow.
+// Has the same special cases as C's pow.
 ASCENDC_INLINE float power(float x, float y) {
   const float a = __builtin_fabsf(x);
   const bool is_whole = __builtin_truncf(y) == y, is_odd = is_whole & (__builtin_truncf(y / 2) != y / 2);
@@ -122,14 +122,14 @@ ASCENDC_INLINE float power(float x, float y) {
   return ((x < 0) & (a < kInfinity) & !is_whole) ? __builtin_nanf("") : is_odd ? with_sign(magnitude, x) : magnitude;
 }
 
-// Wraps. A negative exponent gives the whole part.
+// Overflow wraps around. A negative exponent gives the result truncated to an integer.
 inline int32_t power(int32_t x, int32_t y) {
   uint32_t result = 1, square = x;
   for (uint32_t bits = y; bits != 0; bits >>= 1, square *= square) result *= bits & 1 ? square : 1;
   return y < 0 && x != 1 && x != -1 ? 0 : result;
 }
 
-// Exact, by long division in digits of 24 bits.
+// The result is exact. This does long division in digits of 24 bits.
 ASCENDC_INLINE float fmod(float x, float y) {
   double rest = __builtin_fabsf(x), divisor = __builtin_fabsf(y) * 0x1p264;
 #pragma GCC unroll 12

@@ -1,5 +1,5 @@
-// The tiling structs of library calls, which the vendor's host code fills in. Most of their fields size scratch space,
-// which no engine here needs, so these hold only what a call or a kernel reads.
+// The tiling structs of library calls, which the vendor's host code fills in. Most of the vendor's fields describe
+// scratch memory, which no engine needs, so these structs hold only the fields that a call or a kernel reads.
 #pragma once
 
 #include <stdint.h>

@@ -5,33 +5,33 @@
 
 namespace ascendc::element {
 
-// A sum, and what rounding it dropped.
+// A rounded sum, and its rounding error.
 struct TwoParts {
   ASCENDC_INLINE TwoParts(float larger, float smaller) : high(larger + smaller), low(larger - high + smaller) {}
 
   float high, low;
 };
 
-// Three floats hold enough of pi / 2 to reduce an angle below the limit.
+// Handles angles below kLimit, for which three floats hold enough bits of pi / 2 to subtract whole quarter turns.
 struct SmallAngle {
   static constexpr float kLimit = 32768;
 
   ASCENDC_INLINE explicit SmallAngle(float x) {
-    constexpr float kRounder = 0x1.8p23f;  // Adding it leaves a whole number in the low bits.
+    constexpr float kRounder = 0x1.8p23f;  // Adding this rounds to a whole number, held in the low bits.
     constexpr float kHigh = -0x1.921fb6p0f, kMiddle = 0x1.777a5cp-25f, kLow = 0x1.ee59dap-50f;
     const float shifted = multiply_add(x, 0x1.45f306p-1f, kRounder), whole = shifted - kRounder;
     const float exact = multiply_add(whole, kHigh, x), middle = whole * kMiddle, r = exact + middle, square = r * r;
     const float lost = multiply_add(whole, kLow, exact - r + middle + multiply_add(whole, kMiddle, -middle));
     const float odd = series(square, -1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880);
     const float s = r + multiply_add(odd, r * square, lost);
-    // The largest term comes from r itself, or the rounding of its square would show.
+    // The largest term is computed from r, because the rounding error of `square` would show in the result.
     const float tail = series(square, 1.f / 24, -1.f / 720, 1.f / 40320, -1.f / 3628800) * square;
     const float c = 1 + multiply_add(-0.5f * r, r, multiply_add(tail, square, -r * lost));
     const uint32_t quadrant = bits_of(shifted);
     sine = x == 0.f ? x : float_from(bits_of(quadrant & 1 ? c : s) ^ (quadrant & 2) << 30);
     cosine = float_from(bits_of(quadrant & 1 ? s : c) ^ ((quadrant + 1) & 2) << 30);
 
-    // A plain quotient would add their errors up, so each comes with what its rounding dropped.
+    // Dividing sine by cosine would add up their rounding errors, so the division corrects for both errors.
     const float rough = multiply_add(-0.5f * r, r, 1.f), rough_lost = multiply_add(-0.5f * r, r, 1 - rough);
     const TwoParts rise(r, multiply_add(odd, r * square, lost * rough));
     const TwoParts run(rough, multiply_add(tail, square, multiply_add(-r, lost, rough_lost)));
@@ -46,8 +46,8 @@ struct SmallAngle {
   float sine, cosine, tangent;
 };
 
-// The angle is reduced with 196 bits of 2/pi, in pieces whose products with a float are exact in double, so whole turns
-// drop out however large it is.
+// Handles any angle. It is multiplied by 196 bits of 2/pi, in pieces whose products with a float are exact in double,
+// so whole turns drop out exactly however large the angle is.
 struct AnyAngle {
   ASCENDC_INLINE explicit AnyAngle(float x) {
     const auto quarter_turns = [x](auto... pieces) __attribute__((always_inline)) {

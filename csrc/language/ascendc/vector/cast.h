@@ -1,24 +1,17 @@
-// Cast: which conversions an A2 has, and how each rounds.
+// Cast and its relatives: which conversions an A2 has, and in which rounding modes.
 #pragma once
 
 #include <ascendc/core/element_types.h>
 #include <ascendc/element_functions.h>
 
 #include "mask.h"
-
-namespace AscendC {
-
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
-
-}  // namespace AscendC
+#include "rounding.h"
 
 namespace ascendc::lang {
 
-using AscendC::RoundMode;
-
 constexpr uint32_t mode_bit(RoundMode mode) { return 1u << static_cast<uint32_t>(mode); }
 
-// One bit per RoundMode that the chip has for this pair.
+// Returns one bit for each RoundMode in which the chip converts this pair of types.
 template <class From, class To>
 constexpr uint32_t cast_modes() {
   constexpr uint32_t none = mode_bit(RoundMode::CAST_NONE), odd = mode_bit(RoundMode::CAST_ODD);
@@ -39,87 +32,17 @@ constexpr uint32_t cast_modes() {
   return 0;
 }
 
-template <RoundMode mode>
-inline constexpr bool kRoundsToEven = mode == RoundMode::CAST_NONE || mode == RoundMode::CAST_RINT;
-
-template <RoundMode mode>
-ASCENDC_INLINE float round_to_whole(float x) {
-  if (mode == RoundMode::CAST_FLOOR) return __builtin_floorf(x);
-  if (mode == RoundMode::CAST_CEIL) return __builtin_ceilf(x);
-  if (mode == RoundMode::CAST_TRUNC) return __builtin_truncf(x);
-  if (mode == RoundMode::CAST_ROUND) return __builtin_truncf(x + __builtin_copysignf(0x1.fffffep-2f, x));
-  return __builtin_rintf(x);
-}
-
-// Whether an inexact magnitude goes up to the next one that the target has, rather than down.
-template <RoundMode mode>
-ASCENDC_INLINE bool rounds_away(bool is_negative, bool is_at_least_halfway, bool lower_is_odd) {
-  if (mode == RoundMode::CAST_FLOOR) return is_negative;
-  if (mode == RoundMode::CAST_CEIL) return !is_negative;
-  if (mode == RoundMode::CAST_ROUND) return is_at_least_halfway;
-  return mode == RoundMode::CAST_ODD && !lower_is_odd;
-}
-
-// A float that Format holds exactly, so that storing it rounds no further.
-template <class Format, RoundMode mode>
-ASCENDC_INLINE float round_to_format(float x) {
-  const float magnitude = __builtin_fabsf(x);
-  const uint16_t nearest = Format::encode(magnitude);
-  const uint16_t lower = nearest - (Format::decode(nearest) > magnitude);
-  const float below = Format::decode(lower), above = Format::decode(lower + 1);
-  const bool is_at_least_halfway = (nearest != lower) | (magnitude - below == above - magnitude);
-  const bool away = (below < magnitude) & rounds_away<mode>(x < 0, is_at_least_halfway, lower & 1);
-  return __builtin_copysignf(away ? above : below, x);
-}
-
-template <RoundMode mode>
-ASCENDC_INLINE float round_to_float(int64_t x) {
-  const uint64_t magnitude = x < 0 ? 0 - static_cast<uint64_t>(x) : x;
-  const uint64_t step = uint64_t{1} << (40 - __builtin_clzll(magnitude | 1u << 23));
-  const uint64_t lost = magnitude & (step - 1);
-  const bool away = lost != 0 && rounds_away<mode>(x < 0, 2 * lost >= step, (magnitude & step) != 0);
-  const float rounded = static_cast<float>(magnitude - lost + (away ? step : 0));
-  return x < 0 ? -rounded : rounded;
-}
-
-// Out-of-range values stop at the limits, and NaN gives 0.
-template <class To, class From>
-ASCENDC_INLINE To saturate(From x) {
-  constexpr To highest = static_cast<To>(~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
-  constexpr To lowest = std::is_signed_v<To> ? -highest - 1 : 0;
-  const bool too_high = x >= static_cast<From>(highest), too_low = x <= static_cast<From>(lowest);
-  const To inside = static_cast<To>((too_high | too_low | (x != x)) ? From{0} : x);
-  return too_high ? highest : too_low ? lowest : inside;
-}
-
-template <class From, class To, RoundMode mode>
-ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
-  if constexpr (std::is_integral_v<To> && std::is_integral_v<From>) {
-    return sizeof(To) > sizeof(From) ? static_cast<To>(x) : saturate<To>(x);
-  } else if constexpr (std::is_integral_v<To>) {
-    return saturate<To>(round_to_whole<mode>(x));
-  } else if constexpr (std::is_same_v<From, To>) {
-    return round_to_whole<mode>(x);
-  } else if constexpr (kRoundsToEven<mode>) {
-    return static_cast<float>(x);
-  } else if constexpr (kIsShortFloat<To>) {
-    return round_to_format<typename To::Format, mode>(x);
-  } else {
-    return round_to_float<mode>(x);
-  }
-}
-
 // `lanes` is a count, with Local operands, or Lanes, with Strided ones.
 template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
 ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
   if constexpr (kIsFloat<From> && kIsFloat<To> && !std::is_same_v<From, To> && kRoundsToEven<mode>) {
-    map(call, lanes, element::Same{}, dst, src);  // By this name, an engine knows a plain conversion.
+    map(call, lanes, element::Same{}, dst, src);  // Engines have fast paths for this function.
   } else {
     map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
   }
 }
 
-// The one instruction from int32_t to half dequantises, whatever the mode.
+// The chip's only conversion from int32_t to half multiplies by the scale of SetDeqScale, in every mode.
 template <RoundMode, class Pattern, template <class> class Operand>
 ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Operand<int32_t> src) {
   if (!engine::registers().has_dequantisation_scale) {
@@ -132,7 +55,8 @@ ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Ope
       src);
 }
 
-// Nibbles convert a byte at a time, against two halves. A run may start or end in the middle of a byte.
+// Converts int4b_t a byte at a time, which corresponds to two halves. A run may start in the middle of a byte, if
+// `skipped` is 1, and may end in the middle of one.
 template <RoundMode mode>
 void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Int4> dst, Local<Half> src) {
   const auto nibble = [](uint16_t bits) {
@@ -197,7 +121,7 @@ ASCENDC_FAULTS __attribute__((cold, noinline)) inline void cast_mode_fault(Call 
                 listed(5), listed(6));
 }
 
-// Each remedy is a route that loses no more than the missing instruction would.
+// Refuses a pair that the chip lacks. Each message suggests steps that round no worse than a direct conversion would.
 template <class From, class To>
 constexpr void require_cast() {
   constexpr auto is_known = [](auto value) {

@@ -44,7 +44,7 @@ ASCENDC_INLINE auto comparison(Call call, CMPMODE mode, T scalar) {
   return [holds = comparison<T>(call, mode), b = widen(scalar)](Wide<T> a) { return holds(a, b); };
 }
 
-// The instruction has no mask: it compares whole repeats.
+// The instruction ignores the mask, and compares whole repeats.
 template <class T, class Element, class U, class... Sources>
 ASCENDC_INLINE void compare(Call call, const Lanes& lanes, Element element, Local<U> bits, Sources... sources) {
   constexpr uint32_t kLanes = repeat_lanes<T>();
@@ -58,7 +58,7 @@ ASCENDC_INLINE Lanes compared_lanes(Call call, int64_t count) {
   return counted_lanes<kSetsMask, T>(count);
 }
 
-// Passes bits through unchanged, since kernels reinterpret other types as floats to select them.
+// Works on raw bits, because kernels reinterpret other types as floats in order to select them.
 template <class T>
 struct Choose {
   ASCENDC_INLINE Raw<T> operator()(uint8_t bit, Raw<T> a, Raw<T> b) const { return bit ? a : b; }
@@ -85,7 +85,8 @@ ASCENDC_INLINE void select(Call call, const Lanes& lanes, Strided<T> dst, Local<
   map(call, lanes, Choose<T>{raw(b)}, raw(dst), dense(bits.template as<Bit>(), repeat_lanes<T>()), raw(a));
 }
 
-// Takes `scalar` where a mask's element is (or is not) zero, and the tensor's element elsewhere.
+// Takes `scalar` where the mask's element is zero, or non-zero if `scalar_where_zero` is false. Takes the tensor's
+// element elsewhere.
 template <class T, class U>
 void select_by_elements(Call call, const AscendC::SelectWithBytesMaskShapeInfo& shape, Local<T> dst, Local<U> mask,
                         Local<T> tensor, T scalar, bool scalar_where_zero) {
@@ -174,7 +175,7 @@ ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits
                         bits.start(), source(call, src0.start(), params), scalar);
 }
 
-// Here a mask has an element per element, and one of 0 takes the first source.
+// This mask has a whole element for each element of data. A mask element of 0 selects the first source.
 template <class T, class U, bool isReuseMask = true>
 void SelectWithBytesMask(const LocalTensor<T>& dst, const LocalTensor<T>& src0, ascendc::lang::Scalar<T> src1,
                          const LocalTensor<U>& mask, const LocalTensor<uint8_t>& /*scratch*/,

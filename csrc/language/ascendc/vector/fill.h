@@ -13,7 +13,7 @@ ASCENDC_INLINE void fill(Call call, pipe_t pipe, int64_t count, T value, Target 
 
 // dst[i] = first + (skipped + i) * step
 template <class T>
-ASCENDC_INLINE void count_up(Call call, int64_t count, T first, T step, int32_t skipped, Local<T> dst) {
+ASCENDC_INLINE void fill_progression(Call call, int64_t count, T first, T step, int32_t skipped, Local<T> dst) {
   const auto element = [=](int32_t index) { return static_cast<T>(widen(first) + (skipped + index) * widen(step)); };
   generate(with_cost(CostClass::kRoutine, call), PIPE_V, count, element, dst);
 }
@@ -43,17 +43,18 @@ template <class T>
 ASCENDC_INLINE void ArithProgression(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> first,
                                      ascendc::lang::Scalar<T> step, int64_t count, ASCENDC_SITE) {
   ASCENDC_REQUIRE(ArithProgression, T, ASCENDC_NUMBERS);
-  ascendc::lang::count_up({"ArithProgression", site}, ascendc::lang::counted(count), first, step, 0, dst.start());
+  ascendc::lang::fill_progression({"ArithProgression", site}, ascendc::lang::counted(count), first, step, 0,
+                                  dst.start());
 }
 
 template <class T>
 ASCENDC_INLINE void CreateVecIndex(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> first, int64_t count,
                                    ASCENDC_SITE) {
   ASCENDC_REQUIRE(CreateVecIndex, T, ASCENDC_NUMBERS);
-  ascendc::lang::count_up({"CreateVecIndex", site}, ascendc::lang::counted(count), first, T(1), 0, dst.start());
+  ascendc::lang::fill_progression({"CreateVecIndex", site}, ascendc::lang::counted(count), first, T(1), 0, dst.start());
 }
 
-// Lanes that are off are counted too.
+// The index advances over lanes that are off too.
 template <class T>
 void CreateVecIndex(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> first, ASCENDC_REPEATS,
                     ascendc::lang::Field16 dstBlkStride, ascendc::lang::Field8 dstRepStride, ASCENDC_SITE) {
@@ -62,7 +63,7 @@ void CreateVecIndex(const LocalTensor<T>& dst, ascendc::lang::Scalar<T> first, A
   const Call call{"CreateVecIndex", site};
   const Strided<T> to = strided(call, dst.start(), dstBlkStride, dstRepStride);
   const auto fill_run = [&](uint32_t repeat, uint32_t lane, uint32_t count) {
-    count_up(call, count, first, T(1), repeat * repeat_lanes<T>() + lane, to.at(repeat, lane));
+    fill_progression(call, count, first, T(1), repeat * repeat_lanes<T>() + lane, to.at(repeat, lane));
   };
   lanes_of<true, T>(call, mask, repeatTimes).for_each_run(to.strides.run_lanes(), fill_run);
 }

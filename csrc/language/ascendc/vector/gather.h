@@ -35,10 +35,11 @@ struct GatherMaskParams {
 
 namespace ascendc::lang {
 
-// What GatherMask picks from. Counting, a repeat has any number of lanes.
+// The source of GatherMask. In counter mode a repeat has `count` lanes, however many bytes that makes.
 template <class T>
-struct Candidates {
-  Candidates(Call call, Local<T> start, bool counts_lanes, uint32_t count, const AscendC::GatherMaskParams& params)
+struct GatherMaskSource {
+  GatherMaskSource(Call call, Local<T> start, bool counts_lanes, uint32_t count,
+                   const AscendC::GatherMaskParams& params)
       : src(strided<16>(call, start, fit<8>(call, "src0BlockStride", params.src0BlockStride), params.src0RepeatStride)),
         repeats(fit<16>(call, "repeatTimes", params.repeatTimes)),
         lanes(counts_lanes ? count : repeat_lanes<T>()) {
@@ -52,7 +53,7 @@ struct Candidates {
 
 // Patterns 1 and 2 keep one lane of each two, 3 to 6 one of each four, and 7 all.
 template <class T>
-uint64_t keep_by_number(Call call, uint32_t pattern, Local<T> dst, Candidates<T> from) {
+uint64_t gather_by_fixed_pattern(Call call, uint32_t pattern, Local<T> dst, GatherMaskSource<T> from) {
   if (pattern < 1 || pattern > 7) engine::fault(call, "there is no pattern %u. Use 1 to 7, or a tensor.", pattern);
   const uint32_t step = pattern <= 2 ? 2 : pattern <= 6 ? 4 : 1, first = (pattern + 1) % step;
   const uint32_t kept = (uint64_t{from.lanes} + step - 1 - first) / step;
@@ -67,7 +68,7 @@ uint64_t keep_by_number(Call call, uint32_t pattern, Local<T> dst, Candidates<T>
 }
 
 template <class T>
-uint64_t keep_by_bits(Call call, Local<uint8_t> bits, uint32_t bits_pitch, Local<T> dst, Candidates<T> from) {
+uint64_t gather_by_bits(Call call, Local<uint8_t> bits, uint32_t bits_pitch, Local<T> dst, GatherMaskSource<T> from) {
   call = as_one_instruction(CostClass::kGather, from.repeats * repeats_in(bytes_of<T>(from.lanes)), call);
   uint64_t kept = 0;
   for (uint32_t repeat = 0; repeat < from.repeats; ++repeat) {
@@ -120,13 +121,14 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTen
   lanes.for_each_run(repeat_lanes<T>(), gather_run);
 }
 
-// Packs the chosen elements into dst, and reports how many there are.
+// Packs the chosen elements into dst, and stores their number in `kept`.
 template <class T>
 ASCENDC_INLINE void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t pattern, bool reduceMode,
                                uint32_t mask, const GatherMaskParams& params, uint64_t& kept, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Call call{"GatherMask", site};
-  kept = keep_by_number(call, pattern, dst.start(), Candidates<T>(call, src.start(), reduceMode, mask, params));
+  kept = gather_by_fixed_pattern(call, pattern, dst.start(),
+                                 GatherMaskSource<T>(call, src.start(), reduceMode, mask, params));
 }
 
 template <class T, class U>
@@ -138,9 +140,9 @@ ASCENDC_INLINE void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& 
                 "GatherMask takes a uint16_t pattern for 16-bit data and a uint32_t one for 32-bit data. Use "
                 "ReinterpretCast on the pattern.");
   const Call call{"GatherMask", site};
-  kept = keep_by_bits(call, pattern.start().template as<uint8_t>(),
-                      fit<8>(call, "src1RepeatStride", params.src1RepeatStride) * kBlockBytes, dst.start(),
-                      Candidates<T>(call, src.start(), reduceMode, mask, params));
+  kept = gather_by_bits(call, pattern.start().template as<uint8_t>(),
+                        fit<8>(call, "src1RepeatStride", params.src1RepeatStride) * kBlockBytes, dst.start(),
+                        GatherMaskSource<T>(call, src.start(), reduceMode, mask, params));
 }
 
 }  // namespace AscendC

@@ -1,4 +1,4 @@
-// The compiler's raw instructions, which take pointers and positional strides. Each is another spelling of a call.
+// The vendor's intrinsics, such as vadd, which take raw pointers and strides. Each forwards to an AscendC call.
 #pragma once
 
 #include <ascendc/core/data_copy.h>
@@ -28,7 +28,7 @@ ASCENDC_INLINE AscendC::GlobalTensor<T> in_gm(const void* pointer) {
 
 namespace global {
 
-// A UB address as an integer, to be cast to a pointer.
+// Returns a UB address as an integer, which the kernel casts to a pointer.
 ASCENDC_INLINE uintptr_t get_imm(uint32_t offset) {
   engine::expose();
   return reinterpret_cast<uintptr_t>(engine::ub()) + offset;
@@ -163,5 +163,5 @@ ASCENDC_INLINE void vbrcb(T* dst, const T* src, uint16_t dst_block, uint16_t dst
 }  // namespace global
 }  // namespace ascendc::intrinsics
 
-// A directive rather than declarations, so that an entry point may have one of these names.
+// This is a using-directive, because a using-declaration would clash with an entry point of the same name.
 using namespace ascendc::intrinsics::global;

@@ -5,7 +5,7 @@
 
 namespace ascendc::lang {
 
-// A number of lanes, or two words of one bit per lane.
+// The `mask` argument of a call: a number of lanes, or a pointer to two words with one bit per lane.
 class MaskArgument {
  public:
   ASCENDC_FROM(Number, std::is_convertible_v<Number, uint64_t>)
@@ -23,7 +23,7 @@ class MaskArgument {
   bool is_count_;
 };
 
-// The lanes of a call in its repeat form. Unless it sets the mask, it uses what the register holds.
+// Returns the lanes of a call in its repeat form. Unless kSetsMask, the call ignores `mask` and uses the mask register.
 template <bool kSetsMask, class... Operands>
 ASCENDC_INLINE Lanes lanes_of(Call call, MaskArgument mask, int64_t repeats) {
   static_assert(((kElementBits<Operands> >= 16) || ...),
@@ -41,7 +41,8 @@ ASCENDC_INLINE void reset_mask() {
   engine::registers().counts_lanes = false;
 }
 
-// The lanes of a call in its count form, which on the chip passes through counter mode and switches it off again.
+// Returns the number of elements of a call in its count form. On the chip that form switches counter mode on and off
+// again, which resets the mask. Unless kSetsMask, a count that is already in the mask register wins.
 template <bool kSetsMask = true>
 ASCENDC_INLINE int64_t counted(int64_t count) {
   if constexpr (kSetsMask) reset_mask();
@@ -49,7 +50,7 @@ ASCENDC_INLINE int64_t counted(int64_t count) {
   return static_cast<uint32_t>(Mask(engine::registers().mask));
 }
 
-// The same as repeats, for an instruction that an engine has only in that form.
+// The same, expressed as repeats, for an instruction that engines implement only in the repeat form.
 template <bool kSetsMask, class T>
 ASCENDC_INLINE Lanes counted_lanes(int64_t count) {
   const uint64_t lanes = counted<kSetsMask>(count);
@@ -72,7 +73,7 @@ ASCENDC_INLINE Strided<T> dense(Local<T> start, uint32_t lanes = repeat_lanes<T>
 
 namespace AscendC {
 
-// Strides count blocks, from start to start.
+// In both structs, a stride is the distance from one start to the next, in blocks of 32 bytes.
 struct UnaryRepeatParams {
   UnaryRepeatParams() = default;
   constexpr UnaryRepeatParams(ascendc::lang::Field16 dstBlkStride, ascendc::lang::Field16 srcBlkStride,
@@ -125,7 +126,7 @@ ASCENDC_INLINE void ResetMask() { ascendc::engine::registers().mask = ~ascendc::
 
 namespace ascendc::lang {
 
-// A call's operands, each with its share of the call's strides.
+// Each of these pairs an operand with its own two strides from `params`.
 template <class T>
 ASCENDC_INLINE Strided<T> target(Call call, Local<T> start, const AscendC::UnaryRepeatParams& params) {
   return strided(call, start, params.dstBlkStride, params.dstRepStride);
@@ -153,5 +154,5 @@ ASCENDC_INLINE Strided<T> second_source(Call call, Local<T> start, const AscendC
 
 }  // namespace ascendc::lang
 
-// The two parameters that open every repeat form.
+// The mask and the number of repeats, which every repeat form takes.
 #define ASCENDC_REPEATS ::ascendc::lang::MaskArgument mask, ::ascendc::lang::Field8 repeatTimes

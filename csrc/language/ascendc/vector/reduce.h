@@ -26,7 +26,7 @@ ASCENDC_INLINE uint32_t position_of(Call call, int64_t count, float extreme, Loc
   return find(call, count, [extreme](float x) { return x == extreme || x != x; }, source);
 }
 
-// With an index, dst[1] receives it as the bits of an unsigned integer.
+// Reduces to dst[0]. If `with_index`, dst[1] receives the position of the extreme, as the bits of an unsigned integer.
 template <class T, class Combine>
 ASCENDC_INLINE void reduce_tensor(Call call, int64_t count, Combine combine, bool with_index, Local<T> dst,
                                   Local<T> src) {
@@ -60,14 +60,14 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
   if (with_index) store(included(call), PIPE_V, raw(dst.unaligned() + 1), static_cast<Raw<T>>(index));
 }
 
-// The chip needs a work tensor. No engine here does, so only the checker hears of it.
+// The chip overwrites the work tensor. No engine does, so this only tells the observer.
 template <class T>
-ASCENDC_INLINE Call using_scratch(Call call, const AscendC::LocalTensor<T>& work) {
+ASCENDC_INLINE Call with_scratch(Call call, const AscendC::LocalTensor<T>& work) {
   report_scratch(call, work.start().place());
   return call;
 }
 
-// The arguments that every reducing instruction has. The target's stride counts the results of one repeat.
+// The arguments that every reducing instruction has. The unit of `dst_stride` is one repeat's results.
 template <class T>
 struct Reduction {
   template <uint32_t kGroup, class Combine, class Result>
@@ -103,7 +103,7 @@ struct Reduction {
 
 }  // namespace ascendc::lang
 
-// `lanes` is the mask and the repeats, in the order that this call has them.
+// `lanes` declares the mask and the repeats, in this call's order. The last argument is a method of Reduction.
 #define ASCENDC_REDUCING_INSTRUCTION(name, lanes, options, ...)                                                      \
   template <class T, bool isSetMask = true>                                                                          \
   ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_LIST lanes,                 \
@@ -123,21 +123,21 @@ struct Reduction {
 #define ASCENDC_MASK_LAST (int32_t repeatTimes, ::ascendc::lang::MaskArgument mask)
 #define ASCENDC_ORDERED (ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, ASCENDC_SITE)
 
-#define ASCENDC_TENSOR_REDUCTION(name, Combine, options, with_index)                                               \
-  template <class T, bool isSetMask = true>                                                                        \
-  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,       \
-                           int64_t count, ASCENDC_LIST options) {                                                  \
-    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                      \
-    reduce_tensor(::ascendc::lang::using_scratch({#name, site}, work), ::ascendc::lang::counted<isSetMask>(count), \
-                  ::ascendc::element::Combine{}, with_index, dst.start(), src.start());                            \
-  }                                                                                                                \
-  template <class T>                                                                                               \
-  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,       \
-                           ::ascendc::lang::MaskArgument mask, int32_t repeatTimes, int32_t srcRepStride,          \
-                           ASCENDC_LIST options) {                                                                 \
-    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                      \
-    reduce_tensor(::ascendc::lang::using_scratch({#name, site}, work), mask, repeatTimes, srcRepStride,            \
-                  ::ascendc::element::Combine{}, with_index, dst.start(), src.start());                            \
+#define ASCENDC_TENSOR_REDUCTION(name, Combine, options, with_index)                                              \
+  template <class T, bool isSetMask = true>                                                                       \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,      \
+                           int64_t count, ASCENDC_LIST options) {                                                 \
+    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                     \
+    reduce_tensor(::ascendc::lang::with_scratch({#name, site}, work), ::ascendc::lang::counted<isSetMask>(count), \
+                  ::ascendc::element::Combine{}, with_index, dst.start(), src.start());                           \
+  }                                                                                                               \
+  template <class T>                                                                                              \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,      \
+                           ::ascendc::lang::MaskArgument mask, int32_t repeatTimes, int32_t srcRepStride,         \
+                           ASCENDC_LIST options) {                                                                \
+    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                     \
+    reduce_tensor(::ascendc::lang::with_scratch({#name, site}, work), mask, repeatTimes, srcRepStride,            \
+                  ::ascendc::element::Combine{}, with_index, dst.start(), src.start());                           \
   }
 
 namespace AscendC {
@@ -156,7 +156,7 @@ ASCENDC_REDUCING_INSTRUCTION(BlockReduceMin, ASCENDC_MASK_LAST, (ASCENDC_SITE), 
 ASCENDC_REDUCING_INSTRUCTION(PairReduceSum, ASCENDC_MASK_LAST, (ASCENDC_SITE), template values<2>(Total{}))
 // clang-format on
 
-// The result of the last ReduceSum in its count form: as a float type, or as its bits.
+// Returns the result of the last ReduceSum in count form, as a value of a float type or as its bits.
 template <class T = int64_t>
 ASCENDC_INLINE T GetAccVal(ASCENDC_SITE) {
   const int64_t bits = ascendc::engine::registers().accumulator;

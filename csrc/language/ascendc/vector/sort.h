@@ -31,7 +31,7 @@ struct MrgSort4Info {
 
 enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 
-// `outter` rows (so spelt) lie `inner` elements apart, and the first `n` of each count.
+// There are `outter` rows (AscendC's spelling), `inner` elements apart. Only the first `n` elements of each are valid.
 struct TopKInfo {
   TopKInfo() = default;
   constexpr TopKInfo(int32_t outter, int32_t inner, int32_t n) : outter(outter), inner(inner), n(n) {}
@@ -46,7 +46,7 @@ namespace ascendc::lang {
 using Record = uint64_t;
 inline constexpr uint32_t kSortGroup = 32;
 
-// Orders as the scores do, with the two zeros equal and NaN highest.
+// Maps a score to an integer with the same order. The two zeros are equal, and NaN is highest.
 ASCENDC_INLINE uint32_t sort_key(float score) {
   const uint32_t magnitude = bits_of(score) & 0x7FFFFFFF;
   return score != score ? ~0u : bits_of(score) >> 31 ? 0x80000000 - magnitude : 0x80000000 + magnitude;
@@ -74,7 +74,7 @@ void sort_groups(Call call, uint32_t groups, uint64_t each, Local<Record> dst, L
   }
 }
 
-// Of equal scores, that of the earlier list goes first. Each repeat moves every operand on by all the lists' length.
+// Among equal scores, the earlier list's goes first. Each repeat advances every operand by the lists' total length.
 template <class T>
 void merge_lists(Call call, Local<Record> dst, const AscendC::MrgSortSrcList<T>& lists,
                  const AscendC::MrgSort4Info& info) {
@@ -133,14 +133,14 @@ ASCENDC_INLINE void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores
               dst.start().template as<Record>(), scores.start(), ids.start());
 }
 
-// Older chips sort a layout of their own. An A2 sorts the scores where they are.
+// Older chips need the scores in a special layout. An A2 sorts them where they are, so this only aliases the tensor.
 template <class T>
 ASCENDC_INLINE void Concat(LocalTensor<T>& concatenated, const LocalTensor<T>& src, const LocalTensor<T>& /*scratch*/,
                            int32_t /*repeatTimes*/) {
   concatenated = src;
 }
 
-// Splits 32 records a repeat into scores and ids.
+// Splits records into scores and ids, 32 in each repeat.
 template <class T>
 void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& ids, const LocalTensor<T>& records,
              int32_t repeatTimes, ASCENDC_SITE) {
@@ -152,7 +152,7 @@ void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& ids, con
     const auto offset = [=](uint32_t, uint32_t index) { return index * sizeof(Record) + field_offset; };
     rearrange(call, 1, count, rows_at(dst, 1, count, 0), Scattered{src, bytes_of<Record>(count), offset});
   };
-  // A target that is the records themselves must come last.
+  // If one target is the records tensor itself, that target must be written last.
   const bool ids_first = ids.start().address != records.start().address;
   if (ids_first) extract(ids.start(), records.start().template as<uint32_t>(), 4);
   extract(raw(scores.start()), raw(records.start()), 0);
@@ -178,7 +178,7 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
   first = merged, second = merged >> 16, third = merged >> 32, fourth = merged >> 48;
 }
 
-// So many records, as a number of elements of T.
+// Converts a number of records to a number of elements of T.
 template <class T>
 constexpr uint32_t GetSortLen(uint32_t records) {
   return records * (sizeof(ascendc::lang::Record) / sizeof(T));
@@ -189,7 +189,7 @@ constexpr uint32_t GetSortOffset(uint32_t records) {
   return GetSortLen<T>(records);
 }
 
-// Each row of results starts on a block. Given indices serve every row, except in TOPK_NSMALL.
+// Each row of results starts on a block. All rows share one row of `srcIndices`, except in TOPK_NSMALL mode.
 template <class T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false,
           TopKMode mode = TopKMode::TOPK_NORMAL>
 void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& src,

@@ -1,16 +1,16 @@
-// `dst = a + b` and the like: one call over the whole of dst. Operators do not nest, since there is no temporary.
+// Operators on tensors. `dst = a + b` is one call over all of dst. They cannot nest, as there is no temporary tensor.
 #pragma once
 
 #include "compare.h"
 #include "elementwise.h"
 
-// Operators take no default arguments, so the call site comes in through the conversion of the right-hand operand.
-#define ASCENDC_TENSOR_OPERATOR(op, ...)                                                                   \
-  template <class T>                                                                                       \
-  ASCENDC_INLINE auto operator op(const LocalTensor<T>& a,                                                 \
-                                  ::ascendc::lang::Scalar<::ascendc::lang::Sited<LocalTensor<T>>> right) { \
-    const auto run = [a, b = right.value, site = right.site](const auto& dst) { __VA_ARGS__; };            \
-    return ::ascendc::lang::Pending<decltype(run)>{run};                                                   \
+// An operator cannot have a defaulted Site, so the conversion of its right operand to WithSite records the line.
+#define ASCENDC_TENSOR_OPERATOR(op, ...)                                                                      \
+  template <class T>                                                                                          \
+  ASCENDC_INLINE auto operator op(const LocalTensor<T>& a,                                                    \
+                                  ::ascendc::lang::Scalar<::ascendc::lang::WithSite<LocalTensor<T>>> right) { \
+    const auto run = [a, b = right.value, site = right.site](const auto& dst) { __VA_ARGS__; };               \
+    return ::ascendc::lang::PendingCall<decltype(run)>{run};                                                  \
   }
 
 #define ASCENDC_ARITHMETIC_OPERATOR(op, call) ASCENDC_TENSOR_OPERATOR(op, call(dst, a, b, dst.GetSize(), site))
@@ -20,14 +20,14 @@
 namespace ascendc::lang {
 
 template <class T>
-struct Sited {
-  Sited(const T& value, ASCENDC_SITE) : value(value), site(site) {}
+struct WithSite {
+  WithSite(const T& value, ASCENDC_SITE) : value(value), site(site) {}
 
   T value;
   Site site;
 };
 
-// As many elements as the source has, and the target has bits for.
+// The number of elements to compare: all of the source's, or as many as the target has bits for.
 template <class Bits, class Source>
 uint32_t comparable(const Bits& bits, const Source& source) {
   return source.GetSize() < 8 * bits.GetLength() ? source.GetSize() : 8 * bits.GetLength();
@@ -53,15 +53,16 @@ ASCENDC_COMPARING_OPERATOR(!=, NE)
 // clang-format on
 
 #ifdef __CUDACC_RTC__
-// NVRTC cannot choose between the two above and their reversed forms. These match better, but lose the call site.
+// NVRTC finds == and != above ambiguous with C++20's reversed forms. These overloads match better, but do not record
+// the kernel's line.
 template <class T>
 ASCENDC_INLINE auto operator==(const LocalTensor<T>& a, const LocalTensor<T>& b) {
-  return operator== <T>(a, ::ascendc::lang::Sited<LocalTensor<T>>(b));
+  return operator== <T>(a, ::ascendc::lang::WithSite<LocalTensor<T>>(b));
 }
 
 template <class T>
 ASCENDC_INLINE auto operator!=(const LocalTensor<T>& a, const LocalTensor<T>& b) {
-  return operator!= <T>(a, ::ascendc::lang::Sited<LocalTensor<T>>(b));
+  return operator!= <T>(a, ::ascendc::lang::WithSite<LocalTensor<T>>(b));
 }
 #endif
 

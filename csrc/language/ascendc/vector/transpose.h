@@ -56,7 +56,7 @@ void transpose(Call call, uint64_t matrices, uint64_t rows, uint64_t columns, Lo
             Scattered{src, bytes_of<T>(matrices * rows * columns), offset});
 }
 
-// Sixteen blocks anywhere in UB, which all move on by a stride at each repeat.
+// Sixteen blocks at any addresses in UB. Each repeat advances all of them by one stride.
 template <class T>
 struct BlockList {
   template <class Address>
@@ -100,7 +100,7 @@ void transpose_blocks(Call call, To dst_address, From src_address, const AscendC
 
 namespace AscendC {
 
-// One matrix of 16 by 16.
+// Transposes one matrix of 16 by 16.
 template <class T>
 ASCENDC_INLINE void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SITE) {
   ASCENDC_REQUIRE(Transpose, T, (half, int16_t, uint16_t));
@@ -133,7 +133,7 @@ ASCENDC_INLINE void TransDataTo5HD(const LocalTensor<T>* dstList, const LocalTen
   ascendc::lang::transpose_blocks<T>({"TransDataTo5HD", site}, addresses(dstList), addresses(srcList), params);
 }
 
-// The lists hold what GetPhyAddr gave.
+// In this form the lists hold addresses from GetPhyAddr.
 template <class T>
 ASCENDC_INLINE void TransDataTo5HD(const uint64_t* dstList, const uint64_t* srcList, const TransDataTo5HDParams& params,
                                    ASCENDC_SITE) {
