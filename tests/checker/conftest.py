@@ -7,7 +7,7 @@ import ascendc
 
 @pytest.fixture
 def checked():
-    """So a test that ends without an exception has shown the checker to be quiet."""
+    """Switches the checker on and makes its warnings errors, so a test that passes has had no report."""
     with warnings.catch_warnings(), ascendc.check():
         warnings.simplefilter("error", ascendc.CheckWarning)
         yield

@@ -85,7 +85,7 @@ def squeezed(text):
 
 
 class Source:
-    """One file, and the edits that put its mutants into it. They keep every line where it was."""
+    """One source file, and the edits that insert its mutants. The edits keep every line number."""
 
     def __init__(self, path, root):
         self.path, self.name = path, path.relative_to(root).as_posix().removesuffix("/kernel.asc")
@@ -112,7 +112,7 @@ class Source:
 
     @functools.cached_property
     def functions(self):
-        """Each one's name, whether it is void, and its span from the parameters' end to the body's."""
+        """For each function: its name, whether it is void, and its span from the parameters' end to the body's end."""
         found = []
         for head in FUNCTION.finditer(self.text):
             start = self.closing(head.end() - 1)
@@ -135,7 +135,7 @@ class Source:
 
 
 def synchronising_names(sources):
-    """The language's calls, and every void function that calls nothing else, such as Fence or Release."""
+    """The calls that synchronise: the language's, and each void function that calls only those, such as Fence."""
     names = set(SYNCHRONISATION)
     procedures = [
         (name, set(CALL.findall(source.text, start, end)) - EVENT_LOOKUP)
@@ -212,7 +212,7 @@ class Run:
 
 
 class Schemata:
-    """`ops` are the copy's ops by folder, and `mutants` says for each number what it changes."""
+    """Builds the mutated copy. `ops` holds its ops by folder name, and `mutants` describes each mutant, by number."""
 
     def __init__(self, original, root):
         shutil.copytree(original, root, ignore=shutil.ignore_patterns("__pycache__", "prebuilt"))

@@ -7,7 +7,7 @@ import torch
 
 import ascendc
 import ascendc_ops  # noqa: F401
-from checker.twins import here
+from checker.fault_cases import here
 from support import capture
 
 pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]

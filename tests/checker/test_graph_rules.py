@@ -5,7 +5,7 @@ import torch
 
 import ascendc
 import ascendc_ops  # noqa: F401
-from checker.twins import here, launch, reported, site, ten_rows
+from checker.fault_cases import here, launch, reported, site, ten_rows
 from support import capture
 
 pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]

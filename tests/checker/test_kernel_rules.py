@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import ascendc
-from checker.twins import KERNEL_FAULTS, STRICT_FAULTS, launch, ten_rows
+from checker.fault_cases import KERNEL_FAULTS, STRICT_FAULTS, launch, ten_rows
 from support import capture
 
 pytestmark = [pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
@@ -13,7 +13,7 @@ def each(faults):
 
 
 @each(KERNEL_FAULTS)
-def test_a_fault_is_caught_and_its_twin_then_runs_clean(fault):
+def test_a_fault_is_caught_and_the_corrected_kernel_then_passes(fault):
     with fault.is_reported():
         launch(fault.entry, True, blocks=fault.blocks)
     y = ten_rows()
@@ -27,10 +27,10 @@ def test_the_same_in_a_replay(fault, is_capture_checked):
     x, y = ten_rows(), ten_rows()
     with ascendc.check(is_capture_checked):
         faulty, _ = capture(lambda: launch(fault.entry, True, x, y, fault.blocks))
-        twin, _ = capture(lambda: launch(fault.entry, False, x, y, fault.blocks))
+        corrected, _ = capture(lambda: launch(fault.entry, False, x, y, fault.blocks))
     with fault.is_reported():
         faulty.replay()
-    twin.replay()
+    corrected.replay()
     assert y.isfinite().all()
 
 
@@ -50,9 +50,9 @@ def test_a_write_out_of_bounds_is_stopped_before_it_happens():
     assert whole.sum(1).tolist() == [8] * 8 + [0] * 12
 
 
-def test_an_integer_is_not_taken_for_junk():
+def test_an_integer_is_not_taken_for_poison():
     y = ten_rows()
-    launch("integers_beside_junk", False, y=y)
+    launch("integers_beside_uninitialised", False, y=y)
     assert y.view(torch.int32)[0, 0].item() == -100000
 
 
@@ -66,5 +66,5 @@ def test_a_block_that_starts_past_its_tensor_does_not_reach_the_next():
 def test_a_fault_in_a_replay_says_where_the_launch_was_captured():
     x, y = ten_rows(), ten_rows()
     graph, _ = capture(lambda: launch("last_tile_in", True, x, y))
-    with pytest.raises(ascendc.KernelError, match=r"in a replay of the launch captured at .*twins\.py:\d+"):
+    with pytest.raises(ascendc.KernelError, match=r"in a replay of the launch captured at .*fault_cases\.py:\d+"):
         graph.replay()

@@ -1,6 +1,6 @@
-"""Takes each flag, queue operation and tail guard out of the shipped kernels in turn, and asks the checker.
+"""Removes each flag, queue operation and tail guard from the shipped kernels in turn, and runs the checker.
 
-No result is ever looked at. Run with -s for the counts.
+The kernels' results are never compared. Run with -s for the counts.
 """
 
 import collections
@@ -18,7 +18,7 @@ from checker.mutation import Schemata
 
 pytestmark = [pytest.mark.slow, pytest.mark.only_on("host")]
 
-# Why the chip would compute the same, and the mutants that it is true of.
+# Mutants that would compute the same on the chip, grouped by the reason.
 HARMLESS = {
     "The signs are first read after a Seek, which has a barrier of its own.": [
         "rotary_mul, Halves: no PipeBarrier<PIPE_V>()",
@@ -53,7 +53,7 @@ HARMLESS = {
     ],
 }
 
-# Harmful mutants that the checker cannot see, and why. They count against it.
+# Harmful mutants that the checker cannot see, and why. They count as failures of the checker.
 MISSED = {
     "Every access is to written bytes of the right buffer, and in order. Only the values are wrong.": [
         "reduce.h, Reduce: tile.width - column for min(kSegment, tile.width - column)",
@@ -70,8 +70,8 @@ MISSED = {
 }
 
 
-class Verdict(enum.Enum):
-    """From the best to the worst."""
+class Detection(enum.Enum):
+    """How a mutant was caught, from the best way to the worst."""
 
     CHECKER = "caught by the checker's default rules"
     STRICT = "caught only in strict mode"
@@ -94,7 +94,7 @@ def slots(*values):
 
 
 def calls():
-    """Each op's arguments. Every further dtype of an op costs a build."""
+    """Yields an op's name and its arguments. Each op gets one dtype, because every further one costs a build."""
     # Ragged, full, more than a tile's rows, several segments, and wider than UB.
     row_shapes = [(7, 33), (9, 64), (201, 3), (3, 4200), (2, 20_001)]
     for length in (5, 1001):
@@ -135,24 +135,24 @@ def run(schemata, case, mutant, *, strict):
             schemata.ops[case.op](*case.arguments)
         except ascendc.KernelError as raised:
             error = str(raised)
-    doubts = [str(it.message) for it in warned if it.category is ascendc.CheckWarning]
+    messages = [str(warning.message) for warning in warned if warning.category is ascendc.CheckWarning]
     # An endless loop is ended by the harness, which is no credit to the checker.
-    return Outcome(None if trace.is_endless else error, doubts, trace.reached, trace.is_endless)
+    return Outcome(None if trace.is_endless else error, messages, trace.reached, trace.is_endless)
 
 
-def judge(schemata, mutant, cases):
-    """The best verdict that any case earns. An error that names none of the checker's rules is the language's own."""
-    found = {Verdict.SURVIVED}
+def best_detection(schemata, mutant, cases):
+    """The best detection in any of the cases. An error that names no rule of the checker comes from the language."""
+    found = {Detection.SURVIVED}
     for strict in (False, True):
         for case in cases:
             outcome = run(schemata, case, mutant, strict=strict)
             if outcome.error is None:
-                found.add(Verdict.WARNING if outcome.warnings else Verdict.SURVIVED)
+                found.add(Detection.WARNING if outcome.warnings else Detection.SURVIVED)
             elif set(re.findall(r"\[([a-z-]+)\]", outcome.error)).isdisjoint(_runtime.rule_names()):
-                found.add(Verdict.ALWAYS_ON)
+                found.add(Detection.ALWAYS_ON)
             else:
-                return Verdict.STRICT if strict else Verdict.CHECKER
-    return next(verdict for verdict in Verdict if verdict in found)
+                return Detection.STRICT if strict else Detection.CHECKER
+    return next(detection for detection in Detection if detection in found)
 
 
 def listed(reasons):
@@ -173,10 +173,10 @@ def unmutated(schemata):
 
 
 @pytest.fixture(scope="module")
-def verdicts(schemata, unmutated):
-    # A case that never comes to a site runs the same with its mutant.
+def detections(schemata, unmutated):
+    # A mutant needs only the cases that reach its site. The others would run as they do without the mutant.
     return {
-        mutant: judge(schemata, mutant, [case for case, outcome in unmutated if mutant in outcome.reached])
+        mutant: best_detection(schemata, mutant, [case for case, outcome in unmutated if mutant in outcome.reached])
         for mutant in schemata.mutants
     }
 
@@ -199,18 +199,18 @@ def test_the_harness_ends_a_long_loop_and_takes_no_credit(schemata, unmutated, m
     assert outcome.error is None
 
 
-def test_every_survivor_has_a_reason_and_every_reason_a_survivor(verdicts):
-    survivors = {mutant for mutant, verdict in verdicts.items() if verdict is Verdict.SURVIVED}
+def test_every_survivor_has_a_reason_and_every_reason_a_survivor(detections):
+    survivors = {mutant for mutant, detection in detections.items() if detection is Detection.SURVIVED}
     assert survivors == listed(HARMLESS) | listed(MISSED)
 
 
-def test_nine_in_ten_harmful_mutants_are_caught(verdicts):
-    harmful = [verdict for mutant, verdict in verdicts.items() if mutant not in listed(HARMLESS)]
+def test_nine_in_ten_harmful_mutants_are_caught(detections):
+    harmful = [detection for mutant, detection in detections.items() if mutant not in listed(HARMLESS)]
     counts = collections.Counter(harmful)
-    caught = len(harmful) - counts[Verdict.SURVIVED]
-    print(f"\n{len(verdicts)} mutants: {len(verdicts) - len(harmful)} harmless, {len(harmful)} harmful, of which")
-    for verdict in Verdict:
-        print(f"{counts[verdict]:5} {verdict.value}")
-    errors = caught - counts[Verdict.WARNING]
+    caught = len(harmful) - counts[Detection.SURVIVED]
+    print(f"\n{len(detections)} mutants: {len(detections) - len(harmful)} harmless, {len(harmful)} harmful, of which")
+    for detection in Detection:
+        print(f"{counts[detection]:5} {detection.value}")
+    errors = caught - counts[Detection.WARNING]
     print(f"Caught: {caught / len(harmful):.1%}, or {errors / len(harmful):.1%} without the warnings.")
     assert caught >= 0.9 * len(harmful)

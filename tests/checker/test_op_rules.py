@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ascendc
-from checker.twins import OP_FAULTS, here, launch, reported, site, ten_rows
+from checker.fault_cases import OP_FAULTS, here, launch, reported, site, ten_rows
 from support import capture
 
 pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ascendc import _runtime
-from checker.twins import ALWAYS_ON, GRAPH_ERRORS, WARNINGS
+from checker.fault_cases import ALWAYS_ON, GRAPH_ERRORS, WARNINGS
 from support import REPOSITORY
 
 pytestmark = pytest.mark.only_on("host")

@@ -10,7 +10,7 @@ import torch
 import ascendc
 from ascendc import _runtime
 from ascendc.testing import override_platform
-from checker.twins import ALWAYS_ON, KERNEL_FAULTS, OP_FAULTS, SOURCE, launch, reported, site, ten_rows
+from checker.fault_cases import ALWAYS_ON, KERNEL_FAULTS, OP_FAULTS, SOURCE, launch, reported, site, ten_rows
 from support import REPOSITORY, run_python
 
 pytestmark = [pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
@@ -129,7 +129,7 @@ def test_the_tiling_advice_is_the_chips():
 def test_the_environment_switches_it_on_in_python():
     script = """
         import ascendc.npu
-        from checker.twins import launch
+        from checker.fault_cases import launch
         launch("ragged_copy", True)
         with ascendc.check(False):
             launch("dependent_vectors", True)

@@ -1,3 +1,5 @@
+"""Fixtures that build and launch the small kernels of the language's tests."""
+
 import textwrap
 
 import pytest
@@ -5,7 +7,7 @@ import torch
 
 import ascendc
 
-# Every entry takes GM_ADDRs that Stage copies into UB whole, and back again afterwards.
+# A Stage copies an argument into UB when it is constructed, and back when it is destroyed. `*stage` is the UB tensor.
 PRELUDE = """
 #include "kernel_operator.h"
 using namespace AscendC;
@@ -32,7 +34,7 @@ struct Stage {
 
 @pytest.fixture(scope="session")
 def build(load_source):
-    """As load_source, with the language and Stage in scope."""
+    """Builds source text as load_source does, with the language and Stage in scope."""
     return lambda text, **options: load_source(PRELUDE + textwrap.dedent(text).lstrip("\n"), **options)
 
 
@@ -41,16 +43,16 @@ def launch():
     """Runs an entry on copies of CPU tensors, and returns each as the kernel left it."""
 
     def run(entry, *arguments, blocks=1):
-        moved = [it.npu() if isinstance(it, torch.Tensor) else it for it in arguments]
+        moved = [argument.npu() if isinstance(argument, torch.Tensor) else argument for argument in arguments]
         entry[blocks](*moved)
-        return [it.cpu() for it in moved if isinstance(it, torch.Tensor)]
+        return [argument.cpu() for argument in moved if isinstance(argument, torch.Tensor)]
 
     return run
 
 
 @pytest.fixture(scope="session")
 def assert_same():
-    """Equal to the bit, but for which NaN it is."""
+    """Asserts that two tensors have the same bits, except that all NaNs count as equal."""
 
     def check(actual, expected):
         torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
@@ -62,7 +64,7 @@ def assert_same():
 
 @pytest.fixture(scope="session")
 def assert_faults():
-    """The entry is written on one line of `source`, and its fault must cite that line."""
+    """Asserts that the entry `name`, which is written on one line of `source`, raises a fault that cites that line."""
 
     def check(kernels, source, name, message, *arguments):
         lines = textwrap.dedent(source).lstrip("\n").splitlines()

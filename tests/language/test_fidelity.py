@@ -61,7 +61,7 @@ def test_a_row_lists_the_types_that_compile(headers, rows):
     required = re.findall(r'kIsOneOf<T, ([^>]*)>,\s*"On an A2, " "(\w+)"', headers)
     assert len(required) > 100
     for name in {name for _, name in required}:
-        of_any_form = {cxx for types, it in required if it == name for cxx in re.findall(r"\w+", types)}
+        of_any_form = {cxx for types, call in required if call == name for cxx in re.findall(r"\w+", types)}
         assert set(rows[name][1]) == of_any_form, name
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ascendc
-from checker.twins import here, reported
+from checker.fault_cases import here, reported
 from runtime.signalling import signalled
 from support import capture
 

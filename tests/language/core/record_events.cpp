@@ -89,6 +89,7 @@ int main(int argument_count, char**) {
   alignas(64) static uint8_t ub[4096 + 32];
   char fault[256] = "";
   AscendcCore core{};
+  core.size = sizeof(core);
   core.block_count = 1;
   core.memory[ASCENDC_UB] = {ub, 4096};
   core.fault = fault, core.fault_capacity = sizeof(fault);

@@ -3,7 +3,7 @@ import torch
 
 import ascendc
 
-# The last argument of each entry is ballast: a launch with little data stays on one thread.
+# The last argument of each entry is a large tensor, because a launch with little data would stay on one thread.
 SOURCE = """
 GlobalTensor<int32_t> Cells(GM_ADDR memory) {
   GlobalTensor<int32_t> cells;
@@ -12,16 +12,16 @@ GlobalTensor<int32_t> Cells(GM_ADDR memory) {
 }
 
 // Each round, every block takes its neighbour's value, and holds it in UB while the others run.
-template <class Meet>
-void Rotate(GM_ADDR x, int32_t blocks, Meet meet) {
+template <class Synchronise>
+void Rotate(GM_ADDR x, int32_t blocks, Synchronise synchronise) {
   TPipe pipe;
   TBuf<> buffer;
   pipe.InitBuffer(buffer, 32);
   for (int round = 0; round < 5; ++round) {
     buffer.Get<int32_t>().SetValue(0, Cells(x).GetValue((GetBlockIdx() + 1) % blocks));
-    meet();
+    synchronise();
     Cells(x).SetValue(GetBlockIdx(), buffer.Get<int32_t>().GetValue(0));
-    meet();
+    synchronise();
   }
 }
 
@@ -114,54 +114,54 @@ def kernels(build):
 
 
 @pytest.fixture(params=[1, 2, 5], ids="{} threads".format)
-def ballast(request):
+def large(request):
     threads = torch.get_num_threads()
     torch.set_num_threads(request.param)
     yield torch.zeros(1 << 16, dtype=torch.int32).npu()
     torch.set_num_threads(threads)
 
 
-def run(entry, blocks, ballast):
+def run(entry, blocks, large):
     x = torch.arange(blocks, dtype=torch.int32).npu()
-    entry[blocks](x, ballast.zero_())
+    entry[blocks](x, large.zero_())
     return x.cpu()
 
 
 @pytest.mark.parametrize("name", ["barrier", "software", "flags"])
-def test_all_blocks_meet(kernels, ballast, name):
+def test_all_blocks_synchronise(kernels, large, name):
     for blocks in (1, 2, 7, 48, 200):
-        assert run(kernels[name], blocks, ballast).tolist() == torch.arange(blocks).roll(-5).tolist()
+        assert run(kernels[name], blocks, large).tolist() == torch.arange(blocks).roll(-5).tolist()
 
 
-def test_some_blocks_meet(kernels, ballast):
-    assert run(kernels.first_three, 6, ballast).tolist() == [2, 0, 1, 3, 4, 5]
-    assert run(kernels.pairs, 6, ballast).tolist() == [1, 0, 3, 2, 4, 5]
+def test_some_blocks_synchronise(kernels, large):
+    assert run(kernels.first_three, 6, large).tolist() == [2, 0, 1, 3, 4, 5]
+    assert run(kernels.pairs, 6, large).tolist() == [1, 0, 3, 2, 4, 5]
 
 
 @pytest.mark.parametrize("name", ["mail", "poll", "poll_raw", "poll_with_barrier"])
-def test_a_block_waits_for_a_later_one(kernels, ballast, name):
-    assert run(kernels[name], 48, ballast).tolist() == torch.arange(48).flip(0).cumsum(0).flip(0).tolist()
+def test_a_block_waits_for_a_later_one(kernels, large, name):
+    assert run(kernels[name], 48, large).tolist() == torch.arange(48).flip(0).cumsum(0).flip(0).tolist()
 
 
-def test_each_block_keeps_its_registers(kernels, ballast):
-    assert run(kernels.own_mask, 9, ballast).tolist() == list(range(1, 10))
+def test_each_block_keeps_its_registers(kernels, large):
+    assert run(kernels.own_mask, 9, large).tolist() == list(range(1, 10))
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_wait_that_cannot_end_is_a_fault(kernels, ballast, assert_faults, name):
-    assert_faults(kernels, SOURCE, name, FAULTS[name], None, ballast)
-    assert run(kernels.barrier, 3, ballast).tolist() == [2, 0, 1]
+def test_a_wait_that_cannot_end_is_a_fault(kernels, large, assert_faults, name):
+    assert_faults(kernels, SOURCE, name, FAULTS[name], None, large)
+    assert run(kernels.barrier, 3, large).tolist() == [2, 0, 1]
 
 
-def test_too_many_blocks_cannot_meet(kernels, ballast):
+def test_too_many_blocks_cannot_synchronise(kernels, large):
     with pytest.raises(ascendc.KernelError, match="must all run at once"):
-        run(kernels.barrier, 5000, ballast)
+        run(kernels.barrier, 5000, large)
 
 
-def test_blocks_meet_in_a_replay(kernels, ballast):
+def test_blocks_synchronise_in_a_replay(kernels, large):
     x, graph = torch.arange(11, dtype=torch.int32).npu(), torch.npu.NPUGraph()
     with torch.npu.graph(graph):
-        kernels.barrier[11](x, ballast)
+        kernels.barrier[11](x, large)
     graph.replay()
     graph.replay()
     assert x.tolist() == torch.arange(11).roll(-10).tolist()

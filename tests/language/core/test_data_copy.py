@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from language.ub import BLOCK, A, C, Statements, Ub, between, pick, raw, trials, whole_blocks
+from language.harness.dtypes import raw
+from language.harness.memory import BLOCK, A, C, Ub, whole_blocks
+from language.harness.sampling import between, pick, seeded_rngs
+from language.harness.statements import Statements
 
 SOURCE = """
 #define CASE(name, T, ...) \\
@@ -94,11 +97,11 @@ def kernels(build):
 def test_moves_these_elements_and_no_others(kernels, launch, name):
     dtype, *changes = CASES[name]
     memories = [ub(0, 128), gm(0, 128)]
-    results = launch(kernels[name], *(torch.tensor(it, dtype=dtype) for it in memories))
+    results = launch(kernels[name], *(torch.tensor(memory, dtype=dtype) for memory in memories))
     for memory, changed in zip(memories, changes, strict=True):
         for offset, values in changed.items():
             memory[offset : offset + len(values)] = values
-    assert [it.tolist() for it in results] == memories
+    assert [result.tolist() for result in results] == memories
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int16, torch.int8])
@@ -141,8 +144,8 @@ def draw_bursts(rng):
 @pytest.mark.parametrize("cxx", WIDTHS)
 @pytest.mark.parametrize("name", ["blocks in", "blocks out", "blocks within"])
 def test_lengths_and_gaps_count_blocks(calls, name, cxx):
-    for rng in trials(20, name, cxx):
-        local, memory, p = Ub.of_noise(rng), Ub.of_noise(rng), draw_bursts(rng)
+    for rng in seeded_rngs(20, name, cxx):
+        local, memory, p = Ub.random_bytes(rng), Ub.random_bytes(rng), draw_bursts(rng)
         source, src = (memory, p["first"] * raw(cxx).itemsize) if name == "blocks in" else (local, A)
         target, dst = (memory, p["first"] * raw(cxx).itemsize) if name == "blocks out" else (local, 0)
         with calls.must_match((name, cxx), local, memory, a=A, **p):
@@ -156,8 +159,8 @@ def test_lengths_and_gaps_count_blocks(calls, name, cxx):
 def test_each_burst_fills_a_slot_of_whole_blocks(calls, name, cxx):
     dtype = raw(cxx)
     size = dtype.itemsize
-    for rng in trials(40, name, cxx):
-        local, memory, count = Ub.of_noise(rng), Ub.of_noise(rng), between(rng, 1, 70)
+    for rng in seeded_rngs(40, name, cxx):
+        local, memory, count = Ub.random_bytes(rng), Ub.random_bytes(rng), between(rng, 1, 70)
         p = {**draw_bursts(rng), "length": count * size, "src_gap": between(rng, 0, 9) * size}
         left, right = between(rng, 0, BLOCK // size), between(rng, 0, BLOCK // size)
         pads = left + right > 0 or pick(rng, False, True)
@@ -173,8 +176,12 @@ def test_each_burst_fills_a_slot_of_whole_blocks(calls, name, cxx):
 @pytest.mark.parametrize("cxx", WIDTHS)
 @pytest.mark.parametrize("name", ["bytes out", "bytes out, short"])
 def test_exactly_the_bytes_of_each_burst_reach_gm(calls, name, cxx):
-    for rng in trials(20, name, cxx):
-        local, memory, p = Ub.of_noise(rng), Ub.of_noise(rng), {**draw_bursts(rng), "length": between(rng, 0, 200)}
+    for rng in seeded_rngs(20, name, cxx):
+        local, memory, p = (
+            Ub.random_bytes(rng),
+            Ub.random_bytes(rng),
+            {**draw_bursts(rng), "length": between(rng, 0, 200)},
+        )
         with calls.must_match((name, cxx), local, memory, a=A, **p):
             for burst in range(p["bursts"]):
                 data = local.get(A + burst * (whole_blocks(p["length"]) + p["src_gap"] * BLOCK), "u1", p["length"])
@@ -184,4 +191,4 @@ def test_exactly_the_bytes_of_each_burst_reach_gm(calls, name, cxx):
 # A copy to GM may write to any device memory, which belongs to other tests too.
 @pytest.mark.parametrize("name", [name for name in COPIES if "out" not in name])
 def test_bad_arguments_fault(calls, name):
-    calls.assert_guarded((name, "float"), bursts=2, length=4, pads=True, left=1, right=1)
+    calls.assert_survives_bad_arguments((name, "float"), bursts=2, length=4, pads=True, left=1, right=1)

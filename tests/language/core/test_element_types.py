@@ -4,7 +4,7 @@ import pytest
 
 import ascendc
 
-PLACES = """
+MACROS = """
 #define T(type) LocalTensor<type>()
 #define U8 T(uint8_t)
 #line 1
@@ -54,7 +54,7 @@ def test_what_an_a2_lacks_is_refused_in_words(build, first):
     batch = list(REFUSED)[first : first + BATCH]
     entries = (f"__global__ void k{number}() {{ {code}; }}\n" for number, code in enumerate(batch))
     with pytest.raises(ascendc.BuildError) as caught:
-        build(PLACES + "".join(entries))
+        build(MACROS + "".join(entries))
     for line, code in enumerate(batch, 1):
         caught.match(rf"error: .*{re.escape(REFUSED[code])}")
         caught.match(rf"kernel\.asc:{line}:")

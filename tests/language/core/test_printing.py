@@ -3,7 +3,7 @@ import torch
 
 import ascendc
 
-# A mistake, what is said of it, the same line after following that, and what this prints.
+# A wrong call, its error message, the corrected call, and what the corrected call prints.
 CASES = [
     ('printf("%s", n)', "needs text as value 1. Print an integer with %d", 'printf("%d", n)', "-3"),
     ('printf("%d %f", n, n)', "needs a float as value 2. Print an integer", 'printf("%d %ld", n, n)', "-3 -3"),

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from language.ub import Statements, Ub, trials
+from language.harness.memory import Ub
+from language.harness.sampling import seeded_rngs
+from language.harness.statements import Statements
 
 
 def digits(word):
@@ -30,9 +32,9 @@ def calls(build):
 
 @pytest.mark.parametrize("call", MODELS)
 def test_on_runs_of_bits_and_on_noise(calls, call):
-    [rng] = trials(1)
+    [rng] = seeded_rngs(1)
     runs = np.array([2**high - 2**low for high in range(65) for low in range(high + 1)], "u8")
-    words = np.concatenate([runs, ~runs, Ub.of_noise(rng).bytes.view("u8")])
+    words = np.concatenate([runs, ~runs, Ub.random_bytes(rng).bytes.view("u8")])
     bits = rng.integers(64, size=len(words), dtype="u8")
     expected = [MODELS[call](*pair) % 2**64 for pair in zip(words.tolist(), bits.tolist(), strict=True)]
     assert calls.apply((call, "uint64_t"), words, bits).tolist() == expected

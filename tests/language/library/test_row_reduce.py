@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from language.ub import DST, DTYPES, FLOATS, REGION, A, B, Statements, Ub, between, pick, trials, whole_blocks
+from language.harness.dtypes import DTYPES, FLOATS
+from language.harness.memory import DST, REGION, A, B, Ub, whole_blocks
+from language.harness.sampling import between, pick, seeded_rngs
+from language.harness.statements import Statements
 
 COMBINE = {"Sum": np.sum, "Max": np.max, "Min": np.min}
 AXES = {"RA": 0, "AR": 1}
@@ -39,7 +42,7 @@ def draw_matrix(rng, cxx, rows, width, pitch):
 @pytest.mark.parametrize("how", COMBINE)
 def test_a_pattern_names_the_axis(calls, how, pattern, cxx):
     size = DTYPES[cxx].itemsize
-    for rng in trials(20, how, pattern, cxx):
+    for rng in seeded_rngs(20, how, pattern, cxx):
         rows, width, padded, dst = between(rng, 1, 12), between(rng, 1, 150), pick(rng, 0, 1), pick(rng, DST, A)
         ub, matrix = draw_matrix(rng, cxx, rows, width, whole_blocks(width * size) // size if padded else width)
         with calls.must_match((how, pattern, cxx), ub, dst=dst, a=A, rows=rows, width=width, padded=padded):
@@ -49,7 +52,7 @@ def test_a_pattern_names_the_axis(calls, how, pattern, cxx):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize(("name", "model"), [("Sum", np.sum), ("Mean", np.mean)])
 def test_the_padding_of_a_row_does_not_count(calls, name, model, cxx):
-    for rng in trials(20, name, cxx):
+    for rng in seeded_rngs(20, name, cxx):
         rows, pitch = between(rng, 1, 12), 16 * between(rng, 1, 10)
         width = between(rng, 1, pitch)
         ub, matrix = draw_matrix(rng, cxx, rows, width, pitch)
@@ -62,7 +65,7 @@ def test_the_padding_of_a_row_does_not_count(calls, name, model, cxx):
     ("name", "axis", "gives_last_row"), [("default", 1, True), ("along rows", 1, False), ("down columns", 0, True)]
 )
 def test_running_sums(calls, name, axis, gives_last_row, cxx):
-    for rng in trials(20, name, cxx):
+    for rng in seeded_rngs(20, name, cxx):
         rows, width, dst = between(rng, 1, 12), 16 * between(rng, 1, 10), pick(rng, DST, A)
         ub, matrix = draw_matrix(rng, cxx, rows, width, width)
         with calls.must_match(("CumSum", name, cxx), ub, dst=dst, a=A, b=B, rows=rows, width=width):
@@ -74,4 +77,4 @@ def test_running_sums(calls, name, axis, gives_last_row, cxx):
 
 @pytest.mark.parametrize("name", CALLS, ids=" ".join)
 def test_bad_arguments_fault(calls, name):
-    calls.assert_guarded((*name, "float"), rows=3, width=16, pitch=16, padded=True)
+    calls.assert_survives_bad_arguments((*name, "float"), rows=3, width=16, pitch=16, padded=True)

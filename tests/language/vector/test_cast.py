@@ -5,27 +5,11 @@ import pytest
 import torch
 
 import ascendc
-from language.ub import (
-    DST,
-    DTYPES,
-    FLOATS,
-    PLAIN,
-    REGION,
-    REPEAT,
-    UNARY,
-    A,
-    C,
-    Lanes,
-    Operand,
-    Statements,
-    Ub,
-    awkward,
-    between,
-    draw_target,
-    masked,
-    pick,
-    trials,
-)
+from language.harness.addressing import UNARY, Lanes, Operand, draw_target, masked
+from language.harness.dtypes import DTYPES, FLOATS
+from language.harness.memory import DST, REGION, REPEAT, A, C, Ub
+from language.harness.sampling import between, pick, random_values, seeded_rngs
+from language.harness.statements import VALID_ARGUMENTS, Statements
 from support import ENGINE
 
 TYPES = {
@@ -208,8 +192,8 @@ def converted(values, source, target, mode):
 def test_a_repeat_has_the_lanes_of_the_wider_type(calls, source, target):
     from_type, to_type = DTYPES[source], DTYPES[target]
     for mode in PAIRS[source, target]:
-        for rng in trials(15, source, target, mode):
-            ub, a = Ub.of_numbers(rng, from_type), Operand.draw(rng, A)
+        for rng in seeded_rngs(15, source, target, mode):
+            ub, a = Ub.random_numbers(rng, from_type), Operand.draw(rng, A)
             lanes = Lanes.draw(rng, REPEAT // max(from_type.itemsize, to_type.itemsize))
             # A later repeat must not read the bits of a NaN that an earlier one made, since those are not specified.
             dst = draw_target(rng, a) if len(lanes.on) == 1 or "int" in target else Operand.draw(rng, DST)
@@ -227,10 +211,10 @@ def nibbles_at(operand, repeat, lanes):
 @pytest.mark.parametrize("mode", NONE + FIVE)
 @pytest.mark.slow
 def test_a_lane_that_is_off_keeps_its_nibble(calls, mode):
-    for rng in trials(30, mode):
+    for rng in seeded_rngs(30, mode):
         ub, lanes = Ub((rng.integers(-40, 40, 2 * REGION) / 4).astype("f2")), Lanes.draw(rng, 128)
         dst, a = Operand.draw(rng, DST), Operand.draw(rng, A)
-        ub.put(DST, Ub.of_noise(rng, REGION).bytes)
+        ub.put(DST, Ub.random_bytes(rng, REGION).bytes)
         with calls.must_match(("half", "int4b_t"), ub, dst=dst, a=a, mode=MODES.index(mode), **lanes.arguments):
             for repeat, on in enumerate(lanes.on):
                 wholes = converted(ub.read(a.at(repeat, on, "f2"), "f2"), "half", "int8_t", mode).clip(-8, 7)
@@ -240,8 +224,8 @@ def test_a_lane_that_is_off_keeps_its_nibble(calls, mode):
 
 @pytest.mark.slow
 def test_nibbles_widen_under_a_mask(calls):
-    for rng in trials(60):
-        ub, lanes, dst, a = Ub.of_noise(rng), Lanes.draw(rng, 128), Operand.draw(rng, DST), Operand.draw(rng, A)
+    for rng in seeded_rngs(60):
+        ub, lanes, dst, a = Ub.random_bytes(rng), Lanes.draw(rng, 128), Operand.draw(rng, DST), Operand.draw(rng, A)
         with calls.must_match(("int4b_t", "half"), ub, dst=dst, a=a, **lanes.arguments):
             for repeat, on in enumerate(lanes.on):
                 addresses, shifts = nibbles_at(a, repeat, on)
@@ -251,7 +235,7 @@ def test_nibbles_widen_under_a_mask(calls):
 
 @pytest.mark.slow
 def test_int32_reaches_half_through_a_scale(calls):
-    for rng in trials(40):
+    for rng in seeded_rngs(40):
         # The products are exact in float, so they are rounded once.
         values, scale = (
             rng.integers(-8192, 8192, REGION, "i4"),
@@ -269,15 +253,15 @@ def test_int32_reaches_half_through_a_scale(calls):
 @pytest.mark.slow
 def test_a_scale_does_not_outlive_its_launch(calls):
     calls.run(("scaled", "half"), Ub(np.ones(64, "f2")))
-    calls.assert_faults(SCALED, "Cast: .*Call SetDeqScale first", **PLAIN)
+    calls.assert_faults(SCALED, "Cast: .*Call SetDeqScale first", **VALID_ARGUMENTS)
 
 
 @pytest.mark.parametrize(("target", "mode"), SCALAR_CASTS)
 @pytest.mark.slow
 def test_a_scalar_rounds_as_a_tensor_does(calls, target, mode):
-    [rng] = trials(1)
-    values = np.concatenate([awkward(rng, DTYPES["float"], 1024), np.arange(-512, 512, dtype="f4") / 4])
-    ub = Ub.of_noise(rng)
+    [rng] = seeded_rngs(1)
+    values = np.concatenate([random_values(rng, DTYPES["float"], 1024), np.arange(-512, 512, dtype="f4") / 4])
+    ub = Ub.random_bytes(rng)
     ub.put(A, values)
     with calls.must_match(("scalar", mode, target), ub, dst=DST, a=A, n=len(values)):
         ub.put(DST, converted(values, "float", target, mode))
@@ -287,8 +271,12 @@ def test_a_scalar_rounds_as_a_tensor_does(calls, target, mode):
 @pytest.mark.parametrize("name", ["quantise", "quantise all"])
 @pytest.mark.slow
 def test_quantising_computes_in_half_and_saturates(calls, name, cxx):
-    for rng in trials(10, name, cxx):
-        ub, count, factors = Ub.of_numbers(rng, DTYPES[cxx]), between(rng, 0, 2000), rng.standard_normal(2, "f4") * 5
+    for rng in seeded_rngs(10, name, cxx):
+        ub, count, factors = (
+            Ub.random_numbers(rng, DTYPES[cxx]),
+            between(rng, 0, 2000),
+            rng.standard_normal(2, "f4") * 5,
+        )
         ub.put(C, factors)
         with calls.must_match((name, cxx), ub, dst=DST, a=A, c=C, n=count):
             scale, offset = factors.astype("f2")
@@ -301,17 +289,17 @@ def test_quantising_computes_in_half_and_saturates(calls, name, cxx):
 )
 @pytest.mark.slow
 def test_bad_arguments_fault(calls, pair):
-    calls.assert_guarded(pair)
-    calls.assert_guarded(pair, counting=True)
+    calls.assert_survives_bad_arguments(pair)
+    calls.assert_survives_bad_arguments(pair, counting=True)
 
 
 @pytest.mark.slow
 def test_the_repeat_form_refuses_a_missing_mode_too(calls):
-    calls.assert_faults(("float", "bfloat16_t"), "Cast: .* with CAST_NONE. Use one of: CAST_RINT", **PLAIN)
+    calls.assert_faults(("float", "bfloat16_t"), "Cast: .* with CAST_NONE. Use one of: CAST_RINT", **VALID_ARGUMENTS)
 
 
 # A missing pair, its remedy, and the types on that route.
-DETOURS = [
+MISSING_PAIRS = [
     ("int32_t", "int32_t", "Copy the tensor with DataCopy", None),
     ("uint32_t", "float", "ReinterpretCast an unsigned one", None),
     ("int8_t", "int32_t", "Go through half", ["half"]),
@@ -326,14 +314,14 @@ DETOURS = [
 
 @pytest.mark.slow
 def test_each_missing_pair_has_a_remedy_of_its_own(build):
-    for source, target, remedy, _ in DETOURS[:6]:
+    for source, target, remedy, _ in MISSING_PAIRS[:6]:
         with pytest.raises(ascendc.BuildError, match=remedy):
             build(f"__global__ void f() {{ Cast(LocalTensor<{target}>(), LocalTensor<{source}>(), {{}}, 8); }}")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("source", "target", "route"), [(a, b, route) for a, b, _, route in DETOURS if route])
-def test_a_detour_gives_what_the_missing_cast_would(kernels, launch, assert_same, source, target, route):
+@pytest.mark.parametrize(("source", "target", "route"), [(a, b, route) for a, b, _, route in MISSING_PAIRS if route])
+def test_the_suggested_steps_give_what_the_missing_cast_would(kernels, launch, assert_same, source, target, route):
     values = x = sources(TYPES[source])
     for pair in itertools.pairwise([source, *route, target]):
         mode = MODES.index("RINT" if "RINT" in PAIRS[pair] else "NONE")

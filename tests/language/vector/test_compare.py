@@ -3,31 +3,11 @@ import operator
 import numpy as np
 import pytest
 
-from language.ub import (
-    BINARY,
-    DST,
-    DTYPES,
-    FLOATS,
-    IN_REGISTER,
-    PLAIN,
-    REGION,
-    REPEAT,
-    UNARY,
-    A,
-    B,
-    C,
-    Lanes,
-    Operand,
-    Statements,
-    Ub,
-    between,
-    draw_target,
-    edges,
-    masked,
-    pick,
-    raw,
-    trials,
-)
+from language.harness.addressing import BINARY, IN_REGISTER, UNARY, Lanes, Operand, draw_target, masked
+from language.harness.dtypes import DTYPES, FLOATS, raw
+from language.harness.memory import DST, REGION, REPEAT, A, B, C, Ub
+from language.harness.sampling import between, edge_values, pick, seeded_rngs
+from language.harness.statements import VALID_ARGUMENTS, Statements
 
 RELATIONS = {name: getattr(operator, name.lower()) for name in ["LT", "GT", "EQ", "LE", "GE", "NE"]}
 DECLARATIONS = f"""
@@ -82,9 +62,9 @@ def calls(build):
 def test_each_repeat_appends_a_bit_per_lane_whatever_the_mask(calls, name, cxx):
     dtype = DTYPES[cxx]
     every = np.arange(REPEAT // dtype.itemsize)
-    for rng in trials(60, name, cxx):
-        ub, lanes = Ub(rng.choice(edges(dtype), 4 * REGION // dtype.itemsize)), Lanes.draw(rng, len(every))
-        a, b = (Operand.draw(rng, it) if name.endswith("repeats") else Operand(it) for it in (A, B))
+    for rng in seeded_rngs(60, name, cxx):
+        ub, lanes = Ub(rng.choice(edge_values(dtype), 4 * REGION // dtype.itemsize)), Lanes.draw(rng, len(every))
+        a, b = (Operand.draw(rng, start) if name.endswith("repeats") else Operand(start) for start in (A, B))
         dst, mode = Operand.draw(rng, DST), rng.integers(6) if cxx in FLOATS else EQ
         count = len(lanes.on) * len(every)
         with calls.must_match((name, cxx), ub, dst=dst, a=a, b=b, mode=mode, n=count, **lanes.arguments):
@@ -97,8 +77,8 @@ def test_each_repeat_appends_a_bit_per_lane_whatever_the_mask(calls, name, cxx):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("mode", SECOND_SOURCES)
 def test_select_by_count(calls, mode, cxx):
-    for rng in trials(20, mode, cxx):
-        ub, count, dst = Ub.of_noise(rng), between(rng, 0, 700), pick(rng, DST, A, B)
+    for rng in seeded_rngs(20, mode, cxx):
+        ub, count, dst = Ub.random_bytes(rng), between(rng, 0, 700), pick(rng, DST, A, B)
         with calls.must_match((mode, cxx), ub, dst=dst, a=A, b=B, c=C, n=count):
             bits = np.resize(ub.bits(C, REPEAT // raw(cxx).itemsize if mode == "CMPMASK_SPR" else count), count)
             otherwise = ub.get(B, raw(cxx), 1 if "SCALAR" in mode else count)
@@ -110,8 +90,8 @@ def test_select_by_count(calls, mode, cxx):
 def test_select_by_repeats(calls, mode, cxx):
     dtype = raw(cxx)
     width = REPEAT // dtype.itemsize
-    for rng in trials(60, mode, cxx):
-        ub, lanes, a, b = Ub.of_noise(rng), Lanes.draw(rng, width), Operand.draw(rng, A), Operand.draw(rng, B)
+    for rng in seeded_rngs(60, mode, cxx):
+        ub, lanes, a, b = Ub.random_bytes(rng), Lanes.draw(rng, width), Operand.draw(rng, A), Operand.draw(rng, B)
         dst, bits, scalar = draw_target(rng, pick(rng, a, b)), ub.bits(C, 6 * width), ub.read(b.start, dtype)
         with calls.must_match((f"{mode} repeats", cxx), ub, dst=dst, a=a, b=b, c=C, **lanes.arguments):
             for repeat, on in enumerate(lanes.on):
@@ -124,9 +104,9 @@ def test_select_by_repeats(calls, mode, cxx):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize(("name", "flag"), [("tensor first", "u1"), ("scalar first", "u2")])
 def test_a_mask_element_of_zero_takes_the_first_source(calls, name, flag, cxx):
-    for rng in trials(20, name, cxx):
+    for rng in seeded_rngs(20, name, cxx):
         rows, width, dst = between(rng, 1, 6), 16 * between(rng, 1, 5), pick(rng, DST, A)
-        ub, pitch = Ub.of_noise(rng), -(-width // 32) * 32 + pick(rng, 0, 32)
+        ub, pitch = Ub.random_bytes(rng), -(-width // 32) * 32 + pick(rng, 0, 32)
         flags = rng.choice(np.array([0, 0, 1, np.iinfo(flag).max // 2 + 1], flag), (rows, pitch))
         ub.put(C, flags)
         with calls.must_match((name, cxx), ub, dst=dst, a=A, b=B, c=C, rows=rows, width=width, pitch=pitch):
@@ -138,7 +118,7 @@ def test_a_mask_element_of_zero_takes_the_first_source(calls, name, flag, cxx):
 @pytest.mark.parametrize("mode", [mode for mode in range(6) if mode != EQ])
 @pytest.mark.parametrize("name", [name for name in CALLS if name.startswith("Compare")])
 def test_integers_are_compared_only_for_equality(calls, name, mode):
-    calls.assert_faults((name, "int32_t"), r"Compare\w*: .*only with CMPMODE::EQ", mode=mode, **PLAIN)
+    calls.assert_faults((name, "int32_t"), r"Compare\w*: .*only with CMPMODE::EQ", mode=mode, **VALID_ARGUMENTS)
 
 
 def test_the_scalar_mode_refuses_two_tensors(calls):
@@ -146,7 +126,7 @@ def test_the_scalar_mode_refuses_two_tensors(calls):
 
 
 def test_with_no_lane_on_select_reads_no_bits(calls):
-    ub, arguments = Ub(np.arange(REGION, dtype="f4")), {**PLAIN, "c": 2**31, "form": IN_REGISTER, "low": 0}
+    ub, arguments = Ub(np.arange(REGION, dtype="f4")), {**VALID_ARGUMENTS, "c": 2**31, "form": IN_REGISTER, "low": 0}
     after, _ = calls.run(("TENSOR_TENSOR_MODE repeats", "float"), ub, **arguments)
     assert np.array_equal(after, ub.bytes)
 
@@ -154,4 +134,4 @@ def test_with_no_lane_on_select_reads_no_bits(calls):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("name", CALLS)
 def test_bad_arguments_fault(calls, name, cxx):
-    calls.assert_guarded((name, cxx), rows=2, width=32, pitch=32)
+    calls.assert_survives_bad_arguments((name, cxx), rows=2, width=32, pitch=32)

@@ -4,34 +4,11 @@ import itertools
 import numpy as np
 import pytest
 
-from language.ub import (
-    BINARY,
-    BITS,
-    BLOCK,
-    DST,
-    DTYPES,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    REGION,
-    REPEAT,
-    UB_BYTES,
-    UNARY,
-    A,
-    B,
-    C,
-    Lanes,
-    Operand,
-    Statements,
-    Ub,
-    awkward,
-    between,
-    draw_target,
-    edges,
-    masked,
-    pick,
-    trials,
-)
+from language.harness.addressing import BINARY, UNARY, Lanes, Operand, draw_target, masked
+from language.harness.dtypes import BITS, DTYPES, FLOATS, INTEGERS, NUMBERS
+from language.harness.memory import BLOCK, DST, REGION, REPEAT, UB_BYTES, A, B, C, Ub
+from language.harness.sampling import between, edge_values, pick, random_values, seeded_rngs
+from language.harness.statements import Statements
 
 
 def larger(a, b):
@@ -47,7 +24,8 @@ def relu(x):
 
 
 ONE, TWO, SCALAR = "a", "a, b", "a, AT(T, c).GetValue(0)"
-# The types, the sources, and a model. That takes what the target held and the sources, as float32 or as int64.
+# Every test below runs for each row. A row has the call's element types, its sources, and a NumPy model. The model gets
+# the target's old values (d) and the sources (a, b), as float32 or int64. For a call with one source, it ignores b.
 CALLS = {
     "Add": (NUMBERS, TWO, lambda d, a, b: a + b),
     "Sub": (NUMBERS, TWO, lambda d, a, b: a - b),
@@ -87,7 +65,7 @@ CASES += [(name, "float", "half") for name in ACCUMULATING]
 
 
 def has_register_form(name, cxx):
-    """That form is a second copy of a call's code, and slow to build, so most calls are tried with it in one type."""
+    """Whether to test `isSetMask = false`. It doubles a call's build time, so most calls get it in one type only."""
     return name in ("Add", *ACCUMULATING) or cxx == CALLS[name][0][-1]
 
 
@@ -111,16 +89,16 @@ def calls(build):
 
 
 def draw_image(rng, name, to, cxx):
-    """The scalar is at C."""
-    ub = Ub.of_numbers(rng, DTYPES[cxx])
-    ub.put(DST, awkward(rng, DTYPES[to], REGION // DTYPES[to].itemsize))
+    """A random image for this call, with the scalar operand at C."""
+    ub = Ub.random_numbers(rng, DTYPES[cxx])
+    ub.put(DST, random_values(rng, DTYPES[to], REGION // DTYPES[to].itemsize))
     if name.startswith("Shift"):
         ub.put(C, np.array(between(rng, 0, 33), DTYPES[cxx]))
     return Ub(ub.bytes)
 
 
 def compute(calls, ub, name, to, cxx, dst, a, b):
-    """Reads all of these addresses, then writes."""
+    """Applies the model to the elements at these addresses. All reads come before the write."""
     _, sources, model = CALLS[name]
     operands = ub.read(dst, DTYPES[to]), ub.read(a, DTYPES[cxx]), ub.read(C if sources == SCALAR else b, DTYPES[cxx])
     if name in ACCUMULATING or name.startswith("FusedMulAdd"):  # They round the product before they add.
@@ -128,14 +106,16 @@ def compute(calls, ub, name, to, cxx, dst, a, b):
     if model is None:
         ub.write(dst, calls.apply(("count", name, to, cxx), operands[1]))
     else:
-        ub.write(dst, model(*(it.astype("f4" if cxx in FLOATS else "i8") for it in operands)).astype(DTYPES[to]))
+        ub.write(
+            dst, model(*(operand.astype("f4" if cxx in FLOATS else "i8") for operand in operands)).astype(DTYPES[to])
+        )
 
 
-@pytest.mark.parametrize(("name", "to", "cxx"), [it for it in CASES if CALLS[it[0]][2]])
+@pytest.mark.parametrize(("name", "to", "cxx"), [case for case in CASES if CALLS[case[0]][2]])
 @pytest.mark.slow
 def test_the_count_form_computes_the_first_elements_only(calls, name, to, cxx):
-    pairs = np.array(list(itertools.product(edges(DTYPES[cxx]), repeat=2)))
-    for rng, count in zip(trials(8, name, cxx), [0, 1, 37, 128, 257, 613, 613, 2048], strict=True):
+    pairs = np.array(list(itertools.product(edge_values(DTYPES[cxx]), repeat=2)))
+    for rng, count in zip(seeded_rngs(8, name, cxx), [0, 1, 37, 128, 257, 613, 613, 2048], strict=True):
         ub, lanes = draw_image(rng, name, to, cxx), np.arange(count)
         ub.put(A, pairs[:, 0])
         ub.put(B, pairs[:, 1])
@@ -148,7 +128,7 @@ def test_the_count_form_computes_the_first_elements_only(calls, name, to, cxx):
 @pytest.mark.parametrize(("name", "to", "cxx"), CASES)
 @pytest.mark.slow
 def test_repeats_run_in_order_and_each_is_read_before_it_is_written(calls, name, to, cxx):
-    for rng in trials(30, name, to, cxx):
+    for rng in seeded_rngs(30, name, to, cxx):
         ub = draw_image(rng, name, to, cxx)
         lanes = Lanes.draw(rng, REPEAT // DTYPES[to].itemsize, has_register_form(name, cxx))
         a, b = Operand.draw(rng, A), Operand.draw(rng, B)
@@ -188,17 +168,17 @@ def test_a_scalar_may_be_of_another_type(calls):
 @pytest.mark.slow
 def test_an_operand_may_reach_the_last_block_of_ub_and_no_further(calls, cxx):
     key, dtype = ("repeats", "Add", cxx, cxx), DTYPES[cxx]
-    for rng in trials(100, cxx):
+    for rng in seeded_rngs(100, cxx):
         lanes, moved = Lanes.draw(rng, REPEAT // dtype.itemsize), pick(rng, "dst", "a", "b")
         operands = {"dst": Operand.draw(rng, DST), "a": Operand.draw(rng, A), "b": Operand.draw(rng, B)}
         reached = [at for repeat, on in enumerate(lanes.on) for at in operands[moved].at(repeat, on, dtype)]
         if not reached:
             continue
         start = operands[moved].start + UB_BYTES - BLOCK - max(reached) // BLOCK * BLOCK
-        ub, operands[moved] = Ub.of_noise(rng, UB_BYTES), operands[moved]._replace(start=start)
+        ub, operands[moved] = Ub.random_bytes(rng, UB_BYTES), operands[moved]._replace(start=start)
         with calls.must_match(key, ub, **operands, **lanes.arguments):
             for repeat, on in enumerate(lanes.on):
-                compute(calls, ub, *key[1:], *(it.at(repeat, on, dtype) for it in operands.values()))
+                compute(calls, ub, *key[1:], *(operand.at(repeat, on, dtype) for operand in operands.values()))
         operands[moved] = operands[moved]._replace(start=start + BLOCK)
         calls.assert_faults(key, "Add: UB overflow", **operands, **lanes.arguments)
 
@@ -207,5 +187,5 @@ def test_an_operand_may_reach_the_last_block_of_ub_and_no_further(calls, cxx):
 @pytest.mark.parametrize("name", ["Add", "FusedMulAdd", "Muls", "Abs", *ACCUMULATING])
 @pytest.mark.slow
 def test_bad_arguments_fault(calls, form, name):
-    calls.assert_guarded((form, name, "half", "half"))
-    calls.assert_guarded((form, name, "float", "float"), counting=True)
+    calls.assert_survives_bad_arguments((form, name, "half", "half"))
+    calls.assert_survives_bad_arguments((form, name, "float", "float"), counting=True)

@@ -1,29 +1,11 @@
 import numpy as np
 import pytest
 
-from language.ub import (
-    BLOCK,
-    DST,
-    MOVABLE,
-    PLAIN,
-    REGION,
-    REPEAT,
-    UB_BYTES,
-    UNARY,
-    A,
-    B,
-    C,
-    Lanes,
-    Operand,
-    Statements,
-    Ub,
-    between,
-    draw_target,
-    masked,
-    pick,
-    raw,
-    trials,
-)
+from language.harness.addressing import UNARY, Lanes, Operand, draw_target, masked
+from language.harness.dtypes import MOVABLE, raw
+from language.harness.memory import BLOCK, DST, REGION, REPEAT, UB_BYTES, A, B, C, Ub
+from language.harness.sampling import between, pick, seeded_rngs
+from language.harness.statements import VALID_ARGUMENTS, Statements
 
 PATTERNS = {1: "10", 2: "01", 3: "1000", 4: "0100", 5: "0010", 6: "0001", 7: "1"}
 KEEP = (
@@ -49,8 +31,8 @@ def calls(build):
 @pytest.mark.parametrize("cxx", MOVABLE)
 def test_copy(calls, cxx):
     dtype = raw(cxx)
-    for rng in trials(40, cxx):
-        ub, lanes, a = Ub.of_noise(rng), Lanes.draw(rng, REPEAT // dtype.itemsize), Operand.draw(rng, A)
+    for rng in seeded_rngs(40, cxx):
+        ub, lanes, a = Ub.random_bytes(rng), Lanes.draw(rng, REPEAT // dtype.itemsize), Operand.draw(rng, A)
         dst = draw_target(rng, a)
         with calls.must_match(("Copy", cxx), ub, dst=dst, a=a, **lanes.arguments):
             for repeat, on in enumerate(lanes.on):
@@ -66,7 +48,7 @@ def test_the_repeat_strides_of_copy_exceed_eight_bits(calls):
 
 def draw_offsets(rng, dtype):
     """An image with offsets at B, those offsets, and a base."""
-    ub, offsets = Ub.of_noise(rng), rng.integers(1024, size=1024, dtype="u4") * dtype.itemsize
+    ub, offsets = Ub.random_bytes(rng), rng.integers(1024, size=1024, dtype="u4") * dtype.itemsize
     ub.put(B, offsets)
     return ub, offsets, between(rng, 0, 40) * dtype.itemsize
 
@@ -75,7 +57,7 @@ def draw_offsets(rng, dtype):
 def test_offsets_count_bytes(calls, cxx):
     dtype = raw(cxx)
     width = REPEAT // dtype.itemsize
-    for rng in trials(30, cxx):
+    for rng in seeded_rngs(30, cxx):
         ub, offsets, base = draw_offsets(rng, dtype)
         dst, count = pick(rng, (DST, between(rng, 0, 1024)), (A, between(rng, 1, width)))
         with calls.must_match(("Gather", cxx), ub, dst=dst, a=A, b=B, base=base, n=count):
@@ -86,7 +68,7 @@ def test_offsets_count_bytes(calls, cxx):
 def test_gather_by_repeats(calls, cxx):
     dtype = raw(cxx)
     width = REPEAT // dtype.itemsize
-    for rng in trials(40, cxx):
+    for rng in seeded_rngs(40, cxx):
         (ub, offsets, base), lanes = draw_offsets(rng, dtype), Lanes.draw(rng, width, has_register_form=False)
         dst = Operand.draw(rng, DST)._replace(block=1)
         with calls.must_match(("Gather repeats", cxx), ub, dst=dst, a=A, b=B, base=base, **lanes.arguments):
@@ -97,8 +79,8 @@ def test_gather_by_repeats(calls, cxx):
 @pytest.mark.parametrize("cxx", ["half", "float"])
 @pytest.mark.parametrize("name", ["Gather", "Gather repeats"])
 def test_an_offset_may_reach_the_last_element_of_ub_and_no_further(calls, name, cxx):
-    ub, last = Ub.of_noise(*trials(1), UB_BYTES), UB_BYTES - raw(cxx).itemsize
-    arguments = {**PLAIN, "n": 4, "low": 4, "repeats": 1}
+    ub, last = Ub.random_bytes(*seeded_rngs(1), UB_BYTES), UB_BYTES - raw(cxx).itemsize
+    arguments = {**VALID_ARGUMENTS, "n": 4, "low": 4, "repeats": 1}
     offsets = np.array([0, 0, last - A, 0], "u4")
     ub.put(B, offsets)
     with calls.must_match((name, cxx), ub, **arguments):
@@ -112,7 +94,7 @@ def test_the_offsets_of_lanes_that_are_off_are_not_looked_at(calls):
     ub = Ub(np.full(REGION, 2**31, "u4"))
     ub.put(B + 4, np.uint32(8))
     ub.put(A + 8, np.uint32(7))
-    with calls.must_match(("Gather repeats", "float"), ub, **{**PLAIN, "form": 1, "low": 0b10, "repeats": 1}):
+    with calls.must_match(("Gather repeats", "float"), ub, **{**VALID_ARGUMENTS, "form": 1, "low": 0b10, "repeats": 1}):
         ub.put(DST + 4, np.uint32(7))
 
 
@@ -120,8 +102,8 @@ def test_the_offsets_of_lanes_that_are_off_are_not_looked_at(calls):
 @pytest.mark.parametrize("name", ["by number", "by bits"])
 def test_gather_mask_packs_what_it_keeps(calls, name, cxx):
     dtype = raw(cxx)
-    for rng in trials(50, name, cxx):
-        ub, pattern, repeats = Ub.of_noise(rng), int(rng.integers(1, 8)), between(rng, 0, 5)
+    for rng in seeded_rngs(50, name, cxx):
+        ub, pattern, repeats = Ub.random_bytes(rng), int(rng.integers(1, 8)), between(rng, 0, 5)
         counts, count, in_place = pick(rng, False, True), between(rng, 1, 300), pick(rng, False, False, True)
         lanes = np.arange(count if counts else REPEAT // dtype.itemsize)
         a = Operand(A, 1, -(-len(lanes) * dtype.itemsize // BLOCK)) if in_place else Operand.draw(rng, A)
@@ -141,10 +123,12 @@ def test_gather_mask_packs_what_it_keeps(calls, name, cxx):
 
 @pytest.mark.parametrize("pattern", [0, 8, 255])
 def test_there_are_seven_patterns(calls, pattern):
-    calls.assert_faults(("by number", "float"), f"GatherMask: there is no pattern {pattern}", pattern=pattern, **PLAIN)
+    calls.assert_faults(
+        ("by number", "float"), f"GatherMask: there is no pattern {pattern}", pattern=pattern, **VALID_ARGUMENTS
+    )
 
 
 @pytest.mark.parametrize("cxx", ["half", "float"])
 @pytest.mark.parametrize("name", ["Copy", "Gather", "Gather repeats", "by number", "by bits"])
 def test_bad_arguments_fault(calls, name, cxx):
-    calls.assert_guarded((name, cxx), Ub(np.full(REGION, 4, "u4")), pattern=2, counts=cxx == "half")
+    calls.assert_survives_bad_arguments((name, cxx), Ub(np.full(REGION, 4, "u4")), pattern=2, counts=cxx == "half")

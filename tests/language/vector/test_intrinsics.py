@@ -1,25 +1,14 @@
 import numpy as np
 import pytest
 
-from language.ub import (
-    BINARY,
-    DST,
-    DTYPES,
-    PLAIN,
-    UB_BYTES,
-    UNARY,
-    A,
-    B,
-    Lanes,
-    Operand,
-    Statements,
-    Ub,
-    between,
-    trials,
-)
+from language.harness.addressing import BINARY, UNARY, Lanes, Operand
+from language.harness.dtypes import DTYPES
+from language.harness.memory import DST, UB_BYTES, A, B, Ub
+from language.harness.sampling import between, seeded_rngs
+from language.harness.statements import VALID_ARGUMENTS, Statements
 
 DECLARATIONS = "#define RAW(tensor) (__ubuf__ typename decltype(tensor)::PrimType*)(tensor).GetPhyAddr()"
-OF_TWO = {
+BINARY_CALLS = {
     "vadd": "Add",
     "vsub": "Sub",
     "vmul": "Mul",
@@ -29,7 +18,7 @@ OF_TWO = {
     "vand": "And",
     "vor": "Or",
 }
-OF_ONE = {
+UNARY_CALLS = {
     "vabs": "Abs",
     "vexp": "Exp",
     "vln": "Ln",
@@ -62,10 +51,10 @@ BURSTS, GAPS = "p.repeats, p.length", "p.src_gap, p.dst_gap"
 def spellings():
     """Each raw name, a type, its arguments, and the call that it stands for."""
     types = {"vand": "uint16_t", "vor": "uint16_t", "vnot": "uint16_t"}
-    for name, call in OF_TWO.items():
+    for name, call in BINARY_CALLS.items():
         arguments = f"RAW(dst), RAW(a), RAW(b), p.repeats, {BINARY[1:-1]}"
         yield name, types.get(name, "float"), arguments, f"{call}<T, false>(dst, a, b, {REPEATS}, {BINARY})"
-    for name, call in OF_ONE.items():
+    for name, call in UNARY_CALLS.items():
         arguments = f"RAW(dst), RAW(a), p.repeats, {UNARY[1:-1]}"
         yield name, types.get(name, "float"), arguments, f"{call}<T, false>(dst, a, {REPEATS}, {UNARY})"
     for name, call in WITH_SCALAR.items():
@@ -87,7 +76,7 @@ def spellings():
     )
     yield "vbrcb", "uint32_t", f"RAW(dst), RAW(a), {strides}, p.repeats", f"Brcb(dst, a, p.repeats, {{{strides}}})"
     for name, to, source in [("gm_to_ubuf", "dst", "gm"), ("ubuf_to_gm", "gm", "a"), ("ubuf_to_ubuf", "dst", "a")]:
-        pointers = ", ".join("memory" if it == "gm" else f"RAW({it})" for it in (to, source))
+        pointers = ", ".join("memory" if side == "gm" else f"RAW({side})" for side in (to, source))
         yield (
             f"copy_{name}",
             "half",
@@ -115,27 +104,31 @@ def calls(build):
     return Statements(build, statements, DECLARATIONS)
 
 
-@pytest.mark.parametrize(("name", "cxx"), [it[:2] for it in spellings()])
+@pytest.mark.parametrize(("name", "cxx"), [row[:2] for row in spellings()])
 def test_a_raw_name_does_what_its_call_does(calls, name, cxx):
     changes = 0
-    for rng in trials(15, name):
-        ub, gm = Ub.of_numbers(rng, DTYPES[cxx]), Ub.of_noise(rng)
+    for rng in seeded_rngs(15, name):
+        ub, gm = Ub.random_numbers(rng, DTYPES[cxx]), Ub.random_bytes(rng)
         arguments = {"dst": Operand.draw(rng, DST), "a": Operand.draw(rng, A), "b": Operand.draw(rng, B)}
-        arguments |= Lanes.draw(rng, 64).arguments | {it: between(rng, 0, 5) for it in ("length", "src_gap", "dst_gap")}
-        raw, named = (np.concatenate(calls.run((name, cxx), ub, gm, is_raw=it, **arguments)) for it in (True, False))
+        arguments |= Lanes.draw(rng, 64).arguments | {
+            field: between(rng, 0, 5) for field in ("length", "src_gap", "dst_gap")
+        }
+        raw, named = (
+            np.concatenate(calls.run((name, cxx), ub, gm, is_raw=is_raw, **arguments)) for is_raw in (True, False)
+        )
         assert np.array_equal(raw, named), arguments
         changes += not np.array_equal(raw, np.concatenate([ub.bytes, gm.bytes]))
     assert changes > 0
 
 
 def test_an_immediate_is_an_address_in_ub(calls):
-    ub = Ub.of_noise(*trials(1))
+    ub = Ub.random_bytes(*seeded_rngs(1))
     with calls.must_match(("get_imm", "int32_t"), ub, n=96):
         ub.put(96, np.full(64, 7, "i4"))
 
 
 def test_atomic_mode_can_be_switched_off(calls):
-    ub, gm = map(Ub.of_noise, trials(2))
+    ub, gm = map(Ub.random_bytes, seeded_rngs(2))
     with calls.must_match(("set_atomic_none", "int32_t"), ub, gm):
         gm.put(0, ub.bytes[:32])
 
@@ -143,9 +136,9 @@ def test_atomic_mode_can_be_switched_off(calls):
 def test_faults_cite_the_raw_call(calls):
     calls.assert_faults(("get_imm", "int32_t"), r"\w+: UB overflow", n=UB_BYTES - 32)
     calls.assert_faults(("gm as ub", "int32_t"), r"\w+: a LocalTensor has no buffer")
-    calls.assert_faults(("vcadd", "float"), "vcadd: the accumulator register", is_raw=True, mode=1, **PLAIN)
+    calls.assert_faults(("vcadd", "float"), "vcadd: the accumulator register", is_raw=True, mode=1, **VALID_ARGUMENTS)
 
 
 @pytest.mark.parametrize("name", ["vadd", "vabs", "vmuls", "vconv_f322f16", "vcgmax"])
 def test_bad_arguments_fault(calls, name):
-    calls.assert_guarded((name, "float"), is_raw=True)
+    calls.assert_survives_bad_arguments((name, "float"), is_raw=True)

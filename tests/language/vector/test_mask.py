@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from language.ub import Statements, Ub
+from language.harness.memory import Ub
+from language.harness.statements import Statements
 
 ALL = [*range(256)]
 COUNTER = "SetMaskCount(); SetVectorMask<T>(0, 300)"
@@ -11,8 +12,8 @@ def in_both_repeats(lanes):
     return [*lanes, *(128 + lane for lane in lanes)]
 
 
-# What runs first, and the elements that two repeats under the register then reach.
-LEFT_BEHIND = {
+# A statement, and the elements that a later call of two repeats writes under the mask that the statement leaves.
+MASK_AFTER = {
     "": ALL,
     "SetVectorMask<T>(1, 6)": in_both_repeats([1, 2, 64]),
     "SetVectorMask<T>(0, 0)": [],
@@ -43,17 +44,17 @@ LEFT_BEHIND = {
 
 @pytest.fixture(scope="module")
 def calls(build):
-    probe = "Duplicate<T, false>(dst, 1, MASK_PLACEHOLDER, 2, 1, 8)"
-    statements = {(before, "int16_t"): f"{before}; {probe}" for before in LEFT_BEHIND}
+    fill = "Duplicate<T, false>(dst, 1, MASK_PLACEHOLDER, 2, 1, 8)"
+    statements = {(before, "int16_t"): f"{before}; {fill}" for before in MASK_AFTER}
     statements["counted", "int16_t"] = f"{COUNTER}; Adds<T, false>(dst, dst, 1, 7)"
     statements["defaults", "int16_t"] = "Adds(dst, dst, 1, 128, 2, {}); Add(a, dst, dst, 128, 2, {})"
     return Statements(build, statements)
 
 
-@pytest.mark.parametrize("before", LEFT_BEHIND)
+@pytest.mark.parametrize("before", MASK_AFTER)
 def test_what_is_left_in_the_register(calls, before):
     after, _ = calls.run((before, "int16_t"), Ub(np.zeros(1024, "i2")), a=1024)
-    assert np.flatnonzero(after.view("i2")).tolist() == LEFT_BEHIND[before]
+    assert np.flatnonzero(after.view("i2")).tolist() == MASK_AFTER[before]
 
 
 def test_a_launch_starts_with_every_lane_on(calls):

@@ -1,24 +1,11 @@
 import numpy as np
 import pytest
 
-from language.ub import (
-    DST,
-    DTYPES,
-    FLOATS,
-    REGION,
-    REPEAT,
-    UB_BYTES,
-    A,
-    Lanes,
-    Operand,
-    Statements,
-    Ub,
-    between,
-    masked,
-    pick,
-    raw,
-    trials,
-)
+from language.harness.addressing import Lanes, Operand, masked
+from language.harness.dtypes import DTYPES, FLOATS, raw
+from language.harness.memory import DST, REGION, REPEAT, UB_BYTES, A, Ub
+from language.harness.sampling import between, pick, seeded_rngs
+from language.harness.statements import Statements
 
 COMBINE = {"Sum": np.sum, "Max": np.max, "Min": np.min}
 FIND = {"Max": np.argmax, "Min": np.argmin}
@@ -64,7 +51,7 @@ def combined(how, values):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("how", COMBINE)
 def test_a_tensor_reduces_to_its_first_element(calls, how, cxx):
-    for rng in trials(30, how, cxx):
+    for rng in seeded_rngs(30, how, cxx):
         ub, dst, indexed = draw_image(rng, cxx, UB_BYTES), pick(rng, DST, A), how in FIND and pick(rng, False, True)
         count = pick(rng, 1, 7, 63, 64, 65, 1001, 19999)
         values = ub.get(A, DTYPES[cxx], count)
@@ -84,7 +71,7 @@ def test_a_sum_is_not_taken_left_to_right(calls):
 def test_repeats_reduce_to_one_element(calls, how, cxx):
     dtype = DTYPES[cxx]
     width = REPEAT // dtype.itemsize
-    for rng in trials(60, how, cxx):
+    for rng in seeded_rngs(60, how, cxx):
         ub, lanes = draw_image(rng, cxx), Lanes.draw(rng, width, has_register_form=False)
         a, indexed = Operand.draw(rng, A)._replace(block=1), how in FIND and pick(rng, False, True)
         if not any(map(len, lanes.on)):
@@ -108,7 +95,7 @@ def test_a_reduction_of_a_tensor_may_have_more_than_255_repeats(calls):
 def test_each_repeat_gives_a_result(calls, name, cxx):
     dtype, how = DTYPES[cxx], name[len("WholeReduce") :][:3]
     order = "ONLY_VALUE" if how == "Sum" else name.partition(" ")[2] or "VALUE_INDEX"
-    for rng in trials(40, name, cxx):
+    for rng in seeded_rngs(40, name, cxx):
         ub, lanes = draw_image(rng, cxx), Lanes.draw(rng, REPEAT // dtype.itemsize, has_register_form=" " not in name)
         a, step = Operand.draw(rng, A), pick(rng, 1, 1, 0, 3)
         with calls.must_match((name, cxx), ub, dst=DST, a=a, step=step, **lanes.arguments):
@@ -133,7 +120,7 @@ def test_each_group_with_a_lane_on_gives_a_result(calls, name, cxx):
     dtype = DTYPES[cxx]
     width = REPEAT // dtype.itemsize
     groups = width // 2 if name == "PairReduceSum" else 8
-    for rng in trials(40, name, cxx):
+    for rng in seeded_rngs(40, name, cxx):
         ub, lanes, in_place = draw_image(rng, cxx), Lanes.draw(rng, width), pick(rng, False, False, True)
         a, dst, step = (Operand(A), A, 1) if in_place else (Operand.draw(rng, A), DST, pick(rng, 1, 0, 3))
         with calls.must_match((name, cxx), ub, dst=dst, a=a, step=step, **lanes.arguments):
@@ -147,7 +134,7 @@ def test_each_group_with_a_lane_on_gives_a_result(calls, name, cxx):
 @pytest.mark.parametrize("cxx", FLOATS)
 def test_repeat_reduce_sum(calls, cxx):
     dtype = DTYPES[cxx]
-    for rng in trials(20, cxx):
+    for rng in seeded_rngs(20, cxx):
         ub, a, step = draw_image(rng, cxx), Operand.draw(rng, A), between(rng, 0, 3)
         count, repeats = between(rng, 1, REPEAT // dtype.itemsize), between(rng, 1, 6)
         with calls.must_match(("RepeatReduceSum", cxx), ub, dst=DST, a=a, step=step, low=count, repeats=repeats):
@@ -158,5 +145,5 @@ def test_repeat_reduce_sum(calls, cxx):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_bad_arguments_fault(calls, name):
-    calls.assert_guarded((name, "half"), step=1, indexed=True)
-    calls.assert_guarded((name, "float"), step=1, counting=True)
+    calls.assert_survives_bad_arguments((name, "half"), step=1, indexed=True)
+    calls.assert_survives_bad_arguments((name, "float"), step=1, counting=True)

@@ -1,25 +1,10 @@
 import numpy as np
 import pytest
 
-from language.ub import (
-    DST,
-    DTYPES,
-    FLOATS,
-    PLAIN,
-    REGION,
-    UB_BYTES,
-    A,
-    B,
-    C,
-    Statements,
-    Ub,
-    between,
-    edges,
-    pick,
-    raw,
-    trials,
-    whole_blocks,
-)
+from language.harness.dtypes import DTYPES, FLOATS, raw
+from language.harness.memory import DST, REGION, UB_BYTES, A, B, C, Ub, whole_blocks
+from language.harness.sampling import between, edge_values, pick, seeded_rngs
+from language.harness.statements import VALID_ARGUMENTS, Statements
 
 RECORD, LIST_BYTES = 8, 2048
 LISTS = (
@@ -54,7 +39,7 @@ def calls(build):
 
 def draw_scores(rng, cxx, count):
     """Many ties, both zeros, and NaN of either sign."""
-    pool = np.concatenate([edges(DTYPES[cxx]), [-np.nan], rng.standard_normal(pick(rng, 2, 200))])
+    pool = np.concatenate([edge_values(DTYPES[cxx]), [-np.nan], rng.standard_normal(pick(rng, 2, 200))])
     return rng.choice(pool.astype(DTYPES[cxx]), count)
 
 
@@ -71,8 +56,8 @@ def records(scores, ids):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("name", ["Sort32", "Sort in groups", "Sort in full"])
 def test_scores_sort_downwards_into_records(calls, name, cxx):
-    for rng in trials(20, name, cxx):
-        ub, repeats = Ub.of_noise(rng), between(rng, 1, 30)
+    for rng in seeded_rngs(20, name, cxx):
+        ub, repeats = Ub.random_bytes(rng), between(rng, 1, 30)
         scores, ids = draw_scores(rng, cxx, 32 * repeats), ub.get(B, "u4", 32 * repeats)
         ub.put(A, scores.view(raw(cxx)))
         with calls.must_match((name, cxx), ub, dst=DST, a=A, b=B, repeats=repeats):
@@ -84,8 +69,8 @@ def test_scores_sort_downwards_into_records(calls, name, cxx):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize(("scores", "ids"), [(DST, B), (A, B), (DST, A)])
 def test_extract_splits_records(calls, scores, ids, cxx):
-    for rng in trials(5, cxx):
-        ub, repeats = Ub.of_noise(rng), between(rng, 0, 30)
+    for rng in seeded_rngs(5, cxx):
+        ub, repeats = Ub.random_bytes(rng), between(rng, 0, 30)
         given = ub.get(A, "u8", 32 * repeats)
         with calls.must_match(("Extract", cxx), ub, dst=scores, a=A, b=ids, repeats=repeats):
             ub.put(scores, given.astype(raw(cxx)))
@@ -95,10 +80,10 @@ def test_extract_splits_records(calls, scores, ids, cxx):
 def put_sorted_lists(rng, ub, cxx, starts, lengths):
     """Returns their records merged, and which list each came from."""
     scores = [draw_scores(rng, cxx, length) for length in lengths]
-    scores = [it[ranking(it)] for it in scores]
-    lists = [records(it, rng.integers(2**32, size=len(it))) for it in scores]
-    for start, it in zip(starts, lists, strict=False):
-        ub.put(start, it)
+    scores = [values[ranking(values)] for values in scores]
+    lists = [records(values, rng.integers(2**32, size=len(values))) for values in scores]
+    for start, contents in zip(starts, lists, strict=False):
+        ub.put(start, contents)
     order = ranking(np.concatenate(scores))
     return np.concatenate(lists)[order], np.repeat(range(len(lengths)), lengths)[order]
 
@@ -106,11 +91,19 @@ def put_sorted_lists(rng, ub, cxx, starts, lengths):
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize(("name", "suspends"), [("MrgSort", False), ("MrgSort", True), ("MrgSort with counts", True)])
 def test_lists_merge_until_the_end_or_until_one_runs_out(calls, name, suspends, cxx):
-    for rng in trials(30, name, suspends, cxx):
-        ub, count, lengths = Ub.of_noise(rng), between(rng, 2, 4), [between(rng, int(suspends), 60) for _ in range(4)]
+    for rng in seeded_rngs(30, name, suspends, cxx):
+        ub, count, lengths = (
+            Ub.random_bytes(rng),
+            between(rng, 2, 4),
+            [between(rng, int(suspends), 60) for _ in range(4)],
+        )
         merged, origins = put_sorted_lists(rng, ub, cxx, STARTS.values(), lengths[:count])
-        end = 1 + min(np.flatnonzero(origins == it)[-1] for it in range(count)) if suspends else len(merged)
-        arguments = {"valid": 2**count - 1, "suspends": suspends, **{f"n{i}": it for i, it in enumerate(lengths)}}
+        end = 1 + min(np.flatnonzero(origins == number)[-1] for number in range(count)) if suspends else len(merged)
+        arguments = {
+            "valid": 2**count - 1,
+            "suspends": suspends,
+            **{f"n{i}": length for i, length in enumerate(lengths)},
+        }
         with calls.must_match((name, cxx), ub, dst=DST, c=C, repeats=1, **STARTS, **arguments):
             ub.put(DST, merged[:end])
             ub.put(C, np.bincount(origins[:end], minlength=4).astype("u4"))
@@ -118,9 +111,11 @@ def test_lists_merge_until_the_end_or_until_one_runs_out(calls, name, suspends, 
 
 @pytest.mark.parametrize("cxx", FLOATS)
 def test_each_repeat_merges_the_next_four_lists(calls, cxx):
-    [rng], starts = trials(1), dict(zip(STARTS, range(A, B, 32 * RECORD), strict=False))
-    ub, skips = Ub.of_noise(rng), range(0, 3 * 128 * RECORD, 128 * RECORD)
-    merged = [put_sorted_lists(rng, ub, cxx, [it + skip for it in starts.values()], [32] * 4)[0] for skip in skips]
+    [rng], starts = seeded_rngs(1), dict(zip(STARTS, range(A, B, 32 * RECORD), strict=False))
+    ub, skips = Ub.random_bytes(rng), range(0, 3 * 128 * RECORD, 128 * RECORD)
+    merged = [
+        put_sorted_lists(rng, ub, cxx, [start + skip for start in starts.values()], [32] * 4)[0] for skip in skips
+    ]
     with calls.must_match(("MrgSort", cxx), ub, c=C, valid=15, repeats=3, n0=32, n1=32, n2=32, n3=32, **starts):
         ub.put(DST, np.concatenate(merged))
         ub.put(C, np.full(4, 32, "u4"))
@@ -130,9 +125,9 @@ def test_each_repeat_merges_the_next_four_lists(calls, cxx):
 @pytest.mark.parametrize("name", [name for name in CALLS if name.startswith("TopK")])
 def test_the_best_of_each_row(calls, name, cxx):
     where = DST + REGION // 2
-    for rng in trials(30, name, cxx):
+    for rng in seeded_rngs(30, name, cxx):
         ub, rows, pitch, smallest = (
-            Ub.of_noise(rng),
+            Ub.random_bytes(rng),
             between(rng, 1, 6),
             32 * between(rng, 1, 4),
             pick(rng, False, True),
@@ -157,7 +152,7 @@ def test_the_best_of_each_row(calls, name, cxx):
 
 
 def test_a_row_may_fill_ub(calls):
-    scores = draw_scores(*trials(1), "half", UB_BYTES // 2)
+    scores = draw_scores(*seeded_rngs(1), "half", UB_BYTES // 2)
     ub, count = Ub(scores), len(scores) - 32
     with calls.must_match(("TopK", "half"), ub, where=32, a=64, k=8, rows=1, pitch=count, n=count):
         best = ranking(scores[32:])[:8]
@@ -173,11 +168,11 @@ def test_sizes_that_do_not_nest_fault(calls, k, count, pitch):
 
 @pytest.mark.parametrize("valid", [0, 1, 5, 31])
 def test_a_merge_takes_two_to_four_lists(calls, valid):
-    calls.assert_faults(("MrgSort", "float"), f"MrgSort: validBit is {valid}", valid=valid, **PLAIN)
+    calls.assert_faults(("MrgSort", "float"), f"MrgSort: validBit is {valid}", valid=valid, **VALID_ARGUMENTS)
 
 
 @pytest.mark.parametrize("cxx", FLOATS)
 @pytest.mark.parametrize("name", CALLS)
 def test_bad_arguments_fault(calls, name, cxx):
     lists = {"valid": 15, "n0": 4, "n1": 4, "n2": 4, "n3": 4, "second": A, "third": A, "fourth": A}
-    calls.assert_guarded((name, cxx), where=REGION // 2, k=4, rows=2, pitch=128, **lists)
+    calls.assert_survives_bad_arguments((name, cxx), where=REGION // 2, k=4, rows=2, pitch=128, **lists)

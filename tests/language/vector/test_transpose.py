@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from language.ub import BLOCK, DST, MOVABLE, PLAIN, A, C, Statements, Ub, between, pick, raw, trials
+from language.harness.dtypes import MOVABLE, raw
+from language.harness.memory import BLOCK, DST, A, C, Ub
+from language.harness.sampling import between, pick, seeded_rngs
+from language.harness.statements import VALID_ARGUMENTS, Statements
 
 TYPES, SHORT = ["int8_t", "half", "float"], ["half", "int16_t", "uint16_t"]
 TRANSPOSE = "Transpose(dst, a, scratch, {{p.batch, p.channels, p.height, p.width, TransposeType::TRANSPOSE_{}}})"
@@ -29,7 +32,7 @@ def calls(build):
 @pytest.mark.parametrize("dst", [DST, A])
 @pytest.mark.parametrize(("name", "cxx"), [*(("square", cxx) for cxx in SHORT), ("ND2ND_B16", "half")])
 def test_sixteen_by_sixteen(calls, name, cxx, dst):
-    ub = Ub.of_noise(*trials(1))
+    ub = Ub.random_bytes(*seeded_rngs(1))
     with calls.must_match((name, cxx), ub, dst=dst, a=A):
         ub.put(dst, ub.get(A, "u2", 256).reshape(16, 16).T)
 
@@ -38,8 +41,8 @@ def test_sixteen_by_sixteen(calls, name, cxx, dst):
 @pytest.mark.parametrize("name", ["NCHW2NHWC", "NHWC2NCHW"])
 def test_channels_move_last_or_first(calls, name, cxx):
     before, after = name.split("2")
-    for rng in trials(20, name, cxx):
-        ub, dst, size = Ub.of_noise(rng), pick(rng, DST, A), {axis: between(rng, 1, 6) for axis in "NCHW"}
+    for rng in seeded_rngs(20, name, cxx):
+        ub, dst, size = Ub.random_bytes(rng), pick(rng, DST, A), {axis: between(rng, 1, 6) for axis in "NCHW"}
         shape = [size[axis] for axis in before]
         arguments = {"batch": size["N"], "channels": size["C"], "height": size["H"], "width": size["W"]}
         with calls.must_match((name, cxx), ub, dst=dst, a=A, **arguments):
@@ -51,8 +54,8 @@ def test_channels_move_last_or_first(calls, name, cxx):
 def test_columns_of_sixteen_blocks_become_rows(calls, name, cxx):
     dtype = raw(cxx)
     columns = np.arange(min(16, BLOCK // dtype.itemsize)) * dtype.itemsize
-    for rng in trials(30, name, cxx):
-        ub, to, sources = Ub.of_noise(rng), rng.permutation(32)[:16], rng.integers(32, size=16)
+    for rng in seeded_rngs(30, name, cxx):
+        ub, to, sources = Ub.random_bytes(rng), rng.permutation(32)[:16], rng.integers(32, size=16)
         ub.put(C, np.concatenate([to, sources]).astype("u4"))
         repeats, dst_step, src_step = between(rng, 0, 4), pick(rng, 0, 32, 40), pick(rng, 0, 1, 16)
         dst_high, src_high = rng.integers(2, size=2)
@@ -67,8 +70,8 @@ def test_columns_of_sixteen_blocks_become_rows(calls, name, cxx):
 
 @pytest.mark.parametrize("cxx", MOVABLE)
 def test_unpad_packs_the_rows(calls, cxx):
-    for rng in trials(20, cxx):
-        ub, dst = Ub.of_noise(rng), pick(rng, DST, A)
+    for rng in seeded_rngs(20, cxx):
+        ub, dst = Ub.random_bytes(rng), pick(rng, DST, A)
         height, width, right = between(rng, 1, 20), 16 * between(rng, 1, 5), between(rng, 0, 15)
         with calls.must_match(("UnPad", cxx), ub, dst=dst, a=A, height=height, width=width, right=right):
             ub.put(dst, ub.get(A, raw(cxx), height * width).reshape(height, width)[:, : width - right])
@@ -83,9 +86,9 @@ def test_unpad_packs_the_rows(calls, cxx):
     ],
 )
 def test_what_an_a2_lacks_faults(calls, name, arguments, message):
-    calls.assert_faults((name, "float"), message, **PLAIN, **arguments)
+    calls.assert_faults((name, "float"), message, **VALID_ARGUMENTS, **arguments)
 
 
 @pytest.mark.parametrize("name", CALLS)
 def test_bad_arguments_fault(calls, name):
-    calls.assert_guarded((name, "half"), batch=2, channels=2, height=4, width=16, right=1)
+    calls.assert_survives_bad_arguments((name, "half"), batch=2, channels=2, height=4, width=16, right=1)

@@ -1,4 +1,4 @@
-"""Launching the entries of twins.asc, and what the checker has to say about each faulty one."""
+"""Launches the entries of fault_cases.asc, and lists what the checker must report for each."""
 
 import contextlib
 import functools
@@ -26,19 +26,19 @@ def kernels():
 
 
 def ten_rows():
-    """Part of a larger allocation, so that only the tensor's own extent can show an overrun."""
+    """A tensor inside a larger allocation, so that an overrun shows only against the tensor's own extent."""
     return torch.ones(20, 8, device="npu")[:10]
 
 
 def launch(entry, faulty, x=None, y=None, blocks=1):
-    x, y = (ten_rows() if it is None else it for it in (x, y))
+    x, y = (ten_rows() if tensor is None else tensor for tensor in (x, y))
     kernels()[entry][blocks](x, y, ascendc.workspace(256), faulty)
 
 
 def site(entry, code):
     """The "file:line" of the entry's first line that holds this code."""
     lines = SOURCE.read_text().splitlines()
-    start = next(index for index, line in enumerate(lines) if line.startswith(f"TWINS({entry})"))
+    start = next(index for index, line in enumerate(lines) if line.startswith(f"CASE({entry})"))
     return f"{SOURCE}:{next(index for index in range(start, len(lines)) if code in lines[index]) + 1}"
 
 
@@ -50,21 +50,21 @@ def here(offset=0):
 
 @contextlib.contextmanager
 def reported(rule, at, *words):
-    """Expects this rule's kind of exception. These tests turn warnings into errors."""
+    """Expects this rule's exception, at the site `at`, with all the `words`. These tests make warnings errors."""
     errors = ascendc.GraphError if rule in GRAPH_ERRORS else ascendc.KernelError
     with pytest.raises(ascendc.CheckWarning if rule in WARNINGS else errors) as caught:
         yield
     message = str(caught.value)
     assert message.startswith(f"{at}: "), message
-    assert [it for it in (f"[{rule}]", *words) if it not in message] == [], message
+    assert [word for word in (f"[{rule}]", *words) if word not in message] == [], message
 
 
 class Fault(NamedTuple):
     entry: str
     rule: str
-    code: str  # On the line that is blamed.
-    words: list[str]  # The argument or buffer, and the remedy.
-    other: str = ""  # On a second line that is cited.
+    code: str  # Text that finds the line that the report must blame.
+    words: list[str]  # What the report must say: the argument or buffer, and the remedy.
+    other: str = ""  # Text that finds a second line that the report must cite.
     blocks: int = 1
     block: int = 0
 
@@ -137,22 +137,22 @@ KERNEL_FAULTS = [
     Fault("three_of_four_slots", "uninitialised", "DataCopyPad", [Y, FIRST, FILL], other="ReduceSum"),
     Fault("never_filled", "uninitialised", "DataCopy", [f"byte 288 of {Y}", FIRST, FILL]),
     Fault("padding_copied_out", "uninitialised", "(y, b", [f"byte 20 of {Y}", "padding", FIRST], other="(a, x"),
-    Fault("junk_selected", "uninitialised", "DataCopy", [f"byte 20 of {Y}", FIRST], other="Select"),
-    Fault("junk_under_mask", "uninitialised", "DataCopyPad", [Y, FIRST], other="WholeReduceSum"),
-    Fault("junk_under_and", "uninitialised", "DataCopy", [Y, FIRST], other="And("),
-    Fault("junk_times_zero", "uninitialised", "DataCopy", [Y, FIRST], other="Muls"),
-    Fault("junk_in_a_scalar", "uninitialised", "SetValue", [Y, FIRST, FILL], other="GetValue"),
-    Fault("junk_as_a_factor", "uninitialised", "DataCopy", [Y, FIRST, FILL], other="GetValue"),
-    Fault("junk_through_workspace", "uninitialised", "DataCopyPad", [f"byte 20 of {Y}"], other="(b, scratch"),
+    Fault("uninitialised_selected", "uninitialised", "DataCopy", [f"byte 20 of {Y}", FIRST], other="Select"),
+    Fault("uninitialised_under_mask", "uninitialised", "DataCopyPad", [Y, FIRST], other="WholeReduceSum"),
+    Fault("uninitialised_under_and", "uninitialised", "DataCopy", [Y, FIRST], other="And("),
+    Fault("uninitialised_times_zero", "uninitialised", "DataCopy", [Y, FIRST], other="Muls"),
+    Fault("uninitialised_in_a_scalar", "uninitialised", "SetValue", [Y, FIRST, FILL], other="GetValue"),
+    Fault("uninitialised_as_a_factor", "uninitialised", "DataCopy", [Y, FIRST, FILL], other="GetValue"),
+    Fault("uninitialised_through_workspace", "uninitialised", "DataCopyPad", [f"byte 20 of {Y}"], other="(b, scratch"),
 ]
 
-# The vendor's compiler would insert what these lack.
+# The vendor's compiler would insert the missing synchronisation, so only strict mode reports these.
 STRICT_FAULTS = [
     Fault("dependent_vectors", "pipe-race", "Abs", [FIRST, "PipeBarrier<PIPE_V>"], other="Duplicate"),
     Fault("scalar_after_vector", "pipe-race", "GetValue", [FIRST, "HardEvent::V_S"], other="Duplicate"),
 ]
 
-# Only within an op are the outputs known to be new, and the inputs to be constant.
+# These need an op, because only then does the checker know that outputs are new and that inputs are constant.
 OP_FAULTS = [
     Fault("unzeroed_workspace", "unwritten-output", "DataCopy(scratch(), a, 64);", ["'workspace'", "zeros"]),
     Fault("scalar_from_workspace", "uninitialised", "y.SetValue", ["GM that nothing had written"]),
