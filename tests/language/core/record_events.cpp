@@ -19,6 +19,14 @@ struct UnwindDetector {
 
 float memory[256];
 
+#ifdef __DAV_C220_CUBE__
+// No call of the language makes an operand outside UB, so this uses the primitive.
+void kernel() {
+  const lang::Local<float> l1{0, 0, ASCENDC_L1 << 8}, l0a{0, 0, ASCENDC_L0A << 8};
+  lang::copy({"forwards", lang::Site::here()}, l0a.aligned(), {32}, l1 + 8, {32});
+  lang::copy({"backwards", lang::Site::here()}, l1, {32}, l0a, {32});
+}
+#else
 void kernel() {
   UnwindDetector detector;
   GlobalTensor<float> gm;
@@ -41,6 +49,7 @@ void kernel() {
   SetAtomicAdd<float>();
   DataCopy(gm, c, {2, 1, 0, 3});
 }
+#endif
 
 const char* name_of(lang::CostClass cost) {
   using lang::CostClass;
@@ -106,7 +115,7 @@ int main(int argument_count, char**) {
 
   const uint64_t no_arguments[1] = {};
   const int status = ascendc::exports::of_kernel<kernel>().entry(&core, no_arguments);
-  std::cout << "status " << status << fault << '\n';
+  std::cout << "status " << status << (fault[0] ? ": " : "") << fault << '\n';
   try {
     if (error) std::rethrow_exception(error);
   } catch (const std::runtime_error& thrown) {

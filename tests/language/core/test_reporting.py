@@ -33,13 +33,17 @@ INSTRUCTIONS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def record(tmp_path_factory):
-    program = tmp_path_factory.mktemp("events") / "record"
-    includes = [f"-I{folder}" for folder in (*toolchain.LANGUAGE_INCLUDES, REPOSITORY / "csrc" / "runtime")]
-    flags = ["-std=c++17", *toolchain.LANGUAGE_FLAGS, "-O0", "-DASCENDC_INSTRUMENTED=1"]
+def build_recorder(folder, *options):
+    program = folder / "record"
+    includes = [f"-I{path}" for path in (*toolchain.LANGUAGE_INCLUDES, REPOSITORY / "csrc" / "runtime")]
+    flags = ["-std=c++17", *toolchain.LANGUAGE_FLAGS, "-O0", "-DASCENDC_INSTRUMENTED=1", *options]
     run_command(*toolchain.compiler(), *flags, *includes, SOURCE, "-o", program)
     return lambda *arguments: run_command(program, *arguments).splitlines()
+
+
+@pytest.fixture(scope="module")
+def record(tmp_path_factory):
+    return build_recorder(tmp_path_factory.mktemp("events"))
 
 
 def without_line_numbers(events):
@@ -71,3 +75,9 @@ def test_an_observer_that_throws_stops_the_block_before_later_observers_hear_the
     *events, status, message = record("throw")
     assert without_line_numbers(events)[-1] == "WaitFlag V sync 1, MTE2_V 3"
     assert (status, message) == ("status 1", "no Add")
+
+
+def test_the_spaces_of_a_copy_pick_its_pipe_or_refuse_it(tmp_path):
+    *events, status = build_recorder(tmp_path, "-DASCENDC_CORE_KIND=1")()
+    assert without_line_numbers(events) == ["forwards MTE1 copy 1, w L0A+0 32, r L1+32 32"]
+    assert status.endswith("backwards: an A2 cannot copy from L0A to L1.")
