@@ -7,8 +7,10 @@
 if(NOT DEFINED ASCENDC_PYTHON_PATH)
   get_filename_component(ASCENDC_PYTHON_PATH "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
 endif()
+# pip supplies the build's requirements, filelock among them, through PYTHONPATH.
+string(JOIN ":" ASCENDC_PREBUILD_PATH "${ASCENDC_PYTHON_PATH}" $ENV{PYTHONPATH})
 set(ASCENDC_PREBUILD
-    "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "PYTHONPATH=${ASCENDC_PYTHON_PATH}"
+    "${CMAKE_COMMAND}" -E env "CXX=${CMAKE_CXX_COMPILER}" "PYTHONPATH=${ASCENDC_PREBUILD_PATH}"
     "${Python_EXECUTABLE}" -B -m ascendc.compiler.toolkit.prebuild)
 
 function(ascendc_add_ops dir)

@@ -18,9 +18,9 @@ import torch._inductor.config
 
 import ascendc
 import ascendc.npu
+from ascendc import engines
 from ascendc.compiler.targets.cuda import modes
-from ascendc.launch import kernels
-from support import ENGINE, request_for, source_file
+from support import ENGINE, cuda_request, source_file
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -33,17 +33,17 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _probed_for_cuda(request):
-    build = kernels.Entry._instantiate
+def _compiled_for_cuda(request):
+    engine = engines.current()
+    load_kernel = engine.load_kernel
 
-    def build_and_probe(entry, *choices):
-        launcher = build(entry, *choices)
-        modes.compile_in_mode(request_for(entry, *choices), "kProbe")
-        return launcher
+    def compile_and_load(instance, built):
+        modes.compile_in_mode(cuda_request(instance, built), "kProbe")
+        return load_kernel(instance, built)
 
     with pytest.MonkeyPatch.context() as patch:
         if request.config.getoption("--compile-for-cuda"):
-            patch.setattr(kernels.Entry, "_instantiate", build_and_probe)
+            patch.setattr(engine, "load_kernel", compile_and_load)
         yield
 
 

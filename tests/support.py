@@ -49,10 +49,14 @@ def capture(function, **options):
 
 
 def request_for(entry, arguments=(), dtypes=None, tiling_key=None):
-    """What the runtime would ask for to run that kernel on an H100."""
-    built = entry._build(arguments, dtypes or {}, tiling_key)
+    instance = entry.instance(arguments, dtypes or {}, tiling_key)
+    return cuda_request(instance, entry.source.build(instance))
+
+
+def cuda_request(instance, built):
+    """What the runtime would ask for to run that instance on an H100."""
     target = modes.Target(90, ub_bytes=192 << 10, system_workspace_bytes=16 << 20)
-    return modes.Request(built.device_code, built.name, target, -(-built.export.size // 16) * 16)
+    return modes.Request(built.device_code, instance.name, target, -(-built.export.size // 16) * 16)
 
 
 def ascendc_command(*words, cwd=None, status=0, **environment):

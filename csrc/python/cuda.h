@@ -1,9 +1,8 @@
-// Python as the cuda engine's compiler. Part of ascendc._runtime.
+// Binds the cuda engine's calls, and lets the runtime call Python to compile a kernel.
 #pragma once
 
-#include <pybind11/stl.h>
-
-#include "interpreter.h"
+#include "devices.h"
+#include "fast_function.h"
 
 namespace ascendc::python {
 
@@ -11,7 +10,7 @@ inline PyObject* cuda_compiler = nullptr;
 
 inline int compile_for_cuda(int device, const AscendcCudaRequest* request, AscendcCudaImage* image) {
   using Built = std::tuple<std::string, std::string, std::string, bool, bool, uint32_t>;
-  thread_local Built built;
+  thread_local Built built;  // The image points into this after the function has returned.
   const py::gil_scoped_acquire gil;
   try {
     const std::vector constants(request->constants, request->constants + request->constant_count);
@@ -20,7 +19,7 @@ inline int compile_for_cuda(int device, const AscendcCudaRequest* request, Ascen
                                       request->footprint, constants)
                 .cast<Built>();
   } catch (const py::error_already_set& error) {
-    keep_for_check(error);
+    pending_error = error;
     return 0;
   }
   const auto& [cubin, probe, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
@@ -30,9 +29,17 @@ inline int compile_for_cuda(int device, const AscendcCudaRequest* request, Ascen
   return 1;
 }
 
-inline void use_cuda(py::function compiler) {
-  cuda_compiler = compiler.release().ptr();
-  check(ascendc_use_cuda(&compile_for_cuda));
+inline void bind_cuda(py::module_& module) {
+  module.def("use_cuda", [](py::function compiler) {
+    cuda_compiler = compiler.release().ptr();
+    check(ascendc_use_cuda(&compile_for_cuda));
+  });
+  module.attr("cuda_stream") = fast_function([](PyObject* const* arguments, Py_ssize_t count) {
+    const int device = count > 0 ? py::handle(arguments[0]).cast<int>() : -1;
+    void* handle = nullptr;
+    check(ascendc_cuda_stream(current_stream(device), &handle));
+    return py::int_(reinterpret_cast<uintptr_t>(handle));
+  });
 }
 
 }  // namespace ascendc::python

@@ -1,12 +1,11 @@
-// A Python function of positional arguments, for calls so small that pybind11's dispatch would be much of their cost.
-// Part of ascendc._runtime.
+// Makes Python functions without pybind11's dispatch, which would be much of the cost of a very short call.
 #pragma once
 
 #include "interpreter.h"
 
 namespace ascendc::python {
 
-// `body` takes the arguments and their count, and returns a py::object.
+// `body` takes the positional arguments and their count, and returns a py::object.
 template <class Body>
 py::object fast_function(Body body) {
   const auto call = [](PyObject* self, PyObject* const* arguments, Py_ssize_t count) -> PyObject* {
@@ -21,7 +20,7 @@ py::object fast_function(Body body) {
   };
   static PyMethodDef method{"fast_function", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(+call)),
                             METH_FASTCALL, nullptr};
-  const py::capsule state(new Body(std::move(body)), [](void* it) { delete static_cast<Body*>(it); });
+  const py::capsule state(new Body(std::move(body)), [](void* stored) { delete static_cast<Body*>(stored); });
   return py::reinterpret_steal<py::object>(PyCFunction_New(&method, state.ptr()));
 }
 

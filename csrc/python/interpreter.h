@@ -1,16 +1,18 @@
-// Python as the runtime's host: its exceptions, its warnings, and the user's line. Part of ascendc._runtime.
+// Connects the runtime to the interpreter: exceptions, warnings, Ctrl-C, and the line of the user's script.
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "ascendc/runtime.h"
-#include "backward.h"
+#include "backward_interrupt.h"
 
 namespace ascendc::python {
 
@@ -19,26 +21,19 @@ namespace py = pybind11;
 // File names in a message need not be UTF-8.
 inline py::object decoded(const char* text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
 
-inline py::object interned(const char* name) {
-  return py::reinterpret_steal<py::object>(PyUnicode_InternFromString(name));
-}
-
-// A tensor's c10::TensorImpl, for the bridge.
-inline void* implementation_of(py::handle tensor) {
-  static const py::handle attribute = interned("_cdata").release();
-  return reinterpret_cast<void*>(tensor.attr(attribute).cast<uintptr_t>());
+// The operand points into `name`, which must outlive it.
+inline AscendcOperand tensor_operand(const std::string& name, uintptr_t address, uint64_t bytes, int32_t use) {
+  return {name.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_NOT_COPIED, use};
 }
 
 inline py::object from_errors(const char* name) { return py::module_::import("ascendc._errors").attr(name); }
 
-// An exception of a callback, such as a failed build, waits here while the runtime returns its status.
-inline thread_local std::optional<py::error_already_set> kept_error;
-
-inline void keep_for_check(const py::error_already_set& error) { kept_error = error; }
+// An exception from Python code that the runtime called, such as a failed build. `check` raises it.
+inline thread_local std::optional<py::error_already_set> pending_error;
 
 inline void check(AscendcStatus status) {
   if (status == ASCENDC_OK) return;
-  if (kept_error) throw *std::exchange(kept_error, std::nullopt);
+  if (pending_error) throw *std::exchange(pending_error, std::nullopt);
   const py::object type = status == ASCENDC_KERNEL_ERROR  ? from_errors("KernelError")
                           : status == ASCENDC_GRAPH_ERROR ? from_errors("GraphError")
                                                           : py::reinterpret_borrow<py::object>(PyExc_RuntimeError);
@@ -60,10 +55,10 @@ void check_without_gil(Action action) {
   check(without_gil(action));
 }
 
-// torch's dispatcher and every pybind11 extension pass this kind of exception on to Python as it is.
+// Throws py::error_already_set, which torch's dispatcher and every pybind11 extension pass on to Python unchanged.
 inline void throw_error(AscendcStatus status) {
-  const bool is_ours = kept_error || status == ASCENDC_KERNEL_ERROR || status == ASCENDC_GRAPH_ERROR;
-  if (!is_ours || !Py_IsInitialized()) return;
+  const bool has_python_type = pending_error || status == ASCENDC_KERNEL_ERROR || status == ASCENDC_GRAPH_ERROR;
+  if (!has_python_type || !Py_IsInitialized()) return;
   const py::gil_scoped_acquire gil;
   check(status);
 }
@@ -75,12 +70,12 @@ inline int warn(const char* message) {
     from_errors("warn")(decoded(message));
     return 0;
   } catch (const py::error_already_set& error) {
-    keep_for_check(error);
+    pending_error = error;
     return 1;
   }
 }
 
-inline const char* locate() {
+inline const char* script_site() {
   thread_local std::string site;
   if (!Py_IsInitialized()) return "";
   const py::gil_scoped_acquire gil;
@@ -93,10 +88,10 @@ inline int is_interrupted() {
   if (syscall(SYS_gettid) != getpid()) return is_backward_interrupted();  // Only the main thread handles signals.
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() == 0) return 0;
-  keep_for_check(py::error_already_set());
+  pending_error = py::error_already_set();
   return 1;
 }
 
-inline constexpr AscendcInterpreter kHost{&throw_error, &warn, &locate, &is_interrupted};
+inline constexpr AscendcInterpreter kInterpreter{&throw_error, &warn, &script_site, &is_interrupted};
 
 }  // namespace ascendc::python

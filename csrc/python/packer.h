@@ -1,22 +1,20 @@
-// Packs a launch's commonest arguments without the interpreter: contiguous tensors, tiling bytes and plain numbers in
-// range. ascendc/compiler/launcher.py packs all the others, and words every error. Part of ascendc._runtime.
+// Packs the arguments of a kernel launch. Contiguous tensors, bytes and Python's own numbers need no Python code. Any
+// other argument goes, with its index, to `Signature` in ascendc/launch/launcher.py, which converts it or raises.
 #pragma once
-
-#include <pybind11/stl.h>
 
 #include <cfloat>
 #include <cmath>
 #include <cstring>
-#include <vector>
 
-#include "plain_tensors.h"
+#include "tensors.h"
 
 namespace ascendc::python {
 
 struct Packed {
-  std::string arguments;
+  std::string arguments;  // As `Layout` in exports.h lays them out.
   std::vector<AscendcOperand> operands;
-  int device = -1;
+  int device = -1;                    // The tensors' device, or -1 if there is no tensor.
+  std::vector<py::object> converted;  // Keeps alive the bytes that operands point to.
 };
 
 class Packer {
@@ -24,39 +22,85 @@ class Packer {
   // A name, an offset, the kind and size of the type, and the dtype that it points to or None.
   using Parameter = std::tuple<std::string, int32_t, char, size_t, py::object>;
 
-  Packer(std::vector<Parameter> parameters, size_t bytes, const PlainTensors& tensors)
-      : parameters_(std::move(parameters)), bytes_(bytes), tensors_(tensors) {}
+  // Without the bridge there are no `tensors`, and the signature supplies every tensor's address and extent.
+  Packer(std::vector<Parameter> parameters, size_t bytes, std::optional<PlainTensors> tensors, py::object signature)
+      : parameters_(std::move(parameters)), bytes_(bytes), tensors_(std::move(tensors)), signature_(signature) {}
 
-  std::optional<Packed> pack(const py::tuple& values) const {
-    if (values.size() != parameters_.size()) return {};
-    Packed packed{std::string(bytes_, 0), {}};
+  Packed pack(const py::tuple& values) const {
+    if (values.size() != parameters_.size())
+      throw py::type_error(signature_.attr("describe_wrong_count")(values.size()).cast<std::string>());
+    Packed packed{std::string(bytes_, 0)};
     packed.operands.reserve(values.size());
     uint64_t extent = 0;
     for (size_t index = 0; index < values.size(); ++index) {
       const auto& [name, offset, kind, size, dtype] = parameters_[index];
       const py::handle value = PyTuple_GET_ITEM(values.ptr(), index);
       char* const slot = packed.arguments.data() + offset;
-      extent = kUnknownExtent;
-      if (kind != '*') {
-        if (!pack_number(value.ptr(), kind, size, slot)) return {};
-      } else if (PyBytes_CheckExact(value.ptr())) {
-        extent = PyBytes_GET_SIZE(value.ptr());
-        packed.operands.push_back({name.c_str(), PyBytes_AS_STRING(value.ptr()), extent, 0, offset, 0});
-      } else if (!value.is_none()) {
-        const auto memory = tensors_.is_tensor(value) ? tensors_.memory_of(value, packed.device) : std::nullopt;
-        if (!memory || (!dtype.is_none() && !dtype.is(tensors_.dtype_of(value)))) return {};
-        if ((extent = memory->bytes) == 0) continue;
-        std::memcpy(slot, &memory->address, sizeof(memory->address));
-        packed.operands.push_back({name.c_str(), memory->address, extent, 0, ASCENDC_NOT_COPIED, 0});
-      }
+      extent = kind == '*' && !value.is_none() ? pack_pointer(index, value, packed) : kUnknownExtent;
+      if (kind != '*' && !pack_number(value.ptr(), kind, size, slot))
+        convert(index, value, packed).cast<std::string_view>().copy(slot, size);
     }
+    // The last argument is where tiling data goes, and the kernel checks that it is as long as its struct.
     std::memcpy(packed.arguments.data() + bytes_ - sizeof(extent), &extent, sizeof(extent));
     return packed;
   }
 
+  // For the ascend engine: the arguments, the device, and the tiling data to upload, by the offset of its pointer.
+  py::tuple pack_for_python(const py::tuple& values) const {
+    const Packed packed = pack(values);
+    py::dict uploads;
+    for (const AscendcOperand& operand : packed.operands) {
+      if (operand.copy_to != ASCENDC_NOT_COPIED)
+        uploads[py::int_(operand.copy_to)] = py::bytes(static_cast<const char*>(operand.address), operand.bytes);
+    }
+    return py::make_tuple(py::bytes(packed.arguments), packed.device, uploads);
+  }
+
+  // Only the checker wants the dtypes, so an ordinary launch does not spend time on them.
+  void add_float_types(const py::tuple& values, Packed& packed) const {
+    size_t index = 0;
+    for (AscendcOperand& operand : packed.operands) {
+      while (std::get<std::string>(parameters_[index]).c_str() != operand.name) ++index;
+      if (operand.copy_to != ASCENDC_NOT_COPIED) continue;
+      const std::string dtype = py::str(values[index].attr("dtype"));
+      operand.use = dtype == "torch.float16"    ? ASCENDC_HOLDS_FLOAT16
+                    : dtype == "torch.bfloat16" ? ASCENDC_HOLDS_BFLOAT16
+                    : dtype == "torch.float32"  ? ASCENDC_HOLDS_FLOAT32
+                    : dtype == "torch.float64"  ? ASCENDC_HOLDS_FLOAT64
+                                                : 0;
+    }
+  }
+
+  py::object describe_scalars(const py::tuple& values) const { return signature_.attr("describe_scalars")(values); }
+
  private:
   static constexpr uint64_t kUnknownExtent = ~uint64_t{0};
 
+  py::handle convert(size_t index, py::handle value, Packed& packed) const {
+    return packed.converted.emplace_back(signature_.attr("convert")(index, value, packed.device));
+  }
+
+  // Returns the extent of the tensor or the tiling data. An empty tensor is passed as a null pointer.
+  uint64_t pack_pointer(size_t index, py::handle value, Packed& packed) const {
+    const auto& [name, offset, kind, size, dtype] = parameters_[index];
+    auto memory = tensors_ && tensors_->is_tensor(value) ? tensors_->memory_of(value, packed.device) : std::nullopt;
+    if (!memory || (!dtype.is_none() && !dtype.is(tensors_->dtype_of(value)))) {
+      if (!PyBytes_CheckExact(value.ptr())) value = convert(index, value, packed);
+      if (PyBytes_Check(value.ptr())) {
+        const uint64_t bytes = PyBytes_GET_SIZE(value.ptr());
+        packed.operands.push_back({name.c_str(), PyBytes_AS_STRING(value.ptr()), bytes, 0, offset, 0});
+        return bytes;
+      }
+      std::tie(memory, packed.device) = value.cast<std::pair<PlainTensors::Memory, int>>();
+    }
+    if (const auto [address, bytes] = *memory; bytes != 0) {
+      std::memcpy(packed.arguments.data() + offset, &address, sizeof(address));
+      packed.operands.push_back(tensor_operand(name, address, bytes, ASCENDC_USE_UNKNOWN));
+    }
+    return memory->second;
+  }
+
+  // Takes only a float for a `float`, and an int or a bool for an integer. Returns false if the value may not fit.
   static bool pack_number(PyObject* value, char kind, size_t size, char* slot) {
     if (kind == 'f' && PyFloat_CheckExact(value)) {
       const double wide = PyFloat_AS_DOUBLE(value);
@@ -77,7 +121,8 @@ class Packer {
 
   const std::vector<Parameter> parameters_;
   const size_t bytes_;
-  const PlainTensors tensors_;
+  const std::optional<PlainTensors> tensors_;
+  const py::object signature_;
 };
 
 }  // namespace ascendc::python

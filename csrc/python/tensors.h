@@ -1,4 +1,5 @@
-// Python functions that reach the bridge past torch's argument parser. Part of ascendc._runtime.
+// Binds shortcuts to the bridge that skip torch's argument parser. This module is built without torch, so it calls the
+// bridge through function addresses that Python hands over.
 #pragma once
 
 #include <array>
@@ -7,9 +8,59 @@
 
 namespace ascendc::python {
 
+// Returns a tensor's c10::TensorImpl, for the bridge.
+inline void* implementation_of(py::handle tensor) {
+  static const py::handle attribute = PyUnicode_InternFromString("_cdata");
+  return reinterpret_cast<void*>(tensor.attr(attribute).cast<uintptr_t>());
+}
+// Recognises the tensors that a call can use without converting them: ordinary, contiguous npu tensors.
+class PlainTensors {
+ public:
+  using Memory = std::pair<uintptr_t, uint64_t>;  // An address and a number of bytes.
+
+  // `locator` is the address that _ascendc::tensor_locator returned.
+  PlainTensors(py::type type, uintptr_t locator) : type_(type), locate_(reinterpret_cast<Locator>(locator)) {}
+
+  bool is_tensor(py::handle value) const {
+    return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type_.ptr()));
+  }
+
+  // Empty unless the tensor is plain and on `device`. That is -1 until the first tensor of a call sets it.
+  std::optional<Memory> memory_of(py::handle tensor, int& device) const {
+    const void* address = nullptr;
+    uint64_t bytes = 0;
+    const int own = locate_(implementation_of(tensor), &address, &bytes);
+    if (own == -1 || (device != -1 && device != own)) return {};
+    device = own;
+    return Memory{reinterpret_cast<uintptr_t>(address), bytes};
+  }
+
+  // Whether no value is a list, every tensor is plain, under the limit and on the current device, and the first tensor
+  // has one of the dtypes.
+  bool are_plain(const py::tuple& values, const py::tuple& dtypes, uint64_t bytes_limit) const {
+    int device = -1;
+    for (const py::handle value : values) {
+      if (PyList_Check(value.ptr())) return false;
+      if (!is_tensor(value)) continue;
+      if (device == -1 && PySequence_Contains(dtypes.ptr(), dtype_of(value).ptr()) != 1) return false;
+      if (const auto memory = memory_of(value, device); !memory || memory->second >= bytes_limit) return false;
+    }
+    return device == -1 || device == ascendc_current_device();
+  }
+
+  py::object dtype_of(py::handle tensor) const { return tensor.attr(dtype_); }
+
+ private:
+  using Locator = int (*)(const void* implementation, const void** address, uint64_t* bytes);
+
+  const py::type type_;
+  const Locator locate_;
+  const py::object dtype_ = py::reinterpret_steal<py::object>(PyUnicode_InternFromString("dtype"));
+};
+
 using Dimensions = std::array<int64_t, 8>;
 
-// Their number, or -1 unless they are a short tuple of plain sizes.
+// Returns how many were read, or -1 unless `numbers` is a short tuple of non-negative ints.
 inline Py_ssize_t read_dimensions(PyObject* numbers, Dimensions& into) {
   if (!PyTuple_Check(numbers) || PyTuple_GET_SIZE(numbers) > static_cast<Py_ssize_t>(into.size())) return -1;
   for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(numbers); ++index) {
@@ -20,9 +71,9 @@ inline Py_ssize_t read_dimensions(PyObject* numbers, Dimensions& into) {
   return PyTuple_GET_SIZE(numbers);
 }
 
-// A function of sizes and strides. `entry` and `dtype` are what _ascendc::tensor_maker gave. `slow` takes over when the
-// entry cannot serve, so that errors are torch's own.
-inline py::object tensor_maker(uintptr_t entry, int dtype, int device, py::function slow) {
+// Returns a function that allocates a tensor, given sizes and strides. `entry` and `dtype` come from
+// _ascendc::tensor_maker. If the entry fails, `fallback` is called, so that errors are torch's own.
+inline py::object tensor_maker(uintptr_t entry, int dtype, int device, py::function fallback) {
   using Entry = PyObject* (*)(const int64_t* sizes, const int64_t* strides, size_t rank, int dtype, int device);
   return fast_function([=](PyObject* const* arguments, Py_ssize_t count) {
     Dimensions sizes, strides;
@@ -31,12 +82,12 @@ inline py::object tensor_maker(uintptr_t entry, int dtype, int device, py::funct
     if (rank >= 0 && read_dimensions(arguments[1], strides) == rank) {
       made = reinterpret_cast<Entry>(entry)(sizes.data(), strides.data(), rank, dtype, device);
     }
-    if (made == nullptr) PyErr_Clear(), made = PyObject_Vectorcall(slow.ptr(), arguments, count, nullptr);
+    if (made == nullptr) PyErr_Clear(), made = PyObject_Vectorcall(fallback.ptr(), arguments, count, nullptr);
     return py::reinterpret_steal<py::object>(made);
   });
 }
 
-// A function of up to four tensors, which returns what the entry does.
+// Returns a function that passes up to four tensors to `entry`, and returns its result.
 inline py::object tensor_caller(uintptr_t entry) {
   using Entry = bool (*)(void* const* implementations, size_t count);
   return fast_function([=](PyObject* const* tensors, Py_ssize_t count) {
@@ -44,6 +95,14 @@ inline py::object tensor_caller(uintptr_t entry) {
     for (Py_ssize_t index = 0; index < count; ++index) found.at(index) = implementation_of(tensors[index]);
     return py::bool_(without_gil([&] { return reinterpret_cast<Entry>(entry)(found.data(), count); }));
   });
+}
+
+inline void bind_tensors(py::module_& module) {
+  py::class_<PlainTensors>(module, "PlainTensors")
+      .def(py::init<py::type, uintptr_t>())
+      .def("are_plain", &PlainTensors::are_plain);
+  module.def("tensor_maker", &tensor_maker);
+  module.def("tensor_caller", &tensor_caller);
 }
 
 }  // namespace ascendc::python

@@ -9,6 +9,8 @@ from typing import Literal as _Literal
 
 import torch as _torch
 
+from ascendc._switches import is_on as _is_on
+
 _DEFAULT_RTOL = {_torch.float32: 1.3e-6, _torch.float16: 1e-3, _torch.bfloat16: 1.6e-2, "default": 1.3e-6}
 _DEFAULT_ATOL = 1e-5
 
@@ -56,10 +58,6 @@ def _variable(suffix: str) -> str:
 def _changed(suffix: str) -> str | None:
     old, _seen[suffix] = _seen.get(suffix, ""), _variable(suffix)
     return None if _seen[suffix] == old else _seen[suffix]
-
-
-def _is_on(text: str) -> bool:
-    return text.strip().lower() not in ("", "0", "false", "no", "off")
 
 
 def _parse_tolerances(text: str) -> dict[str, float]:

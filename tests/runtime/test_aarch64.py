@@ -10,7 +10,8 @@ import torch
 
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
-from ascendc.compiler.frontend.launches import rewrite_launches
+from ascendc.compiler.frontend.instance import Instance
+from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.unit import Unit
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-g++", "qemu-aarch64"
@@ -61,7 +62,8 @@ def test_a_kernel_gives_the_right_values_and_reports_a_fault(tmp_path):
     build_runtime(tmp_path)
     unit, program = Unit(Path(__file__).with_name("aarch64.asc")), tmp_path / "program"
     flags = ["-std=c++17", *toolchain.LANGUAGE_FLAGS, *toolchain.INSTRUMENTED_FLAGS]
-    text = rewrite_launches(unit.preprocess(flags, tmp_path, headers=[toolchain.TRAP_HEADER]))
+    passes = Passes(Instance(unit), flags, tmp_path, [toolchain.TRAP_HEADER])
+    text = passes.lower(passes.read()).text
     unit.compile(text, [*flags, *toolchain.TRAP_FLAGS, "-c", "-o", tmp_path / "program.o"], tmp_path)
     link = [f"-L{tmp_path}", f"-Wl,-rpath,{tmp_path}", "-lascendc_runtime", "-o", program]
     toolchain.run_compiler([tmp_path / "program.o", *link], "The program", tmp_path)

@@ -14,7 +14,7 @@ from ascendc.compiler.build import cache, toolchain
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.targets import bridge
 from ascendc.compiler.targets.cuda import nvrtc
-from ascendc.engines import selection
+from ascendc.engines import torch_npu_origin
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +76,7 @@ def _torch() -> str:
     installed.check_supported()
     if not engines.current().owns_device:
         return installed.version
-    selection.check_no_other_torch_npu()
+    torch_npu_origin.check_vendor_not_loaded()
     runtime_dir = _paths.library_dir()
     is_built = cache.find(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt") is not None
     state = "is built for it" if is_built else "will be built for it at the next import, in about 30 s"

@@ -4,7 +4,7 @@ import importlib
 import sys
 
 from ascendc._paths import COMPAT_MODULES
-from ascendc.engines import selection
+from ascendc.engines import torch_npu_origin
 
 __all__ = ["enable"]
 
@@ -12,7 +12,7 @@ __all__ = ["enable"]
 def enable() -> None:
     """Makes `import torch_npu` find ours, in this process."""
     loaded = sys.modules.get("torch_npu")
-    if loaded is not None and not selection.is_ours(loaded.__spec__):
+    if loaded is not None and not torch_npu_origin.is_from_sdk(loaded.__spec__):
         raise RuntimeError(
             f"Another torch_npu is already imported: {loaded}. Call ascendc.compat.enable() before importing it or "
             "torch, which loads it."

@@ -1,4 +1,4 @@
-"""Turns sources into loaded code. Internal: its public face is `ascendc.load`.
+"""Turns sources into loaded code. Internal: the public entry point is `ascendc.load`.
 
-Whatever `prebuild` imports must work with the standard library alone, since it runs while the SDK is being installed.
+`prebuild` runs while the SDK is being installed, so the modules that it imports may import only the standard library.
 """

@@ -5,17 +5,21 @@ The host build still supplies each signature and struct layout, so a source has 
 
 import ctypes
 import importlib.util
+from collections.abc import Callable
+from pathlib import Path
 
 import torch
 
 from ascendc import _runtime
 from ascendc._errors import KernelError
 from ascendc.compiler.build import toolchain
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.targets import ascend
-from ascendc.engines.engine import BuiltKernel, TilingAdvice
+from ascendc.compiler.targets.loaded_source import Built
+from ascendc.engines.engine import Kernel, TilingAdvice
 from ascendc.engines.host import CHIP_TILE_BYTES, HostEngine
 
-_pinned_for_graphs: dict[bytes, torch.Tensor] = {}  # Kept for good, since any graph may copy from them.
+_pinned_for_graphs: dict[bytes, torch.Tensor] = {}  # Never freed, since a graph may copy from them at any time.
 
 
 class AscendEngine(HostEngine):
@@ -41,36 +45,28 @@ class AscendEngine(HostEngine):
         card = npu.get_device_properties(npu.current_device())
         return TilingAdvice(card.name, card.vector_core_num, card.vector_core_num, CHIP_TILE_BYTES)
 
-    def load_kernel(self, built: BuiltKernel) -> "VendorKernel":
-        if built.has_tiling_key or built.unit.tiling is not None:
+    def load_kernel(self, instance: Instance, built: Built) -> Kernel:
+        if instance.tiling_key is not None or instance.unit.tiling is not None:
             raise NotImplementedError(
                 "On the ascend engine, a tiling key or header needs the vendor's operator-project build."
             )
-        return VendorKernel(built)
+        return _VendorKernel(built.source.files.get_or_build(lambda: ascend.recipe(instance, built.export)).library)
 
 
-class VendorKernel:
-    """Launches as `_runtime.Kernel` does."""
-
-    def __init__(self, kernel: BuiltKernel) -> None:
-        built = kernel.files.get_or_build(lambda: ascend.recipe(kernel.unit, kernel.name, kernel.export))
-        self._stub = ctypes.CDLL(str(built.library)).ascendc_stub
+class _VendorKernel:
+    def __init__(self, library: Path | None) -> None:
+        self._stub = ctypes.CDLL(str(library)).ascendc_stub
         self._stub.argtypes = ctypes.c_uint32, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p
 
-    def launch(
-        self,
-        device: int,
-        blocks: int,
-        arguments: bytes,
-        operands: list[tuple[str, int | bytes, int, int, torch.dtype | None]],
-        op_name: str | None,
-        scalars: str | None,
-    ) -> None:
+    def launcher(self, packer: _runtime.Packer, blocks: int, running_op: object) -> Callable[..., None]:
+        return lambda *values: self._launch(blocks, *packer.pack(values))
+
+    def _launch(self, blocks: int, arguments: bytes, device: int, tiling_data: dict[int, bytes]) -> None:
         npu = torch.get_device_module("npu")
         packed, error = bytearray(arguments), ctypes.create_string_buffer(ascend.ERROR_BYTES)
         with npu.device(npu.current_device() if device == -1 else device):
-            # Freed on return, which is safe because the allocator reuses memory in stream order.
-            uploads = {offset: _upload(data) for _, data, _, offset, _ in operands if isinstance(data, bytes)}
+            # These are freed on return, which is safe because the allocator reuses memory in stream order.
+            uploads = {offset: _upload(data) for offset, data in tiling_data.items()}
             for offset, tensor in uploads.items():
                 packed[offset : offset + 8] = tensor.data_ptr().to_bytes(8, "little")
             if self._stub(blocks, npu.current_stream().npu_stream, bytes(packed), error):

@@ -2,13 +2,12 @@
 
 import abc
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, Protocol
 
 from ascendc import _runtime
-from ascendc.compiler.build.loaded_files import LoadedFiles
-from ascendc.compiler.frontend.exports import Export
-from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.frontend.instance import Instance
+from ascendc.compiler.targets.loaded_source import Built
 from ascendc.engines.collectives import CollectiveBackend
 
 
@@ -21,14 +20,9 @@ class TilingAdvice(NamedTuple):
     tile_bytes: int
 
 
-class BuiltKernel(NamedTuple):
-    name: str
-    unit: Unit
-    files: LoadedFiles
-    export: Export
-    device_code: str
-    entry_address: Callable[[int], int]
-    has_tiling_key: bool
+class Kernel(Protocol):
+    def launcher(self, packer: _runtime.Packer, blocks: int, running_op: object) -> Callable[..., None]:
+        """Returns a function that packs the kernel's arguments, and launches it on the current stream."""
 
 
 class Engine(abc.ABC):
@@ -46,7 +40,7 @@ class Engine(abc.ABC):
 
     @abc.abstractmethod
     def describe(self) -> str:
-        """A line for `ascendc doctor`."""
+        """Returns the engine's line for `ascendc doctor`."""
 
     @abc.abstractmethod
     def start(self) -> None:
@@ -57,25 +51,27 @@ class Engine(abc.ABC):
         """`threads` is torch's thread count, or None under the checker, which wants the chip's own tiling."""
 
     @abc.abstractmethod
-    def load_kernel(self, built: BuiltKernel) -> Any:
-        """Returns an object with the `launch` method of `_runtime.Kernel`."""
+    def load_kernel(self, instance: Instance, built: Built) -> Kernel:
+        """Makes an instance launchable. `built` is its host build, which every engine needs for the signature."""
 
     @abc.abstractmethod
     def new_graph(self) -> Any:
         """Returns an object with the methods of `_runtime.Graph`."""
 
     @abc.abstractmethod
+    def collective_backend(self) -> CollectiveBackend:
+        """Returns what carries out the collectives of an "hccl" process group."""
+
+    # The defaults below suit an engine whose work is finished when its launch returns.
+
     def excluding_other_captures(self) -> AbstractContextManager[None]:
         """Surrounds work that would break a capture on another thread."""
+        return nullcontext()
 
-    @abc.abstractmethod
     def on_current_stream(self) -> AbstractContextManager[None]:
         """Makes torch's kernels for the backing device run in the order of the current npu stream."""
+        return nullcontext()
 
-    @abc.abstractmethod
     def is_in_bad_fork(self) -> bool:
         """Whether this process was forked from one that had started the engine, and so cannot use it."""
-
-    @abc.abstractmethod
-    def collective_backend(self) -> CollectiveBackend:
-        """What carries out the collectives of an "hccl" process group."""
+        return False

@@ -1,12 +1,13 @@
 """The host engine: npu tensors live in RAM, and a kernel has run on the CPU by the time its launch returns."""
 
-import contextlib
-from contextlib import AbstractContextManager
+import functools
 from typing import Any
 
 from ascendc import _runtime
+from ascendc.compiler.frontend.instance import Instance
+from ascendc.compiler.targets.loaded_source import Built
 from ascendc.engines.collectives import CollectiveBackend, Gloo
-from ascendc.engines.engine import BuiltKernel, Engine, TilingAdvice
+from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 
 # Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the cost of the call.
 _TILE_BYTES = 8192
@@ -32,20 +33,11 @@ class HostEngine(Engine):
         blocks, tile_bytes = (chip.vector_cores, CHIP_TILE_BYTES) if threads is None else (threads, _TILE_BYTES)
         return TilingAdvice(chip.name, chip.vector_cores, blocks, tile_bytes)
 
-    def load_kernel(self, built: BuiltKernel) -> Any:
-        return _runtime.Kernel(built.name, built.entry_address)
+    def load_kernel(self, instance: Instance, built: Built) -> Kernel:
+        return _runtime.Kernel(instance.name, functools.partial(built.source.entry_address, instance))
 
     def new_graph(self) -> Any:
         return _runtime.Graph()
-
-    def excluding_other_captures(self) -> AbstractContextManager[None]:
-        return contextlib.nullcontext()
-
-    def on_current_stream(self) -> AbstractContextManager[None]:
-        return contextlib.nullcontext()
-
-    def is_in_bad_fork(self) -> bool:
-        return False
 
     def collective_backend(self) -> CollectiveBackend:
         return Gloo()

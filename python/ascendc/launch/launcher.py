@@ -1,4 +1,4 @@
-"""Launching one instantiation of a kernel from Python."""
+"""Launching one instance of a kernel from Python. csrc/python/packer.h packs the arguments."""
 
 import contextvars
 import functools
@@ -8,56 +8,88 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascendc import _runtime
+from ascendc import _runtime, engines
 from ascendc._tensors import describe, extent_in_bytes, plain_tensors
 from ascendc.compiler.frontend.exports import CType, Export
-from ascendc.engines.ascend import VendorKernel
-from ascendc.launch.values import CXX_TYPES, Struct, encode
+from ascendc.engines.engine import Kernel
+from ascendc.launch.values import CXX_TYPES, TORCH_DTYPES, Struct, encode
 
 _MAX_BLOCKS = 65535
-_BLOCK_COUNTS_KEPT = 256
-_UNKNOWN_EXTENT = 2**64 - 1
+_CACHED_BLOCK_COUNTS = 256
 
 running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
 
 
-class DtypeMacro(NamedTuple):
-    """A DTYPE_<NAME>, which gives the type behind a GM_ADDR."""
-
+class _Parameter(NamedTuple):
     name: str
-    dtype: torch.dtype
+    ctype: CType
+    label: str  # Names the parameter in errors.
+    dtype: torch.dtype | None  # What a tensor must hold, if the pointer's type or a macro says.
+    macro: str | None  # The DTYPE_<NAME> that gave a GM_ADDR its dtype.
+
+
+class Signature:
+    """A kernel's parameters. The packer calls these methods for whatever it does not handle itself."""
+
+    def __init__(
+        self, kernel_name: str, names: Sequence[str], export: Export, macros: Mapping[str, tuple[str, torch.dtype]]
+    ) -> None:
+        self.kernel_name, self._parameters, layout = kernel_name, list[_Parameter](), []
+        for index, (offset, ctype) in enumerate(export.members):
+            name = names[index] if index < len(names) else f"#{index + 1}"
+            dtype = TORCH_DTYPES.get(ctype.element.name) if ctype.element else None
+            # GM_ADDR points to bytes, so it takes any dtype unless a macro gives one.
+            macro, dtype = macros.get(name, (None, None)) if dtype in (None, torch.uint8) else (None, dtype)
+            self._parameters.append(
+                _Parameter(name, ctype, f"Parameter '{name}' of kernel {kernel_name}", dtype, macro)
+            )
+            layout.append((name, offset, ctype.kind, ctype.size, dtype))
+        self.layout, self.size = layout, export.size
+
+    def convert(self, index: int, value: Any, device: int) -> bytes | tuple[tuple[int, int], int]:
+        """Returns the argument's bytes or, for a tensor, its address and extent with its device. Raises if it is bad.
+
+        `device` is that of the earlier tensors, or -1 if there were none.
+        """
+        parameter = self._parameters[index]
+        if parameter.ctype.kind != "*":
+            return encode(value, parameter.ctype, parameter.label)
+        if isinstance(value, Struct | bytes | bytearray):
+            return bytes(value)
+        if not isinstance(value, torch.Tensor):
+            raise TypeError(
+                f"{parameter.label} is a pointer, so it takes an npu tensor, tiling data (a struct or bytes) or None, "
+                f"but got {describe(value)}."
+            )
+        _check_tensor(value, parameter, device)
+        extent = extent_in_bytes(value)
+        return (value.data_ptr() if extent else 0, extent), value.device.index
+
+    def describe_wrong_count(self, count: int) -> str:
+        names = ", ".join(parameter.name for parameter in self._parameters)
+        return f"Kernel {self.kernel_name} takes {len(self._parameters)} arguments ({names}), but got {count}."
+
+    def describe_scalars(self, values: Sequence[Any]) -> str:
+        """Lists the arguments whose values a capture freezes."""
+        named = ((parameter.name, value) for parameter, value in zip(self._parameters, values, strict=True))
+        return ", ".join(f"{name}={value!r}" for name, value in named if not isinstance(value, torch.Tensor | None))
 
 
 class Launcher:
     """`launcher[blocks](*arguments)` runs the kernel on the current stream, or records it in a capture."""
 
-    def __init__(
-        self,
-        name: str,
-        parameter_names: Sequence[str],
-        export: Export,
-        kernel: "_runtime.Kernel | VendorKernel",
-        macros: Mapping[str, DtypeMacro],
-    ) -> None:
-        self._name, self._kernel = name, kernel
-        self._size = export.size
-        names = [
-            *parameter_names,
-            *(f"#{position + 1}" for position in range(len(parameter_names), len(export.members))),
-        ]
-        self._parameters = [
-            (parameter, offset, ctype, f"Parameter '{parameter}' of kernel {name}", _dtype_behind(ctype))
-            for parameter, (offset, ctype) in zip(names, export.members, strict=False)
-        ]
-        self._macros = {name: macros[name] for name, *_, dtype in self._parameters if name in macros and dtype is None}
-        self._on_blocks = functools.lru_cache(_BLOCK_COUNTS_KEPT, typed=True)(self._bind)
+    def __init__(self, kernel: Kernel, signature: Signature) -> None:
+        self._name, self._kernel = signature.kernel_name, kernel
+        tensors = plain_tensors() if engines.current().owns_device else None  # It needs the bridge.
+        self._packer = _runtime.Packer(signature.layout, signature.size, tensors, signature)
+        self._for_blocks = functools.lru_cache(_CACHED_BLOCK_COUNTS, typed=True)(self._bind)
 
     def __getitem__(self, blocks: int) -> Callable[..., None]:
         if type(blocks) is not int and not isinstance(blocks, numbers.Integral):
             raise TypeError(
                 f"Kernel {self._name} takes a number of blocks in its brackets, but got {describe(blocks)}."
             )
-        return self._on_blocks(blocks)
+        return self._for_blocks(blocks)
 
     def __call__(self, *arguments: Any) -> None:
         raise TypeError(f"A launch needs a number of blocks: write {self._name}[blocks](...).")
@@ -65,80 +97,22 @@ class Launcher:
     def _bind(self, blocks: int) -> Callable[..., None]:
         if not 1 <= blocks <= _MAX_BLOCKS:
             raise ValueError(f"Kernel {self._name} runs on 1 to {_MAX_BLOCKS} blocks, but got {blocks}.")
-        in_python = functools.partial(self._launch, int(blocks))
-        if isinstance(self._kernel, VendorKernel):
-            return in_python
-        layout = [
-            (name, offset, ctype.kind, ctype.size, self._macros[name].dtype if name in self._macros else dtype)
-            for name, offset, ctype, _, dtype in self._parameters
-        ]
-        return self._kernel.launcher(
-            _runtime.Packer(layout, self._size, plain_tensors()), int(blocks), running_op, in_python
-        )
-
-    def _launch(self, blocks: int, /, *arguments: Any) -> None:
-        if len(arguments) != len(self._parameters):
-            names = ", ".join(parameter[0] for parameter in self._parameters)
-            raise TypeError(
-                f"Kernel {self._name} takes {len(self._parameters)} arguments ({names}), but got {len(arguments)}."
-            )
-        packed = bytearray(self._size)
-        operands: list[tuple[str, int | bytes, int, int, torch.dtype | None]] = []
-        device, extent = -1, 0
-        for (name, offset, ctype, subject, dtype), value in zip(self._parameters, arguments, strict=True):
-            extent = _UNKNOWN_EXTENT
-            if ctype.kind != "*":
-                packed[offset : offset + ctype.size] = encode(value, ctype, subject)
-            elif isinstance(value, torch.Tensor):
-                device = _check_tensor(value, dtype, device, subject)
-                if extent := extent_in_bytes(value):
-                    if name in self._macros:
-                        _check_against_macro(value, self._macros[name], subject)
-                    address = value.data_ptr()
-                    packed[offset : offset + ctype.size] = address.to_bytes(ctype.size, "little")
-                    operands.append((name, address, extent, offset, value.dtype))
-            elif isinstance(value, Struct | bytes | bytearray):
-                data = bytes(value)
-                extent = len(data)
-                operands.append((name, data, extent, offset, None))
-            elif value is not None:
-                raise TypeError(
-                    f"{subject} is a pointer, so it takes an npu tensor, tiling data (a struct or bytes) or None, but "
-                    f"got {describe(value)}."
-                )
-        packed[-8:] = extent.to_bytes(8, "little")  # Of the last argument, which is where tiling data goes.
-        scalars = self._describe_scalars(arguments) if _runtime.is_capturing() else None
-        self._kernel.launch(device, blocks, bytes(packed), operands, running_op.get(), scalars)
-
-    def _describe_scalars(self, arguments: Sequence[Any]) -> str:
-        named = ((parameter[0], value) for parameter, value in zip(self._parameters, arguments, strict=True))
-        return ", ".join(f"{name}={value!r}" for name, value in named if not isinstance(value, torch.Tensor | None))
+        return self._kernel.launcher(self._packer, int(blocks), running_op)
 
 
-def _dtype_behind(ctype: CType) -> torch.dtype | None:
-    """What a typed pointer demands. GM_ADDR, which points to bytes, takes anything."""
-    if ctype.element is None or ctype.element.name == "uint8_t":
-        return None
-    return next((dtype for dtype, name in CXX_TYPES.items() if name == ctype.element.name), None)
-
-
-def _check_tensor(tensor: torch.Tensor, dtype: torch.dtype | None, device: int, subject: str) -> int:
-    found = tensor.device
-    if found.type != "npu" or device not in (-1, found.index):
-        place = "the npu" if device == -1 else f"npu:{device}"
-        move = ".npu()" if device == -1 else f".npu({device})"
-        raise RuntimeError(f"{subject} must be on {place}, but got {describe(tensor)}. Move it with {move}.")
-    if dtype is not None and tensor.dtype != dtype:
-        raise TypeError(f"{subject} points to {CXX_TYPES[dtype]}, so it takes {dtype}, but got {describe(tensor)}.")
-    return found.index
-
-
-def _check_against_macro(tensor: torch.Tensor, macro: DtypeMacro, subject: str) -> None:
-    """Kernels commonly take bool as int8_t and an index as unsigned, so integers of one size stand for each other."""
-    dtypes = (tensor.dtype, macro.dtype)
-    are_integers = not any(dtype.is_floating_point or dtype.is_complex for dtype in dtypes)
-    if tensor.dtype != macro.dtype and not (are_integers and tensor.dtype.itemsize == macro.dtype.itemsize):
+def _check_tensor(tensor: torch.Tensor, parameter: _Parameter, device: int) -> None:
+    label, dtype = parameter.label, parameter.dtype
+    if tensor.device.type != "npu" or device not in (-1, tensor.device.index):
+        place, move = ("the npu", ".npu()") if device == -1 else (f"npu:{device}", f".npu({device})")
+        raise RuntimeError(f"{label} must be on {place}, but got {describe(tensor)}. Move it with {move}.")
+    if dtype is None or tensor.dtype == dtype:
+        return
+    if parameter.macro is None:
+        raise TypeError(f"{label} points to {CXX_TYPES[dtype]}, so it takes {dtype}, but got {describe(tensor)}.")
+    # Kernels commonly take bool as int8_t and an index as unsigned, so integers of one size are interchangeable.
+    are_integers = not any(either.is_floating_point or either.is_complex for either in (tensor.dtype, dtype))
+    if tensor.numel() and not (are_integers and tensor.dtype.itemsize == dtype.itemsize):
         raise TypeError(
-            f"{subject} takes {macro.dtype}, as {macro.name} says, but got {describe(tensor)}. Build the kernel for "
-            f"the tensor's dtype or, to have it read the same bits, pass tensor.view({macro.dtype})."
+            f"{label} takes {dtype}, as {parameter.macro} says, but got {describe(tensor)}. Build the kernel for "
+            f"the tensor's dtype or, to have it read the same bits, pass tensor.view({dtype})."
         )

@@ -10,7 +10,8 @@ from ascendc.launch.values import Struct, encode
 class StructType:
     """Builds values of one C++ struct from its fields, given by name. A nested struct may be given as a dict.
 
-    Only the vendor's host code can work out a library tiling, so one that is left out is zero, as is a field of one.
+    A library tiling, such as TCubeTiling, may be left out in whole or in part, because only the vendor's host code can
+    compute it. What is left out is zero.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class StructType:
 
 
 def _misses_a_field(export: Export) -> bool:
-    """Fields are found by reading the source, and one that was missed would stay zero."""
+    """Fields are found by parsing the source, so this looks for bytes that are neither a known field nor padding."""
     unset = bytearray(export.value_mask or export.size)
     for offset, ctype in export.members:
         unset[offset : offset + ctype.size] = bytes(ctype.size)

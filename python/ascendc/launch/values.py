@@ -1,4 +1,4 @@
-"""Python values as the bytes of C++ values. Nothing is truncated or wrapped silently."""
+"""Converts Python values to the bytes of C++ values. Nothing is truncated or wrapped silently."""
 
 import math
 import numbers
@@ -27,6 +27,7 @@ CXX_TYPES = {
     torch.uint32: "uint32_t",
     torch.uint64: "uint64_t",
 }
+TORCH_DTYPES = {cxx_type: dtype for dtype, cxx_type in CXX_TYPES.items()}
 _FLOAT_FORMATS = {2: "e", 4: "f", 8: "d"}
 
 
@@ -50,64 +51,63 @@ class Struct:
         return f"{self._type_name}({', '.join(fields)})"
 
 
-def encode(value: Any, ctype: CType, subject: str) -> bytes:
-    """`subject` names the argument or field in errors."""
+def encode(value: Any, ctype: CType, label: str) -> bytes:
+    """`label` names the argument or field in errors."""
     if ctype.kind in "iu?":
-        return _encode_integer(value, ctype, subject)
+        return _encode_integer(value, ctype, label)
     if ctype.kind in "fhb":
-        return _encode_float(value, ctype, subject)
+        return _encode_float(value, ctype, label)
     if ctype.kind == "[":
-        return _encode_array(value, ctype, subject)
+        return _encode_array(value, ctype, label)
     if ctype.kind == "{":
-        return _encode_struct(value, ctype, subject)
-    raise TypeError(f"{subject} is a pointer, which a struct built in Python cannot hold. Pass it as a parameter.")
+        return _encode_struct(value, ctype, label)
+    raise TypeError(f"{label} is a pointer, which a struct built in Python cannot hold. Pass it as a parameter.")
 
 
-def _encode_integer(value: Any, ctype: CType, subject: str) -> bytes:
+def _encode_integer(value: Any, ctype: CType, label: str) -> bytes:
     if type(value) is not int and not isinstance(value, numbers.Integral):
-        raise TypeError(f"{subject} is {ctype.name}, so it takes an integer, but got {describe(value)}.")
+        raise TypeError(f"{label} is {ctype.name}, so it takes an integer, but got {describe(value)}.")
     bits = 1 if ctype.kind == "?" else 8 * ctype.size
     lowest = -(1 << bits - 1) if ctype.kind == "i" else 0
     if not lowest <= operator.index(value) < lowest + (1 << bits):
         raise ValueError(
-            f"{subject} is {ctype.name}, whose range is {lowest} to {lowest + (1 << bits) - 1}, but got {value}. "
+            f"{label} is {ctype.name}, whose range is {lowest} to {lowest + (1 << bits) - 1}, but got {value}. "
             "Widen the C++ type, or pass a value in range."
         )
     return operator.index(value).to_bytes(ctype.size, "little", signed=lowest < 0)
 
 
-def _encode_float(value: Any, ctype: CType, subject: str) -> bytes:
+def _encode_float(value: Any, ctype: CType, label: str) -> bytes:
     if type(value) is not float and not isinstance(value, numbers.Real):
-        raise TypeError(f"{subject} is {ctype.name}, so it takes a number, but got {describe(value)}.")
+        raise TypeError(f"{label} is {ctype.name}, so it takes a number, but got {describe(value)}.")
     try:
         if ctype.kind != "b":
             return struct.pack(f"<{_FLOAT_FORMATS[ctype.size]}", value)
-        bits = int.from_bytes(struct.pack("<f", value), "little")
-        rounded = 0x7FC0 if math.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-        if rounded & 0x7FFF != 0x7F80 or math.isinf(value):
-            return rounded.to_bytes(2, "little")
+        rounded = torch.tensor(float(value), dtype=torch.bfloat16, device="cpu")
+        if math.isinf(rounded) == math.isinf(value):
+            return struct.pack("<f", rounded)[2:]  # A bfloat16 is the upper half of a float.
     except (OverflowError, struct.error):
         pass
-    raise ValueError(f"{subject} is {ctype.name}, and {value} is beyond its range. Widen the C++ type.")
+    raise ValueError(f"{label} is {ctype.name}, and {value} is beyond its range. Widen the C++ type.")
 
 
-def _encode_array(value: Any, ctype: CType, subject: str) -> bytes:
+def _encode_array(value: Any, ctype: CType, label: str) -> bytes:
     assert ctype.element is not None
     length = ctype.size // ctype.element.size
     if not hasattr(value, "__len__") or isinstance(value, str | torch.Tensor):
-        raise TypeError(f"{subject} is an array, so it takes a sequence, but got {describe(value)}.")
+        raise TypeError(f"{label} is an array, so it takes a sequence, but got {describe(value)}.")
     if len(value) != length:
-        raise ValueError(f"{subject} has {length} elements, but got {len(value)}.")
-    return b"".join(encode(item, ctype.element, f"{subject}[{index}]") for index, item in enumerate(value))
+        raise ValueError(f"{label} has {length} elements, but got {len(value)}.")
+    return b"".join(encode(item, ctype.element, f"{label}[{index}]") for index, item in enumerate(value))
 
 
-def _encode_struct(value: Any, ctype: CType, subject: str) -> bytes:
+def _encode_struct(value: Any, ctype: CType, label: str) -> bytes:
     is_own_kind = isinstance(value, Struct) and value._type_name == ctype.name
     if not is_own_kind and not isinstance(value, bytes | bytearray):
         raise TypeError(
-            f'{subject} is a struct; build it with kernels.struct("{ctype.name}"). Got {describe(value)}. A union or '
+            f'{label} is a struct; build it with kernels.struct("{ctype.name}"). Got {describe(value)}. A union or '
             "an instance of a template is passed as bytes."
         )
     if len(data := bytes(value)) != ctype.size:
-        raise ValueError(f"{subject} is a {ctype.name} of {ctype.size} bytes, but got {len(data)} bytes.")
+        raise ValueError(f"{label} is a {ctype.name} of {ctype.size} bytes, but got {len(data)} bytes.")
     return data

@@ -8,7 +8,8 @@ import torch
 from ascendc import _startup, engines
 from ascendc.compiler.frontend.tiling import host_tiling
 from ascendc.compiler.frontend.unit import Unit
-from ascendc.launch.extension import holds_host_code, load_extension
+from ascendc.compiler.targets.extension import holds_host_code
+from ascendc.launch.extension import load_extension
 from ascendc.launch.kernels import Kernels
 from ascendc.launch.values import CXX_TYPES
 

@@ -14,7 +14,7 @@ from ascendc import _paths, _runtime, engines
 from ascendc.compiler.build import cache
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.targets import bridge
-from ascendc.engines import selection
+from ascendc.engines import torch_npu_origin
 from ascendc.npu import _cuda_backward, _discovery, _multiprocessing
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
@@ -70,7 +70,7 @@ def _wait_for_autograd_threads() -> None:
 def _check_device_is_free() -> None:
     owner = torch._C._get_privateuse1_backend_name()
     if hasattr(torch, "npu") or owner not in ("privateuseone", "npu"):
-        selection.check_no_other_torch_npu()
+        torch_npu_origin.check_vendor_not_loaded()
         raise RuntimeError(
             f"torch has room for one out-of-tree device, and another package has already registered {owner!r}. Do not "
             "import it in this process; if it loads itself, set TORCH_DEVICE_BACKEND_AUTOLOAD=0."

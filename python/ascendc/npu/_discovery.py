@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from ascendc import _paths
-from ascendc.engines import selection
+from ascendc.engines import torch_npu_origin
 
 # These functions cache their answer, and may have been called before the device came up.
 _CACHED_CHECKS = {
@@ -30,4 +30,8 @@ class _Finder(importlib.abc.MetaPathFinder):
             return None
         # Prefer the copy that `ascendc run` puts on the path, because builds look for headers beside it.
         on_path = PathFinder.find_spec(name)
-        return on_path if selection.is_ours(on_path) else PathFinder.find_spec(name, [str(_paths.COMPAT_MODULES)])
+        return (
+            on_path
+            if torch_npu_origin.is_from_sdk(on_path)
+            else PathFinder.find_spec(name, [str(_paths.COMPAT_MODULES)])
+        )

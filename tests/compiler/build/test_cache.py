@@ -14,6 +14,7 @@ import ascendc
 from ascendc import _paths
 from ascendc.compiler.build import cache, toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import host
 
@@ -48,7 +49,7 @@ def test_only_an_edit_starts_the_compiler_again(source, write, builds, stored):
 
 
 def test_a_damaged_build_is_rebuilt(source, builds):
-    recipe = host.recipe(Unit(source), toolchain.Variant.PORTABLE)
+    recipe = host.recipe(Instance(Unit(source)))
     library = cache.get_or_build(recipe).library
     whole = library.read_bytes()
     for count, damaged in enumerate([library, library.with_name("manifest.json")], 2):
@@ -99,10 +100,10 @@ def builder(source, **options):
     """A process that builds `source` and prints where its library is."""
     code = """if True:
         import sys, pathlib
-        from ascendc.compiler.build import cache, toolchain
-        from ascendc.compiler.frontend import unit
+        from ascendc.compiler.build import cache
+        from ascendc.compiler.frontend import instance, unit
         from ascendc.compiler.targets import host
-        recipe = host.recipe(unit.Unit(pathlib.Path(sys.argv[1])), toolchain.Variant.PORTABLE)
+        recipe = host.recipe(instance.Instance(unit.Unit(pathlib.Path(sys.argv[1]))))
         print(cache.get_or_build(recipe).library, "torch" in sys.modules)
     """
     return subprocess.Popen([sys.executable, "-c", code, source], stdout=subprocess.PIPE, text=True, **options)
@@ -127,9 +128,9 @@ def test_a_build_killed_half_way_leaves_nothing_behind(source, builds, write, tm
 
 def test_the_key_covers_defines_compiler_and_sdk(source, builds, tmp_path, monkeypatch):
     def is_cached(**defines):
-        return cache.find(host.recipe(Unit(source, defines), toolchain.Variant.PORTABLE)) is not None
+        return cache.find(host.recipe(Instance(Unit(source, defines)))) is not None
 
-    cache.get_or_build(host.recipe(Unit(source), toolchain.Variant.PORTABLE))
+    cache.get_or_build(host.recipe(Instance(Unit(source))))
     assert (is_cached(), is_cached(N="1")) == (True, False)
     with monkeypatch.context() as patch:
         patch.setattr(toolchain, "KERNEL_HEADERS", (*toolchain.KERNEL_HEADERS, tmp_path))

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ascendc import BuildError
-from ascendc.compiler.frontend import device_code, dialect, dtype_macros
+from ascendc.compiler.frontend import constants, device_code, dialect, dtype_macros
 from ascendc.compiler.frontend.launches import rewrite_launches
 from ascendc.compiler.frontend.outline import outline
 from ascendc.compiler.frontend.tokens import Tokens
@@ -37,7 +37,7 @@ def tokens_of(text):
 
 
 def read(text):
-    tokens = dialect.translate(tokens_of(text))
+    tokens = constants.supply(dialect.translate(tokens_of(text)))
     outline(tokens)
     dtype_macros.needed(tokens, [])
     return rewrite_launches(tokens)

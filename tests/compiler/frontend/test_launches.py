@@ -7,6 +7,7 @@ import ascendc
 from ascendc import _runtime
 from ascendc.compiler.build import cache
 from ascendc.compiler.build.toolchain import Variant
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.launches import rewrite_launches
 from ascendc.compiler.frontend.tokens import Tokens
 from ascendc.compiler.frontend.unit import Unit
@@ -44,7 +45,8 @@ def tokens_of(text):
 
 
 def test_host_code_launches_and_is_captured(write):
-    built = cache.get_or_build(host.recipe(Unit(write("kernel.asc", SOURCE)), Variant(_runtime.host_variant())))
+    instance = Instance(Unit(write("kernel.asc", SOURCE)), variant=Variant(_runtime.host_variant()))
+    built = cache.get_or_build(host.recipe(instance))
     host_code = ctypes.CDLL(str(built.library)).host
     host_code.argtypes, host_code.restype = [ctypes.c_void_p] * 2, None
     out = torch.zeros(7, dtype=torch.int32).npu()

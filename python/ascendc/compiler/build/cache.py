@@ -28,7 +28,8 @@ def get_or_build(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
         return found
     with explaining_failures():
         folder = _folder_of(recipe)
-        built = _build_once(folder, recipe)
+        with progress(recipe.announcement):
+            built = build_once(folder, recipe, _lock_file(folder))
         trim(keep=folder)
         return built
 
@@ -109,16 +110,24 @@ def private_folder(kind: str) -> Path:
     return folder
 
 
-def _build_once(folder: Path, recipe: Recipe) -> Artifact:
-    with progress(recipe.announcement), _lock(folder):
-        return artifact.read(folder, recipe) or artifact.build(folder, recipe)
+def build_once(folder: Path, recipe: Recipe, lock_file: Path, *, copy_to: Path | None = None) -> Artifact:
+    """Builds into `folder` unless another process has done so. The copy too is made under the lock."""
+    with _lock(lock_file):
+        built = artifact.read(folder, recipe) or artifact.build(folder, recipe)
+        if copy_to:
+            shutil.copytree(folder, copy_to, dirs_exist_ok=True)
+        return built
 
 
-def _lock(folder: Path, timeout: float = -1) -> contextlib.AbstractContextManager[object]:
-    import filelock  # Slow to import, and only a miss needs it.
+def _lock(file: Path, timeout: float = -1) -> contextlib.AbstractContextManager[object]:
+    import filelock  # It is slow to import, and only a miss needs it.
 
-    # Builds share 256 lock files, which therefore never have to be deleted.
-    return filelock.FileLock(private_folder("locks") / folder.name[:2], timeout=timeout)
+    return filelock.FileLock(file, timeout=timeout)
+
+
+def _lock_file(folder: Path) -> Path:
+    """Builds share 256 lock files, which therefore never have to be deleted."""
+    return private_folder("locks") / folder.name[:2]
 
 
 def trim(keep: Path) -> None:
@@ -131,6 +140,6 @@ def trim(keep: Path) -> None:
             path.unlink(missing_ok=True)
             excess -= size
         else:
-            with contextlib.suppress(TimeoutError), _lock(path, timeout=0):
+            with contextlib.suppress(TimeoutError), _lock(_lock_file(path), timeout=0):
                 shutil.rmtree(path, ignore_errors=True)
                 excess -= size

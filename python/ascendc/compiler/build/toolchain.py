@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ascendc._errors import BuildError
 from ascendc._paths import CSRC
+from ascendc._switches import is_on
 from ascendc.compiler.build import diagnostics, processes
 
 _MAX_DIAGNOSTIC_LINES = 60
@@ -88,9 +89,13 @@ TRAP_FLAGS = ("-fsanitize=integer-divide-by-zero,signed-integer-overflow,return"
 TRAP_HEADER = HOST_HEADERS / "traps.h"
 
 
+def include_flags(*user_folders: Path) -> list[str]:
+    return [f"-I{folder}" for folder in (*user_folders, *LANGUAGE_INCLUDES)]
+
+
 def debug_flags() -> list[str]:
     """ASCENDC_DEBUG=1 builds kernels that a debugger can step through."""
-    return ["-O0", "-g"] if os.environ.get("ASCENDC_DEBUG", "0") not in ("", "0") else []
+    return ["-O0", "-g"] if is_on(os.environ.get("ASCENDC_DEBUG", "")) else []
 
 
 def quick_flags(defines: Mapping[str, str]) -> list[str]:

@@ -7,7 +7,7 @@ has none there. A parameter, a local or a member of that name then hides it by t
 import re
 from collections.abc import Iterator, Sequence
 
-from ascendc.compiler.frontend.tokens import Edit, Tokens, partner
+from ascendc.compiler.frontend.tokens import Edit, Tokens, matching
 
 _VALUES = {
     "PI": "3.14159265f",
@@ -55,7 +55,7 @@ def _declared_in_namespaces(words: Sequence[str], scope: range, namespace: str) 
     while at < scope.stop:
         word = words[at]
         is_angle = word == "<" and not in_initialiser and words[at - 1] != "operator"
-        end = (partner(words, at) or at) if is_angle or word in ("(", "[", "{") else at
+        end = (matching(words, at) or at) if is_angle or word in ("(", "[", "{") else at
         if word == "{" and "namespace" in head:
             yield from _declared_in_namespaces(words, range(at + 1, end), words[at - 1])
         elif word == "{" and (words[at - 1] == '"C"' or ("enum" in head and not head & {"class", "struct"})):

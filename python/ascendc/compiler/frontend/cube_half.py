@@ -12,7 +12,7 @@ from ascendc._errors import BuildError
 from ascendc.compiler.frontend import device_code
 from ascendc.compiler.frontend.launches import launched
 from ascendc.compiler.frontend.outline import EntryBody, entry_bodies
-from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, partner
+from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, matching
 from ascendc.compiler.frontend.unit import Unit
 
 _CUBE_MACRO = "__DAV_C220_CUBE__"
@@ -30,21 +30,21 @@ _WRITES = {"SetValue", "DataCopy", "DataCopyPad", "CrossCoreSetFlag", "ffts_cros
 _STORE_THROUGH_A_POINTER = re.compile(r"(?:(?:^|[;{}] )\* [^;=]*|\] (?:[-+*|&] )?)=(?! =)")
 
 
-def refuse(
+def refuse_mixed_kernel(
     unit: Unit,
     tokens: Tokens,
-    preprocess: Callable[[Unit], Tokens],
+    read_for_cube: Callable[[], Tokens],
     flags: Sequence[str],
     scratch: Path,
-    instances: Sequence[str] | None = None,
+    kernels: Sequence[str] | None,
 ) -> None:
-    """`tokens` came from `preprocess(unit)`. `instances` are the kernels to run, by default those it launches."""
+    """`tokens` are the vector core's. `kernels` are those that will run, or None for those that the source launches."""
     if not tokens.positions("ascendc_on_cube", "g_coreType") and "__DAV_C220_" not in tokens.written:
         return
     if (entries := entry_bodies(tokens)) and all(_is_vector_only(tokens, entry) for entry in entries):
         return
     try:
-        cube = preprocess(unit.with_defines({"ASCENDC_CORE_KIND": "1"}))
+        cube = read_for_cube()
     except BuildError as error:
         if "#error" in str(error):
             return  # The source itself says that it is not for a cube core.
@@ -54,7 +54,7 @@ def refuse(
     if _CUBE_NAME.search(re.sub(r"\n#line .*", "", code)):
         everything = Tokens(cube.text, also=TILING_HEADER)
         headers = everything.without([range(len(everything.words))]).text
-        uses = "".join(f"(void)&{name}; " for name in (launched(cube) if instances is None else instances))
+        uses = "".join(f"(void)&{name}; " for name in (launched(cube) if kernels is None else kernels))
         # Only what the entries reach is compiled, so that helpers which nobody calls do not count.
         text = headers + code.replace("\n#line ", "\n# ") + f"void ascendc_instantiate() {{ {uses}}}\n"
         try:
@@ -96,7 +96,7 @@ def _only_on_cube(cube: Tokens, vector: Tokens) -> Iterator[range]:
 
 def _cube_branch(words: Sequence[str], at: int) -> range | None:
     opening = at + 2 if words[at + 1] == "constexpr" else at + 1
-    if words[opening] != "(" or not (closing := partner(words, opening)):
+    if words[opening] != "(" or not (closing := matching(words, opening)):
         return None
     first_condition = "".join(words[opening:closing]).replace("AscendC::", "").split("&&")[0]
     if (holds := _HOLDS_ON_CUBE.get(re.sub(r"[()]", "", first_condition))) is None:
@@ -110,5 +110,5 @@ def _cube_branch(words: Sequence[str], at: int) -> range | None:
 def _statement(words: Sequence[str], start: int) -> range:
     at = start
     while at < len(words) and words[at] not in (";", "{", "}"):
-        at = (partner(words, at) or at) + 1 if words[at] == "(" else at + 1
-    return range(start, (partner(words, at) or at) + 1 if words[at : at + 1] == ["{"] else at + 1)
+        at = (matching(words, at) or at) + 1 if words[at] == "(" else at + 1
+    return range(start, (matching(words, at) or at) + 1 if words[at : at + 1] == ["{"] else at + 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ascendc._errors import BuildError
 from ascendc.compiler.frontend.dialect import GLOBAL
-from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, partner
+from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, matching
 
 _DECORATIONS = ("__attribute__", "alignas", "decltype")
 _TYPE_KEYS = {"struct", "class", "union", "enum"}
@@ -118,7 +118,7 @@ def _declarations(words: Sequence[str], scope: range, structure: list[int]) -> I
     start = at = scope.start
     while at < scope.stop:
         word, head = words[at], words[start : start + 2]
-        closing = (partner(words, at) or scope.stop) if word in ("(", "[", "{") else at
+        closing = (matching(words, at) or scope.stop) if word in ("(", "[", "{") else at
         if word == "{" and ("namespace" in head or (head[:1] == ["extern"] and at == start + 2)):
             if "namespace" in head:
                 structure += [*range(start, at + 1), *range(closing, min(closing + 1, scope.stop))]
@@ -144,7 +144,7 @@ def _outermost(words: Sequence[str]) -> list[str]:
     while at < len(words):
         word, previous = words[at], words[at - 1] if at else ""
         is_angle = word == "<" and previous.isidentifier() and previous != "operator"
-        end = (partner(words, at) or at) if is_angle or word in ("(", "[", "{") else at
+        end = (matching(words, at) or at) if is_angle or word in ("(", "[", "{") else at
         if previous in (*_DECORATIONS, "template") and end > at:
             found.pop()
         elif list(words[at : at + 2]) != ["[", "["]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ascendc.compiler.frontend import constants
 from ascendc.compiler.frontend.tokens import Edit, Tokens
 
 # What `__global__` expands to.
@@ -14,7 +13,7 @@ _RAW_AICORE = ["[", "aicore", "]"]
 def translate(tokens: Tokens) -> Tokens:
     edits = [edit for at in _find(tokens, _RAW_AICORE) for edit in _blank(tokens, at, len(_RAW_AICORE))]
     edits += _drop_c_linkage(tokens)
-    return constants.supply(Tokens(tokens.edited(edits)) if edits else tokens)
+    return Tokens(tokens.edited(edits)) if edits else tokens
 
 
 def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:

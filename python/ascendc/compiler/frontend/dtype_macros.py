@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 
 from ascendc.compiler.frontend import device_code
 from ascendc.compiler.frontend.outline import EntryBody
-from ascendc.compiler.frontend.tokens import Tokens, partner
+from ascendc.compiler.frontend.tokens import Tokens, matching
 
 _MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
 _DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
@@ -76,20 +76,20 @@ def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -
     return {name: value for name, value in macros.items() if name not in defined}
 
 
-def taken(tokens: Tokens) -> list[str]:
+def declared_by_source(tokens: Tokens) -> list[str]:
     """The names that the source declares for itself, which a macro would wreck."""
     codes = {code for code, _ in _CODES.values()}
     return sorted(name for name in _declared(tokens.words) if name in codes or _MACRO.fullmatch(name))
 
 
-def defines(types: Mapping[str, str], taken: Container[str] = ()) -> dict[str, str]:
+def defines(types: Mapping[str, str], declared: Container[str] = ()) -> dict[str, str]:
     """The macros for these C++ types, given by <NAME>."""
     macros = {code: str(value) for code, value in _CODES.values()} if types else {}
     for name, cxx_type in types.items():
         macros[f"DTYPE_{name}"] = cxx_type
         if cxx_type in _CODES:
             macros[f"ORIG_DTYPE_{name}"] = str(_CODES[cxx_type][1])
-    return {name: value for name, value in macros.items() if name not in taken}
+    return {name: value for name, value in macros.items() if name not in declared}
 
 
 def _undeclared(words: list[str]) -> set[str]:
@@ -107,7 +107,7 @@ def _declared(words: list[str]) -> set[str]:
         if word == "enum":
             opening = next((at for at in range(index + 1, len(words)) if words[at] in _AFTER_ENUM_NAME), index)
             if words[opening] == "{":
-                declared.update(words[opening : partner(words, opening)])
+                declared.update(words[opening : matching(words, opening)])
         elif _is_build_macro(word):
             following = words[index + 1 : index + 3]
             is_initialised = following[:1] == ["="] and following != ["=", "="]

@@ -5,11 +5,11 @@ The C++ side is csrc/engines/host/ascendc/exports.h.
 
 import ctypes
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ascendc._errors import BuildError
+from ascendc.compiler.build.artifact import Artifact
 
 _TYPE_NAME = re.compile(r"\[(?:with )?T = (.*)\]")
 _UNNAMED_NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\))::")  # As g++ and clang++ spell it.
@@ -39,11 +39,6 @@ def of_kernel(instance: str) -> str:
     return f"::ascendc::exports::of_kernel<&::{instance}>()"
 
 
-def instance_in(expression: str) -> str:
-    """The inverse of `of_kernel`."""
-    return expression.partition("<&")[2].removesuffix(">()")
-
-
 def of_struct(name: str, fields: Sequence[str]) -> str:
     members = (
         f"::ascendc::exports::Member{{__builtin_offsetof(::{name}, {field}), "
@@ -53,16 +48,13 @@ def of_struct(name: str, fields: Sequence[str]) -> str:
     return f"::ascendc::exports::of_struct<::{name}>({', '.join(members)})"
 
 
-def is_of_struct(expression: str) -> bool:
-    return expression.startswith("::ascendc::exports::of_struct<")
-
-
-def table(expressions: Sequence[str]) -> str:
-    """C++ to append to a preprocessed source."""
+def table(expressions: Iterable[str]) -> str:
+    """Returns C++ to append to a preprocessed source."""
+    rows = "".join(f"{expression}, " for expression in expressions)
     return (
         '\n# 1 "<what Python asked for>"\n'
         'extern "C" __attribute__((visibility("default"))) const ::ascendc::exports::Export* ascendc_exports() {\n'
-        f"  static const ::ascendc::exports::Export exports[] = {{{''.join(f'{it}, ' for it in expressions)}{{}}}};\n"
+        f"  static const ::ascendc::exports::Export exports[] = {{{rows}{{}}}};\n"
         "  return exports;\n"
         "}\n"
     )
@@ -95,14 +87,16 @@ class _Export(ctypes.Structure):
     )
 
 
-def read(library: Path, expressions: Sequence[str]) -> dict[str, Export]:
-    """What `table(expressions)` exported. The library stays loaded for good, since graphs may hold its code."""
+def read(built: Artifact, names: Sequence[str]) -> dict[str, Export]:
+    """Loads a library, and names the rows of its table. It is never unloaded, since graphs may hold its code."""
+    if built.library is None:
+        return {}
     try:
-        exports = ctypes.CDLL(str(library)).ascendc_exports
+        exports = ctypes.CDLL(str(built.library)).ascendc_exports
     except OSError as error:
         raise BuildError(f"Built code did not load: {error}. Is its folder mounted noexec?") from error
     exports.restype = ctypes.POINTER(_Export)
-    return dict(zip(expressions, map(_read_export, exports()[: len(expressions)]), strict=True))
+    return dict(zip(names, map(_read_export, exports()[: len(names)]), strict=True))
 
 
 def _read_export(raw: _Export) -> Export:

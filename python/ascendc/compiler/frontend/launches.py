@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from ascendc._errors import BuildError
 from ascendc.compiler.frontend import device_code
-from ascendc.compiler.frontend.tokens import Edit, Tokens, partner, text
+from ascendc.compiler.frontend.tokens import Edit, Tokens, matching, text
 
 _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
 _CODE = "ascendc_device_code"
 
 
-def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str | None = None) -> str:
+def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "") -> str:
     """`code` is the device code, if that has been extracted already."""
     words, offsets = tokens.words, tokens.offsets
     edits: list[Edit] = []
@@ -50,7 +50,7 @@ def drop_launches(tokens: Tokens) -> Tokens:
     words, offsets = tokens.words, tokens.offsets
     edits: dict[int, Edit] = {}
     for start, _, end in _launches(tokens):
-        for at in range(start, (partner(words, end + 3) or end) + 1):
+        for at in range(start, (matching(words, end + 3) or end) + 1):
             edits[at] = (offsets[at], len(words[at]), "void()" if at == start else "")
     return Tokens(tokens.edited(edits.values())) if edits else tokens
 
@@ -72,11 +72,11 @@ def _launches(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
 def _callee_start(words: list[str], end: int) -> int | None:
     """Walks back over a qualified name with template arguments, or an expression in parentheses."""
     if words[end - 1] == ")":
-        return partner(words, end - 1)
+        return matching(words, end - 1)
     start = end
     while True:
         if words[start - 1] == ">":
-            start = partner(words, start - 1) or 0
+            start = matching(words, start - 1) or 0
         if start == 0 or not words[start - 1].isidentifier() or words[start - 1] in _BEFORE_AN_EXPRESSION:
             return start if words[start] == "::" else None
         start -= 1
@@ -90,6 +90,6 @@ def _configuration_end(words: list[str], index: int) -> int | None:
         if words[index : index + 4] == [">", ">", ">", "("]:
             return index
         if words[index] in ("(", "[", "{"):
-            index = partner(words, index) or len(words)
+            index = matching(words, index) or len(words)
         index += 1
     return None

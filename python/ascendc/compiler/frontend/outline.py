@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple, TypedDict
 
 from ascendc.compiler.frontend.dialect import GLOBAL
-from ascendc.compiler.frontend.tokens import Tokens, partner, split
+from ascendc.compiler.frontend.tokens import Tokens, matching, split
 
 _INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
 _DECORATIONS = ("__attribute__", "alignas")
@@ -27,7 +27,7 @@ class EntryOutline(TypedDict):
 class StructOutline(TypedDict):
     bases: list[str]
     fields: list[str]
-    obstacle: str | None  # What it has that cannot be set by name.
+    unsupported_member: str | None  # A kind of member that cannot be set by name, such as "a bit-field".
 
 
 class Outline(TypedDict):
@@ -64,7 +64,7 @@ def entry_bodies(tokens: Tokens) -> list[EntryBody]:
         opening = at
         while opening < len(words) and words[opening] not in ("{", ";"):
             opening += 1
-        if words[opening : opening + 1] == ["{"] and (closing := partner(words, opening)):
+        if words[opening : opening + 1] == ["{"] and (closing := matching(words, opening)):
             found = Outline(entries={}, structs={}, instantiations=[])
             _read_entry(_undecorated(words[at:opening]), "", found)
             bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in found["entries"].items()]
@@ -77,8 +77,8 @@ def function_bodies(tokens: Tokens) -> Iterator[range]:
     start = index = 0
     while index < len(words):
         if words[index] == "(":
-            index = partner(words, index) or index
-        elif words[index] == "{" and (end := partner(words, index)):
+            index = matching(words, index) or index
+        elif words[index] == "{" and (end := matching(words, index)):
             head = _undecorated(words[start:index])
             if words[index - 1] not in (")", "}") and _initialises_member(head):
                 index = end + 1
@@ -90,6 +90,14 @@ def function_bodies(tokens: Tokens) -> Iterator[range]:
         if words[index] in (";", "{", "}"):
             start = index + 1
         index += 1
+
+
+def plain_entries(names: Outline) -> dict[str, EntryOutline]:
+    return {name: entry for name, entry in names["entries"].items() if not entry["is_template"]}
+
+
+def unqualified(name: str) -> str:
+    return name.rpartition("::")[2]
 
 
 def spelling(name: str) -> str:
@@ -111,7 +119,7 @@ def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[st
     initialising = -1  # The start of the constructor whose initialiser list this is.
     while index < len(words):
         if words[index] == "(":
-            index = partner(words, index) or index
+            index = matching(words, index) or index
         elif words[index] == ";":
             found.append((words[start:index], None, []))
             start = index + 1
@@ -120,9 +128,9 @@ def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[st
             and words[index - 1] not in (")", "}")
             and (initialising == start or _initialises_member(words[start:index]))
         ):
-            initialising, index = start, partner(words, index) or index
+            initialising, index = start, matching(words, index) or index
         elif words[index] == "{":
-            head, end = words[start:index], partner(words, index) or len(words)
+            head, end = words[start:index], matching(words, index) or len(words)
             body, index = words[index + 1 : end], end
             plain = _undecorated(head)
             if "(" not in plain and not {"namespace", "extern"} & set(plain):
@@ -178,10 +186,10 @@ def _read_alias(words: list[str], scope: str, found: Outline) -> None:
 
 def _read_entry(head: list[str], scope: str, found: Outline) -> None:
     closings = [index for index, word in enumerate(head) if word == ")"]
-    opening = partner(head, closings[-1]) if closings else None
+    opening = matching(head, closings[-1]) if closings else None
     if not opening or not head[opening - 1].isidentifier():
         return  # An explicit specialisation, which its template stands for, or a mistake that the compiler will report.
-    parameters = [words for words in split(head[opening + 1 : partner(head, opening)], ",") if words != ["void"]]
+    parameters = [words for words in split(head[opening + 1 : matching(head, opening)], ",") if words != ["void"]]
     names = [_declared_name(words) if len(words) > 1 else None for words in parameters]
     found["entries"][scope + head[opening - 1]] = EntryOutline(
         parameters=[name or f"#{position}" for position, name in enumerate(names, 1)],
@@ -198,7 +206,7 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
     bases = ["".join(word for word in base if word != "public") for base in split(inherited, ",")]
     bases = [resolve(base, name, found["structs"]) or base for base in bases]
     fields: list[str] = []
-    obstacle = None
+    unsupported = None
     for member, inner, remainder in _declarations(body):
         plain = _undecorated(member)
         while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
@@ -211,16 +219,16 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
             _read_struct(plain[1:], inner, f"{name}::{plain[1]}", found)
         declarators = split(remainder if defines_type else [*plain, *remainder], ",")
         if inner is not None and plain in (["union"], ["struct"]) and not remainder:
-            obstacle = f"an anonymous {plain[0]}"
+            unsupported = f"an anonymous {plain[0]}"
         if "virtual" in plain:
-            obstacle = "a virtual function"
+            unsupported = "a virtual function"
         if "(" in plain and plain[plain.index("(") + 1 :][:1] == ["*"] and not {"=", *_NOT_FIELDS} & set(plain):
-            obstacle = "a pointer to a function or an array"
+            unsupported = "a pointer to a function or an array"
         if declarators and not _NOT_FIELDS & set(plain) and not _declares_function(declarators[0]):
             fields += filter(None, map(_declared_name, declarators))
             if any(next((word for word in it if word in (":", "=", "[")), None) == ":" for it in declarators):
-                obstacle = "a bit-field"
-    found["structs"][name] = StructOutline(bases=bases, fields=fields, obstacle=obstacle)
+                unsupported = "a bit-field"
+    found["structs"][name] = StructOutline(bases=bases, fields=fields, unsupported_member=unsupported)
 
 
 def _with_plain_type(member: Sequence[str]) -> list[str]:
@@ -231,7 +239,7 @@ def _with_plain_type(member: Sequence[str]) -> list[str]:
         if word != "template" or plain[-1:] != ["::"]:
             plain.append(word)
         if following == ["<"] or (following == ["("] and word in _TYPE_OF):
-            index = partner(member, index + 1) or index
+            index = matching(member, index + 1) or index
         index += 1
     return [*plain, *member[index:]]
 
@@ -255,9 +263,9 @@ def _undecorated(words: Sequence[str]) -> list[str]:
     plain, index = [], 0
     while index < len(words):
         if words[index] in _DECORATIONS and words[index + 1 : index + 2] == ["("]:
-            index = partner(words, index + 1) or index
+            index = matching(words, index + 1) or index
         elif words[index : index + 2] == ["[", "["]:
-            index = partner(words, index) or index
+            index = matching(words, index) or index
         else:
             plain.append(words[index])
         index += 1

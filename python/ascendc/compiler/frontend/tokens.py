@@ -177,7 +177,7 @@ class Tokens:
         return f"{region.file}:{region.line + bisect.bisect_right(self._line_starts[region.start], offset)}"
 
 
-def partner(words: Sequence[str], index: int) -> int | None:
+def matching(words: Sequence[str], index: int) -> int | None:
     """The position of the bracket that matches the one at `index`, in either direction."""
     step, pairs = (1, _CLOSERS) if words[index] in _CLOSERS else (-1, _OPENERS)
     expected: list[str] = []
@@ -200,7 +200,7 @@ def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
     parts, start, index = [], 0, 0
     while index < len(words):
         if words[index] in _CLOSERS:
-            end = partner(words, index) or index
+            end = matching(words, index) or index
             if words[index] != "<" or "=" not in words[index:end]:  # As in `a = 1 << 3, b = 8 >> 1`.
                 index = end
         elif words[index] == separator:

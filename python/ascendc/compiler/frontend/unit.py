@@ -8,8 +8,7 @@ from typing import Any, TextIO
 from ascendc._errors import BuildError
 from ascendc.compiler.build import source_files, toolchain
 from ascendc.compiler.build.artifact import digest_of_file
-from ascendc.compiler.frontend import defines, dialect, includes, preprocessor
-from ascendc.compiler.frontend.tiling import binding
+from ascendc.compiler.frontend import defines, includes, preprocessor
 from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
@@ -26,6 +25,7 @@ class Unit:
     defines: Mapping[str, str] = field(default_factory=dict)
     include_dirs: Sequence[Path] = ()
     tiling: HostTiling | None = None
+    declared_names: Sequence[str] = ()  # Names of dtype macros that the source uses for something of its own.
 
     def __post_init__(self) -> None:
         defines.check(self.defines)
@@ -55,7 +55,7 @@ class Unit:
             source_files.check(file)
         if log:
             log.write(warnings)
-        return binding.bind_structs(dialect.translate(tokens), self.tiling)
+        return tokens
 
     def dependencies(self, tokens: Tokens, scratch: Path, *, to_ship: bool = False) -> set[Path]:
         return includes.dependencies(tokens, self.include_dirs, self.defines.values(), scratch, to_ship=to_ship)
@@ -76,7 +76,7 @@ class Unit:
         return [
             *flags,
             *(f"-D{name}={value}" for name, value in settings.items()),
-            *(f"-I{folder}" for folder in (*self.include_dirs, *toolchain.LANGUAGE_INCLUDES)),
+            *toolchain.include_flags(*self.include_dirs),
             *("-isystem", str(scratch)),  # So that the generated files do not count among the user's.
             *(word for header in (*_ALWAYS_INCLUDED, *headers) for word in ("-include", str(header))),
         ]

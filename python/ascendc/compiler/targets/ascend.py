@@ -7,6 +7,7 @@ from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend import defines
 from ascendc.compiler.frontend.exports import Export
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.unit import Unit
 
 _FLAGS = ("-x", "asc", "--npu-arch=dav-2201", "-shared", "-fPIC", "-std=c++17")
@@ -29,20 +30,20 @@ int ascendc_stub(uint32_t ascendc_blocks, void* ascendc_stream, const char* asce
 ERROR_BYTES = 2048
 
 
-def recipe(unit: Unit, instance: str, export: Export) -> Recipe:
-    bisheng = toolchain.bisheng()
+def recipe(instance: Instance, export: Export) -> Recipe:
+    unit, bisheng = instance.configured_unit, toolchain.bisheng()
 
     def build(scratch: Path) -> BuildOutput:
         stub, library = scratch / "stub.asc", scratch / "kernel.so"
-        stub.write_bytes(_stub_source(unit, instance, export).encode(errors="surrogateescape"))
+        stub.write_bytes(_stub_source(unit, instance.name, export).encode(errors="surrogateescape"))
         searching = replace(unit, include_dirs=(unit.source.parent, *unit.include_dirs))
         includes = [f"-I{folder}" for folder in searching.include_dirs]
         toolchain.run_compiler([*_FLAGS, *includes, stub, "-o", library], unit.source, scratch, program=[bisheng])
         return BuildOutput(library, searching.dependencies(searching.preprocess(["-std=c++17"], scratch), scratch))
 
     sdk = toolchain.sdk_identity(__file__)
-    identity = ["ascend", sdk, toolchain.compiler_identity([bisheng]), unit.identity, instance]
-    return Recipe(identity, unit.source.parent, build, f"building {instance} with bisheng")
+    identity = ["ascend", sdk, toolchain.compiler_identity([bisheng]), instance.identity]
+    return Recipe(identity, unit.source.parent, build, f"building {instance.name} with bisheng")
 
 
 def _stub_source(unit: Unit, instance: str, export: Export) -> str:

@@ -1,120 +1,103 @@
-"""Recipes for kernel libraries: code with no torch in it, which exports entries or struct layouts."""
+"""Recipes for kernel libraries: shared libraries with no torch in them, which export kernels or a struct's layout."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.build.toolchain import Variant
-from ascendc.compiler.frontend import cube_half, device_code, dtype_macros, exports
-from ascendc.compiler.frontend.launches import drop_launches, launched, rewrite_launches
-from ascendc.compiler.frontend.outline import Outline, StructOutline, entry_bodies, function_bodies, outline
+from ascendc.compiler.frontend import dtype_macros, exports
+from ascendc.compiler.frontend.instance import Instance
+from ascendc.compiler.frontend.outline import Outline, StructOutline, entry_bodies, outline, plain_entries
+from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.tiling import binding, markers
 from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import Tokens
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import precompiled
 
+_FLAGS = ("-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS)
+
 
 class Metadata(TypedDict):
     outline: Outline
     dtype_names: list[str]  # Each <NAME> whose DTYPE_<NAME> is still to be chosen.
-    dtypes_by_entry: dict[str, list[str]]  # By unqualified name, those that each of several entries uses.
-    taken_names: list[str]  # Those of the dtype macros that the source declares for itself.
+    dtypes_by_entry: dict[str, list[str]]  # If there are several entries, the <NAME>s that each uses.
+    declared_names: list[str]  # The names of dtype macros that the source declares for its own use.
     formats: dict[str, str]  # The FORMAT_ macros that every build needs.
-    keys: dict[str, markers.Keys]  # By unqualified name, for each entry that depends on the tiling key.
+    keys: dict[str, markers.Keys]  # For each entry that depends on the tiling key. Entries are unqualified, as above.
     library_tilings: dict[str, StructOutline]
-    exports: list[str]
+    exports: list[str]  # The kernels' names, or the struct's expression.
     device_code: str  # What the cuda engine compiles.
 
 
-def recipe(unit: Unit, variant: Variant, expressions: Sequence[str] | None = None, *, to_ship: bool = False) -> Recipe:
-    """With no `expressions`, the source's base library: each entry that needs no choice made, and those it lists.
+def recipe(instance: Instance, *, struct: str | None = None, to_ship: bool = False) -> Recipe:
+    """Builds the instance's entry or, given an expression from `exports.of_struct`, that struct's layout.
 
-    A library `to_ship` goes to other machines, so it depends on none of this one's system headers or paths.
+    With neither, it builds the source's base library: the entries that are not templates, and the instantiations that
+    the source lists. A checked one leaves those out, since they are large and often only one of them is wanted.
+    A library `to_ship` goes to other machines, so it depends on none of this machine's system headers or paths.
     """
-
-    debug_flags = toolchain.debug_flags() or toolchain.quick_flags(unit.defines)
+    unit = instance.configured_unit
+    level_flags = toolchain.debug_flags() or toolchain.quick_flags(unit.defines)
+    is_base = not instance.entry and not struct
+    has_listed = is_base and not instance.is_checked
 
     def build(scratch: Path) -> BuildOutput:
-        flags = ["-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS, *variant.flags, *debug_flags]
-        if to_ship:
-            flags.append(f"-ffile-prefix-map={unit.source.parents[1]}{os.sep}=")
-
-        def preprocess(unit: Unit) -> Tokens:
-            return unit.preprocess(flags, scratch, headers=[toolchain.LANGUAGE_HEADER, toolchain.TRAP_HEADER])
-
-        tokens = preprocess(unit)
-        inputs = unit.dependencies(tokens, scratch, to_ship=to_ship)
-        metadata = _facts(tokens, unit)
-        if expressions is None and _awaits_choices(metadata, tokens):
-            binding.require_structs(tokens)
-            return BuildOutput(None, inputs, metadata)
-        wanted = metadata["exports"] = _base_exports(metadata["outline"]) if expressions is None else list(expressions)
-        if wanted and all(map(exports.is_of_struct, wanted)):
-            # A struct is asked for with no dtypes or key, and the code may not compile with the stand-ins.
-            tokens = tokens.without(function_bodies(tokens))
-        else:
-            tokens = binding.set_system_workspaces(tokens, unit.tiling)
-        tokens = _for_its_key(tokens, unit)
-        if not any(map(exports.is_of_struct, wanted)):
-            instances = [*map(exports.instance_in, wanted), *([] if unit.tiling else launched(tokens))]
-            cube_half.refuse(unit, tokens, lambda cube: _for_its_key(preprocess(cube), unit), flags, scratch, instances)
-        if unit.tiling:
-            tokens = drop_launches(tokens)
-        metadata["device_code"] = device_code.extract(tokens, hidden_folder=unit.source.parents[1] if to_ship else None)
-        text, library = rewrite_launches(tokens, code=metadata["device_code"]), scratch / "kernels.so"
-        runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []
-        compiled = scratch / "kernels.o"
-        text += exports.table(wanted)
+        flags = [*_FLAGS, *instance.variant.flags, *level_flags]
+        if hidden_folder := unit.source.parents[1] if to_ship else None:
+            flags.append(f"-ffile-prefix-map={hidden_folder}{os.sep}=")
+        passes = Passes(instance, flags, scratch, [toolchain.LANGUAGE_HEADER, toolchain.TRAP_HEADER])
+        tokens = passes.read()
+        inputs, metadata = unit.dependencies(tokens, scratch, to_ship=to_ship), _read_metadata(tokens, unit)
+        kernels = [instance.name] if instance.entry else []
+        if is_base:
+            if _needs_choices(metadata, tokens):
+                binding.require_structs(tokens)
+                return BuildOutput(None, inputs, metadata)
+            listed = metadata["outline"]["instantiations"] if has_listed else []
+            kernels = [*plain_entries(metadata["outline"]), *listed]
+        lowered = passes.lower(tokens, kernels, only_types=bool(struct), hidden_folder=hidden_folder)
+        metadata["exports"], metadata["device_code"] = [struct] if struct else kernels, lowered.device_code
+        text = lowered.text + exports.table([struct] if struct else map(exports.of_kernel, kernels))
+        compiled, library = scratch / "kernels.o", scratch / "kernels.so"
         flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-fmax-errors=200"]
-        # An install leaves the user's cache alone, and debug information names the working folder.
+        # A precompiled header lives in the user's cache, which an install must leave alone. With debug information,
+        # it would also name the folder in which it was built.
         if to_ship or "-g" in flags:
             unit.compile(text, [*flags, "-c", "-o", compiled], scratch)
         else:
             precompiled.compile_object(unit, text, toolchain.TRAP_HEADER, flags, compiled, scratch)
+        runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if lowered.has_launches else []
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
         return BuildOutput(library, inputs, metadata)
 
-    identity = ["host", toolchain.sdk_identity(__file__), unit.identity, variant.name, debug_flags, expressions]
+    identity = ["host", toolchain.sdk_identity(__file__), instance.identity, level_flags, struct, has_listed]
     return Recipe(identity, unit.source.parent, build)
 
 
-def layout_recipe(tiling: HostTiling, expression: str) -> Recipe:
+def layout_recipe(tiling: HostTiling, struct: str) -> Recipe:
     """Exports a struct that a host header defines. That needs neither a kernel nor the language, so it is quick."""
 
     def build(scratch: Path) -> BuildOutput:
         source, library = scratch / "layout.cpp", scratch / "layout.so"
-        source.write_bytes((tiling.code + exports.table([expression])).encode(errors="surrogateescape"))
-        flags = [
-            "-std=c++17",
-            "-fvisibility=hidden",
-            *toolchain.LANGUAGE_FLAGS,
-            f"-include{toolchain.HOST_HEADERS}/exports.h",
-        ]
-        flags += (f"-I{folder}" for folder in toolchain.LANGUAGE_INCLUDES)
+        source.write_bytes((tiling.code + exports.table([struct])).encode(errors="surrogateescape"))
+        flags = [*_FLAGS, f"-include{toolchain.HOST_HEADERS}/exports.h", *toolchain.include_flags()]
         toolchain.run_compiler([*flags, source, "-shared", "-o", library], "The tiling data", scratch)
         return BuildOutput(library)
 
-    return Recipe(["layout", toolchain.sdk_identity(__file__), tiling.code, expression], _paths.CSRC, build)
+    return Recipe(["layout", toolchain.sdk_identity(__file__), tiling.code, struct], _paths.CSRC, build)
 
 
-def _for_its_key(tokens: Tokens, unit: Unit) -> Tokens:
-    key = unit.defines.get("ASCENDC_TILING_KEY")
-    return markers.without_other_keys(tokens, int(key.removesuffix("ULL"))) if key else tokens
-
-
-def _facts(tokens: Tokens, unit: Unit) -> Metadata:
+def _read_metadata(tokens: Tokens, unit: Unit) -> Metadata:
     entries = entry_bodies(tokens)
     parameters = [name for entry in entries for name in entry.outline["parameters"]]
     return Metadata(
         outline=outline(tokens),
         dtype_names=dtype_macros.needed(tokens, unit.defines),
         dtypes_by_entry=dtype_macros.by_entry(tokens, entries),
-        taken_names=dtype_macros.taken(tokens),
+        declared_names=dtype_macros.declared_by_source(tokens),
         formats=dtype_macros.formats(tokens, parameters, unit.defines),
         keys={entry.name: keys for entry in entries if (keys := markers.keys(tokens, entry, entries))},
         library_tilings=outline(Tokens(tokens.text, only=toolchain.LIBRARY_TILINGS_HEADER))["structs"],
@@ -123,12 +106,7 @@ def _facts(tokens: Tokens, unit: Unit) -> Metadata:
     )
 
 
-def _awaits_choices(metadata: Metadata, tokens: Tokens) -> bool:
-    """Such a source may not compile until it has its dtypes or its key."""
-    lacks_default = "NoTiling" in tokens.words and "Registered" in tokens.words
-    return bool(metadata["dtype_names"] or metadata["formats"] or metadata["keys"]) or lacks_default
-
-
-def _base_exports(names: Outline) -> list[str]:
-    plain = [name for name, entry in names["entries"].items() if not entry["is_template"]]
-    return [exports.of_kernel(instance) for instance in (*plain, *names["instantiations"])]
+def _needs_choices(metadata: Metadata, tokens: Tokens) -> bool:
+    """Whether the source may fail to compile until it is given dtypes or a tiling key."""
+    lacks_default_struct = "NoTiling" in tokens.words and "Registered" in tokens.words
+    return bool(metadata["dtype_names"] or metadata["formats"] or metadata["keys"]) or lacks_default_struct

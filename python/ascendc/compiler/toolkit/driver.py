@@ -13,9 +13,10 @@ from pathlib import Path
 from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
 from ascendc.compiler.build import processes, toolchain
-from ascendc.compiler.frontend import cube_half
-from ascendc.compiler.frontend.launches import rewrite_launches
+from ascendc.compiler.build.toolchain import Variant
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import outline
+from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.toolkit import stubs
 
@@ -61,7 +62,7 @@ def run(arguments: Sequence[str]) -> int:
                 rest += item
         if command.stop_after and not any(Path(word).is_file() for word in rest):
             return 0
-        includes = [f"-I{folder}" for folder in (*command.include_dirs, *toolchain.LANGUAGE_INCLUDES)]
+        includes = toolchain.include_flags(*command.include_dirs)
         libraries = _paths.library_dir()
         link = [f"-L{libraries}", "-lascendc_runtime", "-Xlinker", "-rpath", "-Xlinker", str(libraries)]
         ending = [command.stop_after, *command.dependency_flags] if command.stop_after else link
@@ -77,16 +78,14 @@ def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, obj
     headers = [toolchain.LANGUAGE_HEADER, _paths.CSRC / "compat/ascendc/stub.h"] if command.stub_header else []
     if not any(flag.startswith("-fsanitize=") for flag in flags):  # The user's sanitizer brings its own handlers.
         flags, headers = [*flags, *toolchain.TRAP_FLAGS], [*headers, toolchain.TRAP_HEADER]
-    tokens = unit.preprocess(
-        [*flags, *_dependency_flags(unit, command, rules)], scratch, headers=headers, log=sys.stderr
-    )
+    passes = Passes(Instance(unit), flags, scratch, headers)
+    tokens = passes.read(*_dependency_flags(unit, command, rules), log=sys.stderr)
     if command.stop_after in _ONLY_DEPENDENCIES:
         if "-MF" not in command.dependency_flags:
             _emit(rules.read_bytes(), command)
         return []
-    if command.may_be_mixed and command.stop_after != "-E":
-        cube_half.refuse(unit, tokens, lambda cube: cube.preprocess(flags, scratch, headers=headers), flags, scratch)
-    text = rewrite_launches(tokens, has_stubs=bool(command.stub_header))
+    may_be_mixed = command.may_be_mixed and command.stop_after != "-E"
+    text = passes.lower(tokens, may_be_mixed=may_be_mixed, has_stubs=bool(command.stub_header)).text
     if command.stub_header:
         names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
         stubs.write_headers(names, command.stub_header)
@@ -128,15 +127,8 @@ def _complete_flags(command: _Command) -> list[str]:
     needed = 20 if any((folder / mark).is_file() for folder in folders for mark in _MARKS_TORCH) else 17
     if standard[-2:] in ("98", "03", "11", "14", "17") and "++" in standard:
         standard = f"{standard[:-2]}{needed}"
-    variant = toolchain.Variant(_runtime.host_variant())
-    return [
-        *toolchain.LANGUAGE_FLAGS,
-        *toolchain.INSTRUMENTED_FLAGS,
-        *variant.flags,
-        *flags,
-        standard,
-        *toolchain.debug_flags(),
-    ]
+    defaults = [*toolchain.LANGUAGE_FLAGS, *toolchain.INSTRUMENTED_FLAGS, *Variant(_runtime.host_variant()).flags]
+    return [*defaults, *flags, standard, *toolchain.debug_flags()]
 
 
 def _parse(arguments: Sequence[str]) -> _Command:

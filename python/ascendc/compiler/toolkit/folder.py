@@ -49,12 +49,12 @@ def environment() -> dict[str, str]:
 
 @cache.explaining_failures()
 def toolkit() -> Path:
-    """Made in the cache, because it names this Python and holds links, which a wheel cannot."""
+    """Makes the folder in the cache. A wheel cannot ship it, because it holds links and names this Python."""
     identity = [
         sys.executable,
         _torch_release(),
-        str(_paths.library_dir()),
-        toolchain.digest_of_tree(*_HEADERS, _CMAKE, _paths.COMPAT_MODULES, Path(__file__).parents[1]),
+        [str(_paths.PACKAGE), str(_paths.library_dir()), *VENDOR_LIBRARIES],
+        toolchain.digest_of_tree(*_HEADERS, _CMAKE, _paths.COMPAT_MODULES, Path(__file__)),
     ]
     root = cache.private_folder("toolkits") / artifact.digest_of_json(identity)
     if not root.is_dir():

@@ -1,7 +1,6 @@
 """What CMake runs to build kernels and the bridge ahead of their first use."""
 
 import argparse
-import fcntl
 import json
 import os
 import shutil
@@ -11,8 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ascendc._errors import BuildError
-from ascendc.compiler.build import artifact, toolchain
+from ascendc.compiler.build import artifact, cache, toolchain
 from ascendc.compiler.build.torch_build import Torch
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import bridge, host
 
@@ -26,7 +26,7 @@ print(json.dumps(dataclasses.asdict(Torch.imported())))
 
 def prebuild_kernel(source: Path, destination: Path) -> None:
     variants = toolchain.variants_of_this_architecture()
-    _fill(destination, [host.recipe(Unit(source), variant, to_ship=True) for variant in variants])
+    _fill(destination, [host.recipe(Instance(Unit(source), variant=variant), to_ship=True) for variant in variants])
 
 
 def prebuild_bridge(runtime_dir: Path, destination: Path) -> None:
@@ -51,22 +51,14 @@ def _fill(destination: Path, recipes: Sequence[artifact.Recipe]) -> None:
     for outdated in set(destination.iterdir()) - {destination / recipe.key for recipe in recipes}:
         shutil.rmtree(outdated)
     for recipe in recipes:
-        if artifact.read(destination / recipe.key, recipe) is None:
-            _get_or_build(destination / recipe.key, recipe)
-
-
-def _get_or_build(folder: Path, recipe: artifact.Recipe) -> None:
-    """Each pip build starts in an empty folder. With ASCENDC_PREBUILD_CACHE, it reuses what an earlier one made."""
-    if not (cache := os.environ.get("ASCENDC_PREBUILD_CACHE")):
-        artifact.build(folder, recipe)
-        return
-    kept = Path(cache, recipe.key)
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    with kept.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # A build's environment has no filelock.
-        if artifact.read(kept, recipe) is None:
-            artifact.build(kept, recipe)
-        shutil.copytree(kept, folder, dirs_exist_ok=True)
+        folder = destination / recipe.key
+        if artifact.read(folder, recipe) is not None:
+            continue
+        # Each pip build starts in an empty folder. With this variable, it reuses what an earlier build made.
+        if shared := os.environ.get("ASCENDC_PREBUILD_CACHE"):
+            cache.build_once(Path(shared, recipe.key), recipe, Path(shared, f"{recipe.key}.lock"), copy_to=folder)
+        else:
+            artifact.build(folder, recipe)
 
 
 def main() -> None:

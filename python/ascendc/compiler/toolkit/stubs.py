@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ascendc.compiler.frontend.launches import namer_of
-from ascendc.compiler.frontend.outline import EntryOutline, Outline
+from ascendc.compiler.frontend.outline import EntryOutline, Outline, plain_entries, unqualified
 
 _BUILT_IN = {"const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "size_t"}
 _BUILT_IN |= {f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -11,18 +11,18 @@ _BUILT_IN |= {f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32,
 
 def write_headers(names: Outline, declarations: Path) -> None:
     """Each entry's header includes `declarations`, the one file that a build system can know of in advance."""
-    entries = _plain_entries(names)
+    entries = plain_entries(names)
     signatures = "".join(f"{_signature(name, entry)};\n" for name, entry in entries.items())
     declarations.parent.mkdir(parents=True, exist_ok=True)
     _update(declarations, f"#pragma once\n#include <acl/acl.h>\n#include <ascendc/stub.h>\n\n{signatures}")
     for name in entries:
-        _update(declarations.with_name(f"aclrtlaunch_{name.split('::')[-1]}.h"), f'#include "{declarations.name}"\n')
+        _update(declarations.with_name(f"aclrtlaunch_{unqualified(name)}.h"), f'#include "{declarations.name}"\n')
 
 
 def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str:
     """C++ to append to the preprocessed source, which must have included ascendc/stub.h."""
     functions = ['\n# 1 "<launch stubs>"']
-    for name, entry in _plain_entries(names).items():
+    for name, entry in plain_entries(names).items():
         passed = [f"a{index}" for index in range(len(entry["parameters"]))]
         function = f"::{name}"
         if has_workspace and len(passed) > has_tiling:
@@ -45,13 +45,9 @@ def _update(header: Path, text: str) -> None:
         header.write_bytes(text.encode())
 
 
-def _plain_entries(names: Outline) -> dict[str, EntryOutline]:
-    return {name: entry for name, entry in names["entries"].items() if not entry["is_template"]}
-
-
 def _signature(name: str, entry: EntryOutline) -> str:
     parameters = "".join(f", {_host_type(it)} a{index}" for index, it in enumerate(entry["parameter_types"]))
-    function = f"aclrtlaunch_{name.split('::')[-1]}(uint32_t blocks, void* stream{parameters})"
+    function = f"aclrtlaunch_{unqualified(name)}(uint32_t blocks, void* stream{parameters})"
     return f'extern "C" __attribute__((visibility("default"))) uint32_t {function}'
 
 

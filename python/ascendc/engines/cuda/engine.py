@@ -1,6 +1,7 @@
 """The cuda engine's side of `Engine`, and the function that the runtime calls to compile a kernel."""
 
 import base64
+import functools
 import logging
 import os
 import re
@@ -10,11 +11,13 @@ from typing import Any
 import torch
 
 from ascendc import _runtime
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.targets.cuda import image, modes, nvrtc
+from ascendc.compiler.targets.loaded_source import Built
 from ascendc.engines.collectives import CollectiveBackend
 from ascendc.engines.cuda import graph, stream
 from ascendc.engines.cuda.collectives import Nccl
-from ascendc.engines.engine import BuiltKernel, Engine, TilingAdvice
+from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 
 # How g++ and clang++ spell the instantiation that a launch from C++ names.
 _IN_A_SIGNATURE = re.compile(r"\[(?:with auto )?kernel = &?(.*?)(?:;|,) (?:const char ?\* ?)?code = ")
@@ -56,9 +59,9 @@ class CudaEngine(Engine):
         blocks = _BLOCKS_PER_MULTIPROCESSOR * torch.cuda.get_device_properties().multi_processor_count
         return TilingAdvice(chip.name, chip.vector_cores, blocks, _TILE_BYTES)
 
-    def load_kernel(self, built: BuiltKernel) -> Any:
-        kernel = _runtime.Kernel(built.name, built.entry_address)
-        kernel.set_device_code(os.fsencode(built.device_code), built.name)
+    def load_kernel(self, instance: Instance, built: Built) -> Kernel:
+        kernel = _runtime.Kernel(instance.name, functools.partial(built.source.entry_address, instance))
+        kernel.set_device_code(os.fsencode(built.device_code), instance.name)
         return kernel
 
     def new_graph(self) -> Any:

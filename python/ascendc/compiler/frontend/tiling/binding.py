@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ascendc._errors import BuildError
 from ascendc.compiler.frontend.outline import EntryBody, entry_bodies
 from ascendc.compiler.frontend.tiling import markers
-from ascendc.compiler.frontend.tokens import Edit, Tokens, partner, text
+from ascendc.compiler.frontend.tokens import Edit, Tokens, matching, text
 
 _PER_KEY = re.compile(r"(.+)_(\d+)[uUlL]*")
 _WORKSPACE = re.compile(r".*work_?space.*|(?:.*_)?ws(?:_.*)?", re.IGNORECASE)
@@ -34,7 +34,7 @@ def bind_structs(tokens: Tokens, host: HostTiling | None) -> Tokens:
     entries, branches = entry_bodies(tokens), markers.branches(tokens)
     edits: list[Edit] = []
     for at in uses:
-        end = partner(tokens.words, at + 1) or at
+        end = matching(tokens.words, at + 1) or at
         # A branch is compiled for every key, but only ever runs with its own.
         guards = [branch.key for branch in branches if at in branch.body]
         key = text(guards[-1] if guards else tokens.words[at + 2 : end])

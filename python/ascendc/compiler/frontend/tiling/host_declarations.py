@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend.tokens import Tokens, partner, split, text
+from ascendc.compiler.frontend.tokens import Tokens, matching, split, text
 
 _KNOWN_TO_KERNELS = re.compile(
     r"sizeof|alignof|static_cast|std|true|false|(?:un)?signed|bool|char|short|int|long|float|double|half|\w+_t"
@@ -78,7 +78,7 @@ class HostDeclarations:
         words, index = self._words, start
         while index < end:
             head = words[start:index] if words[index] in ("{", ";") else []
-            closing = (partner(words, index) or end) if words[index] in ("(", "{") else index
+            closing = (matching(words, index) or end) if words[index] in ("(", "{") else index
             if words[index] == "{" and ("namespace" in head or head == ["extern", '"C"']):
                 inner = head[head.index("namespace") + 1 :] if head[0] == "namespace" else []
                 self._read_scope(index + 1, closing, (*scope, *(word for word in inner if word != "::")))
@@ -100,7 +100,7 @@ def _names_in(words: Sequence[str]) -> set[str]:
         return set() if words[1] == "namespace" else {words[1] if "=" in words else words[-2]}
     head = words[: next((at for at, word in enumerate(words) if word in ("=", "{", "(", "[")), -1)]
     if "enum" in head and "{" in words:
-        enumerators = split(words[words.index("{") + 1 : partner(words, words.index("{"))], ",")
+        enumerators = split(words[words.index("{") + 1 : matching(words, words.index("{"))], ",")
         tag = [word for word in head[head.index("enum") + 1 :] if word not in ("class", "struct")][:1]
         return {*tag, words[-2], *(it[0] for it in enumerators if it)} - {":", "}"}
     if words[0] == "typedef":

@@ -15,9 +15,11 @@ from ascendc._errors import BuildError
 from ascendc.compiler.build import cache, toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend import includes
+from ascendc.compiler.frontend.instance import Instance
+from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.tiling import host_declarations
 from ascendc.compiler.frontend.tiling.binding import HostTiling
-from ascendc.compiler.frontend.tokens import Tokens, partner, split, text
+from ascendc.compiler.frontend.tokens import Tokens, matching, split, text
 from ascendc.compiler.frontend.unit import Unit
 
 _DEFINES_THE_MACROS = "register/tilingdata_base.h"
@@ -105,12 +107,14 @@ def _recipe(unit: Unit) -> Recipe:
         for empty in (scratch / "first" / _DEFINES_THE_MACROS, *(last_resort / name for name in absent)):
             empty.parent.mkdir(parents=True, exist_ok=True)
             empty.touch()
-        tokens = unit.preprocess(["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(last_resort)], scratch)
+        flags = ["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(last_resort)]
+        tokens = Passes(Instance(unit), flags, scratch).read()
         inputs = unit.dependencies(tokens, scratch)
         return BuildOutput(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
 
-    sdk = toolchain.sdk_identity(__file__, Path(host_declarations.__file__))
-    recipe = Recipe(["tiling", sdk, str(unit.source), unit.identity], unit.source.parent, build)
+    recipe = Recipe(
+        ["tiling", toolchain.sdk_identity(__file__), str(unit.source), unit.identity], unit.source.parent, build
+    )
     return recipe
 
 
@@ -169,7 +173,7 @@ def _macros(tokens: Tokens) -> Iterator[_Macro]:
         if word == _END:
             yield _Macro(word, {}, at, at + 1)
         elif names := _ARGUMENTS.get(word):
-            end = partner(words, at + 1) if words[at + 1 : at + 2] == ["("] else None
+            end = matching(words, at + 1) if words[at + 1 : at + 2] == ["("] else None
             arguments = split(words[at + 2 : end], ",") if end else []
             if end is None or len(arguments) != len(names) or not all(arguments):
                 raise BuildError(f"{tokens.location(at)}: write this as {word}({', '.join(names)}).")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 from ascendc.compiler.frontend.outline import EntryBody
-from ascendc.compiler.frontend.tokens import Tokens, partner
+from ascendc.compiler.frontend.tokens import Tokens, matching
 
 STRUCT = "ascendc_tiling_struct"  # Followed by the key of this build, in parentheses.
 _KEY_TEST, _KEY_VALUE = "ascendc_key_test", "ascendc_key_value"
@@ -28,7 +28,7 @@ class Branch(NamedTuple):
 
 class Keys(TypedDict):
     tested: list[int | str]  # C++ text, where a key is not a literal.
-    are_all: bool  # Whether the entry has no code for any other key.
+    is_exhaustive: bool  # Whether the entry has no code for any other key.
 
 
 def visible_from(entry: EntryBody, entries: Sequence[EntryBody], at: int) -> bool:
@@ -39,10 +39,10 @@ def visible_from(entry: EntryBody, entries: Sequence[EntryBody], at: int) -> boo
 def registrations(tokens: Tokens) -> list[Registration]:
     found, words = [], tokens.words
     for at in tokens.positions("ascendc_registers_default", "ascendc_registers_for_keys"):
-        if end := partner(words, at + 1):
+        if end := matching(words, at + 1):
             condition = None
             if words[end + 1] == "(":
-                condition = "".join(word.strip('"') for word in words[end + 2 : partner(words, end + 1)])
+                condition = "".join(word.strip('"') for word in words[end + 2 : matching(words, end + 1)])
             found.append(Registration(at, " ".join(words[at + 2 : end]), condition))
     return found
 
@@ -55,10 +55,10 @@ def branches(tokens: Tokens) -> list[Branch]:
         while words[opening - 1] == "(":
             opening -= 1
         start = opening - (2 if words[opening - 1] == "constexpr" else 1)
-        test_end, end = partner(words, at - 1), partner(words, opening)
+        test_end, end = matching(words, at - 1), matching(words, opening)
         if not test_end or not end or words[start] != "if" or end - test_end != at - 1 - opening:
             continue
-        if words[end + 1 : end + 2] == ["{"] and (body_end := partner(words, end + 1)):
+        if words[end + 1 : end + 2] == ["{"] and (body_end := matching(words, end + 1)):
             found.append(Branch(_key_at(words, at), start, range(end + 1, body_end + 1)))
     return found
 
@@ -78,17 +78,19 @@ def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys
         for index, branch in enumerate(own)
     )
     is_plain = not in_preprocessor and len(own) == len(uses) and all(isinstance(key, int) for key in tested)
-    return Keys(tested=tested, are_all=is_plain and ends_entry)
+    return Keys(tested=tested, is_exhaustive=is_plain and ends_entry)
 
 
-def without_other_keys(tokens: Tokens, key: int) -> Tokens:
+def without_other_keys(tokens: Tokens, key: int | None) -> Tokens:
     """As with the vendor's build, code for another key need not compile. It may need the cube unit."""
+    if key is None:
+        return tokens
     dead = (it.body[1:-1] for it in branches(tokens) if isinstance(value := _value(it.key), int) and value != key)
     return tokens.without(dead)
 
 
 def _key_at(words: Sequence[str], mark: int) -> Sequence[str]:
-    return words[mark + 3 : partner(words, mark + 2)]
+    return words[mark + 3 : matching(words, mark + 2)]
 
 
 def _value(key: Sequence[str]) -> int | str:

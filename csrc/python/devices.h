@@ -1,0 +1,53 @@
+// Binds the chip's description, devices, streams and events.
+#pragma once
+
+#include "interpreter.h"
+
+namespace ascendc::python {
+
+inline AscendcStream* current_stream(int device = -1) {
+  AscendcStream* stream = nullptr;
+  check(ascendc_current_stream(device, &stream));
+  return stream;
+}
+
+inline bool is_capturing() { return ascendc_stream_capture_id(current_stream()) != 0; }
+
+// Python holds a stream as the integer that `stream_handle` returns.
+inline AscendcStream* stream_at(uintptr_t handle) { return reinterpret_cast<AscendcStream*>(handle); }
+
+inline void bind_devices(py::module_& module) {
+  py::class_<AscendcChip>(module, "Chip")
+      .def_readonly("name", &AscendcChip::name)
+      .def_readonly("soc_version", &AscendcChip::soc_version)
+      .def_readonly("cube_cores", &AscendcChip::cube_cores)
+      .def_readonly("vector_cores", &AscendcChip::vector_cores)
+      .def_readonly("ub_bytes", &AscendcChip::ub_bytes)
+      .def_readonly("l2_bytes", &AscendcChip::l2_bytes)
+      .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
+
+  module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
+  module.def("chip", [] { return *ascendc_chip(); });
+  module.def("host_variant", [] { return static_cast<int>(ascendc_host_variant()); });
+  module.def("device_count", &ascendc_device_count);
+  module.def("current_device", &ascendc_current_device);
+  module.def("check_device", [](int device) { check(ascendc_check_device(device)); });
+  module.def("set_device", [](int device) { check(ascendc_set_device(device)); });
+  module.def("synchronize", [](int device) { check_without_gil([=] { return ascendc_synchronize_device(device); }); });
+  module.def("current_stream_id", [](int device) { return ascendc_stream_id(current_stream(device)); });
+  module.def("is_capturing", &is_capturing);
+  module.def("capture_id", [](uintptr_t stream) { return ascendc_stream_capture_id(stream_at(stream)); });
+  module.def("stream_handle", [](int device, int64_t id) {
+    AscendcStream* stream = nullptr;
+    check(ascendc_stream_from_id(device, id, &stream));
+    return reinterpret_cast<uintptr_t>(stream);
+  });
+  module.def("elapsed_ms", [](uintptr_t start, uintptr_t end) {
+    double milliseconds = 0;
+    const auto event = [](uintptr_t handle) { return reinterpret_cast<AscendcEvent*>(handle); };
+    check(ascendc_event_elapsed_ms(event(start), event(end), &milliseconds));
+    return milliseconds;
+  });
+}
+
+}  // namespace ascendc::python
