@@ -45,7 +45,7 @@ def supply(tokens: Tokens) -> Tokens:
     lacking = [name for name in lacking if not re.search(rf"{name}(?<!\w{name})\s*[={{]", tokens.system_text)]
     if lacking:
         edits.append((tokens.start, 0, "".join(f"constexpr auto {name} = {_VALUES[name]}; " for name in lacking)))
-    return Tokens(tokens.edited(edits)) if edits else tokens
+    return tokens.rewritten(edits)
 
 
 def _declared_in_namespaces(words: Sequence[str], scope: range, namespace: str) -> Iterator[tuple[str, str]]:

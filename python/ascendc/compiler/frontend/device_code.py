@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
+from ascendc.compiler.frontend.declarations import at_namespace_scope, outermost
 from ascendc.compiler.frontend.dialect import GLOBAL
-from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, matching
+from ascendc.compiler.frontend.outline import unqualified
+from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, find, is_directive
 
-_DECORATIONS = ("__attribute__", "alignas", "decltype")
 _TYPE_KEYS = {"struct", "class", "union", "enum"}
 _AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
 _AFTER_A_SPECIALISATION = {"(", "=", "{", ";"}
@@ -35,14 +36,15 @@ class _Declaration(NamedTuple):
 def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     """Starts from the entries, and keeps each declaration that something kept names. Lines keep their numbers."""
     tokens = Tokens(tokens.text, also=TILING_HEADER)
-    places = [at for at, word in enumerate(tokens.words) if not word.lstrip().startswith("#")]
+    places = [at for at, word in enumerate(tokens.words) if not is_directive(word)]
     words = [tokens.words[at] for at in places]
-    structure: list[int] = []
-    declarations = list(_declarations(words, range(len(words)), structure))
-    entries = [at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL]
-    namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in structure)}
+    namespace_tokens: list[int] = []
+    spans = (span for span, _ in at_namespace_scope(words, range(len(words)), namespace_tokens))
+    declarations = [_Declaration(span, _names_of(words[span.start : span.stop])) for span in spans]
+    entries = find(words, GLOBAL)
+    namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in namespace_tokens)}
     needed = _needed(words, declarations, entries, namespaces)
-    kept = {*structure, *(at for declaration in needed for at in declaration.span)}
+    kept = {*namespace_tokens, *(at for declaration in needed for at in declaration.span)}
     kept -= {at + step for at in entries for step in range(len(GLOBAL))}
     packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))  # The host laid out the arguments.
     code = _spell(tokens, sorted([*packing, *(places[at] for at in kept)]))
@@ -53,7 +55,7 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
 
 def refuse_shared_variables(code: str, instance: str) -> None:
     """Each kernel is a CUDA module of its own, so it would not see what other code writes to a variable."""
-    entry = instance.partition("<")[0].split("::")[-1]
+    entry = unqualified(instance.partition("<")[0])
     if found := re.search(rf"^{_SHARING} {re.escape(entry)} (\S+) (.*)", code, re.MULTILINE):
         raise BuildError(
             f"{json.loads(found[2])}: kernel {instance} shares the variable `{found[1]}` with another kernel or with "
@@ -113,48 +115,8 @@ def _needed(
     return list(dict.fromkeys(needed))
 
 
-def _declarations(words: Sequence[str], scope: range, structure: list[int]) -> Iterator[_Declaration]:
-    """Those at namespace scope. The tokens that open and close namespaces go to `structure`."""
-    start = at = scope.start
-    while at < scope.stop:
-        word, head = words[at], words[start : start + 2]
-        closing = (matching(words, at) or scope.stop) if word in ("(", "[", "{") else at
-        if word == "{" and ("namespace" in head or (head[:1] == ["extern"] and at == start + 2)):
-            if "namespace" in head:
-                structure += [*range(start, at + 1), *range(closing, min(closing + 1, scope.stop))]
-            yield from _declarations(words, range(at + 1, closing), structure)
-            start = closing + 1
-        elif word == ";" or (word == "{" and _ends_a_function(words, start, at, closing)):
-            span = range(start, min(closing + 1, scope.stop))
-            yield _Declaration(span, _names_of([words[it] for it in span]))
-            start = closing + 1
-        at = closing + 1
-
-
-def _ends_a_function(words: Sequence[str], start: int, opening: int, closing: int) -> bool:
-    """The other braces belong to a type or an initialiser, and more of the declaration follows them."""
-    head = _outermost(words[start:opening])
-    is_variable = "=" in head and "operator" not in head
-    return "(" in head and not is_variable and words[closing + 1 : closing + 2] not in ([","], ["{"])
-
-
-def _outermost(words: Sequence[str]) -> list[str]:
-    """Of each pair of brackets, only the opening one. Attributes and a template's parameters are left out."""
-    found, at = list[str](), 0
-    while at < len(words):
-        word, previous = words[at], words[at - 1] if at else ""
-        is_angle = word == "<" and previous.isidentifier() and previous != "operator"
-        end = (matching(words, at) or at) if is_angle or word in ("(", "[", "{") else at
-        if previous in (*_DECORATIONS, "template") and end > at:
-            found.pop()
-        elif list(words[at : at + 2]) != ["[", "["]:
-            found.append(word)
-        at = end + 1
-    return found
-
-
 def _names_of(words: Sequence[str]) -> frozenset[str]:
-    head = _outermost(words)
+    head = outermost(words)
     if head[:2] == ["using", "namespace"]:
         return frozenset([f"namespace {head[-2]}"])
     if head[:1] == ["static_assert"]:

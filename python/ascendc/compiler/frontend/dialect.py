@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ascendc.compiler.frontend.tokens import Edit, Tokens
+from ascendc.compiler.frontend.tokens import Edit, Tokens, find, is_directive
 
 # What `__global__` expands to.
 GLOBAL = ["__attribute__", "(", "(", "visibility", "(", '"hidden"', ")", ",", "unused", ")", ")"]
@@ -11,23 +11,21 @@ _RAW_AICORE = ["[", "aicore", "]"]
 
 
 def translate(tokens: Tokens) -> Tokens:
-    edits = [edit for at in _find(tokens, _RAW_AICORE) for edit in _blank(tokens, at, len(_RAW_AICORE))]
+    edits = [edit for at in find(tokens.words, _RAW_AICORE) for edit in _blank(tokens, at, len(_RAW_AICORE))]
     edits += _drop_c_linkage(tokens)
-    return Tokens(tokens.edited(edits)) if edits else tokens
+    return tokens.rewritten(edits)
 
 
 def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:
     """The chip has no C library. Here, an `extern "C"` entry named `memset` would take the place of the real one."""
     words = tokens.words
-    has_c_block = any(True for _ in _find(tokens, [*_C_LINKAGE, "{"]))
+    has_c_block = bool(find(words, [*_C_LINKAGE, "{"]))
     end = 0
-    for at in _find(tokens, GLOBAL):
+    for at in find(words, GLOBAL):
         if at < end:
             continue
         floor, start, end = end, at, at + len(GLOBAL)
-        while (
-            start > floor and words[start - 1] not in (";", "{", "}") and not words[start - 1].lstrip().startswith("#")
-        ):
+        while start > floor and words[start - 1] not in (";", "{", "}") and not is_directive(words[start - 1]):
             start -= 1
         while end < len(words) and words[end] not in ("void", ";"):
             end += 1
@@ -36,10 +34,6 @@ def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:
             start += len(_C_LINKAGE)
         if has_c_block and not {"static", "extern", "template", "friend"} & set(words[start:end]):
             yield tokens.offsets[start], 0, 'extern "C++" '
-
-
-def _find(tokens: Tokens, phrase: list[str]) -> Iterator[int]:
-    return (at for at in tokens.positions(phrase[0]) if tokens.words[at : at + len(phrase)] == phrase)
 
 
 def _blank(tokens: Tokens, start: int, count: int) -> Iterator[Edit]:

@@ -52,7 +52,7 @@ def drop_launches(tokens: Tokens) -> Tokens:
     for start, _, end in _launches(tokens):
         for at in range(start, (matching(words, end + 3) or end) + 1):
             edits[at] = (offsets[at], len(words[at]), "void()" if at == start else "")
-    return Tokens(tokens.edited(edits.values())) if edits else tokens
+    return tokens.rewritten(list(edits.values()))
 
 
 def _launches(tokens: Tokens) -> Iterator[tuple[int, int, int]]:

@@ -3,19 +3,17 @@
 Only names are read here. Types, sizes and offsets come from the compiler, through `exports`.
 """
 
-import itertools
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple, TypedDict
 
+from ascendc.compiler.frontend.declarations import split_at_braces, without_attributes
 from ascendc.compiler.frontend.dialect import GLOBAL
-from ascendc.compiler.frontend.tokens import Tokens, matching, split
+from ascendc.compiler.frontend.tokens import Tokens, find, is_directive, matching, split
 
 _INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
-_DECORATIONS = ("__attribute__", "alignas")
 _TYPE_OF = ("decltype", "typeof", "__typeof", "__typeof__")
 _NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_assert", "operator"}
-_FEEDS_TYPES = {"constexpr", "auto", "decltype", "["}
 
 
 class EntryOutline(TypedDict):
@@ -45,51 +43,25 @@ class EntryBody(NamedTuple):
 
 
 def outline(tokens: Tokens) -> Outline:
-    words = [word for word in tokens.words if not word.lstrip().startswith("#")]
+    words = [word for word in tokens.words if not is_directive(word)]
     listed = [match[1] for word in tokens.words if (match := _INSTANTIATE.match(word))]
-    found = Outline(
-        entries={},
-        structs={},
-        instantiations=[
-            spelling(" ".join(item)) for line in listed for item in split(re.findall(r"\w+|\S", line), ",")
-        ],
-    )
+    names = [spelling(" ".join(item)) for line in listed for item in split(re.findall(r"\w+|\S", line), ",")]
+    found = Outline(entries={}, structs={}, instantiations=names)
     _read_scope(words, "", found)
     return found
 
 
 def entry_bodies(tokens: Tokens) -> list[EntryBody]:
     words, bodies = tokens.words, []
-    for at in (at for at, word in enumerate(words) if word == GLOBAL[0] and words[at : at + len(GLOBAL)] == GLOBAL):
+    for at in find(words, GLOBAL):
         opening = at
         while opening < len(words) and words[opening] not in ("{", ";"):
             opening += 1
         if words[opening : opening + 1] == ["{"] and (closing := matching(words, opening)):
             found = Outline(entries={}, structs={}, instantiations=[])
-            _read_entry(_undecorated(words[at:opening]), "", found)
+            _read_entry(without_attributes(words[at:opening]), "", found)
             bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in found["entries"].items()]
     return bodies
-
-
-def function_bodies(tokens: Tokens) -> Iterator[range]:
-    """The insides of the functions on which no type can depend."""
-    words = tokens.words
-    start = index = 0
-    while index < len(words):
-        if words[index] == "(":
-            index = matching(words, index) or index
-        elif words[index] == "{" and (end := matching(words, index)):
-            head = _undecorated(words[start:index])
-            if words[index - 1] not in (")", "}") and _initialises_member(head):
-                index = end + 1
-                continue
-            if "(" in head and head[-1] in (")", "}", "const", "noexcept") and not _FEEDS_TYPES & set(head):
-                yield range(index + 1, end)
-            if "(" in head:
-                index = end
-        if words[index] in (";", "{", "}"):
-            start = index + 1
-        index += 1
 
 
 def plain_entries(names: Outline) -> dict[str, EntryOutline]:
@@ -112,45 +84,9 @@ def resolve(name: str, scope: str, known: Container[str]) -> str | None:
     return next((candidate for candidate in candidates if candidate in known), None)
 
 
-def _declarations(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]]:
-    """Each declaration of a scope: what precedes its braces, what is in them, and a struct's or field's remainder."""
-    found: list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]] = []
-    start = index = 0
-    initialising = -1  # The start of the constructor whose initialiser list this is.
-    while index < len(words):
-        if words[index] == "(":
-            index = matching(words, index) or index
-        elif words[index] == ";":
-            found.append((words[start:index], None, []))
-            start = index + 1
-        elif (
-            words[index] == "{"
-            and words[index - 1] not in (")", "}")
-            and (initialising == start or _initialises_member(words[start:index]))
-        ):
-            initialising, index = start, matching(words, index) or index
-        elif words[index] == "{":
-            head, end = words[start:index], matching(words, index) or len(words)
-            body, index = words[index + 1 : end], end
-            plain = _undecorated(head)
-            if "(" not in plain and not {"namespace", "extern"} & set(plain):
-                while index < len(words) and words[index] != ";":
-                    index += 1
-            found.append((head, body, words[end + 1 : index]))
-            start = index + 1
-        index += 1
-    return found
-
-
-def _initialises_member(head: Sequence[str]) -> bool:
-    """Whether braces after `head` are those in `Tiling() : rows{1}`, rather than the constructor's body."""
-    has_list = any(pair in ((")", ":"), ("noexcept", ":")) for pair in itertools.pairwise(_undecorated(head)))
-    return has_list and "?" not in head
-
-
 def _read_scope(words: Sequence[str], scope: str, found: Outline) -> None:
-    for head, body, remainder in _declarations(words):
-        plain = _undecorated(head)
+    for head, body, remainder in split_at_braces(words):
+        plain = without_attributes(head)
         if body is None:
             _read_alias(plain, scope, found)
         elif "namespace" in plain:
@@ -158,7 +94,7 @@ def _read_scope(words: Sequence[str], scope: str, found: Outline) -> None:
             _read_scope(body, f"{scope}{name}::" if name else scope, found)
         elif plain == ["extern", '"C"']:
             _read_scope(body, scope, found)
-        elif any(head[at : at + len(GLOBAL)] == GLOBAL for at in range(len(head))):
+        elif find(list(head), GLOBAL):
             _read_entry(plain, scope, found)
         elif _names_struct(plain):
             _read_struct(plain[1:], body, scope + plain[1], found)
@@ -207,8 +143,8 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
     bases = [resolve(base, name, found["structs"]) or base for base in bases]
     fields: list[str] = []
     unsupported = None
-    for member, inner, remainder in _declarations(body):
-        plain = _undecorated(member)
+    for member, inner, remainder in split_at_braces(body):
+        plain = without_attributes(member)
         while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
             plain = plain[2:]
         plain = _with_plain_type(plain)
@@ -257,16 +193,3 @@ def _declares_function(words: Sequence[str]) -> bool:
 def _declared_name(words: Sequence[str]) -> str | None:
     end = next((index for index, word in enumerate(words) if word in ("=", "[", "{", ":")), len(words))
     return words[end - 1] if end and words[end - 1].isidentifier() else None
-
-
-def _undecorated(words: Sequence[str]) -> list[str]:
-    plain, index = [], 0
-    while index < len(words):
-        if words[index] in _DECORATIONS and words[index + 1 : index + 2] == ["("]:
-            index = matching(words, index + 1) or index
-        elif words[index : index + 2] == ["[", "["]:
-            index = matching(words, index) or index
-        else:
-            plain.append(words[index])
-        index += 1
-    return plain

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ascendc.compiler.frontend import constants, cube_half, device_code, dialect, launches
+from ascendc.compiler.frontend.declarations import function_bodies
 from ascendc.compiler.frontend.instance import CoreKind, Instance
-from ascendc.compiler.frontend.outline import function_bodies
 from ascendc.compiler.frontend.tiling import binding, markers
 from ascendc.compiler.frontend.tokens import Tokens
 

@@ -127,7 +127,7 @@ class Tokens:
     @property
     def start(self) -> int:
         """The offset at which a declaration comes before all of the user's."""
-        code = (at for at, word in zip(self.offsets, self.words, strict=True) if word.lstrip()[0] != "#")
+        code = (at for at, word in zip(self.offsets, self.words, strict=True) if not is_directive(word))
         return next(code, len(self.text))
 
     @functools.cached_property
@@ -163,10 +163,13 @@ class Tokens:
             copied = offset + length
         return "".join([*pieces, self.text[copied:]])
 
+    def rewritten(self, edits: Sequence[Edit]) -> "Tokens":
+        return Tokens(self.edited(edits)) if edits else self
+
     def without(self, spans: Iterable[range]) -> "Tokens":
         """Directives stay, so that every line keeps its number."""
-        dropped = {at for span in spans for at in span if not self.words[at].lstrip().startswith("#")}
-        return Tokens(self.edited((self.offsets[at], len(self.words[at]), "") for at in dropped)) if dropped else self
+        dropped = {at for span in spans for at in span if not is_directive(self.words[at])}
+        return self.rewritten([(self.offsets[at], len(self.words[at]), "") for at in dropped])
 
     def location(self, index: int) -> str:
         offset = self.offsets[index]
@@ -175,6 +178,14 @@ class Tokens:
             breaks = re.compile("\n").finditer(self.text, region.start, region.end)
             self._line_starts[region.start] = [match.end() for match in breaks]
         return f"{region.file}:{region.line + bisect.bisect_right(self._line_starts[region.start], offset)}"
+
+
+def is_directive(word: str) -> bool:
+    return word.lstrip().startswith("#")
+
+
+def find(words: list[str], phrase: list[str]) -> list[int]:
+    return [at for at, word in enumerate(words) if word == phrase[0] and words[at : at + len(phrase)] == phrase]
 
 
 def matching(words: Sequence[str], index: int) -> int | None:

@@ -1,7 +1,7 @@
 """Gives each GET_TILING_DATA its struct, and each operator entry its system workspace. Every line keeps its number."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
@@ -40,7 +40,7 @@ def bind_structs(tokens: Tokens, host: HostTiling | None) -> Tokens:
         key = text(guards[-1] if guards else tokens.words[at + 2 : end])
         struct = _type_for(_choices_at(tokens, at, entries, host), key)
         edits.append((tokens.offsets[at], tokens.offsets[end] + 1 - tokens.offsets[at], struct))
-    return Tokens(tokens.edited(edits))
+    return tokens.rewritten(edits)
 
 
 def require_structs(tokens: Tokens) -> None:
@@ -61,17 +61,14 @@ def _type_for(choices: _Choices, key: str) -> str:
 
 def set_system_workspaces(tokens: Tokens, host: HostTiling | None) -> Tokens:
     """As the entry that the vendor's build wraps around an operator's does."""
-    edits = list(_workspace_edits(tokens, host)) if "GetSysWorkSpacePtr" in tokens.words else []
-    return Tokens(tokens.edited(edits)) if edits else tokens
-
-
-def _workspace_edits(tokens: Tokens, host: HostTiling | None) -> Iterator[Edit]:
-    for entry in entry_bodies(tokens):
+    edits: list[Edit] = []
+    for entry in entry_bodies(tokens) if "GetSysWorkSpacePtr" in tokens.words else ():
         names, types = entry.outline["parameters"], entry.outline["parameter_types"]
         if types[-2:] != ["uint8_t *"] * 2 or not names[-2].isidentifier():
             continue
         if _WORKSPACE.fullmatch(names[-2]) or (host and _registered_for(entry.name, host)):
-            yield tokens.offsets[entry.body.start] + 1, 0, f"::AscendC::SetSysWorkspace({names[-2]});"
+            edits.append((tokens.offsets[entry.body.start] + 1, 0, f"::AscendC::SetSysWorkspace({names[-2]});"))
+    return tokens.rewritten(edits)
 
 
 def _choices_at(tokens: Tokens, at: int, entries: Sequence[EntryBody], host: HostTiling | None) -> _Choices:

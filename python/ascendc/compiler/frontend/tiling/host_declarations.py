@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend.tokens import Tokens, matching, split, text
+from ascendc.compiler.frontend.declarations import at_namespace_scope
+from ascendc.compiler.frontend.tokens import Tokens, is_directive, matching, split, text
 
 _KNOWN_TO_KERNELS = re.compile(
     r"sizeof|alignof|static_cast|std|true|false|(?:un)?signed|bool|char|short|int|long|float|double|half|\w+_t"
@@ -26,14 +27,15 @@ class _Declaration(NamedTuple):
 class HostDeclarations:
     def __init__(self, tokens: Tokens, macros: Sequence[range], namespace: str) -> None:
         self._tokens, self._namespace = tokens, namespace
-        self._words = [";" if word.lstrip().startswith("#") else word for word in tokens.words]
+        words = [";" if is_directive(word) else word for word in tokens.words]
         for macro in macros:
-            self._words[macro.start : macro.stop] = [";"] * len(macro)
+            words[macro.start : macro.stop] = [";"] * len(macro)
         self._declarations: list[_Declaration] = []
-        self._scopes: list[tuple[range, tuple[str, ...]]] = []  # The outer before the inner.
+        for span, scope in at_namespace_scope(words, range(len(words)), []):
+            own = words[span.start : span.stop]
+            self._declarations.append(_Declaration(span.start, scope, _names_in(own), own))
         self._wanted: dict[int, _Declaration] = {}
         self._aliases: list[_Declaration] = []
-        self._read_scope(0, len(self._words), ())
 
     def portable(self, words: Sequence[str], at: int, *, is_type: bool) -> str | None:
         """A name that means in a kernel what `words` mean at token `at`, or None if they need nothing of the host's."""
@@ -49,7 +51,7 @@ class HostDeclarations:
             )
         if not self._want(words, at):
             return None
-        scope = next(scope for extent, scope in reversed(self._scopes) if at in extent)
+        scope = next(declaration.scope for declaration in reversed(self._declarations) if declaration.start <= at)
         name = f"{'type' if is_type else 'length'}_{at}"
         declaration = ["using" if is_type else "constexpr auto", name, "=", *words, ";"]
         self._aliases.append(_Declaration(at, scope, {name}, declaration))
@@ -72,26 +74,6 @@ class HostDeclarations:
             if it.words[:2] == ["using", "namespace"] and it.start < before and it.words[-2] in opened:
                 self._wanted[it.start] = it
         return bool(needed)
-
-    def _read_scope(self, start: int, end: int, scope: tuple[str, ...]) -> None:
-        self._scopes.append((range(start, end), scope))
-        words, index = self._words, start
-        while index < end:
-            head = words[start:index] if words[index] in ("{", ";") else []
-            closing = (matching(words, index) or end) if words[index] in ("(", "{") else index
-            if words[index] == "{" and ("namespace" in head or head == ["extern", '"C"']):
-                inner = head[head.index("namespace") + 1 :] if head[0] == "namespace" else []
-                self._read_scope(index + 1, closing, (*scope, *(word for word in inner if word != "::")))
-                start = closing + 1
-            elif words[index] == ";" or (words[index] == "{" and _is_function(head)):
-                declaration = words[start : closing + 1]
-                self._declarations.append(_Declaration(start, scope, _names_in(declaration), declaration))
-                start = closing + 1
-            index = closing + 1
-
-
-def _is_function(head: Sequence[str]) -> bool:
-    return "(" in head and "=" not in head[: head.index("(")]
 
 
 def _names_in(words: Sequence[str]) -> set[str]:

@@ -31,11 +31,6 @@ class Keys(TypedDict):
     is_exhaustive: bool  # Whether the entry has no code for any other key.
 
 
-def visible_from(entry: EntryBody, entries: Sequence[EntryBody], at: int) -> bool:
-    """Code outside every entry may be called from any."""
-    return at in entry.body or not any(at in other.body for other in entries)
-
-
 def registrations(tokens: Tokens) -> list[Registration]:
     found, words = [], tokens.words
     for at in tokens.positions("ascendc_registers_default", "ascendc_registers_for_keys"):
@@ -66,7 +61,8 @@ def branches(tokens: Tokens) -> list[Branch]:
 def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys | None:
     """None if the entry's code does not depend on the tiling key."""
     words = tokens.words
-    uses = [at for at in tokens.positions(_KEY_TEST, _KEY_VALUE) if visible_from(entry, entries, at)]
+    others = [other.body for other in entries if other.body != entry.body]  # Any entry may call code outside them all.
+    uses = [at for at in tokens.positions(_KEY_TEST, _KEY_VALUE) if not any(at in body for body in others)]
     in_preprocessor = any(name in ("TILING_KEY_VAR", "TILING_KEY_IS") for name in tokens.names_in_conditions)
     if not uses and not in_preprocessor:
         return None
