@@ -1,6 +1,6 @@
 # ascendc_add_ops(<dir> [DESTINATION <install dir>])
 #
-# Installs the op folders under <dir>. Beside each <dir>/<op>/kernel.asc goes its code for every instruction set: the
+# Installs the op folders under <dir>. Each <dir>/<op>/kernel.asc is prebuilt for every instruction set: the
 # entries that are not templates, and the instantiations listed as `#pragma ascendc instantiate entry<arguments>`.
 # Needs Python_EXECUTABLE, and no torch.
 
@@ -29,7 +29,7 @@ function(ascendc_add_ops dir)
   foreach(kernel IN LISTS kernels)
     get_filename_component(op "${kernel}" DIRECTORY)
     set(prebuilt "${CMAKE_CURRENT_BINARY_DIR}/${prefix}/${op}/prebuilt")
-    # Always run: the tool knows each kernel's headers, and does nothing when none has changed.
+    # The target always runs, because the tool knows each kernel's headers and does nothing if none has changed.
     add_custom_target("${prefix}_${op}" ALL
       COMMAND ${ASCENDC_PREBUILD} kernel "${root}/${kernel}" "${prebuilt}"
       COMMENT "Building ${kernel}"

@@ -1,3 +1,4 @@
+# Tells CMake that the compiler for the ASC language is this toolkit's `bisheng`.
 get_filename_component(CMAKE_ASC_COMPILER "${CMAKE_CURRENT_LIST_DIR}/../../bin/bisheng" ABSOLUTE)
 include(CMakeFindBinUtils)
 set(CMAKE_ASC_COMPILER_ENV_VAR ASC)

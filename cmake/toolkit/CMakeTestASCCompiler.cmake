@@ -1,2 +1,2 @@
-# `ascendc doctor` is what tests the toolchain.
+# Skips CMake's test of the ASC compiler. `ascendc doctor` tests the toolchain.
 set(CMAKE_ASC_COMPILER_WORKS 1 CACHE INTERNAL "")

@@ -21,7 +21,7 @@ function(ascendc_library name kind)
     get_filename_component(source "${source}" ABSOLUTE)
     list(LENGTH objects position)
     set(object "${object_dir}/${position}.o")
-    # As a byproduct, so that Ninja rebuilds the callers of a changed signature in the same run.
+    # The header is a byproduct, so that Ninja rebuilds the callers of a changed signature in the same run.
     set(declarations "${headers}/${name}_stubs_${position}.h")
     add_custom_command(OUTPUT "${object}"
       BYPRODUCTS "${declarations}"
@@ -42,7 +42,7 @@ function(ascendc_library name kind)
   endif()
   target_include_directories(${name} PUBLIC "${headers}" "${toolkit}/include")
   target_link_directories(${name} PUBLIC "${toolkit}/lib64")
-  # Not target_link_libraries, whose keyword form would bind the project's own calls.
+  # After target_link_libraries with a keyword, the project's own calls would all have to use one too.
   set_property(TARGET ${name} APPEND PROPERTY LINK_LIBRARIES ascendc_runtime)
   set_property(TARGET ${name} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ascendc_runtime)
   install(TARGETS ${name} LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)

@@ -1,4 +1,4 @@
-// ascendc._runtime, the Python binding of the runtime's C ABI. Each header binds one subject, and all are built here as
+// ascendc._runtime, the Python binding of the runtime's C ABI. Each header binds one part, and all are built here as
 // one translation unit, because pybind11's templates are most of the build time. The types are in _runtime.pyi.
 #include "checker.h"
 #include "cuda.h"

@@ -8,7 +8,7 @@ from support import ASCENDC
 @pytest.mark.parametrize(
     ("word", "answer"), [("--help", "usage: ascendc cc"), ("--version", "standing in for bisheng")]
 )
-def test_it_describes_itself(word, answer):
+def test_cc_describes_itself(word, answer):
     assert answer in subprocess.check_output([*ASCENDC, "cc", word], text=True)
 
 

@@ -31,7 +31,7 @@ def test_each_fault_comes_with_its_remedy(tmp_path):
 
 
 @pytest.mark.slow
-def test_it_names_an_nvrtc_that_is_too_old(tmp_path):
+def test_doctor_names_an_nvrtc_that_is_too_old(tmp_path):
     folder = tmp_path / "nvidia" / "cuda_nvrtc" / "lib"
     folder.mkdir(parents=True)
     (tmp_path / "nvidia" / "__init__.py").touch()  # So that it hides the installed one.

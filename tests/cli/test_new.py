@@ -25,7 +25,9 @@ def test_every_way_of_adding_an_op(tmp_path, monkeypatch):
     assert new("torch", "--sample", "inplace") == 0
     assert new("soft_cap", "--sample", "op_project") == 0
     assert "(SoftCap, SoftCapTilingData)" in (tmp_path / "shop/ops/soft_cap/op_host/soft_cap_tiling.h").read_text()
-    assert [op.name for op in find_ops()] == [f"shop::{it}" for it in ("halve", "scale", "soft_cap", "sum", "torch")]
+    assert [op.name for op in find_ops()] == [
+        f"shop::{name}" for name in ("halve", "scale", "soft_cap", "sum", "torch")
+    ]
     assert not any(b"_sample" in text for path, text in files(tmp_path).items() if path.suffix != ".pyc")
 
 

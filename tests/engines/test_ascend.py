@@ -72,9 +72,9 @@ def test_a_torch_npu_that_reports_a_device_is_left_in_charge(has_card, engine, t
         def same(x: torch.Tensor) -> torch.Tensor:
             return torch.empty_like(x)
 
-        is_ours = {engine == "host"}
-        assert ("ascendc.npu" in sys.modules) == hasattr(torch, "npu") == is_ours
-        assert ("npugraph_ex" in torch.compiler.list_backends()) == is_ours
+        sdk_owns_device = {engine == "host"}
+        assert ("ascendc.npu" in sys.modules) == hasattr(torch, "npu") == sdk_owns_device
+        assert ("npugraph_ex" in torch.compiler.list_backends()) == sdk_owns_device
     """
     run_python(code, cwd=tmp_path, ASCENDC_ENGINE="")
 

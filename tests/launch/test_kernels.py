@@ -11,8 +11,8 @@ ENTRY(macro, 1)
 extern "C" {
 __global__ __aicore__ void in_block(int32_t* out) { *out = 2; }
 }
-namespace a::b { __global__ __aicore__ void twin(int32_t* out) { *out = 3; } }
-namespace c { __global__ __aicore__ void twin(int32_t* out) { *out = 4; } }
+namespace a::b { __global__ __aicore__ void copy(int32_t* out) { *out = 3; } }
+namespace c { __global__ __aicore__ void copy(int32_t* out) { *out = 4; } }
 namespace c { namespace { __global__ __vector__ void nested(int32_t* out) { *out = 5; } } }
 __global__ __aicore__ void declared(int32_t*);
 static const char* kText = "__global__ void in_string() { {";
@@ -40,9 +40,9 @@ def kernels(load_source):
 
 
 def test_finds_entries_however_they_are_written(kernels, stored):
-    expected = {"macro_entry": 1, "in_block": 2, "b::twin": 3, "c::twin": 4, "nested": 5, "declared": ord("}")}
+    expected = {"macro_entry": 1, "in_block": 2, "b::copy": 3, "c::copy": 4, "nested": 5, "declared": ord("}")}
     assert {name: stored(kernels[name]) for name in expected} == expected
-    assert set(dir(kernels)) == {"struct", "macro_entry", "in_block", "twin", "nested", "declared", "sized"}
+    assert set(dir(kernels)) == {"struct", "macro_entry", "in_block", "copy", "nested", "declared", "sized"}
 
 
 def test_listed_instantiations_need_no_further_build(kernels, stored, monkeypatch):
@@ -59,7 +59,7 @@ def test_other_instantiations_compile_on_first_use(kernels, stored):
 @pytest.mark.parametrize(
     ("misuse", "error", "message"),
     [
-        (lambda k: k.twin, AttributeError, "ambiguous. Give one of: a::b::twin, c::twin"),
+        (lambda k: k.copy, AttributeError, "ambiguous. Give one of: a::b::copy, c::copy"),
         (lambda k: k.in_comment, AttributeError, "no kernel named 'in_comment' .* Its kernels are: macro_entry"),
         (lambda k: k.sized[1], TypeError, "is a template"),
         (lambda k: k.nested.of(torch.float32), TypeError, "is not a template"),
@@ -67,7 +67,7 @@ def test_other_instantiations_compile_on_first_use(kernels, stored):
         (lambda k: k.sized.of("Absent"), ascendc.BuildError, "Absent"),
     ],
 )
-def test_misuse_is_worded(kernels, misuse, error, message):
+def test_misuse_is_explained(kernels, misuse, error, message):
     with pytest.raises(error, match=message):
         misuse(kernels)
 

@@ -58,19 +58,20 @@ EDGES = st.sampled_from(
 
 @settings(max_examples=400, deadline=None, database=None)
 @given(position=st.integers(0, 7), value=EDGES | st.booleans() | st.floats())
-def test_python_and_numpy_numbers_fare_alike(kernels, position, value):
-    """A launch with only Python's own numbers is packed by other code."""
+def test_numbers_packed_in_cpp_and_in_python_give_the_same_outcome(kernels, position, value):
+    """C++ packs Python's own numbers. It leaves any other type, even a subclass, for Python to convert."""
 
-    def outcome(filler):
-        out, numbers = torch.zeros(8, dtype=torch.int64).npu(), [filler(1)] * 7 + [1.0]
-        numbers[position] = value
+    def outcome(number):
+        out, numbers = torch.zeros(8, dtype=torch.int64).npu(), [1] * 7 + [1.0]
+        numbers[position] = number
         try:
             kernels.common[1](out, *numbers)
         except (TypeError, ValueError) as error:
-            return str(error)
+            return type(error), str(error).partition("but got")[0]
         return out.tolist()
 
-    assert outcome(int) == outcome(np.int8)
+    subclass = type("Number", (float if isinstance(value, float) else int,), {})
+    assert outcome(value) == outcome(subclass(value))
 
 
 @pytest.mark.parametrize(
@@ -96,6 +97,14 @@ def test_a_number_that_does_not_fit_is_refused(kernels, name, value, error, mess
         kernels.numbers[1](None, *{**NUMBERS, name: value}.values())
 
 
+@given(value=st.floats(-3.38e38, 3.38e38) | st.sampled_from([math.inf, -math.inf, 1 + 2**-8, 1 + 3 * 2**-8]))
+def test_a_bfloat16_is_rounded_to_nearest_even(kernels, value):
+    out = torch.zeros(9, dtype=torch.float64).npu()
+    kernels.numbers[1](out, *{**NUMBERS, "b": value}.values())
+    (bits,) = struct.unpack("I", struct.pack("f", value))
+    assert struct.pack("f", out[5].item()) == struct.pack("I", (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16)
+
+
 def test_every_block_runs_once_on_an_offset_view(kernels):
     out = torch.zeros(65537, dtype=torch.int32).npu()
     kernels.count[65535](out[1:])
@@ -117,7 +126,7 @@ def test_every_block_runs_once_on_an_offset_view(kernels):
         (lambda k, out: k.by_value[1](out, b"1234"), ValueError, "8 bytes, but got 4"),
     ],
 )
-def test_misuse_is_worded(kernels, out, misuse, error, message):
+def test_misuse_is_explained(kernels, out, misuse, error, message):
     with pytest.raises(error, match=message):
         misuse(kernels, out)
 

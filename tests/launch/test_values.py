@@ -91,6 +91,6 @@ def test_nested_structs(kernels):
         ("Absent", {}, LookupError, "no struct named 'Absent' in kernel.asc. Its structs are: Padded"),
     ],
 )
-def test_mistakes_are_worded(kernels, name, fields, error, message):
+def test_mistakes_are_explained(kernels, name, fields, error, message):
     with pytest.raises(error, match=message):
         kernels.struct(name)(**fields)

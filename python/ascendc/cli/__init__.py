@@ -17,7 +17,7 @@ _COMMANDS = {"new": new, "test": test, "bench": bench, "run": run, "env": env, "
 def main(argv: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        # A compiler's options are not argparse's to read.
+        # `cc` bypasses argparse, which would reject a compiler's options.
         arguments = argparse.Namespace(subcommand="cc", words=words[1:]) if words[:1] == ["cc"] else _parse(words)
         sys.exit(_COMMANDS[arguments.subcommand].main(arguments))
     except BrokenPipeError:

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     is_healthy = True
-    for label, examine in [
+    for label, check in [
         ("Engine", _engine_in_use),
         ("Chip", _chip),
         ("Compiler", _compiler),
@@ -32,12 +32,12 @@ def main(arguments: argparse.Namespace) -> int:
         *([("NVRTC", _nvrtc)] if nvrtc.is_installed() else []),
         ("Cache", _cache),
     ]:
-        with warnings.catch_warnings(record=True) as doubts:
+        with warnings.catch_warnings(record=True) as caught:
             try:
-                verdict, finding = "ok", examine()
+                status, finding = "ok", check()
             except (RuntimeError, OSError, ImportError) as error:
-                verdict, finding, is_healthy = "FAULT", str(error), False
-        print(f"{label:<9}{verdict:<6}{finding}", *(doubt.message for doubt in doubts), flush=True)
+                status, finding, is_healthy = "FAULT", str(error), False
+        print(f"{label:<9}{status:<6}{finding}", *(warning.message for warning in caught), flush=True)
     return 0 if is_healthy else 1
 
 
@@ -56,10 +56,10 @@ def _chip() -> str:
 def _compiler() -> str:
     command = toolchain.compiler()
     with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "probe.cpp")
+        source = Path(scratch, "check.cpp")
         source.write_text("#include <ranges>\nstatic_assert(__builtin_bit_cast(int, 0.f) == 0);\nint main() {}\n")
-        subject = f"{command[0]} is too old or is broken; install g++ 11 or later, or set CXX. A C++20 program"
-        toolchain.run_compiler(["-std=c++20", source, "-o", source.with_suffix("")], subject, Path(scratch))
+        label = f"{command[0]} is too old or is broken; install g++ 11 or later, or set CXX. A C++20 program"
+        toolchain.run_compiler(["-std=c++20", source, "-o", source.with_suffix("")], label, Path(scratch))
     version = subprocess.run([*command, "--version"], capture_output=True, text=True, check=False).stdout
     return f"{command[0]}: {version.strip().partition(os.linesep)[0]}"
 

@@ -25,7 +25,7 @@ _SAMPLES = {
     "torch_library": ("torch_library_sample", "negate"),
 }
 _BUILD_LEFTOVERS = re.compile(r"__pycache__|\.pytest_cache|build|.*\.egg-info")
-# What the SDK and torch import, and what torch.ops has already.
+# Modules that the SDK and torch import, and attributes that torch.ops has already.
 _TAKEN_PROJECT_NAMES = {
     *("ascendc", "ascendc_ops", "torch", "torch_npu", "torchair", "npugraph_ex", "mindiesd", "numpy", "pytest", "pip"),
     *(
@@ -45,7 +45,7 @@ _TAKEN_PROJECT_NAMES = {
 _GLOBALS_OF_AN_OP = {"ascendc", "kernels", "torch", "Path", *dir(builtins)}
 
 
-class _Refusal(Exception):
+class _UsageError(Exception):
     pass
 
 
@@ -67,23 +67,23 @@ def main(arguments: argparse.Namespace) -> int | str:
         else:
             # Inside a project, a folder that does not exist yet names the op.
             if not target.exists() and target.parent not in (Path.cwd(), project, project / "ops"):
-                raise _Refusal(f"{target} is inside the project {project}, whose ops go in ops/. Use --op NAME.")
+                raise _UsageError(f"{target} is inside the project {project}, whose ops go in ops/. Use --op NAME.")
             folder = _add_op(project, arguments.sample, arguments.op or (None if target.exists() else target.name))
             print(f"Added {folder}.\nNext: ascendc test {shlex.quote(str(folder))}")
-    except _Refusal as refusal:
-        return f"ascendc new: {refusal} Nothing was written."
+    except _UsageError as error:
+        return f"ascendc new: {error} Nothing was written."
     return 0
 
 
 def _package_of(folder: Path) -> str | None:
-    """The name that a project installs its ops folder under, if `folder` is such a project."""
+    """Returns the name that a project installs its ops folder under, if `folder` is such a project."""
     settings = folder / "pyproject.toml"
     if not (settings.is_file() and (folder / "ops" / "__init__.py").is_file()):
         return None
     try:
         tables = tomllib.loads(settings.read_text(encoding="utf-8-sig", errors="replace"))
     except tomllib.TOMLDecodeError as error:
-        raise _Refusal(f"{settings} is not valid TOML: {error}. Correct it.") from None
+        raise _UsageError(f"{settings} is not valid TOML: {error}. Correct it.") from None
     match tables:
         case {"project": {"name": str(name)}} | {"tool": {"poetry": {"name": str(name)}}}:
             return re.sub(r"[.-]", "_", name)
@@ -93,18 +93,18 @@ def _package_of(folder: Path) -> str | None:
 def _create(target: Path, sample: str, op: str | None) -> None:
     _check_name(target.name, "project")
     if target.name in _TAKEN_PROJECT_NAMES or target.name in sys.stdlib_module_names:
-        raise _Refusal(f"a module or namespace named {target.name!r} exists already. Choose another project name.")
+        raise _UsageError(f"a module or namespace named {target.name!r} exists already. Choose another project name.")
     _copy(SAMPLES / sample, target, _renames(sample, target.name, op))
 
 
 def _add_op(project: Path, sample: str, op: str | None) -> Path:
     sample_op = _SAMPLES[sample][1] or ""
     if not (source := SAMPLES / sample / "ops" / sample_op).is_dir():
-        raise _Refusal(f"the {sample} sample is a whole project, and {project} is one already. Run this outside it.")
+        raise _UsageError(f"the {sample} sample is a whole project, and {project} is one already. Run this outside it.")
     folder = project / "ops" / (op or sample_op)
     renames = _renames(sample, _package_of(project) or "", op)
     if folder.exists():
-        raise _Refusal(f"{folder} exists already. Name the new op with --op.")
+        raise _UsageError(f"{folder} exists already. Name the new op with --op.")
     _copy(source, folder, renames)
     return folder
 
@@ -114,14 +114,14 @@ def _renames(sample: str, project: str, op: str | None) -> dict[str, str]:
     if op is None:
         return {sample_project: project}
     if sample_op is None:
-        raise _Refusal(f"the {sample} sample has two functions and declares no op. Leave out --op.")
+        raise _UsageError(f"the {sample} sample has two functions and declares no op. Leave out --op.")
     _check_name(op, "op")
     if op == "name":
-        raise _Refusal("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
+        raise _UsageError("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
     renames = {sample_project: project, sample_op: op}
     if sample == "op_project":  # Its host header spells the op in CamelCase.
         renames |= {_camel_case(sample_op) + end: _camel_case(op) + end for end in ("", "TilingData")}
-    if op in _GLOBALS_OF_AN_OP:  # An op may be called `sum`, but its Python function had better not be.
+    if op in _GLOBALS_OF_AN_OP:  # An op may be called `sum`, but its function must not hide the builtin.
         uses = ("def {}", "@{}", "\n{}.register_autograd")
         renames |= {use.format(sample_op): use.format(f"{op}_op") for use in uses}
     return renames
@@ -136,7 +136,7 @@ def _check_name(name: str, kind: str) -> None:
         suggestion = re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")
         if not suggestion[:1].isalpha() or keyword.iskeyword(suggestion):
             suggestion = f"my_{suggestion or kind}"
-        raise _Refusal(
+        raise _UsageError(
             f"{name!r} is not a valid identifier, so it cannot name the {kind}. Use letters, digits and inner "
             f"underscores, as in {suggestion!r}."
         )
@@ -157,8 +157,9 @@ def _copy(source: Path, target: Path, renames: dict[str, str]) -> None:
         if not any(map(_BUILD_LEFTOVERS.fullmatch, file.parts))
     }
     for path in files:
-        if path.exists() or path.is_symlink() or any(it.exists() and not it.is_dir() for it in path.parents):
-            raise _Refusal(f"{path} is in the way. Choose another folder, or move it.")
+        is_under_a_file = any(parent.exists() and not parent.is_dir() for parent in path.parents)
+        if path.exists() or path.is_symlink() or is_under_a_file:
+            raise _UsageError(f"{path} is in the way. Choose another folder, or move it.")
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

@@ -11,7 +11,7 @@ from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 
 # Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the cost of the call.
 _TILE_BYTES = 8192
-# On the chip, ten such buffers fit in UB.
+# For the chip, whose UB holds ten buffers of this size.
 CHIP_TILE_BYTES = 16384
 
 

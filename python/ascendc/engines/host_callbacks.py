@@ -1,6 +1,7 @@
-"""Python functions as nodes of a graph.
+"""Launches Python functions in stream order, and records them as nodes of a graph.
 
-The runtime knows each by a number only. Its NPUGraph owns it, so a callback that refers to its graph is no leak.
+The runtime holds only a number for each function. The NPUGraph holds the function itself, so the garbage collector
+can free a callback that refers to its own graph.
 """
 
 import itertools
@@ -13,11 +14,11 @@ from ascendc._tensors import Use
 _numbers = itertools.count()
 _by_number = weakref.WeakValueDictionary[int, Callable[[], object]]()
 _by_capture = weakref.WeakValueDictionary[int, "Callbacks"]()
-_ownerless: list[Callable[[], object]] = []  # Of graphs that C code captured, whose end cannot be seen from here.
+_ownerless: list[Callable[[], object]] = []  # Captured from C, so Python cannot tell when their graphs are destroyed.
 
 
 class Callbacks(list[Callable[[], object]]):
-    """Keeps alive those that one capture records."""
+    """Keeps alive the callbacks that one capture records."""
 
     def __init__(self, capture_id: int) -> None:
         _by_capture[capture_id] = self

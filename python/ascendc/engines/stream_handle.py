@@ -1,4 +1,4 @@
-"""From a stream that the user passed to the runtime's."""
+"""Converts a stream that the user passed into the runtime's handle for it."""
 
 import torch
 
@@ -7,7 +7,7 @@ from ascendc._tensors import describe
 
 
 def handle_of(stream: torch.Stream | None) -> int:
-    """None is the current stream."""
+    """None stands for the current stream."""
     if stream is None:
         return _runtime.stream_handle(_runtime.current_device(), _runtime.current_stream_id(-1))
     if not isinstance(stream, torch.Stream) or stream.device.type != "npu":

@@ -25,10 +25,10 @@ def load_extension(units: Sequence[Unit]) -> ModuleType:
     built = cache.get_or_build(extension.recipe(units, Torch.imported(), Variant(_runtime.host_variant())))
     assert built.library is not None
     if built.library not in _imported:
-        if repeated := _registered.intersection(built.metadata["registrations"]):
+        if twice := _registered.intersection(built.metadata["registrations"]):
             # A second registration would make torch end the process.
             raise BuildError(
-                f"{units[0].source} registers torch.ops.{min(repeated)}, as a build that this process has loaded did, and "
+                f"{units[0].source} registers torch.ops.{min(twice)}, as a build that this process has loaded did, and "
                 "torch cannot replace it. If the source has changed, restart Python. To add other ops to a namespace, "
                 "use TORCH_LIBRARY_FRAGMENT."
             )

@@ -57,6 +57,14 @@ def test_a_damaged_build_is_rebuilt(source, builds):
         assert (cache.get_or_build(recipe).library.read_bytes(), builds()) == (whole, count)
 
 
+def test_a_manifest_with_other_keys_is_a_miss(tmp_path, builds):
+    recipe = Recipe("name", tmp_path, lambda scratch: BuildOutput(None, metadata=1))
+    cache.get_or_build(recipe)
+    (manifest,) = cache.root().rglob("manifest.json")
+    manifest.write_text(manifest.read_text().replace('"metadata"', '"other"'))
+    assert cache.find(recipe) is None
+
+
 @pytest.fixture
 def precompiled_header(source, builds):
     ascendc.load(source)
@@ -116,8 +124,8 @@ def test_eight_processes_build_once(source, builds):
 
 def test_a_build_killed_half_way_leaves_nothing_behind(source, builds, write, tmp_path, stored):
     wrapper = tmp_path / "cxx"
-    fuse = shlex.quote(str(write("fuse", "")))
-    kill = f'case "$*" in *-shared*) rm {fuse} 2>/dev/null && kill -9 $PPID $$;; esac\nexec'
+    first_time = shlex.quote(str(write("first_time", "")))
+    kill = f'case "$*" in *-shared*) rm {first_time} 2>/dev/null && kill -9 $PPID $$;; esac\nexec'
     wrapper.write_text(wrapper.read_text().replace("exec", kill))
     killed = builder(source)
     assert (killed.communicate()[0], killed.returncode) == ("", -9)
@@ -184,8 +192,8 @@ def test_a_build_writes_nothing_beside_the_sdk_or_the_source(source, builds):
 
 def test_ctrl_c_stops_a_build_and_the_next_one_works(source, builds, write, tmp_path, stored):
     wrapper = tmp_path / "cxx"
-    fuse = shlex.quote(str(write("fuse", "")))
-    interrupt = f'case "$*" in *-shared*) rm {fuse} 2>/dev/null && kill -INT $PPID && exec sleep 600;; esac\nexec'
+    first_time = shlex.quote(str(write("first_time", "")))
+    interrupt = f'case "$*" in *-shared*) rm {first_time} 2>/dev/null && kill -INT $PPID && exec sleep 600;; esac\nexec'
     wrapper.write_text(wrapper.read_text().replace("exec", interrupt))
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
     with pytest.raises(KeyboardInterrupt):

@@ -66,7 +66,7 @@ def test_a_file_that_would_be_misread_is_refused_with_a_command_that_mends_it(wr
     assert not list(output.parent.rglob("ran"))
 
 
-def test_a_condition_is_seen_past_a_mark_a_string_and_a_macro(load_source, stored):
+def test_a_condition_is_seen_past_a_byte_order_mark_a_string_and_a_macro(load_source, stored):
     kernels = load_source("""\ufeff#define IS_NZ (FORMAT_X == FORMAT_FRACTAL_NZ)
         const char* const kPattern = "*/*";
         __global__ void k(int32_t* x) {

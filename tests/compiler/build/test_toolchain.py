@@ -1,6 +1,7 @@
 import pytest
 
 import ascendc
+from ascendc.compiler.build import toolchain
 
 
 def test_an_error_points_into_the_users_header(write):
@@ -37,3 +38,11 @@ def test_a_missing_compiler_names_the_remedy(write, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ascendc.BuildError, match=r"No C\+\+ compiler was found. Install"):
         ascendc.load(source)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_on"), [("", False), ("0", False), ("false", False), (" Off", False), ("1", True)]
+)
+def test_the_debug_switch_reads_as_the_other_switches_do(monkeypatch, value, is_on):
+    monkeypatch.setenv("ASCENDC_DEBUG", value)
+    assert ("-g" in toolchain.debug_flags()) == is_on

@@ -7,13 +7,13 @@ from ascendc.compiler.toolkit import driver
 HELPERS = """
 #include "kernel_operator.h"
 using namespace AscendC;
-template <class T> __aicore__ inline void BuildOutput() { LocalTensor<T> a; Mmad(a, a, a, MmadParams()); }
-template <int kCore> __aicore__ inline void Work() { if constexpr (kCore == AIC) BuildOutput<half>(); }
+template <class T> __aicore__ inline void Multiply() { LocalTensor<T> a; Mmad(a, a, a, MmadParams()); }
+template <int kCore> __aicore__ inline void Work() { if constexpr (kCore == AIC) Multiply<half>(); }
 """
 MIXED = {
-    "macro": "if ASCEND_IS_AIC { BuildOutput<half>(); }",
-    "else": "if ASCEND_IS_AIV { *out = 1; } else BuildOutput<half>();",
-    "plain if": "if (g_coreType == AIC) { BuildOutput<half>(); }",
+    "macro": "if ASCEND_IS_AIC { Multiply<half>(); }",
+    "else": "if ASCEND_IS_AIV { *out = 1; } else Multiply<half>();",
+    "plain if": "if (g_coreType == AIC) { Multiply<half>(); }",
     "template argument": "Work<g_coreType>();",
     "ifdef": "\n#ifdef __DAV_C220_CUBE__\nmad(out, out, out, 16, 16, 16);\n#endif\n",
     "ifndef": "\n#ifndef __DAV_C220_VEC__\nTBuf<TPosition::A1> staged;\n#endif\n",
@@ -24,11 +24,11 @@ MIXED = {
 }
 VECTOR_ONLY = """
 __aicore__ inline void NeverCalled(LocalTensor<half> a) { Mmad(a, a, a, MmadParams()); }
-void NeverCalledEither() { if ASCEND_IS_AIC { BuildOutput<half>(); } }
+void NeverCalledEither() { if ASCEND_IS_AIC { Multiply<half>(); } }
 #ifdef __DAV_C220_CUBE__
 struct Idle { TQue<TPosition::CO1, 1> results; void Process() { mad(); } };
 #endif
-template <bool kUsesCube> struct Op { void Process() { if constexpr (kUsesCube) BuildOutput<half>(); } };
+template <bool kUsesCube> struct Op { void Process() { if constexpr (kUsesCube) Multiply<half>(); } };
 
 __global__ __aicore__ void leaves(int32_t* out) {
   int core = 0;
@@ -45,7 +45,7 @@ __global__ __aicore__ void leaves(int32_t* out) {
 
 __global__ __aicore__ void declared(int32_t* out) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
-  if ASCEND_IS_AIC { BuildOutput<half>(); }
+  if ASCEND_IS_AIC { Multiply<half>(); }
   *out = 2;
 }
 """
@@ -65,11 +65,11 @@ def test_vector_kernels_may_mention_the_cube(load_source, stored):
 
 
 @pytest.mark.slow
-def test_each_instantiation_and_tiling_key_is_judged_alone(load_source, stored):
+def test_each_instantiation_and_tiling_key_is_checked_separately(load_source, stored):
     text = """
     template <class T> __global__ __aicore__ void k(int32_t* out) {
       if (TILING_KEY_IS(1)) { *out = 1; }
-      else if (TILING_KEY_IS(2)) { if ASCEND_IS_AIC { if constexpr (sizeof(T) == 2) BuildOutput<T>(); } *out = 2; }
+      else if (TILING_KEY_IS(2)) { if ASCEND_IS_AIC { if constexpr (sizeof(T) == 2) Multiply<T>(); } *out = 2; }
     }"""
     kernel = load_source(HELPERS + text).k
     assert [stored(kernel.of(dtype, tiling_key=key)) for dtype, key in [(torch.half, 1), (torch.float, 2)]] == [1, 2]
@@ -78,9 +78,9 @@ def test_each_instantiation_and_tiling_key_is_judged_alone(load_source, stored):
 
 
 @pytest.mark.slow
-def test_the_driver_refuses_it_unless_it_builds_for_vector_cores(write):
+def test_the_driver_refuses_a_mixed_kernel_unless_it_builds_for_vector_cores(write):
     text = """
-    template <class T> __global__ __aicore__ void k() { if ASCEND_IS_AIC { BuildOutput<T>(); } }
+    template <class T> __global__ __aicore__ void k() { if ASCEND_IS_AIC { Multiply<T>(); } }
     int main() { k<half><<<1, nullptr, nullptr>>>(); }"""
     command = [str(write("k.asc", HELPERS + text)), "-fsyntax-only"]
     with pytest.raises(ascendc.BuildError, match="work for the cube unit"):

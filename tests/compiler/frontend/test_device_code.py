@@ -29,7 +29,7 @@ static void init(Library&); static Init registration(&init);
 """
 
 
-def test_it_keeps_what_entries_need_and_nothing_else():
+def test_extraction_keeps_what_entries_need_and_nothing_else():
     code = extract(Tokens(SOURCE))
     words = set(re.findall(r"\w+", code))
     assert words >= {"AscendC", "kHigh", "kTile", "Tiling", "operator", "values", "entry"}
@@ -49,7 +49,7 @@ def code_of(declarations, body):
 
 
 def test_a_packed_struct_stays_packed():
-    code = code_of("#pragma pack(push, 1)\nstruct Packed { char a; int b; };\n#pragma pack(pop)", "Packed it;")
+    code = code_of("#pragma pack(push, 1)\nstruct Packed { char a; int b; };\n#pragma pack(pop)", "Packed packed;")
     lines = [line for line in code.splitlines() if line and not line.startswith("#line")]
     assert lines[:3] == ["#pragma pack(push, 1)", "struct Packed { char a; int b; };", "#pragma pack(pop)"]
 
@@ -61,7 +61,7 @@ def test_a_variable_template_keeps_its_specialisations():
         "template <class T> constexpr int kTile<T*>{8};",
     ]
     code = code_of("\n".join(declarations), "kTile<half>;")
-    assert [it for it in declarations if it not in code] == []
+    assert [line for line in declarations if line not in code] == []
 
 
 OTHER = f"{' '.join(GLOBAL)} void other()"

@@ -178,6 +178,6 @@ SHARED_HELPER = "void Read(GM_ADDR tiling) { GET_TILING_DATA(t, tiling); }\n" + 
         (definition("A", "(int, n)", "_STRUCT(Absent, m)"), entry("k"), r"tiling\.h:3: Absent is neither"),
     ],
 )
-def test_mistakes_are_worded(write, header, kernel, message):
+def test_mistakes_are_explained(write, header, kernel, message):
     with pytest.raises(ascendc.BuildError, match=message):
         ascendc.load(write("kernel.cpp", kernel), tiling=header and write("tiling.h", header))

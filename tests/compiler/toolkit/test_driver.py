@@ -182,7 +182,7 @@ def test_a_response_file_holds_options_and_sources(small, write):
         ("-c k.asc k.asc -o both.o", "one source at a time"),
     ],
 )
-def test_a_wrong_command_line_is_worded(small, words, message):
+def test_a_wrong_command_line_is_explained(small, words, message):
     with pytest.raises(ascendc.BuildError, match=message):
         driver.run(words.split())
 

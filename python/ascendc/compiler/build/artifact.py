@@ -1,4 +1,4 @@
-"""One finished build on disk: a folder with a manifest and a library. Caches and wheels hold the same thing."""
+"""One finished build on disk: a folder with a manifest and a library. The cache and wheels share this format."""
 
 import hashlib
 import json
@@ -14,17 +14,15 @@ from ascendc.compiler.build import source_files
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-SAVED_DURING_THE_BUILD = "changed"  # In place of a digest, so that it matches nothing.
+CHANGED_DURING_BUILD = "changed"  # Recorded in place of a file's digest, so that the next read is a miss.
 
-Digests = dict[str, str | None]  # By path from the recipe's home. None where there is no file.
+Digests = dict[str, str | None]  # Keyed by path from the recipe's base_dir. None where there is no file.
 
 
 @dataclass(frozen=True)
 class BuildOutput:
-    """What a build returns."""
-
     library: Path | None
-    inputs: Iterable[Path] = ()  # Files that it read, and paths where a new file would change it.
+    inputs: Iterable[Path] = ()  # The files that the build read, and the paths where a new file would change it.
     metadata: Any = None  # JSON, kept beside the library.
 
 
@@ -37,10 +35,10 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Recipe:
-    identity: Any  # JSON that decides the result on any machine.
-    home: Path  # Inputs are recorded relative to this, so that a prebuilt artifact can move with its source.
-    build: Callable[[Path], BuildOutput]  # Given an empty folder.
-    announcement: str | None = None  # For a build that takes long.
+    identity: Any  # JSON of everything that decides the result, and the same on every machine.
+    base_dir: Path  # Inputs are recorded relative to this, so that prebuilt code can move with its source.
+    build: Callable[[Path], BuildOutput]  # Its argument is an empty scratch folder.
+    announcement: str | None = None  # Shown to the user during a long build.
     needs_host_compiler: bool = True
 
     @property
@@ -56,15 +54,15 @@ def digest_of_file(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
 
 
-def first_changed(home: Path, inputs: Digests) -> Path | None:
-    return next((home / name for name, digest in inputs.items() if _digest_at(home / name) != digest), None)
+def first_changed(base_dir: Path, inputs: Digests) -> Path | None:
+    return next((base_dir / name for name, digest in inputs.items() if _digest_at(base_dir / name) != digest), None)
 
 
 def read(folder: Path, recipe: Recipe) -> Artifact | None:
-    """None if the artifact is missing, damaged, or was built from files that have since changed."""
+    """Returns None if the artifact is missing, damaged, or was built from files that have since changed."""
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
-        if first_changed(recipe.home, manifest["inputs"]):
+        if first_changed(recipe.base_dir, manifest["inputs"]):
             return None
         library = None if manifest["library"] is None else folder / manifest["library"]
         if library is not None and digest_of_file(library) != library.stem:
@@ -79,21 +77,21 @@ def build(folder: Path, recipe: Recipe) -> Artifact:
     folder.mkdir(parents=True, exist_ok=True)
     for abandoned in folder.glob("scratch-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    # A new name, since the compiler of a killed build may still be writing to the old one.
+    # The scratch folder gets a fresh name, since the compiler of a killed build may still be writing to an old one.
     scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=folder))
     try:
         started = time.time_ns()
-        product = recipe.build(scratch)
+        output = recipe.build(scratch)
         library = None
-        if product.library is not None:
-            # Named by content, since the dynamic loader never reopens a path that it knows.
-            library = product.library.replace(folder / f"{digest_of_file(product.library)}.so")
-        inputs = {_name_of(path, recipe.home): _digest_as_of(path, started) for path in sorted(product.inputs)}
+        if output.library is not None:
+            # The library is named by its content, since the dynamic loader never reopens a path that it has loaded.
+            library = output.library.replace(folder / f"{digest_of_file(output.library)}.so")
+        inputs = {_relative_name(path, recipe.base_dir): _digest_as_of(path, started) for path in sorted(output.inputs)}
         manifest = {
             "format": FORMAT,
             "inputs": inputs,
             "library": library and library.name,
-            "metadata": product.metadata,
+            "metadata": output.metadata,
         }
         (scratch / _MANIFEST).write_text(json.dumps(manifest), encoding="ascii")
         (scratch / _MANIFEST).replace(folder / _MANIFEST)
@@ -101,12 +99,12 @@ def build(folder: Path, recipe: Recipe) -> Artifact:
         shutil.rmtree(scratch, ignore_errors=True)
     for outdated in set(folder.glob("*.so")) - {library}:
         outdated.unlink()
-    return Artifact(library, json.loads(json.dumps(product.metadata)), inputs)
+    return Artifact(library, json.loads(json.dumps(output.metadata)), inputs)
 
 
-def _name_of(path: Path, home: Path) -> str:
-    """Keeps each `..`, since after a link it does not undo the step before it."""
-    return str(path.relative_to(home) if path.is_relative_to(home) else path)
+def _relative_name(path: Path, base_dir: Path) -> str:
+    """Does not normalise the path, since `link/..` is not the folder that holds the link."""
+    return str(path.relative_to(base_dir) if path.is_relative_to(base_dir) else path)
 
 
 def _digest_at(path: Path) -> str | None:
@@ -116,6 +114,6 @@ def _digest_at(path: Path) -> str | None:
 def _digest_as_of(path: Path, moment: int) -> str | None:
     if (digest := _digest_at(path)) is None:
         return None
-    # Unlike the time of modification, this one also moves when an older file or a link is put in place.
+    # Unlike mtime, ctime also changes when an older file or a link is moved into place.
     changed = max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns)
-    return SAVED_DURING_THE_BUILD if moment < changed <= time.time_ns() else digest
+    return CHANGED_DURING_BUILD if moment < changed <= time.time_ns() else digest

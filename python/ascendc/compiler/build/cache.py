@@ -1,4 +1,4 @@
-"""The user's build cache."""
+"""The user's build cache: finding, building, locking and evicting its entries."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ def root() -> Path:
 
 
 def get_or_build(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
-    """The recipe's artifact from `prebuilt`, from the cache, or newly built into the cache."""
+    """Returns the recipe's artifact from `prebuilt`, from the cache, or newly built into the cache."""
     if found := find(recipe, prebuilt):
         return found
     with explaining_failures():
@@ -44,10 +44,10 @@ def find(recipe: Recipe, prebuilt: Path | None = None) -> Artifact | None:
     return artifact.read(folder, recipe)
 
 
-def obtain_part(identity: Any, name: str, make: Callable[[Path], Path]) -> Path:
-    """A file that builds share, and that may be evicted at any moment. `make` is given an empty folder.
+def get_or_make_file(identity: Any, name: str, make: Callable[[Path], Path]) -> Path:
+    """Returns a file that builds share. It may be evicted at any moment. `make` is given an empty folder.
 
-    It takes no lock, since its caller holds one already. Of two that race, the later replaces the earlier.
+    This takes no lock, since the caller holds one already. If two processes race, the later file replaces the earlier.
     """
     folder = private_folder("builds") / artifact.digest_of_json([name, identity, toolchain.compiler_identity()])
     folder.mkdir(exist_ok=True)
@@ -70,9 +70,9 @@ def explaining_failures() -> Iterator[None]:
 
 
 def _folder_of(recipe: Recipe) -> Path:
-    # Built code names its source files in its messages, so where they are is part of the key.
+    # Built code names its source files in its messages, so their folder is part of the key.
     compiler = toolchain.compiler_identity() if recipe.needs_host_compiler else None
-    key = artifact.digest_of_json([recipe.key, str(recipe.home), compiler])
+    key = artifact.digest_of_json([recipe.key, str(recipe.base_dir), compiler])
     return private_folder("builds") / key
 
 
@@ -89,7 +89,7 @@ def compiled_folder() -> Path:
 
 
 def entries() -> dict[Path, int]:
-    """Each build's folder or `cache_compile`'s file, and its size in bytes, the least recently used first."""
+    """Maps each build's folder and each `cache_compile` file to its size in bytes, least recently used first."""
     found, compiled = [], compiled_folder()
     for path in (*private_folder("builds").iterdir(), *compiled.glob("*.zip"), *compiled.glob("*_rank[0-9]*/*.zip")):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # Another process may be trimming too.

@@ -1,4 +1,4 @@
-"""The vendor's names that the language lacks. When a build fails on one, the error says why, and what to use."""
+"""The vendor's names that this SDK lacks, each with the explanation that is added to a build error about it."""
 
 import re
 
@@ -34,7 +34,7 @@ _SAYS_UNKNOWN = re.compile(
 
 
 def explain(diagnostics: str) -> list[str]:
-    """A line for each such name that the compiler did not know."""
+    """Returns a line for each of those names that the compiler reported as unknown."""
     errors = (
         error.partition("did you mean")[0] for error in _ERROR.findall(diagnostics) if _SAYS_UNKNOWN.search(error)
     )

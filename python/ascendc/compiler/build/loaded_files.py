@@ -1,4 +1,4 @@
-"""Keeps all the builds of one loaded source to one version of its files."""
+"""Makes sure that all builds of one loaded source see the same version of its files."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,26 +9,26 @@ from ascendc.compiler.build.artifact import Artifact, Digests, Recipe
 
 
 class LoadedFiles:
-    """Instantiations, checked variants and struct layouts are built on first use, which may be after an edit."""
+    """Instances and struct layouts are built on first use, so the user may have edited the files since the load."""
 
     def __init__(self, source: Path) -> None:
         self._source = source
         self._digests: Digests = {}
 
     def get_or_build(self, recipe: Callable[[], Recipe], prebuilt: Path | None = None) -> Artifact:
-        """Making a recipe reads the source, so that waits until the source is known to be unchanged."""
+        """`recipe` is a function because making one reads the source, which must first be known to be unchanged."""
         if changed := artifact.first_changed(self._source.parent, self._digests):
-            raise self._refusal(changed)
+            raise self._changed_error(changed)
         built = cache.get_or_build(recipe(), prebuilt)
-        if artifact.SAVED_DURING_THE_BUILD in built.inputs.values():
+        if artifact.CHANGED_DURING_BUILD in built.inputs.values():
             built = cache.get_or_build(recipe(), prebuilt)
         for name, digest in built.inputs.items():
             if self._digests.get(name, digest) != digest:
-                raise self._refusal(self._source.parent / name)
+                raise self._changed_error(self._source.parent / name)
         self._digests = self._digests | built.inputs  # A new dict, since another thread may be reading the old one.
         return built
 
-    def _refusal(self, changed: Path) -> BuildError:
+    def _changed_error(self, changed: Path) -> BuildError:
         loaded = "it" if changed == self._source else self._source
         return BuildError(
             f"{changed} has changed since {loaded} was loaded, and this needs another build of the loaded text. Load "

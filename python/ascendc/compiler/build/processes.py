@@ -1,4 +1,4 @@
-"""Running a compiler, so that none of its processes outlives an interrupt."""
+"""Runs a compiler in such a way that none of its processes outlives an interrupt."""
 
 import contextlib
 import os
@@ -8,18 +8,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-_WATCH_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
-def run(command: Sequence[str], watch: Callable[[], None] = lambda: None, **options: Any) -> tuple[int, bytes]:
-    """Returns the status, and the standard error if it is piped. `watch` is called now and then, and may raise."""
+def run(command: Sequence[str], poll: Callable[[], None] = lambda: None, **options: Any) -> tuple[int, bytes]:
+    """Returns the status, and the standard error if it is piped. `poll` is called now and then, and may raise."""
     with subprocess.Popen(command, **options) as process:
         try:
             while True:
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    errors = process.communicate(timeout=_WATCH_SECONDS)[1]
+                    errors = process.communicate(timeout=_POLL_SECONDS)[1]
                     return process.returncode, errors or b""
-                watch()
+                poll()
         except BaseException:
             if process.returncode is None:
                 _kill_with_descendants(process.pid)
@@ -28,9 +28,9 @@ def run(command: Sequence[str], watch: Callable[[], None] = lambda: None, **opti
 
 
 def _kill_with_descendants(pid: int) -> None:
-    """A process group of its own would be simpler, but would hide the compiler from a terminal's signals."""
+    """A separate process group would be simpler, but would hide the compiler from a terminal's signals."""
     with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGSTOP)  # So that it starts no more.
+        os.kill(pid, signal.SIGSTOP)  # Keeps it from starting more children.
         for folder in Path("/proc").iterdir():
             with contextlib.suppress(OSError):
                 if folder.name.isdecimal() and f"\nPPid:\t{pid}\n".encode() in (folder / "status").read_bytes():

@@ -1,4 +1,4 @@
-"""The user's files as they are on disk. The compiler is given their bytes, and this refuses those it would misread."""
+"""Reads the user's files. The compiler gets their bytes unchanged, so a file that it would misread is refused."""
 
 import codecs
 import os
@@ -10,7 +10,8 @@ from ascendc._errors import BuildError
 
 MAX_BYTES = 4 << 20
 
-# A number comes first because of 1'000. An unclosed literal or comment matches too, so that no text is searched twice.
+# Numbers are matched so that the quote in 1'000 opens no literal. An unclosed literal or comment matches too, which
+# keeps the search linear.
 LITERAL_OR_COMMENT = re.compile(
     r"""
     \b\d(?:'?\w|\.)*
@@ -36,7 +37,7 @@ def check(path: Path) -> None:
             "its data as a tensor."
         )
     if path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise BuildError(f"{path} is saved as UTF-16, which compilers do not read. {_convert(path, 'UTF-16')}")
+        raise BuildError(f"{path} is saved as UTF-16, which compilers do not read. {_remedy(path, 'UTF-16')}")
     if not _BACKSLASH_AFTER_NON_ASCII.search(text := _read(path)):
         return
     for match in LITERAL_OR_COMMENT.finditer(text):
@@ -44,13 +45,13 @@ def check(path: Path) -> None:
             line = text.count("\n", 0, match.start()) + 1
             raise BuildError(
                 f"{path}:{line}: this comment ends in the byte of a backslash, as some GBK characters do, so the "
-                f"compiler would drop the next line. {_convert(path, 'GB18030')} If it is UTF-8 already, delete the "
+                f"compiler would drop the next line. {_remedy(path, 'GB18030')} If it is UTF-8 already, delete the "
                 "backslash."
             )
 
 
 def code_of(path: Path) -> str:
-    """The file's text with continued lines joined and without comments."""
+    """Returns the file's text, with continued lines joined and without comments."""
     joined = _CONTINUATION.sub("", _read(path))
     return LITERAL_OR_COMMENT.sub(lambda match: " " if match["comment"] else match[0], joined)
 
@@ -59,6 +60,6 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
 
 
-def _convert(path: Path, encoding: str) -> str:
+def _remedy(path: Path, encoding: str) -> str:
     file, copy = shlex.quote(str(path)), shlex.quote(f"{path}.utf8")
     return f"Convert the file with `iconv -f {encoding} -t UTF-8 {file} > {copy} && mv {copy} {file}`."

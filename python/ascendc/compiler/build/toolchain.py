@@ -21,12 +21,12 @@ from ascendc.compiler.build import diagnostics, processes
 _MAX_DIAGNOSTIC_LINES = 60
 _MAX_DIAGNOSTIC_COLUMNS = 1000
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
-_SEARCHED_FOLDER = re.compile(r'^ (/.*)$|"(/.*)"$', re.MULTILINE)  # One that does not exist is quoted.
+_SEARCHED_FOLDER = re.compile(r'^ (/.*)$|"(/.*)"$', re.MULTILINE)  # The compiler quotes a missing folder.
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File size limit exceeded|File too large")
 
 
 class Variant(enum.IntEnum):
-    """The instruction sets among the runtime's AscendcVariant."""
+    """The values of the runtime's AscendcVariant that name an instruction set."""
 
     PORTABLE = 0
     AVX2 = 1
@@ -39,10 +39,10 @@ class Variant(enum.IntEnum):
         return [[], avx2, avx512][self]
 
 
-# The runtime asks for this when the checker is on. It is the host's variant, built with these macros.
+# With the checker on, the runtime asks for this variant: this processor's instruction set, with CHECKED_DEFINES.
 CHECKED_VARIANT = 3
 CHECKED_DEFINES = {"ASCENDC_INSTRUMENTED": "1", "ASCENDC_ONLY_CHECKED": "1"}
-# Host code is built once, so its kernels always hold the checker's hooks.
+# A source with host code is built only once, so its kernels always hold the checker's hooks.
 INSTRUMENTED_FLAGS = ("-DASCENDC_INSTRUMENTED=1",)
 
 
@@ -59,7 +59,7 @@ HOST_HEADERS = CSRC / "engines" / "host" / "ascendc"
 LANGUAGE_HEADER = CSRC / "language" / "kernel_operator.h"
 LIBRARY_TILINGS_HEADER = CSRC / "language" / "ascendc" / "library" / "tilings.h"
 
-# The SDK's Python that decides what the compiler is given.
+# The Python files that decide what the C++ compiler is given. They are part of every kernel's key.
 _COMPILER = Path(__file__).parents[1]
 FRONT_END = (
     _COMPILER / "frontend",
@@ -75,7 +75,7 @@ LANGUAGE_FLAGS = (
     "-fwrapv",
     "-fsigned-char",
     "-fstack-clash-protection",  # A huge local array then faults at the end of the stack, and not in other memory.
-    "-ffp-contract=off",  # Each call rounds, and every instruction set gives the same bits.
+    "-ffp-contract=off",  # No fused multiply-add, so that every instruction set gives the same bits.
     "-fno-math-errno",
     "-fno-trapping-math",
     "-Wno-narrowing",  # Kernels fill parameter structs from wider integers.
@@ -84,7 +84,7 @@ LANGUAGE_FLAGS = (
     "-Wno-psabi",
 )
 
-# Together these make a kernel's bad division a fault. They are for compiling, never for linking.
+# The flags and the header together make a kernel's bad division a fault. Never pass the flags to the linker.
 TRAP_FLAGS = ("-fsanitize=integer-divide-by-zero,signed-integer-overflow,return",)
 TRAP_HEADER = HOST_HEADERS / "traps.h"
 
@@ -99,12 +99,12 @@ def debug_flags() -> list[str]:
 
 
 def quick_flags(defines: Mapping[str, str]) -> list[str]:
-    """A checked build is waited for, and spends its time in the checker, so it only vectorises."""
+    """The user waits for a checked build, whose run time goes to the checker anyway, so it is optimised less."""
     return ["-O1", "-ftree-vectorize"] if CHECKED_DEFINES.keys() <= defines.keys() else []
 
 
 def compiler() -> list[str]:
-    """The command named by CXX, or else the system's compiler."""
+    """Returns the command named by CXX, or else the system's compiler."""
     if chosen := shlex.split(os.environ.get("CXX", "")):
         if found := shutil.which(chosen[0]):
             return [found, *chosen[1:]]
@@ -122,7 +122,7 @@ def bisheng() -> str:
 
 
 def compiler_identity(command: Sequence[str] | None = None) -> list[str]:
-    """Changes when the compiler or its search path does, and is found without starting it."""
+    """Changes when the compiler or its search path does. It is computed without starting the compiler."""
     program, *options = command or compiler()
     status = Path(program).stat()
     search_paths = map(str, folders_from_environment())
@@ -135,7 +135,7 @@ def folders_from_environment() -> list[Path]:
 
 
 def system_folders(scratch: Path) -> list[Path]:
-    """Where the compiler looks for headers without being told."""
+    """Returns the folders that the compiler searches for headers by default."""
     listing = run_compiler(["-fsyntax-only", "-Wp,-v", "-x", "c++", os.devnull], "An empty source", scratch)
     return [Path("".join(groups)) for groups in _SEARCHED_FOLDER.findall(listing)]
 
@@ -155,33 +155,33 @@ def _is_source(file: Path) -> bool:
 
 
 def sdk_identity(recipe: str, *more: Path) -> list[str]:
-    """Changes with anything in the SDK that goes into the code that the module file `recipe` builds."""
+    """Changes when any SDK file that affects a kernel does. `recipe` is the `__file__` of the recipe's module."""
     return [platform.machine(), digest_of_tree(*KERNEL_HEADERS, *FRONT_END), digest_of_tree(Path(recipe), *more)]
 
 
 def run_compiler(
     arguments: Sequence[str | Path],
-    subject: str | Path,
+    label: str | Path,
     scratch: Path,
     *,
     program: Sequence[str] | None = None,
-    watch: Callable[[], None] = lambda: None,
+    poll: Callable[[], None] = lambda: None,
 ) -> str:
-    """Returns the compiler's warnings. Raises BuildError, with its diagnostics, if it fails."""
+    """Returns the compiler's warnings. If it fails, raises a BuildError that names `label` and quotes it."""
     command = [*(program or compiler()), *map(str, arguments)]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    status, output = processes.run(command, watch, env={**os.environ, "TMPDIR": str(scratch)}, **streams)
+    status, output = processes.run(command, poll, env={**os.environ, "TMPDIR": str(scratch)}, **streams)
     if status == 0:
         return output.decode(errors="replace")
     ending = f"status {status}" if status > 0 else f"the signal {signal.strsignal(-status)!r}"
     report = output.decode(errors="replace") or f"The compiler ended with {ending}."
     if no_room := _NO_ROOM.search(report):
         raise BuildError(
-            f"{subject} could not be built in {scratch.parent}: {no_room[0]}. Free some space there, or set "
+            f"{label} could not be built in {scratch.parent}: {no_room[0]}. Free some space there, or set "
             "ASCENDC_CACHE to a folder with room."
         )
     lines = [line[:_MAX_DIAGNOSTIC_COLUMNS] for line in report.splitlines()]
     if (left_out := len(lines) - _MAX_DIAGNOSTIC_LINES) > 0:
         errors = [line for line in lines[_MAX_DIAGNOSTIC_LINES:] if "error" in line][:5]
         lines = [*lines[:_MAX_DIAGNOSTIC_LINES], f"... and {left_out} more lines.", *errors]
-    raise BuildError("\n".join([f"{subject} did not compile:", *diagnostics.explain(report), *lines]))
+    raise BuildError("\n".join([f"{label} did not compile:", *diagnostics.explain(report), *lines]))

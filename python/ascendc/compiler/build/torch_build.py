@@ -1,4 +1,4 @@
-"""What building against one installation of torch takes."""
+"""Describes an installation of torch, and gives the flags that build against it."""
 
 import warnings
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Torch:
 
     @property
     def stamp(self) -> list[str]:
-        """Code built under one stamp runs under no other."""
+        """Identifies torch's ABI. Code that was built for one stamp must be rebuilt for any other."""
         return [self.version, self.git_version, str(self.cxx11_abi)]
 
     @property
@@ -57,7 +57,7 @@ class Torch:
 
 
 def cuda_release() -> str | None:
-    """The major version of CUDA that the installed torch was built for, if any."""
+    """Returns the major version of CUDA that the installed torch was built for, if any."""
     import torch
 
     return torch.version.cuda and torch.version.cuda.partition(".")[0]

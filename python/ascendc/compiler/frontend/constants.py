@@ -1,7 +1,7 @@
-"""Constants that some kernels take from the vendor's headers, and others declare for themselves.
+"""Supplies constants that some kernels take from the vendor's headers, while others declare their own.
 
-Declaring one in a header would clash with a source's own at namespace scope, so each is declared only for a source that
-has none there. A parameter, a local or a member of that name then hides it by the usual rules.
+A declaration in our headers would clash with the source's, so a constant is inserted only if the source does not
+declare that name at namespace scope. A parameter, a local or a member of that name hides it by the usual rules.
 """
 
 import re
@@ -41,15 +41,15 @@ def supply(tokens: Tokens) -> Tokens:
             start = at - 3 if words[at - 3] == "::" else at - 2
             edits += ((tokens.offsets[before], len(words[before]), "") for before in range(start, at))
             edits.append((tokens.offsets[at], len(words[at]), f"({_VALUES[words[at]]})"))
-    lacking = sorted(unqualified - {name for _, name in declared})
-    lacking = [name for name in lacking if not re.search(rf"{name}(?<!\w{name})\s*[={{]", tokens.system_text)]
-    if lacking:
-        edits.append((tokens.start, 0, "".join(f"constexpr auto {name} = {_VALUES[name]}; " for name in lacking)))
+    missing = sorted(unqualified - {name for _, name in declared})
+    missing = [name for name in missing if not re.search(rf"{name}(?<!\w{name})\s*[={{]", tokens.system_text)]
+    if missing:
+        edits.append((tokens.start, 0, "".join(f"constexpr auto {name} = {_VALUES[name]}; " for name in missing)))
     return tokens.rewritten(edits)
 
 
 def _declared_in_namespaces(words: Sequence[str], scope: range, namespace: str) -> Iterator[tuple[str, str]]:
-    """Each of the names that is declared outside every function and class, after that of its namespace."""
+    """Yields the namespace and the name of each of the constants that is declared outside all functions and classes."""
     head: set[str] = set()  # The words of this declaration so far, outside brackets.
     at, in_initialiser = scope.start, False
     while at < scope.stop:

@@ -1,4 +1,4 @@
-"""Refuses a mixed kernel. Only its vector half is built here, so its cube half would be dropped without a word.
+"""Refuses a kernel with work for both kinds of core, whose cube half would otherwise be dropped silently.
 
 The vendor's toolchain builds a source once for each kind of core, and starts cube cores if their build has cube
 instructions. So a source that asks which core it is on is also compiled as a cube core sees it, to look for those.
@@ -20,7 +20,7 @@ _DEFAULT_TASK_TYPE = "static_assert ( :: ascendc :: lang :: TaskType :: KERNEL_T
 _CUBE_NAME = re.compile(
     r"Mmad|LoadData|Fixpipe|Matmul|cbuf|copy_matrix_c|\b(?:mad|TSCM|InitConstValue)\b|::\s*(?:[ABC]|CO)[12]\b"
 )
-_HOLDS_ON_CUBE = {
+_VALUE_ON_CUBE = {
     "ascendc_on_cube": True,
     "!ascendc_on_cube": False,
     **dict.fromkeys(("g_coreType==AIC", "AIC==g_coreType", "g_coreType!=AIV", "AIV!=g_coreType"), True),
@@ -48,7 +48,7 @@ def refuse_mixed_kernel(
     except BuildError as error:
         if "#error" in str(error):
             return  # The source itself says that it is not for a cube core.
-        raise _refusal(unit.source, error) from None
+        raise _cube_error(unit.source, error) from None
     cube = cube.without(entry.body[1:-1] for entry in entry_bodies(cube) if _is_vector_only(cube, entry))
     code = device_code.extract(cube)
     if _CUBE_NAME.search(re.sub(r"\n#line .*", "", code)):
@@ -60,14 +60,14 @@ def refuse_mixed_kernel(
         try:
             unit.compile(text, [*flags, "-w", "-fsyntax-only"], scratch)
         except BuildError as error:
-            raise _refusal(unit.source, error) from None
+            raise _cube_error(unit.source, error) from None
     for span in _only_on_cube(cube, tokens):
         words = cube.words[span.start : span.stop]
         if _WRITES.intersection(words) or _STORE_THROUGH_A_POINTER.search(" ".join(words)):
-            raise _refusal(cube.location(span.start))
+            raise _cube_error(cube.location(span.start))
 
 
-def _refusal(where: Path | str, error: BuildError | None = None) -> BuildError:
+def _cube_error(where: Path | str, error: BuildError | None = None) -> BuildError:
     details = "" if error is None else f"\nAs a cube core sees it, {error}"
     return BuildError(
         f"{where}: this kernel has work for the cube unit, which this SDK does not support. If it is meant to run on "
@@ -81,7 +81,7 @@ def _is_vector_only(tokens: Tokens, entry: EntryBody) -> bool:
 
 
 def _only_on_cube(cube: Tokens, vector: Tokens) -> Iterator[range]:
-    """The parts of entries that are written for a cube core by name."""
+    """Yields the statements in entries that a test of the core's kind, in `if` or `#if`, gives only to a cube core."""
     words = cube.words
     shared_lines = None
     if _CUBE_MACRO in cube.written:
@@ -99,7 +99,7 @@ def _cube_branch(words: Sequence[str], at: int) -> range | None:
     if words[opening] != "(" or not (closing := matching(words, opening)):
         return None
     first_condition = "".join(words[opening:closing]).replace("AscendC::", "").split("&&")[0]
-    if (holds := _HOLDS_ON_CUBE.get(re.sub(r"[()]", "", first_condition))) is None:
+    if (holds := _VALUE_ON_CUBE.get(re.sub(r"[()]", "", first_condition))) is None:
         return None
     branch = _statement(words, closing + 1)
     if holds:

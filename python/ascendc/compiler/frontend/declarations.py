@@ -21,13 +21,13 @@ def at_namespace_scope(
     """Enters namespaces and `extern "C"` blocks. Tokens that open or close a namespace go to `namespace_tokens`."""
     start = at = scope.start
     while at < scope.stop:
-        word, head = words[at], words[start : start + 2]
+        word, head = words[at], words[start:at] if words[at] == "{" else []
         closing = (matching(words, at) or scope.stop) if word in ("(", "[", "{") else at
-        if word == "{" and ("namespace" in head or (head[:1] == ["extern"] and at == start + 2)):
+        if "namespace" in head or (len(head) == 2 and head[0] == "extern"):
             if "namespace" in head:
                 namespace_tokens += [*range(start, at + 1), *range(closing, min(closing + 1, scope.stop))]
             # The members of an inline namespace are also those of the namespace around it.
-            names = [name for name in words[start + 1 : at] if name != "::"] if head[0] == "namespace" else []
+            names = [name for name in head[1:] if name != "::"] if head[0] == "namespace" else []
             yield from at_namespace_scope(words, range(at + 1, closing), namespace_tokens, (*namespace, *names))
             start = closing + 1
         elif word == ";" or (word == "{" and _ends_a_function(words, start, at, closing)):
@@ -37,10 +37,10 @@ def at_namespace_scope(
 
 
 def split_at_braces(words: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]]:
-    """Each declaration of a scope: what precedes its braces, what is in them, and a struct's or field's remainder."""
+    """Returns each declaration of one scope in three parts: before its braces, inside them (or None), and after."""
     found: list[tuple[Sequence[str], Sequence[str] | None, Sequence[str]]] = []
     start = index = 0
-    initialising = -1  # The start of the constructor whose initialiser list this is.
+    initialising = -1  # Where the constructor starts, while its initialiser list is being read.
     while index < len(words):
         if words[index] == "(":
             index = matching(words, index) or index
@@ -73,7 +73,7 @@ def _initialises_member(head: Sequence[str]) -> bool:
 
 
 def function_bodies(tokens: Tokens) -> Iterator[range]:
-    """The insides of the functions on which no type can depend."""
+    """Yields the tokens inside the braces of each function on which no type can depend."""
     words = tokens.words
     start = index = 0
     while index < len(words):
@@ -94,14 +94,14 @@ def function_bodies(tokens: Tokens) -> Iterator[range]:
 
 
 def _ends_a_function(words: Sequence[str], start: int, opening: int, closing: int) -> bool:
-    """The other braces belong to a type or an initialiser, and more of the declaration follows them."""
+    """If not, the braces belong to a type or an initialiser, and the declaration goes on after them."""
     head = outermost(words[start:opening])
     is_variable = "=" in head and "operator" not in head
     return "(" in head and not is_variable and words[closing + 1 : closing + 2] not in ([","], ["{"])
 
 
 def outermost(words: Sequence[str]) -> list[str]:
-    """Of each pair of brackets, only the opening one. Attributes and a template's parameters are left out."""
+    """Reduces each bracketed group to its opening bracket, and drops attributes and a template's parameters."""
     found, at = list[str](), 0
     while at < len(words):
         word, previous = words[at], words[at - 1] if at else ""

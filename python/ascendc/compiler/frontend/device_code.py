@@ -1,4 +1,4 @@
-"""The part of a preprocessed source that its kernels need: no host code, no system headers and none of the SDK's."""
+"""Cuts the kernels' code out of a preprocessed source, for NVRTC: no host code, system headers or SDK headers."""
 
 import json
 import re
@@ -17,9 +17,9 @@ _AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
 _AFTER_A_SPECIALISATION = {"(", "=", "{", ";"}
 _PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
 _NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "static_assert", "operator", "friend"}
-_SHARING = "// ascendc: shares"
+_SHARES = "// ascendc: shares"  # Starts a line that `extract` writes for `refuse_shared_variables`.
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
-# An enum or an operator is kept for any word in it but these.
+# An enum or an operator is kept if the kernels use any of its words, except for these common ones.
 _COMMON = {
     "enum", "class", "struct", "typedef", "operator", "inline", "static", "constexpr", "const", "template",
     "typename", "bool", "void", "int", "char", "unsigned", "signed", "long", "short", "float", "double", "auto",
@@ -30,11 +30,11 @@ _COMMON = {
 
 class _Declaration(NamedTuple):
     span: range
-    names: frozenset[str]  # Those that it may declare. Using any of them keeps it.
+    names: frozenset[str]  # The names that it may declare. It is kept if the kernels use any of them.
 
 
 def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
-    """Starts from the entries, and keeps each declaration that something kept names. Lines keep their numbers."""
+    """Keeps the entries and each declaration that they reach by name. `hidden_folder` is cut from file names."""
     tokens = Tokens(tokens.text, also=TILING_HEADER)
     places = [at for at, word in enumerate(tokens.words) if not is_directive(word)]
     words = [tokens.words[at] for at in places]
@@ -46,17 +46,18 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     needed = _needed(words, declarations, entries, namespaces)
     kept = {*namespace_tokens, *(at for declaration in needed for at in declaration.span)}
     kept -= {at + step for at in entries for step in range(len(GLOBAL))}
-    packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))  # The host laid out the arguments.
-    code = _spell(tokens, sorted([*packing, *(places[at] for at in kept)]))
+    # `#pragma pack` is kept, so that structs have the layout with which the host packed the arguments.
+    packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))
+    code = _with_line_directives(tokens, sorted([*packing, *(places[at] for at in kept)]))
     for entry, at in _shared_variables(words, declarations, needed, entries):
-        code += f"{_SHARING} {entry} {words[at]} {json.dumps(tokens.location(places[at]), ensure_ascii=False)}\n"
+        code += f"{_SHARES} {entry} {words[at]} {json.dumps(tokens.location(places[at]), ensure_ascii=False)}\n"
     return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
 
 
 def refuse_shared_variables(code: str, instance: str) -> None:
     """Each kernel is a CUDA module of its own, so it would not see what other code writes to a variable."""
     entry = unqualified(instance.partition("<")[0])
-    if found := re.search(rf"^{_SHARING} {re.escape(entry)} (\S+) (.*)", code, re.MULTILINE):
+    if found := re.search(rf"^{_SHARES} {re.escape(entry)} (\S+) (.*)", code, re.MULTILINE):
         raise BuildError(
             f"{json.loads(found[2])}: kernel {instance} shares the variable `{found[1]}` with another kernel or with "
             "host code, which the cuda engine cannot do. Declare it const, pass it as an argument, or set "
@@ -67,7 +68,7 @@ def refuse_shared_variables(code: str, instance: str) -> None:
 def _shared_variables(
     words: Sequence[str], declarations: Sequence[_Declaration], needed: Sequence[_Declaration], entries: Sequence[int]
 ) -> Iterator[tuple[str, int]]:
-    """Each entry's name, with the place of each variable that it can reach and that other code may write to."""
+    """Yields an entry's name and a variable's position, for each variable it reaches that other code may write."""
     variables = [(declaration, at) for declaration in needed for at in _variables_in(words, declaration)]
     if not variables:
         return
@@ -85,7 +86,7 @@ def _shared_variables(
 
 
 def _variables_in(words: Sequence[str], declaration: _Declaration) -> Iterator[int]:
-    """The places that name a variable which lasts from launch to launch and is not const."""
+    """Yields the position of each variable that is declared here, outlives a launch and is not const."""
     span = declaration.span
     for start in (span.start, *(at for at in span[1:] if words[at] == "static")):
         end = next((at for at in range(start, span.stop) if words[at] in ("(", "=", "[", "{", ";")), start)
@@ -103,9 +104,9 @@ def _needed(
     for declaration in declarations:
         for name in declaration.names:
             by_name.setdefault(name, []).append(declaration)
-    needed = [it for it in declarations if any(at in it.span for at in entries)]
-    needed += (it for name in namespaces for it in by_name.pop(f"namespace {name}", ()))
-    read = set[range]()  # An enum is needed once for each of its names.
+    needed = [declaration for declaration in declarations if any(at in declaration.span for at in entries)]
+    needed += (directive for name in namespaces for directive in by_name.pop(f"namespace {name}", ()))
+    read = set[range]()  # An enum is listed once for each of its names, but is scanned only once.
     for declaration in needed:
         if declaration.span in read:
             continue
@@ -139,7 +140,7 @@ def _names_of(words: Sequence[str]) -> frozenset[str]:
     return frozenset(names)
 
 
-def _spell(tokens: Tokens, kept: Sequence[int]) -> str:
+def _with_line_directives(tokens: Tokens, kept: Sequence[int]) -> str:
     pieces, previous_end = list[str](), -1
     for at in kept:
         offset, word = tokens.offsets[at], tokens.words[at]

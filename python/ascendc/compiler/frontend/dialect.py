@@ -1,4 +1,4 @@
-"""What AscendC's keywords need beyond the macros in keywords.h. Every line keeps its number."""
+"""Rewrites the AscendC keywords that the macros in keywords.h cannot handle."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ def translate(tokens: Tokens) -> Tokens:
 
 
 def _drop_c_linkage(tokens: Tokens) -> Iterator[Edit]:
-    """The chip has no C library. Here, an `extern "C"` entry named `memset` would take the place of the real one."""
+    """An `extern "C"` entry named `memset` is harmless on the chip, but here it would replace the C library's."""
     words = tokens.words
     has_c_block = bool(find(words, [*_C_LINKAGE, "{"]))
     end = 0

@@ -1,4 +1,4 @@
-"""DTYPE_<NAME>, ORIG_DTYPE_<NAME> and FORMAT_<NAME>, which an operator-project kernel leaves to its build."""
+"""Finds and defines DTYPE_<NAME>, ORIG_DTYPE_<NAME> and FORMAT_<NAME>, which an operator project's build supplies."""
 
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ _DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s
 _TYPE = re.compile(r"typename|class|struct|auto|bool|char|short|int|long|unsigned|float|double|half|\w+_t")
 _AFTER_ENUM_NAME = ("{", ";", ")", "enum")
 
-# By C++ type: the name and value of its code.
+# The name and value of the vendor's dtype code for each C++ type.
 _CODES = {
     "float": ("DT_FLOAT", 0),
     "half": ("DT_FLOAT16", 1),
@@ -32,14 +32,14 @@ _FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "NDHWC"
 
 
 def needed(tokens: Tokens, defined: Iterable[str]) -> list[str]:
-    """Each <NAME> that the source uses and that nothing defines."""
+    """Returns each <NAME> that the source uses and that nothing defines."""
     tested = {name for name in _in_conditions(tokens) if name.startswith("ORIG_")}
     macros = (_undeclared(tokens.words) | tested) - set(defined)
     return sorted({match[1] for macro in macros if (match := _MACRO.fullmatch(macro))})
 
 
 def by_entry(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, list[str]]:
-    """Each <NAME> that an entry's code reaches. Empty unless there are several entries."""
+    """Maps each entry to the <NAME>s that its code reaches. The result is empty unless there are several entries."""
     if len(entries) < 2:
         return {}
     macros = [word for word in _undeclared(tokens.words) if _MACRO.fullmatch(word)]
@@ -55,7 +55,7 @@ def by_entry(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, list[str
 
 
 def parameter_of(name: str, parameters: Sequence[str]) -> str | None:
-    """The parameter that DTYPE_<name> describes. For GRAD_OUT, it may be `grad_out`, `gradOut` or `grad_out_gm`."""
+    """Finds the parameter that DTYPE_<name> describes: for GRAD_OUT, `grad_out`, `gradOut` or `grad_out_gm`."""
     letters = name.replace("_", "")
     for spellings in ([letters], [f"{letters}GM", f"GM{letters}"]):
         if matches := [parameter for parameter in parameters if parameter.replace("_", "").upper() in spellings]:
@@ -64,26 +64,25 @@ def parameter_of(name: str, parameters: Sequence[str]) -> str | None:
 
 
 def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -> dict[str, str]:
-    """The FORMAT_ macros that the source leaves undefined. Every tensor here is ND."""
+    """Defines the FORMAT_ macros that the source uses and leaves undefined. Every tensor here has the format ND."""
     used = {name for name in _undeclared(tokens.words) | _in_conditions(tokens) if name.startswith("FORMAT_")}
     codes = {f"FORMAT_{name}": str(code) for name, code in _FORMATS.items()}
     # An input is `grad_out` to the operator, and may be `gradOut` or `grad_out_gm` to its entry.
     inputs = tuple(name.replace("_", "").upper() for name in parameters)
-    tensors = {
-        name for name in used if any(it.startswith(name.removeprefix("FORMAT_").replace("_", "")) for it in inputs)
-    }
-    macros = dict.fromkeys(sorted(tensors), codes["FORMAT_ND"]) | {it: codes[it] for it in codes if it in used}
+    letters = {name: name.removeprefix("FORMAT_").replace("_", "") for name in sorted(used)}
+    macros = {name: codes["FORMAT_ND"] for name in letters if any(given.startswith(letters[name]) for given in inputs)}
+    macros |= {name: code for name, code in codes.items() if name in used}
     return {name: value for name, value in macros.items() if name not in defined}
 
 
 def declared_by_source(tokens: Tokens) -> list[str]:
-    """The names that the source declares for itself, which a macro would wreck."""
+    """Returns the macros' names that the source declares for its own use. Defining them would break it."""
     codes = {code for code, _ in _CODES.values()}
     return sorted(name for name in _declared(tokens.words) if name in codes or _MACRO.fullmatch(name))
 
 
 def defines(types: Mapping[str, str], declared: Container[str] = ()) -> dict[str, str]:
-    """The macros for these C++ types, given by <NAME>."""
+    """Returns the macros that give each <NAME> its C++ type, except for the `declared` names."""
     macros = {code: str(value) for code, value in _CODES.values()} if types else {}
     for name, cxx_type in types.items():
         macros[f"DTYPE_{name}"] = cxx_type

@@ -1,4 +1,4 @@
-"""Asks the compiler for signatures and layouts: generates the code that exports them, and reads it once loaded.
+"""Gets signatures and layouts from the compiler, by appending a table to the source and reading it once loaded.
 
 The C++ side is csrc/engines/host/ascendc/exports.h.
 """
@@ -17,11 +17,11 @@ _UNNAMED_NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\))::") 
 
 @dataclass(frozen=True)
 class CType:
-    kind: str
+    kind: str  # One character. exports.h lists them.
     size: int
     name: str
     element: "CType | None"
-    spelling: str  # As the compiler has it, which for an enum is not its integer type.
+    spelling: str  # The compiler's name for it. For an enum, `name` is the underlying integer type instead.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The paths that a build depends on: the files that it read, and the places where a new file would be read instead."""
+"""Finds the paths that a build depends on: the files that it read, and where a new file would be read instead."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,9 +18,9 @@ _MAY_NAME_A_FILE = re.compile(r'"([^"\n]+)"|<([^<>\s]+)>|([\w./+-]+\.[A-Za-z]\w*
 
 
 class Search(NamedTuple):
-    places: set[Path]  # Where a header may be looked for.
+    places: set[Path]  # Every path at which the preprocessor may look for a header.
     included: set[str]  # The names in an `#include`.
-    tested: set[str]  # Those in a `__has_include`.
+    tested: set[str]  # The names in a `__has_include`.
 
 
 def search(files: Iterable[Path], folders: Sequence[Path], macro_names: Iterable[str] = ()) -> Search:
@@ -50,7 +50,7 @@ def search(files: Iterable[Path], folders: Sequence[Path], macro_names: Iterable
 def dependencies(
     tokens: Tokens, include_dirs: Sequence[Path], macros: Iterable[str], scratch: Path, *, to_ship: bool = False
 ) -> set[Path]:
-    """Many of them do not exist, and must stay so. Code `to_ship` depends on nothing of this machine's."""
+    """Many of the paths do not exist, and creating one makes the build stale. `to_ship` omits the system's."""
     folders = [*include_dirs, *([] if to_ship else toolchain.folders_from_environment())]
     system_folders = [] if to_ship else toolchain.system_folders(scratch)
     own = [file for file in tokens.files if not file.is_relative_to(scratch)]
@@ -59,7 +59,7 @@ def dependencies(
     found = {*own, *places, *(folder / name for folder in system_folders for name in included | tested)}
     if not to_ship:
         found.update(tokens.system_files)
-    if folders:  # They come first for the SDK's includes and the system's too.
+    if folders:  # The user's folders are searched first even for what the SDK's and the system's headers include.
         text = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in tokens.foreign_files)
         names = {match[match.lastgroup] for match in _INCLUDE.finditer(text) if match.lastgroup}
         found.update(folder / name for folder in folders for name in names)
@@ -67,7 +67,7 @@ def dependencies(
 
 
 def _macro_names(tokens: Tokens, macros: Iterable[str], folders: Sequence[Path]) -> Iterator[str]:
-    """What an `#include MACRO` or a `__has_include(MACRO)` may have asked for."""
+    """Yields every file name that an `#include MACRO` or a `__has_include(MACRO)` may have asked for."""
     if all(match.lastgroup for match in _INCLUDE.finditer(tokens.written)):
         return
     for line in (*_DIRECTIVE.findall(tokens.written), *macros):

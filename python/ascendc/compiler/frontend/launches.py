@@ -1,4 +1,4 @@
-"""Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as C++, in place, so that every line keeps its number."""
+"""Rewrites `kernel<<<blocks, l2, stream>>>(arguments)` as standard C++."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "")
     for start, index, end in _launches(tokens):
         name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
         edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
-        middle = f"(ascendc_values...); }}, {namer_of(words[start:index])},"
+        middle = f"(ascendc_values...); }}, {kernel_identifier(words[start:index])},"
         edits += zip(offsets[index : index + 3], (1, 1, 1), (middle, "", ""), strict=True)
         edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
     if not edits and not has_stubs:
@@ -28,16 +28,16 @@ def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "")
 
 
 def launched(tokens: Tokens) -> list[str]:
-    """The kernels that the source launches with template arguments."""
+    """Returns the kernels that the source launches with template arguments."""
     return [text(tokens.words[start:index]) for start, index, _ in _launches(tokens) if tokens.words[index - 1] == ">"]
 
 
-def namer_of(callee: Sequence[str]) -> str:
-    """What tells the cuda engine which function a launch calls. See launch.h."""
+def kernel_identifier(callee: Sequence[str]) -> str:
+    """Returns a C++ expression whose type tells the cuda engine which function a launch calls. See launch.h."""
     if callee[0] == "(":
         return "0"
-    named = f"::ascendc::Named<decltype(ascendc_postpone)::same({text(callee)}), {_CODE}>"
-    return f"[](auto ascendc_postpone) -> {named} {{ return {{}}; }}"
+    named = f"::ascendc::Named<decltype(ascendc_dependent)::same({text(callee)}), {_CODE}>"
+    return f"[](auto ascendc_dependent) -> {named} {{ return {{}}; }}"
 
 
 def _literal(code: str) -> str:
@@ -56,7 +56,7 @@ def drop_launches(tokens: Tokens) -> Tokens:
 
 
 def _launches(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
-    """Where each one's kernel, `<<<` and `>>>` start."""
+    """Yields, for each launch, the positions of its kernel's name, its `<<<` and its `>>>`."""
     words = tokens.words
     for index, word in enumerate(words):
         if word != "<" or words[index : index + 3] != ["<"] * 3 or words[index - 1] in ("operator", "<"):

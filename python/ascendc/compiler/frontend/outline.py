@@ -1,4 +1,4 @@
-"""The names in a source: its entry points with their parameters, and its structs with their fields.
+"""Reads the names in a source: its entry points with their parameters, and its structs with their fields.
 
 Only names are read here. Types, sizes and offsets come from the compiler, through `exports`.
 """
@@ -29,7 +29,7 @@ class StructOutline(TypedDict):
 
 
 class Outline(TypedDict):
-    """Keyed by qualified name. Plain data, since it is stored with each build."""
+    """Entries and structs are keyed by qualified name. This is plain data, since it is stored with each build."""
 
     entries: dict[str, EntryOutline]
     structs: dict[str, StructOutline]
@@ -73,12 +73,12 @@ def unqualified(name: str) -> str:
 
 
 def spelling(name: str) -> str:
-    """One way to write a C++ name, however it was spaced."""
+    """Normalises the spaces in a C++ name."""
     return re.sub(r" ?([^\w ]) ?", r"\1", " ".join(name.split()))
 
 
 def resolve(name: str, scope: str, known: Container[str]) -> str | None:
-    """What `name` means inside `scope`: the innermost match wins."""
+    """Looks `name` up from inside `scope`, and returns the innermost match, qualified."""
     outer = [] if name.startswith("::") else scope.split("::")[:-1]
     candidates = ("::".join([*outer[:depth], name.removeprefix("::")]) for depth in range(len(outer), -1, -1))
     return next((candidate for candidate in candidates if candidate in known), None)
@@ -124,7 +124,7 @@ def _read_entry(head: list[str], scope: str, found: Outline) -> None:
     closings = [index for index, word in enumerate(head) if word == ")"]
     opening = matching(head, closings[-1]) if closings else None
     if not opening or not head[opening - 1].isidentifier():
-        return  # An explicit specialisation, which its template stands for, or a mistake that the compiler will report.
+        return  # Either an explicit specialisation, whose template is listed, or a mistake for the compiler to report.
     parameters = [words for words in split(head[opening + 1 : matching(head, opening)], ",") if words != ["void"]]
     names = [_declared_name(words) if len(words) > 1 else None for words in parameters]
     found["entries"][scope + head[opening - 1]] = EntryOutline(
@@ -160,15 +160,15 @@ def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline
             unsupported = "a virtual function"
         if "(" in plain and plain[plain.index("(") + 1 :][:1] == ["*"] and not {"=", *_NOT_FIELDS} & set(plain):
             unsupported = "a pointer to a function or an array"
-        if declarators and not _NOT_FIELDS & set(plain) and not _declares_function(declarators[0]):
+        if declarators and not _NOT_FIELDS & set(plain) and _first_of(declarators[0], "(", "=", "[") != "(":
             fields += filter(None, map(_declared_name, declarators))
-            if any(next((word for word in it if word in (":", "=", "[")), None) == ":" for it in declarators):
+            if any(_first_of(declarator, ":", "=", "[") == ":" for declarator in declarators):
                 unsupported = "a bit-field"
     found["structs"][name] = StructOutline(bases=bases, fields=fields, unsupported_member=unsupported)
 
 
 def _with_plain_type(member: Sequence[str]) -> list[str]:
-    """Without what `decltype` and templates are given, whose brackets and commas are not those of a declarator."""
+    """Drops the arguments of `decltype` and of templates, whose brackets and commas would look like declarators."""
     plain, index = list[str](), 0
     while index < len(member) and member[index] not in ("=", "[", "(", "operator"):
         word, following = member[index], member[index + 1 : index + 2]
@@ -186,8 +186,8 @@ def _only_declares_type(member: list[str]) -> bool:
     return len(member) == 2 and member[0] in ("struct", "class", "union")
 
 
-def _declares_function(words: Sequence[str]) -> bool:
-    return next((word for word in words if word in ("(", "=", "[")), None) == "("
+def _first_of(words: Sequence[str], *wanted: str) -> str | None:
+    return next((word for word in words if word in wanted), None)
 
 
 def _declared_name(words: Sequence[str]) -> str | None:

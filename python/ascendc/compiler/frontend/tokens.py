@@ -1,4 +1,4 @@
-"""The user's own tokens in a preprocessed source.
+"""Splits the user's part of a preprocessed source into tokens, and edits it.
 
 Working after the preprocessor means that macros, headers, `#if`, comments and line endings are already dealt with,
 and by the very compiler that will build the result.
@@ -19,7 +19,7 @@ from ascendc.compiler.build import source_files
 
 _LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
-# An unclosed literal is one token too, so that no text is searched twice.
+# An unclosed literal is one token too, which keeps the search linear.
 _TOKEN = re.compile(
     r"""
     ^[ \t]*\#.*
@@ -57,13 +57,13 @@ class Tokens:
     """Angle brackets are always single tokens, and a directive is one token."""
 
     def __init__(self, text: str, *, only: Path | None = None, also: str | None = None) -> None:
-        """With `only`, the tokens of that one file, even if it is the SDK's. `also` names one to include."""
+        """Skips SDK and system headers, except one named `also`. With `only`, reads just that file, whoever's it is."""
         self.text = text
         self.words: list[str] = []
         self.offsets: list[int] = []
         self._regions: list[_Region] = []
         self._system_regions: list[_Region] = []
-        self._line_starts: dict[int, list[int]] = {}  # By the start of each region that has been asked about.
+        self._line_starts: dict[int, list[int]] = {}  # Filled on demand, and keyed by a region's start.
         foreign = self._foreign = set[str]()
         markers = list(_LINE_MARKER.finditer(text))
         for marker, end in zip(markers, [*(marker.start() for marker in markers[1:]), len(text)], strict=False):
@@ -126,7 +126,7 @@ class Tokens:
 
     @property
     def start(self) -> int:
-        """The offset at which a declaration comes before all of the user's."""
+        """The offset of the user's first token that is not a directive."""
         code = (at for at, word in zip(self.offsets, self.words, strict=True) if not is_directive(word))
         return next(code, len(self.text))
 
@@ -167,7 +167,7 @@ class Tokens:
         return Tokens(self.edited(edits)) if edits else self
 
     def without(self, spans: Iterable[range]) -> "Tokens":
-        """Directives stay, so that every line keeps its number."""
+        """Deletes those tokens. Directives stay, so that every line keeps its number."""
         dropped = {at for span in spans for at in span if not is_directive(self.words[at])}
         return self.rewritten([(self.offsets[at], len(self.words[at]), "") for at in dropped])
 
@@ -189,7 +189,7 @@ def find(words: list[str], phrase: list[str]) -> list[int]:
 
 
 def matching(words: Sequence[str], index: int) -> int | None:
-    """The position of the bracket that matches the one at `index`, in either direction."""
+    """Returns the position of the bracket that matches the one at `index`, in either direction."""
     step, pairs = (1, _CLOSERS) if words[index] in _CLOSERS else (-1, _OPENERS)
     expected: list[str] = []
     while 0 <= index < len(words) and len(expected) <= _MAX_DEPTH:
@@ -207,7 +207,7 @@ def matching(words: Sequence[str], index: int) -> int | None:
 
 
 def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
-    """Splits outside brackets."""
+    """Splits at each separator that is outside brackets."""
     parts, start, index = [], 0, 0
     while index < len(words):
         if words[index] in _CLOSERS:
@@ -222,7 +222,7 @@ def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
 
 
 def text(words: Sequence[str]) -> str:
-    """C++ that means what the words did."""
+    """Joins tokens into C++ text, putting operators such as `<<` and `==` back together."""
     return _SPLIT_OPERATOR.sub("", " ".join(words))
 
 

@@ -1,4 +1,4 @@
-"""Compiling one AscendC source: preprocess it, rewrite its launches, and build the result."""
+"""One AscendC source with its options, and the compiler runs before and after the rewrites in passes.py."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,16 +12,14 @@ from ascendc.compiler.frontend import defines, includes, preprocessor
 from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
-# By their whole paths, since the compiler would look in the working folder first.
+# These are given by absolute path, since the compiler would look in the working folder first.
 _ALWAYS_INCLUDED = (toolchain.HOST_HEADERS / "exports.h", toolchain.HOST_HEADERS / "launch.h")
 _MACROS = "ascendc_defines.h"
 
 
 @dataclass(frozen=True)
 class Unit:
-    """Its paths are absolute."""
-
-    source: Path
+    source: Path  # Absolute, as the include folders are.
     defines: Mapping[str, str] = field(default_factory=dict)
     include_dirs: Sequence[Path] = ()
     tiling: HostTiling | None = None
@@ -41,7 +39,7 @@ class Unit:
     def preprocess(
         self, flags: Sequence[str], scratch: Path, *, headers: Sequence[str | Path] = (), log: TextIO | None = None
     ) -> Tokens:
-        """The SDK's `headers` come before the user's macros, so that one named `T` or `count` leaves them alone."""
+        """The SDK's `headers` come before the user's macros, so that a macro named `T` cannot break them."""
         source_files.check(self.source)
         try:
             text, warnings = preprocessor.run(self.source, self._arguments(flags, scratch, headers), scratch)

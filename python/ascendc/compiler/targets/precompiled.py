@@ -1,4 +1,4 @@
-"""Spares g++ parsing the SDK's headers again for each kernel, which is half of a small one's build."""
+"""Precompiles the SDK's headers for g++. Parsing them is otherwise half of a small kernel's build time."""
 
 import contextlib
 import hashlib
@@ -27,14 +27,14 @@ def compile_object(unit: Unit, text: str, last_header: Path, flags: Sequence[str
             pragma = f'#pragma GCC pch_preprocess "{_escaped(header)}"'
             unit.compile(f"{title}\n{pragma}\n{_COMMAND_LINE}\n{own}", arguments, scratch)
             return
-    # Errors always come from the whole text, so a header that is damaged or was just evicted is never the user's.
+    # Errors come only from a build of the whole text, so the user never sees one from a damaged or evicted header.
     unit.compile(text, arguments, scratch)
     if header is not None:
         header.unlink(missing_ok=True)
 
 
 def _split(text: str, last_header: Path) -> tuple[str, str, str] | None:
-    """The line that names the source, the shared headers, and the rest."""
+    """Returns the line that names the source, the shared headers, and the rest."""
     title, _, body = text.partition("\n")
     entered = re.search(rf'{re.escape(_AFTER_AN_INCLUDE)}# 1 ".*/{re.escape(last_header.name)}" 1\n', body)
     if entered is None or (end := body.find(_AFTER_AN_INCLUDE, entered.end())) < 0:
@@ -44,7 +44,7 @@ def _split(text: str, last_header: Path) -> tuple[str, str, str] | None:
 
 
 def _precompile(text: str, flags: Sequence[str]) -> Path:
-    """The text is preprocessed, so it stands for every header and macro that went into it."""
+    """The text is preprocessed, so its hash covers every header and macro that went into it."""
     data = text.encode(errors="surrogateescape")
 
     def make(scratch: Path) -> Path:
@@ -54,7 +54,7 @@ def _precompile(text: str, flags: Sequence[str]) -> Path:
         toolchain.run_compiler(arguments, "The SDK's headers", scratch)
         return header
 
-    return cache.obtain_part([hashlib.sha256(data).hexdigest(), list(flags)], "headers.gch", make)
+    return cache.get_or_make_file([hashlib.sha256(data).hexdigest(), list(flags)], "headers.gch", make)
 
 
 def _escaped(path: Path) -> str:

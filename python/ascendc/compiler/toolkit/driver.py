@@ -33,7 +33,7 @@ _ONLY_DEPENDENCIES = {"-M": "-MD", "-MM": "-MMD"}
 _STAGES = (*_ONLY_DEPENDENCIES, "-E", "-fsyntax-only", "-S", "-c")  # The earliest that is asked for wins.
 _VENDOR_ONLY = ("--cce-", "--npu-", "--asc-", "-mllvm")
 _FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic")
-_MARKS_TORCH = ("ATen/ATen.h", "torch/all.h")
+_TORCH_HEADERS = ("ATen/ATen.h", "torch/all.h")
 
 
 @dataclass
@@ -45,7 +45,7 @@ class _Command:
     output: str | None = None
     stop_after: str | None = None
     stub_header: Path | None = None
-    may_be_mixed: bool = True
+    may_be_mixed: bool = True  # False if the architecture is a vector core alone.
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -71,7 +71,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
-    """Returns what is left to link."""
+    """Returns the object file, if it is still to be linked."""
     suffix = {"-c": ".o", "-S": ".s"}.get(command.stop_after or "", "")
     output = (command.output or unit.source.stem + suffix) if command.stop_after else str(scratch / object_name)
     rules = scratch / "rules.d"
@@ -124,7 +124,7 @@ def _complete_flags(command: _Command) -> list[str]:
     standard = next((flag for flag in reversed(flags) if flag.startswith("-std=")), "-std=c++17")
     folders = [Path(flag) for before, flag in itertools.pairwise(flags) if before == "-isystem"]
     # Projects say C++17 because their torch did. The language needs at least that, and a newer torch needs C++20.
-    needed = 20 if any((folder / mark).is_file() for folder in folders for mark in _MARKS_TORCH) else 17
+    needed = 20 if any((folder / header).is_file() for folder in folders for header in _TORCH_HEADERS) else 17
     if standard[-2:] in ("98", "03", "11", "14", "17") and "++" in standard:
         standard = f"{standard[:-2]}{needed}"
     defaults = [*toolchain.LANGUAGE_FLAGS, *toolchain.INSTRUMENTED_FLAGS, *Variant(_runtime.host_variant()).flags]
@@ -186,7 +186,7 @@ def _holds_ascendc(source: Path) -> bool:
 
 
 def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
-    """Pairs of an option and its value, however the two were joined. A file has no option."""
+    """Returns each option with its value, however the two were joined. An input file's option is empty."""
     found, remaining = [], (word for argument in arguments for word in _expanded(argument))
     for word in remaining:
         if word in _TAKES_A_VALUE:
@@ -195,7 +195,7 @@ def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
             found.append((word, value))
         elif word.startswith(("--npu-", "--cce-", "--launch-stubs")):
             found.append(word.partition("=")[::2])
-        elif option := next((it for it in (word[:2], word[:3], word[:8]) if it in _TAKES_A_VALUE), None):
+        elif option := next((head for head in (word[:2], word[:3], word[:8]) if head in _TAKES_A_VALUE), None):
             found.append((option, word.removeprefix(option)))
         else:
             found.append((word, "") if word.startswith("-") else ("", word))
@@ -213,8 +213,8 @@ def _expanded(argument: str) -> list[str]:
 
 
 def _add_include_dir(command: _Command, folder: Path) -> None:
-    # As system headers these are left out of the rewriting, which would take seconds over them.
-    if any((folder / mark).is_file() for mark in (*_MARKS_TORCH, "Python.h")):
+    # As system headers, torch's and Python's are left out of the rewriting, which would take seconds over them.
+    if any((folder / header).is_file() for header in (*_TORCH_HEADERS, "Python.h")):
         command.flags += ["-isystem", str(folder)]
     elif folder.is_dir():
         command.include_dirs.append(folder)

@@ -1,4 +1,4 @@
-"""A folder laid out as the vendor's toolkit is, and the environment that points builds at it."""
+"""Makes a folder with the layout of the vendor's toolkit, and the environment that points builds at it."""
 
 import os
 import shlex
@@ -25,7 +25,7 @@ _KERNEL_CMAKE_DIRS = (
 
 
 def environment() -> dict[str, str]:
-    """The variables to change, with their new values."""
+    """Returns the variables to change, with their new values."""
     root = toolkit()
     # The loader also splits its list at a semicolon, as CMake does.
     if separators := sorted({os.pathsep, ";"}.intersection(str(root))):
@@ -34,15 +34,15 @@ def environment() -> dict[str, str]:
             "path. Set ASCENDC_CACHE to a folder without it."
         )
     search_paths: dict[str, list[Path | str]] = {
-        # This Python's scripts too, so that `python` has the SDK even where no venv is active.
+        # This Python's scripts are added so that `python` has the SDK even where no venv is active.
         "PATH": [root / "bin", sysconfig.get_path("scripts")],
         "PYTHONPATH": [root / "python"],
         "LD_LIBRARY_PATH": [root / "lib64"],
         "CMAKE_PREFIX_PATH": [root, root / "lib64" / "cmake"],
     }
     changes = dict.fromkeys(("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_CANN_PACKAGE_PATH"), str(root))
-    for name, ours in search_paths.items():
-        entries = [*map(str, ours), *filter(None, os.environ.get(name, "").split(os.pathsep))]
+    for name, folders in search_paths.items():
+        entries = [*map(str, folders), *filter(None, os.environ.get(name, "").split(os.pathsep))]
         changes[name] = os.pathsep.join(dict.fromkeys(entries))
     return changes
 
@@ -77,11 +77,11 @@ def _lay_out(root: Path) -> None:
     for name in ("ascendc_runtime", *VENDOR_LIBRARIES):
         (root / "lib64" / f"lib{name}.so").symlink_to(_paths.library_dir() / "libascendc_runtime.so")
 
-    # Copied, since builds look for include/ and lib/ beside the real path of torch_npu.__file__.
+    # The modules are copied, not linked, since builds look for include/ and lib/ beside torch_npu's real path.
     _copy_tree(_paths.COMPAT_MODULES, root / "python")
     _link(root / "python" / "torch_npu" / "include", root / "include")
     _link(root / "python" / "torch_npu" / "lib", root / "lib64")
-    _describe_torch_npu(root / "python")
+    _write_dist_info(root / "python")
 
     # -E, because pip's build isolation hides installed packages through PYTHONPATH.
     driver = shlex.join([sys.executable, "-E", str(_paths.PACKAGE / "cli" / "__main__.py"), "cc"])
@@ -90,8 +90,8 @@ def _lay_out(root: Path) -> None:
     (root / "bin" / "bisheng").chmod(0o700)
 
 
-def _describe_torch_npu(folder: Path) -> None:
-    """As an installed package, with the entry point that torch loads. It hides a real torch_npu's entry points."""
+def _write_dist_info(folder: Path) -> None:
+    """Writes package metadata with the entry point that torch loads. This hides a real torch_npu's entry points."""
     version = _torch_release()
     info = folder / f"torch_npu-{version}.dist-info"
     info.mkdir()
@@ -101,12 +101,12 @@ def _describe_torch_npu(folder: Path) -> None:
 
 
 def _torch_release() -> str:
-    """A project of C++ alone needs no torch."""
+    """Returns 0 if torch is not installed, since a pure C++ project does not need it."""
     return next((found.version.partition("+")[0] for found in metadata.distributions(name="torch")), "0")
 
 
 def _copy_tree(source: Path, target: Path) -> None:
-    """Without the permissions, since the installation may be read-only."""
+    """Does not copy permissions, since the installation may be read-only."""
     for file in source.rglob("*"):
         if file.is_file() and "__pycache__" not in file.parts:
             (target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)

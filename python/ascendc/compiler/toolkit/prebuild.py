@@ -1,4 +1,4 @@
-"""What CMake runs to build kernels and the bridge ahead of their first use."""
+"""The program that CMake runs to build kernels and the bridge ahead of their first use."""
 
 import argparse
 import json
@@ -39,7 +39,7 @@ def prebuild_bridge(runtime_dir: Path, destination: Path) -> None:
 
 
 def _target_torch() -> Torch | None:
-    """pip isolates a build with environment variables alone, so without them Python sees the user's packages."""
+    """Describes the user's torch. pip hides it with environment variables alone, so Python is run without those."""
     environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONNOUSERSITE")}
     command = [sys.executable, "-B", "-c", _DESCRIBE_TORCH, str(Path(__file__).parents[3])]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ascendc.compiler.frontend.launches import namer_of
+from ascendc.compiler.frontend.launches import kernel_identifier
 from ascendc.compiler.frontend.outline import EntryOutline, Outline, plain_entries, unqualified
 
 _BUILT_IN = {"const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "size_t"}
@@ -20,33 +20,33 @@ def write_headers(names: Outline, declarations: Path) -> None:
 
 
 def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str:
-    """C++ to append to the preprocessed source, which must have included ascendc/stub.h."""
+    """Returns C++ to append to the preprocessed source, which must have included ascendc/stub.h."""
     functions = ['\n# 1 "<launch stubs>"']
     for name, entry in plain_entries(names).items():
         passed = [f"a{index}" for index in range(len(entry["parameters"]))]
         function = f"::{name}"
         if has_workspace and len(passed) > has_tiling:
             function = f"::ascendc::lang::WithWorkspace<&{function}, {len(passed) - 1 - has_tiling}>::run"
-        # Converted before the launch, which then keeps a copy of the value and not of its address.
+        # A struct may be passed by address. Converting it first makes the launch keep a copy of its value.
         convert = "".join(
             f"auto v{index} = ::ascendc::parameter<{index}>(&::{name}, a{index}); " for index in range(len(passed))
         )
-        kernel = f"[]({', '.join(f'auto {it}' for it in passed)}) {{ {function}({', '.join(passed)}); }}"
+        kernel = f"[]({', '.join(f'auto {value}' for value in passed)}) {{ {function}({', '.join(passed)}); }}"
         values = ", ".join(f"v{index}" for index in range(len(passed)))
-        namer = namer_of([function])
-        launch = f'::ascendc::Launch("{name}", {kernel}, {namer}, blocks, nullptr, stream)({values});'
+        identifier = kernel_identifier([function])
+        launch = f'::ascendc::Launch("{name}", {kernel}, {identifier}, blocks, nullptr, stream)({values});'
         functions.append(f"{_signature(name, entry)} {{ {convert}{launch} return 0; }}")
     return "\n".join([*functions, ""])
 
 
 def _update(header: Path, text: str) -> None:
-    """An edit to a kernel's body must not rebuild its callers."""
+    """Leaves an unchanged header alone, so that an edit to a kernel's body does not rebuild its callers."""
     if not header.is_file() or header.read_bytes() != text.encode():
         header.write_bytes(text.encode())
 
 
 def _signature(name: str, entry: EntryOutline) -> str:
-    parameters = "".join(f", {_host_type(it)} a{index}" for index, it in enumerate(entry["parameter_types"]))
+    parameters = "".join(f", {_host_type(kind)} a{index}" for index, kind in enumerate(entry["parameter_types"]))
     function = f"aclrtlaunch_{unqualified(name)}(uint32_t blocks, void* stream{parameters})"
     return f'extern "C" __attribute__((visibility("default"))) uint32_t {function}'
 

@@ -1,4 +1,4 @@
-"""Gives each GET_TILING_DATA its struct, and each operator entry its system workspace. Every line keeps its number."""
+"""Gives each GET_TILING_DATA its struct, and each operator entry its system workspace."""
 
 import re
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def bind_structs(tokens: Tokens, host: HostTiling | None) -> Tokens:
 
 
 def require_structs(tokens: Tokens) -> None:
-    """What the compiler would say of a GET_TILING_DATA that was left with no struct."""
+    """Raises for a GET_TILING_DATA that has no struct. This is for a source that is not compiled at its load."""
     for at in tokens.positions(f'"{_NO_STRUCT}"'):
         raise BuildError(f"{tokens.location(at)}: {_NO_STRUCT}")
 
@@ -60,7 +60,7 @@ def _type_for(choices: _Choices, key: str) -> str:
 
 
 def set_system_workspaces(tokens: Tokens, host: HostTiling | None) -> Tokens:
-    """As the entry that the vendor's build wraps around an operator's does."""
+    """Starts each operator's entry with SetSysWorkspace, as the wrapper that the vendor's build generates does."""
     edits: list[Edit] = []
     for entry in entry_bodies(tokens) if "GetSysWorkSpacePtr" in tokens.words else ():
         names, types = entry.outline["parameters"], entry.outline["parameter_types"]
@@ -73,13 +73,13 @@ def set_system_workspaces(tokens: Tokens, host: HostTiling | None) -> Tokens:
 
 def _choices_at(tokens: Tokens, at: int, entries: Sequence[EntryBody], host: HostTiling | None) -> _Choices:
     where, registered = tokens.location(at), markers.registrations(tokens)
-    outside = [it for it in registered if not any(it.at in entry.body for entry in entries)]
+    outside = [use for use in registered if not any(use.at in entry.body for entry in entries)]
     callers: Sequence[EntryBody | None] = [entry for entry in entries if at in entry.body] or entries or [None]
     found: list[_Choices] = []
     for entry in callers:
-        own = [it for it in registered if entry and it.at in entry.body]
+        own = [use for use in registered if entry and use.at in entry.body]
         if in_kernel := own or _nearest(outside, at):
-            found.append([(it.condition, it.struct) for it in in_kernel])
+            found.append([(use.condition, use.struct) for use in in_kernel])
         elif host and (from_host := _registered_for(entry.name if entry else "", host) or _only_choice(host)):
             found.append(from_host)
     if not found:
@@ -87,8 +87,8 @@ def _choices_at(tokens: Tokens, at: int, entries: Sequence[EntryBody], host: Hos
             return []
         known = [f"{op} ({name})" for op, name in host.registrations] or host.outermost
         raise BuildError(
-            f"{where}: GET_TILING_DATA cannot tell which struct is for {', '.join(it.name for it in entries)}. The "
-            f"tiling headers have: {', '.join(known)}. An entry my_op needs REGISTER_TILING_DATA_CLASS(MyOp, ...)."
+            f"{where}: GET_TILING_DATA cannot tell which struct is for {', '.join(entry.name for entry in entries)}. "
+            f"The tiling headers have: {', '.join(known)}. An entry my_op needs REGISTER_TILING_DATA_CLASS(MyOp, ...)."
         )
     if any(choices != found[0] for choices in found):
         raise BuildError(
@@ -102,10 +102,10 @@ def _choices_at(tokens: Tokens, at: int, entries: Sequence[EntryBody], host: Hos
 
 
 def _nearest(outside: Sequence[markers.Registration], at: int) -> Sequence[markers.Registration]:
-    """Helper functions may each register a default of their own."""
-    defaults = [it for it in outside if it.condition is None]
-    nearest = [it for it in defaults if it.at < at][-1:] or defaults[:1]
-    return [*nearest, *(it for it in outside if it.condition is not None)]
+    """Helper functions may each register their own default, so the last one before `at` applies."""
+    defaults = [use for use in outside if use.condition is None]
+    nearest = [use for use in defaults if use.at < at][-1:] or defaults[:1]
+    return [*nearest, *(use for use in outside if use.condition is not None)]
 
 
 def _by_op(host: HostTiling) -> dict[str, _Choices]:
@@ -113,22 +113,22 @@ def _by_op(host: HostTiling) -> dict[str, _Choices]:
     for op, struct in host.registrations:
         match = _PER_KEY.fullmatch(op)
         condition = f"TILING_KEY_VAR == {int(match[2])}ULL" if match else None
-        ops.setdefault(_letters(match[1] if match else op), []).append((condition, f"::{struct}"))
+        ops.setdefault(_normalised(match[1] if match else op), []).append((condition, f"::{struct}"))
     return ops
 
 
 def _registered_for(entry: str, host: HostTiling) -> _Choices:
-    # An op's own name may end as a key does.
-    whole = [struct for op, struct in host.registrations if _letters(op) == _letters(entry)]
-    return _by_op(host).get(_letters(entry)) or [(None, f"::{struct}") for struct in whole]
+    # An op's own name may end in `_<digits>`, which `_by_op` takes for a key.
+    whole = [struct for op, struct in host.registrations if _normalised(op) == _normalised(entry)]
+    return _by_op(host).get(_normalised(entry)) or [(None, f"::{struct}") for struct in whole]
 
 
 def _only_choice(host: HostTiling) -> _Choices:
     """An entry's name does not matter when there is nothing to choose between."""
     options = list(_by_op(host).values()) or [[(None, f"::{name}")] for name in host.outermost]
-    return options[0] if all(it == options[0] for it in options) else []
+    return options[0] if all(option == options[0] for option in options) else []
 
 
-def _letters(name: str) -> str:
-    """BEVPoolV2 and bev_pool_v2 agree on these, wherever their words break."""
+def _normalised(name: str) -> str:
+    """Gives an op such as BEVPoolV2 and its entry bev_pool_v2 the same name, wherever their words break."""
     return name.replace("_", "").lower()

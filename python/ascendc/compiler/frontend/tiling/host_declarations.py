@@ -1,4 +1,4 @@
-"""The constants, aliases and enums of a host header that its tiling fields depend on.
+"""Collects the constants, aliases and enums of a host header that its tiling fields depend on.
 
 They are copied into a namespace of their own, since kernels declare constants of the same names.
 """
@@ -34,22 +34,21 @@ class HostDeclarations:
         for span, scope in at_namespace_scope(words, range(len(words)), []):
             own = words[span.start : span.stop]
             self._declarations.append(_Declaration(span.start, scope, _names_in(own), own))
-        self._wanted: dict[int, _Declaration] = {}
+        self._copied: dict[int, _Declaration] = {}
         self._aliases: list[_Declaration] = []
 
-    def portable(self, words: Sequence[str], at: int, *, is_type: bool) -> str | None:
-        """A name that means in a kernel what `words` mean at token `at`, or None if they need nothing of the host's."""
-        roots = [
-            it for before, it in itertools.pairwise(["", *words]) if it.isidentifier() and before not in ("::", ".")
-        ]
-        declared = {name for it in self._declarations for name in (*it.names, *it.scope)}
-        unknown = [it for it in roots if it not in declared and not _KNOWN_TO_KERNELS.fullmatch(it)]
+    def alias_for(self, words: Sequence[str], at: int, *, is_type: bool) -> str | None:
+        """Returns a kernel's name for the type or length `words` at token `at`, or None if it needs no host name."""
+        pairs = itertools.pairwise(["", *words])
+        roots = [word for before, word in pairs if word.isidentifier() and before not in ("::", ".")]
+        declared = {name for known in self._declarations for name in (*known.names, *known.scope)}
+        unknown = [root for root in roots if root not in declared and not _KNOWN_TO_KERNELS.fullmatch(root)]
         if unknown and not is_type:
             raise BuildError(
                 f"{self._tokens.location(at)}: the length of this array depends on {unknown[0]}, which is not a "
                 "constant in any header that was found. Add its header's folder to include_dirs, or set it in defines."
             )
-        if not self._want(words, at):
+        if not self._copy_used_by(words, at):
             return None
         scope = next(declaration.scope for declaration in reversed(self._declarations) if declaration.start <= at)
         name = f"{'type' if is_type else 'length'}_{at}"
@@ -59,36 +58,38 @@ class HostDeclarations:
 
     def code(self) -> str:
         lines = []
-        for it in sorted([*self._wanted.values(), *self._aliases], key=lambda it: it.start):
-            lines.append(f"namespace {'::'.join([self._namespace, *it.scope])} {{ {text(it.words)} }}")
+        for _, scope, _, words in sorted([*self._copied.values(), *self._aliases], key=lambda copied: copied.start):
+            lines.append(f"namespace {'::'.join([self._namespace, *scope])} {{ {text(words)} }}")
         return "\n".join(lines)
 
-    def _want(self, words: Sequence[str], before: int) -> bool:
-        needed = [it for it in self._declarations if it.start < before and it.names.intersection(words)]
+    def _copy_used_by(self, words: Sequence[str], before: int) -> bool:
+        """Selects the earlier declarations that `words` need, directly or not. Returns whether there are any."""
+        earlier = [declaration for declaration in self._declarations if declaration.start < before]
+        needed = [declaration for declaration in earlier if declaration.names.intersection(words)]
         for declaration in needed:
-            if declaration.start not in self._wanted:
-                self._wanted[declaration.start] = declaration
-                self._want(declaration.words, declaration.start)
-        opened = {name for it in self._wanted.values() for name in it.scope}
-        for it in self._declarations:
-            if it.words[:2] == ["using", "namespace"] and it.start < before and it.words[-2] in opened:
-                self._wanted[it.start] = it
+            if declaration.start not in self._copied:
+                self._copied[declaration.start] = declaration
+                self._copy_used_by(declaration.words, declaration.start)
+        opened = {name for declaration in self._copied.values() for name in declaration.scope}
+        for declaration in earlier:
+            if declaration.words[:2] == ["using", "namespace"] and declaration.words[-2] in opened:
+                self._copied[declaration.start] = declaration
         return bool(needed)
 
 
 def _names_in(words: Sequence[str]) -> set[str]:
-    """What a declaration declares, if it is of a kind that a constant expression can use."""
+    """Returns the names that a declaration declares, if it is of a kind that a constant expression can use."""
     if words[0] == "using":
         return set() if words[1] == "namespace" else {words[1] if "=" in words else words[-2]}
     head = words[: next((at for at, word in enumerate(words) if word in ("=", "{", "(", "[")), -1)]
     if "enum" in head and "{" in words:
         enumerators = split(words[words.index("{") + 1 : matching(words, words.index("{"))], ",")
         tag = [word for word in head[head.index("enum") + 1 :] if word not in ("class", "struct")][:1]
-        return {*tag, words[-2], *(it[0] for it in enumerators if it)} - {":", "}"}
+        return {*tag, words[-2], *(item[0] for item in enumerators if item)} - {":", "}"}
     if words[0] == "typedef":
         return {words[-2]}
     if words[0] in ("struct", "class") and "{" in words:
         return {words[1]}
     if "constexpr" in head or ("const" in head and words[-1] == ";"):
-        return {head[-1], *(it[0] for it in split(words, ",")[1:] if it[1:2] == ["="])}
+        return {head[-1], *(item[0] for item in split(words, ",")[1:] if item[1:2] == ["="])}
     return set()

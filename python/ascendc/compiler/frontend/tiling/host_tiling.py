@@ -1,4 +1,4 @@
-"""An operator project's host definition of its tiling data, turned into the plain structs that its kernels name.
+"""Turns the tiling data that an operator project's host header defines into the plain structs that its kernels use.
 
 A host header is only preprocessed, never compiled, so the toolkit that it includes does not have to exist. The vendor's
 macros stay undefined, and so come out as they were written.
@@ -38,7 +38,7 @@ class _Struct(TypedDict):
     location: str
     fields: list[list[str]]  # The arguments of each field's macro.
     code: str
-    borrowed: dict[str, str]  # Where it names each struct that the host code does not declare in plain C++.
+    external_structs: dict[str, str]  # The location of each field whose struct the host does not declare in plain C++.
 
 
 class _Header(TypedDict):
@@ -50,12 +50,11 @@ class _Header(TypedDict):
 class _Macro(NamedTuple):
     name: str
     arguments: dict[str, Sequence[str]]
-    start: int
-    end: int
+    span: range
 
 
 def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequence[Path]) -> HostTiling:
-    # One at a time, since headers that were copied from one another often share an include guard.
+    # The headers are read one at a time, since headers that were copied from one another often share an include guard.
     found: list[_Header] = [cache.get_or_build(_recipe(Unit(path, defines, include_dirs))).metadata for path in headers]
     structs: dict[str, _Struct] = {}
     for struct in (struct for header in found for struct in header["structs"]):
@@ -75,13 +74,13 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
         if name not in structs:
             raise BuildError(f"{_REGISTER}({op}, {name}) names no known struct. Add the header of {name} to tiling=.")
     library = re.findall(r"\w+", toolchain.LIBRARY_TILINGS_HEADER.read_text(encoding="utf-8"))
-    for name, location in (item for struct in structs.values() for item in struct["borrowed"].items()):
+    for name, location in (item for struct in structs.values() for item in struct["external_structs"].items()):
         if name not in structs and name not in library:
             raise BuildError(
                 f"{location}: {name} is neither defined in these headers nor a library tiling that this SDK has. Add "
                 "its header to tiling=, or its folder to include_dirs."
             )
-    holds = {name: [field[0] for field in it["fields"] if field[0] in structs] for name, it in structs.items()}
+    holds = {name: [kind for kind, *_ in structs[name]["fields"] if kind in structs] for name in structs}
     try:
         order = list(graphlib.TopologicalSorter(holds).static_order())
     except graphlib.CycleError as cycle:
@@ -101,13 +100,13 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
 def _recipe(unit: Unit) -> Recipe:
     def build(scratch: Path) -> BuildOutput:
         absent = _absent_includes(unit)
-        # Deep enough that no `../` leads out of the scratch folder.
-        last_resort = scratch.joinpath("absent", *["_"] * max((name.count("..") for name in absent), default=0))
-        last_resort.mkdir(parents=True)
-        for empty in (scratch / "first" / _DEFINES_THE_MACROS, *(last_resort / name for name in absent)):
+        # The placeholders' folder is nested so deeply that no `../` leads out of the scratch folder.
+        searched_last = scratch.joinpath("absent", *["_"] * max((name.count("..") for name in absent), default=0))
+        searched_last.mkdir(parents=True)
+        for empty in (scratch / "first" / _DEFINES_THE_MACROS, *(searched_last / name for name in absent)):
             empty.parent.mkdir(parents=True, exist_ok=True)
             empty.touch()
-        flags = ["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(last_resort)]
+        flags = ["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(searched_last)]
         tokens = Passes(Instance(unit), flags, scratch).read()
         inputs = unit.dependencies(tokens, scratch)
         return BuildOutput(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
@@ -119,18 +118,18 @@ def _recipe(unit: Unit) -> Recipe:
 
 
 def _absent_includes(unit: Unit) -> set[str]:
-    """What gets an empty stand-in if the project lacks it. A header that is tested for has to stay missing."""
+    """Returns the headers that get an empty placeholder if they are missing. One that is tested for gets none."""
     found = includes.search([unit.source], unit.include_dirs)
     return {name for name in found.included - found.tested if not Path(name).is_absolute() and "\0" not in name}
 
 
 def _read_header(tokens: Tokens, namespace: str) -> _Header:
     macros = list(_macros(tokens))
-    host = host_declarations.HostDeclarations(tokens, [range(it.start, it.end) for it in macros], namespace)
+    host = host_declarations.HostDeclarations(tokens, [macro.span for macro in macros], namespace)
     header = _Header(constants="", structs=[], registrations=[])
     current: _Struct | None = None
     for macro in macros:
-        location = tokens.location(macro.start)
+        location = tokens.location(macro.span.start)
         file, _, line = location.rpartition(":")
         marker = f"#line {line} {json.dumps(file, ensure_ascii=False)}\n"
         spelt = {name: _unqualified(words) for name, words in macro.arguments.items()}
@@ -138,7 +137,7 @@ def _read_header(tokens: Tokens, namespace: str) -> _Header:
             header["registrations"].append([spelt["op"].replace(" ", ""), spelt["struct"]])
         elif macro.name == _BEGIN and current is None:
             opening = f"{marker}struct {spelt['struct']} {{\n"
-            current = _Struct(name=spelt["struct"], location=location, fields=[], code=opening, borrowed={})
+            current = _Struct(name=spelt["struct"], location=location, fields=[], code=opening, external_structs={})
         elif macro.name == _BEGIN:
             break
         elif current is None:
@@ -148,12 +147,12 @@ def _read_header(tokens: Tokens, namespace: str) -> _Header:
             header["structs"].append(current)
             current = None
         else:
-            kind = host.portable(macro.arguments["type"], macro.start, is_type=True)
+            kind = host.alias_for(macro.arguments["type"], macro.span.start, is_type=True)
             if kind is None and macro.name.endswith("_STRUCT"):
-                current["borrowed"][macro.arguments["type"][-1]] = location
+                current["external_structs"][macro.arguments["type"][-1]] = location
             extent = ""
             if length := macro.arguments.get("length"):
-                extent = f"[{host.portable(length, macro.start, is_type=False) or text(length)}]"
+                extent = f"[{host.alias_for(length, macro.span.start, is_type=False) or text(length)}]"
             current["fields"].append(list(spelt.values()))
             current["code"] += f"{marker}{kind or spelt['type']} {spelt['name']}{extent};\n"
     if current is not None:
@@ -171,10 +170,10 @@ def _macros(tokens: Tokens) -> Iterator[_Macro]:
     words = tokens.words
     for at, word in enumerate(words):
         if word == _END:
-            yield _Macro(word, {}, at, at + 1)
+            yield _Macro(word, {}, range(at, at + 1))
         elif names := _ARGUMENTS.get(word):
             end = matching(words, at + 1) if words[at + 1 : at + 2] == ["("] else None
             arguments = split(words[at + 2 : end], ",") if end else []
             if end is None or len(arguments) != len(names) or not all(arguments):
                 raise BuildError(f"{tokens.location(at)}: write this as {word}({', '.join(names)}).")
-            yield _Macro(word, dict(zip(names, arguments, strict=True)), at, end + 1)
+            yield _Macro(word, dict(zip(names, arguments, strict=True)), range(at, end + 1))

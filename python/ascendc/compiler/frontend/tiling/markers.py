@@ -1,4 +1,4 @@
-"""What a kernel says about its tiling, read from the marks that csrc/language/ascendc/core/tiling.h leaves."""
+"""Reads a kernel's tiling structs and keys from the markers that the macros in the language's tiling.h expand to."""
 
 import re
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ def branches(tokens: Tokens) -> list[Branch]:
 
 
 def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys | None:
-    """None if the entry's code does not depend on the tiling key."""
+    """Returns None if the entry's code does not depend on the tiling key."""
     words = tokens.words
     others = [other.body for other in entries if other.body != entry.body]  # Any entry may call code outside them all.
     uses = [at for at in tokens.positions(_KEY_TEST, _KEY_VALUE) if not any(at in body for body in others)]
@@ -78,15 +78,15 @@ def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys
 
 
 def without_other_keys(tokens: Tokens, key: int | None) -> Tokens:
-    """As with the vendor's build, code for another key need not compile. It may need the cube unit."""
+    """Empties the other keys' branches. As with the vendor's build they need not compile, and may use the cube unit."""
     if key is None:
         return tokens
-    dead = (it.body[1:-1] for it in branches(tokens) if isinstance(value := _value(it.key), int) and value != key)
-    return tokens.without(dead)
+    tested = ((_value(branch.key), branch.body) for branch in branches(tokens))
+    return tokens.without(body[1:-1] for value, body in tested if isinstance(value, int) and value != key)
 
 
-def _key_at(words: Sequence[str], mark: int) -> Sequence[str]:
-    return words[mark + 3 : matching(words, mark + 2)]
+def _key_at(words: Sequence[str], marker: int) -> Sequence[str]:
+    return words[marker + 3 : matching(words, marker + 2)]
 
 
 def _value(key: Sequence[str]) -> int | str:
