@@ -18,9 +18,9 @@ class Kernel {
   }
 
   // Returns a function of the kernel's arguments. `running_op` is a context variable that holds an op's name, or None.
-  py::cpp_function launcher(std::shared_ptr<Packer> packer, uint32_t blocks, py::object running_op) {
-    return py::cpp_function([=, kernel = kernel_](const py::args& values) {
-      Packed packed = packer->pack(values);
+  py::object launcher(std::shared_ptr<Packer> packer, uint32_t blocks, py::object running_op) {
+    return fast_function([=, kernel = kernel_](PyObject* const* values, size_t count) {
+      Packed packed = packer->pack(values, count);
       AscendcStream* stream = current_stream(packed.device);
       const bool is_captured = ascendc_stream_capture_id(stream) != 0;
       if (is_captured || ascendc_is_checking()) packer->add_float_types(values, packed);  // A replay may be checked.
@@ -30,6 +30,7 @@ class Kernel {
       const AscendcLaunch launch{kernel,      blocks,          bytes.data(),    bytes.size(),
                                  text_of(op), operands.data(), operands.size(), text_of(scalars)};
       check_without_gil([&] { return ascendc_launch(stream, &launch); });
+      return py::none();
     });
   }
 

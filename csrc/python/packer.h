@@ -26,15 +26,14 @@ class Packer {
   Packer(std::vector<Parameter> parameters, size_t bytes, std::optional<PlainTensors> tensors, py::object signature)
       : parameters_(std::move(parameters)), bytes_(bytes), tensors_(std::move(tensors)), signature_(signature) {}
 
-  Packed pack(const py::tuple& values) const {
-    if (values.size() != parameters_.size())
-      throw py::type_error(signature_.attr("describe_wrong_count")(values.size()).cast<std::string>());
+  Packed pack(PyObject* const* values, size_t count) const {
+    if (count != parameters_.size()) signature_.attr("raise_wrong_count")(count);
     Packed packed{std::string(bytes_, 0)};
-    packed.operands.reserve(values.size());
+    packed.operands.reserve(count);
     uint64_t extent = 0;
-    for (size_t index = 0; index < values.size(); ++index) {
+    for (size_t index = 0; index < count; ++index) {
       const auto& [name, offset, kind, size, dtype] = parameters_[index];
-      const py::handle value = PyTuple_GET_ITEM(values.ptr(), index);
+      const py::handle value = values[index];
       char* const slot = packed.arguments.data() + offset;
       extent = kind == '*' && !value.is_none() ? pack_pointer(index, value, packed) : kUnknownExtent;
       if (kind != '*' && !pack_number(value.ptr(), kind, size, slot))
@@ -47,7 +46,7 @@ class Packer {
 
   // For the ascend engine: the arguments, the device, and the tiling data to upload, by the offset of its pointer.
   py::tuple pack_for_python(const py::tuple& values) const {
-    const Packed packed = pack(values);
+    const Packed packed = pack(PySequence_Fast_ITEMS(values.ptr()), values.size());
     py::dict uploads;
     for (const AscendcOperand& operand : packed.operands) {
       if (operand.copy_to != ASCENDC_NOT_COPIED)
@@ -57,12 +56,12 @@ class Packer {
   }
 
   // Only the checker wants the dtypes, so an ordinary launch does not spend time on them.
-  void add_float_types(const py::tuple& values, Packed& packed) const {
+  void add_float_types(PyObject* const* values, Packed& packed) const {
     size_t index = 0;
     for (AscendcOperand& operand : packed.operands) {
       while (std::get<std::string>(parameters_[index]).c_str() != operand.name) ++index;
       if (operand.copy_to != ASCENDC_NOT_COPIED) continue;
-      const std::string dtype = py::str(values[index].attr("dtype"));
+      const std::string dtype = py::str(py::handle(values[index]).attr("dtype"));
       operand.use = dtype == "torch.float16"    ? ASCENDC_HOLDS_FLOAT16
                     : dtype == "torch.bfloat16" ? ASCENDC_HOLDS_BFLOAT16
                     : dtype == "torch.float32"  ? ASCENDC_HOLDS_FLOAT32
@@ -71,7 +70,9 @@ class Packer {
     }
   }
 
-  py::object describe_scalars(const py::tuple& values) const { return signature_.attr("describe_scalars")(values); }
+  py::object describe_scalars(PyObject* const* values) const {
+    return signature_.attr("describe_scalars")(std::vector<py::handle>(values, values + parameters_.size()));
+  }
 
  private:
   static constexpr uint64_t kUnknownExtent = ~uint64_t{0};

@@ -98,11 +98,10 @@ def test_a_number_that_does_not_fit_is_refused(kernels, name, value, error, mess
 
 
 @given(value=st.floats(-3.38e38, 3.38e38) | st.sampled_from([math.inf, -math.inf, 1 + 2**-8, 1 + 3 * 2**-8]))
-def test_a_bfloat16_is_rounded_to_nearest_even(kernels, value):
+def test_a_bfloat16_is_rounded_as_torch_rounds_it(kernels, value):
     out = torch.zeros(9, dtype=torch.float64).npu()
     kernels.numbers[1](out, *{**NUMBERS, "b": value}.values())
-    (bits,) = struct.unpack("I", struct.pack("f", value))
-    assert struct.pack("f", out[5].item()) == struct.pack("I", (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16)
+    assert out[5].item() == torch.tensor(value, dtype=torch.bfloat16).item()
 
 
 def test_every_block_runs_once_on_an_offset_view(kernels):

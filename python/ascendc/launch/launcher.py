@@ -4,7 +4,7 @@ import contextvars
 import functools
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
@@ -34,7 +34,9 @@ class Signature:
     def __init__(
         self, kernel_name: str, names: Sequence[str], export: Export, macros: Mapping[str, tuple[str, torch.dtype]]
     ) -> None:
-        self.kernel_name, self._parameters, layout = kernel_name, list[_Parameter](), []
+        self.kernel_name, self.size = kernel_name, export.size
+        self.layout: list[tuple[str, int, str, int, torch.dtype | None]] = []  # For the packer.
+        self._parameters: list[_Parameter] = []
         for index, (offset, ctype) in enumerate(export.members):
             name = names[index] if index < len(names) else f"#{index + 1}"
             dtype = TORCH_DTYPES.get(ctype.element.name) if ctype.element else None
@@ -43,8 +45,7 @@ class Signature:
             self._parameters.append(
                 _Parameter(name, ctype, f"Parameter '{name}' of kernel {kernel_name}", dtype, macro)
             )
-            layout.append((name, offset, ctype.kind, ctype.size, dtype))
-        self.layout, self.size = layout, export.size
+            self.layout.append((name, offset, ctype.kind, ctype.size, dtype))
 
     def convert(self, index: int, value: Any, device: int) -> bytes | tuple[tuple[int, int], int]:
         """Returns the argument's bytes or, for a tensor, its address and extent with its device. Raises if it is bad.
@@ -65,9 +66,9 @@ class Signature:
         extent = extent_in_bytes(value)
         return (value.data_ptr() if extent else 0, extent), value.device.index
 
-    def describe_wrong_count(self, count: int) -> str:
+    def raise_wrong_count(self, count: int) -> NoReturn:
         names = ", ".join(parameter.name for parameter in self._parameters)
-        return f"Kernel {self.kernel_name} takes {len(self._parameters)} arguments ({names}), but got {count}."
+        raise TypeError(f"Kernel {self.kernel_name} takes {len(self.layout)} arguments ({names}), but got {count}.")
 
     def describe_scalars(self, values: Sequence[Any]) -> str:
         """Lists the arguments whose values a capture freezes."""

@@ -83,9 +83,11 @@ def _encode_float(value: Any, ctype: CType, label: str) -> bytes:
     try:
         if ctype.kind != "b":
             return struct.pack(f"<{_FLOAT_FORMATS[ctype.size]}", value)
-        rounded = torch.tensor(float(value), dtype=torch.bfloat16, device="cpu")
-        if math.isinf(rounded) == math.isinf(value):
-            return struct.pack("<f", rounded)[2:]  # A bfloat16 is the upper half of a float.
+        # Rounds to nearest even, as torch does. Asking torch would make the launch several times slower.
+        bits = int.from_bytes(struct.pack("<f", value), "little")
+        rounded = 0x7FC0 if math.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        if rounded & 0x7FFF != 0x7F80 or math.isinf(value):
+            return rounded.to_bytes(2, "little")
     except (OverflowError, struct.error):
         pass
     raise ValueError(f"{label} is {ctype.name}, and {value} is beyond its range. Widen the C++ type.")
