@@ -9,7 +9,7 @@ import torch
 import ascendc
 from ascendc.testing import check_op
 from ascendc.testing._check_op import CHECKS, run_checks
-from ascendc.testing._subject import Subject
+from ascendc.testing._op_under_test import Subject
 
 pytestmark = pytest.mark.torch_internals
 

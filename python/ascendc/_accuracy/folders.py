@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc import config, engines
-from ascendc._accuracy import copies, judging
+from ascendc._accuracy import copies
+from ascendc._accuracy import comparison
 from ascendc._tensors import tensors_in
 
 FORMAT = 1
@@ -45,7 +46,7 @@ if __name__ == "__main__":
 
 class Data(NamedTuple):
     args: list[Any]
-    tolerances: judging.Tolerances
+    tolerances: comparison.Tolerances
 
 
 class Folder:

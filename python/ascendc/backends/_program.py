@@ -13,7 +13,7 @@ from torch.fx import GraphModule, Node
 
 from ascendc.backends import _aliasing, _analysis, _dynamo, _symbolic
 from ascendc.backends._dynamo import Role
-from ascendc.backends._fusion.audit import audited
+from ascendc.backends._fusion.fusion_check import audited
 
 _file_numbers = itertools.count()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ascendc.testing._subject import Subject
+    from ascendc.testing._op_under_test import Subject
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ class Selection:
 
     def _subject_of(self, op: object) -> "Subject | None":
         from ascendc.testing._report import dtype_name
-        from ascendc.testing._subject import Subject
+        from ascendc.testing._op_under_test import Subject
 
         try:
             subject = Subject.of(op)

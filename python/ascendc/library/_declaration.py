@@ -11,7 +11,9 @@ import torch
 
 from ascendc import _op_changes, _runtime, _startup, config
 from ascendc.launch.launcher import running_op
-from ascendc.library import _checking, _dispatcher, _op_trial
+from ascendc.library import _checking
+from ascendc.library import _dispatcher
+from ascendc.library import _op_accuracy
 from ascendc.library._arguments import Arguments
 from ascendc.library._registry import declared_ops
 
@@ -152,7 +154,7 @@ class Op:
     def _run_with_care(self, dense: Sequence[Any], written: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Any:
         mutates_anything = any(copy.numel() for _, copy in written)
         if config.check_accuracy:
-            result = _op_trial.checked_call(self, dense, lambda it: self._execute(it, mutates_anything))
+            result = _op_accuracy.checked_call(self, dense, lambda it: self._execute(it, mutates_anything))
         else:
             result = self._execute(dense, mutates_anything)
         for original, copy in written:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ascendc.testing._case import map_tensors
-from ascendc.testing._subject import Subject
+from ascendc.testing._op_under_test import Subject
 from ascendc.testing._timing import Comparison, Replay, compare
 
 

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ascendc import _runtime
 from ascendc._tensors import tensors_in
 from ascendc.testing._compare import Mismatch, compare, summary
-from ascendc.testing._subject import Arguments, Shape, Subject
+from ascendc.testing._op_under_test import Arguments, Shape, Subject
 
 
 class NotApplicable(Exception):

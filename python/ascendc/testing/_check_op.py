@@ -20,7 +20,7 @@ from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, NotApplicable
 from ascendc.testing._compare import Mismatch, summary
 from ascendc.testing._report import Failure, Outcome, Report, dtype_name, explain
-from ascendc.testing._subject import Shape, Subject, seeded
+from ascendc.testing._op_under_test import Shape, Subject, seeded
 
 _SMALL: list[Shape] = [(0,), (0, 16), (3, 0), (1,), (1, 1), (7,), (3, 5), (2, 3, 17), (5, 32)]
 _TILE_EDGES: list[Shape] = [(edge + step,) for edge in (32, 256, 1024, 2048, 4096, 8192) for step in (-1, 0, 1)]

@@ -9,7 +9,7 @@ from ascendc._tensors import tensors_in
 from ascendc.library._platform import override_platform, platform
 from ascendc.testing._case import Case, NotApplicable, map_tensors, unforgiving_memory
 from ascendc.testing._compare import Mismatch, summary
-from ascendc.testing._subject import Arguments, seeded
+from ascendc.testing._op_under_test import Arguments, seeded
 
 
 def values(case: Case) -> None:

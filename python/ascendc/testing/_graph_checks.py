@@ -13,7 +13,7 @@ from ascendc._tensors import tensors_in
 from ascendc.testing._case import Case, NotApplicable
 from ascendc.testing._compare import Mismatch
 from ascendc.testing._eager_checks import gradients_of, require_a_backward
-from ascendc.testing._subject import Arguments
+from ascendc.testing._op_under_test import Arguments
 
 
 def replay(case: Case) -> None:

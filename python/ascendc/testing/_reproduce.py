@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ascendc import _startup
-from ascendc._accuracy import copies, folders, trial
+from ascendc._accuracy import copies
+from ascendc._accuracy import folders
+from ascendc._accuracy import check
 
 _TRIALS = {
-    "kernel": ("ascendc.backends._inductor.kernel_trial", "KernelTrial"),
-    "op": ("ascendc.library._op_trial", "OpTrial"),
-    "fusion": ("ascendc.backends._fusion.audit", "FusionTrial"),
+    "kernel": ("ascendc.backends._inductor.kernel_check", "KernelTrial"),
+    "op": ("ascendc.library._op_accuracy", "OpTrial"),
+    "fusion": ("ascendc.backends._fusion.fusion_check", "FusionTrial"),
 }
 
 
@@ -28,8 +30,8 @@ def reproduce(script: Mapping[str, Any], data: str | os.PathLike[str] | None = N
     path = Path(data) if data else folders.latest_data(Path(script["__file__"]).parent)
     args, tolerances = folders.load(path)
     module, name = _TRIALS[script["KIND"]]
-    subject: trial.Trial = getattr(importlib.import_module(module), name).from_script(script)
-    with trial.unobserved():
+    subject: check.Trial = getattr(importlib.import_module(module), name).from_script(script)
+    with check.unobserved():
         before = copies.kept_from(subject.written(args), args)
         found = subject.run(args)
     if not found:

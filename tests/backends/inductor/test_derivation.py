@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import ascendc
-from ascendc._accuracy import trial
+from ascendc._accuracy import check
 from ascendc.backends._inductor.launcher import KernelLauncher
 from backends.compiling import randn
 
@@ -95,7 +95,7 @@ def test_a_transformer_block_raises_no_alarm_forward_or_backward(dtype, dropout,
 
 
 def test_a_compiled_optimizer_is_checked(verdicts, monkeypatch):
-    monkeypatch.setattr(trial, "say_unchecked", lambda title, reason: pytest.fail(reason))
+    monkeypatch.setattr(check, "say_unchecked", lambda title, reason: pytest.fail(reason))
     parameters = [torch.nn.Parameter(randn(*shape)) for shape in [(8, 8), (8,)]]
     for parameter in parameters:
         parameter.grad = torch.randn_like(parameter)
@@ -105,7 +105,7 @@ def test_a_compiled_optimizer_is_checked(verdicts, monkeypatch):
 
 def test_what_is_fused_with_dropout_is_said_to_be_unchecked(verdicts, monkeypatch):
     said = []
-    monkeypatch.setattr(trial.log, "warning", lambda text, *values: said.append(text % values))
+    monkeypatch.setattr(check.log, "warning", lambda text, *values: said.append(text % values))
     torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
     assert "because of random numbers. Set torch._inductor.config.fallback_random" in said[0]
     said.clear()

@@ -6,13 +6,18 @@ from collections.abc import Collection
 from torch.fx import GraphModule
 
 from ascendc.backends import _analysis
-from ascendc.backends._fusion import activations, matcher, norms, registered, rotary, witness
+from ascendc.backends._fusion import activations
+from ascendc.backends._fusion import matcher
+from ascendc.backends._fusion import norms
+from ascendc.backends._fusion import registered
+from ascendc.backends._fusion import rotary
+from ascendc.backends._fusion import fusion_record
 
 _SHIPPED = (norms.RMS_NORM, norms.ADALN, *rotary.ROTARIES, activations.SWIGLU, *activations.GELUS)
 
 
 def fuse(module: GraphModule, skipped: Collection[str]) -> collections.Counter[str]:
-    with witness.witnessing(module):
+    with fusion_record.witnessing(module):
         return _fuse(module, skipped)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ascendc import _runtime, config
-from ascendc._accuracy.trial import say_unchecked
+from ascendc._accuracy.check import say_unchecked
 from ascendc._errors import GraphError
-from ascendc.backends._inductor.kernel_trial import KernelTrial
+from ascendc.backends._inductor.kernel_check import KernelTrial
 from ascendc.backends._inductor.kernels import Definition, Kernel
 from ascendc.backends._inductor.site import Site
 

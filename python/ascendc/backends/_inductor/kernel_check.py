@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ascendc._accuracy import copies, sources
-from ascendc._accuracy.trial import Trial, log, say_unchecked
+from ascendc._accuracy.check import Trial, log, say_unchecked
 from ascendc.backends._inductor.kernels import Compiler, Definition, Kernel
 from ascendc.backends._inductor.site import Operand, Site
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import ascendc
-from ascendc._accuracy import judging
+from ascendc._accuracy import comparison
 
 NAN, INF = float("nan"), float("inf")
 
@@ -10,7 +10,7 @@ NAN, INF = float("nan"), float("inf")
 def difference(found, expected, exact=None, tolerances=None, dtype=torch.float32):
     found, expected = torch.tensor(found, dtype=dtype), torch.tensor(expected, dtype=dtype)
     best = None if exact is None else torch.tensor(exact, dtype=torch.float64)
-    return judging.difference(found, expected, lambda: best, tolerances or ascendc.config.acc_comp_tol, False)
+    return comparison.difference(found, expected, lambda: best, tolerances or ascendc.config.acc_comp_tol, False)
 
 
 def test_the_worst_wrong_element_is_named():

@@ -7,9 +7,12 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ascendc import _runtime, _user_code
-from ascendc._accuracy import copies, sources, trial
+from ascendc._accuracy import copies
+from ascendc._accuracy import sources
+from ascendc._accuracy import check
 from ascendc._tensors import tensors_in
-from ascendc.library import _dispatcher, _origins
+from ascendc.library import _dispatcher
+from ascendc.library import _redeclare
 
 if TYPE_CHECKING:
     from ascendc.library._declaration import Op
@@ -17,20 +20,20 @@ if TYPE_CHECKING:
 
 def checked_call(op: "Op", args: Sequence[Any], execute: Callable[[Sequence[Any]], Any]) -> Any:
     """`execute` takes all of the op's arguments as one list."""
-    if trial.is_paused():
+    if check.is_paused():
         return execute(args)
     call = OpTrial(op, execute)
     if op._reference is None:
-        trial.say_unchecked(call.title, f"it has no reference. Decorate one with @{op._allocate.__name__}.reference")
+        check.say_unchecked(call.title, f"it has no reference. Decorate one with @{op._allocate.__name__}.reference")
     elif _runtime.is_capturing():
-        trial.say_unchecked(call.title, "a capture has no values. Run it outside the graph")
+        check.say_unchecked(call.title, "a capture has no values. Run it outside the graph")
     else:
         call.check(args)
         return call.result
     return execute(args)
 
 
-class OpTrial(trial.Trial):
+class OpTrial(check.Trial):
     def __init__(self, op: "Op", execute: Callable[[Sequence[Any]], Any]) -> None:
         self.title = f"op {op.name}"
         self._op, self._execute = op, execute
@@ -38,11 +41,11 @@ class OpTrial(trial.Trial):
 
     @classmethod
     def from_script(cls, names: Mapping[str, Any]) -> "OpTrial":
-        (op,) = _origins.declare_again(names["OPS"])
+        (op,) = _redeclare.declare_again(names["OPS"])
         return cls(op, lambda args: op._arguments.positional(op)(*args))
 
     def script_body(self) -> str:
-        return f'KIND = "op"\n\n{_origins.as_source([self._op])}'
+        return f'KIND = "op"\n\n{_redeclare.as_source([self._op])}'
 
     def run(self, args: Sequence[Any]) -> dict[str, Any]:
         self.result = self._execute(args)

@@ -9,9 +9,11 @@ from typing import Any
 import torch
 
 from ascendc import _runtime, config
-from ascendc._accuracy import copies, sources, trial
+from ascendc._accuracy import copies
+from ascendc._accuracy import sources
+from ascendc._accuracy import check
 from ascendc.backends._dynamo import Boxed
-from ascendc.library import _origins
+from ascendc.library import _redeclare
 from ascendc.library._registry import declared_ops
 
 
@@ -21,11 +23,11 @@ def audited(run: Boxed, audit: Mapping[str, Any], constants: object) -> Boxed:
     graph = functools.cache(lambda: sources.define(audit["code"]))
 
     def call(inputs: list[Any]) -> Any:
-        if config.check_accuracy and not trial.is_paused():
+        if config.check_accuracy and not check.is_paused():
             if _runtime.is_capturing():
-                trial.say_unchecked("fusions", "a capture has no values. Run the function outside the graph")
+                check.say_unchecked("fusions", "a capture has no values. Run the function outside the graph")
             else:
-                with trial.unobserved():
+                with check.unobserved():
                     graph()(constants, trials, *inputs)
         return run(inputs)
 
@@ -40,21 +42,21 @@ class _Trials:
         self._trials[number].check(args)
 
 
-class FusionTrial(trial.Trial):
+class FusionTrial(check.Trial):
     def __init__(self, name: str, replaced: str, replacement: str, lines: list[str]) -> None:
         self.title = f"fusion {name}"
         self._name, self._texts, self._lines = name, (replaced, replacement), lines
 
     @classmethod
     def from_script(cls, names: Mapping[str, Any]) -> "FusionTrial":
-        _origins.declare_again(names["OPS"])
+        _redeclare.declare_again(names["OPS"])
         found = cls(names["NAME"], "", "", names["LINES"])
         found._functions = [names["replaced"], names["replacement"]]
         return found
 
     def script_body(self) -> str:
         called = {"::".join(it) for it in re.findall(r"torch\.ops\.(\w+)\.(\w+)", "".join(self._texts))}
-        ops = _origins.as_source(declared_ops[name] for name in sorted(called & declared_ops.keys()))
+        ops = _redeclare.as_source(declared_ops[name] for name in sorted(called & declared_ops.keys()))
         facts = f'KIND = "fusion"\nNAME = {self._name!r}\nLINES = {pprint.pformat(self._lines, width=120)}\n\n{ops}'
         return "\n\n\n".join([facts, *self._texts])
 

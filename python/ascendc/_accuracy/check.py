@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc import config
-from ascendc._accuracy import copies, judging
+from ascendc._accuracy import copies
+from ascendc._accuracy import comparison
 from ascendc._accuracy.folders import Folder
 from ascendc._errors import AccuracyWarning
 from ascendc._tensors import tensors_in
@@ -81,7 +82,7 @@ class Trial(abc.ABC):
             warn(self._report(divergence, before), AccuracyWarning)
 
     def compare(
-        self, args: Sequence[Any], found: Mapping[str, Any], tolerances: judging.Tolerances
+        self, args: Sequence[Any], found: Mapping[str, Any], tolerances: comparison.Tolerances
     ) -> Divergence | None:
         @functools.cache
         def exact() -> Mapping[str, Any]:
@@ -99,7 +100,7 @@ class Trial(abc.ABC):
             has_low_precision = any(it.is_floating_point() and it.element_size() < 4 for it in tensors)
             for label, value in found.items():
                 best = functools.partial(lambda label: exact().get(label), label)
-                if words := judging.difference(value, expected.get(label), best, tolerances, has_low_precision):
+                if words := comparison.difference(value, expected.get(label), best, tolerances, has_low_precision):
                     return Divergence(label, words)
         return None
 
