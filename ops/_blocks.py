@@ -1,4 +1,4 @@
-"""How to cut a launch up."""
+"""Chooses the number of blocks and the tile size for a launch."""
 
 import torch
 
@@ -6,6 +6,7 @@ import ascendc
 
 
 def blocks_and_tile_bytes(tensor: torch.Tensor) -> tuple[int, int]:
-    """As the platform advises, but no more blocks than the tensor has tiles of floats: even an idle one takes time."""
+    """Follows the platform's advice, but uses no more blocks than there are tiles, because an idle block costs time."""
     platform = ascendc.platform()
-    return max(1, min(platform.blocks, -(-4 * tensor.numel() // platform.tile_bytes))), platform.tile_bytes
+    tiles = -(-4 * tensor.numel() // platform.tile_bytes)  # Rounded up. The kernels compute in 4-byte floats.
+    return max(1, min(platform.blocks, tiles)), platform.tile_bytes

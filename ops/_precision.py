@@ -1,4 +1,4 @@
-"""References and backward passes compute as the kernels do: in float32 at least, rounding once at the end."""
+"""Helps references and backward passes compute as the kernels do: in at least float32, rounding once at the end."""
 
 import torch
 

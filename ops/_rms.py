@@ -1,18 +1,16 @@
-"""The host's side of rms.h, which rms_norm and add_rms_norm share."""
+"""The Python that rms_norm and add_rms_norm share, as their kernels share rms.h."""
 
 import torch
 
-from ._checks import require_own_dtype_or_float32
+from ._checks import argument_error, require_x_dtype_or_float32
 from ._precision import gradient_for, widened
 
 
 def allocate(op: str, x: torch.Tensor, weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    require_own_dtype_or_float32(op, "weight", weight, x)
+    require_x_dtype_or_float32(op, "weight", weight, x)
     if x.shape[-weight.dim() :] != weight.shape:
-        raise RuntimeError(
-            f"{op}: argument 'weight' must have the shape of the last dimensions of x, {list(x.shape)}, "
-            f"but got {list(weight.shape)}."
-        )
+        rule = f"have the shape of the last dimensions of x, {list(x.shape)}"
+        raise argument_error(op, "weight", rule, list(weight.shape))
     rstd_shape = (*x.shape[: x.dim() - weight.dim()], *[1] * weight.dim())
     return torch.empty_like(x), x.new_empty(rstd_shape, dtype=torch.float32)
 
@@ -26,7 +24,7 @@ def reference(x: torch.Tensor, weight: torch.Tensor, eps: float) -> tuple[torch.
 def input_gradient(
     x: torch.Tensor, weight: torch.Tensor, rstd: torch.Tensor, grad_y: torch.Tensor, grad_rstd: torch.Tensor
 ) -> torch.Tensor:
-    """In float32."""
+    """The result is in float32, so that the caller can add to it before rounding."""
     normalised, grad_normalised = x * rstd, widened(grad_y) * weight
     through_rstd = (grad_normalised * normalised).sum_to_size(rstd.shape) + grad_rstd * rstd
     return rstd * (grad_normalised - normalised * (through_rstd / weight.numel()))

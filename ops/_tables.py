@@ -1,4 +1,4 @@
-"""The host's side of tables.h: small tensors that are broadcast over the rows of x."""
+"""Prepares tables for tables.h. A table is a small tensor, such as a cosine, that is broadcast over the rows of x."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import torch
 
 
 class Repetition(NamedTuple):
-    """x has rows [any][cycles][period][repeats], and the tables have rows [any][period]."""
+    """How table rows map to the rows of x: x has rows [n][cycles][period][repeats], and a table has [n][period]."""
 
     cycles: int
     period: int
@@ -20,25 +20,26 @@ def broadcasts_to(shape: Sequence[int], target: Sequence[int]) -> bool:
 
 
 def lay_out(x: torch.Tensor, *tables: torch.Tensor) -> tuple[list[torch.Tensor], Repetition]:
-    """Gives the tables one shape and dtype, and x's width. They are copied only where that takes it."""
+    """Gives all the tables the same shape and dtype, with x's last size. A table is copied only if that requires it."""
     shape = [1] * (x.dim() - 1) + [x.shape[-1]]
     for table in tables:
         for dim in range(-table.dim(), -1):
-            if table.stride(dim) != 0:  # A table that was expanded need not stay so.
+            if table.stride(dim) != 0:  # An expanded dimension counts as size 1.
                 shape[dim] = max(shape[dim], table.shape[dim])
 
-    # Outwards from the rows, the dimensions alternate between those that the tables lack and those that they have.
-    stretches, stretch = [1, 1, 1], 0
+    # From the innermost outwards, group the dimensions into runs: those that the tables lack (repeats), then have
+    # (period), then lack (cycles). The tables are expanded over any dimensions beyond those three runs.
+    runs, run = [1, 1, 1], 0
     for dim in reversed(range(x.dim() - 1)):
         if x.shape[dim] == 1:
             continue
-        if stretch < len(stretches) and (shape[dim] == 1) != (stretch % 2 == 0):
-            stretch += 1
-        if stretch < len(stretches):
-            stretches[stretch] *= x.shape[dim]
+        if run < len(runs) and (shape[dim] == 1) != (run % 2 == 0):
+            run += 1
+        if run < len(runs):
+            runs[run] *= x.shape[dim]
         else:
             shape[dim] = x.shape[dim]
-    repeats, period, cycles = stretches
+    repeats, period, cycles = runs
 
     dtype = x.dtype if all(table.dtype == x.dtype for table in tables) else torch.float32
     return [_dense(table, shape, dtype) for table in tables], Repetition(cycles, period, repeats)

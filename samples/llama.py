@@ -56,7 +56,7 @@ def main() -> None:
     if arguments.cached:
         step: Any = ascendc.cache_compile(decoder, dynamic=False)
     else:
-        print("Compiling the prompt's graph and the next token's.")
+        print("Compiling one graph for the prompt and one for the tokens that follow.")
         step = torch.compile(decoder, backend="npugraph_ex", fullgraph=True, dynamic=False)
     found, times = [], [time.perf_counter()]
     for token in generate(step, prompt.to("npu"), arguments.tokens):

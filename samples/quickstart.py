@@ -31,9 +31,9 @@ x, weight = torch.zeros(4, 256, device="npu"), torch.rand(256, device="npu")
 
 graph = torch.npu.NPUGraph()
 with torch.npu.graph(graph):
-    y = model(x, weight)  # Recorded, not run.
+    y = model(x, weight)  # The capture records the kernels and does not run them.
 
-x.copy_(torch.randn(4, 256))  # New data goes into the captured tensor.
+x.copy_(torch.randn(4, 256))  # A replay reads the tensors that were captured, so new data is copied into them.
 graph.replay()
 torch.testing.assert_close(y.cpu(), plain_pytorch(x.cpu(), weight.cpu()), rtol=1e-5, atol=1e-5)
 print(f"A replay of {2 * LAYERS} AscendC kernels matches PyTorch on the CPU.")

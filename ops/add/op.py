@@ -1,3 +1,5 @@
+"""Elementwise addition. This is the simplest of the shipped ops."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 

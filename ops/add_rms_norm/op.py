@@ -1,3 +1,5 @@
+"""A residual addition followed by RMSNorm, in one kernel."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any

@@ -1,3 +1,5 @@
+"""Writes rows into the slots of a cache, such as attention's keys and values."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -6,7 +8,7 @@ import torch
 
 import ascendc
 
-from .._checks import FLOATS
+from .._checks import FLOATS, argument_error
 
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
@@ -14,33 +16,21 @@ kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 @ascendc.op("ascendc_ops::ascendc_cache_write", dtypes=FLOATS, mutates="cache", strided="cache")
 def cache_write(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> None:
     """cache[slots[i]] = values[i]. A slot that is negative or past the end is skipped."""
+    op = "ascendc_cache_write"
     if slots.dtype not in (torch.int32, torch.int64) or slots.dim() != 1:
-        raise RuntimeError(
-            f"ascendc_cache_write: argument 'slots' must be a 1-d int32 or int64 tensor, but got {slots.dtype} of "
-            f"shape {list(slots.shape)}."
-        )
+        raise argument_error(op, "slots", "be a 1-d int32 or int64 tensor", f"{slots.dtype} of shape {[*slots.shape]}")
     if cache.dtype != values.dtype:
-        raise RuntimeError(
-            f"ascendc_cache_write: argument 'values' must have the cache's dtype, {cache.dtype}, "
-            f"but got {values.dtype}."
-        )
+        raise argument_error(op, "values", f"have the cache's dtype, {cache.dtype}", values.dtype)
     if cache.dim() == 0:
-        raise RuntimeError(
-            "ascendc_cache_write: argument 'cache' must have a dimension of slots, but got a 0-d tensor."
-        )
-    if values.shape != (*slots.shape, *cache.shape[1:]):
-        raise RuntimeError(
-            "ascendc_cache_write: argument 'values' must have one row of the cache for each slot, "
-            f"{[*slots.shape, *cache.shape[1:]]}, but got {list(values.shape)}."
-        )
+        raise argument_error(op, "cache", "have a dimension of slots", "a 0-d tensor")
+    if list(values.shape) != (shape := [*slots.shape, *cache.shape[1:]]):
+        raise argument_error(op, "values", f"have one row of the cache for each slot, {shape}", list(values.shape))
 
 
 @cache_write.launch
 def _(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> None:
     if any(size > 1 and stride == 0 for size, stride in zip(cache.shape, cache.stride(), strict=True)):
-        raise RuntimeError(
-            "ascendc_cache_write: argument 'cache' is expanded, so its elements share memory. Pass a clone of it."
-        )
+        raise RuntimeError("ascendc_cache_write: argument 'cache' is expanded, so it overlaps itself. Pass a clone.")
     if values.untyped_storage().data_ptr() == cache.untyped_storage().data_ptr():
         values = values.clone()  # Otherwise one row could be overwritten before it is read.
     if values.numel():
@@ -48,8 +38,8 @@ def _(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> None:
 
 
 def _write(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> None:
-    (width, _), *axes = _axes_of_a_row(cache)
-    if len(axes) > 2:  # The kernel walks two.
+    (width, _), *axes = _row_axes(cache)
+    if len(axes) > 2:  # The kernel loops over at most two axes, so split off the outermost.
         for values_slice, cache_slice in zip(values.unbind(1), cache.unbind(1), strict=True):
             _write(values_slice.contiguous(), slots, cache_slice)
         return
@@ -61,8 +51,8 @@ def _write(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> No
     kernel(values, slots, cache, *layout, platform.tile_bytes, owns_slots)
 
 
-def _axes_of_a_row(cache: torch.Tensor) -> list[tuple[int, int]]:
-    """As few (size, stride in bytes) as describe it, innermost first. The first is the run of adjacent bytes."""
+def _row_axes(cache: torch.Tensor) -> list[tuple[int, int]]:
+    """A row of the cache as the fewest (size, stride in bytes), innermost first. The first is its contiguous run."""
     axes = [(cache.element_size(), 1)]
     for dim in range(cache.dim() - 1, 0, -1):
         size, stride = cache.shape[dim], cache.stride(dim) * cache.element_size()
@@ -84,6 +74,6 @@ def _(values: torch.Tensor, slots: torch.Tensor, cache: torch.Tensor) -> None:
 def _(make: Callable[..., torch.Tensor], shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
     capacity = shape[0] + 3
     for dtype in (torch.int64, torch.int32):
-        # No two are equal, and some are out of range.
+        # The slots are all different, and some are out of range.
         slots = make((capacity + 4,), dtype=torch.float32).argsort()[: shape[0]].to(dtype) - 2
         yield make(shape), slots, make((capacity, *shape[1:]))

@@ -1,3 +1,5 @@
+"""GELU, either exact or in one of two approximations."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ SIGMOID_SLOPE = 1.702
 
 @ascendc.op("ascendc_ops::ascendc_gelu", dtypes=FLOATS)
 def gelu(x: torch.Tensor, approximate: str = "tanh") -> torch.Tensor:
-    """As torch's for "none" and "tanh". With "sigmoid" it is x * sigmoid(1.702 x)."""
+    """The same as torch's GELU for "none" and "tanh". With "sigmoid" it is x * sigmoid(1.702 x)."""
     require_choice("ascendc_gelu", "approximate", approximate, APPROXIMATIONS)
     return torch.empty_like(x)
 
@@ -38,9 +40,9 @@ def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None]:
     (x,) = ctx.saved_tensors
     if ctx.approximate != "sigmoid":
         return torch.ops.aten.gelu_backward(grad, x, approximate=ctx.approximate), None
-    opening = (SIGMOID_SLOPE * widened(x)).sigmoid()
+    sigmoid = (SIGMOID_SLOPE * widened(x)).sigmoid()
     # In this order no product overflows, however large x is.
-    return (grad * (opening + opening * (1 - opening) * x * SIGMOID_SLOPE)).to(x.dtype), None
+    return (grad * (sigmoid + sigmoid * (1 - sigmoid) * x * SIGMOID_SLOPE)).to(x.dtype), None
 
 
 gelu.register_autograd(_backward, setup_context=_save_for_backward)

@@ -1,3 +1,5 @@
+"""RMSNorm, which scales each row by the reciprocal of its root mean square (rstd)."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any

@@ -1,3 +1,5 @@
+"""Rotary position embedding."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ import ascendc
 
 from .. import _tables
 from .._blocks import blocks_and_tile_bytes
-from .._checks import FLOATS, require_choice, require_even_width, require_own_dtype_or_float32
+from .._checks import FLOATS, require_choice, require_even_width, require_x_dtype_or_float32
 from .._precision import gradient_for, widened
 
 kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
@@ -18,11 +20,11 @@ MODES = ("half", "interleave")
 
 @ascendc.op("ascendc_ops::ascendc_rotary_mul", dtypes=FLOATS, strided=("cos", "sin"))
 def rotary_mul(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, mode: str = "half") -> torch.Tensor:
-    """x * cos + rotated(x) * sin. Rotating turns (a, b) into (-b, a): the halves of a row, or each two neighbours."""
+    """x * cos + rotated(x) * sin, where rotating turns (a, b) into (-b, a). `mode` pairs halves or neighbours."""
     require_choice("ascendc_rotary_mul", "mode", mode, MODES)
     require_even_width("ascendc_rotary_mul", x)
     for name, table in (("cos", cos), ("sin", sin)):
-        require_own_dtype_or_float32("ascendc_rotary_mul", name, table, x)
+        require_x_dtype_or_float32("ascendc_rotary_mul", name, table, x)
         if not _tables.broadcasts_to(table.shape, x.shape):
             raise RuntimeError(
                 f"ascendc_rotary_mul: argument '{name}' must broadcast to x's shape, {list(x.shape)}, but got "
@@ -55,10 +57,10 @@ def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
     x, cos, sin = ctx.saved_tensors
     grad_x = grad_cos = grad_sin = None
     if ctx.needs_input_grad[0]:
-        # The same op, with each sine negated and moved to its partner's place.
+        # The gradient is the same op, with each sine negated and swapped with the other sine of its pair.
         rows_of_sin = sin.expand(*sin.shape[:-1], grad.shape[-1])
-        partners = _rotated(rows_of_sin, ctx.mode) * _rotated(grad.new_ones(grad.shape[-1]), ctx.mode)
-        grad_x = rotary_mul(grad, cos, -partners, ctx.mode)
+        swapped = _rotated(rows_of_sin, ctx.mode) * _rotated(grad.new_ones(grad.shape[-1]), ctx.mode)
+        grad_x = rotary_mul(grad, cos, -swapped, ctx.mode)
     if ctx.needs_input_grad[1]:
         grad_cos = gradient_for(cos, widened(grad) * x)
     if ctx.needs_input_grad[2]:

@@ -1,3 +1,5 @@
+"""Softmax, for rows of any length."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,13 +17,14 @@ kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
 @ascendc.op("ascendc_ops::ascendc_softmax", dtypes=FLOATS)
 def softmax(x: torch.Tensor) -> torch.Tensor:
-    """Over the last dimension."""
+    """Normalises over the last dimension."""
     return torch.empty_like(x)
 
 
 @softmax.launch
 def _(y: torch.Tensor, x: torch.Tensor) -> None:
-    width, (blocks, tile_bytes) = x.shape[-1] if x.dim() else 1, blocks_and_tile_bytes(x)
+    blocks, tile_bytes = blocks_and_tile_bytes(x)
+    width = x.shape[-1] if x.dim() else 1
     kernels.softmax.of(x.dtype)[blocks](x, y, x.numel() // width, width, tile_bytes)
 
 

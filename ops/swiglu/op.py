@@ -1,3 +1,5 @@
+"""SwiGLU, the gated activation of Llama-style models."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
 @ascendc.op("ascendc_ops::ascendc_swiglu", dtypes=FLOATS)
 def swiglu(x: torch.Tensor) -> torch.Tensor:
-    """silu(gate) * up, where those are the first and second halves of the last dimension."""
+    """silu(gate) * up, where gate and up are the first and second halves of the last dimension."""
     require_even_width("ascendc_swiglu", x)
     return x.new_empty(*x.shape[:-1], x.shape[-1] // 2)
 
@@ -36,9 +38,9 @@ def _save_for_backward(ctx: Any, inputs: tuple[torch.Tensor], output: torch.Tens
 
 def _backward(ctx: Any, grad: torch.Tensor) -> torch.Tensor:
     gate, up = _halves(*ctx.saved_tensors)
-    opening = gate.sigmoid()
-    passed = grad * opening
-    return torch.cat([passed * (1 + gate * (1 - opening)) * up, passed * gate], -1).to(grad.dtype)
+    sigmoid = gate.sigmoid()
+    gated_grad = grad * sigmoid
+    return torch.cat([gated_grad * (1 + gate * (1 - sigmoid)) * up, gated_grad * gate], -1).to(grad.dtype)
 
 
 swiglu.register_autograd(_backward, setup_context=_save_for_backward)

@@ -1,3 +1,5 @@
+"""Sine, cosine and tangent in one kernel. It shows an op that both mutates arguments and returns a result."""
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
 

@@ -9,7 +9,7 @@ function(ask_python result)
   set(${result} "${answer}" PARENT_SCOPE)
 endfunction()
 
-# The vendor's toolkit if there is one, and otherwise that of ascendc-ops.
+# Use the vendor's toolkit if it is installed, and otherwise the one that ascendc-ops supplies.
 find_package(ASC QUIET)
 if(NOT ASC_FOUND)
   ask_python(toolkit -m ascendc.cli env ASCEND_HOME_PATH)

@@ -77,7 +77,7 @@ def assert_same_gradients(function, reference, inputs):
     """Against autograd of `reference` in float64."""
     inputs = [tensor.requires_grad_() for tensor in inputs]
     outputs, wanted = function(*inputs), reference(*map(exact, inputs))
-    outputs, wanted = (it if isinstance(it, tuple) else (it,) for it in (outputs, wanted))
+    outputs, wanted = (result if isinstance(result, tuple) else (result,) for result in (outputs, wanted))
     seeds = [torch.randn_like(output) for output in outputs]
     expected = torch.autograd.grad(wanted, inputs, list(map(exact, seeds)))
     torch.testing.assert_close(torch.autograd.grad(outputs, inputs, seeds), expected)

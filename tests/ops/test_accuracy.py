@@ -31,14 +31,18 @@ def rms_norm(ours, shape, dtype):
     def theirs(x, weight):
         return F.rms_norm(x, weight.shape, weight, 1e-6)
 
-    yield lambda *it: ours(*it)[0], theirs, [normal(shape, dtype), normal(shape[-1:], dtype)]
+    yield lambda *args: ours(*args)[0], theirs, [normal(shape, dtype), normal(shape[-1:], dtype)]
 
 
 def add_rms_norm(ours, shape, dtype):
     def theirs(x, residual, weight):
         return F.rms_norm(x + residual, weight.shape, weight, 1e-6), x + residual
 
-    yield lambda *it: ours(*it)[::2], theirs, [normal(shape, dtype), normal(shape, dtype), normal(shape[-1:], dtype)]
+    yield (
+        lambda *args: ours(*args)[::2],
+        theirs,
+        [normal(shape, dtype), normal(shape, dtype), normal(shape[-1:], dtype)],
+    )
 
 
 def swiglu(ours, shape, dtype):
@@ -56,7 +60,7 @@ def rotary_mul(ours, shape, dtype):
     angles = torch.randn(shape[1:]) * 3
     inputs = [normal(shape, dtype), angles.cos().to(dtype), angles.sin().to(dtype)]
     yield ours, halves, inputs
-    yield lambda *it: ours(*it, "interleave"), neighbours, inputs
+    yield lambda *args: ours(*args, "interleave"), neighbours, inputs
 
 
 def gelu(ours, shape, dtype):
@@ -100,7 +104,7 @@ def test_the_error_is_at_most_twice_torchs(name, dtype):
     ratios = {"largest": [], "rms": []}
     for shape in [(4, 300, 126), (4, 16, 4096), (4, 4, 40_002)]:
         for ours, theirs, inputs in globals()[name](load_shipped_op(name), shape, dtype):
-            results = ours(*(it.npu() for it in inputs)), theirs(*inputs), theirs(*(it.double() for it in inputs))
+            results = ours(*(x.npu() for x in inputs)), theirs(*inputs), theirs(*(x.double() for x in inputs))
             for found, baseline, exact in zip(*map(pytree.tree_leaves, results), strict=True):
                 assert found.dtype == baseline.dtype == dtype
                 allowed = errors(baseline, exact)

@@ -10,7 +10,9 @@ adaln = torch.ops.ascendc_ops.ascendc_adaln
 
 
 def in_torch(x, scale, shift, eps=1e-6):
-    scale, shift = (it.reshape(*it.shape[:-1], *[1] * (x.dim() - it.dim()), x.shape[-1]) for it in (scale, shift))
+    scale, shift = (
+        table.reshape(*table.shape[:-1], *[1] * (x.dim() - table.dim()), x.shape[-1]) for table in (scale, shift)
+    )
     return torch.nn.functional.layer_norm(x, x.shape[-1:], eps=eps) * (1 + scale) + shift
 
 

@@ -34,7 +34,7 @@ def test_a_sum_that_overflows_half_does_so_for_y_too():
 def test_gradients_through_all_three_outputs():
     assert_same_gradients(add_rms_norm, unfused, [make((4, 33)), make((4, 33)), make((33,))])
     inputs = [make((2, 7)), make((2, 7)), make((7,))]
-    assert_same_second_derivatives(lambda *it: add_rms_norm(*it)[0], lambda *it: unfused(*it)[0], inputs)
+    assert_same_second_derivatives(lambda *args: add_rms_norm(*args)[0], lambda *args: unfused(*args)[0], inputs)
 
 
 def test_wrong_arguments():

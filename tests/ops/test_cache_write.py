@@ -58,7 +58,7 @@ def test_a_sliced_cache_is_not_copied():
 
 @pytest.mark.usefixtures("_every_tiling")
 @pytest.mark.parametrize("width", [4, 20_000])
-def test_duplicate_slots_spoil_no_other_row(width):
+def test_duplicate_slots_corrupt_no_other_row(width):
     cache, values = torch.zeros(4, width, device="npu"), make((6, width))
     cache_write(values, torch.tensor([1, 2, 1, 1, 0, 1], device="npu"), cache)
     assert torch.equal(cache[[0, 2, 3]], torch.stack([values[4], values[1], torch.zeros_like(values[0])]))
@@ -74,13 +74,16 @@ def test_values_that_are_the_cache():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"slots": lambda it: it.float()}, "'slots' must be a 1-d int32 or int64 tensor, but got torch.float32"),
-        ({"slots": lambda it: it[None]}, r"'slots' must be a 1-d .* of shape \[1, 2\]"),
-        ({"slots": lambda it: it.cpu()}, "'slots' must be on npu"),
-        ({"values": lambda it: it.half()}, "'values' must have the cache's dtype"),
-        ({"values": lambda it: it[:1]}, r"'values' must have one row of the cache for each slot, \[2, 3\]"),
-        ({"cache": lambda it: it[0, 0]}, "'cache' must have a dimension of slots"),
-        ({"cache": lambda it: it[0].expand(4, 3)}, "'cache' is expanded"),
+        (
+            {"slots": lambda tensor: tensor.float()},
+            "'slots' must be a 1-d int32 or int64 tensor, but got torch.float32",
+        ),
+        ({"slots": lambda tensor: tensor[None]}, r"'slots' must be a 1-d .* of shape \[1, 2\]"),
+        ({"slots": lambda tensor: tensor.cpu()}, "'slots' must be on npu"),
+        ({"values": lambda tensor: tensor.half()}, "'values' must have the cache's dtype"),
+        ({"values": lambda tensor: tensor[:1]}, r"'values' must have one row of the cache for each slot, \[2, 3\]"),
+        ({"cache": lambda tensor: tensor[0, 0]}, "'cache' must have a dimension of slots"),
+        ({"cache": lambda tensor: tensor[0].expand(4, 3)}, "'cache' is expanded"),
     ],
 )
 def test_wrong_arguments(change, message):

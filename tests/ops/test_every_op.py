@@ -13,7 +13,9 @@ pytestmark = pytest.mark.torch_internals
 
 OPS = [declared_ops[f"ascendc_ops::ascendc_{script.parent.name}"] for script in sorted(REPOSITORY.glob("ops/*/op.py"))]
 each_op_and_dtype = pytest.mark.parametrize(
-    ("op", "dtype"), [(op, dtype) for op in OPS for dtype in op.dtypes], ids=lambda it: getattr(it, "name", str(it))
+    ("op", "dtype"),
+    [(op, dtype) for op in OPS for dtype in op.dtypes],
+    ids=lambda value: getattr(value, "name", str(value)),
 )
 
 

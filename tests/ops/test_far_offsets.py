@@ -15,7 +15,7 @@ def huge():
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _give_the_memory_back():
+def _release_memory():
     yield
     torch.npu.empty_cache()
 

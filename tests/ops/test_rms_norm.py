@@ -39,7 +39,7 @@ def test_gradients_through_both_outputs(dtype, shape, weight_shape):
     inputs = make(shape, dtype).requires_grad_(), make(weight_shape, dtype).requires_grad_()
     outputs = rms_norm(*inputs)
     seeds = [torch.randn_like(output) for output in outputs]
-    expected = torch.autograd.grad(in_float64(*(it.double() for it in inputs)), inputs, seeds)
+    expected = torch.autograd.grad(in_float64(*(tensor.double() for tensor in inputs)), inputs, seeds)
     torch.testing.assert_close(torch.autograd.grad(outputs, inputs, seeds), expected)
 
 

@@ -25,7 +25,9 @@ def test_every_pair_of_special_values_is_as_in_torch(dtype):
     x = torch.cartesian_prod(*[torch.tensor(SPECIAL_VALUES).to(dtype)] * 2)
     # Torch's own precisions disagree on what underflows before it meets an infinity, so either answer is right.
     found, answers = swiglu(x.npu()).cpu(), [in_torch(x.float()).to(dtype), in_torch(x.double()).to(dtype)]
-    is_right = torch.stack([found.isclose(it, 4 * torch.finfo(dtype).eps, 1e-30, equal_nan=True) for it in answers])
+    is_right = torch.stack(
+        [found.isclose(answer, 4 * torch.finfo(dtype).eps, 1e-30, equal_nan=True) for answer in answers]
+    )
     assert x[~is_right.any(0)[:, 0]].tolist() == []
 
 

@@ -28,7 +28,7 @@ def decode(monkeypatch):
     config = transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, initializer_range=0.3)
     model, prompt = transformers.LlamaForCausalLM(config), torch.randint(99, (1, 5))
 
-    def run(device, wrap=lambda it: it):
+    def run(device, wrap=lambda decoder: decoder):
         before, decoder = ascendc.backends.counters(), sample.Decoder(model.to(device), 5 + TOKENS)
         return list(sample.generate(wrap(decoder), prompt.to(device), TOKENS)), ascendc.backends.counters() - before
 
@@ -39,7 +39,9 @@ def decode(monkeypatch):
 def test_it_is_fused_and_captured_and_gives_the_eager_tokens(decode, dynamic):
     torch.compiler.reset()
     expected, _ = decode("cpu")
-    found, counts = decode("npu", lambda it: torch.compile(it, backend="npugraph_ex", fullgraph=True, dynamic=dynamic))
+    found, counts = decode(
+        "npu", lambda decoder: torch.compile(decoder, backend="npugraph_ex", fullgraph=True, dynamic=dynamic)
+    )
     assert found == expected
     assert len(set(found)) > TOKENS // 2
     per_graph = {"rms_norm": 1, "add_rms_norm": 2 * LAYERS, "rotary_mul": 2 * LAYERS, "swiglu": LAYERS}
@@ -49,7 +51,7 @@ def test_it_is_fused_and_captured_and_gives_the_eager_tokens(decode, dynamic):
 def test_a_warm_start_only_captures(decode, tmp_path):
     expected, _ = decode("cpu")
     for _ in range(2):
-        found, counts = decode("npu", lambda it: ascendc.cache_compile(it, cache_dir=tmp_path))
+        found, counts = decode("npu", lambda decoder: ascendc.cache_compile(decoder, cache_dir=tmp_path))
         assert found == expected
     assert counts == {"cache_hits": 2, "captured_graphs": 2}
 

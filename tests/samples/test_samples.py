@@ -17,7 +17,7 @@ def test_quickstart(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "sample", [pytest.param(it, marks=[pytest.mark.torch_internals] * (it in WITH_HOST_CODE)) for it in SAMPLES]
+    "sample", [pytest.param(name, marks=[pytest.mark.torch_internals] * (name in WITH_HOST_CODE)) for name in SAMPLES]
 )
 @pytest.mark.slow
 def test_a_new_project_installs_and_passes_its_tests(sample, tmp_path):

@@ -1,4 +1,4 @@
-"""Importing this registers each folder's op under `torch.ops.inplace_sample`."""
+"""Importing this package registers each folder's op under `torch.ops.inplace_sample`."""
 
 import importlib
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Checks values, gradients and graph capture against a reference in plain PyTorch."""
+
 from pathlib import Path
 
 import pytest

@@ -1,11 +1,11 @@
-"""Written as for a card: nothing here names the SDK. Run it with `ascendc run python -m pytest`."""
+"""Tests the extension just as on an Ascend card. Run it with `ascendc run python -m pytest`."""
 
 import pytest
 import torch
 import torch_npu  # noqa: F401
 
 # isort: split
-import op_extension  # After torch, whose libraries it links.
+import op_extension  # It links torch's libraries, so torch must be imported first.
 
 # The extension registers nothing, so its user declares the ops.
 library = torch.library.Library("op_extension", "DEF")

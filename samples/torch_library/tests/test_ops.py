@@ -1,3 +1,5 @@
+"""Checks values, gradients and graph capture against a reference in plain PyTorch."""
+
 import torch
 import torch_library_sample  # noqa: F401
 

@@ -1,3 +1,5 @@
+"""Declares the op to PyTorch: its schema, its launch, and a reference and samples for testing it."""
+
 from pathlib import Path
 
 import torch
@@ -9,7 +11,7 @@ kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
 @ascendc.op("elementwise_sample::scale", dtypes=(torch.float32, torch.float16))
 def scale(x: torch.Tensor, factor: float) -> torch.Tensor:
-    """Checks the arguments and allocates the output. The annotations are the schema."""
+    """Checks the arguments and allocates the output. The annotations give the op's schema."""
     return torch.empty_like(x)
 
 

@@ -1,3 +1,5 @@
+"""Declares an op that writes to one of its arguments."""
+
 from pathlib import Path
 
 import torch
@@ -9,7 +11,7 @@ kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 
 @ascendc.op("inplace_sample::add_into", dtypes=(torch.float32, torch.float16), mutates=("target",))
 def add_into(target: torch.Tensor, x: torch.Tensor, alpha: float = 1.0) -> None:
-    """target += x * alpha. There is no output to allocate, so this only checks."""
+    """target += x * alpha. There is no output to allocate, so this only checks the arguments."""
     if x.dtype != target.dtype or x.shape != target.shape:
         raise RuntimeError(
             f"add_into: argument 'x' must match target, {target.dtype} {list(target.shape)}, "

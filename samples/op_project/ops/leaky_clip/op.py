@@ -1,3 +1,5 @@
+"""Declares the op to PyTorch, and does the work of an operator project's tiling function."""
+
 from pathlib import Path
 
 import torch
@@ -11,19 +13,19 @@ kernels = ascendc.load(
 
 @ascendc.op("op_project_sample::leaky_clip", dtypes=(torch.float32, torch.float16))
 def leaky_clip(x: torch.Tensor, slope: float, ceiling: float | None = None) -> torch.Tensor:
-    """A leaky ReLU, which stops at `ceiling` if there is one."""
+    """A leaky ReLU, limited to `ceiling` if that is given."""
     return torch.empty_like(x)
 
 
 @leaky_clip.launch
 def _(y, x, slope, ceiling):
-    # What the host's tiling function would do: fill in the struct, and choose the key and the number of blocks.
+    # Like a tiling function, this fills in the tiling data, and chooses the tiling key and the number of blocks.
     platform = ascendc.platform()
     tiling = kernels.struct("LeakyClipTilingData")(
         length=x.numel(), tile_length=platform.tile_bytes // x.itemsize, slope=slope, ceiling=ceiling or 0.0
     )
     kernel = kernels["leaky_clip"].of(dtypes={"X": x.dtype}, tiling_key=1 if ceiling is None else 2)
-    kernel[platform.blocks](x, y, None, tiling)  # A kernel that uses its workspace takes ascendc.workspace(nbytes).
+    kernel[platform.blocks](x, y, None, tiling)  # None is the workspace. To use one, pass ascendc.workspace(nbytes).
 
 
 @leaky_clip.reference

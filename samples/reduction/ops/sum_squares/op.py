@@ -1,3 +1,5 @@
+"""Declares an op that launches two kernels, which share a workspace, and gives it a backward pass."""
+
 from pathlib import Path
 
 import torch
@@ -16,7 +18,8 @@ def sum_squares(x: torch.Tensor) -> torch.Tensor:
 @sum_squares.launch
 def _(total, x):
     platform = ascendc.platform()
-    # The final kernel holds a 32-byte slot per block in UB, and a GPU's advice is thousands of blocks.
+    # The final kernel keeps 32 bytes per block in UB, the core's local memory. On a GPU the platform advises thousands
+    # of blocks, which would not fit.
     blocks = min(platform.blocks, platform.ub_bytes // 2 // 32)
     tiling = kernels.struct("Tiling")(length=x.numel(), tile=platform.tile_bytes // 4, blocks=blocks)
     workspace = ascendc.workspace(32 * blocks)

@@ -1,4 +1,4 @@
-"""Importing this registers the ops under `torch.ops.torch_library_sample`."""
+"""Importing this package registers the ops under `torch.ops.torch_library_sample`."""
 
 import importlib
 import importlib.util
@@ -6,6 +6,6 @@ from pathlib import Path
 
 import torch
 
-# Either one supplies the npu device.
+# The npu device comes from torch_npu if that is installed, and otherwise from ascendc-ops.
 importlib.import_module("torch_npu" if importlib.util.find_spec("torch_npu") else "ascendc.npu")
 torch.ops.load_library(Path(__file__).with_name("libops.so"))

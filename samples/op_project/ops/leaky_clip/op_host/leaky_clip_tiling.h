@@ -1,3 +1,4 @@
+// The tiling data: the values that the host passes to the kernel at each launch.
 #pragma once
 
 #include "register/tilingdata_base.h"

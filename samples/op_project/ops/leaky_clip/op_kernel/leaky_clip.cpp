@@ -1,6 +1,6 @@
 // y = min(x < 0 ? x * slope : x, ceiling)
 //
-// The build supplies LeakyClipTilingData, from the host's header, and DTYPE_X.
+// The build defines LeakyClipTilingData, from the header in op_host/, and DTYPE_X, which is the element type of x.
 #include "kernel_operator.h"
 
 using namespace AscendC;
