@@ -81,14 +81,14 @@ def dumps(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def alarms(dumps, monkeypatch):
-    """Switches the accuracy check on. Calling it takes the reports so far, and any that is left fails the test."""
+def accuracy_reports(dumps, monkeypatch):
+    """Switches the accuracy check on. Calling it returns the new reports. One that is never fetched fails the test."""
     monkeypatch.setattr(ascendc.config, "check_accuracy", True)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ascendc.AccuracyWarning)
 
         def take():
-            reports = [str(it.message) for it in caught if it.category is ascendc.AccuracyWarning]
+            reports = [str(warning.message) for warning in caught if warning.category is ascendc.AccuracyWarning]
             caught.clear()
             return reports
 

@@ -34,11 +34,11 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # On demand, because the build imports this package with no torch at hand.
+    # These are imported on first use, because the build imports this package where torch is not installed.
     if name in ("backends", "compat", "config", "npu", "testing"):
         return importlib.import_module(f"ascendc.{name}")
     if name in __all__:
-        home = "ascendc.backends" if name == "cache_compile" else "ascendc.library"
-        globals()[name] = getattr(importlib.import_module(home), name)
+        package = "ascendc.backends" if name == "cache_compile" else "ascendc.library"
+        globals()[name] = getattr(importlib.import_module(package), name)
         return globals()[name]
     raise AttributeError(f"module 'ascendc' has no attribute {name!r}")

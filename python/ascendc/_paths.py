@@ -1,6 +1,5 @@
 """Where the SDK's files are: inside the package once installed, or at the top of a checkout."""
 
-import importlib
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -14,5 +13,7 @@ SAMPLES = _ROOT / "samples"
 
 
 def library_dir() -> Path:
-    """The folder of the runtime library, which this also loads."""
-    return Path(str(importlib.import_module("ascendc._runtime").__file__)).with_name("lib")
+    """The folder of the runtime library. Calling this also loads the library."""
+    from ascendc import _runtime
+
+    return Path(_runtime.__file__).with_name("lib")

@@ -1,3 +1,5 @@
+"""Tells the user about slow work, such as a build, on standard error."""
+
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
@@ -5,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def progress(announcement: str | None) -> Iterator[None]:
-    """A spinner on a terminal, and one line in a log."""
+    """Shows a spinner on a terminal, and otherwise prints one line. With no announcement it shows nothing."""
     if announcement is None:
         yield
     elif not sys.stderr.isatty():
@@ -23,7 +25,7 @@ def progress(announcement: str | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def status_line() -> Iterator[Callable[[str], object]]:
-    """Gives a function that says what is being worked on. It shows only on a terminal."""
+    """Yields a function that sets the text of a status line. The line is shown only on a terminal."""
     from rich.console import Console
 
     with Console(stderr=True, markup=False).status("") as status:

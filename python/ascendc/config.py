@@ -1,4 +1,4 @@
-"""The switches for finding a wrong result. An assignment acts on the next launch, with no recompile."""
+"""The switches for finding a wrong result. An assignment takes effect at the next launch, with no recompile."""
 
 import os as _os
 import re as _re
@@ -26,19 +26,22 @@ check_accuracy: bool = False
 """Whether generated kernels, declared ops and fusions are compared with plain PyTorch on every call."""
 
 traced_fx_graph_cache: str | _os.PathLike[str] | None = None
-"""Where both write. None is a folder of that name in Inductor's cache."""
+"""The folder for dumps and accuracy failures. None means traced_fx_graph_cache in Inductor's cache."""
 
 acc_comp_tol: dict[object, dict[str, float]] = _tolerances()
 """An rtol and an atol for each dtype, and under "default" for the others."""
 
 force_fallback_kernel_id: list[int] | _Literal["all"] = []
-"""The generated kernels that run as their graphs instead, by the number that ends their names."""
+"""The generated kernels to replace by their eager graphs, given by the numbers that end their names."""
 
-_seen: dict[str, str] = {}
+_last_read: dict[str, str] = {}  # The value of each variable when it was last read.
 
 
 def _read_environment() -> None:
-    """Scripts set the variables late, so this runs at each compile. Only a change outranks an assignment."""
+    """Applies the environment variables. This runs at each compile, because scripts set them after importing us.
+
+    A variable overrides a value set in Python only if the variable has changed since it was last read.
+    """
     global dump_fx_graph, check_accuracy, traced_fx_graph_cache, acc_comp_tol
     if (dump := _changed("DUMP_FX_GRAPH")) is not None:
         dump_fx_graph = _is_on(dump)
@@ -56,27 +59,27 @@ def _variable(suffix: str) -> str:
 
 
 def _changed(suffix: str) -> str | None:
-    old, _seen[suffix] = _seen.get(suffix, ""), _variable(suffix)
-    return None if _seen[suffix] == old else _seen[suffix]
+    old, _last_read[suffix] = _last_read.get(suffix, ""), _variable(suffix)
+    return None if _last_read[suffix] == old else _last_read[suffix]
 
 
 def _parse_tolerances(text: str) -> dict[str, float]:
-    part = _re.compile(r"\s*([ra]tol)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", _re.IGNORECASE)
-    found = [part.fullmatch(it) for it in text.split(",") if it.strip()]
-    if not all(found):
-        del _seen["CHECK_ACCURACY_RTOL_ATOL"]  # So that it is refused again, and not ignored.
+    pattern = _re.compile(r"\s*([ra]tol)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", _re.IGNORECASE)
+    matches = [pattern.fullmatch(part) for part in text.split(",") if part.strip()]
+    if not all(matches):
+        del _last_read["CHECK_ACCURACY_RTOL_ATOL"]  # So that the next compile raises again.
         raise ValueError(
             "ASCENDC_CHECK_ACCURACY_RTOL_ATOL (or INDUCTOR_ASCEND_CHECK_ACCURACY_RTOL_ATOL) must have the form "
             f"rtol=1e-6,atol=1e-5, but it is {text!r}."
         )
-    return {it[1].lower(): float(it[2]) for it in found if it}
+    return {match[1].lower(): float(match[2]) for match in matches if match}
 
 
 class _Config(_ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
-        """Only warns, since scripts for a card also set options of the vendor's code generator."""
+        """An unknown name only warns, because scripts for a card also set options of the vendor's code generator."""
         if not name.startswith("_") and name not in vars(self):
-            known = ", ".join(it for it in self.__annotations__ if not it.startswith("_"))
+            known = ", ".join(switch for switch in self.__annotations__ if not switch.startswith("_"))
             _warnings.warn(f"ascendc.config.{name} has no effect. The switches are {known}.", stacklevel=2)
         super().__setattr__(name, value)
 

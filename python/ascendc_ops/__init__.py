@@ -1,4 +1,4 @@
-"""Importing this brings the npu device up and registers the shipped ops under `torch.ops.ascendc_ops`."""
+"""Importing this package brings the npu device up and registers the shipped ops under `torch.ops.ascendc_ops`."""
 
 from ascendc.library import _shipped
 

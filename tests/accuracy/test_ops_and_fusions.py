@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import ascendc
 from ascendc.backends._fusion import registered
 from ascendc.library._shipped import load_shipped_op, shipped_op_names
-from ascendc.testing._op_under_test import Subject
+from ascendc.testing._op_under_test import OpUnderTest
 from backends.compiling import compiled, fused, logged, randn
 from support import capture, repeat, run_command
 
@@ -65,12 +65,12 @@ def test_a_corrupt_op_is_pinpointed_and_its_script_repeats_the_fault(tmp_path):
 
 
 @pytest.mark.parametrize("name", shipped_op_names())
-def test_a_shipped_op_raises_no_alarm(name, alarms):
-    subject = Subject.of(load_shipped_op(name))
-    for dtype in subject.dtypes:
-        for sample in subject.samples(dtype, (33, 1024)):
-            subject.apply(subject.overload, sample)
-    assert alarms() == []
+def test_a_shipped_op_passes_the_check(name, accuracy_reports):
+    op = OpUnderTest.of(load_shipped_op(name))
+    for dtype in op.dtypes:
+        for sample in op.samples(dtype, (33, 1024)):
+            op.apply(op.overload, sample)
+    assert accuracy_reports() == []
 
 
 @pytest.fixture
@@ -84,38 +84,38 @@ def negate():
     return negate
 
 
-def test_an_op_is_checked_in_a_function_that_was_already_captured(negate, alarms):
+def test_an_op_is_checked_in_a_function_that_was_already_captured(negate, accuracy_reports):
     fast, x = compiled(lambda x: negate(x) + 1), randn(4)
     ascendc.config.check_accuracy = False
     fast(x)
     ascendc.config.check_accuracy = True
     assert_close(fast(x), x + 1)
-    assert ["op accuracy::negate" in it for it in alarms()] == [True]
+    assert ["op accuracy::negate" in report for report in accuracy_reports()] == [True]
 
 
-def test_few_failures_of_one_op_are_saved_and_all_are_reported(negate, alarms, dumps):
+def test_few_failures_of_one_op_are_saved_and_all_are_reported(negate, accuracy_reports, dumps):
     for _ in range(5):
         negate(randn(4))
-    assert len(alarms()) == 5
+    assert len(accuracy_reports()) == 5
     assert len(list(dumps.glob("*/data_fail_*.pth"))) == 3
 
 
-def test_a_failure_that_cannot_be_saved_is_still_reported(negate, alarms, dumps):
+def test_a_failure_that_cannot_be_saved_is_still_reported(negate, accuracy_reports, dumps):
     dumps.write_text("")
     negate(randn(4))
-    assert "It could not be saved" in alarms()[0]
+    assert "It could not be saved" in accuracy_reports()[0]
 
 
-def test_data_of_a_later_format_is_refused(negate, alarms, dumps):
+def test_data_of_a_later_format_is_refused(negate, accuracy_reports, dumps):
     negate(randn(4))
     (data,) = dumps.glob("*/*.pth")
-    assert alarms()
+    assert accuracy_reports()
     torch.save({**torch.load(data), "format": 99}, data)
     with pytest.raises(ValueError, match=r"has format 99.*Upgrade"):
         ascendc.testing.reproduce({"FORMAT": 1, "KIND": "op", "__file__": str(data.with_name("script.py"))})
 
 
-def test_an_op_that_cannot_be_compared_runs_and_is_named(negate, alarms):
+def test_an_op_that_cannot_be_compared_runs_and_is_named(negate, accuracy_reports):
     x = randn(4)
     with logged("ascendc.accuracy") as messages:
         capture(lambda: negate(x))
@@ -125,7 +125,7 @@ def test_an_op_that_cannot_be_compared_runs_and_is_named(negate, alarms):
     assert "op accuracy::negate, because its reference raised AttributeError" in messages[1]
 
 
-def test_the_check_leaves_random_sequences_alone(negate, alarms):
+def test_the_check_leaves_random_sequences_alone(negate, accuracy_reports):
     negate.reference(lambda x: x + 0 * torch.rand(1))
     x, state = randn(4), torch.get_rng_state()
     negate(x)
@@ -142,7 +142,7 @@ def block(x, residual, weight):
 
 @pytest.mark.torch_internals
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_a_wrong_fusion_is_pinpointed_among_right_ones(dtype, alarms, monkeypatch):
+def test_a_wrong_fusion_is_pinpointed_among_right_ones(dtype, accuracy_reports, monkeypatch):
     def sin_exp(x):
         return x.sin().exp()
 
@@ -156,17 +156,17 @@ def test_a_wrong_fusion_is_pinpointed_among_right_ones(dtype, alarms, monkeypatc
     assert fused() == {"add_rms_norm": 1, "swiglu": 1, "sin_exp": 1}
     ascendc.config.check_accuracy = True
     fast(*inputs)
-    (report,) = alarms()
+    (report,) = accuracy_reports()
     assert "In fusion sin_exp," in report
     assert ".sin().exp(), total" in report
     if dtype == torch.float32:
         assert report.splitlines()[1] in repeat(report)
 
 
-def test_a_corrupt_fused_op_is_reported_as_the_fusion_and_as_itself(alarms, monkeypatch):
+def test_a_corrupt_fused_op_is_reported_as_the_fusion_and_as_itself(accuracy_reports, monkeypatch):
     op = load_shipped_op("add_rms_norm")
-    monkeypatch.setattr(op, "_launch_by_position", lambda *args: [it.zero_() for it in args[:3]])
+    monkeypatch.setattr(op, "_launch_by_position", lambda *args: [output.zero_() for output in args[:3]])
     torch.compiler.reset()
     compiled(block)(randn(5, 64), randn(5, 64), randn(64))
-    names = [re.search(r"In (.*?),", it)[1] for it in alarms()]
+    names = [re.search(r"In (.*?),", report)[1] for report in accuracy_reports()]
     assert names == ["fusion add_rms_norm", "op ascendc_ops::ascendc_add_rms_norm"]

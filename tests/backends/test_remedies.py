@@ -72,7 +72,7 @@ def test_a_host_tensor_in_a_capture():
 
 
 @pytest.mark.slow
-def test_wrong_switches_of_the_accuracy_check(alarms, monkeypatch, tmp_path):
+def test_wrong_switches_of_the_accuracy_check(accuracy_reports, monkeypatch, tmp_path):
     fast, x = torch.compile(lambda x: x.cos() * 3), randn(3)
     tolerances = {torch.float16: {"rtol": 1e-3, "atol": 1e-5}, "default": {"rtol": 1e-6, "atol": 1e-5}}
     for name, wrong, remedy, right in [

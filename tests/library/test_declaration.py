@@ -68,7 +68,7 @@ def test_lists_of_tensors_are_made_dense_and_written_back():
         pass
 
     op, memory = declare(bump, mutates=["tensors"]), ones(2, 2)
-    op.launch(lambda tensors: [it.add_(it.stride(0)) for it in tensors])
+    op.launch(lambda tensors: [tensor.add_(tensor.stride(0)) for tensor in tensors])
     op([memory[:, 0], ones(0)])
     assert memory.tolist() == [[2, 1], [2, 1]]
 

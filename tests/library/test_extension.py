@@ -137,7 +137,7 @@ class TestUnderTheChecker:
     def store(self, sources):
         return f"{sources[1]}:15"
 
-    def test_an_overrun_is_judged_by_the_ops_tensor(self, x, store):
+    def test_an_overrun_is_measured_against_the_ops_tensor(self, x, store):
         with reported("gm-overrun", store, "'x'", "which has 32", "extension_tests::ones_in", "block 0"):
             self.ops.ones_in(x, 9)
         graph, _ = capture(lambda: self.ops.ones_in(x, 9))

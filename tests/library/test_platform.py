@@ -5,7 +5,7 @@ import ascendc
 
 
 @pytest.mark.only_on("host")
-def test_facts_and_advice():
+def test_properties_and_advice():
     platform = ascendc.platform()
     assert (platform.name, platform.vector_cores, platform.ub_bytes) == ("Ascend910B1", 48, 196608)
     assert (platform.blocks, platform.tile_bytes % 32) == (torch.get_num_threads(), 0)

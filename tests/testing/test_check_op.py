@@ -9,7 +9,7 @@ import torch
 import ascendc
 from ascendc.testing import check_op
 from ascendc.testing._check_op import CHECKS, run_checks
-from ascendc.testing._op_under_test import Subject
+from ascendc.testing._op_under_test import OpUnderTest
 
 pytestmark = pytest.mark.torch_internals
 
@@ -38,7 +38,7 @@ def declare(launch=double, allocate=like_x, reference=lambda x: x * 2, samples=o
 
 def failure_of(op, check):
     """The text of a check that must fail, on an op whose plain values may well be right."""
-    report = run_checks(Subject.of(op), None, [check])
+    report = run_checks(OpUnderTest.of(op), None, [check])
     assert not report.passed
     return str(report)
 
@@ -66,8 +66,8 @@ def test_a_dropped_tail_gives_the_smallest_input_the_elements_and_a_command():
     text = str(failure.value)
     assert re.search(r"values +FAILED", text)
     assert "Smallest failing input: x=float32[7]" in text
-    assert re.search(r"6 of the 7 elements.*\n +\[1\]: got nan, expected", text)
-    assert "never written" in text
+    assert re.search(r"differs in 6 of 7 elements.*\n +The first are:\n +\[1\]: got nan, expected", text)
+    assert "never have been written" in text
     assert re.search(r"Reproduce: pytest \S+test_a_dropped_tail", text)
 
 
@@ -106,7 +106,7 @@ def _one_wrong_element(y, x):
         ({"launch": _wrong_when(lambda x: ascendc.platform().blocks == 1)}, "values", r"blocks = 1\n"),
         ({"launch": _wrong_when(lambda x: ascendc.platform().blocks == 48)}, "values", r"blocks = 48\n"),
         ({"launch": _wrong_when(lambda x: x.numel() == 2049)}, "values", r"x=float32\[2049\]"),
-        ({"launch": _one_wrong_element}, "values", r"1 of the 1000003 elements(?s:.*)\[500000\]"),
+        ({"launch": _one_wrong_element}, "values", r"1 of 1000003 elements(?s:.*)\[500000\]"),
         pytest.param(
             {"launch": lambda y, x: y.copy_(x.mul_(2))},
             "values",
@@ -146,7 +146,7 @@ def test_an_empty_input_that_crashes():
 def test_a_wrong_gradient():
     op = declare()
     op.register_autograd(lambda ctx, grad: grad * 2.01)
-    assert "elements of the gradient of 'x' are wrong" in failure_of(op, "gradients")
+    assert "the gradient of 'x' differs in" in failure_of(op, "gradients")
 
 
 @pytest.mark.only_on("host")
@@ -156,7 +156,7 @@ def test_a_launch_on_a_stream_outside_the_capture():
             double(y, x)
 
     op = declare(elsewhere)
-    assert run_checks(Subject.of(op), None, ["values"]).passed
+    assert run_checks(OpUnderTest.of(op), None, ["values"]).passed
     for check in ("replay", "make_graphed_callables", "npugraph_ex"):
         assert "[outside-capture]" in failure_of(op, check)
 
@@ -164,7 +164,7 @@ def test_a_launch_on_a_stream_outside_the_capture():
 def test_a_backward_that_cannot_be_captured():
     op = declare()
     op.register_autograd(lambda ctx, grad: grad * 2 + 0 * grad.sum().item())
-    assert run_checks(Subject.of(op), None, ["gradients", "replay"]).passed
+    assert run_checks(OpUnderTest.of(op), None, ["gradients", "replay"]).passed
     assert re.search(r"backward(?s:.*)stream is captured", failure_of(op, "make_graphed_callables"))
 
 
@@ -196,14 +196,16 @@ def test_an_op_from_torch_ops_whose_meta_kernel_has_other_strides():
 def test_tolerances_can_be_widened_and_tightened():
     sloppy = declare(lambda y, x: y.copy_(x * 2.001))
     assert "rtol 0.0001" in failure_of(sloppy, "values")
-    assert run_checks(Subject.of(sloppy, rtol=1e-3), None, ["values"]).passed
+    assert run_checks(OpUnderTest.of(sloppy, rtol=1e-3), None, ["values"]).passed
     nearly = declare(lambda y, x: y.copy_(x * 2.00001))
-    assert not run_checks(Subject.of(nearly, rtol=0, atol=0), None, ["values"]).passed
+    assert not run_checks(OpUnderTest.of(nearly, rtol=0, atol=0), None, ["values"]).passed
 
 
 def test_samples_may_turn_shapes_down():
     op = declare(samples=lambda make, shape: [(make(shape),)] if shape[-1] == 130 else [])
-    assert run_checks(Subject.of(op), None, ["values", "views", "replay"]).outcomes["replay", torch.float32].cases == 1
+    assert (
+        run_checks(OpUnderTest.of(op), None, ["values", "views", "replay"]).outcomes["replay", torch.float32].cases == 1
+    )
 
 
 def test_a_reference_that_forgets_to_work_in_place():
@@ -216,7 +218,7 @@ def test_a_reference_that_forgets_to_work_in_place():
 
 def test_an_op_may_give_nan():
     assert run_checks(
-        Subject.of(declare(lambda y, x: y.copy_(x.sqrt()), reference=torch.sqrt)), None, ["opcheck"]
+        OpUnderTest.of(declare(lambda y, x: y.copy_(x.sqrt()), reference=torch.sqrt)), None, ["opcheck"]
     ).passed
 
 
@@ -225,7 +227,7 @@ def test_samples_keep_their_strides():
         yield (make(1).expand(shape),)
 
     op = declare(_wrong_when(lambda x: 0 in x.stride()), samples=expanded, strided=["x"])
-    assert "elements of the output are wrong" in failure_of(op, "values")
+    assert "the output differs in" in failure_of(op, "values")
 
 
 def test_the_table_says_what_was_left_out():
@@ -235,7 +237,7 @@ def test_the_table_says_what_was_left_out():
         return torch.empty_like(x)
 
     op = declare(allocate=contiguous_only, samples=lambda make, shape: [(make((4, 8)),)], strided=["x"])
-    table = str(run_checks(Subject.of(op), None, ["values", "views"]))
+    table = str(run_checks(OpUnderTest.of(op), None, ["values", "views"]))
     assert re.search(r"values +\d+ ok, all of one shape\n +views +5 ok, refuses strides", table)
 
 
@@ -244,4 +246,4 @@ def test_an_integer_that_follows_the_shape_from_one_to_two():
         return x.new_empty(n, x.shape[1])
 
     op = declare(lambda y, x, n: y.copy_(x[:n]), head, lambda x, n: x[:n], lambda make, s: [(make(s), s[0] // 8)])
-    assert run_checks(Subject.of(op), None, ["npugraph_ex"]).passed
+    assert run_checks(OpUnderTest.of(op), None, ["npugraph_ex"]).passed

@@ -1,1 +1,1 @@
-"""The accuracy check that generated kernels, declared ops and fusions share."""
+"""The accuracy check, which compares generated kernels, declared ops and fusions with plain PyTorch."""

@@ -1,4 +1,4 @@
-"""Copies of a call's arguments that keep their strides, their offsets, and the memory that they share."""
+"""Copies a call's arguments, so that a reference can run on them or they can be saved."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,8 +8,16 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 
-def moved(values: Any, device_of: Callable[[torch.Tensor], torch.device | str | None]) -> Any:
-    """A tensor for which `device_of` gives None stays as it is."""
+def map_tensors(function: Callable[[torch.Tensor], Any], values: Any) -> Any:
+    return pytree.tree_map_only(torch.Tensor, function, values)
+
+
+def on_cpu(values: Any) -> Any:
+    return map_tensors(lambda tensor: tensor.detach().to("cpu", copy=True), values)
+
+
+def copy_storages(values: Any, device_of: Callable[[torch.Tensor], torch.device | str | None]) -> Any:
+    """Copies each tensor to `device_of(tensor)`, unless that is None. Strides, offsets and shared memory are kept."""
     copies: dict[int, torch.UntypedStorage] = {}
 
     def move(tensor: torch.Tensor) -> torch.Tensor:
@@ -20,36 +28,33 @@ def moved(values: Any, device_of: Callable[[torch.Tensor], torch.device | str | 
         empty = torch.empty(0, dtype=tensor.dtype, device=copies[key].device)
         return empty.set_(copies[key], tensor.storage_offset(), tensor.shape, tensor.stride())
 
-    return pytree.tree_map_only(torch.Tensor, move, values)
+    return map_tensors(move, values)
 
 
-def kept_from(writes: Iterable[torch.Tensor], values: Any) -> Any:
-    """The values as they are now, whatever is later written to those tensors."""
-    exposed = {tensor.untyped_storage().data_ptr() for tensor in writes}
-    return moved(values, lambda it: it.device if it.untyped_storage().data_ptr() in exposed else None)
+def snapshot(values: Any, mutated: Iterable[torch.Tensor]) -> Any:
+    """Preserves the current values, by copying the tensors that share a storage with one that will be mutated."""
+    at_risk = {tensor.untyped_storage().data_ptr() for tensor in mutated}
+    return copy_storages(values, lambda each: each.device if each.untyped_storage().data_ptr() in at_risk else None)
 
 
-def call(function: Callable[..., Any], args: list[Any], is_exact: bool) -> Any:
-    """If exact, in float64 throughout, and `args` is left holding the copies that the function got."""
-    if not is_exact:
+def call(function: Callable[..., Any], args: list[Any], in_float64: bool) -> Any:
+    """With `in_float64`, it first replaces the items of `args` by float64 copies, where the caller can see writes."""
+    if not in_float64:
         return function(*args)
-    args[:] = _in_float64(args)
-    with _StayingInFloat64():
+    args[:] = map_tensors(_to_float64, args)
+    with _Float64Mode():
         return function(*args)
 
 
-def _in_float64(values: Any) -> Any:
-    def widen(tensor: torch.Tensor) -> torch.Tensor:
-        if not tensor.is_floating_point():
-            return tensor
-        wide = _whole_storage(tensor, tensor.dtype).to(torch.float64, copy=True)
-        return wide.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-
-    return pytree.tree_map_only(torch.Tensor, widen, values)
+def _to_float64(tensor: torch.Tensor) -> torch.Tensor:
+    if not tensor.is_floating_point():
+        return tensor
+    wide = _whole_storage(tensor, tensor.dtype).to(torch.float64, copy=True)
+    return wide.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
-class _StayingInFloat64(TorchDispatchMode):
-    """Ops that ask for a floating-point dtype get float64."""
+class _Float64Mode(TorchDispatchMode):
+    """Replaces each floating-point dtype argument by float64, so that a cast cannot lose precision."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         def widen(dtype: torch.dtype) -> torch.dtype:

@@ -1,4 +1,4 @@
-"""The folder of one kernel, op or fusion: a script that repeats a call, and the arguments of calls."""
+"""Saves and loads the folder of a kernel, op or fusion: a script that repeats a call, and files of arguments."""
 
 import hashlib
 import itertools
@@ -6,13 +6,12 @@ import os
 import re
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from ascendc import config, engines
-from ascendc._accuracy import copies
-from ascendc._accuracy import comparison
+from ascendc._accuracy import comparison, copies
 from ascendc._tensors import tensors_in
 
 FORMAT = 1
@@ -44,11 +43,6 @@ if __name__ == "__main__":
 '''
 
 
-class Data(NamedTuple):
-    args: list[Any]
-    tolerances: comparison.Tolerances
-
-
 class Folder:
     def __init__(self, title: str, body: str) -> None:
         self._text = _SCRIPT.format(title=title, body=body.strip(), format=FORMAT, engine=engines.current().name)
@@ -57,21 +51,22 @@ class Folder:
         self.script = self.path / f"{name}.py"
 
     def save(self, args: Any, path: Path | None = None) -> Path:
-        """Without a path, as a failure. Earlier failures are never overwritten."""
+        """Writes the script, and saves the arguments in `path`, or by default in a new data_fail_<n>.pth."""
         self.path.mkdir(parents=True, exist_ok=True)
-        if not self.script.exists():  # Its user may have edited it.
+        if not self.script.exists():  # The user may have edited it.
             self.script.write_text(self._text, encoding="utf-8")
         failures = (self.path / f"data_fail_{number}.pth" for number in itertools.count())
-        path = path or next(it for it in failures if not it.exists())
+        path = path or next(itertools.filterfalse(Path.exists, failures))
+        path.parent.mkdir(parents=True, exist_ok=True)
         record = {
             "format": FORMAT,
-            "args": copies.moved(list(args), lambda _: "cpu"),
-            "is_on_npu": [not it.is_cpu for it in tensors_in(args)],
+            "args": copies.copy_storages(list(args), lambda _: "cpu"),
+            "is_on_npu": [not tensor.is_cpu for tensor in tensors_in(args)],
             "tolerances": dict(config.acc_comp_tol),
         }
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # So that half a file is never seen.
-            torch.save(record, whole := Path(scratch) / path.name)
-            whole.replace(path)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # So that no reader sees a partial file.
+            torch.save(record, draft := Path(scratch) / path.name)
+            draft.replace(path)
         return path
 
 
@@ -83,17 +78,16 @@ def check_format(version: object, path: str | os.PathLike[str]) -> None:
 
 
 def latest_data(folder: Path) -> Path:
-    failures = {
-        int(found[1]): it for it in folder.iterdir() if (found := re.fullmatch(r"data_fail_(\d+).pth", it.name))
-    }
+    matches = ((re.fullmatch(r"data_fail_(\d+)\.pth", file.name), file) for file in folder.iterdir())
+    failures = {int(match[1]): file for match, file in matches if match}
     return failures[max(failures)] if failures else folder / "data.pth"
 
 
-def load(path: str | os.PathLike[str]) -> Data:
+def load(path: str | os.PathLike[str]) -> tuple[list[Any], comparison.ToleranceTable]:
     record = torch.load(path, weights_only=True)
     check_format(record.get("format") if isinstance(record, dict) else None, path)
     is_on_npu = iter(record["is_on_npu"])
-    return Data(copies.moved(record["args"], lambda _: "npu" if next(is_on_npu) else None), record["tolerances"])
+    return (copies.copy_storages(record["args"], lambda _: "npu" if next(is_on_npu) else None), record["tolerances"])
 
 
 def _root() -> Path:
@@ -101,6 +95,6 @@ def _root() -> Path:
         return Path(config.traced_fx_graph_cache).expanduser().absolute()
     from torch._inductor.runtime.cache_dir_utils import cache_dir, default_cache_dir
 
-    # While its caches are off, Inductor works in a folder that it then removes.
-    is_lasting = not torch._inductor.config.force_disable_caches
-    return Path(cache_dir() if is_lasting else default_cache_dir()) / "traced_fx_graph_cache"
+    # While its caches are off, Inductor's cache_dir is a temporary folder, which it removes after compiling.
+    is_temporary = torch._inductor.config.force_disable_caches
+    return Path(default_cache_dir() if is_temporary else cache_dir()) / "traced_fx_graph_cache"

@@ -13,7 +13,7 @@ from torch.fx import GraphModule, Node
 
 from ascendc.backends import _aliasing, _analysis, _dynamo, _symbolic
 from ascendc.backends._dynamo import Role
-from ascendc.backends._fusion.fusion_check import audited
+from ascendc.backends._fusion.fusion_check import with_fusion_checks
 
 _file_numbers = itertools.count()
 
@@ -46,7 +46,7 @@ class Program(Signature):
     rebuilds_all_views: bool  # Of inputs, among the outputs.
     uses_the_npu: bool
     fused: dict[str, int]
-    audit: dict[str, Any] | None = None  # For the accuracy check, if anything was fused.
+    fusion_record: dict[str, Any] | None = None  # For the accuracy check, if anything was fused.
 
     def define(self, make_runner: Callable[[Callable[..., Any]], _dynamo.Boxed]) -> Callable[..., Any]:
         """Executes the source, and returns `kernel`. `make_runner` gets `forward`, and supplies `run`."""
@@ -56,8 +56,8 @@ class Program(Signature):
         exec(compile(self.py_code, file_name, "exec"), scope)
         constants = types.SimpleNamespace(**self.constants)
         run = make_runner(types.MethodType(scope.pop("forward"), constants))
-        if self.audit:
-            run = audited(run, self.audit, constants)
+        if self.fusion_record:
+            run = with_fusion_checks(run, self.fusion_record, constants)
         # In a scope of its own, so that no cycle delays the release of captured graphs.
         return types.FunctionType(scope.pop("kernel").__code__, {**scope, "run": run})
 
@@ -70,8 +70,8 @@ def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
     graph.eliminate_dead_code()
     code = graph.python_code(root_module="self")
     used = {node.target.partition(".")[0] for node in graph.nodes if node.op in ("get_attr", "call_module")}
-    if audit := module.meta.get("audit"):
-        used.update(name.partition(".")[0] for name in audit["constants"])
+    if fusion_record := module.meta.get("fusion_record"):
+        used.update(name.partition(".")[0] for name in fusion_record["constants"])
     return Program(
         **vars(signature_of(module, role)),
         py_code=f"{code.src.strip()}\n\n\n{wrapper.source}",
@@ -80,7 +80,7 @@ def write(module: GraphModule, role: Role, fused: Mapping[str, int]) -> Program:
         rebuilds_all_views=wrapper.rebuilds_all_views,
         uses_the_npu=_analysis.uses_the_npu(module),
         fused=dict(fused),
-        audit=audit,
+        fusion_record=fusion_record,
     )
 
 

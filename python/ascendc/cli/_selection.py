@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ascendc.testing._op_under_test import Subject
+    from ascendc.testing._op_under_test import OpUnderTest
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ class Selection:
         self._arguments = arguments
         self.problems = 0
 
-    def __iter__(self) -> Iterator[tuple["Subject", Path]]:
+    def __iter__(self) -> Iterator[tuple["OpUnderTest", Path]]:
         from ascendc.library import _folders
         from ascendc.testing._report import explain
 
@@ -51,12 +51,12 @@ class Selection:
             known = ", ".join(sorted(name for name in found if "::" in name))
             self._report(f"There is no op named {min(wanted - found)!r}. The ops are: {known}.")
 
-    def _subject_of(self, op: object) -> "Subject | None":
+    def _subject_of(self, op: object) -> "OpUnderTest | None":
+        from ascendc.testing._op_under_test import OpUnderTest
         from ascendc.testing._report import dtype_name
-        from ascendc.testing._op_under_test import Subject
 
         try:
-            subject = Subject.of(op)
+            subject = OpUnderTest.of(op)
         except TypeError as error:
             self._report(str(error))
             return None

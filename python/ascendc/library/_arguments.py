@@ -1,4 +1,4 @@
-"""Checks an op's arguments, and puts them in the form that its functions are promised."""
+"""Validates an op's arguments, fills in their defaults, and makes the tensors contiguous."""
 
 import functools
 import inspect
@@ -12,10 +12,10 @@ import torch
 from ascendc import engines
 from ascendc._tensors import describe, plain_tensors, span, spans_overlap
 
-_Written = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and what the kernel gets in its place.
-_Seen = list[tuple[str, torch.Tensor, torch.Tensor]]  # The same for every tensor so far, after its argument's name.
+_Mutated = list[tuple[torch.Tensor, torch.Tensor]]  # Each mutated tensor, and the tensor that the kernel gets for it.
+_Seen = list[tuple[str, torch.Tensor, torch.Tensor]]  # An argument's name and the same pair, for every tensor so far.
 
-# With an input this large, it pays to tell the host engine which arguments are only read.
+# From this size on, a call tells the host engine which arguments are read-only, so that it can defer their copies.
 _LARGE_BYTES = 8 << 20
 
 
@@ -35,23 +35,23 @@ class Arguments:
         self._op_name, self._dtypes, self._mutates, self._strided = op_name, dtypes, mutates, strided
         self._parameters = list(signature.parameters.values())
         self._names = tuple(signature.parameters)
-        self._defaults = tuple(it.default for it in self._parameters)
+        self._defaults = tuple(parameter.default for parameter in self._parameters)
         self._large_bytes = _LARGE_BYTES if engines.current().defers_copies else sys.maxsize
-        self._keywords = [it.name for it in self._parameters if it.kind is inspect.Parameter.KEYWORD_ONLY]
+        self._keywords = [each.name for each in self._parameters if each.kind is inspect.Parameter.KEYWORD_ONLY]
 
-    def as_they_are(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
-        """A quicker `prepare`, for a call that needs no copy, no error and no change of device, and is not large."""
+    def prepare_fast(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
+        """The fast path of `prepare`. Returns None if the call is large, or needs a copy, an error or a new device."""
         if not self._mutates and self._are_plain(args, self._dtypes, self._large_bytes):
             return args + self._defaults[len(args) :]
         return None
 
     def is_large(self, tensors: Sequence[torch.Tensor]) -> bool:
-        return any(it.nbytes >= self._large_bytes for it in tensors)
+        return any(tensor.nbytes >= self._large_bytes for tensor in tensors)
 
     def prepare(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], device_type: str
-    ) -> tuple[Sequence[Any], _Written]:
-        """Every argument in order, with the defaults that the dispatcher leaves out, and with tensors made dense."""
+    ) -> tuple[Sequence[Any], _Mutated]:
+        """Returns every argument in order, including the defaults that the dispatcher omits, and the mutated ones."""
         values = list(args)
         for parameter in self._parameters[len(args) :]:
             values.append(kwargs.get(parameter.name, parameter.default))
@@ -60,14 +60,12 @@ class Arguments:
             if isinstance(value, torch.Tensor):
                 values[index] = self._dense(self._names[index], value, seen, device_type)
             elif isinstance(value, list):
-                name = self._names[index]
-                values[index] = [
-                    self._dense(name, it, seen, device_type) if isinstance(it, torch.Tensor) else it for it in value
-                ]
+                dense_item = functools.partial(self._dense, self._names[index], seen=seen, device_type=device_type)
+                values[index] = [dense_item(item) if isinstance(item, torch.Tensor) else item for item in value]
         if not self._mutates:
             return values, []
         if device_type != "meta":
-            self._refuse_overlaps([(name, dense) for name, _, dense in seen])
+            self._refuse_overlaps([(name, dense) for name, _, dense in seen if dense.is_contiguous()])
         return values, [(given, dense) for name, given, dense in seen if name in self._mutates]
 
     @functools.cached_property
@@ -75,7 +73,7 @@ class Arguments:
         return plain_tensors().are_plain if engines.current().owns_device else lambda *_: False
 
     def positional(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """The same function, but it takes the op's keyword-only arguments by position too."""
+        """Wraps `function` so that it takes the op's keyword-only arguments by position."""
         split = -len(self._keywords)
 
         def call(*values: Any) -> Any:
@@ -96,8 +94,8 @@ class Arguments:
         return dense
 
     def _refuse_overlaps(self, tensors: Sequence[tuple[str, torch.Tensor]]) -> None:
-        """A kernel may write exactly over an input. As in ATen, views with gaps get the benefit of the doubt."""
-        for (name, a), (other, b) in itertools.combinations([it for it in tensors if it[1].is_contiguous()], 2):
+        """A kernel may overwrite an input exactly, but not in part. As in ATen, only contiguous tensors are checked."""
+        for (name, a), (other, b) in itertools.combinations(tensors, 2):
             writers = (name in self._mutates) + (other in self._mutates)
             if writers and spans_overlap(a, b) and (writers == 2 or span(a) != span(b)):
                 raise RuntimeError(

@@ -1,4 +1,4 @@
-"""Switching the checker on, and telling it what an op's schema allows."""
+"""Switches the checker on and off, and tells it which arguments an op's schema allows a kernel to write."""
 
 import contextlib
 import difflib
@@ -15,24 +15,24 @@ from ascendc._tensors import extent_in_bytes
 def check(
     enabled: bool = True, *, strict: bool | None = None, ignore: str | Iterable[str] = ()
 ) -> contextlib._GeneratorContextManager[None]:
-    """Within this context or decorated function, what would go wrong on the chip or on replay raises.
+    """Within this context or decorated function, reports whatever would go wrong on the chip or on replay.
 
-    Faults raise `KernelError` or `GraphError`, and doubts warn with `CheckWarning`. It holds for every thread.
+    A fault raises `KernelError` or `GraphError`, and a possible fault issues a `CheckWarning`. It covers every thread.
 
     Args:
         enabled: False switches the checker off, inside an outer `check` or under ASCENDC_CHECK=1.
-        strict: Whether to do without the synchronisation that the vendor's compiler inserts. By default, as outside.
-        ignore: Names of rules to silence, besides those silenced outside.
+        strict: Whether to assume that the vendor's compiler inserts no synchronisation. None keeps the outer setting.
+        ignore: Names of rules to silence, in addition to those of the outer setting.
     """
     if not isinstance(enabled, bool):
         raise TypeError(f"ascendc.check takes True or False, but got {enabled!r}. As a decorator, write @check().")
     if enabled and not (engine := engines.current()).can_observe:
         raise NotImplementedError(f"The checker needs the host engine, not {engine.name}. Set ASCENDC_ENGINE=host.")
-    return _scopes.enter(enabled, strict, _bits_of([ignore] if isinstance(ignore, str) else ignore))
+    return _scopes.enter(enabled, strict, _rule_mask([ignore] if isinstance(ignore, str) else ignore))
 
 
 class _Scopes:
-    """The options follow from all scopes that are open, since those of two threads need not nest."""
+    """The open `check` blocks. Those of two threads need not nest, so each change recomputes the options from all."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -58,18 +58,15 @@ class _Scopes:
     def _apply(self) -> None:
         is_on, is_strict, all_ignored = self._outside
         for enabled, strict, ignored in self._open.values():
-            is_on, is_strict, all_ignored = (
-                enabled,
-                is_strict if strict is None else bool(strict),
-                all_ignored | ignored,
-            )
+            is_on, is_strict = enabled, is_strict if strict is None else bool(strict)
+            all_ignored |= ignored
         _runtime.set_check_options(is_on, is_strict, all_ignored)
 
 
 _scopes = _Scopes()
 
 
-def _bits_of(names: Iterable[str]) -> int:
+def _rule_mask(names: Iterable[str]) -> int:
     rules, bits = _runtime.rule_names(), 0
     for name in names:
         if name not in rules:
@@ -81,8 +78,8 @@ def _bits_of(names: Iterable[str]) -> int:
 
 @contextlib.contextmanager
 def op_call(name: str, arguments: Mapping[str, Any], mutates: Collection[str]) -> Iterator[None]:
-    """The launches inside are judged by this op's schema, now or whenever their graph is replayed."""
-    _runtime.op_begin(name, [it for key, value in arguments.items() for it in _described(key, value, key in mutates)])
+    """The checker holds the launches in this block to the op's schema, also when their graph is replayed."""
+    _runtime.op_begin(name, [span for key, value in arguments.items() for span in _spans(key, value, key in mutates)])
     try:
         yield
     except BaseException:
@@ -92,12 +89,12 @@ def op_call(name: str, arguments: Mapping[str, Any], mutates: Collection[str]) -
 
 
 def set_outputs(outputs: Sequence[torch.Tensor]) -> None:
-    # The gaps of a strided output belong to nobody, so they must not count as unwritten.
-    dense = ((index, it) for index, it in enumerate(outputs) if extent_in_bytes(it) == it.nbytes)
-    _runtime.op_set_outputs([it for index, output in dense for it in _described(f"output {index}", output, True)])
+    # The gaps of a strided output are not part of it, so they must not be reported as unwritten.
+    dense = ((index, output) for index, output in enumerate(outputs) if extent_in_bytes(output) == output.nbytes)
+    _runtime.op_set_outputs([span for index, output in dense for span in _spans(f"output {index}", output, True)])
 
 
-def _described(name: str, value: Any, is_written: bool) -> Iterator[tuple[str, int, int, bool]]:
+def _spans(name: str, value: Any, is_written: bool) -> Iterator[tuple[str, int, int, bool]]:
     for tensor in value if isinstance(value, list | tuple) else (value,):
         if isinstance(tensor, torch.Tensor) and (extent := extent_in_bytes(tensor)):
             yield name, tensor.data_ptr(), extent, is_written

@@ -1,4 +1,4 @@
-"""`@ascendc.op`: one Python function becomes a schema, a Meta kernel and an npu kernel."""
+"""`@ascendc.op`, which turns one Python function into a schema, a Meta kernel and an npu kernel."""
 
 import functools
 import inspect
@@ -11,10 +11,9 @@ import torch
 
 from ascendc import _op_changes, _runtime, _startup, config
 from ascendc.launch.launcher import running_op
-from ascendc.library import _checking
-from ascendc.library import _dispatcher
-from ascendc.library import _op_accuracy
+from ascendc.library import _checking, _dispatcher
 from ascendc.library._arguments import Arguments
+from ascendc.library._op_accuracy import OpCheck
 from ascendc.library._registry import declared_ops
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -27,16 +26,15 @@ def op(
 ) -> Callable[[Callable[..., Any]], "Op"]:
     """Declares `torch.ops.<namespace>.<op>`, with the schema that the decorated function's annotations give.
 
-    The function checks its arguments and allocates the outputs, and reads no values: it is also the Meta kernel.
+    The function checks its arguments and allocates the outputs, and must read no values: it is also the Meta kernel.
 
     Args:
         name: "namespace::op".
-        dtypes: What the first tensor argument may be.
+        dtypes: The dtypes that the first tensor argument may have.
         mutates: The arguments that the kernel writes to.
-        strided: The arguments that arrive as they are. All others are made contiguous first, and written back if
-            mutated.
+        strided: The arguments that keep their strides. The others are made contiguous, and copied back if mutated.
     """
-    return lambda allocate: Op(name, allocate, _listed(dtypes), _listed(mutates), _listed(strided))
+    return lambda allocate: Op(name, allocate, as_tuple(dtypes), as_tuple(mutates), as_tuple(strided))
 
 
 class Op:
@@ -69,9 +67,7 @@ class Op:
         schema = _schema_of(allocate, mutates)
         self._takes_lists = "[]" in schema
         if schema.endswith("-> ()") and not mutates:
-            raise ValueError(
-                f"{name} returns nothing and mutates nothing. Name the arguments that it writes in mutates=."
-            )
+            raise ValueError(f"{name} returns nothing and mutates nothing. List what it writes to in mutates=.")
         self._register(schema)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -108,14 +104,14 @@ class Op:
         if self._mutates:
             raise RuntimeError(f"{self.name} mutates {self._mutates}, and torch differentiates only functional ops.")
         if self._autograd.is_set:
-            self._outdate_graphs()
+            self._invalidate_graphs()
         self._autograd.set(backward, setup_context)
         return backward
 
     def _register(self, schema: str) -> None:
         _startup.bring_up()
-        if previous := declared_ops.pop(self.name, None):  # As when a notebook cell runs again.
-            previous._outdate_graphs()
+        if previous := declared_ops.pop(self.name, None):  # For example, when a notebook cell runs again.
+            previous._invalidate_graphs()
             _dispatcher.destroy(previous._library, self.name)
         namespace, short_name = self.name.split("::")
         self._library = torch.library.Library(namespace, "FRAGMENT")
@@ -124,15 +120,15 @@ class Op:
         self._autograd = _dispatcher.AutogradFormula(self._library, self._overload)
         self._library.impl(short_name, self._run, "PrivateUse1")
         self._library.impl(short_name, self._run_on_meta, "Meta")
-        # A call with no tensors lands here. So does one on another device, to be told so in our words.
+        # This key gets the calls that have no tensors, and those on another device, which then raise our own error.
         self._library.impl(short_name, self._run, "CompositeExplicitAutograd")
         declared_ops[self.name] = self
-        # Whoever imported an earlier declaration still holds it, and its overload is gone from the dispatcher.
+        # Other modules may still hold an earlier declaration, whose overload has just been removed from the dispatcher.
         self._earlier: list[Op] = [*previous._earlier, previous] if previous else []
         for earlier in self._earlier:
             earlier._overload = self._overload
 
-    def _outdate_graphs(self) -> None:
+    def _invalidate_graphs(self) -> None:
         _op_changes.note_change(self.name)
         if self._was_traced:  # Dynamo has no guard on an op's shapes or backward pass.
             torch.compiler.reset()
@@ -143,76 +139,65 @@ class Op:
         return self._allocate_by_position(*dense)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
-        is_special = kwargs or config.check_accuracy or _runtime.wants_op_calls()
-        if not is_special and (dense := self._arguments.as_they_are(args)) is not None:
+        needs_slow_path = kwargs or config.check_accuracy or _runtime.wants_op_calls()
+        if not needs_slow_path and (dense := self._arguments.prepare_fast(args)) is not None:
             return self._allocate_and_launch(dense, False, False)
-        dense, written = self._arguments.prepare(args, kwargs, "npu")
-        # So that the op's workspace, and whatever else it makes on "npu", is beside its tensors.
-        with torch.accelerator.device_index(next((it.get_device() for it in _tensors_in(dense)), None)):
-            return self._run_with_care(dense, written)
+        return self._run_slow_path(*self._arguments.prepare(args, kwargs, "npu"))
 
-    def _run_with_care(self, dense: Sequence[Any], written: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Any:
-        mutates_anything = any(copy.numel() for _, copy in written)
-        if config.check_accuracy:
-            result = _op_accuracy.checked_call(self, dense, lambda it: self._execute(it, mutates_anything))
-        else:
-            result = self._execute(dense, mutates_anything)
-        for original, copy in written:
-            if copy is not original:
-                original.copy_(copy)
-            torch.autograd.graph.increment_version(original)
+    def _run_slow_path(self, dense: Sequence[Any], mutated: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Any:
+        execute = functools.partial(self._execute, any(copy.numel() for _, copy in mutated))
+        # The op's workspace, and whatever else it allocates on "npu", must be on the device of its tensors.
+        with torch.accelerator.device_index(next((tensor.get_device() for tensor in _tensors_in(dense)), None)):
+            result = OpCheck(self, execute).call(dense) if config.check_accuracy else execute(dense)
+            for original, copy in mutated:
+                if copy is not original:
+                    original.copy_(copy)
+                torch.autograd.graph.increment_version(original)
         return result
 
-    def _execute(self, dense: Sequence[Any], mutates_anything: bool) -> Any:
+    def _execute(self, mutates_anything: bool, dense: Sequence[Any]) -> Any:
         if not (_runtime.wants_op_calls() or self._arguments.is_large(_tensors_in(dense))):
-            return self._allocate_and_launch(dense, mutates_anything, is_announced=False)
+            return self._allocate_and_launch(dense, mutates_anything, is_in_op_call=False)
         with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
-            return self._allocate_and_launch(dense, mutates_anything, is_announced=True)
+            return self._allocate_and_launch(dense, mutates_anything, is_in_op_call=True)
 
-    def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_announced: bool) -> Any:
+    def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_in_op_call: bool) -> Any:
         if self._launch is None:
-            raise RuntimeError(
-                f"{self.name} has nothing to run. Decorate a function with @{self._allocate.__name__}.launch."
-            )
+            raise RuntimeError(f"{self.name} has no launch. Decorate one with @{self._allocate.__name__}.launch.")
         if _op_changes.open_captures:
             _op_changes.note_call(self.name)
         result = self._allocate_by_position(*dense)
-        fresh: Sequence[torch.Tensor]
+        allocated: Sequence[torch.Tensor]
         if type(result) is torch.Tensor:
-            outputs = fresh = (result,)
+            outputs = allocated = (result,)
         else:
             outputs = () if result is None else result if isinstance(result, tuple) else (result,)
-            fresh = _tensors_in(outputs)
-        given, has_work = _tensors_in(dense) if self._takes_lists else dense, mutates_anything
-        for tensor in fresh:
+            allocated = _tensors_in(outputs)
+        inputs, has_work = _tensors_in(dense) if self._takes_lists else dense, mutates_anything
+        for tensor in allocated:
             has_work = has_work or tensor.numel() > 0
-            for argument in given:
+            for argument in inputs:
                 if isinstance(argument, torch.Tensor) and _dispatcher.share_storage(tensor, argument):
                     raise RuntimeError(
                         f"{self.name} returns one of its arguments, or a view of one. Allocate a new tensor, or use "
                         "mutates=."
                     )
-        if is_announced:
-            _checking.set_outputs(fresh)
+        if is_in_op_call:
+            _checking.set_outputs(allocated)
         if has_work:
             token = running_op.set(self.name)
             try:
                 returned = self._launch_by_position(*outputs, *dense)
             finally:
                 running_op.reset(token)
-            if (
-                returned is not None
-                and isinstance(returned, torch.Tensor)
-                and id(returned) not in map(id, [*given, *fresh])
-            ):
-                raise RuntimeError(
-                    f"The launch of {self.name} returned a tensor. It must fill the outputs that it gets."
-                )
+            is_tensor = returned is not None and isinstance(returned, torch.Tensor)
+            if is_tensor and id(returned) not in map(id, [*inputs, *allocated]):
+                raise RuntimeError(f"The launch of {self.name} returned a tensor. It must fill the outputs instead.")
         return result
 
 
 def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
-    """A pytree's walk would cost more than the rest of a call."""
+    """A faster `_tensors.tensors_in`. That one walks a pytree, which would cost more than the rest of a call."""
     found = []
     for value in values:
         if isinstance(value, torch.Tensor):
@@ -222,11 +207,12 @@ def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
     return found
 
 
-def _listed(values: Any) -> tuple[Any, ...]:
+def as_tuple(values: Any) -> tuple[Any, ...]:
     return (values,) if isinstance(values, str | torch.dtype) else tuple(values)
 
 
 def _schema_of(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:
+    """Torch names the alias sets a0, a1 and so on. This renames them a, b and so on, as in ATen's schemas."""
     inferred = torch.library.infer_schema(function, mutates_args=mutates)
     letters = iter(string.ascii_lowercase)
     return re.sub(r"\(a\d+!\)", lambda _: f"({next(letters)}!)", inferred)

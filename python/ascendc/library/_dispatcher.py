@@ -1,7 +1,7 @@
 """The private torch APIs that declaring an op needs."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch._library.autograd import Info, make_autograd_impl
@@ -31,18 +31,12 @@ def as_overload(op: Any) -> Overload:
     return op
 
 
-class Parameter(NamedTuple):
-    name: str
-    is_mutated: bool
-    is_keyword_only: bool
-
-
-def parameters(overload: Overload) -> list[Parameter]:
-    return [Parameter(it.name, it.is_write, it.kwarg_only) for it in overload._schema.arguments]
+def parameters(overload: Overload) -> list[torch.Argument]:
+    return overload._schema.arguments
 
 
 def has_autograd_kernel(overload: Overload) -> bool:
-    # custom_op registers one whether or not it was given a formula.
+    # custom_op registers an autograd kernel even if it was given no formula.
     if definition := torch._library.custom_ops.OPDEFS.get(overload.name()):
         return definition._backward_fn is not None
     keys = ("Autograd", "AutogradPrivateUse1", "CompositeImplicitAutograd")
@@ -63,12 +57,13 @@ def destroy(library: torch.library.Library, op_name: str) -> None:
 
 
 def _set_autograd_shortcut(op_name: str, is_on: bool) -> None:
+    """With the shortcut, the bridge skips the Python autograd kernel when no argument needs a gradient."""
     if engines.current().owns_device:
         torch.ops._ascendc.set_autograd_shortcut(op_name, is_on)
 
 
 class AutogradFormula:
-    """An op's autograd kernel. Until it has a formula, backward through the op raises; torch's default only warns."""
+    """An op's autograd kernel. With no formula, backward through the op raises, where torch's would only warn."""
 
     def __init__(self, library: torch.library.Library, overload: Overload) -> None:
         self._info = Info(None, None)

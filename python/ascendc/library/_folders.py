@@ -1,4 +1,4 @@
-"""An op is a folder with an `op.py`. No list names the ops, so they are found by looking."""
+"""Finds and imports the ops of a project. Each op is a folder that holds an `op.py`."""
 
 import hashlib
 import importlib
@@ -14,7 +14,7 @@ from ascendc.library._registry import declared_ops
 if TYPE_CHECKING:
     from ascendc.library._declaration import Op
 
-STAND_IN_PREFIX = "_ascendc_project_"
+PACKAGE_PREFIX = "_ascendc_project_"
 
 
 def op_folders(root: Path) -> list[Path]:
@@ -29,8 +29,8 @@ def find_op_folders(path: Path) -> list[Path]:
 
 
 def load_op_folder(folder: Path) -> list["Op"]:
-    """Imports the op.py with no install, inside a stand-in package so that its relative imports work."""
-    package = f"{STAND_IN_PREFIX}{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:8]}"
+    """Imports the op.py without installing it. A synthetic parent package makes its relative imports work."""
+    package = f"{PACKAGE_PREFIX}{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:8]}"
     if package not in sys.modules:
         spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(folder.parent)]

@@ -1,3 +1,5 @@
+"""`ascendc.load`, which builds AscendC sources and returns their kernels."""
+
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -41,7 +43,7 @@ def load(
     for folder in folders:
         if not folder.is_dir():
             raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
-    macros = {name: _spell(value) for name, value in (defines or {}).items()}
+    macros = {name: _macro_text(value) for name, value in (defines or {}).items()}
 
     _startup.bring_up()
     structs = host_tiling.read(headers, macros, folders) if headers else None
@@ -49,9 +51,7 @@ def load(
     if not any(map(holds_host_code, paths)):
         return Kernels(units)
     if not engines.current().owns_device:
-        raise NotImplementedError(
-            "On the ascend engine, ascendc.load takes only kernels. Build host code with bisheng."
-        )
+        raise NotImplementedError("On the ascend engine, ascendc.load builds only kernels. Use bisheng for host code.")
     return load_extension(units)
 
 
@@ -59,7 +59,7 @@ def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
-def _spell(value: object) -> str:
+def _macro_text(value: object) -> str:
     if isinstance(value, torch.dtype) and value in CXX_TYPES:
         return CXX_TYPES[value]
     return "1" if value is None else str(int(value) if isinstance(value, bool) else value)

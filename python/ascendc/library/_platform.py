@@ -1,3 +1,5 @@
+"""What a launch function asks of the device: `platform` for its tiling, and `workspace` for scratch memory."""
+
 import contextlib
 import dataclasses
 import functools
@@ -10,7 +12,7 @@ from ascendc import _runtime, _startup, engines
 
 @dataclasses.dataclass(frozen=True)
 class Platform:
-    """The chip's facts, then the engine's advice on how to tile for it."""
+    """The chip's properties, and the engine's advice on how to tile for it."""
 
     name: str
     vector_cores: int
@@ -23,7 +25,7 @@ _overrides: dict[str, int] = {}
 
 
 def platform() -> Platform:
-    """Ask at each launch: the advice follows `torch.set_num_threads`, and under the checker it is the chip's."""
+    """Call this at each launch: the advice follows `torch.set_num_threads`, and under the checker it suits the chip."""
     advised = _platform_for(None if _runtime.is_checking() else torch.get_num_threads())
     return dataclasses.replace(advised, **_overrides) if _overrides else advised  # type: ignore[arg-type]
 
@@ -43,7 +45,7 @@ def override_platform(*, blocks: int | None = None, tile_bytes: int | None = Non
     if tile_bytes is not None and (tile_bytes < 32 or tile_bytes % 32):
         raise ValueError(f"tile_bytes must be a positive multiple of 32, but got {tile_bytes}.")
     previous = dict(_overrides)
-    _overrides.update({name: it for name, it in (("blocks", blocks), ("tile_bytes", tile_bytes)) if it is not None})
+    _overrides.update({name: value for name, value in (("blocks", blocks), ("tile_bytes", tile_bytes)) if value})
     try:
         yield
     finally:

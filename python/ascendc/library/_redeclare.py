@@ -1,14 +1,15 @@
-"""Where an op was declared, so that another process can declare it again."""
+"""Records where an op was declared, so that a saved accuracy script can declare it again in another process."""
 
 import ast
 import importlib
 import inspect
 import pprint
+import re
 import sys
 import tokenize
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ascendc.library import _folders
 from ascendc.library._registry import declared_ops
@@ -16,33 +17,27 @@ from ascendc.library._registry import declared_ops
 if TYPE_CHECKING:
     from ascendc.library._declaration import Op
 
-_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+Location = tuple[str, str, int]  # A module, its file, and the line at which the op's last function in it starts.
 
 
-def as_source(ops: Iterable["Op"]) -> str:
-    """Defines OPS, which `declare_again` takes."""
-    places = {op.name: _places_of(op) for op in ops}
-    return (
-        f"# Each op's modules, their files, and the last line that it needs.\nOPS = {pprint.pformat(places, width=120)}"
-    )
+def locations_source(ops: Iterable["Op"]) -> str:
+    """Python source that defines OPS, the argument of `redeclare`."""
+    locations = pprint.pformat({op.name: _locations_of(op) for op in ops}, width=120)
+    return f"# For each op: its modules, their files, and the last line of each that the op needs.\nOPS = {locations}"
 
 
-def declare_again(places: Mapping[str, Sequence[tuple[str, str, int]]]) -> list["Op"]:
-    for name, modules in places.items():
+def redeclare(locations: Mapping[str, Sequence[Location]]) -> list["Op"]:
+    for name, modules in locations.items():
         for module, file, last_line in modules:
             if not Path(file).is_file():
-                raise FileNotFoundError(
-                    f"{name} was declared in {file}, which is no file here. Correct OPS in the script."
-                )
+                raise FileNotFoundError(f"{name} was declared in {file}, which is missing. Correct OPS in the script.")
             _import(module, Path(file), last_line)
         if name not in declared_ops:
-            raise LookupError(
-                f"Importing {modules[0][1]} does not declare {name}. Declare it at the top of that module."
-            )
-    return [declared_ops[name] for name in places]
+            raise LookupError(f"Importing {modules[0][1]} does not declare {name}. Declare it at the top level.")
+    return [declared_ops[name] for name in locations]
 
 
-def _places_of(op: "Op") -> list[tuple[str, str, int]]:
+def _locations_of(op: "Op") -> list[Location]:
     last_lines: dict[tuple[str, str], int] = {}
     for function in filter(None, (op._allocate, op._launch, op._reference)):
         if code := getattr(inspect.unwrap(function), "__code__", None):
@@ -52,7 +47,7 @@ def _places_of(op: "Op") -> list[tuple[str, str, int]]:
 
 
 def _import(module: str, file: Path, last_line: int) -> None:
-    if module.startswith(_folders.STAND_IN_PREFIX):
+    if module.startswith(_folders.PACKAGE_PREFIX):
         _folders.load_op_folder(file.parent)
     elif module == "__main__":
         _run_declarations(file, last_line)
@@ -62,14 +57,19 @@ def _import(module: str, file: Path, last_line: int) -> None:
 
 
 def _run_declarations(script: Path, last_line: int) -> None:
-    """The rest of a script is the program that was under check, of which only the helpers are wanted."""
+    """Runs a script up to `last_line`. The rest is the user's program, so only its definitions and imports are run."""
     with tokenize.open(script) as source:
         tree = ast.parse(source.read(), script)
-    tree.body = [it for it in tree.body if _first_line(it) <= last_line or isinstance(it, _DEFINITIONS)]
+    tree.body = [node for node in tree.body if _first_line(node) <= last_line or _is_definition(node)]
     sys.path.insert(0, str(script.parent))
-    scope: dict[str, Any] = {"__name__": script.stem, "__file__": str(script)}
-    exec(compile(tree, script, "exec"), scope)
+    exec(compile(tree, script, "exec"), {"__name__": script.stem, "__file__": str(script)})
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    # `op.reference(torch.neg)` counts too. A built-in function has no line number, so `last_line` cannot cover it.
+    is_reference = isinstance(statement, ast.Expr) and re.match(r"\w+\.reference\(", ast.unparse(statement))
+    return bool(is_reference) or isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom)
 
 
 def _first_line(statement: ast.stmt) -> int:
-    return min(it.lineno for it in (statement, *getattr(statement, "decorator_list", ())))
+    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))

@@ -1,4 +1,4 @@
-"""The shipped ops, one at a time. Only the user's own `import ascendc_ops` may register them all."""
+"""Loads the shipped ops one at a time. Only the user's own `import ascendc_ops` may register them all."""
 
 import functools
 

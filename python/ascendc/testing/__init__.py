@@ -1,4 +1,4 @@
-"""Testing and timing ops."""
+"""Tests and times ops, and repeats the calls that the accuracy check saved."""
 
 from ascendc.library._platform import override_platform
 from ascendc.testing._benchmark import benchmark

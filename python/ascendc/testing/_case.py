@@ -1,4 +1,4 @@
-"""One call of the op under test: its arguments, and what the reference makes of them."""
+"""One call of the op under test: its arguments, and the results that the reference gives for them."""
 
 import contextlib
 import copy
@@ -11,78 +11,80 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ascendc import _runtime
+from ascendc._accuracy.comparison import check_op_tolerance, find_difference, summary
+from ascendc._accuracy.copies import map_tensors, on_cpu
 from ascendc._tensors import tensors_in
-from ascendc.testing._compare import Mismatch, compare, summary
-from ascendc.testing._op_under_test import Arguments, Shape, Subject
+from ascendc.library._op_accuracy import label_results
+from ascendc.testing._op_under_test import Arguments, OpUnderTest, Shape
+
+Results = dict[str, Any]  # By the label that a report gives each.
+
+
+class Mismatch(Exception):
+    """The case fails. The message explains why, so no traceback is shown."""
 
 
 class NotApplicable(Exception):
-    """This check says nothing about this case."""
+    """The check does not apply to this case. The message goes into the table."""
 
 
 @dataclass
 class Case:
-    subject: Subject
+    op: OpUnderTest
     dtype: torch.dtype
     shape: Shape
     position: int  # Among the samples for this shape.
     arguments: Arguments
-    setting: str = ""  # What else a check has varied, for the report.
+    setting: str = ""  # What else the check has varied, for the report.
     note: str = ""  # What a check that passed had to leave out.
 
     def __str__(self) -> str:
-        named = zip(self.subject.parameters, self.arguments, strict=False)
-        return ", ".join([*(f"{it.name}={summary(value)}" for it, value in named), *filter(None, [self.setting])])
+        arguments = [f"{parameter.name}={summary(value)}" for parameter, value in self.op.bind(self.arguments)]
+        return ", ".join(filter(None, [*arguments, self.setting]))
 
     def copies(self) -> Arguments:
         return map_tensors(lambda tensor: tensor.detach().clone(), self.arguments)
 
-    def copies_with_their_strides(self) -> Arguments:
+    def strided_copies(self) -> Arguments:
+        """Unlike `copies`, this keeps the strides of tensors that have gaps or are expanded."""
         return map_tensors(lambda tensor: copy.deepcopy(tensor.detach()), self.arguments)
 
     def with_fresh_data(self) -> "Case":
-        """Other values in the tensors, and the same numbers."""
-        fresh = self.subject.samples(self.dtype, self.shape, seed=1)[self.position]
-        if [it.shape for it in tensors_in(fresh)] != [it.shape for it in tensors_in(self.arguments)]:
+        """The same case with other values in its tensors. Its other arguments stay the same."""
+        fresh = self.op.samples(self.dtype, self.shape, seed=1)[self.position]
+        if [tensor.shape for tensor in tensors_in(fresh)] != [tensor.shape for tensor in tensors_in(self.arguments)]:
             raise Mismatch("The samples gave other sizes when asked again. Derive every size from `shape`.")
         mixed = pytree.tree_map(lambda old, new: new if isinstance(old, torch.Tensor) else old, self.arguments, fresh)
-        return Case(self.subject, self.dtype, self.shape, self.position, mixed)
+        return Case(self.op, self.dtype, self.shape, self.position, mixed)
 
     def run(self, arguments: Sequence[Any]) -> Any:
-        return self.subject.apply(self.subject.overload, arguments)
+        return self.op.apply(self.op.overload, arguments)
 
     def check_call(self, function: Callable[[Arguments], Any], arguments: Arguments) -> None:
         """Calls `function` on `arguments`, which hold this case's values, and checks everything that it writes."""
-        expected, exact = self._expectations
-        with unforgiving_memory():
-            found = self.observe(function(arguments), arguments)
-        for (name, _, _), before, after in zip(self.subject.parameters, self.arguments, arguments, strict=False):
-            if f"argument '{name}'" not in found:
-                for old, new in zip(tensors_in(before), tensors_in(after), strict=True):
-                    compare(f"argument '{name}', which the schema says is not mutated,", new, old, rtol=0, atol=0)
-        self.compare_all(found, expected, exact)
+        expected, exact = self._reference_results
+        with nan_filled_memory():
+            actual = label_results(self.op.overload, function(arguments), arguments)
+        for (parameter, before), after in zip(self.op.bind(self.arguments), arguments, strict=True):
+            label = f"argument '{parameter.name}', which the schema says is not mutated,"
+            for old, new in zip(tensors_in(before), tensors_in(after), strict=True):
+                if not parameter.is_write and (difference := find_difference(label, new, old.cpu())):
+                    raise Mismatch(difference)
+        self.compare(actual, expected, exact)
 
-    def observe(self, result: Any, arguments: Sequence[Any]) -> dict[str, Any]:
-        """A call's outputs and mutated arguments, by name."""
-        outputs = [leaf for leaf in pytree.tree_leaves(result) if leaf is not None]
-        named = {"the output" if len(outputs) == 1 else f"output {index}": it for index, it in enumerate(outputs)}
-        mutated = zip(self.subject.parameters, arguments, strict=False)
-        return named | {f"argument '{it.name}'": value for it, value in mutated if it.is_mutated}
+    def compare(self, actual: Results, expected: Results, exact: Results) -> None:
+        if actual.keys() - expected.keys():
+            theirs = ", ".join(expected) or "nothing"
+            raise Mismatch(f"The op gives {', '.join(actual)}, but the reference gives {theirs}.")
+        tolerance = functools.partial(check_op_tolerance, self.op.rtol, self.op.atol)
+        for label, value in actual.items():
+            if difference := find_difference(label, value, expected[label], tolerance, exact.get):
+                raise Mismatch(difference)
 
-    def compare_all(self, found: dict[str, Any], expected: dict[str, Any], exact: dict[str, Any]) -> None:
-        if found.keys() - expected.keys():
-            raise Mismatch(
-                f"The op gives {', '.join(found)}, but the reference gives {', '.join(expected) or 'nothing'}."
-            )
-        for label, value in found.items():
-            leaves = (pytree.tree_leaves(it) for it in (value, expected[label], exact.get(label, expected[label])))
-            for actual, wanted, best in zip(*leaves, strict=True):
-                compare(label, actual, wanted, best, rtol=self.subject.rtol, atol=self.subject.atol)
-
-    def on_reference(self, evaluate: Callable[[Arguments], dict[str, Any]]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Evaluates on CPU copies, as they are and in float64."""
+    def evaluate_on_cpu(self, evaluate: Callable[[Arguments], Results]) -> tuple[Results, Results]:
+        """Calls `evaluate`, which runs the reference, on CPU copies of the arguments: in their dtypes, then float64."""
         try:
-            expected = evaluate(map_tensors(lambda it: it.detach().to("cpu", copy=True), self.arguments))
+            expected = evaluate(on_cpu(self.arguments))
         except Mismatch:
             raise
         except Exception as error:
@@ -90,38 +92,35 @@ class Case:
                 raise NotApplicable("the reference refuses empty inputs") from error
             raise Mismatch(f"The reference raised {type(error).__name__}: {error}") from error
         try:
-            return expected, evaluate(map_tensors(_in_float64, self.arguments))
-        except Exception:  # A reference may be tied to its dtypes.
+            return expected, evaluate(map_tensors(_in_float64, on_cpu(self.arguments)))
+        except Exception:  # A reference may accept only the original dtypes.
             return expected, {}
-
-    @functools.cached_property
-    def _expectations(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        def evaluate(arguments: Arguments) -> dict[str, Any]:
-            given = tensors_in(arguments)
-            result = self.subject.apply(self.subject.reference, arguments)
-            if not self.subject.returns_values and not all(
-                any(it is own for own in given) for it in tensors_in(result)
-            ):
-                raise Mismatch(
-                    "The op returns nothing, but its reference returns a new tensor. It must write in place."
-                )
-            for parameter, value in zip(self.subject.parameters, arguments, strict=False):
-                if not parameter.is_mutated and any(tensor._version for tensor in tensors_in(value)):
-                    raise Mismatch(
-                        f"The reference writes to '{parameter.name}', which the op does not declare in mutates=."
-                    )
-            return self.observe(result if self.subject.returns_values else None, arguments)
-
-        return self.on_reference(evaluate)
 
     @property
     def expects_nan(self) -> bool:
-        return any(tensor.isnan().any() for tensor in tensors_in(self._expectations[0]))
+        return any(tensor.isnan().any() for tensor in tensors_in(self._reference_results[0]))
+
+    @functools.cached_property
+    def _reference_results(self) -> tuple[Results, Results]:
+        return self.evaluate_on_cpu(self._run_reference)
+
+    def _run_reference(self, arguments: Arguments) -> Results:
+        result = self.op.apply(self.op.reference, arguments)
+        if not self.op.returns_values and set(map(id, tensors_in(result))) - set(map(id, tensors_in(arguments))):
+            raise Mismatch("The op returns nothing, but its reference returns a new tensor. It must write in place.")
+        for parameter, value in self.op.bind(arguments):
+            if not parameter.is_write and any(tensor._version for tensor in tensors_in(value)):
+                name = parameter.name
+                raise Mismatch(f"The reference writes to '{name}', which the op does not declare in mutates=.")
+        return label_results(self.op.overload, result, arguments)
 
 
 @contextlib.contextmanager
-def unforgiving_memory() -> Iterator[None]:
-    """New tensors hold NaN, and not a previous run's right answer. The checker, where it is on, sees to that itself."""
+def nan_filled_memory() -> Iterator[None]:
+    """Fills new tensors with NaN, so that an unwritten output cannot pass by holding an earlier run's right answer.
+
+    Torch does that in its deterministic mode. When the checker is on, it does the filling itself.
+    """
     was_on = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     torch.use_deterministic_algorithms(not _runtime.is_checking(), warn_only=True)
@@ -131,9 +130,5 @@ def unforgiving_memory() -> Iterator[None]:
         torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
 
 
-def map_tensors(function: Callable[[torch.Tensor], Any], arguments: Any) -> Any:
-    return pytree.tree_map_only(torch.Tensor, function, arguments)
-
-
 def _in_float64(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().to("cpu", torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
+    return tensor.double() if tensor.is_floating_point() else tensor

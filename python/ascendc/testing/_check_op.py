@@ -1,4 +1,4 @@
-"""Runs every check on an op, from nothing but its reference and its samples."""
+"""`check_op`, which runs every check on an op. It needs only the op's reference and its samples."""
 
 import inspect
 import math
@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc import engines
+from ascendc._accuracy.comparison import summary
 from ascendc._errors import BuildError, GraphError, KernelError
 from ascendc.library import _folders
 from ascendc.library._checking import check as checker
 from ascendc.library._declaration import Op
 from ascendc.testing import _eager_checks, _graph_checks
-from ascendc.testing._case import Case, NotApplicable
-from ascendc.testing._compare import Mismatch, summary
+from ascendc.testing._case import Case, Mismatch, NotApplicable
+from ascendc.testing._op_under_test import OpUnderTest, Shape, seeded
 from ascendc.testing._report import Failure, Outcome, Report, dtype_name, explain
-from ascendc.testing._op_under_test import Shape, Subject, seeded
 
 _SMALL: list[Shape] = [(0,), (0, 16), (3, 0), (1,), (1, 1), (7,), (3, 5), (2, 3, 17), (5, 32)]
 _TILE_EDGES: list[Shape] = [(edge + step,) for edge in (32, 256, 1024, 2048, 4096, 8192) for step in (-1, 0, 1)]
@@ -31,7 +31,7 @@ _EVERY_SHAPE = sorted([*_SMALL, *_TILE_EDGES, *_LARGE], key=math.prod)
 
 
 class _Check(NamedTuple):
-    start: Callable[[], Callable[[Case], None]]
+    create: Callable[[], Callable[[Case], None]]  # Called once per dtype, since a check may keep state between cases.
     shapes: Sequence[Shape]
     every_dtype: bool = True  # The checks that trace take seconds, and tracing barely depends on the dtype.
 
@@ -44,7 +44,7 @@ CHECKS = {
     "gradients": _Check(lambda: _eager_checks.gradients, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
     "replay": _Check(lambda: _graph_checks.replay, _FOR_GRAPHS[:2]),
     "make_graphed_callables": _Check(lambda: _graph_checks.graphed_callables, _FOR_GRAPHS[:1]),
-    "npugraph_ex": _Check(_graph_checks.Compiled, _FOR_GRAPHS, every_dtype=False),
+    "npugraph_ex": _Check(_graph_checks.CompileCheck, _FOR_GRAPHS, every_dtype=False),
 }
 
 
@@ -63,17 +63,17 @@ def check_op(
     `AssertionError` with the report if a check fails, and otherwise returns the report, which prints as a table.
     """
     __tracebackhide__ = True
-    subject = Subject.of(op, reference, samples, dtypes, rtol, atol)
-    is_plain = isinstance(op, Op) and all(it is None for it in (reference, samples, dtypes, rtol, atol))
-    source = Path(inspect.getfile(inspect.unwrap(op))) if is_plain else None
-    report = run_checks(subject, source.parent if source and source.name == "op.py" else None)
+    tested = OpUnderTest.of(op, reference, samples, dtypes, rtol, atol)
+    has_defaults = isinstance(op, Op) and all(option is None for option in (reference, samples, dtypes, rtol, atol))
+    source = Path(inspect.getfile(inspect.unwrap(op))) if has_defaults else None
+    report = run_checks(tested, source.parent if source and source.name == "op.py" else None)
     if not report.passed:
         raise AssertionError(f"\n{report}")
     return report
 
 
 def find_ops(path: str | os.PathLike[str] = ".") -> list[Op]:
-    """Imports each `ops/*/op.py` of a project, with no install, and returns the ops that they declare."""
+    """Imports each `ops/*/op.py` of a project, without installing it, and returns the ops that they declare."""
     ops = [op for folder in _folders.find_op_folders(Path(path)) for op in _folders.load_op_folder(folder)]
     if not ops:
         raise FileNotFoundError(f"{Path(path).absolute()} has no ops/*/op.py that declares an op with @ascendc.op.")
@@ -81,28 +81,28 @@ def find_ops(path: str | os.PathLike[str] = ".") -> list[Op]:
 
 
 def run_checks(
-    subject: Subject,
+    op: OpUnderTest,
     folder: Path | None,
     checks: Collection[str] = CHECKS,
     shapes: Sequence[Shape] | None = None,
     on_step: Callable[[str], object] = str,
 ) -> Report:
-    """`folder` is the op's, if `ascendc test` can reproduce a failure from there."""
-    report = Report(subject.name)
+    """`folder` is the op's folder if `ascendc test` can reproduce a failure from there, and otherwise None."""
+    report = Report(op.name)
     for name in checks:
-        for dtype in subject.dtypes if CHECKS[name].every_dtype else subject.dtypes[:1]:
-            on_step(f"{subject.name}: {name}, {dtype_name(dtype)}")
+        for dtype in op.dtypes if CHECKS[name].every_dtype else op.dtypes[:1]:
+            on_step(f"{op.name}: {name}, {dtype_name(dtype)}")
             with seeded(0), checker(engines.current().can_observe):
-                report.outcomes[name, dtype] = _run_check(subject, name, dtype, shapes, folder)
+                report.outcomes[name, dtype] = _run_check(op, name, dtype, shapes, folder)
     return report
 
 
 def _run_check(
-    subject: Subject, name: str, dtype: torch.dtype, shapes: Sequence[Shape] | None, folder: Path | None
+    op: OpUnderTest, name: str, dtype: torch.dtype, shapes: Sequence[Shape] | None, folder: Path | None
 ) -> Outcome:
-    check, usual = CHECKS[name].start(), shapes or CHECKS[name].shapes
-    # Samples may turn down every usual shape, and the check must still run.
-    fallback = [] if shapes else [it for it in _EVERY_SHAPE if min(it) > 1 and it not in usual]
+    check, usual = CHECKS[name].create(), shapes or CHECKS[name].shapes
+    # The samples may yield nothing for all of the usual shapes. The check then tries others until one case has run.
+    fallback = [] if shapes else [shape for shape in _EVERY_SHAPE if min(shape) > 1 and shape not in usual]
     passed, note, tried, inputs = 0, "", [], set()
     for shape in (*usual, *fallback):
         if shape not in usual and (passed or note):
@@ -110,8 +110,8 @@ def _run_check(
         tried.append(shape)
         case: Case | str = f"the samples for shape {list(shape)}"
         try:
-            for position, arguments in enumerate(subject.samples(dtype, shape)):
-                case = Case(subject, dtype, shape, position, arguments)
+            for position, arguments in enumerate(op.samples(dtype, shape)):
+                case = Case(op, dtype, shape, position, arguments)
                 try:
                     check(case)
                     passed, note = passed + 1, case.note or note
@@ -122,21 +122,21 @@ def _run_check(
             explanation = explain(error)
             if name == "values" and not isinstance(error, Mismatch | BuildError | GraphError | KernelError):
                 explanation += "\nIf the op is not meant for this shape, have the samples yield nothing for it."
-            needed = tried if name == "npugraph_ex" else [shape]  # A recompilation takes two shapes to show.
-            return Outcome(passed, Failure(str(case), explanation, _command(subject, name, dtype, needed, folder)))
+            needed = tried if name == "npugraph_ex" else [shape]  # Showing a recompilation takes two shapes.
+            return Outcome(passed, Failure(str(case), explanation, _command(op, name, dtype, needed, folder)))
     if not passed and (not note or name == "values"):
         explanation = f"No case ran. For some shape, the samples must yield a {dtype_name(dtype)} tensor from make()."
-        return Outcome(0, Failure("none", explanation, _command(subject, name, dtype, [], folder)))
+        return Outcome(0, Failure("none", explanation, _command(op, name, dtype, [], folder)))
     if name == "values" and passed:
         ignores_shape = passed > len(inputs) == len({position for position, _ in inputs})
         note = "all of one shape" if ignores_shape else ""
     return Outcome(passed, note=note)
 
 
-def _command(subject: Subject, name: str, dtype: torch.dtype, shapes: Sequence[Shape], folder: Path | None) -> str:
+def _command(op: OpUnderTest, name: str, dtype: torch.dtype, shapes: Sequence[Shape], folder: Path | None) -> str:
     if folder is None:
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
         return shlex.join(["pytest", test] if test else sys.orig_argv)
     place = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
-    words = ["ascendc", "test", place, "--op", subject.name, "--check", name, "--dtype", dtype_name(dtype)]
+    words = ["ascendc", "test", place, "--op", op.name, "--check", name, "--dtype", dtype_name(dtype)]
     return shlex.join([*words, *(word for shape in shapes for word in ("--shape", "x".join(map(str, shape))))])

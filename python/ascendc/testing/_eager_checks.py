@@ -1,26 +1,28 @@
-"""Checks of plain calls. Each raises if the case fails."""
+"""The checks that call the op eagerly. Each raises if the case fails."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from ascendc._accuracy.comparison import summary
+from ascendc._accuracy.copies import map_tensors
 from ascendc._tensors import tensors_in
 from ascendc.library._platform import override_platform, platform
-from ascendc.testing._case import Case, NotApplicable, map_tensors, unforgiving_memory
-from ascendc.testing._compare import Mismatch, summary
+from ascendc.testing._case import Case, Mismatch, NotApplicable, nan_filled_memory
 from ascendc.testing._op_under_test import Arguments, seeded
 
 
 def values(case: Case) -> None:
-    """On one core, loops run many times. On all of them, some get a short share or none."""
+    """Varies the block count. With one block, loops run many times. With many, some get little or no work."""
     dtypes = {tensor.dtype for tensor in tensors_in(case.arguments)}
     if dtypes and case.dtype not in dtypes:
         raise NotApplicable("not in the samples")
     for blocks in dict.fromkeys([1, platform().blocks, platform().vector_cores]):
         case.setting = f"with platform().blocks = {blocks}"
         with override_platform(blocks=blocks):
-            case.check_call(case.run, case.copies_with_their_strides())
+            case.check_call(case.run, case.strided_copies())
 
 
 def _offset(tensor: torch.Tensor) -> torch.Tensor:
@@ -44,21 +46,22 @@ def views(case: Case) -> None:
         try:
             case.check_call(case.run, map_tensors(layout, case.arguments))
         except (RuntimeError, ValueError) as error:
-            if layout is _offset or not _is_a_refusal_of_the_layout(error):
+            if layout is _offset or not _is_layout_refusal(error):
                 raise
             case.note = "refuses strides"
 
 
-def _is_a_refusal_of_the_layout(error: Exception) -> bool:
+def _is_layout_refusal(error: Exception) -> bool:
+    """Whether the op deliberately rejects strided tensors. A failed `view` also mentions strides, but is a bug."""
     is_accident = "view size is not compatible" in str(error)
     return not is_accident and any(word in str(error) for word in ("contiguous", "stride"))
 
 
 def opcheck(case: Case) -> None:
     tests = ["test_schema", "test_autograd_registration", "test_faketensor"]
-    if not case.expects_nan:  # This one takes NaN for a difference. The npugraph_ex check covers the same ground.
+    if not case.expects_nan:  # This test reports NaN as a difference. The npugraph_ex check covers the same ground.
         tests.append("test_aot_dispatch_dynamic")
-    torch.library.opcheck(case.subject.overload, *case.subject.split(case.copies()), test_utils=tests)
+    torch.library.opcheck(case.op.overload, *case.op.split(case.copies()), test_utils=tests)
 
 
 def meta(case: Case) -> None:
@@ -74,7 +77,7 @@ def meta(case: Case) -> None:
         try:
             real = layouts(case.run(arguments))
         except (RuntimeError, ValueError):
-            if case.setting:  # Whether refusing is acceptable is for the views check to say.
+            if case.setting:  # The views check decides whether the op may refuse this layout.
                 continue
             raise
         if promised != real:
@@ -82,34 +85,32 @@ def meta(case: Case) -> None:
 
 
 def gradients(case: Case) -> None:
-    require_a_backward(case)
-    expected, exact = case.on_reference(
-        lambda it: gradients_of(case, lambda: case.subject.apply(case.subject.reference, it), it)
-    )
-    arguments = case.copies()
-    with unforgiving_memory():
-        found = gradients_of(case, lambda: case.run(arguments), arguments)
-    case.compare_all(found, expected, exact)
+    require_backward(case)
+    reference = functools.partial(case.op.apply, case.op.reference)
+    expected, exact = case.evaluate_on_cpu(functools.partial(gradients_of, case, reference))
+    with nan_filled_memory():
+        actual = gradients_of(case, case.run, case.copies())
+    case.compare(actual, expected, exact)
 
 
-def require_a_backward(case: Case) -> None:
-    if not case.subject.has_backward:
+def require_backward(case: Case) -> None:
+    if not case.op.has_backward:
         raise NotApplicable("no backward")
     if not any(tensor.is_floating_point() for tensor in tensors_in(case.arguments)):
         raise NotApplicable("no float inputs")
 
 
-def gradients_of(case: Case, call: Callable[[], Any], arguments: Arguments) -> dict[str, Any]:
-    """Of a fixed random mixture of the outputs, by each float argument."""
+def gradients_of(case: Case, function: Callable[[Arguments], Any], arguments: Arguments) -> dict[str, Any]:
+    """The gradients of a fixed random weighted sum of the outputs, with respect to each floating-point argument."""
     inputs = {
         f"the gradient of '{parameter.name}'" + (f"[{index}]" if index else ""): tensor.requires_grad_()
-        for parameter, value in zip(case.subject.parameters, arguments, strict=False)
+        for parameter, value in case.op.bind(arguments)
         for index, tensor in enumerate(tensors_in(value))
         if tensor.is_floating_point()
     }
-    outputs = [output for output in tensors_in(call()) if output.is_floating_point()]
+    outputs = [output for output in tensors_in(function(arguments)) if output.is_floating_point()]
     with seeded(0):
-        # Values that every float dtype holds exactly.
+        # Rounded to bfloat16, so that every dtype gets the same weights.
         weights = [torch.randn(output.shape).bfloat16().to(output) for output in outputs]
     used = [pair for pair in zip(outputs, weights, strict=True) if pair[0].requires_grad]
     if not used:

@@ -1,4 +1,4 @@
-"""Checks of the three ways of graph capture. Each raises if the case fails."""
+"""The checks of the three ways of graph capture. Each raises if the case fails."""
 
 import contextlib
 import types
@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+from ascendc._accuracy.copies import map_tensors, on_cpu
 from ascendc._tensors import tensors_in
-from ascendc.testing._case import Case, NotApplicable
-from ascendc.testing._compare import Mismatch
-from ascendc.testing._eager_checks import gradients_of, require_a_backward
+from ascendc.testing._case import Case, Mismatch, NotApplicable
+from ascendc.testing._eager_checks import gradients_of, require_backward
 from ascendc.testing._op_under_test import Arguments
 
 
@@ -34,25 +34,18 @@ def replay(case: Case) -> None:
 
 
 def graphed_callables(case: Case) -> None:
-    leaves, structure = pytree.tree_flatten(case.arguments)
-
-    def of_tensors(*tensors: torch.Tensor) -> Any:
-        given = iter(tensors)
-        result = case.run(
-            pytree.tree_unflatten([next(given) if isinstance(it, torch.Tensor) else it for it in leaves], structure)
-        )
-        return tuple(tensors_in(result))
+    def run_on(*tensors: torch.Tensor) -> Any:
+        remaining = iter(tensors)
+        return tuple(tensors_in(case.run(map_tensors(lambda _: next(remaining), case.arguments))))
 
     def graphed(samples: list[torch.Tensor]) -> Callable[..., Any]:
-        return torch.get_device_module("npu").make_graphed_callables(
-            of_tensors, tuple(samples), allow_unused_input=True
-        )
+        return torch.get_device_module("npu").make_graphed_callables(run_on, tuple(samples), allow_unused_input=True)
 
     static, fresh = tensors_in(case.copies()), case.with_fresh_data()
     forward = graphed(static)
 
     def call(arguments: Arguments) -> Any:
-        # Through the samples, since torch_npu's does not copy a mutated argument back.
+        # The samples themselves are passed, because torch_npu's graphed callables do not copy mutated arguments back.
         _copy_tensors(static, arguments)
         result = forward(*static)
         _copy_tensors(arguments, static)
@@ -60,32 +53,28 @@ def graphed_callables(case: Case) -> None:
 
     fresh.check_call(call, fresh.copies())
     with contextlib.suppress(NotApplicable):
-        require_a_backward(case)
+        require_backward(case)
         case.setting = "backward"
-        both = graphed([it.requires_grad_(it.is_floating_point()) for it in tensors_in(case.copies())])
-        ours, eagers = fresh.copies(), fresh.copies()
-        found = gradients_of(case, lambda: both(*tensors_in(ours)), ours)
-        case.compare_all(found, gradients_of(case, lambda: case.run(eagers), eagers), {})
+        with_backward = graphed([each.requires_grad_(each.is_floating_point()) for each in tensors_in(case.copies())])
+        actual = gradients_of(case, lambda arguments: with_backward(*tensors_in(arguments)), fresh.copies())
+        case.compare(actual, on_cpu(gradients_of(case, case.run, fresh.copies())), {})
 
 
-class Compiled:
-    """The npugraph_ex check. One object sees several shapes, which one compilation has to serve."""
+class CompileCheck:
+    """The npugraph_ex check. One instance sees several shapes, and requires one compilation to serve them all."""
 
     def __init__(self) -> None:
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def __call__(self, case: Case) -> None:
-        # Dynamo rightly compiles again for another float, string or dtype, and for the integers 0 and 1.
-        leaves = pytree.tree_leaves(case.arguments)
-        kinds = [(it.dtype, [*map(_kind, it.shape)]) if isinstance(it, torch.Tensor) else _kind(it) for it in leaves]
-        key = repr((case.position, kinds))
+        key = repr((case.position, pytree.tree_map(_specialization, case.arguments)))
         stance = "fail_on_recompile" if key in self._functions else "default"
-        function = self._functions.setdefault(key, _compile_anew(case.subject.overload))
+        function = self._functions.setdefault(key, _compile_separately(case.op.overload))
 
         def call(arguments: Arguments) -> Any:
             with torch.compiler.set_stance(stance), warnings.catch_warnings():
                 warnings.filterwarnings("error", "npugraph_ex runs")
-                return function(*case.subject.split(arguments))
+                return function(*case.op.split(arguments))
 
         try:
             for data in (case, case.with_fresh_data()):
@@ -99,15 +88,18 @@ class Compiled:
             ) from error
 
 
-def _kind(value: Any) -> Any:
+def _specialization(value: Any) -> Any:
+    """What Dynamo rightly compiles again for: another float, string or dtype, and the sizes and integers 0 and 1."""
+    if isinstance(value, torch.Tensor):
+        return value.dtype, [min(size, 2) for size in value.shape]
     return min(value, 2) if type(value) is int else value
 
 
-def _compile_anew(overload: Callable[..., Any]) -> Callable[..., Any]:
+def _compile_separately(overload: Callable[..., Any]) -> Callable[..., Any]:
     def call(positional: Arguments, keywords: dict[str, Any]) -> Any:
         return overload(*positional, **keywords)
 
-    # Dynamo keeps its compilations with the code object, so each function gets its own.
+    # Dynamo keeps its compilations with the code object, so each function needs a code object of its own.
     own = types.FunctionType(call.__code__.replace(), globals(), closure=call.__closure__)
     return torch.compile(own, backend="npugraph_ex", fullgraph=True, dynamic=True)
 

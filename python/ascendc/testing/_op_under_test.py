@@ -1,4 +1,4 @@
-"""The op under test, whoever declared it."""
+"""An op to be tested, with its reference and its samples. It may come from `@ascendc.op` or from `torch.ops`."""
 
 import contextlib
 import zlib
@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from ascendc import _startup
+from ascendc._accuracy.check import fork_rng
 from ascendc.library import _dispatcher
-from ascendc.library._declaration import Op
+from ascendc.library._declaration import Op, as_tuple
 from ascendc.library._registry import declared_ops
 
 Shape = tuple[int, ...]
@@ -18,7 +19,7 @@ Arguments = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Subject:
+class OpUnderTest:
     overload: _dispatcher.Overload
     reference: Callable[..., Any]
     make_samples: Callable[..., Iterable[Any]]
@@ -35,7 +36,7 @@ class Subject:
         dtypes: Iterable[torch.dtype] | None = None,
         rtol: float | None = None,
         atol: float | None = None,
-    ) -> "Subject":
+    ) -> "OpUnderTest":
         _startup.bring_up()
         overload = op._overload if isinstance(op, Op) else _dispatcher.as_overload(op)
         if declared := declared_ops.get(overload.name()):
@@ -46,17 +47,11 @@ class Subject:
             missing = [name for name, value in given.items() if value is None]
             remedy = "Add " + " and ".join(f"@op.{name}" for name in missing) if declared else "Pass them as keywords"
             raise TypeError(f"{overload.name()} cannot be tested without its {' and '.join(missing)}. {remedy}.")
-        return cls(
-            overload, reference, samples, (dtypes,) if isinstance(dtypes, torch.dtype) else tuple(dtypes), rtol, atol
-        )
+        return cls(overload, reference, samples, as_tuple(dtypes), rtol, atol)
 
     @property
     def name(self) -> str:
         return self.overload.name()
-
-    @property
-    def parameters(self) -> list[_dispatcher.Parameter]:
-        return _dispatcher.parameters(self.overload)
 
     @property
     def returns_values(self) -> bool:
@@ -66,11 +61,16 @@ class Subject:
     def has_backward(self) -> bool:
         if declared := declared_ops.get(self.name):
             return declared._autograd.is_set
-        return _dispatcher.has_autograd_kernel(self.overload) and not any(it.is_mutated for it in self.parameters)
+        mutates = any(parameter.is_write for parameter in _dispatcher.parameters(self.overload))
+        return _dispatcher.has_autograd_kernel(self.overload) and not mutates
+
+    def bind(self, arguments: Sequence[Any]) -> list[tuple[torch.Argument, Any]]:
+        """Pairs each argument with its parameter in the schema. A sample may omit those that have defaults."""
+        return list(zip(_dispatcher.parameters(self.overload), arguments, strict=False))
 
     def split(self, arguments: Sequence[Any]) -> tuple[Arguments, dict[str, Any]]:
-        """A sample is a flat tuple, even where the schema wants keywords."""
-        keywords = {it.name: value for it, value in zip(self.parameters, arguments, strict=False) if it.is_keyword_only}
+        """Splits a sample, which is a flat tuple, into the positional and keyword-only arguments of the schema."""
+        keywords = {parameter.name: value for parameter, value in self.bind(arguments) if parameter.kwarg_only}
         return tuple(arguments[: len(arguments) - len(keywords)]), keywords
 
     def apply(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
@@ -78,12 +78,13 @@ class Subject:
         return function(*positional, **keywords)
 
     def samples(self, dtype: torch.dtype, shape: Shape, seed: int = 0) -> list[Arguments]:
-        """The same values whenever it is asked, so that a failure can be run again alone."""
+        """The values depend only on the arguments, so that a failing case can be run again alone."""
 
         def make(shape: int | Sequence[int], dtype: torch.dtype = dtype, low: Any = None, high: Any = None) -> Any:
-            if dtype.is_floating_point and (low is None or high is None):
-                low = min(-2, high - 4) if low is None and high is not None else -2 if low is None else low
-                high = max(2, low + 4) if high is None else high
+            if dtype.is_floating_point and low is None:
+                low = -2 if high is None else min(-2, high - 4)
+            if dtype.is_floating_point and high is None:
+                high = max(2, low + 4)
             sizes = (shape,) if isinstance(shape, int) else tuple(shape)
             return torch.testing.make_tensor(sizes, dtype=dtype, device="cpu", low=low, high=high).to("npu")
 
@@ -94,7 +95,7 @@ class Subject:
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Leaves the caller's random sequences where they were."""
-    with torch.random.fork_rng(devices=range(torch.get_device_module("npu").device_count()), device_type="npu"):
+    """Seeds the random generators for the block, and then restores them."""
+    with fork_rng():
         torch.manual_seed(seed)
         yield

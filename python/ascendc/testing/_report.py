@@ -1,4 +1,4 @@
-"""What checking one op found, as a table and the details of each failure."""
+"""The results of checking one op, which print as a table followed by the details of each failure."""
 
 import textwrap
 import traceback
@@ -8,7 +8,7 @@ import torch
 
 from ascendc._errors import BuildError, KernelError
 from ascendc._user_code import is_user_frame
-from ascendc.testing._compare import Mismatch
+from ascendc.testing._case import Mismatch
 
 _MAX_EXPLANATION_LINES = 30
 
@@ -40,20 +40,20 @@ class Report:
     @property
     def passed(self) -> bool:
         outcomes = self.outcomes.values()
-        return any(it.cases for it in outcomes) and not any(it.failure for it in outcomes)
+        return any(outcome.cases for outcome in outcomes) and not any(outcome.failure for outcome in outcomes)
 
     def __str__(self) -> str:
         sections = [self._table()]
-        failures = [(check, dtype, it.failure) for (check, dtype), it in self.outcomes.items() if it.failure]
-        # One fault usually fails every dtype, and wrong values fail the later checks too.
+        # Only the first failure of each check is explained, and none after a failure of "values". One fault usually
+        # fails every dtype, and wrong values fail the later checks too.
         explained: set[str] = set()
-        for check, dtype, failure in failures:
-            if not {check, "values"} & explained:
+        for (check, dtype), outcome in self.outcomes.items():
+            if (failure := outcome.failure) and not {check, "values"} & explained:
                 explained.add(check)
                 lines = f"Smallest failing input: {failure.smallest_input}", failure.explanation
                 details = textwrap.indent("\n".join([*lines, f"Reproduce: {failure.command}"]), "  ")
                 sections.append(f"{self.op_name} failed {check} in {dtype_name(dtype)}:\n{details}")
-        if not self.passed and not failures:
+        if not self.passed and not explained:
             sections.append(f"{self.op_name} failed: no case ran.")
         return "\n\n".join(sections)
 
@@ -61,7 +61,8 @@ class Report:
         checks = dict.fromkeys(check for check, _ in self.outcomes)
         dtypes = dict.fromkeys(dtype for _, dtype in self.outcomes)
         rows = [[self.op_name, *map(dtype_name, dtypes)]]
-        rows += [[f"  {check}", *(str(self.outcomes.get((check, it), Outcome())) for it in dtypes)] for check in checks]
+        for check in checks:
+            rows.append([f"  {check}", *(str(self.outcomes.get((check, dtype), Outcome())) for dtype in dtypes)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -71,7 +72,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def explain(error: Exception) -> str:
-    """An error in words, with the last of the user's own lines that led to it."""
+    """Describes an error, with the innermost line of the user's code that led to it."""
     if isinstance(error, Mismatch | BuildError | KernelError):
         return str(error)
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_user_frame(frame)]

@@ -1,4 +1,4 @@
-"""Times a subject against its peer in interleaved rounds, so that drift in the machine cancels out."""
+"""Times a function against baselines in interleaved rounds, so that drift in the machine cancels out."""
 
 import operator
 import time
@@ -15,13 +15,13 @@ _ROUND_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Comparison:
-    subject_seconds: float
-    peer_seconds: float
-    speedup: float  # The median over rounds of the peer's time divided by the subject's.
+    subject_seconds: float  # Per call of the function under test.
+    peer_seconds: float  # Per call of the baseline.
+    speedup: float  # The median over rounds of the baseline's time divided by the function's.
 
 
 class Replay:
-    """Captures a function, after one warm-up. Calling this replays it."""
+    """Captures a function, after one warm-up. Calling the object replays the graph."""
 
     def __init__(self, function: Action) -> None:
         npu = torch.get_device_module("npu")
@@ -35,12 +35,14 @@ class Replay:
         self._graph.replay()
 
 
-def compare(subject: Action, peer: Action, rounds: int, wait: Action = tuple) -> Comparison:
-    return compare_with_each(subject, [peer], rounds, wait)[0]
+def compare(tested: Action, baseline: Action, rounds: int, wait: Action = tuple) -> Comparison:
+    return compare_with_each(tested, [baseline], rounds, wait)[0]
 
 
-def compare_with_each(subject: Action, peers: Sequence[Action], rounds: int, wait: Action = tuple) -> list[Comparison]:
-    """`wait` ends each round, for a device that works in the background."""
+def compare_with_each(
+    tested: Action, baselines: Sequence[Action], rounds: int, wait: Action = tuple
+) -> list[Comparison]:
+    """`wait` is called at the end of each round, to synchronise a device that works in the background."""
 
     def seconds(function: Action, repeats: int) -> float:
         start = time.perf_counter()
@@ -53,8 +55,6 @@ def compare_with_each(subject: Action, peers: Sequence[Action], rounds: int, wai
         seconds(function, 2)  # Builds code and fills caches.
         return max(1, round(_ROUND_SECONDS / seconds(function, 1)))
 
-    turns = [(function, repeats_per_round(function)) for function in (subject, *peers)]
-    ours, *of_each_peer = zip(*([seconds(*turn) for turn in turns] for _ in range(rounds)), strict=True)
-    return [
-        Comparison(median(ours), median(theirs), median(map(operator.truediv, theirs, ours))) for theirs in of_each_peer
-    ]
+    turns = [(function, repeats_per_round(function)) for function in (tested, *baselines)]
+    own, *others = zip(*([seconds(*turn) for turn in turns] for _ in range(rounds)), strict=True)
+    return [Comparison(median(own), median(other), median(map(operator.truediv, other, own))) for other in others]

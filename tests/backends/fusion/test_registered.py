@@ -14,7 +14,7 @@ ops = torch.ops.ascendc_ops
 
 
 @pytest.fixture(autouse=True)
-def _forgotten_afterwards():
+def _clear_registrations():
     yield
     registrations.clear()
 
@@ -58,7 +58,7 @@ def test_a_pattern_with_two_results_and_a_number():
 
 def test_the_extra_check_can_refuse():
     register_replacement(
-        softmax, own_softmax, [randn(2, 3)], extra_check=lambda it: it.kwargs["x"].meta["val"].dim() > 2
+        softmax, own_softmax, [randn(2, 3)], extra_check=lambda match: match.kwargs["x"].meta["val"].dim() > 2
     )
     compiled(softmax)(randn(3, 4))
     assert fused() == {}

@@ -95,7 +95,7 @@ OTHER_FORMS = {
     "two linear layers": ("swiglu", lambda x, a, b: F.silu(F.linear(x, a / 5)) * F.linear(x, b / 5), X, TABLE, TABLE),
     "swapped halves": ("swiglu", lambda x: F.silu(x[..., 12:]) * x[..., :12], X),
     "spelt-out gelu": ("gelu", spelt_out_gelu, X),
-    "vLLM's interleaved rotary": ("rotary_mul", lambda *it: rotary_by_parts(*it, True), X, (5, 12), (5, 12)),
+    "vLLM's interleaved rotary": ("rotary_mul", lambda *args: rotary_by_parts(*args, True), X, (5, 12), (5, 12)),
     "sigmoid gelu": ("gelu", lambda x: x * torch.sigmoid(1.702 * x), X),
     "gelu of a scalar": ("gelu", lambda x: F.gelu(x), ()),
 }
@@ -128,7 +128,7 @@ NEAR_MISSES = {
 def assert_equals_float64(fast, function, shapes, dtype):
     inputs = [randn(shape, dtype=dtype) for shape in shapes]
     found, tolerance = fast(*inputs), TOLERANCES[dtype]
-    exact = function(*(it.cpu().double() for it in inputs))
+    exact = function(*(tensor.cpu().double() for tensor in inputs))
     torch.testing.assert_close(found, exact, rtol=tolerance, atol=tolerance, check_device=False, check_dtype=False)
     torch.testing.assert_close(found, function(*inputs), rtol=0, atol=math.inf, check_stride=True)  # And the dtypes.
 
@@ -140,7 +140,9 @@ def test_a_fusion_with_dynamic_shapes(case, dtype):
     name, function, *shapes = case
     fast = compiled(function)
     for rows in (5, 7):
-        assert_equals_float64(fast, function, [[rows if it == 5 else it for it in shape] for shape in shapes], dtype)
+        assert_equals_float64(
+            fast, function, [[rows if size == 5 else size for size in shape] for shape in shapes], dtype
+        )
     assert fused() == {name: 1}
 
 
@@ -170,7 +172,7 @@ def test_gradients_flow_through_a_fusible_function():
         return F.gelu(swiglu(hugging_face_norm(x, weight))).sum()
 
     inputs = randn(X).requires_grad_(), randn(ROW).requires_grad_()
-    torch.testing.assert_close(*(torch.autograd.grad(it(*inputs), inputs) for it in (compiled(work), work)))
+    torch.testing.assert_close(*(torch.autograd.grad(function(*inputs), inputs) for function in (compiled(work), work)))
 
 
 def test_fusion_can_be_switched_off_and_leaves_the_cpu_alone():
@@ -184,5 +186,6 @@ def test_only_the_ops_that_are_needed_are_registered():
     run_python("""
         import torch, ascendc.npu
         torch.compile(lambda x: torch.nn.functional.gelu(x), backend="npugraph_ex")(torch.ones(4, device="npu"))
-        assert [it for it in ("gelu", "add", "swiglu") if hasattr(torch.ops.ascendc_ops, f"ascendc_{it}")] == ["gelu"]
+        names = [name for name in ("gelu", "add", "swiglu") if hasattr(torch.ops.ascendc_ops, f"ascendc_{name}")]
+        assert names == ["gelu"]
     """)

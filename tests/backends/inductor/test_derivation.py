@@ -1,4 +1,4 @@
-"""A wrong graph is an alarm, so each case checks the kernels and their graphs against each other."""
+"""A wrong graph fails the accuracy check, so each case tests the kernels and their graphs against each other."""
 
 import re
 
@@ -8,15 +8,14 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import ascendc
-from ascendc._accuracy import check
 from ascendc.backends._inductor.launcher import KernelLauncher
-from backends.compiling import randn
+from backends.compiling import logged, randn
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def verdicts(alarms, monkeypatch):
+def check_results(accuracy_reports, monkeypatch):
     """What `check_accuracy` has returned, which is None for a kernel with no graph."""
     returned, check = [], KernelLauncher.check_accuracy
 
@@ -70,55 +69,54 @@ def scalars_on_the_host(x, w, scale=torch.tensor(2.0)):  # noqa: B008
         (scalars_on_the_host, False),
     ],
 )
-def test_every_kernel_has_a_graph_that_gives_its_results(function, dynamic, verdicts, monkeypatch):
+def test_every_kernel_has_a_graph_that_gives_its_results(function, dynamic, check_results, monkeypatch):
     inputs, fast = (randn(5, 24), randn(24, 24)), torch.compile(function, dynamic=dynamic, fullgraph=True)
 
     def outcome(function):
-        own = [it.clone() for it in inputs]
+        own = [tensor.clone() for tensor in inputs]
         return function(*own), own
 
     assert_close(outcome(fast), outcome(function), rtol=1e-4, atol=1e-4)
-    assert set(verdicts) == {True}
+    assert set(check_results) == {True}
     monkeypatch.setattr(ascendc.config, "force_fallback_kernel_id", "all")
     assert_close(outcome(fast), outcome(function), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(("dtype", "dropout"), [(torch.float32, 0.0), (torch.bfloat16, 0.1)], ids=str)
-def test_a_transformer_block_raises_no_alarm_forward_or_backward(dtype, dropout, verdicts, alarms):
+def test_a_transformer_block_passes_the_check_forward_or_backward(dtype, dropout, check_results, accuracy_reports):
     block = torch.nn.TransformerEncoderLayer(64, 4, 128, dropout, "gelu", batch_first=True).to("npu", dtype)
     result = torch.compile(block, fullgraph=True)(randn(4, 32, 64, dtype=dtype))
-    forward = len(verdicts)
+    forward = len(check_results)
     result.backward(torch.randn_like(result))
-    assert 0 < forward < len(verdicts)
-    assert set(verdicts) == {True}
-    assert alarms() == []
+    assert 0 < forward < len(check_results)
+    assert set(check_results) == {True}
+    assert accuracy_reports() == []
 
 
-def test_a_compiled_optimizer_is_checked(verdicts, monkeypatch):
-    monkeypatch.setattr(check, "say_unchecked", lambda title, reason: pytest.fail(reason))
+def test_a_compiled_optimizer_is_checked(check_results):
     parameters = [torch.nn.Parameter(randn(*shape)) for shape in [(8, 8), (8,)]]
     for parameter in parameters:
         parameter.grad = torch.randn_like(parameter)
-    torch.compile(torch.optim.Adam(parameters).step)()
-    assert set(verdicts) == {True}
+    with logged("ascendc.accuracy") as messages:
+        torch.compile(torch.optim.Adam(parameters).step)()
+    assert messages == []
+    assert set(check_results) == {True}
 
 
-def test_what_is_fused_with_dropout_is_said_to_be_unchecked(verdicts, monkeypatch):
-    said = []
-    monkeypatch.setattr(check.log, "warning", lambda text, *values: said.append(text % values))
-    torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
-    assert "because of random numbers. Set torch._inductor.config.fallback_random" in said[0]
-    said.clear()
-    with torch._inductor.config.patch(fallback_random=True):
+def test_what_is_fused_with_dropout_is_logged_as_skipped(check_results):
+    with logged("ascendc.accuracy") as messages:
         torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
-    assert said == []
+    assert "because of random numbers. Set torch._inductor.config.fallback_random" in messages[0]
+    with logged("ascendc.accuracy") as messages, torch._inductor.config.patch(fallback_random=True):
+        torch.compile(lambda x: F.dropout(x.tan(), 0.1))(randn(5, 8))
+    assert messages == []
 
 
 @pytest.mark.torch_internals
 def test_output_code_shows_each_kernels_own_ops(dumps, monkeypatch):
     monkeypatch.setattr(ascendc.config, "dump_fx_graph", True)
     torch.compile(lambda x, y, w: ((x + y) @ w).relu().sum(1))(randn(4, 8), randn(8), randn(8, 6))
-    (code,) = (it.read_text() for it in dumps.parent.rglob("output_code.py"))
+    (code,) = (path.read_text() for path in dumps.parent.rglob("output_code.py"))
     first, second = re.findall(r"^# SchedulerNodes: .*?(?=^\w+ = async_compile)", code, re.DOTALL | re.MULTILINE)
     assert first == (
         "# SchedulerNodes: [SchedulerNode(name='op0')]\n"
@@ -132,4 +130,4 @@ def test_output_code_shows_each_kernels_own_ops(dumps, monkeypatch):
         "#  outputs: [FakeTensor(..., device='npu:0', size=(4, 8), strides=(8, 1))]\n"
     )
     assert re.findall(r"aten\.(\w+)", second) == ["relu", "sum"]
-    assert [sorted(file.suffix for file in it.iterdir()) for it in dumps.iterdir()] == [[".pth", ".py"]] * 2
+    assert [sorted(file.suffix for file in folder.iterdir()) for folder in dumps.iterdir()] == [[".pth", ".py"]] * 2

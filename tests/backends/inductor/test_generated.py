@@ -1,3 +1,5 @@
+import operator
+
 import pytest
 import torch
 
@@ -18,3 +20,8 @@ def test_its_errors_are_torchs_own():
         make((1 << 45,), (1,))
     with pytest.raises(RuntimeError, match="negative dimension"):
         make((-1,), (1,))
+
+
+def test_the_names_that_dumped_code_calls_still_exist():
+    for name in ("aligning", "cuda_stream", "extern_kernels.mm", "Kernels.launcher", "refusing_overlaps", "replayed"):
+        assert callable(operator.attrgetter(name)(generated))

@@ -1,8 +1,11 @@
+import os
+
 import pytest
 import torch
 from torch.testing import assert_close
 
 import ascendc
+from ascendc.backends._inductor import registration
 from backends.compiling import randn
 from support import ASCENDC, run_python
 
@@ -25,7 +28,7 @@ def test_one_compilation_serves_every_size_beside_custom_ops(ops):
     with torch._dynamo.config.patch(error_on_recompile=True):
         for rows in (5, 33):
             x, weight, ours, eagers = randn(16, rows), randn(16), randn(2, rows, 16), randn(2, rows, 16)
-            written = [it.clone() for it in ours]
+            written = [tensor.clone() for tensor in ours]
             assert_close(fast(x, weight, *written), function(x, weight, *eagers), rtol=1e-3, atol=1e-4)  # A tangent.
             assert_close(torch.stack(written), eagers)
 
@@ -104,6 +107,20 @@ def test_a_graph_from_inductors_cache_runs_and_is_checked(monkeypatch, dumps):
     monkeypatch.setattr(ascendc.config, "dump_fx_graph", True)
     fast(x)
     assert "aten.relu" in next(dumps.glob("*/*.py")).read_text()
+
+
+def test_code_that_another_version_cached_is_a_miss(monkeypatch):
+    def cache_hits():
+        torch.compiler.reset()
+        torch._dynamo.utils.counters.clear()
+        assert_close(torch.compile(lambda x: x - 3)(x := randn(3)), x - 3)
+        return torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"]
+
+    cache_hits()
+    assert cache_hits() == 1
+    digest = os.urandom(8)  # Random, because the cache outlives this run.
+    monkeypatch.setattr(registration, "_backends_digest", lambda: digest)
+    assert cache_hits() == 0
 
 
 @pytest.mark.only_on("host")

@@ -35,7 +35,7 @@ def test_scales_and_lazy_conjugates_count():
     assert_close(out, left @ right.conj().resolve_conj())
 
 
-def test_whatever_watches_sees_the_product():
+def test_a_dispatch_mode_and_a_capture_see_the_product():
     (left, right), out = operands("mm")
     with FlopCounterMode(display=False) as counter:
         extern_kernels.mm(left, right, out=out)

@@ -43,7 +43,7 @@ def of_function(function: types.FunctionType, options: Options) -> dict[str, str
         **{f"the option {name}": of_code(value) if callable(value) else repr(value) for name, value in shaping.items()},
         "the list of skipped fusions": portable(options.skipped_fusions),
         "the list of decompositions": of_code(*decompositions),
-        "the list of registered replacements": of_code(*((each.name, each.given) for each in registrations)),
+        "the list of registered replacements": of_code(*((each.name, each.cache_key) for each in registrations)),
     }
 
 

@@ -1,1 +1,1 @@
-"""Replaces patterns of ATen ops by single kernels. The modules here import torch's matcher only when they match."""
+"""Replaces patterns of ATen ops by single kernels. Torch's matcher is slow to import, so it is loaded on first use."""

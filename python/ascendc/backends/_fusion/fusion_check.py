@@ -1,4 +1,4 @@
-"""Under the accuracy check, each fusion of a program runs beside what it replaced."""
+"""The accuracy check of fusions, which compares each fused op with the ops that it replaced."""
 
 import functools
 import pprint
@@ -6,76 +6,62 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
-
 from ascendc import _runtime, config
-from ascendc._accuracy import copies
-from ascendc._accuracy import sources
-from ascendc._accuracy import check
+from ascendc._accuracy import check, copies, sources
 from ascendc.backends._dynamo import Boxed
 from ascendc.library import _redeclare
 from ascendc.library._registry import declared_ops
 
 
-def audited(run: Boxed, audit: Mapping[str, Any], constants: object) -> Boxed:
-    """The audit is a graph of its own, which goes as far as the last fusion and writes to nothing."""
-    trials = _Trials(audit["fusions"])
-    graph = functools.cache(lambda: sources.define(audit["code"]))
+def with_fusion_checks(run: Boxed, record: Mapping[str, Any], constants: object) -> Boxed:
+    """Wraps a compiled program. While the check is on, each call first runs the graph from `fusion_record`."""
+    checks = [FusionCheck(**fusion) for fusion in record["fusions"]]
+    graph = functools.cache(lambda: sources.define(record["code"]))
 
     def call(inputs: list[Any]) -> Any:
-        if config.check_accuracy and not check.is_paused():
+        if config.check_accuracy and not check.is_paused.get():
             if _runtime.is_capturing():
-                check.say_unchecked("fusions", "a capture has no values. Run the function outside the graph")
+                check.warn_skipped("fusions", "a capture has no values. Run the function outside the graph")
             else:
-                with check.unobserved():
-                    graph()(constants, trials, *inputs)
+                with check.isolated():
+                    graph()(constants, *checks, *inputs)
         return run(inputs)
 
     return call
 
 
-class _Trials:
-    def __init__(self, fusions: Sequence[Mapping[str, Any]]) -> None:
-        self._trials = [FusionTrial(**it) for it in fusions]
-
-    def at(self, number: int, *args: Any) -> None:
-        self._trials[number].check(args)
-
-
-class FusionTrial(check.Trial):
+class FusionCheck(check.AccuracyCheck):
     def __init__(self, name: str, replaced: str, replacement: str, lines: list[str]) -> None:
+        """`replaced` and `replacement` are the sources of two functions with the same parameters."""
         self.title = f"fusion {name}"
-        self._name, self._texts, self._lines = name, (replaced, replacement), lines
+        self._name, self._sources, self._lines = name, (replaced, replacement), lines
 
     @classmethod
-    def from_script(cls, names: Mapping[str, Any]) -> "FusionTrial":
-        _redeclare.declare_again(names["OPS"])
-        found = cls(names["NAME"], "", "", names["LINES"])
-        found._functions = [names["replaced"], names["replacement"]]
-        return found
-
-    def script_body(self) -> str:
-        called = {"::".join(it) for it in re.findall(r"torch\.ops\.(\w+)\.(\w+)", "".join(self._texts))}
-        ops = _redeclare.as_source(declared_ops[name] for name in sorted(called & declared_ops.keys()))
-        facts = f'KIND = "fusion"\nNAME = {self._name!r}\nLINES = {pprint.pformat(self._lines, width=120)}\n\n{ops}'
-        return "\n\n\n".join([facts, *self._texts])
+    def from_script(cls, script: Mapping[str, Any]) -> "FusionCheck":
+        _redeclare.redeclare(script["OPS"])
+        rebuilt = cls(script["NAME"], "", "", script["LINES"])
+        rebuilt._functions = [script["replaced"], script["replacement"]]
+        return rebuilt
 
     def run(self, args: Sequence[Any]) -> dict[str, Any]:
         return _labelled(self._functions[1](None, *args))
 
-    def expect(self, args: Sequence[Any], is_exact: bool) -> dict[str, Any]:
-        return _labelled(copies.call(self._functions[0], [None, *args], is_exact))
+    def run_reference(self, args: Sequence[Any], in_float64: bool) -> dict[str, Any]:
+        return _labelled(copies.call(self._functions[0], [None, *args], in_float64))
 
-    def written(self, args: Sequence[Any]) -> list[torch.Tensor]:
-        return []
+    def script_body(self) -> str:
+        called = set(map("::".join, re.findall(r"torch\.ops\.(\w+)\.(\w+)", "".join(self._sources))))
+        ops = _redeclare.locations_source(declared_ops[name] for name in sorted(called & declared_ops.keys()))
+        header = f'KIND = "fusion"\nNAME = {self._name!r}\nLINES = {pprint.pformat(self._lines, width=120)}\n\n{ops}'
+        return "\n\n\n".join([header, *self._sources])
 
     def source_lines(self, label: str) -> list[str]:
         return self._lines
 
     @functools.cached_property
     def _functions(self) -> list[Callable[..., Any]]:
-        return [sources.define(text) for text in self._texts]
+        return [sources.define(source) for source in self._sources]
 
 
 def _labelled(results: Sequence[Any]) -> dict[str, Any]:
-    return {f"output {at}": it for at, it in enumerate(results)}
+    return {f"output {index}": result for index, result in enumerate(results)}

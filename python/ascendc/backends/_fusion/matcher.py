@@ -1,128 +1,35 @@
-"""Torch's pattern matcher, with alternatives, so that one pattern covers the many spellings of a formula."""
+"""Runs torch's pattern matcher over a graph, for the shipped fusions and for registered replacements."""
 
 import collections
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._inductor import pattern_matcher as matching
 from torch.fx import GraphModule, Node
+from torch.fx.experimental.proxy_tensor import make_fx
 
-aten = torch.ops.aten
+from ascendc.backends._fusion.patterns import AnyOf, Capturing, Pattern
 
-Pattern = matching.PatternExpr
 Match = matching.Match
-Named = matching.KeywordArg
-SHARED = matching.MULTIPLE
 TORCH_TRACERS = {"forward": matching.fwd_only, "joint": matching.joint_fwd_bwd}
-
-CASTS = (aten._to_copy.default, torch.ops.prims.convert_element_type.default)
-
-
-class AnyOf(Pattern):
-    """The first alternative that matches."""
-
-    def __init__(self, *alternatives: Pattern) -> None:
-        super().__init__()
-        self.alternatives = alternatives
-
-    def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
-        for alternative in self.alternatives:
-            # In a context of its own, because a context remembers failures.
-            attempt = matching.MatchContext(ctx.outputs, graph=ctx.graph)
-            try:
-                if found := attempt.match(alternative, node):
-                    return found
-            except matching.FailedMatch:  # One name was bound to two nodes.
-                continue
-        return matching.FailedMatch("no alternative matches {}", node)
-
-
-class Op(matching.CallFunction):
-    """A call with no keywords but those given. Its result is used just once, unless `_users` says otherwise."""
-
-    def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
-        if isinstance(node, Node) and not node.kwargs.keys() <= self.kwargs.keys():
-            return matching.FailedMatch("{} has other keywords", node)
-        return super()._match(node, ctx)
-
-
-class Wildcard(matching.CallFunction):
-    """A call whose first argument matches. The others are for the rewrite to judge."""
-
-    def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
-        if not self._match_fns(node) or not self._match_users(node, ctx):
-            return matching.FailedMatch("{} is another op, or has other users", node)
-        argument = ctx.match(self.args[0], node.args[0])
-        if not isinstance(argument, Match):
-            return argument
-        found = Match(ctx, self)  # The argument's match may have another context.
-        found.extend(argument)
-        found.nodes.append(node)
-        return found
-
-
-class Capturing(Pattern):
-    """Gives a name to the node that a pattern matches."""
-
-    def __init__(self, name: str, pattern: Pattern) -> None:
-        super().__init__()
-        self.name, self.pattern = name, pattern
-
-    def _match(self, node: Node, ctx: matching.MatchContext) -> Any:
-        if found := ctx.match(self.pattern, node):
-            found.kwargs[self.name] = node
-        return found
-
-
-class Near(Pattern):
-    """A constant, to float32's precision."""
-
-    def __init__(self, number: float) -> None:
-        super().__init__()
-        self.number = number
-
-    def _match(self, node: Any, ctx: matching.MatchContext) -> Any:
-        is_near = isinstance(node, float) and math.isclose(node, self.number, rel_tol=2**-24)
-        return Match(ctx, self) if is_near else matching.FailedMatch("{} is another number", node)
-
-
-def either_order(op: Any, first: Any, second: Any) -> Pattern:
-    return AnyOf(Op(op, first, second), Op(op, second, first))
-
-
-def times(first: Any, second: Any) -> Pattern:
-    return either_order([aten.mul.Tensor, aten.mul.Scalar], first, second)
-
-
-def plus(first: Any, second: Any) -> Pattern:
-    return either_order([aten.add.Tensor, aten.add.Scalar], first, second)
-
-
-def cast(pattern: Pattern) -> Pattern:
-    """To any dtype or device, which the rewrite judges."""
-    return Wildcard(list(CASTS), pattern)
-
-
-def perhaps_cast(pattern: Pattern) -> Pattern:
-    return AnyOf(cast(pattern), pattern)
 
 
 @dataclasses.dataclass(frozen=True)
 class Fusion:
     name: str
     pattern: Pattern
-    # Gets the match and its named nodes, with the graph ready to insert before the pattern's last node. Returns what
-    # replaces that, or None to leave the graph as it was.
+    # Gets the match and its named nodes. The nodes that it creates go before the pattern's last node. It returns the
+    # replacement for that last node, or None to leave the graph unchanged.
     rewrite: Callable[..., Node | None]
 
 
 def apply(module: GraphModule, fusions: Sequence[Fusion]) -> collections.Counter[str]:
-    """The matcher works from the graph's end, so of two nested patterns the larger wins."""
-    fired, table = collections.Counter[str](), matching.PatternMatcherPass()
+    """Returns counts by name. The matcher starts at the graph's end, so the larger of two nested patterns wins."""
+    counts, table = collections.Counter[str](), matching.PatternMatcherPass()
 
     def handle(fusion: Fusion, match: Match, /, **named: Any) -> None:
         graph, last = module.graph, match.output_node()
@@ -130,10 +37,10 @@ def apply(module: GraphModule, fusions: Sequence[Fusion]) -> collections.Counter
         with graph.inserting_before(last):
             result = fusion.rewrite(match, **named)
         if result is None:
-            while last.prev is not previous:  # Or they would count as users in the next match.
+            while last.prev is not previous:  # Leftover new nodes would count as users in the next match.
                 graph.erase_node(last.prev)
             return
-        fired[fusion.name] += 1
+        counts[fusion.name] += 1
         result.meta["fusion"] = fusion.name
         last.replace_all_uses_with(result)
         for node in sorted(set(match.nodes), reverse=True):
@@ -145,11 +52,11 @@ def apply(module: GraphModule, fusions: Sequence[Fusion]) -> collections.Counter
             matching.register_graph_pattern(root, pass_dict=table)(functools.partial(handle, fusion))
     table.apply(module.graph)
     module.graph.eliminate_dead_code()
-    return fired
+    return counts
 
 
 class _Root(matching.CallFunction):
-    """A named call, as the matcher wants the last of a pattern."""
+    """Presents a `Capturing` as a call, because the matcher requires the last node of a pattern to be one."""
 
     def __init__(self, named: Capturing) -> None:
         super().__init__(named.pattern.fns)  # type: ignore[attr-defined]
@@ -160,7 +67,7 @@ class _Root(matching.CallFunction):
 
 
 def _roots(pattern: Pattern) -> Iterator[Pattern]:
-    """The matcher indexes patterns by their last op."""
+    """Splits a pattern into its alternatives, because the matcher indexes each pattern by its last op."""
     if isinstance(pattern, AnyOf):
         for alternative in pattern.alternatives:
             yield from _roots(alternative)
@@ -175,7 +82,7 @@ def has_no_other_keywords(match: Match) -> bool:
     for pattern, node in match.ctx.pattern_to_node.items():
         if isinstance(pattern, matching.CallFunction) and isinstance(node, Node):
             parameters = node.target._schema.arguments if isinstance(node.target, torch._ops.OpOverload) else []
-            defaults = {it.name: it.default_value for it in parameters if it.has_default_value()}
+            defaults = {each.name: each.default_value for each in parameters if each.has_default_value()}
             others = node.kwargs.keys() - pattern.kwargs.keys()
             if any(name not in defaults or node.kwargs[name] != defaults[name] for name in others):
                 return False
@@ -199,9 +106,6 @@ class Replacement:
 
 
 def trace_undecomposed(function: Callable[..., Any], args: Sequence[Any]) -> GraphModule:
-    """As the pipeline's graphs are: functional, and without Inductor's decompositions."""
-    from torch._dispatch.python import enable_python_dispatcher
-    from torch.fx.experimental.proxy_tensor import make_fx
-
+    """Traces in the form of the pipeline's graphs, which do not have Inductor's decompositions."""
     with enable_python_dispatcher():
         return make_fx(function, {}, tracing_mode="real")(*args)

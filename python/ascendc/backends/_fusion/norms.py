@@ -1,4 +1,4 @@
-"""RMSNorm, add + RMSNorm, and adaptive LayerNorm."""
+"""The fusions for RMSNorm, add + RMSNorm, and adaptive LayerNorm."""
 
 import operator
 from typing import Any
@@ -7,20 +7,9 @@ import torch
 from torch.fx import Node
 
 from ascendc.backends._fusion import operands
-from ascendc.backends._fusion.matcher import (
-    SHARED,
-    AnyOf,
-    Capturing,
-    Fusion,
-    Match,
-    Named,
-    Op,
-    Wildcard,
-    perhaps_cast,
-    plus,
-    times,
-)
+from ascendc.backends._fusion.matcher import Fusion, Match
 from ascendc.backends._fusion.operands import emit_with_eps, is_float_on_npu, is_number, item, shipped, value
+from ascendc.backends._fusion.patterns import SHARED, AnyOf, Capturing, Named, Op, Wildcard, optional_cast, plus, times
 from ascendc.backends._symbolic import emit, equal, same_layout
 
 aten = torch.ops.aten
@@ -30,14 +19,14 @@ def _rms_norm_pattern() -> Any:
     squared = Named("squared")
     square = AnyOf(Op(aten.pow.Tensor_Scalar, squared, 2), Op(aten.mul.Tensor, squared, squared))
     # With a symbolic epsilon, 16-bit arithmetic gains a cast here.
-    variance = perhaps_cast(plus(Capturing("mean", Wildcard(aten.mean.dim, square)), Named("eps")))
+    variance = optional_cast(plus(Capturing("mean", Wildcard(aten.mean.dim, square)), Named("eps")))
     reciprocal_root = AnyOf(Op(aten.rsqrt.default, variance), Op(aten.pow.Tensor_Scalar, variance, -0.5))
-    normalised = perhaps_cast(
+    normalised = optional_cast(
         AnyOf(times(Named("x"), reciprocal_root), Op(aten.div.Tensor, Named("x"), Op(aten.sqrt.default, variance)))
     )
-    # Where torch has a kernel of its own for F.rms_norm.
+    # F.rms_norm appears as this op where torch has a kernel of its own for it.
     whole = Op(operator.getitem, Capturing("whole", Wildcard(aten._fused_rms_norm.default, Named("x"))), 0)
-    return AnyOf(perhaps_cast(times(normalised, Named("weight"))), normalised, whole)
+    return AnyOf(optional_cast(times(normalised, Named("weight"))), normalised, whole)
 
 
 def _fuse_rms_norm(
@@ -58,11 +47,8 @@ def _fuse_rms_norm(
         if operands.before_widening(squared) is not operands.before_widening(x):
             return None
     shape = list(value(x).shape[rank - dims :])
-    if not is_number(eps) or (
-        weight is not None and not (is_float_on_npu(weight) and equal(value(weight).shape, shape))
-    ):
-        return None
-    if (x := operands.working_copy(match, x)) is None:
+    weight_fits = weight is None or (is_float_on_npu(weight) and equal(value(weight).shape, shape))
+    if not is_number(eps) or not weight_fits or (x := operands.kernel_input(match, x)) is None:
         return None
     if weight is None:
         weight = emit(x.graph, aten.ones.default, shape, dtype=value(x).dtype, device=value(x).device)
@@ -77,14 +63,13 @@ def _fuse_add_rms_norm(match: Match, total: Node, x: Any, residual: Any) -> Node
     norm = match.output_node()
     if not is_float_on_npu(x, residual) or norm.kwargs:
         return None
-    terms_fit = all(
-        value(it).dtype == value(total).dtype and equal(value(it).shape, value(total).shape) for it in (x, residual)
-    )
+    terms_fit = all(operands.is_like(term, total) for term in (x, residual))
     if not terms_fit or not same_layout(value(total), value(norm)[0]):
         return None
     graph, first_use = norm.graph, min(total.users)
-    late = [it for it in norm.all_input_nodes if it >= first_use]  # Such as the weight's cast.
-    if total in norm.args[1:] or any(it >= total for node in late for it in node.all_input_nodes):
+    # The fused op goes before the sum's first use. Later inputs of the norm, such as the weight's cast, must move up.
+    late = [node for node in norm.all_input_nodes if node >= first_use]
+    if total in norm.args[1:] or any(source >= total for node in late for source in node.all_input_nodes):
         return None
     for node in late:
         first_use.prepend(node)
@@ -96,20 +81,16 @@ def _fuse_add_rms_norm(match: Match, total: Node, x: Any, residual: Any) -> Node
 
 def _adaln_pattern() -> Any:
     norm = Op(operator.getitem, Capturing("norm", Wildcard(aten.native_layer_norm.default, Named("x"))), 0)
-    return perhaps_cast(plus(times(perhaps_cast(norm), plus(Named("scale"), 1)), Named("shift")))
+    return optional_cast(plus(times(optional_cast(norm), plus(Named("scale"), 1)), Named("shift")))
 
 
 def _fuse_adaln(match: Match, norm: Node, x: Any, scale: Any, shift: Any) -> Node | None:
     _, shape, weight, bias, eps = norm.args
     if len(shape) != 1 or weight is not None or bias is not None or not is_float_on_npu(x, scale, shift):  # type: ignore[arg-type]
         return None
-    if not all(
-        operands.broadcasts_to(it, x) and equal(value(it).shape[-1:], value(x).shape[-1:]) for it in (scale, shift)
-    ):
+    if not operands.broadcast_over_rows((scale, shift), x) or (x := operands.kernel_input(match, x)) is None:
         return None
-    if (x := operands.working_copy(match, x)) is None:
-        return None
-    tables = (operands.table_for(x, it) for it in (scale, shift))
+    tables = (operands.table_for(x, table) for table in (scale, shift))
     return operands.by_rows(match, lambda *tensors: emit_with_eps(shipped("adaln"), *tensors, eps=eps), x, *tables)
 
 
@@ -118,6 +99,6 @@ ADALN = Fusion("adaln", _adaln_pattern(), _fuse_adaln)
 
 
 def add_rms_norm() -> Fusion:
-    """It builds on the op that RMS_NORM emits, so that must be loaded."""
+    """This is a function because its pattern names the shipped rms_norm op, which is loaded only when needed."""
     total = Capturing("total", Op(aten.add.Tensor, Named("x"), Named("residual"), _users=SHARED))
     return Fusion("add_rms_norm", Wildcard(shipped("rms_norm"), total), _fuse_add_rms_norm)

@@ -1,4 +1,4 @@
-"""The patterns that op authors add."""
+"""`register_replacement`, with which an op's author adds a fusion of their own."""
 
 import collections
 import dataclasses
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclasses.dataclass(frozen=True)
 class Registration:
     name: str
-    given: tuple[Any, ...]  # The user's arguments, on which a cached graph depends.
+    cache_key: tuple[Any, ...]  # The user's arguments, on which a cached graph depends.
     replacement: "Replacement"
 
 
@@ -54,62 +54,62 @@ def register_replacement(
 
     name = getattr(search_fn, "__name__", "pattern").strip("<>")
     if trace_fn is matcher.TORCH_TRACERS["joint"]:
-        raise ValueError(
-            "Patterns are matched in forward and backward graphs, never in joint ones. Leave trace_fn out."
-        )
+        raise ValueError("Patterns are matched in forward and backward graphs, not joint ones. Leave trace_fn out.")
     trace = _trace if trace_fn in (None, matcher.TORCH_TRACERS["forward"]) else trace_fn
+    needs_npu = any(map(is_on_npu, example_inputs))
 
-    needs_the_npu = any(is_on_npu(it) for it in example_inputs)
-
-    def is_wanted(match: Any) -> bool:
+    def accepts(match: Any) -> bool:
         values = pytree.tree_leaves([node.meta.get("val") for node in match.nodes])
-        if not matcher.has_no_other_keywords(match) or (needs_the_npu and not any(map(is_on_npu, values))):
+        if not matcher.has_no_other_keywords(match) or (needs_npu and not any(map(is_on_npu, values))):
             return False
         return extra_check is None or extra_check(match)
 
     replacement = matcher.Replacement(
         search_fn,
-        functools.partial(_replace_alike, name, search_fn, replace_fn),
+        functools.partial(_checked_replacement, name, search_fn, replace_fn),
         list(example_inputs),
         trace,
-        extra_check=is_wanted,
+        extra_check=accepts,
         scalar_workaround=dict(scalar_workaround or {}),
         search_fn_pattern=search_fn_pattern,
     )
-    if any(replacement.pattern.pattern_eq(it.replacement.pattern) for it in registrations):
+    if any(replacement.pattern.pattern_eq(other.replacement.pattern) for other in registrations):
         if skip_duplicates:
             return
         raise RuntimeError(f"The pattern of {name} is already registered. Pass skip_duplicates=True to allow that.")
     kinds = [(each.dtype, each.dim()) if isinstance(each, torch.Tensor) else each for each in example_inputs]
     pattern = None if search_fn_pattern is None else repr(search_fn_pattern)
-    given = search_fn, replace_fn, kinds, needs_the_npu, trace, extra_check, pattern, scalar_workaround
-    registrations.append(Registration(name, given, replacement))
+    cache_key = search_fn, replace_fn, kinds, needs_npu, trace, extra_check, pattern, scalar_workaround
+    registrations.append(Registration(name, cache_key, replacement))
 
 
 def apply(module: GraphModule) -> collections.Counter[str]:
-    fired = collections.Counter[str]()
+    counts = collections.Counter[str]()
     for registration in registrations:
         before = set(module.graph.nodes)
-        fired[registration.name] += registration.replacement.apply(module)
+        counts[registration.name] += registration.replacement.apply(module)
         for node in set(module.graph.nodes) - before:
             node.meta["fusion"] = registration.name
-    return +fired
+    return +counts
 
 
-def _replace_alike(name: str, search_fn: Callable[..., Any], replace_fn: Callable[..., Any], *args: Any) -> Any:
-    """The rest of the graph was traced for the pattern's shapes, dtypes and strides. Its own ops are dead code here."""
+def _checked_replacement(name: str, search_fn: Callable[..., Any], replace_fn: Callable[..., Any], *args: Any) -> Any:
+    """Calls `replace_fn`, and holds it to the shapes, dtypes and strides for which the rest of the graph was traced.
+
+    `search_fn` is called only to learn those, and its ops are then removed as dead code.
+    """
     wanted, (given, structure) = pytree.tree_leaves(search_fn(*args)), pytree.tree_flatten(replace_fn(*args))
     pairs = list(zip(given, wanted, strict=False))
     if len(given) != len(wanted) or not all(a.dtype == b.dtype and _symbolic.equal(a.shape, b.shape) for a, b in pairs):
-        found, expected = (", ".join(f"{it.dtype} {list(it.shape)}" for it in side) for side in (given, wanted))
+        found, expected = (", ".join(f"{each.dtype} {list(each.shape)}" for each in side) for side in (given, wanted))
         raise ValueError(
             f"The replacement for {name} gives {found}, where the pattern gives {expected}. Correct it, or refuse such "
             "matches in extra_check."
         )
-    return pytree.tree_unflatten([_laid_out_like(*pair) for pair in pairs], structure)
+    return pytree.tree_unflatten([_with_layout_of(*pair) for pair in pairs], structure)
 
 
-def _laid_out_like(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+def _with_layout_of(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
     if _symbolic.same_layout(tensor, model):
         return tensor
     order = _symbolic.memory_order(model)

@@ -1,4 +1,4 @@
-"""Rotary position embedding: x * cos + rotated(x) * sin."""
+"""The fusions for rotary position embedding: x * cos + rotated(x) * sin."""
 
 from typing import Any
 
@@ -6,26 +6,16 @@ import torch
 from torch.fx import Node
 
 from ascendc.backends._fusion import operands
-from ascendc.backends._fusion.matcher import (
-    AnyOf,
-    Capturing,
-    Fusion,
-    Match,
-    Named,
-    Op,
-    Wildcard,
-    perhaps_cast,
-    plus,
-    times,
-)
+from ascendc.backends._fusion.matcher import Fusion, Match
 from ascendc.backends._fusion.operands import is_float_on_npu, shipped, value
+from ascendc.backends._fusion.patterns import AnyOf, Capturing, Named, Op, Wildcard, optional_cast, plus, times
 from ascendc.backends._symbolic import emit, equal
 
 aten = torch.ops.aten
 
 
 def _joined(parts: list[Any]) -> Any:
-    """Side by side, or in turns."""
+    """Matches the parts joined along a dimension, either concatenated or interleaved."""
     halves = Capturing("joined", Op(aten.cat.default, parts, Named("dim")))
     pairs = Capturing("joined", Op(aten.stack.default, parts, Named("dim")))
     return AnyOf(halves, Wildcard([aten.view.default, aten._unsafe_view.default], pairs))
@@ -34,7 +24,7 @@ def _joined(parts: list[Any]) -> Any:
 def _pattern() -> Any:
     rotated = Capturing("rotated", _joined([Op(aten.neg.default, Named("second")), Named("first")]))
     direct = Op(aten.mul.Tensor, Named("left"), Named("right"))
-    return perhaps_cast(plus(direct, times(perhaps_cast(rotated), Named("sin"))))
+    return optional_cast(plus(direct, times(optional_cast(rotated), Named("sin"))))
 
 
 def _fuse(
@@ -46,18 +36,17 @@ def _fuse(
 
     def is_rotated(factor: Node) -> bool:
         spellings = {factor, operands.before_widening(factor)}
-        return any(operands.are_parts_of(it, (first, second), interleaved=is_interleaved) for it in spellings)
+        return any(operands.are_parts_of(node, (first, second), interleaved=is_interleaved) for node in spellings)
 
     x, cos = (left, right) if is_rotated(left) else (right, left)
-    if not is_rotated(x):
-        return None
-    if not equal(value(rotated).shape, value(x).shape) or not all(operands.broadcasts_to(it, x) for it in (cos, sin)):
+    tables_fit = operands.broadcasts_to(cos, x) and operands.broadcasts_to(sin, x)
+    if not is_rotated(x) or not equal(value(rotated).shape, value(x).shape) or not tables_fit:
         return None
     return _emit(match, x, cos, sin, is_interleaved)
 
 
 def _pattern_by_parts() -> Any:
-    """As vLLM spells it, with tables of half the width."""
+    """vLLM's spelling, which computes the two parts separately, with tables of half the width."""
     first, second, cos, sin = map(Named, ("first", "second", "cos", "sin"))
     turned = Op(aten.sub.Tensor, Op(aten.mul.Tensor, first, cos), times(second, sin))
     return _joined([turned, plus(times(second, cos), times(first, sin))])
@@ -68,9 +57,7 @@ def _fuse_parts(match: Match, joined: Node, dim: int, first: Any, second: Any, c
         return None
     is_interleaved = joined.target is aten.stack.default
     whole = operands.whole_of((first, second), interleaved=is_interleaved)
-    if whole is None or not all(
-        operands.broadcasts_to(it, first) and equal(value(it).shape[-1:], value(first).shape[-1:]) for it in (cos, sin)
-    ):
+    if whole is None or not operands.broadcast_over_rows((cos, sin), first):
         return None
 
     def doubled(table: Node) -> Node:
@@ -81,9 +68,9 @@ def _fuse_parts(match: Match, joined: Node, dim: int, first: Any, second: Any, c
 
 
 def _emit(match: Match, given: Node, cos: Node, sin: Node, is_interleaved: bool) -> Node | None:
-    if (x := operands.working_copy(match, given)) is None:
+    if (x := operands.kernel_input(match, given)) is None:
         return None
-    mode, tables = "interleave" if is_interleaved else "half", (operands.table_for(x, it) for it in (cos, sin))
+    mode, tables = "interleave" if is_interleaved else "half", (operands.table_for(x, table) for table in (cos, sin))
     return operands.by_rows(match, lambda *tensors: emit(x.graph, shipped("rotary_mul"), *tensors, mode), x, *tables)
 
 

@@ -1,5 +1,5 @@
 """Inductor on the npu. A graph is lowered as if it were on the backing device, and its code runs on npu tensors.
 
-So Inductor's own generators write the kernels, while memory, ATen calls, custom ops and random numbers stay the npu's.
-This package is where Inductor's private APIs are reached.
+The backing device is the CPU or GPU that holds the npu's memory. Inductor's own generators write the kernels for it,
+while allocations, ATen calls, custom ops and random numbers go through the npu. It uses private Inductor APIs.
 """

@@ -1,6 +1,7 @@
-"""Inductor's buffers over time: which value each holds, which FX node that is, and what a kernel call does to them.
+"""Tracks which FX node's value each of Inductor's buffers holds, and which buffers a kernel call reads and writes.
 
-A *version* is the name of the buffer that last wrote to some memory. A *root* is the name of that memory.
+Inductor gives each in-place write a new buffer name. A *root* is the name of the buffer that owns the memory, and a
+*version* is the name of the buffer that last wrote to it.
 """
 
 import collections
@@ -19,7 +20,7 @@ from ascendc.backends import _aliasing
 
 class Lowered(NamedTuple):
     result: Any
-    buffers_so_far: int
+    buffer_count: int  # How many buffers existed once the node was lowered.
 
 
 class Layout(NamedTuple):
@@ -29,18 +30,16 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, layout: Any) -> "Layout":
-        return cls(
-            tuple(map(simplified, layout.size)), tuple(map(simplified, layout.stride)), simplified(layout.offset)
-        )
+        size, stride = (tuple(map(simplified, terms)) for terms in (layout.size, layout.stride))
+        return cls(size, stride, simplified(layout.offset))
 
     def extent(self) -> Any:
-        return sympy.expand(
-            self.offset + 1 + sum((n - 1) * step for n, step in zip(self.size, self.stride, strict=True))
-        )
+        last = sum((size - 1) * stride for size, stride in zip(self.size, self.stride, strict=True))
+        return sympy.expand(self.offset + last + 1)
 
 
 class Owner(NamedTuple):
-    """The first FX node whose value is all of a version, and how it lies in the memory."""
+    """The first FX node whose value is the whole of a version, and the layout of that value in the memory."""
 
     node: Node
     layout: Layout
@@ -50,16 +49,16 @@ def simplified(value: Any) -> Any:
     return V.graph.sizevars.simplify(sympy.sympify(value.node.expr if isinstance(value, torch.SymInt) else value))
 
 
-def nodes_being_called(device: torch.device) -> list[Any]:
-    """The C++ generator gathers several fused nodes into one kernel, and the others do not."""
+def current_kernel_nodes(device: torch.device) -> list[Any]:
+    """The scheduler nodes of the kernel being generated. Only the C++ generator puts several fused nodes in one."""
     scheduler = V.graph.scheduler
     group = getattr(scheduler.get_backend(device), "kernel_group", None)
     fused = getattr(group, "scheduled_nodes", None) or filter(None, [scheduler.current_node])
-    return list(dict.fromkeys(node for it in fused for node in it.get_nodes()))
+    return list(dict.fromkeys(node for parent in fused for node in parent.get_nodes()))
 
 
-class History:
-    """Of one lowered graph."""
+class BufferHistory:
+    """The versions of every buffer in one lowered graph."""
 
     def __init__(self, graph: Any) -> None:
         self._roots: Mapping[str, str] = graph.scheduler.mutation_real_name
@@ -77,7 +76,7 @@ class History:
         self.owned: dict[Node, str] = {}
         for node, lowered in graph.lowered.items():
             if found := self._whole_buffer(node, lowered.result):
-                version = self._version_after(found[0], lowered.buffers_so_far)
+                version = self._version_after(found[0], lowered.buffer_count)
                 if self.owners.setdefault(version, Owner(node, found[1])).node is node:
                     self.owned[node] = version
 
@@ -92,16 +91,17 @@ class History:
         return self._version_after(self.root(name), self._places[reader])
 
     def is_stale(self, node: Node, reader: Node) -> bool:
-        """Whether an op between the two wrote to the node's memory, which the graph's edges do not show."""
+        """Whether an op before `reader` overwrote the value of `node`. The graph's edges do not show such writes."""
         sources = list(_aliasing.sources_of(node))
-        return any(it < reader and it not in sources for it in self._writers.get(sources[-1], ()))
+        return any(writer < reader and writer not in sources for writer in self._writers.get(sources[-1], ()))
 
     def _version_after(self, root: str, buffer_count: int) -> str:
-        return next((it for it in reversed(self._mutations.get(root, ())) if self._places[it] < buffer_count), root)
+        latest_first = reversed(self._mutations.get(root, ()))
+        return next((version for version in latest_first if self._places[version] < buffer_count), root)
 
     def _whole_buffer(self, node: Node, result: Any) -> tuple[str, Layout] | None:
         value, origin = node.meta.get("val"), _aliasing.root_of(node)
-        # Inductor may carry out a write to a temporary by making its box hold another value.
+        # A mutated temporary is skipped, because Inductor may implement the write by rebinding its box to a new value.
         if not isinstance(value, torch.Tensor) or (origin in self._writers and origin.op != "placeholder"):
             return None
         view = _unboxed(result)
@@ -110,32 +110,33 @@ class History:
             return None
         layout = Layout.of(view.get_layout())
         is_whole = view is buffer or (0 not in layout.stride and simplified(view.get_numel() - buffer.get_numel()) == 0)
-        is_alike = value.dtype == view.get_dtype() == buffer.get_dtype() and layout.size == tuple(
-            map(simplified, value.shape)
-        )
+        shape = tuple(map(simplified, value.shape))
+        is_alike = value.dtype == view.get_dtype() == buffer.get_dtype() and layout.size == shape
         return (self.root(buffer.get_name()), layout) if is_whole and is_alike else None
 
 
-class Call:
+class KernelCall:
     """One call of one kernel."""
 
-    def __init__(self, history: History, nodes: list[Any], args: Sequence[Any], reuses: Mapping[str, str]) -> None:
-        self.history, self.nodes, self.names = history, nodes, [str(it) for it in args]
+    def __init__(
+        self, history: BufferHistory, nodes: list[Any], args: Sequence[Any], reuses: Mapping[str, str]
+    ) -> None:
+        self.history, self.nodes, self.names = history, nodes, list(map(str, args))
         self.computed: dict[str, Any] = {name: node for node in nodes for name in node.get_buffer_names()}
-        # Where each root is among the arguments. One that is computed in place shares that with what it overwrites.
-        self.positions = {name.removesuffix(".item()"): at for at, name in enumerate(self.names)}
-        for name, at in list(self.positions.items()):
+        # Each root's position among the arguments. A buffer computed in place shares it with the one it overwrites.
+        self.positions = {name.removesuffix(".item()"): position for position, name in enumerate(self.names)}
+        for name, position in list(self.positions.items()):
             while name in self.computed and (name := reuses.get(name, "")) and self._is_read(name):
-                self.positions.setdefault(history.root(name), at)
+                self.positions.setdefault(history.root(name), position)
 
-        self.given: dict[str, None] = {}  # The versions that it reads and does not compute, in order.
-        self.needs: dict[str, set[str]] = {}  # Those of them behind each version that it computes.
+        self.inputs: dict[str, None] = {}  # The versions that the kernel reads but does not compute, in order.
+        self.needs: dict[str, set[str]] = {}  # For each computed version, the inputs that it depends on.
         for version in self.computed:
             self.needs[version] = set()
             for read in self.reads_of(version):
                 self.needs[version] |= self.needs.get(read, {read})
                 if read not in self.computed:
-                    self.given[read] = None
+                    self.inputs[read] = None
 
     def reads_of(self, version: str) -> Iterator[str]:
         for read in self.computed[version].read_writes.reads:
@@ -143,18 +144,18 @@ class Call:
                 yield self.history.version_seen_by(version, read.name)
 
     def final_versions(self) -> dict[int, str]:
-        """What each argument that it writes holds in the end."""
+        """For the position of each argument that the kernel writes, the version that it holds afterwards."""
         roots = {version: self.history.root(version) for version in self.computed}
         return {self.positions[root]: version for version, root in roots.items() if root in self.names}
 
-    def outlives_the_kernel(self, version: str) -> bool:
+    def outlives_kernel(self, version: str) -> bool:
         buffer = V.graph.scheduler.name_to_buf[version]
         is_used_later = any(user.node not in self.nodes and not user.is_weak for user in buffer.users)
         return is_used_later or bool(buffer.get_mutations() or buffer.get_aliases())
 
     def _is_read(self, name: str) -> bool:
         root = self.history.root(name)
-        return any(self.history.root(it.name) == root for node in self.nodes for it in node.read_writes.reads)
+        return any(self.history.root(read.name) == root for node in self.nodes for read in node.read_writes.reads)
 
 
 def _unboxed(value: Any) -> Any:

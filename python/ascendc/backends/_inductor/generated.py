@@ -1,4 +1,7 @@
-"""All that generated code imports from us."""
+"""Everything that Inductor's generated code imports from us.
+
+Users keep and run dumped output_code.py files, so the names and signatures here must not change.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -16,23 +19,22 @@ from ascendc.backends._inductor.kernels import Compiler
 from ascendc.backends._inductor.launcher import KernelLauncher
 from ascendc.backends._inductor.products import extern_kernels
 from ascendc.backends._inductor.replay import replayed
-from ascendc.backends._inductor.site import Site
 
 __all__ = ["Kernels", "aligning", "cuda_stream", "extern_kernels", "refusing_overlaps", "replayed", "tensor_maker"]
 
 
 class Kernels(Compiler):
-    def launcher(self, fields: dict[str, Any]) -> KernelLauncher:
-        site = Site.parse(fields)
-        return KernelLauncher(self.compiled[site.kernel], self.definitions.get(site.kernel), site)
+    def launcher(self, site_fields: dict[str, Any]) -> KernelLauncher:
+        return KernelLauncher(self.kernel_at(site_fields))
 
 
 def tensor_maker(device: int, dtype: torch.dtype) -> Callable[..., object]:
-    """A quicker `torch.empty_strided`, as Inductor has for its own devices."""
+    """A faster `torch.empty_strided`, such as Inductor has for its own devices."""
     entry, code = torch.ops._ascendc.tensor_maker(dtype)
     slow = functools.partial(torch.empty_strided, device=torch.device("npu", device), dtype=dtype)
     return _runtime.tensor_maker(entry, code, device, slow)
 
 
-def aligning(call: Boxed, doubtful: Sequence[int], mutated: Sequence[int]) -> Boxed:
-    return align_inputs_from_check_idxs(call, doubtful, OrderedSet(mutated))
+def aligning(call: Boxed, to_check: Sequence[int], mutated: Sequence[int]) -> Boxed:
+    """Wraps `call` so that those of the inputs in `to_check` that are misaligned are copied first."""
+    return align_inputs_from_check_idxs(call, to_check, OrderedSet(mutated))

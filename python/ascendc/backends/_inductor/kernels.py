@@ -1,5 +1,6 @@
-"""A compiled kernel of Inductor's, and its way through the launch point."""
+"""Compiles Inductor's C++ and Triton kernels, and launches them directly or through the runtime's launch point."""
 
+import abc
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
@@ -30,7 +31,7 @@ extern "C" __attribute__((visibility("default"))) void ascendc_entry(const uint6
 
 
 class Definition(NamedTuple):
-    """A call of one of AsyncCompile's methods."""
+    """The call of an AsyncCompile method that compiles a kernel."""
 
     method: str
     head: Any  # A C++ kernel's argument types, or a Triton kernel's name.
@@ -38,13 +39,11 @@ class Definition(NamedTuple):
 
 
 class Compiler(AsyncCompile):
-    """Remembers the source of each kernel, for its dump."""
+    """Also remembers each kernel's source, for the dump and the accuracy check."""
 
     def __init__(self) -> None:
         super().__init__()
         self._started: list[tuple[Any, Definition]] = []
-        self.definitions: dict[str, Definition] = {}
-        self.compiled: dict[str, Any] = {}
 
     def cpp_pybinding(self, argtypes: list[str], source_code: str) -> Any:
         started = super().cpp_pybinding(argtypes, source_code + _ENTRY_FOR_GRAPHS % len(argtypes))
@@ -58,56 +57,53 @@ class Compiler(AsyncCompile):
 
     def wait(self, scope: dict[str, Any]) -> None:
         known = {id(started): definition for started, definition in self._started}
-        self.definitions = {name: known[id(value)] for name, value in scope.items() if id(value) in known}
+        self._definitions = {name: known[id(value)] for name, value in scope.items() if id(value) in known}
         super().wait(scope)
-        self.compiled = scope
+        self._compiled = scope
+
+    def kernel_at(self, site_fields: dict[str, Any]) -> "Kernel":
+        """The kernel for one call site. `wait` must have returned."""
+        site = Site.parse(site_fields)
+        definition = self._definitions.get(site.kernel)
+        is_cpp = definition is not None and definition.method == "cpp_pybinding"
+        return (_CppKernel if is_cpp else _TritonKernel)(self._compiled[site.kernel], definition, site)
 
 
-class Kernel:
-    """`direct` takes the kernel's arguments, and runs it unseen by graphs and the checker."""
+class Kernel(abc.ABC):
+    """A compiled kernel at one call site. `direct(*args)` runs it without telling graphs or the checker."""
 
-    direct: Callable[..., Any]
-    direct_on_stream: Callable[..., Any] | None = None  # A quicker form, if it has one, with a `stream` keyword.
+    direct_on_stream: Callable[..., Any] | None = None  # A faster `direct` with a `stream` keyword, if there is one.
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, compiled: Any, definition: Definition | None, site: Site) -> None:
+        self.direct, self.definition, self.site = compiled, definition, site
 
-    @staticmethod
-    def of(compiled: Any, definition: Definition | None, site: Site) -> "Kernel":
-        if definition is not None and definition.method == "cpp_pybinding":
-            return _CppKernel(compiled, definition.head, site)
-        return _TritonKernel(compiled, site)
-
+    @abc.abstractmethod
     def launch(self, *args: Any) -> None:
-        raise NotImplementedError
+        """Runs the kernel through the launch point, where graphs and the checker see it."""
 
     def _submit(self, entry: int, words: list[int | float | bytes], args: Sequence[Any]) -> None:
-        site = self._site
-        named = list(zip(site.names, args, strict=True))
-        operands = [
-            Use.of(name, it, at in site.reads, at in site.writes)
-            for at, (name, it) in enumerate(named)
-            if isinstance(it, torch.Tensor) and not it.is_cpu and it.numel()
-        ]
-        frozen = ((name, it) for name, it in named if not isinstance(it, torch.Tensor) or _is_host_scalar(it))
-        scalars = ", ".join(f"{name}={it.item() if isinstance(it, torch.Tensor) else it}" for name, it in frozen)
-        _runtime.launch_function(site.device, site.kernel, entry, words, operands, scalars)
+        site, operands, scalars = self.site, [], []
+        for position, (name, value) in enumerate(zip(site.names, args, strict=True)):
+            if not isinstance(value, torch.Tensor):
+                scalars.append(f"{name}={value}")
+            elif _is_host_scalar(value):
+                scalars.append(f"{name}={value.item()}")
+            elif not value.is_cpu and value.numel():
+                operands.append(Use.of(name, value, position in site.reads, position in site.writes))
+        _runtime.launch_function(site.device, site.kernel, entry, words, operands, ", ".join(scalars))
 
 
 class _CppKernel(Kernel):
-    def __init__(self, binding: Any, argtypes: Sequence[str], site: Site) -> None:
-        super().__init__(site)
-        self.direct, self._argtypes = binding, argtypes
+    definition: Definition
 
     @functools.cached_property
     def _entry(self) -> int:
-        library = ctypes.CDLL(self.direct.__self__.__file__)  # type: ignore[attr-defined]
+        library = ctypes.CDLL(self.direct.__self__.__file__)
         return ctypes.cast(library.ascendc_entry, ctypes.c_void_p).value or 0
 
     def launch(self, *args: Any) -> None:
-        self._submit(
-            self._entry, [self._word(*it) for it in zip(args, self._argtypes, self._site.names, strict=True)], args
-        )
+        words = [self._word(*argument) for argument in zip(args, self.definition.head, self.site.names, strict=True)]
+        self._submit(self._entry, words, args)
 
     def _word(self, value: Any, argtype: str, name: str) -> int | float | bytes:
         if not isinstance(value, torch.Tensor):
@@ -116,30 +112,30 @@ class _CppKernel(Kernel):
             return value.data_ptr()
         if not _is_host_scalar(value):
             raise GraphError(
-                f"{self._site.kernel} reads {name}, a tensor on the host, which a graph cannot follow. Move it to the "
+                f"{self.site.kernel} reads {name}, a tensor on the host, which a graph cannot follow. Move it to the "
                 "npu before the capture (error code 107030)."
             )
         return ctypes.string_at(value.data_ptr(), value.element_size())
 
 
 class _TritonKernel(Kernel):
-    def __init__(self, autotuner: Any, site: Site) -> None:
-        super().__init__(site)
-        self._autotuner, self.direct = autotuner, self._tune_and_run
+    def __init__(self, autotuner: Any, definition: Definition | None, site: Site) -> None:
+        super().__init__(self._tune_and_run, definition, site)
+        self._autotuner = autotuner
 
     def launch(self, *args: Any) -> None:
         if _runtime.is_capturing() and len(getattr(self._autotuner, "launchers", ())) > 1:
-            raise GraphError(f"{self._site.kernel} is tuned at its first launch. Call it once before the capture.")
+            raise GraphError(f"{self.site.kernel} is tuned at its first launch. Call it once before the capture.")
         self.direct(*args)
-        self._submit(0, [], args)  # CUDA's own capture has the work.
+        self._submit(0, [], args)  # With no entry, because CUDA's own capture has recorded the launch.
 
     def _tune_and_run(self, *args: Any) -> None:
-        with engines.current().on_current_stream():  # Tuning uses torch's current one.
+        with engines.current().on_current_stream():  # The autotuner launches on torch's current CUDA stream.
             self._run(*args)
         self.direct, self.direct_on_stream = self._run, self._autotuner.run
 
     def _run(self, *args: Any) -> None:
-        self._autotuner.run(*args, stream=_runtime.cuda_stream(self._site.device))
+        self._autotuner.run(*args, stream=_runtime.cuda_stream(self.site.device))
 
 
 def _is_host_scalar(tensor: torch.Tensor) -> bool:

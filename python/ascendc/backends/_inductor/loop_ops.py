@@ -1,4 +1,4 @@
-"""Inductor's operations on one element, as ATen ops."""
+"""Translates Inductor's operations on one element into ATen ops on whole tensors."""
 
 import functools
 from collections.abc import Callable
@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ascendc.backends._inductor.builder import Builder, Underivable
+from ascendc.backends._inductor.builder import Builder, DerivationError
 
 aten = torch.ops.aten
+convert = torch.ops.prims.convert_element_type.default
 
 _RENAMED = {
     "and_": "bitwise_and", "or_": "bitwise_or", "xor": "bitwise_xor", "lshift": "bitwise_left_shift",
@@ -20,7 +21,7 @@ _OVERLOADS = ("Tensor_Tensor", "Tensor", "self", "default")
 
 
 class Elementwise:
-    """Most have ATen's names. As in a kernel, half precision is computed in float32."""
+    """Most operations are found by their ATen names. As in a kernel, half precision is computed in float32."""
 
     def __init__(self, builder: Builder) -> None:
         self._builder, self._emit = builder, builder.emit
@@ -34,17 +35,17 @@ class Elementwise:
             op = getattr(packet, overload, None)
             if op is not None and (torch.Tag.pointwise in op.tags or name in ("floor_divide", "alias", "square")):
                 return functools.partial(self._emit, op)
-        raise Underivable(f"Inductor's {name} has no ATen form here")
+        raise DerivationError(f"Inductor's {name} has no ATen form here")
 
     def constant(self, value: Any, dtype: torch.dtype) -> Node:
         wide = torch.float32 if _is_half(dtype) else dtype
         return self._emit(aten.scalar_tensor.default, value, dtype=wide, device=self._builder.device)
 
     def to_dtype(self, value: Node, dtype: torch.dtype, *args: Any, **kwargs: Any) -> Node:
-        return self._widened(self._emit(torch.ops.prims.convert_element_type.default, value, dtype), dtype)
+        return self._widened(self._emit(convert, value, dtype), dtype)
 
     def to_dtype_bitcast(self, value: Node, dtype: torch.dtype, src_dtype: torch.dtype) -> Node:
-        value = self._emit(torch.ops.prims.convert_element_type.default, value, src_dtype)
+        value = self._emit(convert, value, src_dtype)
         return self._widened(self._emit(aten.view.dtype, value, dtype), dtype)
 
     def truncdiv(self, dividend: Node, divisor: Node) -> Node:
@@ -54,12 +55,10 @@ class Elementwise:
         return self.add(self.mul(first, second), addend)
 
     def check_bounds(self, *args: Any, **kwargs: Any) -> None:
-        """The kernel has done so."""
+        """Emits nothing, because the kernel itself checks the bounds."""
 
     def _widened(self, value: Node, dtype: torch.dtype) -> Node:
-        return (
-            self._emit(torch.ops.prims.convert_element_type.default, value, torch.float32) if _is_half(dtype) else value
-        )
+        return self._emit(convert, value, torch.float32) if _is_half(dtype) else value
 
 
 def _is_half(dtype: torch.dtype) -> bool:

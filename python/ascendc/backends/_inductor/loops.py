@@ -1,4 +1,4 @@
-"""The loop that Inductor has for a buffer, as ATen ops on whole tensors with one dimension for each loop variable."""
+"""Translates Inductor's loop for a buffer into ATen ops on whole tensors, with one dimension per loop variable."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -12,17 +12,17 @@ from torch.fx import Node
 from torch.utils._sympy import functions
 
 from ascendc.backends._inductor.buffers import Layout, simplified
-from ascendc.backends._inductor.builder import Builder, Underivable, Value
-from ascendc.backends._inductor.loop_ops import Elementwise
-from ascendc.backends._inductor.relabelling import stands_for_npu
+from ascendc.backends._inductor.builder import Builder, DerivationError, Value
+from ascendc.backends._inductor.loop_ops import Elementwise, convert
+from ascendc.backends._inductor.relabelling import represents_npu
 
 aten = torch.ops.aten
 
 
 def translate(buffer: Any, layout: Layout, builder: Builder, read: Callable[[str], Value]) -> Value:
-    """The result has that layout. `read` gives what a buffer holds when this one is computed."""
+    """`layout` is that of the result. `read(name)` returns another buffer's value at the time `buffer` is computed."""
     if not isinstance(buffer, ir.ComputedBuffer):
-        raise Underivable(f"{buffer.get_name()} comes from a template")
+        raise DerivationError(f"{buffer.get_name()} comes from a template")
     loop = _Loop(builder, read, buffer, layout)
     with V.set_ops_handler(loop):  # type: ignore[arg-type]
         buffer.get_store_function()(*([loop.outer, loop.inner] if buffer.get_reduction_type() else [loop.outer]))
@@ -38,26 +38,28 @@ class _Loop(Elementwise):
         super().__init__(builder)
         self._read, self._buffer, self._layout = read, buffer, layout
         outer, inner = buffer.get_pointwise_size(), buffer.get_reduction_size()
-        self._ranges = [simplified(it) for it in (*outer, *inner)]
-        self._variables = [sympy.Symbol(f"loop{at}", integer=True, nonnegative=True) for at in range(len(self._ranges))]
+        self._ranges = [simplified(size) for size in (*outer, *inner)]
+        rank = len(self._ranges)
+        self._variables = [sympy.Symbol(f"loop{dim}", integer=True, nonnegative=True) for dim in range(rank)]
         self.outer, self.inner = self._variables[: len(outer)], self._variables[len(outer) :]
-        self._looked_up: dict[sympy.Symbol, Node] = {}
+        self._indirect: dict[sympy.Symbol, Node] = {}
         self._masks: list[Node] = []
 
     def load(self, name: str, index: Any) -> Node:
         value, dtype = self._read(name), V.graph.get_dtype(name)
-        if not stands_for_npu(V.graph.get_buffer(name).get_device_or_error()):  # Reshaped, it is no longer a scalar.
+        # A CPU scalar may be mixed with npu tensors only while it is 0-d, and it is about to be reshaped.
+        if not represents_npu(V.graph.get_buffer(name).get_device_or_error()):
             value = value._replace(node=self._emit(aten._to_copy.default, value.node, device=self._builder.device))
-        seen = None if self._masks else self._as_layout(index)
-        if seen is not None and _packed(seen) == _packed(value.layout):
-            loaded = self._reshaped(value.node, value.layout.size, seen.size)
-        elif seen is not None:
+        strided = None if self._masks else self._as_layout(index)
+        if strided is not None and _canonical(strided) == _canonical(value.layout):
+            loaded = self._reshaped(value.node, value.layout.size, strided.size)
+        elif strided is not None:
             memory = self._builder.flat(value, dtype)
-            memory = self._emit(aten.slice.Tensor, memory, 0, seen.offset) if seen.offset != 0 else memory
-            loaded = self._emit(aten.as_strided.default, memory, seen.size, seen.stride)
+            memory = self._emit(aten.slice.Tensor, memory, 0, strided.offset) if strided.offset != 0 else memory
+            loaded = self._emit(aten.as_strided.default, memory, strided.size, strided.stride)
         else:  # Where a mask is false, the index may be anything.
-            places = self._emit(aten.clamp.default, self._evaluate(index), 0, value.layout.extent() - 1)
-            loaded = self._emit(aten.take.default, self._builder.flat(value, dtype), places)
+            positions = self._emit(aten.clamp.default, self._evaluate(index), 0, value.layout.extent() - 1)
+            loaded = self._emit(aten.take.default, self._builder.flat(value, dtype), positions)
         return self._widened(loaded, dtype)
 
     def store(self, name: str, index: Any, value: Node, mode: str | None = None) -> None:
@@ -67,15 +69,14 @@ class _Loop(Elementwise):
         self._store(index, value, [*self._ranges[: len(self.outer)], *[sympy.S.One] * len(self.inner)], None)
 
     def index_expr(self, expression: Any, dtype: torch.dtype) -> Node:
-        return self.to_dtype(
-            self._evaluate(expression, torch.float64 if dtype.is_floating_point else torch.int64), dtype
-        )
+        wide = torch.float64 if dtype.is_floating_point else torch.int64
+        return self.to_dtype(self._evaluate(expression, wide), dtype)
 
     value_expr = index_expr
 
     def indirect_indexing(self, value: Node, size: Any, check: bool = True, wrap_neg: bool = True) -> sympy.Symbol:
-        symbol = sympy.Symbol(f"looked_up{len(self._looked_up)}", integer=True, nonnegative=True)
-        self._looked_up[symbol] = self._emit(aten.remainder.Scalar, self.to_dtype(value, torch.int64), size)
+        symbol = sympy.Symbol(f"indirect{len(self._indirect)}", integer=True, nonnegative=True)
+        self._indirect[symbol] = self._emit(aten.remainder.Scalar, self.to_dtype(value, torch.int64), size)
         return symbol
 
     def masked(self, mask: Node, body: Callable[[], Any], other: Any) -> Node:
@@ -114,7 +115,7 @@ class _Loop(Elementwise):
             return over(plain[kind], value)
         in_one_row = {"prod": aten.prod.dim_int, "argmax": aten.argmax.default, "argmin": aten.argmin.default}
         if kind not in in_one_row or not isinstance(value, Node):
-            raise Underivable(f"Inductor's {kind} has no ATen form here")
+            raise DerivationError(f"Inductor's {kind} has no ATen form here")
         outer = self._ranges[: len(self.outer)]
         rows = self._emit(aten.reshape.default, self._emit(aten.expand.default, value, self._ranges), [*outer, -1])
         return self._emit(aten.reshape.default, self._emit(in_one_row[kind], rows, -1), [*outer, *[1] * len(dims)])
@@ -126,57 +127,52 @@ class _Loop(Elementwise):
         buffer, is_mutation = self._buffer, isinstance(self._buffer.layout, ir.MutationLayoutSHOULDREMOVE)
         target = buffer.layout.get_buffer() if is_mutation else buffer
         dtype, layout = target.get_dtype(), self._layout
-        value = self._emit(
-            aten.expand.default, self._emit(torch.ops.prims.convert_element_type.default, value, dtype), ranges
-        )
-        seen = None if mode else self._as_layout(index)
-        if seen is not None and _packed(seen) == _packed(layout):
+        value = self._emit(aten.expand.default, self._emit(convert, value, dtype), ranges)
+        strided = None if mode else self._as_layout(index)
+        if strided is not None and _canonical(strided) == _canonical(layout):
             self.result = Value(self._reshaped(value, ranges, layout.size), layout)
             return
         if mode not in (None, "atomic_add"):
-            raise Underivable(f"Inductor's {mode} has no ATen form here")
+            raise DerivationError(f"Inductor's {mode} has no ATen form here")
         if is_mutation:
             memory = self._builder.flat(self._read(target.get_name()), dtype)
         else:
             memory = self._emit(aten.zeros.default, [layout.extent()], dtype=dtype, device=self._builder.device)
-        if seen is not None and list(seen.size) == list(ranges):
-            memory = self._builder.scattered(memory, Value(value, seen))
+        if strided is not None and list(strided.size) == list(ranges):
+            memory = self._builder.scattered(memory, Value(value, strided))
         else:
-            places = self._emit(aten.expand.default, self._evaluate(index), ranges)
-            memory = self._emit(aten.index_put.default, memory, [places], value, mode is not None)
+            positions = self._emit(aten.expand.default, self._evaluate(index), ranges)
+            memory = self._emit(aten.index_put.default, memory, [positions], value, mode is not None)
         self.result = Value(self._emit(aten.as_strided.default, memory, *layout), layout)
 
     def _reshaped(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> Node:
         return node if list(old) == list(new) else self._emit(aten.reshape.default, node, list(new))
 
     def _as_layout(self, index: Any) -> Layout | None:
-        """If the index goes forward in even steps. A dimension that it does not depend on gets size 1."""
-        index = sympy.expand(simplified(index).replace(functions.Identity, lambda it: it))
-        steps = [index.coeff(it) for it in self._variables]
-        offset = sympy.expand(index - sum(it * step for it, step in zip(self._variables, steps, strict=True)))
-        varying = {*self._variables, *self._looked_up}
-        if any(it.free_symbols & varying or it.could_extract_minus_sign() for it in (*steps, offset)):
+        """The index as non-negative strides, or None. A dimension that the index does not depend on gets size 1."""
+        index = sympy.expand(simplified(index).replace(functions.Identity, lambda inner: inner))
+        steps = [index.coeff(variable) for variable in self._variables]
+        offset = sympy.expand(index - sum(term * step for term, step in zip(self._variables, steps, strict=True)))
+        varying = {*self._variables, *self._indirect}
+        if any(term.free_symbols & varying or term.could_extract_minus_sign() for term in (*steps, offset)):
             return None
         sizes = (sympy.S.One if step == 0 else size for size, step in zip(self._ranges, steps, strict=True))
         return Layout(tuple(sizes), tuple(steps), offset)
 
     def _evaluate(self, index: Any, dtype: torch.dtype = torch.int64) -> Node:
         index, device = sympy.sympify(index), self._builder.device
-        if not index.free_symbols & {*self._variables, *self._looked_up}:
+        if not index.free_symbols & {*self._variables, *self._indirect}:
             return self.constant(index, dtype)
-        if index in self._looked_up:
-            return self._looked_up[index]
+        if index in self._indirect:
+            return self._indirect[index]
         if index in self._variables:
-            at = self._variables.index(index)
-            shape = [-1 if it == index else 1 for it in self._variables]
-            return self._emit(
-                aten.reshape.default, self._emit(aten.arange.default, self._ranges[at], device=device), shape
-            )
-        parts = [self._evaluate(it, dtype) for it in index.args]
+            values = self._emit(aten.arange.default, self._ranges[self._variables.index(index)], device=device)
+            return self._emit(aten.reshape.default, values, [-1 if each == index else 1 for each in self._variables])
+        parts = [self._evaluate(part, dtype) for part in index.args]
         if isinstance(index, functions.ModularIndexing):
             return self.remainder(self.floordiv(*parts[:2]), parts[2])
         if (name := _INDEX_OPS.get(type(index).__name__)) is None:
-            raise Underivable(f"the index {index} has no ATen form here")
+            raise DerivationError(f"the index {index} has no ATen form here")
         return functools.reduce(getattr(self, name), parts)
 
 
@@ -186,8 +182,8 @@ _INDEX_OPS = {
 }  # fmt: skip
 
 
-def _packed(layout: Layout) -> tuple[list[tuple[Any, Any]], Any]:
-    """Equal for two layouts that list the same addresses in the same order."""
+def _canonical(layout: Layout) -> tuple[list[tuple[Any, Any]], Any]:
+    """A form that is equal for two layouts that list the same addresses in the same order."""
     dims: list[tuple[Any, Any]] = []
     for size, stride in zip(layout.size, layout.stride, strict=True):
         if size != 1:

@@ -1,4 +1,4 @@
-"""Inductor's lowering of a graph that has npu tensors."""
+"""Has Inductor lower a graph with npu tensors as if they were on the backing device."""
 
 import contextlib
 import dataclasses
@@ -10,20 +10,21 @@ from torch._inductor import config as inductor_config
 from torch._inductor import ir
 from torch._inductor.debug import DebugContext
 from torch._inductor.graph import GraphLowering, SubgraphLowering
+from torch._inductor.virtualized import V
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 from torch.utils._mode_utils import no_dispatch
 
 from ascendc import config
-from ascendc._tensors import is_on_npu
+from ascendc._tensors import is_on_npu, tensors_in
 from ascendc.backends import _dynamo, _program
 from ascendc.backends._inductor import relabelling, wrapper
 from ascendc.backends._inductor.buffers import Lowered
 from ascendc.backends._inductor.relabelling import relabelled, to_backing, to_npu
 
 
-class _OnTheBackingDevice(GraphLowering):
-    """What a graph and its subgraphs share."""
+class _BackingDeviceLowering(GraphLowering):
+    """The behaviour that a graph and its subgraphs share."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -36,12 +37,14 @@ class _OnTheBackingDevice(GraphLowering):
         return result
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
-        inputs = [it.meta.get("val") for it in self.current_node.all_input_nodes]
-        has_host_tensor = any(isinstance(it, torch.Tensor) and it.device == torch.device("cpu") for it in inputs)
-        is_torchs = getattr(target, "namespace", "aten") in ("aten", "prims") or _has_subgraph(args)
-        with contextlib.nullcontext() if is_torchs and not has_host_tensor else relabelling.FakeOpsSeeTheNpu():
+        inputs = [node.meta.get("val") for node in self.current_node.all_input_nodes]
+        has_host_tensor = any(isinstance(each, torch.Tensor) and each.device == torch.device("cpu") for each in inputs)
+        is_builtin = getattr(target, "namespace", "aten") in ("aten", "prims") or _has_subgraph(args)
+        with contextlib.nullcontext() if is_builtin and not has_host_tensor else relabelling.NpuDeviceMode():
             result = super().call_function(target, args, kwargs)
-        return _placed_like(self.current_node.meta.get("val"), result) if target is self.current_node.target else result
+        return (
+            _on_device_of(self.current_node.meta.get("val"), result) if target is self.current_node.target else result
+        )
 
     def get_attr(self, target: str, args: Any, kwargs: Any) -> Any:  # type: ignore[override]
         value = _dynamo.attribute_of(self.module, self.current_node)
@@ -59,7 +62,7 @@ class _OnTheBackingDevice(GraphLowering):
 
     def constant_name(self, name: str, device_override: torch.device | None) -> str:
         key = name, device_override and to_npu(device_override)
-        if key not in self._moved_constants:  # Inductor would copy it anew whenever it looks at the load.
+        if key not in self._moved_constants:  # Inductor would make a new copy each time that it visits the load.
             self._moved_constants[key] = super().constant_name(*key)
         return self._moved_constants[key]
 
@@ -75,23 +78,23 @@ class _OnTheBackingDevice(GraphLowering):
         )
 
 
-class _Subgraph(SubgraphLowering, _OnTheBackingDevice):
+class _Subgraph(SubgraphLowering, _BackingDeviceLowering):
     def init_wrapper_code(self, *args: Any, **kwargs: Any) -> None:
         super().init_wrapper_code(*args, **kwargs)
         self.wrapper_code = wrapper.SubgraphWrapper(self.name, self.parent.wrapper_code)
 
 
-class NpuLowering(_OnTheBackingDevice):
+class NpuLowering(_BackingDeviceLowering):
     def __init__(self, gm: GraphModule, example_inputs: Sequence[Any], **kwargs: Any) -> None:
-        _refuse_what_cannot_work(gm, kwargs)
+        _refuse_unsupported(gm, kwargs)
         config._read_environment()
         self._role = _dynamo.current_role(gm)
         self.signature = _program.signature_of(gm, self._role)
-        self.wants_replay = inductor_config.triton.cudagraphs
-        super().__init__(relabelling.relabelled_module(gm), self._on_backing(example_inputs), **kwargs)
+        self.uses_replay = inductor_config.triton.cudagraphs
+        super().__init__(relabelling.relabelled_module(gm), _backing_fakes(example_inputs), **kwargs)
 
     def run(self, *args: Any) -> Any:  # type: ignore[override]
-        return super().run(*self._on_backing(args))
+        return super().run(*_backing_fakes(args))
 
     def init_wrapper_code(
         self,
@@ -106,44 +109,43 @@ class NpuLowering(_OnTheBackingDevice):
             return
         mutated = sorted({*self.signature.mutated_inputs, *self.mutated_input_idxs})
         self.wrapper_code = wrapper.Wrapper(
-            dataclasses.replace(self.signature, mutated_inputs=mutated), self._role, self.wants_replay
+            dataclasses.replace(self.signature, mutated_inputs=mutated), self._role, self.uses_replay
         )
 
     def compile_to_module(self) -> Any:
         settings = {"triton.cudagraphs": False, "triton.autotune_at_compile_time": False}
-        with inductor_config.patch(settings), _traced_if_dumping():
+        with inductor_config.patch(settings), _trace_if_dumping():
             module = super().compile_to_module()
         self.disable_cudagraphs_reason = "the npu has graphs of its own"
-        self.device_types = type(self.device_types)(["npu"])  # Or Inductor would log that reason as a loss.
+        self.device_types = type(self.device_types)(["npu"])  # Otherwise Inductor logs that it skipped cudagraphs.
         return module
 
-    @staticmethod
-    def _on_backing(inputs: Sequence[Any]) -> list[Any]:
-        mode = torch._inductor.virtualized.V.fake_mode
-        is_real = [is_on_npu(it) and not isinstance(it, torch._subclasses.FakeTensor) for it in inputs]
-        fakes = [
-            mode.from_tensor(it, static_shapes=True) if real else it for it, real in zip(inputs, is_real, strict=True)
-        ]
-        return [relabelled(it) for it in fakes]
+
+def _backing_fakes(inputs: Sequence[Any]) -> list[Any]:
+    def as_fake(value: Any) -> Any:
+        is_real = is_on_npu(value) and not isinstance(value, torch._subclasses.FakeTensor)
+        return V.fake_mode.from_tensor(value, static_shapes=True) if is_real else value
+
+    return [relabelled(as_fake(value)) for value in inputs]
 
 
-def _refuse_what_cannot_work(module: GraphModule, options: dict[str, Any]) -> None:
+def _refuse_unsupported(module: GraphModule, options: dict[str, Any]) -> None:
     if options.get("aot_mode"):
         raise NotImplementedError("AOTInductor does not support the npu. Use torch.compile, or ascendc.cache_compile.")
     for name in ("cpp_wrapper", "fx_wrapper"):
         if options.get(name):
             raise NotImplementedError(f"Inductor's {name} does not support the npu. Leave that option out.")
-    values = pytree.tree_leaves([node.meta.get("val") for node in module.graph.nodes])
-    if any(isinstance(it, torch.Tensor) and it.device.type == "cuda" for it in values):
+    tensors = tensors_in([node.meta.get("val") for node in module.graph.nodes])
+    if any(tensor.device.type == "cuda" for tensor in tensors):
         raise NotImplementedError("Inductor cannot compile npu and CUDA tensors in one graph. Move them to one device.")
 
 
 def _has_subgraph(args: Any) -> bool:
-    return pytree.tree_any(lambda it: isinstance(it, ir.Subgraph), args)
+    return pytree.tree_any(lambda leaf: isinstance(leaf, ir.Subgraph), args)
 
 
-def _placed_like(wanted: Any, result: Any) -> Any:
-    """Between two CPU devices Inductor takes the first operand's, even if that is a scalar on the host."""
+def _on_device_of(wanted: Any, result: Any) -> Any:
+    """Corrects a result's device. Given `cpu` and `cpu:0`, Inductor picks the first operand's, even a scalar's."""
     if not (isinstance(wanted, torch.Tensor) and isinstance(result, ir.TensorBox)):
         return result
     if result.get_device() == wanted.device or not (wanted.is_cpu and result.get_device_or_error().type == "cpu"):
@@ -154,8 +156,8 @@ def _placed_like(wanted: Any, result: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _traced_if_dumping() -> Iterator[None]:
-    """It is Inductor's trace that writes output_code.py."""
+def _trace_if_dumping() -> Iterator[None]:
+    """Switches Inductor's debug trace on for the dump, because the trace writes output_code.py."""
     with contextlib.ExitStack() as stack:
         if config.dump_fx_graph and not inductor_config.trace.enabled:
             stack.enter_context(inductor_config.patch({"trace.enabled": True}))

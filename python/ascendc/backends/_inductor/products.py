@@ -1,4 +1,4 @@
-"""Inductor's `extern_kernels`, with a shorter way to the backing device's matrix products."""
+"""Inductor's `extern_kernels`, with a fast path that calls the backing device's matrix products directly."""
 
 import types
 from collections.abc import Callable
@@ -7,25 +7,26 @@ from typing import Any
 import torch
 from torch._inductor import select_algorithm
 
-from ascendc import _runtime
+from ascendc import _runtime, _startup
 
-_multiply = _runtime.tensor_caller(torch.ops._ascendc.multiplier())
+_startup.bring_up()  # A dumped output_code.py that is run alone gets here before anything else has loaded the bridge.
+_multiply = _runtime.tensor_caller(torch.ops._ascendc.multiplier())  # Returns False if the fast path does not apply.
 
 
-def _product(torchs: Callable[..., Any]) -> Callable[..., None]:
+def _product(fallback: Callable[..., Any]) -> Callable[..., None]:
     def multiply(left: torch.Tensor, right: torch.Tensor, *, out: torch.Tensor) -> None:
         if not _multiply(out, left, right):
-            torchs(left, right, out=out)
+            fallback(left, right, out=out)
 
     return multiply
 
 
-def _product_with_bias(torchs: Callable[..., Any]) -> Callable[..., None]:
+def _product_with_bias(fallback: Callable[..., Any]) -> Callable[..., None]:
     def multiply(
         bias: torch.Tensor, left: torch.Tensor, right: torch.Tensor, *, out: torch.Tensor, alpha: Any = 1, beta: Any = 1
     ) -> None:
         if not (alpha == beta == 1 and _multiply(out, left, right, bias)):
-            torchs(bias, left, right, alpha=alpha, beta=beta, out=out)
+            fallback(bias, left, right, alpha=alpha, beta=beta, out=out)
 
     return multiply
 

@@ -1,4 +1,4 @@
-"""Makes Inductor hand npu graphs to us. Importing this does so, which happens once Inductor itself is loaded."""
+"""Patches Inductor to hand npu graphs to this package. It is imported as soon as Inductor itself is loaded."""
 
 import functools
 from pathlib import Path
@@ -28,7 +28,7 @@ class _LoweringByDevice(GraphLowering):
 
 
 class _CacheKey(CustomGraphModulePass):
-    """A pass is how a device adds to the key of Inductor's caches."""
+    """A device can add to the key of Inductor's caches only through the `uuid` of a pass."""
 
     def __call__(self, gm: torch.fx.GraphModule) -> None:
         """Changes nothing."""
@@ -38,30 +38,31 @@ class _CacheKey(CustomGraphModulePass):
         if config.dump_fx_graph or config.check_accuracy:
             raise BypassFxGraphCache("a cached graph writes no dump, and may cite other source lines")
         try:
-            code = _digest_of_the_backends(), ops.describe_traced_declarations()
+            code = _backends_digest(), ops.describe_traced_declarations()
         except fingerprints.UnportableError as error:
             raise BypassFxGraphCache(str(error)) from error
-        # The generated code names a device where the user's said only "npu", and checks the mutated inputs.
+        # The generated code names the current device where the user wrote only "npu", and lists the mutated inputs.
         return engines.current().name, _runtime.current_device(), _dynamo.mutated_arguments(), code
 
 
 @functools.cache
-def _digest_of_the_backends() -> bytes:
+def _backends_digest() -> bytes:
+    """These sources shape the generated code, so an entry that another version of them wrote must be a miss."""
     return get_hash_for_files(tuple(sorted(map(str, Path(__file__).parents[1].rglob("*.py")))))
 
 
 def _fold_outside_captures(module: GraphModule, fold: Any = joint_graph.constant_fold_uniform_value) -> None:
-    """Folding runs ops and reads their results, and in a capture they would only be recorded."""
+    """Constant folding runs ops and reads their results, but a capture would only record those ops."""
     if not _runtime.is_capturing():
         fold(module)
 
 
-def _is_backed_by_a_gpu(device_type: str, is_gpu: Any = post_grad.is_gpu) -> bool:
-    """There a product's bias is better added by the next kernel."""
+def _is_backed_by_gpu(device_type: str, is_gpu: Any = post_grad.is_gpu) -> bool:
+    """On a GPU, Inductor adds a matrix product's bias in the next kernel, which is faster."""
     return is_gpu(engines.current().backing_device if device_type == "npu" else device_type)
 
 
-post_grad.is_gpu = _is_backed_by_a_gpu  # type: ignore[assignment]
+post_grad.is_gpu = _is_backed_by_gpu  # type: ignore[assignment]
 joint_graph.constant_fold_uniform_value = _fold_outside_captures  # type: ignore[assignment]
 compile_fx.GraphLowering = _LoweringByDevice  # type: ignore[misc]
 custom_backend_passes["npu"] = _CacheKey()

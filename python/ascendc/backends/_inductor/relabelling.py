@@ -1,4 +1,4 @@
-"""The device that Inductor is shown in place of the npu.
+"""Translates between the npu and the backing device that Inductor is shown in its place.
 
 On the host engine `npu:0` is `cpu:0`. Real CPU tensors have no index, so Inductor keeps the two apart by itself.
 """
@@ -19,23 +19,22 @@ from ascendc import _runtime, engines
 def to_backing(device: torch.device) -> torch.device:
     if device.type != "npu":
         return device
-    return torch.device(
-        engines.current().backing_device, _runtime.current_device() if device.index is None else device.index
-    )
+    index = _runtime.current_device() if device.index is None else device.index
+    return torch.device(engines.current().backing_device, index)
 
 
 def to_npu(device: torch.device) -> torch.device:
-    return torch.device("npu", device.index) if stands_for_npu(device) else device
+    return torch.device("npu", device.index) if represents_npu(device) else device
 
 
-def stands_for_npu(device: torch.device | None) -> bool:
+def represents_npu(device: torch.device | None) -> bool:
     return device is not None and device.type == engines.current().backing_device and device.index is not None
 
 
 def relabelled(value: Any, relabel: Callable[[torch.device], torch.device] = to_backing) -> Any:
-    """Of the devices and fake tensors in any nest of them."""
+    """Applies `relabel` to each device and each fake tensor in a pytree."""
 
-    def of_leaf(leaf: Any) -> Any:
+    def relabel_leaf(leaf: Any) -> Any:
         if isinstance(leaf, torch.device):
             return relabel(leaf)
         if not isinstance(leaf, FakeTensor) or (device := relabel(leaf.device)) == leaf.device:
@@ -44,15 +43,15 @@ def relabelled(value: Any, relabel: Callable[[torch.device], torch.device] = to_
             on_meta = torch.ops.aten.alias.default(leaf)
         return FakeTensor(leaf.fake_mode, on_meta, device)
 
-    return pytree.tree_map(of_leaf, value)
+    return pytree.tree_map(relabel_leaf, value)
 
 
 def relabelled_module(module: GraphModule) -> GraphModule:
-    """A copy, with the same constants."""
+    """A copy of the module on the backing device. It shares the constants of the original."""
     result = copy.copy(module)
     result.graph = copy.deepcopy(module.graph)
     for node in result.graph.nodes:
-        if any(isinstance(it, torch.device) for it in (*node.args, *node.kwargs.values())):
+        if any(isinstance(argument, torch.device) for argument in (*node.args, *node.kwargs.values())):
             node.args, node.kwargs = relabelled((node.args, node.kwargs))
         for key in node.meta.keys() & {"val", "eager_input_vals"}:
             node.meta[key] = relabelled(node.meta[key])
@@ -62,8 +61,8 @@ def relabelled_module(module: GraphModule) -> GraphModule:
     return result
 
 
-class FakeOpsSeeTheNpu(TorchFunctionMode):
-    """For ops whose fake kernels may look at the device, or name it."""
+class NpuDeviceMode(TorchFunctionMode):
+    """Shows ops the npu and not the backing device, for fake kernels that read a device or name one."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not isinstance(func, torch._ops.OpOverload):

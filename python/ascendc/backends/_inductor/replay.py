@@ -1,4 +1,4 @@
-"""mode="reduce-overhead": generated code under the runner that npugraph_ex has."""
+"""Implements mode="reduce-overhead", by running the generated code under the GraphRunner of npugraph_ex."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,20 +13,20 @@ from ascendc.backends._runner import GraphRunner
 
 
 class _ViewOfInput(NamedTuple):
-    """It must alias the caller's tensor, and not a capture's copy of it."""
+    """An output that is rebuilt after each replay, so that it aliases the caller's tensor and not the captured copy."""
 
     input: int
     dtype: torch.dtype
     size: torch.Size
     stride: tuple[int, ...]
-    bytes_in: int
+    byte_offset: int  # From the input's first element.
 
 
 def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
     def forward(*inputs: Any) -> list[Any]:
         tensors = {index: value for index, value in enumerate(inputs) if isinstance(value, torch.Tensor)}
         owners = {id(tensors[index].untyped_storage()): index for index in tensors.keys() - fields["unused_inputs"]}
-        return [_described(output, inputs, owners) for output in call(list(inputs))]
+        return [_replace_view(output, inputs, owners) for output in call(list(inputs))]
 
     options = Options(clone_output=True)
     runner = GraphRunner(forward, Signature(**fields), options, title='mode="reduce-overhead"')
@@ -37,26 +37,28 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
         if needs_tuning or config.dump_fx_graph or config.force_fallback_kernel_id:
             needs_tuning = False
             return call(inputs)
-        outputs = [_rebuilt(it, inputs) if isinstance(it, _ViewOfInput) else it for it in runner(inputs)]
+        outputs = [_rebuild_view(out, inputs) if isinstance(out, _ViewOfInput) else out for out in runner(inputs)]
         inputs.clear()
         return outputs
 
     return run
 
 
-def _described(output: Any, inputs: Sequence[Any], owners: dict[int, int]) -> Any:
-    if not isinstance(output, torch.Tensor) or (at := owners.get(id(output.untyped_storage()))) is None:
+def _replace_view(output: Any, inputs: Sequence[Any], owners: dict[int, int]) -> Any:
+    if not isinstance(output, torch.Tensor) or (index := owners.get(id(output.untyped_storage()))) is None:
         return output
-    return _ViewOfInput(at, output.dtype, output.shape, output.stride(), _start(output) - _start(inputs[at]))
+    return _ViewOfInput(
+        index, output.dtype, output.shape, output.stride(), _start_byte(output) - _start_byte(inputs[index])
+    )
 
 
-def _rebuilt(view: _ViewOfInput, inputs: Sequence[Any]) -> torch.Tensor:
+def _rebuild_view(view: _ViewOfInput, inputs: Sequence[Any]) -> torch.Tensor:
     base = inputs[view.input]
     if (base.dtype, base.shape, base.stride(), 0) == view[1:]:
         return base
-    offset = (_start(base) + view.bytes_in) // view.dtype.itemsize
+    offset = (_start_byte(base) + view.byte_offset) // view.dtype.itemsize
     return base.new_empty(0, dtype=view.dtype).set_(base.untyped_storage(), offset, view.size, view.stride)
 
 
-def _start(tensor: torch.Tensor) -> int:
+def _start_byte(tensor: torch.Tensor) -> int:
     return int(tensor.storage_offset()) * tensor.element_size()

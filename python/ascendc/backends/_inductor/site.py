@@ -1,4 +1,7 @@
-"""What is known about one call of a generated kernel, as plain data that the generated code and a dump both carry."""
+"""Describes one call site of a generated kernel, as plain data that generated code and saved scripts both hold.
+
+The field names are the keys of SITE in those scripts, so they must not change.
+"""
 
 import dataclasses
 import math
@@ -10,7 +13,7 @@ import torch
 
 @dataclasses.dataclass(frozen=True)
 class Operand:
-    """How a graph sees one of the kernel's arguments. Sizes are Python expressions in the site's symbols."""
+    """One of the kernel's arguments, as its graph sees it. Sizes are Python expressions in the site's symbols."""
 
     position: int
     dtype: str
@@ -18,22 +21,16 @@ class Operand:
     stride: list[str]
     offset: str
     device: str
-    lines: list[str] = dataclasses.field(default_factory=list)  # Of the user's, behind an output.
+    lines: list[str] = dataclasses.field(default_factory=list)  # For an output, the user's lines that produce it.
     is_random: bool = False
 
     def view(self, args: Sequence[Any], symbols: dict[str, Any]) -> torch.Tensor:
         memory = args[self.position]
-        if not isinstance(memory, torch.Tensor):  # Triton takes a scalar on the host as a number.
+        if not isinstance(memory, torch.Tensor):  # A Triton kernel gets a 0-d CPU tensor as a number.
             return torch.tensor(memory, dtype=getattr(torch, self.dtype))
         text = f"[{', '.join(self.size)}], [{', '.join(self.stride)}], {self.offset}"
         size, stride, offset = eval(text, {"math": math, "torch": torch}, symbols)
         return memory.as_strided(size, stride, memory.storage_offset() + offset)
-
-    def __str__(self) -> str:
-        size, stride = (f"({', '.join(it)}{',' * (len(it) == 1)})" for it in (self.size, self.stride))
-        device = "" if self.device == "cpu" else f", device='{self.device}'"
-        dtype = "" if self.dtype == "float32" else f", dtype=torch.{self.dtype}"
-        return f"FakeTensor(...{device}, size={size}{dtype}, strides={stride})"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Site:
     kernel: str
     device: int
     scheduler_nodes: str
-    names: list[str]  # Of the kernel's arguments.
+    names: list[str]  # Of the kernel's arguments. `reads` and `writes` hold positions in this list.
     reads: list[int]
     writes: list[int]
     # The graph takes the inputs and then the symbols. A launch passes the symbols after the kernel's arguments.
@@ -53,15 +50,5 @@ class Site:
 
     @classmethod
     def parse(cls, fields: dict[str, Any]) -> "Site":
-        return cls(**{**fields, **{key: [Operand(**it) for it in fields[key]] for key in ("inputs", "outputs")}})
-
-    def as_comment(self) -> str:
-        """In upstream's format."""
-        lines = [f"SchedulerNodes: {self.scheduler_nodes}"]
-        if not self.graph:
-            lines.append(f"It has no graph, because {self.why_no_graph}.")
-        else:
-            lines += ["Graph Module str:", "GraphModule()", "", *self.graph.splitlines(), ""]
-            lines.append(f" inputs: [{', '.join(map(str, self.inputs))}]")
-            lines.append(f" outputs: [{', '.join(map(str, self.outputs))}]")
-        return "\n".join(f"# {line}".rstrip() for line in lines)
+        operands = {key: [Operand(**operand) for operand in fields[key]] for key in ("inputs", "outputs")}
+        return cls(**{**fields, **operands})

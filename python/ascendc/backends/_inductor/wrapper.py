@@ -1,4 +1,4 @@
-"""Inductor's wrapper code, made to allocate on the npu and to call each kernel through a launcher."""
+"""Makes Inductor's wrapper code allocate on the npu, and call each kernel through a launcher."""
 
 import dataclasses
 import re
@@ -12,21 +12,21 @@ from torch._inductor.virtualized import V
 
 from ascendc import config, engines
 from ascendc.backends._dynamo import Role
-from ascendc.backends._inductor import buffers, derivation
-from ascendc.backends._inductor.relabelling import stands_for_npu, to_npu
+from ascendc.backends._inductor import buffers, derivation, upstream_format
+from ascendc.backends._inductor.relabelling import represents_npu, to_npu
 from ascendc.backends._inductor.site import Site
 from ascendc.backends._program import Signature
 
 
-class _OnTheNpu(wrapper.PythonWrapperCodegen):
+class _NpuCodegen(wrapper.PythonWrapperCodegen):
     root: "Wrapper"
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self._history: buffers.History | None = None
+        self._history: buffers.BufferHistory | None = None
 
     def make_allocation(self, name: str, device: torch.device, dtype: torch.dtype, *args: Any, **kwargs: Any) -> str:
-        if not stands_for_npu(device):
+        if not represents_npu(device):
             return super().make_allocation(name, device, dtype, *args, **kwargs)
         maker = f"empty_strided_npu{device.index}_{str(dtype).removeprefix('torch.')}"
         self.root.makers[maker] = f"{device.index}, {dtype}"
@@ -45,20 +45,20 @@ class _OnTheNpu(wrapper.PythonWrapperCodegen):
 
     def generate_kernel_call(self, kernel_name: str, call_args: Any, **details: Any) -> None:
         device = details.get("device") or V.graph.get_current_device_or_throw()
-        if not stands_for_npu(device) or not (device.type == "cpu" or details.get("triton", True)):
+        if not represents_npu(device) or not (device.type == "cpu" or details.get("triton", True)):
             return super().generate_kernel_call(kernel_name, call_args, **details)
-        self._history = self._history or buffers.History(V.graph)
-        call = buffers.Call(self._history, buffers.nodes_being_called(device), call_args, self.reuses)
+        self._history = self._history or buffers.BufferHistory(V.graph)
+        call = buffers.KernelCall(self._history, buffers.current_kernel_nodes(device), call_args, self.reuses)
         site = derivation.describe(kernel_name, device.index, call)
-        # Inductor adds `.run` to a Triton kernel's name. It is quicker than a call of the object.
+        # Inductor itself appends `.run` to a Triton kernel's name. That method is faster than a `__call__` would be.
         launcher = self.root.add_launcher(site) + ".run" * (device.type == "cpu")
         return super().generate_kernel_call(launcher, [*call_args, *site.symbols], **details)
 
 
-class Wrapper(_OnTheNpu):
-    def __init__(self, signature: Signature, role: Role, wants_replay: bool) -> None:
+class Wrapper(_NpuCodegen):
+    def __init__(self, signature: Signature, role: Role, uses_replay: bool) -> None:
         super().__init__()
-        self.root, self._signature, self._wants_replay = self, signature, wants_replay
+        self.root, self._signature, self._uses_replay = self, signature, uses_replay
         self._role = role
         self.makers: dict[str, str] = {}
         self.definitions: dict[str, Any] = {}
@@ -69,11 +69,11 @@ class Wrapper(_OnTheNpu):
 
     def add_launcher(self, site: Site) -> str:
         """Inductor defines equal kernels once, but each call has a graph and source lines of its own."""
-        earlier = sum(it.kernel == site.kernel for it in self._sites.values())
+        earlier = sum(other.kernel == site.kernel for other in self._sites.values())
         name = f"npu_{site.kernel}" + (f"_call{earlier}" if earlier else "")
         self._sites[name] = site
         if config.dump_fx_graph and (definition := self.definitions.get(site.kernel)):
-            definition.metadata = "\n".join(filter(None, [definition.metadata, site.as_comment()]))
+            definition.metadata = "\n".join(filter(None, [definition.metadata, upstream_format.kernel_comment(site)]))
         return name
 
     def generate_after_suffix(self, result: IndentedBuffer) -> None:
@@ -82,14 +82,14 @@ class Wrapper(_OnTheNpu):
         result.writelines([f"{name} = npu_support.tensor_maker({what})" for name, what in self.makers.items()])
         for name, site in self._sites.items():
             result.writeline(f"{name} = npu_kernels.launcher({dataclasses.asdict(site)!r})")
-        if self._wants_replay:
+        if self._uses_replay:
             result.writeline(f"call = npu_support.replayed(call, {dataclasses.asdict(self._signature)!r})")
         if engines.current().backing_device == "cuda":
             result.writeline("get_raw_stream = npu_support.cuda_stream")
-            # Triton kernels count on aligned inputs, which Inductor arranges only for the devices that it knows.
+            # Triton kernels assume aligned inputs, which Inductor arranges only for the devices that it knows.
             inputs: Any = V.graph.example_inputs
-            if doubtful := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
-                result.writeline(f"call = npu_support.aligning(call, {doubtful}, {self._signature.mutated_inputs})")
+            if to_check := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
+                result.writeline(f"call = npu_support.aligning(call, {to_check}, {self._signature.mutated_inputs})")
         if mutated := sorted(self._role.mutated_inputs):
             result.writeline(f"call = npu_support.refusing_overlaps(call, frozenset({mutated}))")
 
@@ -99,7 +99,7 @@ class Wrapper(_OnTheNpu):
         output.splice(harness.getvalue().replace(f"device='{engines.current().backing_device}:", "device='npu:"))
 
 
-class SubgraphWrapper(_OnTheNpu, wrapper.SubgraphPythonWrapperCodegen):
+class SubgraphWrapper(_NpuCodegen, wrapper.SubgraphPythonWrapperCodegen):
     def __init__(self, name: str | None, parent: Any, partition_signatures: Any = None) -> None:
         super().__init__(name, parent, partition_signatures)
         self.root = parent.root
