@@ -67,7 +67,7 @@ inline int warn(const char* message) {
   if (!Py_IsInitialized()) return 0;
   const py::gil_scoped_acquire gil;
   try {
-    from_errors("warn")(decoded(message));
+    py::module_::import("ascendc._user_code").attr("warn")(decoded(message), from_errors("CheckWarning"));
     return 0;
   } catch (const py::error_already_set& error) {
     pending_error = error;
@@ -79,7 +79,7 @@ inline const char* script_site() {
   thread_local std::string site;
   if (!Py_IsInitialized()) return "";
   const py::gil_scoped_acquire gil;
-  site = from_errors("script_site")().cast<std::string>();
+  site = py::module_::import("ascendc._user_code").attr("script_site")().cast<std::string>();
   return site.c_str();
 }
 

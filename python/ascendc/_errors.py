@@ -1,9 +1,5 @@
 """The SDK's exceptions and warnings."""
 
-import functools
-
-from ascendc import _user_code
-
 
 class BuildError(RuntimeError):
     """A source did not compile, or there is no toolchain to compile it with."""
@@ -27,7 +23,3 @@ class AccuracyWarning(UserWarning):
 
 for _error in (BuildError, KernelError, GraphError, CheckWarning, AccuracyWarning):
     _error.__module__ = "ascendc"
-
-# The runtime calls these two by name.
-script_site = _user_code.script_site
-warn = functools.partial(_user_code.warn, category=CheckWarning)

@@ -1,4 +1,7 @@
-"""Tells the user's code from that of the frameworks, and finds the user's line that a message should cite."""
+"""Tells the user's code from that of the frameworks, and finds the user's line that a message should cite.
+
+The runtime calls `script_site` and `warn` by name, from csrc/python/interpreter.h.
+"""
 
 import os
 import sys
