@@ -22,8 +22,8 @@ inline int compile_for_cuda(int device, const AscendcCudaRequest* request, Ascen
     pending_error = error;
     return 0;
   }
-  const auto& [cubin, probe, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
-  *image = {cubin.data(),          probe.empty() ? nullptr : probe.data(),
+  const auto& [cubin, analysis_cubin, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
+  *image = {cubin.data(),          analysis_cubin.empty() ? nullptr : analysis_cubin.data(),
             entry.c_str(),         has_scalar_thread,
             needs_resident_blocks, threads_holding_ub};
   return 1;

@@ -40,8 +40,8 @@ class Selection:
             for op in ops:
                 names = {op.name, op.name.split("::")[1]}
                 found |= names
-                if (not wanted or wanted & names) and (subject := self._subject_of(op)):
-                    yield subject, folder
+                if (not wanted or wanted & names) and (chosen := self._with_chosen_dtypes(op)):
+                    yield chosen, folder
         if not found and not self.problems:
             self._report(
                 f"No op was found: {path.absolute()} has no ops/*/op.py. Start one with `ascendc new`. For an op that "
@@ -51,21 +51,21 @@ class Selection:
             known = ", ".join(sorted(name for name in found if "::" in name))
             self._report(f"There is no op named {min(wanted - found)!r}. The ops are: {known}.")
 
-    def _subject_of(self, op: object) -> "OpUnderTest | None":
+    def _with_chosen_dtypes(self, declaration: object) -> "OpUnderTest | None":
         from ascendc.testing._op_under_test import OpUnderTest
         from ascendc.testing._report import dtype_name
 
         try:
-            subject = OpUnderTest.of(op)
+            op = OpUnderTest.of(declaration)
         except TypeError as error:
             self._report(str(error))
             return None
-        declared = {dtype_name(dtype): dtype for dtype in subject.dtypes}
+        declared = {dtype_name(dtype): dtype for dtype in op.dtypes}
         chosen = [name.removeprefix("torch.") for name in self._arguments.dtype or declared]
         if unknown := [name for name in chosen if name not in declared]:
-            self._report(f"{subject.name} does not declare {unknown[0]}. Its dtypes are: {', '.join(declared)}.")
+            self._report(f"{op.name} does not declare {unknown[0]}. Its dtypes are: {', '.join(declared)}.")
             return None
-        return dataclasses.replace(subject, dtypes=tuple(declared[name] for name in chosen))
+        return dataclasses.replace(op, dtypes=tuple(declared[name] for name in chosen))
 
     def _report(self, problem: str) -> None:
         self.problems += 1

@@ -23,18 +23,18 @@ def main(arguments: argparse.Namespace) -> int:
     from ascendc.testing._report import dtype_name
 
     selection, failed = _selection.Selection(arguments), False
-    for subject, _ in selection:
-        title = f"{subject.name}, {torch.get_num_threads()} threads"
+    for op, _ in selection:
+        title = f"{op.name}, {torch.get_num_threads()} threads"
         table = Table("Input", "Mode", "Op, µs", "Reference, µs", "Speed-up", title=title)
-        dtypes = subject.dtypes if arguments.dtype else subject.dtypes[:1]
+        dtypes = op.dtypes if arguments.dtype else op.dtypes[:1]
         for dtype, shape in itertools.product(dtypes, arguments.shape or _SHAPES):
             label = f"{dtype_name(dtype)} {'x'.join(map(str, shape))}"
             try:
                 with status_line() as show:
-                    show(f"{subject.name}: {label}")
-                    results = benchmark(subject.overload, shape, dtype)
+                    show(f"{op.name}: {label}")
+                    results = benchmark(op.overload, shape, dtype)
             except Exception as error:
-                print(f"{subject.name} failed on {label}: {error}")
+                print(f"{op.name} failed on {label}: {error}")
                 failed = True
                 continue
             for mode, result in results.items():

@@ -19,9 +19,9 @@ def main(arguments: argparse.Namespace) -> int | str:
         return f"There is no check named {min(unknown)!r}. The checks are: {', '.join(CHECKS)}."
     faulthandler.enable()  # A wild raw pointer cannot be caught, but this shows which op was running.
     selection, results = _selection.Selection(arguments), []
-    for subject, folder in selection:
+    for op, folder in selection:
         with status_line() as show:
-            report = run_checks(subject, folder, arguments.check or CHECKS, arguments.shape, show)
+            report = run_checks(op, folder, arguments.check or CHECKS, arguments.shape, show)
         print(report, end="\n\n", flush=True)
         results.append(report.passed)
     failed = results.count(False) + selection.problems
