@@ -35,7 +35,7 @@ def _autoload() -> None:
 
 
 def _mark_step_begin() -> None:
-    """Does nothing. Upstream lets the last step's results be overwritten from here on, but here they stay valid."""
+    """Does nothing. With the real torch_npu, this call lets the previous step's results be overwritten."""
 
 
 torch.compiler.npugraph_mark_step_begin = _mark_step_begin  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""`torch.ops.npu`: printing and saving a tensor from inside a graph, as each replay computes it."""
+"""The ops in `torch.ops.npu` that print or save a tensor from inside a graph, on each replay."""
 
 import collections
 import itertools
@@ -8,19 +8,21 @@ from pathlib import Path
 import torch
 
 from ascendc import npu
+from ascendc._tensors import tensors_in
 
-_library = torch.library.Library("npu", "FRAGMENT")
+from ._ops.registration import library
+
 _file_numbers = collections.defaultdict[Path, "itertools.count[int]"](itertools.count)
 
 
 def _define(schema: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def register(function: Callable[..., None]) -> Callable[..., None]:
-        _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
         name = schema.partition("(")[0]
-        _library.impl(name, function, "CompositeExplicitAutograd")
-        _library.impl(name, lambda *args, **kwargs: None, "Meta")
+        library.impl(name, function, "CompositeExplicitAutograd")
+        library.impl(name, lambda *args, **kwargs: None, "Meta")
         packet, _, overload = name.partition(".")
-        # It returns nothing, so tracing would drop it as dead code.
+        # The op returns nothing, so tracing would otherwise remove it as dead code.
         torch.fx.node.has_side_effect(getattr(torch.ops.npu, packet))
         torch.fx.node.has_side_effect(getattr(getattr(torch.ops.npu, packet), overload or "default"))
         return function
@@ -29,17 +31,18 @@ def _define(schema: str) -> Callable[[Callable[..., None]], Callable[..., None]]
 
 
 def _device_index(tensors: Sequence[torch.Tensor]) -> int:
-    return next((it.device.index for it in tensors if it.device.type == "npu"), npu.current_device())
+    return next((tensor.device.index for tensor in tensors if tensor.device.type == "npu"), npu.current_device())
 
 
 def _in_stream_order(action: Callable[[list[torch.Tensor]], None], tensors: Sequence[torch.Tensor]) -> None:
-    """Hands host copies to `action`: now, or in each replay."""
+    """Passes host copies of the tensors to `action`. During a capture, that happens on each replay instead."""
 
     def callback(aliases: list[torch.Tensor]) -> None:
-        action([it.to("cpu", copy=True) for it in aliases])
+        action([alias.to("cpu", copy=True) for alias in aliases])
 
     callback.__name__ = action.__name__
-    npu._launch_host_func(npu.current_stream(_device_index(tensors)), callback, [it.detach() for it in tensors])
+    stream = npu.current_stream(_device_index(tensors))
+    npu._launch_host_func(stream, callback, [tensor.detach() for tensor in tensors])
 
 
 def _file_for(tensors: Sequence[torch.Tensor], save_path: str | None, overwrite: bool) -> Path:
@@ -61,21 +64,14 @@ def _print(tensor: torch.Tensor, *, tensor_name: str | None = None) -> None:
 
 
 @_define("save_npugraph_tensor(Tensor input, *, str? save_path=None, bool overwrite=False) -> ()")
-def _save(tensor: torch.Tensor, *, save_path: str | None = None, overwrite: bool = False) -> None:
-    file = _file_for([tensor], save_path, overwrite)
-
-    def save(copies: list[torch.Tensor]) -> None:
-        torch.save(copies[0], file)
-
-    _in_stream_order(save, [tensor])
-
-
 @_define("save_npugraph_tensor.tensor_list(Tensor[] input, *, str? save_path=None, bool overwrite=False) -> ()")
-def _save_list(tensors: list[torch.Tensor], *, save_path: str | None = None, overwrite: bool = False) -> None:
+def _save(input: torch.Tensor | list[torch.Tensor], *, save_path: str | None = None, overwrite: bool = False) -> None:
+    tensors = tensors_in(input)
+    is_single = isinstance(input, torch.Tensor)
     file = _file_for(tensors, save_path, overwrite)
 
     def save(copies: list[torch.Tensor]) -> None:
-        torch.save(copies, file)
+        torch.save(copies[0] if is_single else copies, file)
 
     _in_stream_order(save, tensors)
 
@@ -86,6 +82,6 @@ print_npugraph_tensor = torch.ops.npu.print_npugraph_tensor
 def save_npugraph_tensor(
     input: torch.Tensor | Sequence[torch.Tensor], *, save_path: str | None = None, overwrite: bool = False
 ) -> None:
-    """Picks the overload itself: torch prints the arguments of each that it rejects, which a capture forbids."""
+    """Picks the overload here, since torch would print the tensors for each one it rejects, which a capture forbids."""
     op = torch.ops.npu.save_npugraph_tensor
     (op.default if isinstance(input, torch.Tensor) else op.tensor_list)(input, save_path=save_path, overwrite=overwrite)

@@ -1,4 +1,4 @@
-"""torch_npu's profiler, over torch's. The launch point's work is among the host's events, under each kernel's name."""
+"""torch_npu's profiler, over torch's. Kernels appear among the host's events, under their own names."""
 
 import enum
 from collections.abc import Callable, Iterable
@@ -40,7 +40,7 @@ class ExportType(enum.Enum):
 
 
 class _ExperimentalConfig:
-    """Accepted, with no effect: it chooses among the chip's counters, and there are none."""
+    """Accepted, with no effect: it selects hardware counters, which exist only on a card."""
 
     def __init__(self, **settings: object) -> None:
         vars(self).update(settings)
@@ -54,7 +54,7 @@ class profile(torch.profiler.profile):
     def __init__(
         self, *, activities: Iterable[Any] | None = None, experimental_config: Any = None, **options: Any
     ) -> None:
-        names = {it.name for it in activities or ProfilerActivity}
+        names = {activity.name for activity in activities or ProfilerActivity}
         ours = {torch.profiler.ProfilerActivity.CPU}
         if names != {"CPU"}:
             ours.add(getattr(torch.profiler.ProfilerActivity, engines.current().backing_device.upper()))

@@ -1,8 +1,7 @@
 """Importing this makes a script that was written for CUDA use the npu, by patching torch for the whole process."""
 
 import functools
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -24,7 +23,7 @@ _MORE_FACTORIES = (
 
 
 def _translated(value: Any) -> Any:
-    """A bare index needs no help, since torch takes it for the accelerator's."""
+    """Turns a cuda device into an npu. A bare index stays, since torch reads it as an index of the accelerator."""
     if isinstance(value, torch.device) and value.type == "cuda":
         return torch.device("npu", value.index)
     if isinstance(value, str) and (value == "cuda" or value.startswith("cuda:")):
@@ -34,31 +33,26 @@ def _translated(value: Any) -> Any:
     return value
 
 
-def _patch(owner: Any, name: str, position: int | None = None) -> None:
-    """`position` is where the function may get a device that has no keyword."""
+def _translated_backend(backend: Any) -> Any:
+    return backend.lower().replace("nccl", "hccl").replace("cuda", "npu") if isinstance(backend, str) else backend
+
+
+def _patch(
+    owner: Any,
+    name: str,
+    position: int | None = None,
+    keywords: Collection[str] = _DEVICE_KEYWORDS,
+    translate: Callable[[Any], Any] = _translated,
+) -> None:
+    """Makes a function translate its argument at `position`, and the arguments named in `keywords`."""
     original = getattr(owner, name)
 
     def patched(*args: Any, **kwargs: Any) -> Any:
         if position is not None and position < len(args):
-            args = (*args[:position], _translated(args[position]), *args[position + 1 :])
-        return original(
-            *args, **{key: _translated(it) if key in _DEVICE_KEYWORDS else it for key, it in kwargs.items()}
-        )
+            args = (*args[:position], translate(args[position]), *args[position + 1 :])
+        return original(*args, **{key: translate(value) if key in keywords else value for key, value in kwargs.items()})
 
     setattr(owner, name, functools.wraps(original)(patched))
-
-
-def _with_hccl(original: Callable[..., Any], position: int) -> Callable[..., Any]:
-    def renamed(backend: Any) -> Any:
-        names = {"nccl": "hccl", "cuda": "npu"}
-        return re.sub("nccl|cuda", lambda it: names[it[0]], backend.lower()) if isinstance(backend, str) else backend
-
-    @functools.wraps(original)
-    def patched(*args: Any, **kwargs: Any) -> Any:
-        args = tuple(renamed(it) if at == position else it for at, it in enumerate(args))
-        return original(*args, **{key: renamed(it) if key == "backend" else it for key, it in kwargs.items()})
-
-    return patched
 
 
 class _GeneratorType(type(torch.Generator)):  # type: ignore[misc]
@@ -72,14 +66,15 @@ class _GeneratorType(type(torch.Generator)):  # type: ignore[misc]
 
 
 class _CudaGradScaler(torch.amp.GradScaler):
-    """Its fifth argument is `enabled`, where that of torch_npu's is `dynamic`."""
+    """CUDA's scaler takes `enabled` as its fifth argument, where torch_npu's takes `dynamic`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("npu", *args, **kwargs)
 
 
 def _patch_devices() -> None:
-    for name in {*(it.__name__ for it in _device._device_constructors()), *_MORE_FACTORIES} & vars(torch).keys():
+    factories = {factory.__name__ for factory in _device._device_constructors()}.union(_MORE_FACTORIES)
+    for name in factories & vars(torch).keys():
         _patch(torch, name)
     for name in ("fftfreq", "rfftfreq"):
         _patch(torch.fft, name)
@@ -105,7 +100,7 @@ def _patch_devices() -> None:
 
 
 def _traced_is_cuda(self: TensorVariable, tx: Any) -> Any:
-    """Dynamo answers this by itself, and must take the branch that eager does."""
+    """Dynamo evaluates `is_cuda` without asking the tensor, and must take the same branch as eager code."""
     return self.device and ConstantVariable.create(self.device.type == "npu")
 
 
@@ -125,14 +120,14 @@ def _patch_torch_cuda() -> None:
         setattr(torch.cuda.amp, name, getattr(npu.amp, name))
     torch.cuda.amp.GradScaler = _CudaGradScaler  # type: ignore[assignment, misc]
     torch.cuda.CUDAGraph = npu.NPUGraph  # type: ignore[assignment, misc]
-    # Torch and scripts alike choose NVIDIA's features by this, and the npu has none of them.
+    # Torch and scripts enable NVIDIA's features by the capability, and the npu has none of them.
     torch.cuda.get_device_capability = lambda device=None: (0, 0)
     npu.devices._device_types.add("cuda")
 
 
 def _patch_distributed() -> None:
     for name, position in (("init_process_group", 0), ("new_group", 2)):
-        setattr(dist, name, _with_hccl(getattr(dist, name), position))
+        _patch(dist, name, position, {"backend"}, _translated_backend)
         _patch(dist, name)
     _patch(dist.device_mesh, "init_device_mesh", position=0)
     dist.is_nccl_available = lambda: True
@@ -144,10 +139,10 @@ def _patch_torch() -> None:
             "transfer_to_npu would take torch.cuda away from the cuda engine, which runs on it. Unset ASCENDC_ENGINE, "
             'or write "npu" in the script.'
         )
-    # These ask once what the machine has, and must get the true answer.
+    # These two cache what hardware the machine has, so call them before the patches hide the true answer.
     has_triton()
     CacheBase.get_system()
-    torch._inductor.config.shape_padding = False  # It takes `is_cuda` at its word, and times the npu as a GPU.
+    torch._inductor.config.shape_padding = False  # That pass trusts `is_cuda`, and would time the npu as a GPU.
     _patch_devices()
     _patch_autocast()
     _patch_torch_cuda()

@@ -1,3 +1,5 @@
+"""Helpers that tests written for torch_npu import."""
+
 import contextlib
 import os
 import unittest

@@ -44,11 +44,8 @@ class TestCase(expecttest.TestCase):
         if isinstance(prec, str):  # unittest passes its message here.
             return self.assertEqual(x, y, None, prec, allow_inf, exact_dtype)
         if isinstance(x, _NUMERIC) and isinstance(y, _NUMERIC):
-            if (
-                (self.exact_dtype if exact_dtype is None else exact_dtype)
-                and hasattr(x, "dtype")
-                and hasattr(y, "dtype")
-            ):
+            compares_dtypes = self.exact_dtype if exact_dtype is None else exact_dtype
+            if compares_dtypes and hasattr(x, "dtype") and hasattr(y, "dtype"):
                 super().assertEqual(x.dtype, y.dtype, message)
             self._assert_within(x, y, self.precision if prec is None else prec, message, allow_inf)
         elif isinstance(x, Mapping) and isinstance(y, Mapping):
@@ -71,7 +68,7 @@ class TestCase(expecttest.TestCase):
         auto_trans_dtype: bool = False,
         message: str | None = None,
     ) -> None:
-        """Fails if more than that fraction of the elements is off by more than it, or if the NaNs do not coincide."""
+        """Fails if the NaNs differ, or if the share of elements that are off by more than `prec` exceeds `prec`."""
         if isinstance(x, list | tuple) and isinstance(y, list | tuple):
             super().assertEqual(len(x), len(y), message)
             for left, right in zip(x, y, strict=True):
@@ -96,15 +93,15 @@ class TestCase(expecttest.TestCase):
         self.assertTrue(agree, message or f"The results differ:\n{x}\n{y}")
 
     def _assert_same_nans(self, x: torch.Tensor, y: torch.Tensor, message: str | None) -> None:
-        if strays := int((x.isnan() != y.isnan()).sum()):
-            self.fail(message or f"{strays} of {x.numel()} elements are NaN on one side only:\n{x}\n{y}")
+        if mismatches := int((x.isnan() != y.isnan()).sum()):
+            self.fail(message or f"{mismatches} of {x.numel()} elements are NaN on one side only:\n{x}\n{y}")
 
     def _assert_within(self, x: Any, y: Any, tolerance: float, message: str, allow_inf: bool) -> None:
-        are_arrays = all(isinstance(it, torch.Tensor | np.ndarray) for it in (x, y))
+        are_arrays = all(isinstance(value, torch.Tensor | np.ndarray) for value in (x, y))
         x, y = _as_cpu_tensor(x), _as_cpu_tensor(y)
         if are_arrays:
             super().assertEqual(x.shape, y.shape, message)
-            self._assert_same_nans(x, y, message)  # Before an integer dtype hides them.
+            self._assert_same_nans(x, y, message)  # Do this first, since a cast to integers would hide them.
             y = y.to(x.dtype)
         else:
             super().assertEqual(x.numel(), y.numel(), message)
@@ -129,6 +126,6 @@ def _widened(tensor: torch.Tensor) -> torch.Tensor:
 def _difference(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     """Zero where both are NaN or the same infinity, NaN where only one is NaN, and at least 1 for unequal integers."""
     error = (_widened(x) - _widened(y)).abs()
-    if not any(it.is_floating_point() or it.is_complex() for it in (x, y)):
+    if not any(tensor.is_floating_point() or tensor.is_complex() for tensor in (x, y)):
         error = error.clamp(min=1)
     return error.masked_fill((x == y) | (x.isnan() & y.isnan()), 0)

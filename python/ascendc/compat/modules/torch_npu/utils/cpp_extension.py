@@ -1,3 +1,5 @@
+"""`NpuExtension`, for a setup.py that was written for torch_npu."""
+
 from collections.abc import Sequence
 from typing import Any
 
