@@ -1,3 +1,5 @@
+"""The options of npugraph_ex."""
+
 import json
 import re
 
@@ -56,7 +58,7 @@ def test_the_capture_limit_frees_the_graphs():
     function(randn(sizes[0])), function(randn(sizes[1]))
     torch.npu.empty_cache()
     held = torch.npu.memory_reserved()
-    with pytest.warns(UserWarning, match="The capture_limit reached"):
+    with pytest.warns(UserWarning, match="over 2 shapes, numbers or sets of weights, which is its capture_limit"):
         assert function(torch.ones(5, device="npu")).tolist() == [2] * 5
     torch.npu.empty_cache()
     assert torch.npu.memory_reserved() < held - (4 << 20)
@@ -100,13 +102,17 @@ def test_each_recapture_is_counted_and_explained():
         function(randn(3, 4), total), function(randn(5, 4), total), function(randn(5, 4), moved)
         layer.weight.data = randn(4, 4)
         function(randn(5, 4), moved)
-    assert [count(f"recapture_due_to_{it}") for it in ("new_shape", "moved_input", "moved_parameter")] == [1, 1, 1]
+    assert [count(f"recapture_due_to_{cause}") for cause in ("new_shape", "moved_input", "moved_parameter")] == [
+        1,
+        1,
+        1,
+    ]
     for message, words in zip(messages, ["x.* from .*3.* to .*5", "input total ", "layer.weight "], strict=True):
         assert re.search(words, message), message
 
 
 @torch.no_grad()
-def test_frozen_parameters_are_not_watched():
+def test_frozen_parameters_are_not_checked():
     layer, x = nn.Linear(4, 4).npu(), randn(3, 4)
     function, kept = compiled(layer, options={"frozen_parameter": True}), layer.weight.data
     before = function(x)

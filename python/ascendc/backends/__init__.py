@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["cache_compile", "counters", "readable_cache", "register_replacement"]
 
-_HOMES = {
+_DEFINING_MODULES = {
     "cache_compile": "_cache.function",
     "counters": "_report",
     "readable_cache": "_cache.readable",
@@ -20,7 +20,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    # On demand, because each imports a different part of torch's compiler, and those take seconds.
-    if name not in _HOMES:
+    # Each name is imported on demand, because it needs a different part of torch's compiler, and those take seconds.
+    if name not in _DEFINING_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_DEFINING_MODULES[name]}"), name)

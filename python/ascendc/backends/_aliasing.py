@@ -1,4 +1,4 @@
-"""Which nodes of an ATen graph share memory, and which write to it."""
+"""Finds which nodes of an ATen graph share memory, and which nodes write to it."""
 
 import operator
 from collections.abc import Iterator
@@ -6,20 +6,20 @@ from collections.abc import Iterator
 import torch
 from torch.fx import Graph, Node
 
-from ascendc.backends import _dynamo
+from ascendc.backends import _nodes
 
 aten = torch.ops.aten
 
-# Their schemas hide that they alias.
+# These ops return views, although their schemas do not say so.
 _UNDECLARED_VIEWS = (aten._unsafe_view.default, aten.unsafe_split.Tensor, aten.unsafe_split_with_sizes.default)
 _METADATA_QUERIES = (aten.sym_size.int, aten.sym_stride.int, aten.sym_numel.default, aten.sym_storage_offset.default)
 
 
 def is_view(node: Node) -> bool:
-    """Of its first argument. A node that gives several views counts, as does each item taken from it."""
+    """Whether the node is a view of its first argument. A list of views counts, as does each item taken from one."""
     if node.target is operator.getitem:
         return isinstance(node.args[0], Node) and is_view(node.args[0])
-    schema = _dynamo.schema_of(node)
+    schema = _nodes.schema_of(node)
     if schema is None or not schema.arguments or not node.args or not isinstance(node.args[0], Node):
         return False
     alias = schema.arguments[0].alias_info
@@ -27,26 +27,26 @@ def is_view(node: Node) -> bool:
 
 
 def written_arguments(node: Node) -> list[Node]:
-    schema = _dynamo.schema_of(node)
+    schema = _nodes.schema_of(node)
     if schema is None or not schema.is_mutable:
         return []
-    values = {**dict(zip((it.name for it in schema.arguments), node.args, strict=False)), **node.kwargs}
+    values = _nodes.named_arguments(node, schema)
     written: list[Node] = []
-    torch.fx.map_arg([values.get(it.name) for it in schema.arguments if it.is_write], written.append)
+    torch.fx.map_arg([values[argument.name] for argument in schema.arguments if argument.is_write], written.append)
     return written
 
 
 def source_of(node: Node) -> Node | None:
-    """The node whose memory this one's result lies in, if it is not new."""
+    """Returns the argument whose memory the node's result shares, or None if the result is newly allocated."""
     if is_view(node):
         return node.args[0]  # type: ignore[return-value]
-    schema = _dynamo.schema_of(node)
+    schema = _nodes.schema_of(node)
     returns_argument = schema is not None and len(schema.returns) == 1 and schema.returns[0].alias_info is not None
     return next(iter(written_arguments(node)), None) if returns_argument else None
 
 
 def sources_of(node: Node) -> Iterator[Node]:
-    """The node, its source, that one's source, and so on."""
+    """Yields the node, its source, the source's source, and so on."""
     yield node
     while source := source_of(node):
         yield (node := source)
@@ -58,7 +58,7 @@ def root_of(node: Node) -> Node:
 
 
 def aliases_of(root: Node) -> list[Node]:
-    """The node and all that is derived from it without a copy, each after its source."""
+    """Returns the node and every node derived from it without a copy, each after its source."""
     found = [root]
     for node in found:
         found += (user for user in node.users if source_of(user) is node)
@@ -66,7 +66,7 @@ def aliases_of(root: Node) -> list[Node]:
 
 
 def accesses_to(root: Node) -> Iterator[tuple[Node, Node]]:
-    """Each node that reads, writes or returns that memory, with the alias through which it does."""
+    """Yields each node that reads, writes or returns the root's memory, with the alias that it uses."""
     for alias in aliases_of(root):
         for user in alias.users:
             if not (is_view(user) and user.args[0] is alias) and user.target not in _METADATA_QUERIES:
@@ -77,28 +77,23 @@ def is_returned(root: Node) -> bool:
     return any(user.op == "output" for user, _ in accesses_to(root))
 
 
-def is_addressed_from_its_start(root: Node) -> bool:
-    """Whether it matters where in its storage the tensor lies."""
-    return any(counts_from_the_storage(user) for alias in aliases_of(root) for user in alias.users)
+def depends_on_storage_offset(root: Node) -> bool:
+    """Whether some result would change if the tensor started at another offset in its storage."""
+    return any(takes_storage_offsets(user) for alias in aliases_of(root) for user in alias.users)
 
 
-def counts_from_the_storage(node: Node) -> bool:
-    """Whether the op takes offsets that do: the as_strided family, and torch's wrapper of a mutating custom op."""
-    return name_of(node).startswith(("as_strided", "auto_functionalized")) and not node.meta.get("is_relative")
-
-
-def name_of(node: Node) -> str:
-    """Of the function, method or op that the node calls."""
-    return str(node.target if node.op == "call_method" else getattr(node.target, "__name__", ""))
+def takes_storage_offsets(node: Node) -> bool:
+    """Whether the op's offsets are absolute, as in the as_strided family and torch's wrapper of a mutating op."""
+    return _nodes.name_of(node).startswith(("as_strided", "auto_functionalized")) and not node.meta.get("is_relative")
 
 
 def is_as_strided(node: Node) -> bool:
-    """Such an op may reach any element of its argument's storage. The node is Dynamo's or an ATen one."""
-    return name_of(node).startswith(("as_strided", "_reshape_alias")) and not node.meta.get("is_relative")
+    """Whether the op may access any element of its argument's storage. This also works on Dynamo's nodes."""
+    return _nodes.name_of(node).startswith(("as_strided", "_reshape_alias")) and not node.meta.get("is_relative")
 
 
 def addressed_inputs(graph: Graph) -> list[int]:
-    """The inputs whose storages the as_strided family reaches."""
+    """Returns the inputs whose storages an op of the as_strided family accesses."""
     roots = {root_of(node.all_input_nodes[0]) for node in graph.nodes if is_as_strided(node)}
     return [index for index, node in enumerate(graph.find_nodes(op="placeholder")) if node in roots]
 
@@ -113,5 +108,5 @@ def is_write_back(node: Node) -> bool:
 
 
 def is_functional(graph: Graph) -> bool:
-    """As AOTAutograd leaves it: nothing is written, but for copies back into inputs."""
+    """Whether the graph's only writes are copies back into its inputs, which is how AOTAutograd leaves it."""
     return all(is_write_back(node) for node in graph.nodes if written_arguments(node))

@@ -1,17 +1,14 @@
-"""What can be told about an ATen graph before it runs."""
-
-from collections.abc import Iterator
+"""Finds which devices a graph uses and whether it can be captured, without running it."""
 
 import torch
 from torch.fx import GraphModule, Node
-from torch.utils import _pytree as pytree
 
-from ascendc.backends import _aliasing, _dynamo, _symbolic
+from ascendc._tensors import tensors_in
+from ascendc.backends import _aliasing, _nodes, _symbolic
 
 
-def _tensors_of(node: Node) -> Iterator[torch.Tensor]:
-    traced = node.meta.get("val", node.meta.get("example_value"))  # The latter in Dynamo's graphs.
-    return (value for value in pytree.tree_leaves(traced) if isinstance(value, torch.Tensor))
+def _tensors_of(node: Node) -> list[torch.Tensor]:
+    return tensors_in(node.meta.get("val", node.meta.get("example_value")))  # Dynamo's graphs use the second key.
 
 
 def _is_on_npu(node: Node) -> bool:
@@ -22,37 +19,32 @@ def _is_on_host(node: Node) -> bool:
     return any(tensor.device.type != "npu" for tensor in _tensors_of(node))
 
 
-def uses_the_npu(module: GraphModule) -> bool:
+def computes_on_npu(module: GraphModule) -> bool:
     return any(_is_on_npu(node) for node in module.graph.nodes if node.users and node.op != "output")
 
 
-def mentions_the_npu(module: GraphModule) -> bool:
+def has_npu_tensors(module: GraphModule) -> bool:
     return any(map(_is_on_npu, module.graph.nodes))
 
 
 def npu_indices(module: GraphModule) -> list[int]:
     devices = {tensor.device for node in module.graph.nodes for tensor in _tensors_of(node)}
-    return sorted({it.index or 0 for it in devices if it.type == "npu"})
+    return sorted({device.index or 0 for device in devices if device.type == "npu"})
 
 
-def is_random(module: GraphModule) -> bool:
-    """Attention is tagged as random, but is so only with dropout."""
-
-    def draws(node: Node) -> bool:
-        schema = _dynamo.schema_of(node)
-        if schema is None or torch.Tag.nondeterministic_seeded not in _dynamo.tags(node):
-            return False
-        given = {**dict(zip((it.name for it in schema.arguments), node.args, strict=False)), **node.kwargs}
-        return all(it.name != "dropout_p" for it in schema.arguments) or bool(given.get("dropout_p"))
-
-    return any(map(draws, module.graph.nodes))
+def is_random(node: Node) -> bool:
+    """Whether the op draws random numbers. Attention is tagged as random, but draws only if it has dropout."""
+    schema = _nodes.schema_of(node)
+    return bool(
+        schema and _nodes.is_tagged_random(node) and _nodes.named_arguments(node, schema).get("dropout_p", True)
+    )
 
 
 def propagate_values(module: GraphModule) -> None:
     """Gives fake values to the nodes that a user's pass has added."""
     for node in module.graph.nodes:
         if node.op == "get_attr" and "val" not in node.meta:
-            constant = _dynamo.attribute_of(module, node)
+            constant = _nodes.attribute_of(module, node)
             is_tensor = isinstance(constant, torch.Tensor)
             node.meta["val"] = _symbolic.fake_like(module.graph, constant) if is_tensor else constant
         elif node.op in ("call_function", "call_method") and "val" not in node.meta:
@@ -61,26 +53,26 @@ def propagate_values(module: GraphModule) -> None:
             node.meta["val"] = _symbolic.evaluate(module.graph, function, *args, **kwargs)
 
 
-def obstacle_to_capture(module: GraphModule) -> str | None:
-    """Why replaying the graph would not equal running it, if it would not."""
+def uncapturable_reason(module: GraphModule) -> str | None:
+    """Says why a replay of the graph would differ from running it, or returns None if it would not."""
     for node in module.graph.nodes:
         if str(node.target) == "with_effects":
             return f"{node.args[1]} has side effects on the host"
     if len(devices := npu_indices(module)) > 1:
-        return f"it uses {' and '.join(f'npu:{it}' for it in devices)}, and a graph covers one device"
+        return f"it uses {' and '.join(f'npu:{index}' for index in devices)}, and a graph covers one device"
     for node in module.graph.nodes:
         if _is_on_host(node) and node.op != "output" and (node.users or node.op != "placeholder"):
-            # A host scalar is frozen into the capture, which is sound as long as it follows from the graph's key.
+            # A capture freezes a host scalar. That is sound if the scalar depends only on the capture's key.
             is_plain_scalar = (
                 all(tensor.dim() == 0 for tensor in _tensors_of(node))
                 and not any(map(_is_on_npu, node.all_input_nodes))
-                and all(_aliasing.root_of(it).op != "placeholder" for it in _aliasing.written_arguments(node))
-                and torch.Tag.nondeterministic_seeded not in _dynamo.tags(node)
+                and all(_aliasing.root_of(target).op != "placeholder" for target in _aliasing.written_arguments(node))
+                and not _nodes.is_tagged_random(node)
             )
             if not is_plain_scalar:
                 return f"'{node.name}' is a tensor on the host"
         if node.meta.get("unbacked_bindings") and any(map(_is_on_npu, node.all_input_nodes)):
             return f"the result of {node.target} depends on values"
-        if node.op == "get_attr" and isinstance(_dynamo.attribute_of(module, node), GraphModule):
+        if node.op == "get_attr" and isinstance(_nodes.attribute_of(module, node), GraphModule):
             return "it has control flow"
     return None

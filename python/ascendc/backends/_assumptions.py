@@ -1,4 +1,4 @@
-"""What a functional graph assumes about its inputs' memory. A call that breaks it runs as the user wrote it."""
+"""Checks what a functional graph assumes about its inputs' memory, and runs a call eagerly if that does not hold."""
 
 import functools
 import types
@@ -11,10 +11,10 @@ from torch.fx import GraphModule
 
 from ascendc._errors import GraphError
 from ascendc._tensors import extent_in_bytes
-from ascendc.backends import _analysis, _dynamo, _report, _traced_memory
+from ascendc.backends import _analysis, _aot, _dynamo, _report, _traced_memory
 
 _Layout = tuple[tuple[int, ...], tuple[int, ...], int]  # The shape, the strides and the size of an element.
-_MOST_CANDIDATES: Any = 100_000  # Whether two layouts meet is a hard problem in general.
+_MAX_WORK: Any = 100_000  # Bounds NumPy's search, since deciding whether two layouts overlap is hard in general.
 
 
 class OverlapError(GraphError):
@@ -22,42 +22,42 @@ class OverlapError(GraphError):
 
 
 def with_eager_fallback(
-    compile_module: Callable[[], Callable[..., Any]], module: GraphModule, title: str, obstacle: str | None
+    compile_module: Callable[[], Callable[..., Any]], module: GraphModule, title: str, eager_reason: str | None
 ) -> Callable[..., Any]:
-    """Compiles Dynamo's graph, and keeps the graph itself for the calls that the compiled one would get wrong.
+    """Compiles Dynamo's graph, and keeps the original to run the calls that the compiled graph would get wrong.
 
-    With an `obstacle`, that is every call.
+    If there is an `eager_reason`, the original runs every call.
     """
-    if _analysis.mentions_the_npu(module):
-        _dynamo.guard_on_the_current_device()
-    if obstacle:
-        _report.warn_eager("this graph", obstacle, title)
+    if _analysis.has_npu_tensors(module):
+        _dynamo.guard_on_current_device()
+    if eager_reason:
+        _report.warn_fallback(title, "this graph eagerly", eager_reason)
         return module.forward
     addressed = _traced_memory.addressed_inputs(module)
-    with _dynamo.inputs_taken_as_separate():
+    with _aot.assume_disjoint_inputs():
         compiled = compile_module()
 
     def call(*inputs: Any) -> Any:
-        if addressed and not all(_fills_its_storage(inputs[index]) for index in addressed):
+        if addressed and not all(_fills_storage(inputs[index]) for index in addressed):
             reason = "it applies as_strided to an input that is only part of its storage"
         else:
             try:
                 return compiled(*inputs)
             except OverlapError:
                 reason = "an input that it mutates overlaps another input, or itself"
-        _report.warn_eager("this call", reason, title)
+        _report.warn_fallback(title, "this call eagerly", reason)
         return module(*inputs)
 
     return call
 
 
 def needs_eager_fallback(module: GraphModule, inputs: Sequence[Any], mutated: Collection[int]) -> bool:
-    """For a caller that runs the program alone, and only for inputs that have the same `overlaps` as these."""
+    """Whether a program is unsafe without `with_eager_fallback`, for any inputs with the same `overlaps` as these."""
     return bool(mutated and _traced_memory.addressed_inputs(module)) or _is_mutated_and_overlapping(inputs, mutated)
 
 
-def refusing_overlaps(run: _dynamo.Boxed, mutated: Collection[int]) -> _dynamo.Boxed:
-    """A functional graph does not show a write to one input through another."""
+def with_overlap_check(run: _aot.Boxed, mutated: Collection[int]) -> _aot.Boxed:
+    """Rejects overlapping inputs, since in a functional graph a write to one input is not seen through another."""
 
     def call(inputs: list[Any]) -> Any:
         if _is_mutated_and_overlapping(inputs, mutated):
@@ -73,21 +73,21 @@ def refusing_overlaps(run: _dynamo.Boxed, mutated: Collection[int]) -> _dynamo.B
 def _is_mutated_and_overlapping(inputs: Sequence[Any], mutated: Collection[int]) -> bool:
     return any(_may_repeat_elements(inputs[index]) for index in mutated) or any(
         (first in mutated or second in mutated) and _share_bytes(inputs[first], inputs[second])
-        for first, second in _pairs_whose_spans_meet(inputs)
+        for first, second in _pairs_with_overlapping_ranges(inputs)
     )
 
 
 def overlaps(inputs: Sequence[Any]) -> list[tuple[int, int]]:
-    """Each pair of positions whose tensors share a byte. A tensor may also overlap itself."""
-    pairs = [pair for pair in _pairs_whose_spans_meet(inputs) if _share_bytes(inputs[pair[0]], inputs[pair[1]])]
+    """Returns each pair of positions whose tensors share a byte. A tensor may also overlap itself."""
+    pairs = [pair for pair in _pairs_with_overlapping_ranges(inputs) if _share_bytes(inputs[pair[0]], inputs[pair[1]])]
     return sorted(pairs + [(index, index) for index, value in enumerate(inputs) if _may_repeat_elements(value)])
 
 
-def _pairs_whose_spans_meet(inputs: Sequence[Any]) -> Iterator[tuple[int, int]]:
+def _pairs_with_overlapping_ranges(inputs: Sequence[Any]) -> Iterator[tuple[int, int]]:
     starts = [(value.data_ptr(), index) for index, value in enumerate(inputs) if isinstance(value, torch.Tensor)]
     still_open, furthest = list[tuple[int, int]](), 0
     for start, index in sorted(starts):
-        if not start:  # It is empty, or has no memory of its own.
+        if not start:  # The tensor is empty, or has no memory of its own.
             continue
         if start < furthest:
             still_open = [(stop, earlier) for stop, earlier in still_open if stop > start]
@@ -98,22 +98,22 @@ def _pairs_whose_spans_meet(inputs: Sequence[Any]) -> Iterator[tuple[int, int]]:
 
 
 def _share_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
-    """Spans may meet with no byte in common, as do the queries and keys that are split from one projection."""
+    """Address ranges can overlap with no byte in common, as when queries and keys are split from one projection."""
     layouts = ((tuple(tensor.shape), tensor.stride(), tensor.element_size()) for tensor in (first, second))
-    return _layouts_meet(*layouts, second.data_ptr() - first.data_ptr())
+    return _layouts_overlap(*layouts, second.data_ptr() - first.data_ptr())
 
 
 @functools.lru_cache(maxsize=1024)
-def _layouts_meet(first: _Layout, second: _Layout, distance: int) -> bool:
+def _layouts_overlap(first: _Layout, second: _Layout, distance: int) -> bool:
     def array_at(address: int, layout: _Layout) -> np.ndarray:
         shape, strides, size = layout
-        facts = {"shape": shape, "strides": tuple(size * stride for stride in strides), "typestr": f"|V{size}"}
-        return np.asarray(types.SimpleNamespace(__array_interface__={**facts, "data": (address, True), "version": 3}))
+        fields = {"shape": shape, "strides": tuple(size * stride for stride in strides), "typestr": f"|V{size}"}
+        return np.asarray(types.SimpleNamespace(__array_interface__={**fields, "data": (address, True), "version": 3}))
 
     # NumPy only compares these addresses, and reads nothing.
     origin = abs(distance) + 1
     try:
-        return np.shares_memory(array_at(origin, first), array_at(origin + distance, second), _MOST_CANDIDATES)
+        return np.shares_memory(array_at(origin, first), array_at(origin + distance, second), _MAX_WORK)
     except np.exceptions.TooHardError:
         return True
 
@@ -129,5 +129,5 @@ def _may_repeat_elements(value: Any) -> bool:
     return False
 
 
-def _fills_its_storage(tensor: torch.Tensor) -> bool:
+def _fills_storage(tensor: torch.Tensor) -> bool:
     return tensor.nbytes == tensor.untyped_storage().nbytes() and not _may_repeat_elements(tensor)

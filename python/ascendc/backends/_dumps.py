@@ -1,5 +1,6 @@
-"""What the pipeline writes to disk for someone who is debugging."""
+"""Writes graphs and tensors to disk, for debugging."""
 
+import contextlib
 import copy
 import itertools
 import os
@@ -9,31 +10,29 @@ from typing import Any
 
 import torch
 from torch.fx import GraphModule, Interpreter, Node
-from torch.utils import _pytree as pytree
 
+from ascendc._tensors import tensors_in
 from ascendc.backends import _dynamo
 
 TENSOR_DUMP_FORMAT = 1
 
 
 def _new_folder(parent: Path, prefix: str) -> Path:
-    """Never one that holds an earlier dump."""
+    """Creates a folder with the first free number, so that no earlier dump is overwritten."""
     parent.mkdir(parents=True, exist_ok=True)
     for number in itertools.count():
-        try:
+        with contextlib.suppress(FileExistsError):
             (folder := parent / f"{prefix}_{number}").mkdir()
-        except FileExistsError:
-            continue
-        return folder
+            return folder
     raise AssertionError
 
 
 class DebugFolder:
-    """With TORCH_COMPILE_DEBUG=1, it gets the graph after each pass, the program and each capture."""
+    """Saves the graph after each pass, the program and each capture, given a folder or TORCH_COMPILE_DEBUG=1."""
 
     def __init__(self, parent: str | os.PathLike[str] | None = None) -> None:
         if parent is None and os.environ.get("TORCH_COMPILE_DEBUG") == "1":
-            parent = _dynamo.debug_folder() / "npugraph_ex"
+            parent = Path(_dynamo.get_debug_dir(), "npugraph_ex")
         self._folder = None if parent is None else _new_folder(Path(parent), "graph")
         self._numbers = itertools.count()
 
@@ -69,7 +68,7 @@ class TensorDumper(Interpreter):
             return super().run_node(node)
         args, kwargs = _snapshot(self.fetch_args_kwargs_from_env(node))
         result = super().run_node(node)
-        if pytree.tree_any(lambda it: isinstance(it, torch.Tensor), (args, kwargs, result)):
+        if tensors_in((args, kwargs, result)):
             after = _snapshot(self.fetch_args_kwargs_from_env(node)) if node.is_impure() else None
             record = {"format": TENSOR_DUMP_FORMAT, "op": str(node.target), "args": args, "kwargs": kwargs}
             path = self._folder / f"{next(self._numbers):04}_{node.name}.pt"
@@ -78,7 +77,7 @@ class TensorDumper(Interpreter):
 
 
 def _snapshot(value: Any) -> Any:
-    """As plain containers of CPU tensors, which `torch.load` opens with no device and `weights_only`."""
+    """Copies the value into plain containers of CPU tensors, which load with no device and with `weights_only`."""
     if isinstance(value, dict):
         return {name: _snapshot(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""The settings of one compilation. Every front end turns its own spelling into these."""
+"""The settings of one compilation. Every front end translates its own configuration into these."""
 
 import dataclasses
 import difflib
@@ -23,9 +23,9 @@ class Options:
     force_eager: bool = False
     force_recapture: bool = False
     capture_limit: int = 64
-    capture_error_mode: str | None = None  # Unless asked, other threads are left alone.
+    capture_error_mode: str | None = None  # None means "thread_local", which leaves other threads alone.
     clone_input: bool = True
-    clone_output: bool | None = None  # Unless asked, results are copied and the checker recalls that a card's are not.
+    clone_output: bool | None = None  # With None, results are copied, but the checker warns as if they were not.
     use_graph_pool: tuple[int, int] | None = None
     reuse_graph_pool_in_same_fx: bool = True
     frozen_parameter: bool = False
@@ -40,7 +40,7 @@ class Options:
     dump_tensor_data: bool = False
     data_dump_stage: str = "optimized"
     data_dump_dir: str | os.PathLike[str] = "./"
-    # The rest belong to other front ends.
+    # Only other front ends can set the remaining fields.
     debug_dir: str | os.PathLike[str] | None = None
     skipped_fusions: frozenset[str] = frozenset()
     decompositions: Mapping[Any, Callable[..., Any]] = dataclasses.field(default_factory=dict)
@@ -54,9 +54,9 @@ class Options:
         return cls(**{name: value for name, value in (given or {}).items() if name in NAMES})
 
 
-_OF_OTHER_FRONT_ENDS = ("debug_dir", "skipped_fusions", "decompositions")
-NAMES = tuple(it.name for it in dataclasses.fields(Options) if it.name not in _OF_OTHER_FRONT_ENDS)
-# Those that decide the optimised graph. The rest only say how it is run.
+_INTERNAL = ("debug_dir", "skipped_fusions", "decompositions")
+NAMES = tuple(field.name for field in dataclasses.fields(Options) if field.name not in _INTERNAL)
+# These options change the optimised graph. The others only affect how it is run.
 GRAPH_SHAPING = (
     "inplace_pass",
     "input_inplace_pass",

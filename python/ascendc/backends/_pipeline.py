@@ -8,20 +8,24 @@ from typing import Any
 
 from torch.fx import GraphModule
 
-from ascendc.backends import _aliasing, _dynamo, _passes, _program, _report, _traced_memory
-from ascendc.backends._assumptions import refusing_overlaps, with_eager_fallback
+from ascendc.backends import _aliasing, _analysis, _aot, _dynamo, _program, _report, _traced_memory
+from ascendc.backends._aot import Boxed, GraphInfo
+from ascendc.backends._assumptions import with_eager_fallback, with_overlap_check
 from ascendc.backends._dumps import DebugFolder, TensorDumper
-from ascendc.backends._dynamo import Boxed, Role
 from ascendc.backends._options import Options
+from ascendc.backends._passes import cats, custom_mutations, noops, reinplace
 from ascendc.backends._program import Program
+
+# These passes move reads past each other, which is sound only while the graph writes nothing in between.
+_FUNCTIONAL_PASSES = ("remove_noop_ops", "pattern_fusion_pass", "remove_cat_ops")
 
 
 class Compiler:
-    """A `torch.compile` backend with its options settled."""
+    """A `torch.compile` backend with fixed options."""
 
     def __init__(self, options: Options, fused: collections.Counter[str] | None = None) -> None:
         self.options = options
-        self.fused = collections.Counter[str]() if fused is None else fused  # In all that it has compiled.
+        self.fused = collections.Counter[str]() if fused is None else fused  # Totals over all compiled graphs.
 
     def __call__(self, module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
         if not self.options.force_eager and (graph_break := _dynamo.graph_break_of(module)):
@@ -32,45 +36,77 @@ class Compiler:
         _dynamo.drop_stream_ops(module)
         saved_weights = set[str]()
 
-        def compile_graph(graph: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
+        def compile_graph(graph: GraphModule, examples: Sequence[Any], info: GraphInfo) -> Boxed:
             inputs = graph.graph.find_nodes(op="placeholder")
-            if role.stage == "forward":
-                weights = (inputs[index] for index in role.static_inputs)
+            if info.stage == "forward":
+                weights = (inputs[index] for index in info.static_inputs)
                 saved_weights.update(alias.name for weight in weights for alias in _aliasing.aliases_of(weight))
-            elif role.stage == "backward":  # Its inputs keep the names that they had in the forward graph.
+            elif info.stage == "backward":  # Saved tensors keep the names that they had in the forward graph.
                 static = frozenset(index for index, node in enumerate(inputs) if node.name in saved_weights)
-                role = dataclasses.replace(role, static_inputs=static)
-            return self.compile_graph(graph, examples, role)
+                info = dataclasses.replace(info, static_inputs=static)
+            return self.compile_graph(graph, examples, info)
 
         def compile_module() -> Any:
-            return _dynamo.compile_through_aten(module, example_inputs, compile_graph, self.options.decompositions)
+            return _aot.compile_through_aten(module, example_inputs, compile_graph, self.options.decompositions)
 
-        return with_eager_fallback(compile_module, module, "npugraph_ex", _traced_memory.obstacle_to_compiling(module))
+        return with_eager_fallback(compile_module, module, "npugraph_ex", _traced_memory.eager_reason(module))
 
-    def compile_graph(self, module: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
-        """Of an ATen graph."""
-        _dynamo.drop_stray_effects(module, role)
+    def compile_graph(self, module: GraphModule, examples: Sequence[Any], info: GraphInfo) -> Boxed:
+        """Compiles one ATen graph."""
+        _aot.drop_misplaced_effects(module, info)
         options, debug = self.options, DebugFolder(self.options.debug_dir)
         if options.dump_tensor_data:
             if options.data_dump_stage == "optimized":
-                self._optimize(module, examples, role, debug)
-            return refusing_overlaps(TensorDumper(module, options.data_dump_dir), role.mutated_inputs)
-        kernel = start(self.make_program(module, examples, role, debug), options, debug)
-        return refusing_overlaps(lambda inputs: kernel(*inputs), role.mutated_inputs)
+                self._optimize(module, examples, info, debug)
+            return with_overlap_check(TensorDumper(module, options.data_dump_dir), info.mutated_inputs)
+        kernel = instantiate(self.make_program(module, examples, info, debug), options, debug)
+        return with_overlap_check(lambda inputs: kernel(*inputs), info.mutated_inputs)
 
-    def make_program(self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder) -> Program:
-        fused = self._optimize(module, examples, role, debug)
-        with _dynamo.keeping_random_ops():
-            program = _program.write(module, role, fused)
+    def make_program(
+        self, module: GraphModule, examples: Sequence[Any], info: GraphInfo, debug: DebugFolder
+    ) -> Program:
+        fused = self._optimize(module, examples, info, debug)
+        program = _program.generate(module, info, fused)
         debug.add_source("program", program.py_code)
         return program
 
     def _optimize(
-        self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder
+        self, module: GraphModule, examples: Sequence[Any], info: GraphInfo, debug: DebugFolder
     ) -> collections.Counter[str]:
+        """Runs the passes over the graph, and returns the fusions that fired."""
+        options, fused = self.options, collections.Counter[str]()
+
+        def run_users_pass(users_pass: Any) -> None:
+            users_pass(module, examples, options)
+            _analysis.propagate_values(module)
+
+        def fuse_patterns() -> None:
+            from ascendc.backends._fusion.fuse import fuse  # Torch's pattern matcher takes a second to import.
+
+            fused.update(fuse(module, options.skipped_fusions))
+
+        # In order, each under the name of the option that enables it. A pass with no option always runs.
+        passes: dict[str, Callable[[], None]] = {
+            "remove_noop_ops": lambda: noops.remove(module.graph),
+            "post_grad_custom_pre_pass": lambda: run_users_pass(options.post_grad_custom_pre_pass),
+            "pattern_fusion_pass": fuse_patterns,
+            "post_grad_custom_post_pass": lambda: run_users_pass(options.post_grad_custom_post_pass),
+            "remove_cat_ops": lambda: cats.remove(module.graph),
+            "custom_mutations": lambda: custom_mutations.unwrap(module.graph),
+            "input_inplace_pass": lambda: reinplace.inputs(module.graph, info.outputs_aliasing_inputs),
+            "inplace_pass": lambda: reinplace.intermediates(module.graph),
+        }
         debug.add_graph("aten", module)
-        with _dynamo.keeping_random_ops():
-            fused = _passes.optimize(module, examples, role, self.options, lambda name: debug.add_graph(name, module))
+        for name, run_pass in passes.items():
+            if getattr(options, name, True) and (
+                name not in _FUNCTIONAL_PASSES or _aliasing.is_functional(module.graph)
+            ):
+                with _aot.keep_random_ops():
+                    run_pass()
+                    module.graph.eliminate_dead_code()
+                debug.add_graph(name, module)
+        module.graph.lint()
+
         self.fused.update(fused)
         for name, times in fused.items():
             _report.count(f"fused_{name}", times)
@@ -79,15 +115,15 @@ class Compiler:
         return fused
 
 
-def start(program: Program, options: Options, debug: DebugFolder) -> Callable[..., Any]:
-    """The program as a function of the graph's inputs."""
-    if options.force_eager or not program.uses_the_npu:
+def instantiate(program: Program, options: Options, debug: DebugFolder) -> Callable[..., Any]:
+    """Returns a function of the graph's inputs that runs the program, by capture and replay where it should."""
+    if options.force_eager or not program.computes_on_npu:
         return program.define(lambda forward: lambda inputs: forward(*inputs))
     if "ascendc.npu" not in sys.modules:
         raise RuntimeError(
             "This npu is another package's, and ascendc-ops captures only on its own. On a card, use torch_npu's own "
             "npugraph_ex and cache_compile."
         )
-    from ascendc.backends._runner import GraphRunner  # Here, because it imports the device.
+    from ascendc.backends._runner import GraphRunner  # Importing this brings the device up.
 
     return program.define(lambda forward: GraphRunner(forward, program, options, debug.add_capture))

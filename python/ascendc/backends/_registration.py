@@ -1,15 +1,15 @@
-"""Gives the backends their names. Importing this does so, which happens once Dynamo and the device are both loaded."""
+"""Importing this module registers the backends. That happens as soon as Dynamo and the device are both loaded."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import wrapt
+from torch._dynamo.backends.registry import register_backend
 from torch.fx import GraphModule
 
 from ascendc import engines
-from ascendc.backends import _checkpointing, _dynamo
+from ascendc.backends import _torch_patches
 from ascendc.backends._options import Options
-from ascendc.npu import streams
 
 
 def _register(name: str, **defaults: Any) -> None:
@@ -26,37 +26,27 @@ def _register(name: str, **defaults: Any) -> None:
         return Compiler(Options.parse({**defaults, **(options or {})}))(module, example_inputs)
 
     backend.__name__ = name
-    _dynamo.register_backend(name, backend)
+    register_backend(backend, name=name)
 
 
 def _compile_with_inductor(compile_module: Callable[[], Any], module: GraphModule) -> Any:
     from ascendc.backends import _analysis, _assumptions, _traced_memory
 
-    if not _analysis.mentions_the_npu(module):
+    if not _analysis.has_npu_tensors(module):
         return compile_module()
-    return _assumptions.with_eager_fallback(
-        compile_module, module, "Inductor", _traced_memory.obstacle_to_inductor(module)
-    )
+    reason = _traced_memory.inductor_eager_reason(module)
+    return _assumptions.with_eager_fallback(compile_module, module, "Inductor", reason)
 
 
 _register("npugraph_ex")
 _register("npu")
 _register("npugraphs", pattern_fusion_pass=False)
-_dynamo.wrap_inductor(_compile_with_inductor)
-_dynamo.resolve_the_npu_in_every_trace()
+_torch_patches.wrap_inductor(_compile_with_inductor)
+_torch_patches.bypass_fake_tensor_cache()
 if not engines.current().is_asynchronous:
-    _dynamo.allow_compiling_in_a_capture()
-_checkpointing.support_random_ops()
-_dynamo.trace_streams(streams.Stream, streams.Event)
-_dynamo.never_compile_alone(
-    streams.Stream.__new__,
-    streams.Event.__new__,
-    streams.current_stream,
-    streams.default_stream,
-    streams.set_stream,
-    streams.stream.__enter__,
-    streams.stream.__exit__,
-)
+    _torch_patches.allow_compiling_during_capture()
+_torch_patches.support_random_ops_in_checkpoints()
+_torch_patches.support_streams()
 
 
 def _register_with_inductor(_compile_fx: object) -> None:

@@ -1,4 +1,4 @@
-"""What the compile stack did, as counts and in the log."""
+"""Reports what the compile stack did, through counters, the log and warnings."""
 
 import collections
 import logging
@@ -11,22 +11,18 @@ log = logging.getLogger("ascendc.backends")
 
 def counters() -> collections.Counter[str]:
     """A snapshot of the process's counts of fusions (`fused_rms_norm`), captures, recaptures and cache hits."""
-    return _dynamo.live_counters().copy()
+    return _dynamo.counters["npugraph_ex"].copy()
 
 
 def count(event: str, times: int = 1) -> None:
-    _dynamo.live_counters()[event] += times
+    _dynamo.counters["npugraph_ex"][event] += times
 
 
 def warn(message: str) -> None:
     warnings.warn(message, stacklevel=2)
 
 
-def warn_eager(what: str, reason: str, title: str) -> None:
+def warn_fallback(title: str, fallback: str, reason: str) -> None:
+    """`title` names the backend, and `fallback` says what it runs in place of a captured graph."""
     count("uncaptured")
-    warn(f"{title} runs {what} eagerly, because {reason}.")
-
-
-def warn_uncaptured(what: str, reason: str, title: str = "npugraph_ex") -> None:
-    count("uncaptured")
-    warn(f"{title} runs {what} without capturing it, because {reason}.")
+    warn(f"{title} runs {fallback}, because {reason}.")

@@ -17,14 +17,14 @@ from ascendc.backends._workspace import Workspace
 
 
 class _Key(NamedTuple):
-    """What a capture freezes, input by input."""
+    """The properties of the inputs that a capture freezes. Each key needs a capture of its own."""
 
-    shapes: tuple[Hashable, ...]  # And the values of numbers.
-    parameters: tuple[int, ...]  # Addresses.
+    shapes: tuple[Hashable, ...]  # Also holds the values of numbers.
+    parameters: tuple[int, ...]  # The addresses of parameters and buffers.
 
 
 class GraphRunner:
-    """Parameters, buffers and mutated inputs are used where they are. All other tensors are copied in."""
+    """Graphs use parameters, buffers and mutated inputs in place. All other tensors are copied in before a replay."""
 
     def __init__(
         self,
@@ -37,69 +37,70 @@ class GraphRunner:
         self._title = title
         self._forward, self._signature, self._options, self._on_capture = forward, signature, options, on_capture
         self._captures: dict[_Key, Capture] = {}
-        self._places: dict[_Key, list[int]] = {}  # Of the mutated inputs, also for the graphs that were freed.
+        self._addresses: dict[_Key, list[int]] = {}  # Mutated inputs' addresses, kept for freed graphs too.
         self._key_count = 0
         self._last_key: _Key | None = None
         self._shaped: list[int] = []
         self._parameters: list[int] = []
         self._workspace = Workspace(options)
-        self._streams_run_side_by_side = engines.current().is_asynchronous
+        self._is_asynchronous = engines.current().is_asynchronous
         self._last_stream: torch.Stream | None = None
         self._lock = threading.Lock()
-        self._is_graphed, self._causes_reported = True, set[str]()
-        if signature.obstacle_to_capture:
-            self._give_up(signature.obstacle_to_capture)
+        self._is_capturable, self._has_warned = True, False
+        if signature.uncapturable_reason:
+            self._stop_capturing(signature.uncapturable_reason)
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
-        # Inside someone else's capture, the ops simply become part of that. And a replay shows nobody its values.
-        if self._is_graphed and not config.check_accuracy and not npu.is_current_stream_capturing():
+        # The accuracy check needs intermediate values, which a replay hides, so skip the graph while it is on.
+        # During an outer capture, the ops become part of the outer graph.
+        if self._is_capturable and not config.check_accuracy and not npu.is_current_stream_capturing():
             with self._lock:
-                if self._is_graphed and (capture := self._capture_for(inputs)):
-                    if self._streams_run_side_by_side:
-                        self._follow_the_last_call(capture.device)
+                if self._is_capturable and (capture := self._capture_for(inputs)):
+                    if self._is_asynchronous:
+                        self._wait_for_last_call(capture.device)
                     return capture.run(inputs)
         return self._forward(*inputs)
 
     def _capture_for(self, inputs: Sequence[Any]) -> Capture | None:
         if self._last_key is None:
-            self._sort_inputs(inputs)
+            self._classify_inputs(inputs)
         key = _Key(
             tuple([self._describe(index, inputs[index]) for index in self._shaped]),
             tuple([inputs[index].data_ptr() for index in self._parameters]),
         )
-        places = [inputs[index].data_ptr() for index in self._signature.mutated_inputs]
+        addresses = [inputs[index].data_ptr() for index in self._signature.mutated_inputs]
         known = self._captures.get(key)
         if known is not None and known.graph._ops.changed:
-            self._captures, self._places, self._key_count = {}, {}, 0
+            self._captures, self._addresses, self._key_count = {}, {}, 0
             known = self._last_key = None
-        old_places = self._places.get(key)
-        if known is not None and old_places == places and not self._options.force_recapture:
+        old_addresses = self._addresses.get(key)
+        if known is not None and old_addresses == addresses and not self._options.force_recapture:
             self._last_key = key
             return known
         del known
-        if old_places is None and self._key_count >= self._options.capture_limit:
-            self._give_up(
-                f"it has met over {self._options.capture_limit} shapes, numbers or sets of weights (The capture_limit "
-                "reached). Pad the inputs to fewer shapes, or raise that option of the npugraph_ex backend"
+        if old_addresses is None and self._key_count >= self._options.capture_limit:
+            self._stop_capturing(
+                f"it has met over {self._options.capture_limit} shapes, numbers or sets of weights, which is its "
+                "capture_limit. Pad the inputs to fewer shapes, or raise that option of the npugraph_ex backend"
             )
             return None
         try:
-            fresh = self._capture(inputs, is_new=old_places is None)
+            fresh = self._capture(inputs, is_new=old_addresses is None)
         except RuntimeError as error:
             if "error code 1070" not in str(error):  # The runtime's refusals. Nothing has run yet.
                 raise
-            self._give_up(f"of this: {str(error).splitlines()[0].rstrip('.')}")
+            self._stop_capturing(f"of this: {str(error).splitlines()[0].rstrip('.')}")
             return None
-        self._account_for(key, places, old_places)
-        self._captures[key], self._places[key], self._last_key = fresh, places, key
-        self._key_count += old_places is None
+        self._report_capture(key, addresses, old_addresses)
+        self._captures[key], self._addresses[key], self._last_key = fresh, addresses, key
+        self._key_count += old_addresses is None
         self._free_graphs_of_freed_inputs()
         self._on_capture(fresh.graph)
         return fresh
 
     def _capture(self, inputs: Sequence[Any], is_new: bool) -> Capture:
         capture = Capture(self._forward, self._signature, self._options, inputs, self._workspace)
-        # Only for a new key, so that a program which goes round its shapes soon stops capturing.
+        # Start afresh only for a new key, so that a program which cycles through its shapes soon stops capturing.
         if not (is_new and self._workspace.is_wasteful()):
             return capture
         del capture
@@ -108,15 +109,15 @@ class GraphRunner:
         return Capture(self._forward, self._signature, self._options, inputs, self._workspace)
 
     def _free_graphs_of_freed_inputs(self) -> None:
-        """Or they would keep every cache and weight that the caller has since replaced."""
+        """Otherwise the graphs would keep alive every cache and weight that the caller has since replaced."""
         for key, capture in list(self._captures.items()):
             if freed := capture.freed_inputs():
                 del self._captures[key]
-                if any(index in self._parameters for index in freed):  # A later one may get the same address.
-                    del self._places[key]
+                if any(index in self._parameters for index in freed):  # A new parameter may reuse the address.
+                    del self._addresses[key]
 
-    def _follow_the_last_call(self, device: torch.device) -> None:
-        """Calls on different streams use the same buffers, so each waits for the one before."""
+    def _wait_for_last_call(self, device: torch.device) -> None:
+        """Calls on different streams use the same buffers, so each must wait for the previous call."""
         stream = _runtime.current_stream_id(device.index)
         if self._last_stream is None or self._last_stream.stream_id != stream:
             current = npu.current_stream(device)
@@ -124,18 +125,18 @@ class GraphRunner:
                 current.wait_stream(self._last_stream)
             self._last_stream = current
 
-    def _sort_inputs(self, inputs: Sequence[Any]) -> None:
-        """A model has hundreds of parameters, so each is asked for no more than its address."""
+    def _classify_inputs(self, inputs: Sequence[Any]) -> None:
+        """Chooses what the key holds for each input. Parameters are numerous, so each adds only its address."""
         signature = self._signature
         static = {index for index in signature.static_inputs if is_on_npu(inputs[index])}
         ignored = {*signature.unused_inputs, *static.intersection(signature.fixed_shape_inputs)}
         self._shaped = [index for index in range(len(inputs)) if index not in ignored]
-        trusted = {
+        unkeyed = {
             *signature.unused_inputs,
             *signature.mutated_inputs,
             *(static if self._options.frozen_parameter else ()),
         }
-        self._parameters = sorted(static - trusted)
+        self._parameters = sorted(static - unkeyed)
 
     def _describe(self, index: int, value: Any) -> Hashable:
         if not isinstance(value, torch.Tensor):
@@ -143,52 +144,51 @@ class GraphRunner:
         if value.device.type != "npu":
             return repr(value.item())
         offset = value.storage_offset() if self._signature.reads_storage_offsets else 0
-        reach = value.untyped_storage().nbytes() if index in self._signature.addressed_inputs else 0
-        return value.shape, value.stride(), offset, reach, value.dtype
+        storage_bytes = value.untyped_storage().nbytes() if index in self._signature.addressed_inputs else 0
+        return value.shape, value.stride(), offset, storage_bytes, value.dtype
 
-    def _account_for(self, key: _Key, places: list[int], old_places: list[int] | None) -> None:
-        _report.count("captured_graphs", old_places is None)
+    def _report_capture(self, key: _Key, addresses: list[int], old_addresses: list[int] | None) -> None:
+        _report.count("captured_graphs", old_addresses is None)
         if self._last_key is None:
             return
-        level = logging.WARNING
-        if old_places == places and key not in self._captures:
-            cause, reason, level = "freed_graph", "this shape's graph was freed to save memory", logging.INFO
-        elif old_places == places:
-            cause, reason, level = "force_recapture", "force_recapture is set", logging.INFO
-        elif old_places is not None:
-            name, _, _ = self._first_change(self._signature.mutated_inputs, old_places, places)
+        if old_addresses == addresses and key not in self._captures:
+            cause, reason = "freed_graph", "this shape's graph was freed to save memory"
+        elif old_addresses == addresses:
+            cause, reason = "force_recapture", "force_recapture is set"
+        elif old_addresses is not None:
+            name, _, _ = self._first_change(self._signature.mutated_inputs, old_addresses, addresses)
             cause, reason = "moved_input", f"the mutated input {name} is at a new address. Reuse one tensor for it"
         elif key.shapes != self._last_key.shapes:
             name, old, new = self._first_change(self._shaped, self._last_key.shapes, key.shapes)
-            cause, level = "new_shape", logging.INFO
-            reason = f"{name} has changed from {_in_words(old)} to {_in_words(new)}"
-        else:
+            cause, reason = (
+                "new_shape",
+                f"{name} has changed from {_format_description(old)} to {_format_description(new)}",
+            )
+        else:  # This is normal when a model's layers share one compiled function.
             name, _, _ = self._first_change(self._parameters, self._last_key.parameters, key.parameters)
             cause, reason = "moved_parameter", f"the parameter or buffer {name} is at a new address"
-            level = logging.INFO  # As for each layer of a model whose layers share one compiled function.
         _report.count(f"recapture_due_to_{cause}")
-        _report.log.log(
-            logging.INFO if cause in self._causes_reported else level,
-            "%s captures again, because %s.",
-            self._title,
-            reason,
-        )
-        self._causes_reported.add(cause)
+        # Only a moved input is the caller's to mend, so only that gets a warning, and only the first time.
+        level = logging.WARNING if cause == "moved_input" and not self._has_warned else logging.INFO
+        self._has_warned |= level == logging.WARNING
+        _report.log.log(level, "%s captures again, because %s.", self._title, reason)
 
     def _first_change(self, indices: Sequence[int], old: Sequence[Any], new: Sequence[Any]) -> tuple[str, Any, Any]:
-        index, was, now = next(it for it in zip(indices, old, new, strict=True) if it[1] != it[2])
-        return self._signature.input_names[index], was, now
+        rows = zip(indices, old, new, strict=True)
+        return next((self._signature.input_names[index], was, now) for index, was, now in rows if was != now)
 
-    def _give_up(self, reason: str) -> None:
-        self._is_graphed = False
+    def _stop_capturing(self, reason: str) -> None:
+        self._is_capturable = False
         self._captures.clear()
         self._workspace.renew()
-        _report.warn_uncaptured("this graph", reason, self._title)
+        _report.warn_fallback(self._title, "this graph without capturing it", reason)
 
 
-def _in_words(description: Any) -> str:
+def _format_description(description: Any) -> str:
     if not isinstance(description, tuple):
         return str(description)
-    shape, strides, offset, reach, _ = description
-    place = (f" at offset {offset}" if offset else "") + (f" in a storage of {reach} bytes" if reach else "")
+    shape, strides, offset, storage_bytes, _ = description
+    place = (f" at offset {offset}" if offset else "") + (
+        f" in a storage of {storage_bytes} bytes" if storage_bytes else ""
+    )
     return f"shape {tuple(shape)} with strides {strides}{place}"

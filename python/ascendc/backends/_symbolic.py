@@ -1,4 +1,4 @@
-"""The fake tensors and symbolic sizes on a graph's nodes. These are private torch APIs too."""
+"""Works with the fake tensors and symbolic sizes on a graph's nodes, through private torch APIs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +10,8 @@ from torch.fx import Graph, Node, Proxy
 from torch.fx.experimental.symbolic_shapes import guard_or_false, sym_eq
 from torch.fx.proxy import GraphAppendingTracer
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 Size = int | torch.SymInt
 
@@ -41,9 +43,6 @@ def emit(graph: Graph, target: Callable[..., Any], *args: Any, **kwargs: Any) ->
 
 
 def _node_of_size(graph: Graph, size: torch.SymInt) -> Node | int:
-    from torch.utils._sympy.interp import sympy_interp
-    from torch.utils._sympy.reference import PythonReferenceAnalysis
-
     expression = size.node.expr
     if expression.is_number:
         return int(expression)
@@ -55,28 +54,28 @@ def _node_of_size(graph: Graph, size: torch.SymInt) -> Node | int:
 
 
 def _node_of_symbol(graph: Graph, symbol: Any) -> Node:
-    def is_it(value: Any) -> bool:
+    def is_symbol(value: Any) -> bool:
         return isinstance(value, torch.SymInt) and value.node.expr == symbol
 
     inputs = graph.find_nodes(op="placeholder")
-    if found := next((node for node in inputs if is_it(node.meta.get("val"))), None):
+    if found := next((node for node in inputs if is_symbol(node.meta.get("val"))), None):
         return found
     aten = torch.ops.aten
     for node in graph.nodes:  # Sizes that depend on values first appear further down.
         value = node.meta.get("val")
-        if is_it(value):
+        if is_symbol(value):
             return node
         if isinstance(value, torch.Tensor):
             for query, sizes in ((aten.sym_size.int, value.shape), (aten.sym_stride.int, value.stride())):
-                if dims := [dim for dim, size in enumerate(sizes) if is_it(size)]:
+                if dims := [dim for dim, size in enumerate(sizes) if is_symbol(size)]:
                     return emit(graph, query, node, dims[0])
-            if is_it(value.storage_offset()):
+            if is_symbol(value.storage_offset()):
                 return emit(graph, aten.sym_storage_offset.default, node)
     raise LookupError(f"No value in the graph has the size {symbol}.")
 
 
 def holds(condition: bool | torch.SymBool) -> bool:
-    """Whether it does for the traced inputs. Dynamo then guards on the answer."""
+    """Whether the condition is true for the traced inputs. Dynamo then guards on the answer."""
     return guard_or_false(condition)
 
 
@@ -87,7 +86,7 @@ def equal(first: Size | Sequence[Size], second: Size | Sequence[Size]) -> bool:
 
 
 def has_storage(value: Any) -> bool:
-    """A sparse tensor has none, nor has one inside `torch.vmap`."""
+    """Sparse tensors, and tensors inside `torch.vmap`, have no storage."""
     return isinstance(value, torch.Tensor) and torch._C._has_storage(value)
 
 
@@ -96,12 +95,12 @@ def is_contiguous(tensor: torch.Tensor) -> bool:
     return is_dense(tensor) and memory_order(tensor) == list(range(tensor.dim()))
 
 
-def is_concrete(tensor: torch.Tensor) -> bool:
-    return all(isinstance(size, int) for size in (*tensor.shape, *tensor.stride()))
+def is_static_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and all(isinstance(size, int) for size in (*value.shape, *value.stride()))
 
 
 def same_layout(first: torch.Tensor, second: torch.Tensor) -> bool:
-    """Apart from where they start."""
+    """Whether the tensors agree in everything but their values and storage offsets."""
     if first.dtype != second.dtype or first.device != second.device or not equal(first.shape, second.shape):
         return False
     if (first.is_conj(), first.is_neg()) != (second.is_conj(), second.is_neg()):
@@ -111,12 +110,12 @@ def same_layout(first: torch.Tensor, second: torch.Tensor) -> bool:
 
 
 def same_place(first: torch.Tensor, second: torch.Tensor) -> bool:
-    """Of two views of one storage."""
+    """Whether two views of one storage cover the same elements in the same order."""
     return same_layout(first, second) and equal(first.storage_offset(), second.storage_offset())
 
 
 def memory_order(tensor: torch.Tensor) -> list[int]:
-    """Its dimensions, outermost first."""
+    """Returns the tensor's dimensions by falling stride."""
 
     def traced(size: Any) -> float:
         return size if isinstance(size, int) else size.node.hint if size.node.hint is not None else float("inf")
@@ -131,7 +130,7 @@ def inverse(order: Sequence[int]) -> list[int]:
 
 
 def is_dense(tensor: torch.Tensor) -> bool:
-    """With no gaps, and no element twice."""
+    """Whether the tensor has no gaps and repeats no element."""
     expected: Size = 1
     for dim in reversed(memory_order(tensor)):
         if not equal(tensor.shape[dim], 1) and not equal(tensor.stride(dim), expected):

@@ -1,6 +1,6 @@
-"""What Dynamo's graph does with memory that a functional graph cannot express.
+"""Finds the uses of memory in Dynamo's graph that a functional graph cannot express.
 
-The graph's fake tensors share storages as the real ones do.
+This relies on the graph's fake tensors, which share storages just as the real tensors do.
 """
 
 import operator
@@ -10,24 +10,24 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
-from ascendc.backends import _aliasing, _symbolic
+from ascendc.backends import _aliasing, _nodes, _symbolic
 
 _IN_PLACE_OPERATORS = {operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv}
 
 
 def addressed_inputs(module: GraphModule) -> list[int]:
-    """The inputs whose storages the as_strided family reaches."""
+    """Returns the inputs whose storages an op of the as_strided family accesses."""
     reached = _addressed_storages(module)
     inputs = module.graph.find_nodes(op="placeholder") if reached else []
     return [index for index, node in enumerate(inputs) if _storages([node]) & reached]
 
 
-def obstacle_to_compiling(module: GraphModule) -> str | None:
-    """Why AOTAutograd would fail on the graph or change its values, if it would."""
+def eager_reason(module: GraphModule) -> str | None:
+    """Says why AOTAutograd would fail on the graph or change its values, or returns None if it would not."""
     addressed = _addressed_storages(module)
-    for node in _nodes(module):
-        name = _aliasing.name_of(node)
-        if not node.args or not _writes_to_its_first_argument(node) or not (views := list(_views_behind(node.args[0]))):
+    for node in _nodes.all_nodes(module):
+        name = _nodes.name_of(node)
+        if not node.args or not _mutates_first_argument(node) or not (views := list(_view_chain(node.args[0]))):
             continue
         if any(map(_repeats_elements, views)):
             return f"{name} writes to an expanded or unfolded tensor"
@@ -35,7 +35,7 @@ def obstacle_to_compiling(module: GraphModule) -> str | None:
             return f"{name} writes to memory that as_strided reaches"
         base = views[-1].meta["example_value"]
         if views[-1].op == "placeholder" and base.requires_grad and base.grad_fn and not _symbolic.is_dense(base):
-            # It would be traced as a copy with no gaps, which reshape aliases where it copies the input.
+            # The input would be traced as a dense copy. A reshape of that is a view, where eager makes a copy.
             return f"{name} writes to an input that has gaps and needs a gradient"
         is_random = torch.Tag.nondeterministic_seeded in _tags(name)
         if is_random and not _symbolic.is_contiguous(views[0].meta["example_value"]):
@@ -43,21 +43,21 @@ def obstacle_to_compiling(module: GraphModule) -> str | None:
     return None
 
 
-def obstacle_to_inductor(module: GraphModule) -> str | None:
-    """Inductor may compute only the elements that a view has, and as_strided reads the others."""
-    for node in filter(_aliasing.is_as_strided, _nodes(module)):
+def inductor_eager_reason(module: GraphModule) -> str | None:
+    """Adds a reason to `eager_reason`: Inductor may compute only a view's elements, but as_strided reads others."""
+    for node in filter(_aliasing.is_as_strided, _nodes.all_nodes(module)):
         value = node.all_input_nodes[0].meta["example_value"]
         if not _symbolic.has_storage(value):
             continue
         is_whole = _symbolic.equal(value.numel() * value.element_size(), value.untyped_storage().nbytes())
         if not is_whole or not _symbolic.is_dense(value):
             return "it applies as_strided to a tensor that is only part of its storage"
-    return obstacle_to_compiling(module)
+    return eager_reason(module)
 
 
-def _writes_to_its_first_argument(node: Node) -> bool:
-    """To its elements, unlike `unsqueeze_`."""
-    name = _aliasing.name_of(node).partition(".")[0]
+def _mutates_first_argument(node: Node) -> bool:
+    """Whether the op changes the argument's elements. `unsqueeze_`, for example, changes only its shape."""
+    name = _nodes.name_of(node).partition(".")[0]
     if getattr(node.target, "__module__", None) == "_operator":
         return node.target in _IN_PLACE_OPERATORS
     is_in_place = name.endswith("_") and not name.startswith("__") and name != "requires_grad_"
@@ -65,13 +65,9 @@ def _writes_to_its_first_argument(node: Node) -> bool:
 
 
 def _tags(name: str) -> set[torch.Tag]:
-    """Of all overloads of the ATen op with that name, if there is one."""
-    op = getattr(torch.ops.aten, name.partition(".")[0], None)
-    return set() if op is None else {tag for overload in op.overloads() for tag in getattr(op, overload).tags}
-
-
-def _nodes(module: GraphModule) -> Iterator[Node]:
-    return (node for part in module.modules() if isinstance(part, GraphModule) for node in part.graph.nodes)
+    """Returns the tags of all overloads of the ATen op with that name, if there is one."""
+    packet = getattr(torch.ops.aten, name.partition(".")[0], None)
+    return {tag for overload in _nodes.overloads_of(packet) for tag in overload.tags}
 
 
 def _storages(nodes: Iterable[Any]) -> set[torch.UntypedStorage]:
@@ -80,13 +76,12 @@ def _storages(nodes: Iterable[Any]) -> set[torch.UntypedStorage]:
 
 
 def _addressed_storages(module: GraphModule) -> set[torch.UntypedStorage]:
-    return _storages(
-        source for node in filter(_aliasing.is_as_strided, _nodes(module)) for source in node.all_input_nodes
-    )
+    strided = filter(_aliasing.is_as_strided, _nodes.all_nodes(module))
+    return _storages(source for node in strided for source in node.all_input_nodes)
 
 
-def _views_behind(node: Any) -> Iterator[Node]:
-    """The node, the one that it is a view of, and so on."""
+def _view_chain(node: Any) -> Iterator[Node]:
+    """Yields the node, the node that it is a view of, and so on down to the base."""
     storage = _storages([node])
     while storage and _storages([node]) == storage:
         yield node
@@ -95,7 +90,7 @@ def _views_behind(node: Any) -> Iterator[Node]:
 
 def _repeats_elements(node: Node) -> bool:
     value = node.meta["example_value"]
-    if _aliasing.name_of(node) == "unfold" and len(node.args) == 4:
+    if _nodes.name_of(node) == "unfold" and len(node.args) == 4:
         size, step = node.args[2:]
         return not (isinstance(size, int) and isinstance(step, int) and step >= size)
     dims = zip(value.shape, value.stride(), strict=True)

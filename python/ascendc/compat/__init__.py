@@ -1,6 +1,5 @@
-"""The module names of Huawei's stack, over this SDK. Nothing answers to them until `enable` or `ascendc run`."""
+"""Supplies torch_npu, torchair, npugraph_ex and mindiesd, which `enable` or `ascendc run` puts on the import path."""
 
-import importlib
 import sys
 
 from ascendc._paths import COMPAT_MODULES
@@ -19,5 +18,5 @@ def enable() -> None:
         )
     if str(COMPAT_MODULES) not in sys.path:
         sys.path.insert(0, str(COMPAT_MODULES))
-    # An installed torch_npu's entry point now leads to ours, which cannot load from inside another import of the SDK.
-    importlib.import_module("torch")
+    # Import torch here. An installed torch_npu's entry point will load ours, which fails inside an import of the SDK.
+    import torch  # noqa: F401

@@ -1,3 +1,5 @@
+"""Fixtures that imitate a new process and an edited source file."""
+
 import functools
 import importlib
 import sys
@@ -10,7 +12,7 @@ import ascendc
 
 @pytest.fixture
 def cached(tmp_path):
-    """Each call stands for a new process: it shares nothing with the last but the folder."""
+    """Each call acts like a new process, because it shares only the folder with earlier calls."""
     return functools.partial(ascendc.cache_compile, cache_dir=tmp_path / "cache")
 
 

@@ -107,7 +107,7 @@ EXECUTED = {
     " for node in gm.graph.find_nodes(op='call_function', target=torch.ops.aten.mul.Tensor): node.update_arg(1, N.k)\n"
     "options['post_grad_custom_pre_pass'] = edit\ndef f(x): return x * 7\ndef expected(x): return x * N.k",
 }
-UNPROVABLE = {
+UNCHECKABLE = {
     "a file": "p = __file__ + '.txt'\npathlib.Path(p).write_text( '2'|'3' )\n"
     "@allow_in_graph\ndef g(x):\n with open(p) as file: return x * int(file.read())" + CALLS_G,
     "a path": "p = pathlib.Path(__file__ + '.txt')\np.write_text( '2'|'3' )\n"
@@ -158,7 +158,7 @@ def test_an_edit_is_a_miss_and_no_edit_is_a_hit(run, source):
     assert (count("cache_hits"), count("cache_misses")) == (1, 2), messages
 
 
-def test_another_object_in_the_same_place_is_looked_at(cached):
+def test_another_object_in_the_same_place_is_checked(cached):
     def scaling(factor):
         return torch.compiler.allow_in_graph(lambda x: x * factor)
 
@@ -183,7 +183,7 @@ def test_a_new_launch_function_is_a_hit(cached):
     assert (count("cache_hits"), count("cache_misses")) == (1, 1)
 
 
-@pytest.mark.parametrize("source", cases(UNPROVABLE))
+@pytest.mark.parametrize("source", cases(UNCHECKABLE))
 def test_what_cannot_be_checked_is_compiled_every_time(run, source, tmp_path):
     with pytest.warns(UserWarning, match="with no cache.*another process cannot check"):
         before, after, _ = run(source)

@@ -1,3 +1,5 @@
+"""A cache entry on disk: its format, permissions, damage and trimming."""
+
 import dataclasses
 import json
 import os
@@ -24,7 +26,7 @@ def path(cached):
     return function.path
 
 
-def test_it_is_one_private_file_with_a_format(path):
+def test_an_entry_is_one_private_file_with_a_format(path):
     assert list(path.parent.iterdir()) == [path]
     assert path.stat().st_mode & 0o777 == 0o600
     with zipfile.ZipFile(path) as archive:
@@ -32,9 +34,9 @@ def test_it_is_one_private_file_with_a_format(path):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda it: b"", lambda it: it[: len(it) // 2], lambda it: it[:-900] + bytes(9) + it[-891:]]
+    "damage", [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: data[:-900] + bytes(9) + data[-891:]]
 )
-def test_a_damaged_one_is_rebuilt_and_its_neighbours_stay(cached, path, damage):
+def test_a_damaged_entry_is_rebuilt_and_its_neighbours_stay(cached, path, damage):
     path.write_bytes(damage(path.read_bytes()))
     (neighbour := path.with_name("notes.txt")).write_text("mine")
     x = randn(4)
@@ -46,14 +48,14 @@ def test_a_damaged_one_is_rebuilt_and_its_neighbours_stay(cached, path, damage):
 
 
 @pytest.mark.parametrize("mode", [0o620, 0o602])
-def test_one_that_others_can_write_is_refused(cached, path, mode):
+def test_an_entry_that_others_can_write_is_refused(cached, path, mode):
     path.chmod(mode)
     with pytest.raises(PermissionError, match="chmod 600"):
         cached(gelu)(randn(4))
     assert path.exists()
 
 
-def test_another_users_is_refused(cached, path, monkeypatch):
+def test_another_users_entry_is_refused(cached, path, monkeypatch):
     monkeypatch.setattr(os, "getuid", lambda: path.stat().st_uid + 1)
     with pytest.raises(PermissionError, match="Another user owns"):
         cached(gelu)(randn(4))
@@ -79,7 +81,7 @@ def as_pipe(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "words", "remedy"),
+    ("break_entry", "words", "remedy"),
     [
         (lambda path: path.chmod(0o666), "chmod 600", lambda path: path.chmod(0o600)),
         (lambda path: path.chmod(0o666), "Delete it", lambda path: path.unlink()),
@@ -88,17 +90,17 @@ def as_pipe(path):
         (as_folder, "Move it away", lambda path: path.rmdir()),
     ],
 )
-def test_each_remedy_works(cached, path, spoil, words, remedy):
-    spoil(path)
+def test_each_remedy_works(cached, path, break_entry, words, remedy):
+    break_entry(path)
     x = randn(4)
     with pytest.raises(OSError, match=words):
         cached(gelu)(x)
     torch.testing.assert_close(cached(gelu, **remedy(path) or {})(x), gelu(x))
 
 
-def test_one_from_an_older_release_is_a_miss_that_is_never_unpickled(cached, path):
+def test_an_entry_from_an_older_release_is_a_miss_that_is_never_unpickled(cached, path):
     (record,) = entry.read(path)
-    environment = {subject: value for subject, value in record.environment.items() if "ascendc-ops" not in subject}
+    environment = {key: value for key, value in record.environment.items() if "ascendc-ops" not in key}
     path.unlink()
     entry.add(path, dataclasses.replace(record, environment=environment, payload=b"not a pickle"))
     x = randn(4)
@@ -120,7 +122,7 @@ def test_a_failed_write_keeps_the_old_entry_and_the_call(cached, path, monkeypat
 
 def test_racing_writers_all_get_in_and_the_oldest_variants_go(tmp_path):
     def add(number):
-        entry.add(tmp_path / "entry", entry.Record(("module", "name"), {}, [], {}, str(number), b""))
+        entry.add(tmp_path / "entry", entry.Record("module", "name", {}, [], {}, str(number), b""))
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(add, range(entry.VARIANT_LIMIT)))

@@ -1,3 +1,5 @@
+"""Functions under cache_compile give eager's results, whether compiled or loaded."""
+
 import copy
 import dataclasses
 import functools
@@ -77,7 +79,9 @@ def test_a_custom_op_is_cached_by_a_process_that_has_not_used_fake_tensors(tmp_p
     assert warm.stdout == "{'cache_hits': 1, 'captured_graphs': 1}\n", warm.stderr
 
 
-@pytest.mark.parametrize("form", [lambda it: it, lambda it: it.forward, lambda it: functools.partial(it, scale=2.0)])
+@pytest.mark.parametrize(
+    "form", [lambda model: model, lambda model: model.forward, lambda model: functools.partial(model, scale=2.0)]
+)
 def test_weights_are_not_stored(cached, form):
     x = randn(3, 8)
     for model in (Model().npu(), Model().npu()):
@@ -153,7 +157,7 @@ def test_split_views_alias_what_they_do_in_eager(cached, dynamic):
         x = randn(5, 6)[1:]
         found, expected = cached(work, dynamic=dynamic)(x), work(x)
         torch.testing.assert_close(found, expected, check_stride=True)
-        assert [found[at].data_ptr() for at in (0, 1, 4)] == [expected[at].data_ptr() for at in (0, 1, 4)]
+        assert [found[index].data_ptr() for index in (0, 1, 4)] == [expected[index].data_ptr() for index in (0, 1, 4)]
         assert found[3].data_ptr() == found[2].data_ptr() + 12
     assert hits_and_misses() == (2, 1)
 
@@ -247,7 +251,7 @@ def test_a_view_of_a_mutated_input_aliases_it(cached, options):
 
 
 def test_autograd_notices_a_replayed_mutation(cached):
-    step, counter, weight = cached(lambda it: it.add_(1)), randn(2), randn(2).requires_grad_()
+    step, counter, weight = cached(lambda x: x.add_(1)), randn(2), randn(2).requires_grad_()
     step(counter)
     loss = (weight * counter).sum()
     step(counter)

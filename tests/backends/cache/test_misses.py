@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ascendc
-from ascendc.backends._cache import observing, ops
+from ascendc.backends._cache import guard_translator, ops
 from backends.compiling import count, logged, randn
 
 pytestmark = pytest.mark.torch_internals
@@ -51,7 +51,7 @@ MODEL = """
 def reason_for_compiling(function, *args):
     with logged() as messages:
         result = function(*args)
-    (message,) = (it for it in messages if "is compiling" in it)
+    (message,) = (line for line in messages if "is compiling" in line)
     return message, result
 
 
@@ -68,7 +68,7 @@ def reason_for_compiling(function, *args):
         ('act = "fast"', 'act = "slow"', "mode has changed from 'fast' to 'slow'"),
     ],
 )
-@pytest.mark.parametrize("form", [lambda it: it, lambda it: it.forward], ids=["module", "method"])
+@pytest.mark.parametrize("form", [lambda model: model, lambda model: model.forward], ids=["module", "method"])
 def test_an_edit(cached, edit, form, old, new, words):
     x = randn(5)
     cached(form(edit(MODEL).Model()), dynamic=False)(x)
@@ -135,7 +135,7 @@ def test_one_tensor_given_twice(cached):
 
     function, zeros = cached(work), lambda: torch.zeros(2, device="npu")
     same = zeros()
-    assert [function(*it).tolist() for it in ((zeros(), zeros()), (same, same))] == [[1, 1], [2, 2]]
+    assert [function(*pair).tolist() for pair in ((zeros(), zeros()), (same, same))] == [[1, 1], [2, 2]]
 
 
 def test_inputs_that_begin_to_overlap(cached):
@@ -161,20 +161,20 @@ def test_inputs_that_begin_to_overlap(cached):
     ids=["windows", "a row", "gaps", "an offset", "an unused draw"],
 )
 @pytest.mark.slow
-def test_memory_and_draws_are_eagers(cached, work, calls, dynamic):
+def test_memory_and_draws_equal_eager(cached, work, calls, dynamic):
     warnings.filterwarnings("ignore", "npugraph_ex runs|cache_compile leaves")
     for function in (cached(work, dynamic=dynamic), cached(work, dynamic=dynamic)):
         for arguments in calls:
             outcomes = []
-            for each in (function, work):
+            for run in (function, work):
                 torch.manual_seed(0)
                 grid = torch.arange(36.0, device="npu").view(6, 6)
-                outcomes.append((each(*arguments(grid)), grid))
+                outcomes.append((run(*arguments(grid)), grid))
             torch.testing.assert_close(*outcomes)
 
 
 def test_a_guard_that_is_not_understood_stores_nothing(cached, monkeypatch):
-    monkeypatch.setattr(observing, "_AMBIENT", observing._AMBIENT - {"GRAD_MODE"})
+    monkeypatch.setattr(guard_translator, "_GLOBAL_STATE_GUARDS", guard_translator._GLOBAL_STATE_GUARDS - {"GRAD_MODE"})
     function, inputs = cached(branching), (randn(6), randn(6))
     with pytest.warns(UserWarning, match="GRAD_MODE guard has no stored form"):
         torch.testing.assert_close(function(*inputs), branching(*inputs))
@@ -216,11 +216,11 @@ def test_the_garbage_collector_is_not_taken_for_an_ops_code(request):
         return torch.empty_like(x)
 
     call = ("cache_tests.collected.default", [ops._as_plain(randn(4))], {})
-    expected, thresholds = ops._rehearse(*call), gc.get_threshold()
+    expected, thresholds = ops._dry_run(*call), gc.get_threshold()
     request.addfinalizer(lambda: (gc.set_threshold(*thresholds), gc.callbacks.remove(timing)))
     gc.callbacks.append(timing)
     gc.set_threshold(1)
-    assert ops._rehearse(*call) == expected
+    assert ops._dry_run(*call) == expected
 
 
 def test_a_changed_op(cached):

@@ -23,5 +23,5 @@ def test_its_errors_are_torchs_own():
 
 
 def test_the_names_that_dumped_code_calls_still_exist():
-    for name in ("aligning", "cuda_stream", "extern_kernels.mm", "Kernels.launcher", "refusing_overlaps", "replayed"):
+    for name in ("aligning", "cuda_stream", "extern_kernels.mm", "Kernels.launcher", "with_overlap_check", "replayed"):
         assert callable(operator.attrgetter(name)(generated))

@@ -1,1 +1,1 @@
-"""The disk cache that skips tracing."""
+"""The disk cache behind `cache_compile`, which lets a later process skip tracing and compiling."""

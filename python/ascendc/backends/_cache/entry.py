@@ -1,4 +1,4 @@
-"""An entry is one zip file that holds a function's variants: `manifest.json`, and a source and a pickle for each."""
+"""Reads and writes an entry: a zip that holds `manifest.json`, and a source and a pickle for each variant."""
 
 import contextlib
 import dataclasses
@@ -16,6 +16,7 @@ FORMAT = 1
 VARIANT_LIMIT = 32
 
 _KIND = "ascendc-ops compile cache"
+_MANIFEST_FIELDS = {"module": str, "name": str, "environment": dict, "inputs": list, "fused": dict}
 
 
 class DamagedError(ValueError):
@@ -28,9 +29,10 @@ class NewerFormatError(ValueError):
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """A variant as it is stored. All but the payload can be read without running anything."""
+    """A variant as it is stored. Only the payload, which is a pickle, runs code when it is loaded."""
 
-    function: tuple[str, str]  # Its module and qualified name.
+    module: str
+    name: str  # The qualified name of the function.
     environment: dict[str, str]
     inputs: list[str]
     fused: dict[str, int]
@@ -39,14 +41,14 @@ class Record:
 
 
 def read(path: Path) -> list[Record]:
-    """The newest first."""
+    """Returns the variants, newest first."""
     with _opened(path) as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 return _records_in(archive, path)
         except NewerFormatError:
             raise
-        except Exception as error:  # zipfile has many ways to say so.
+        except Exception as error:  # zipfile raises many kinds of error for a damaged file.
             raise DamagedError(f"{path} is damaged, or is not a compile cache ({error}).") from error
 
 
@@ -57,11 +59,11 @@ def is_entry(path: Path) -> bool:
 
 
 def add(path: Path, record: Record) -> None:
-    """Readers see the old file or the new, and what another process has added meanwhile is kept."""
+    """Replaces the file atomically, and keeps any variant that another process has added in the meantime."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _locked(path.parent):
         try:
-            others = [it for it in read(path) if it != record]
+            others = [other for other in read(path) if other != record]
         except (FileNotFoundError, DamagedError):
             others = []
         descriptor, scratch = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
@@ -84,27 +86,16 @@ def _records_in(archive: zipfile.ZipFile, path: Path) -> list[Record]:
         )
     return [
         Record(
-            (it["module"], it["name"]),
-            dict(it["environment"]),
-            list(it["inputs"]),
-            dict(it["fused"]),
-            archive.read(f"{number}.py").decode(),
-            archive.read(f"{number}.pickle"),
+            **{name: kind(variant[name]) for name, kind in _MANIFEST_FIELDS.items()},
+            source=archive.read(f"{number}.py").decode(),
+            payload=archive.read(f"{number}.pickle"),
         )
-        for number, it in enumerate(manifest["variants"])
+        for number, variant in enumerate(manifest["variants"])
     ]
 
 
 def _write(file: IO[bytes], records: Sequence[Record]) -> None:
-    variants = [
-        dict(
-            zip(("module", "name"), it.function, strict=True),
-            environment=it.environment,
-            inputs=it.inputs,
-            fused=it.fused,
-        )
-        for it in records
-    ]
+    variants = [{name: getattr(record, name) for name in _MANIFEST_FIELDS} for record in records]
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("manifest.json", json.dumps({"kind": _KIND, "format": FORMAT, "variants": variants}, indent=1))
         for number, record in enumerate(records):
@@ -114,10 +105,9 @@ def _write(file: IO[bytes], records: Sequence[Record]) -> None:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
-    # The open file is what is judged, so it cannot be swapped afterwards. Opening a pipe must not block.
+    # Check the open file and not the path, which could be swapped afterwards. Opening a pipe must not block.
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    with contextlib.ExitStack() as stack:
-        stack.callback(os.close, descriptor)
+    try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(f"{path} is not a regular file. Move it away, or choose another cache_dir.")
@@ -126,12 +116,15 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
                 f"Another user owns {path} or can write to it, and its code would run in this process. Delete it, "
                 "choose another cache_dir or, if you trust it, make it yours and run `chmod 600` on it."
             )
-        yield stack.enter_context(os.fdopen(descriptor, "rb", closefd=False))
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            yield file
+    finally:
+        os.close(descriptor)
 
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The folder itself is the lock, so no file is left in it."""
+    """Locks the folder itself, so that no lock file is left among the user's files."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):  # On a network disk without locks, a race costs only a variant.

@@ -1,4 +1,4 @@
-"""Describes Python objects in words that mean the same in another process. Stored entries hold these words."""
+"""Fingerprints Python objects: describes them as text that means the same in another process."""
 
 import contextlib
 import enum
@@ -13,32 +13,31 @@ from typing import Any
 
 import torch
 
-from ascendc._user_code import is_user_module
-
-TORCHS_NAMESPACES = ("aten", "prims", "higher_order", "streams")
+TORCH_NAMESPACES = ("aten", "prims", "higher_order", "streams")
 
 
 class UnportableError(Exception):
     """Part of a trace cannot be carried to another process, or checked there."""
 
 
-class Same:
-    """Equal only for one and the same object."""
+class Identity:
+    """Wraps a value so that `==` compares identities."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and other.value is self.value
+        return isinstance(other, Identity) and other.value is self.value
 
 
-def portable(value: Any) -> str:
-    if isinstance(value, Same):
-        return portable(value.value)
+def fingerprint(value: Any) -> str:
+    """Returns readable text where it can. A "#" in the text introduces a hash."""
+    if isinstance(value, Identity):
+        return fingerprint(value.value)
     if isinstance(value, types.CodeType):
         return f"code {getattr(value, 'co_qualname', value.co_name)} #{digest(_parts_of(value))}"
     if isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
-        return portable(value.__code__)
+        return fingerprint(value.__code__)
     if isinstance(value, types.ModuleType):
         return f"module {value.__name__}"
     if isinstance(value, type):
@@ -46,14 +45,14 @@ def portable(value: Any) -> str:
     if isinstance(value, types.BuiltinFunctionType):
         return f"function {value.__qualname__}"
     if isinstance(value, functools.partial):
-        return f"partial {portable((value.func, value.args, value.keywords))}"
+        return f"partial {fingerprint((value.func, value.args, value.keywords))}"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{portable(key)}: {portable(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{fingerprint(key)}: {fingerprint(item)}" for key, item in value.items()) + "}"
     if isinstance(value, set | frozenset):  # Their order depends on the process.
-        return "{" + ", ".join(sorted(map(portable, value))) + "}"
+        return "{" + ", ".join(sorted(map(fingerprint, value))) + "}"
     if isinstance(value, list | tuple):
         brackets = "[{}]" if isinstance(value, list) else "({},)" if len(value) == 1 else "({})"
-        return brackets.format(", ".join(map(portable, value)))
+        return brackets.format(", ".join(map(fingerprint, value)))
     if isinstance(value, enum.Enum):
         return f"{type(value).__qualname__}.{value.name}"
     if isinstance(value, torch.Tensor | torch.nn.Module):
@@ -65,15 +64,20 @@ def portable(value: Any) -> str:
 
 
 def _parts_of(code: types.CodeType) -> list[Any]:
-    """All but its place in its file."""
+    """Leaves out the file name and line numbers, so that moving code does not count as changing it."""
     variadic = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
     signature = code.co_argcount, code.co_kwonlyargcount, variadic, code.co_varnames, code.co_freevars
     handlers = getattr(code, "co_exceptiontable", b"")
-    return [code.co_code, handlers, code.co_names, signature, portable(code.co_consts)]
+    return [code.co_code, handlers, code.co_names, signature, fingerprint(code.co_consts)]
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(repr(value).encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def describe_change(description: str, old: str | None, new: str) -> str:
+    """Quotes the two fingerprints only if they mean something to a reader."""
+    return f"{description} has changed" + ("" if old is None or "#" in old + new else f" from {old:.200} to {new:.200}")
 
 
 def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -84,7 +88,7 @@ def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 def functions_of(attribute: Any) -> Iterator[types.FunctionType]:
-    """Of a class's attribute, through its decorators."""
+    """Yields the functions behind a class's attribute, looking through its decorators."""
     if isinstance(attribute, types.FunctionType):
         yield attribute
         inner: Iterable[Any] = [vars(attribute).get("__wrapped__")]
@@ -102,20 +106,8 @@ def codes_of(attribute: Any) -> Iterator[types.CodeType]:
     return (function.__code__ for function in functions_of(attribute))
 
 
-def lineage_of(owner: type) -> str:
-    """Its bases, and the special methods of each, which Python calls without any code naming them."""
-
-    def describe(base: type) -> str:
-        methods = [name for name, it in vars(base).items() if name.startswith("__") and any(functions_of(it))]
-        return (
-            f"{base.__qualname__}({', '.join(sorted(methods))})" if is_user_module(base.__module__) else base.__name__
-        )
-
-    return ", ".join(map(describe, owner.__mro__))
-
-
 def import_expression(value: Any) -> str | None:
-    """Fetches it by its own name, and from under its decorators."""
+    """Returns an expression that imports the value by its name and unwraps its decorators, if that is possible."""
     module = str(getattr(value, "__module__", None))
     for name in (getattr(value, "__qualname__", ""), getattr(value, "__name__", "")):
         with contextlib.suppress(KeyError, AttributeError):
@@ -124,21 +116,3 @@ def import_expression(value: Any) -> str | None:
                 expression, found = f"{expression}.__wrapped__", found.__wrapped__
             return expression
     return None
-
-
-def op_name(value: Any) -> str | None:
-    """As in `aten.add.Tensor`, for any object that stands for an op."""
-    if isinstance(value, torch.library.CustomOpDef):
-        value = value._opoverload
-    elif type(value).__module__ == "ascendc.library._declaration":
-        value = value._overload
-    return str(value) if isinstance(value, torch._ops.OperatorBase | torch._ops.OpOverloadPacket) else None
-
-
-def is_users_composite(name: str) -> bool:
-    """Whether tracing replaces the op with what its kernel calls."""
-    namespace, short_name = [*name.split("."), ""][:2]
-    if namespace in (*TORCHS_NAMESPACES, "npu") or not short_name:
-        return False
-    packet = getattr(getattr(torch.ops, namespace), short_name)
-    return any(getattr(packet, overload)._can_decompose() for overload in packet.overloads())

@@ -1,7 +1,6 @@
 """`cache_compile`: finds the variant for each call in memory, on disk, or by compiling."""
 
 import contextlib
-import dataclasses
 import functools
 import hashlib
 import inspect
@@ -11,14 +10,13 @@ import threading
 import types
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeGuard
+from typing import Any, TypeGuard
 
 import torch
 
-from ascendc._progress import progress
 from ascendc.backends import _report
 from ascendc.backends._cache import entry, environment, tracing
-from ascendc.backends._cache.compiling import Saver
+from ascendc.backends._cache.compiling import Miss, compile_and_store
 from ascendc.backends._cache.fingerprints import UnportableError
 from ascendc.backends._cache.guards import Mismatch, Scope
 from ascendc.backends._cache.variant import BoundVariant, Variant
@@ -54,7 +52,7 @@ def folder_of_ranks(global_rank: int | None, tp_rank: int | None, pp_rank: int |
 
 
 def _path_in(folder: Path | None, function: Callable[..., Any], dynamic: bool | None) -> Path:
-    """Code and options are left out, so that a change of those finds the old entry, and can be named."""
+    """The name ignores code and options, so that after a change the old entry is found and the miss is explained."""
     owner = getattr(function, "__self__", function)
     named = inspect.unwrap(function.forward if isinstance(function, torch.nn.Module) else function)
     name = re.sub(r"[^\w.]", "", getattr(named, "__qualname__", type(named).__qualname__), flags=re.ASCII)[-100:]
@@ -68,26 +66,15 @@ def _call(self: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return self(*args, **kwargs)
 
 
-def _is_its_own_frame(function: object) -> TypeGuard[types.FunctionType]:
-    """Dynamo binds a frame's arguments by its signature, and reads each of its cells."""
+def _is_directly_traceable(function: object) -> TypeGuard[types.FunctionType]:
+    """Whether Dynamo can trace the function itself. It needs the code's true signature, and a value in every cell."""
     if not isinstance(function, types.FunctionType) or vars(function).keys() & {"__wrapped__", "__signature__"}:
         return False
     return all(cell != types.CellType() for cell in function.__closure__ or ())
 
 
-@dataclasses.dataclass
-class _Progress:
-    """What has been found and compiled in this process."""
-
-    lock: threading.RLock = dataclasses.field(default_factory=threading.RLock)
-    started: list[BoundVariant] = dataclasses.field(default_factory=list)
-    unpickled: dict[bytes, BoundVariant] = dataclasses.field(default_factory=dict)
-    compilations: int = 0
-    uncached: Callable[..., Any] | None = None
-
-
 class CachedFunction:
-    _saver_type: ClassVar[type[Saver]] = Saver
+    """What `cache_compile` returns. `locate` chooses the entry's file, and `compile` handles each miss."""
 
     def __init__(
         self,
@@ -95,21 +82,27 @@ class CachedFunction:
         dynamic: bool | None,
         options: Options,
         locate: Callable[[Callable[..., Any], bool | None], Path],
+        compile: Callable[[Miss], BoundVariant] = compile_and_store,
     ) -> None:
         if not callable(function) or isinstance(function, type):
             raise TypeError(f"cache_compile takes a function, a method or a module, but got {function!r}.")
         if dynamic is not None and not isinstance(dynamic, bool):
             raise TypeError(f"dynamic must be True or False, but got {dynamic!r}.")
         functools.update_wrapper(self, function, updated=())
-        self._target, self._dynamic, self._options, self._locate = function, dynamic, options, locate
+        self._target, self._dynamic, self._options = function, dynamic, options
+        self._locate, self._compile = locate, compile
         plain = function.__func__ if isinstance(function, types.MethodType) else function
-        if _is_its_own_frame(plain):
+        if _is_directly_traceable(plain):
             self._function, self._leading = plain, () if plain is function else (function.__self__,)  # type: ignore[attr-defined]
         else:
             self._function, self._leading = _call, (function,)  # type: ignore[assignment]
         self._signature = inspect.signature(self._function)
         self._name = getattr(function, "__qualname__", type(function).__qualname__)
-        self._progress = _Progress()
+        self._lock = threading.RLock()
+        self._active: list[BoundVariant] = []  # The variants that have served a call, newest first.
+        self._unpickled: dict[bytes, BoundVariant] = {}
+        self._compilations = 0
+        self._uncached: Callable[..., Any] | None = None  # Set once the function proves impossible to cache.
 
     @functools.cached_property
     def path(self) -> Path:
@@ -121,103 +114,100 @@ class CachedFunction:
         return types.MethodType(self, instance) if is_unbound else self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._target, self._dynamic, self._options, self._locate)
+        return type(self), (self._target, self._dynamic, self._options, self._locate, self._compile)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling():
             return self._target(*args, **kwargs)
         args = (*self._leading, *args)
         with torch.no_grad():
-            arguments = self._bind(args, kwargs)
-            run = self._find_started(arguments) or self._obtain(args, kwargs, arguments)
+            frame_locals = self._frame_locals(args, kwargs)
+            run = self._find_active(frame_locals) or self._load_or_compile(args, kwargs, frame_locals)
             return run(*args, **kwargs)
 
-    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Scope:
-        """The frame's locals, as the guards name them."""
+    @torch.no_grad()
+    def _precompile(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        """Compiles and stores a variant for the call, without running the call."""
+        self._handle_miss(Mismatch("it is to be saved"), (*self._leading, *args), kwargs)
+
+    def _frame_locals(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Scope:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         cells = zip(self._function.__code__.co_freevars, self._function.__closure__ or (), strict=True)
         return {**bound.arguments, **{name: cell.cell_contents for name, cell in cells}}
 
-    def _find_started(self, arguments: Scope) -> Callable[..., Any] | None:
-        return next((it.run for it in self._progress.started if it.serves(arguments)), None)
+    def _find_active(self, frame_locals: Scope) -> Callable[..., Any] | None:
+        return next((variant.run for variant in self._active if variant.matches(frame_locals)), None)
 
-    def _obtain(self, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope) -> Callable[..., Any]:
-        state = self._progress
-        with state.lock:
-            if known := state.uncached or self._find_started(arguments):
+    def _load_or_compile(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], frame_locals: Scope
+    ) -> Callable[..., Any]:
+        with self._lock:
+            if known := self._uncached or self._find_active(frame_locals):
                 return known
             if self._options.dump_tensor_data:
-                return self._give_up("dump_tensor_data is set")
+                return self._fall_back("dump_tensor_data is set")
             try:
-                found = self._load(arguments)
+                found = self._load(frame_locals)
             except UnportableError as error:
-                return self._give_up(str(error))
+                return self._fall_back(str(error))
             if isinstance(found, BoundVariant):
                 _report.count("cache_hits")
                 with contextlib.suppress(OSError):  # The least recently used entries are trimmed first.
                     os.utime(self.path)
                 _report.log.info("cache_compile loaded %s from %s.", self._name, self.path)
-            elif state.compilations == entry.VARIANT_LIMIT:
-                return self._give_up(f"it has been compiled {state.compilations} times, and now {found.reason}")
+            elif self._compilations == entry.VARIANT_LIMIT:
+                return self._fall_back(f"it has been compiled {self._compilations} times, and now {found.reason}")
             else:
                 try:
-                    found = self._compile(found, args, kwargs, arguments)
+                    found = self._handle_miss(found, args, kwargs)
                 except (UnportableError, *tracing.GraphBreak) as error:
-                    return self._give_up(str(error).strip().splitlines()[0].rstrip("."))
-            run = found.start()
-            state.started = [found, *state.started]  # Replaced, since other threads read it without the lock.
+                    return self._fall_back(str(error).strip().splitlines()[0].rstrip("."))
+            run = found.run
+            self._active = [found, *self._active]  # A new list, because other threads read it without the lock.
             return run
 
-    def _load(self, arguments: Scope) -> BoundVariant | Mismatch:
-        """A stored variant that serves the call, or what is wrong with the nearest one."""
+    def _load(self, frame_locals: Scope) -> BoundVariant | Mismatch:
+        """Returns a stored variant that matches the call, or else why the nearest variant does not."""
         try:
             records = entry.read(self.path)
         except (FileNotFoundError, NotADirectoryError):
             records = []
         except entry.DamagedError:
             return Mismatch("its entry is damaged")
-        present = environment.of_function(self._function, self._options)
-        versions = environment.versions()
-        candidates, changes = list(self._progress.started), []
+        present = environment.describe(self._function, self._options)
+        candidates, changes = list(self._active), []
         for record in records:
             if change := environment.difference(record.environment, present):
                 changes.append(change)
                 continue
             try:
                 variant = self._unpickle(record)
-            except Exception as error:  # Such as a class that has been renamed.
+            except Exception as error:  # For example, the user has renamed a class that the pickle names.
                 changes.append(f"what it stored cannot be loaded ({error})")
                 continue
-            if variant.serves(arguments):
+            if variant.matches(frame_locals):
                 return variant
             candidates.append(variant)
         if candidates:
-            return candidates[0].explain(arguments)
-        is_outdated = bool(records) and all(environment.difference(each.environment, versions) for each in records)
-        return Mismatch(changes[0] if changes else "it is not in the cache yet", is_outdated=is_outdated)
+            return candidates[0].explain(frame_locals)
+        return Mismatch(changes[0] if changes else "it is not in the cache yet")
 
     def _unpickle(self, record: entry.Record) -> BoundVariant:
-        known = self._progress.unpickled
-        if record.payload not in known:
+        if record.payload not in self._unpickled:
             variant = Variant.from_record(record)
-            known[record.payload] = BoundVariant(variant, self._function, self._options, record.environment)
-        return known[record.payload]
+            self._unpickled[record.payload] = BoundVariant(variant, self._function, self._options, record.environment)
+        return self._unpickled[record.payload]
 
-    def _compile(
-        self, miss: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope
-    ) -> BoundVariant:
-        announcement = f"compiling {self._name}, because {miss.reason}"
-        _report.count("cache_misses")
-        _report.log.info("cache_compile is %s.", announcement)
-        with progress(announcement):
-            name = str(self.__module__), self._name
-            saver = self._saver_type(self._function, name, self.path, self._dynamic, self._options)
-            compiled = saver(args, kwargs, arguments)
-        self._progress.compilations += 1
-        return compiled
+    def _handle_miss(self, mismatch: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any]) -> BoundVariant:
+        target = self._function, str(self.__module__), self._name, self.path, self._dynamic, self._options
+        variant = self._compile(
+            Miss(*target, args, kwargs, self._frame_locals(args, kwargs), mismatch, self._compilations)
+        )
+        self._compilations += 1
+        return variant
 
-    def _give_up(self, reason: str) -> Callable[..., Any]:
+    def _fall_back(self, reason: str) -> Callable[..., Any]:
         _report.warn(f"cache_compile leaves {self._name} to torch.compile, with no cache, because of this: {reason}.")
-        self._progress.uncached = tracing.compile_privately(self._function, Compiler(self._options), self._dynamic)
-        return self._progress.uncached
+        self._uncached = tracing.compile_uncached(self._function, Compiler(self._options), self._dynamic)
+        return self._uncached

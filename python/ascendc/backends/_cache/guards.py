@@ -1,44 +1,44 @@
-"""The conditions under which a trace stands for a call, in a form that another process can check.
+"""Checks whether a stored trace can serve a call, in any process.
 
-Dynamo's own guards compare addresses of classes and functions, and its way of storing them drops those. Here each is an
-*observation*, a Python expression that is cheap to evaluate, together with the portable description of what it gave.
-What Dynamo does not guard is covered by deep checks, which are too slow for every call.
+Dynamo's own guards compare the addresses of classes and functions, and Dynamo drops such guards when it stores them. So
+each becomes a *portable guard*: a Python expression that is cheap to evaluate, and the fingerprint of its value. What
+Dynamo does not guard is covered by *deep checks*, which are too slow to run on every call.
 """
 
 import ast
 import contextlib
+import functools
 import importlib
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
+from ascendc.backends import _dynamo
 from ascendc.backends._assumptions import overlaps
-from ascendc.backends._cache import constants, dependencies, fingerprints, references
-from ascendc.backends._cache.dependencies import Facts
-from ascendc.backends._cache.fingerprints import digest, portable
+from ascendc.backends._cache import constants, fingerprints, references
+from ascendc.backends._cache.dependencies import executed, inlined, walk
+from ascendc.backends._cache.fingerprints import fingerprint
 
 Scope = Mapping[str, Any]
-DeepCheck = tuple[str, str, Facts]  # A subject, an expression, and what that gave.
+DeepCheck = tuple[str, str, walk.Snapshot]  # A description, an expression, and the expression's expected value.
 
 FUNCTION = "<function>"  # The key in `G` of the function that was traced.
-TORCHS_SCOPES = (torch, torch.Tensor, torch.nn.functional)
+TORCH_SCOPES = (torch, torch.Tensor, torch.nn.functional)
+SIZE_CONDITION = "it was traced for "  # Begins the description of a condition on symbolic sizes.
 
-CONDITION = "it was traced for "  # Begins the subject of a condition on sizes.
 
-
-class Observation(NamedTuple):
-    subject: str  # As a message names it.
-    expression: str  # Of `L`, `G`, and the variables of `Guards.steps`.
+class PortableGuard(NamedTuple):
+    description: str  # What a message calls the guarded value.
+    expression: str  # May use the frame's locals `L`, its globals `G`, the steps' variables and `helpers()`.
     expected: str
-    is_shape: bool = False
 
 
 class Mismatch(NamedTuple):
     reason: str
-    is_fixed_shape: bool = False
-    is_outdated: bool = False  # Other versions of torch, Python or this package wrote all that is stored.
+    is_fixed_shape: bool = False  # Whether the call differs in a shape that the trace was asked to specialise.
 
 
 def _layout(tensor: torch.Tensor, free_sizes: Sequence[int], free_strides: Sequence[int]) -> tuple[Any, ...]:
@@ -55,31 +55,32 @@ def _kind(tensor: torch.Tensor) -> tuple[Any, ...]:
 
 
 def _method(owner: type, name: str) -> list[tuple[Any, ...]]:
-    found = (it for base in owner.__mro__ if name in vars(base) for it in fingerprints.functions_of(vars(base)[name]))
-    return [(it.__code__, it.__defaults__, it.__kwdefaults__) for it in found]
+    attributes = (vars(base)[name] for base in owner.__mro__ if name in vars(base))
+    functions = (function for attribute in attributes for function in fingerprints.functions_of(attribute))
+    return [(function.__code__, function.__defaults__, function.__kwdefaults__) for function in functions]
 
 
-def _outcome(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Facts:
+def _outcome(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> walk.Snapshot:
     try:
         result = function(*args, **kwargs)
     except Exception as error:
         result = type(error).__name__
-    return facts_of_result(result)
+    return snapshot_of_result(result)
 
 
-def facts_of_result(result: Any) -> Facts:
-    return [("", repr(result) if isinstance(result, int | float | None) else f"#{digest(_facts_or_words(result))}")]
+def snapshot_of_result(result: Any) -> walk.Snapshot:
+    """The description is left empty, for the deep check to fill in."""
+    if isinstance(result, int | float | None):
+        return [("", repr(result))]
+    if type(result).__module__.startswith("torch.") and not callable(result) and not isinstance(result, torch.Tensor):
+        return [("", f"#{fingerprints.digest(fingerprint(result))}")]
+    return [("", executed.digest_of(result))]
 
 
-def _facts_or_words(result: Any) -> Any:
-    is_torchs = type(result).__module__.startswith("torch.") and not callable(result)
-    return portable(result) if is_torchs and not isinstance(result, torch.Tensor) else dependencies.of_executed(result)
-
-
-def _patches(names: Sequence[str]) -> Facts:
-    """The user's functions that have been put in the place of torch's."""
-    found = ((name, vars(scope).get(name)) for scope in TORCHS_SCOPES for name in names)
-    return dependencies.of_executed(*(pair for pair in found if references.users_parts(pair[1])))
+def _patches(names: Sequence[str]) -> walk.Snapshot:
+    """Takes a snapshot of the user's functions that have replaced torch's."""
+    found = ((name, vars(scope).get(name)) for scope in TORCH_SCOPES for name in names)
+    return executed.snapshot(*(pair for pair in found if references.user_parts(pair[1])))
 
 
 def _autocast() -> list[tuple[str, bool, torch.dtype]]:
@@ -87,123 +88,121 @@ def _autocast() -> list[tuple[str, bool, torch.dtype]]:
     return [(device, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)) for device in devices]
 
 
-# Stored expressions call these by name.
-HELPERS = {
-    "Same": fingerprints.Same,
-    "attention_switches": (
-        torch.backends.cuda.flash_sdp_enabled,
-        torch.backends.cuda.math_sdp_enabled,
-        torch.backends.cuda.mem_efficient_sdp_enabled,
-        torch.backends.cuda.cudnn_sdp_enabled,
-        torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed,
-    ),
-    "autocast": _autocast,
-    "executed": dependencies.of_executed,
-    "import_module": importlib.import_module,
-    "inlined": dependencies.of_inlined,
-    "kind": _kind,
-    "layout": _layout,
-    "method": _method,
-    "outcome": _outcome,
-    "overlaps": overlaps,
-    "patches": _patches,
-    "portable": portable,
-    "substitute_for": constants.substitute_for,
-}
+def helpers() -> dict[str, Any]:
+    """Returns a new scope with the names that stored expressions use: Dynamo's helpers, and ours."""
+    return {
+        "torch": torch,
+        "math": math,
+        **_dynamo.guard_helpers(),
+        "Identity": fingerprints.Identity,
+        "InlinedWalk": inlined.InlinedWalk,
+        "attention_switches": (
+            torch.backends.cuda.flash_sdp_enabled,
+            torch.backends.cuda.math_sdp_enabled,
+            torch.backends.cuda.mem_efficient_sdp_enabled,
+            torch.backends.cuda.cudnn_sdp_enabled,
+            torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed,
+        ),
+        "autocast": _autocast,
+        "executed": executed.snapshot,
+        "fingerprint": fingerprint,
+        "import_module": importlib.import_module,
+        "kind": _kind,
+        "layout": _layout,
+        "method": _method,
+        "outcome": _outcome,
+        "overlaps": overlaps,
+        "patches": _patches,
+        "substitute_for": constants.substitute_for,
+    }
 
 
-class Guards:
+class GuardChecker:
     def __init__(
-        self, steps: Sequence[str], observations: Sequence[Sequence[Any]], checks: Sequence[DeepCheck], names: Scope
+        self, steps: Sequence[str], guards: Sequence[PortableGuard], checks: Sequence[DeepCheck], frame_globals: Scope
     ) -> None:
-        """`steps` are assignments that fetch each object once. `names` are what Dynamo's expressions may use."""
-        self._steps, self._deep_checks, self._names = steps, checks, {**names, **HELPERS}
-        self._observations = [Observation(*it) for it in observations]
-        self._observe: Callable[..., tuple[Any, ...]] | None = None
-        self._accepted: tuple[Any, ...] | None = None
+        """`steps` are assignments that fetch each guarded object once, into a variable."""
+        self._steps, self._guards, self._deep_checks, self._globals = steps, guards, checks, frame_globals
+        self._accepted: tuple[Any, ...] | None = None  # The guards' values in the last call that passed.
 
-    def hold(self, arguments: Scope, global_names: Scope, *, is_deeply_checked: bool = False) -> bool:
-        """Describing and the deep checks are slow, so they are done only if something differs from the last call."""
+    def check(self, frame_locals: Scope, skip_deep_checks: bool = False) -> bool:
+        """Fingerprints and deep checks are slow, so they run only if a value differs from the last accepted call's."""
         try:
-            seen = self._observer()(arguments, global_names)
-            if seen == self._accepted:
+            values = self._evaluate(frame_locals, self._globals)
+            if values == self._accepted:
                 return True
-            accepted = self._accepted or [self] * len(seen)
-            for observation, now, before in zip(self._observations, seen, accepted, strict=True):
-                if now is not before and portable(now) != observation.expected:
+            accepted = self._accepted or [object()] * len(values)
+            for guard, value, previous in zip(self._guards, values, accepted, strict=True):
+                if value is not previous and fingerprint(value) != guard.expected:
                     return False
-        except Exception:  # The objects are not as they were, in whatever way.
+        except Exception:  # An attribute or item may be gone, or may have become any other kind of object.
             return False
-        if not is_deeply_checked:
-            self._observer()(arguments, global_names, scope := dict(self._names))
-            if self._check_deeply(scope):
-                return False
-        self._accepted = seen
+        if not skip_deep_checks and self._run_deep_checks(self._run_steps(frame_locals)):
+            return False
+        self._accepted = values
         return True
 
-    def explain(self, arguments: Scope, global_names: Scope) -> Mismatch:
-        scope = {**self._names, "L": arguments, "G": global_names}
-        for step in self._steps:
-            with contextlib.suppress(Exception):  # The observation that needs it will say so.
-                exec(step, scope)
-        for observation in self._observations:
+    def explain(self, frame_locals: Scope) -> Mismatch:
+        scope = self._run_steps(frame_locals)
+        for guard in self._guards:
             try:
-                found = eval(observation.expression, scope)
+                found = eval(guard.expression, scope)
             except Exception:
-                return Mismatch(f"{observation.subject} is gone, or is another kind of object")
-            if portable(found) != observation.expected:
-                return _describe(observation, found, scope)
-        return Mismatch(self._check_deeply(scope) or "its arguments changed while they were being checked")
+                return Mismatch(f"{guard.description} is gone, or is another kind of object")
+            if fingerprint(found) != guard.expected:
+                return _describe_failure(guard, found, scope)
+        return Mismatch(self._run_deep_checks(scope) or "its arguments changed while they were being checked")
 
-    def _check_deeply(self, scope: dict[str, Any]) -> str | None:
-        """What has changed, if anything."""
-        for subject, expression, expected in self._deep_checks:
+    def _run_steps(self, frame_locals: Scope) -> dict[str, Any]:
+        scope = {**helpers(), "L": frame_locals, "G": self._globals}
+        for step in self._steps:
+            with contextlib.suppress(Exception):  # The guard that needs this variable reports the failure.
+                exec(step, scope)
+        return scope
+
+    def _run_deep_checks(self, scope: dict[str, Any]) -> str | None:
+        """Says what has changed, if anything."""
+        for description, expression, expected in self._deep_checks:
             try:
-                change = dependencies.difference(expected, eval(expression, scope))
+                change = walk.difference(expected, eval(expression, scope))
             except Exception as error:
-                return f"{subject} cannot be checked ({error})"
+                return f"{description} cannot be checked ({error})"
             if change:
-                return subject + change if change.startswith(" ") else change
+                return description + change if change.startswith(" ") else change
         return None
 
-    def _observer(self) -> Callable[..., tuple[Any, ...]]:
-        """It takes `L` and `G`, and may be given a dict to keep the variables in."""
-        if self._observe is None:
-            body = [
-                *self._steps,
-                "if kept: kept.update(locals())",
-                "return (",
-                *(f"{it.expression}," for it in self._observations),
-                ")",
-            ]
-            scope = dict(self._names)
-            exec("def observe(L, G, kept=None):\n" + "".join(f" {line}\n" for line in body), scope)
-            self._observe = scope.pop("observe")
-        return self._observe
+    @functools.cached_property
+    def _evaluate(self) -> Callable[[Scope, Scope], tuple[Any, ...]]:
+        """All steps and guards, compiled into one function for speed."""
+        body = [*self._steps, "return (", *(f"{guard.expression}," for guard in self._guards), ")"]
+        scope = helpers()
+        exec("def evaluate(L, G):\n" + "".join(f" {line}\n" for line in body), scope)
+        return scope.pop("evaluate")
 
 
-def _describe(observation: Observation, found: Any, scope: Scope) -> Mismatch:
-    subject, was, now = observation.subject, observation.expected, portable(found)
-    if observation.is_shape:
-        tensor = scope[observation.expression.removeprefix("layout(").partition(",")[0]]
-        sizes, strides = ast.literal_eval(was)
-        # Dynamo fixes a size of 0 or 1 even where it was asked not to.
-        was_special = any(size in (0, 1) and size != now for size, now in zip(sizes, tensor.shape, strict=False))
-        return Mismatch(f"{subject} has another shape: {_shape_difference(tensor, sizes, strides)}", not was_special)
-    if codes := list(re.finditer(r"code (\S+) #\w+", was)):
-        names = (it[1] for it in codes if it[0] not in now)
-        if (edited := next(names, None)) and f"code {edited} #" in now:
+def _describe_failure(guard: PortableGuard, found: Any, scope: Scope) -> Mismatch:
+    description, old, new = guard.description, guard.expected, fingerprint(found)
+    if layout_call := re.match(r"layout\((\w+),", guard.expression):
+        tensor, (sizes, strides) = scope[layout_call[1]], ast.literal_eval(old)
+        # Dynamo specialises a size of 0 or 1 even where it was asked not to.
+        was_special = any(size in (0, 1) and size != actual for size, actual in zip(sizes, tensor.shape, strict=False))
+        return Mismatch(
+            f"{description} has another shape: {_shape_difference(tensor, sizes, strides)}", not was_special
+        )
+    if codes := list(re.finditer(r"code (\S+) #\w+", old)):
+        names = (code[1] for code in codes if code[0] not in new)
+        if (edited := next(names, None)) and f"code {edited} #" in new:
             return Mismatch(f"the code of {edited} has changed")
-        was, now = (re.sub(r"code (\S+) #\w+", r"\1", it) for it in (was, now))
-    if subject.startswith(CONDITION):
-        return Mismatch(f"{subject}, which does not hold")
-    if observation.expression.startswith("repr("):
-        was, now = ast.literal_eval(was), found
-    return Mismatch(f"{subject} has changed from {was:.200} to {now:.200}")
+        old, new = (re.sub(r"code (\S+) #\w+", r"\1", text) for text in (old, new))
+    if description.startswith(SIZE_CONDITION):
+        return Mismatch(f"{description}, which does not hold")
+    if guard.expression.startswith("repr("):
+        old, new = ast.literal_eval(old), found
+    return Mismatch(f"{description} has changed from {old:.200} to {new:.200}")
 
 
 def _shape_difference(tensor: torch.Tensor, sizes: Sequence[int | None], strides: Sequence[int | None]) -> str:
-    """In the words of torch's `assert_size_stride`."""
+    """Words the difference as torch's `assert_size_stride` does."""
     if tensor.dim() != len(sizes):
         return f"expected {len(sizes)} dimensions, but got {tuple(tensor.shape)}"
     found = []

@@ -1,4 +1,4 @@
-"""Pickle, extended to what a trace holds. Stored entries name the loaders below, so those keep their names."""
+"""Extends pickle to what a trace holds: code objects, modules, ops and tensors on a device."""
 
 import importlib
 import io
@@ -14,7 +14,7 @@ import torch
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, types.CodeType):  # Dynamo puts any object among the constants.
+        if isinstance(value, types.CodeType):  # Dynamo's constants can be objects that marshal rejects.
             return load_code, (marshal.dumps(value.replace(co_consts=())), value.co_consts)
         if isinstance(value, types.ModuleType):
             if sys.modules.get(value.__name__) is not value:

@@ -1,4 +1,4 @@
-"""An entry in words."""
+"""`readable_cache`, which describes an entry for a person to read."""
 
 import os
 from collections.abc import Iterator
@@ -18,7 +18,9 @@ def readable_cache(
         file: Gets the description as comments, each variant followed by its program's source.
     """
     records = entry.read(Path(cache_bin))
-    descriptions = ["\n".join(_describe(record, f"{at + 1} of {len(records)}")) for at, record in enumerate(records)]
+    descriptions = [
+        "\n".join(_describe(record, f"{number} of {len(records)}")) for number, record in enumerate(records, 1)
+    ]
     if file is not None:
         if entry.is_entry(Path(file)):
             raise ValueError(f"{file} is a compile cache, which the description would replace. Name another file.")
@@ -31,9 +33,9 @@ def readable_cache(
 
 
 def _describe(record: entry.Record, position: str) -> Iterator[str]:
-    yield f"{'.'.join(record.function)}, variant {position}"
+    yield f"{record.module}.{record.name}, variant {position}"
     yield "Fused: " + (", ".join(f"{times} {name}" for name, times in sorted(record.fused.items())) or "nothing")
     yield "Compiled for:"
-    yield from (f"  {subject}: {value}" for subject, value in record.environment.items())
+    yield from (f"  {description}: {value}" for description, value in record.environment.items())
     yield "Inputs:"
-    yield from (f"  args[{index}] = {words}" for index, words in enumerate(record.inputs))
+    yield from (f"  args[{index}] = {text}" for index, text in enumerate(record.inputs))

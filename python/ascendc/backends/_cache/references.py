@@ -1,4 +1,4 @@
-"""What an object holds and what code names, found without running either."""
+"""Finds what an object holds and what a piece of code names, without running any of the user's code."""
 
 import collections
 import contextlib
@@ -13,9 +13,9 @@ import torch
 
 from ascendc._user_code import is_user_module
 from ascendc.backends._cache import fingerprints
-from ascendc.backends._cache.fingerprints import portable
+from ascendc.backends._cache.fingerprints import fingerprint
 
-Parts = Iterator[tuple[str, Any]]  # Each with the subject that a message calls it.
+Parts = Iterator[tuple[str, Any]]  # Objects, each with a description for messages.
 
 NUMBERS = (bool, int, float, complex, type(None))
 SEQUENCES = (list, tuple, collections.deque)
@@ -33,14 +33,14 @@ VALUES = (
 )  # fmt: skip
 
 
-def users_parts(value: Any) -> list[Any]:
-    """The value if it is the user's, or else what torch has wrapped in it."""
+def user_parts(value: Any) -> list[Any]:
+    """Returns the value if it is the user's, or else the user's objects that a library has wrapped in it."""
     found, queue = dict[int, Any](), [value]
     for item in queue:
         if id(item) not in found:
             found[id(item)] = item
-            queue += [] if belongs_to_the_user(item) else [part for _, part in wrapped_in("", item)]
-    return list(filter(belongs_to_the_user, found.values()))
+            queue += [] if is_user_object(item) else [part for _, part in wrapped_in("", item)]
+    return list(filter(is_user_object, found.values()))
 
 
 def _module_of(value: Any) -> str:
@@ -56,20 +56,16 @@ def package_of(value: Any) -> str:
     return _module_of(value).partition(".")[0].lstrip("_")
 
 
-def belongs_to_the_user(value: Any) -> bool:
+def is_user_object(value: Any) -> bool:
     return is_user_module(_module_of(value)) and not isinstance(value, types.BuiltinFunctionType)
 
 
-def is_plain_module_of_the_users(module: types.ModuleType) -> bool:
-    return type(module) is types.ModuleType and is_user_module(module.__name__)
-
-
 def state_of(value: Any) -> dict[str, Any]:
-    """Its own attributes, read without running any of its code."""
+    """Returns the object's own attributes and slots, bypassing any `__getattribute__` that its class defines."""
     state: dict[str, Any] = {}
     with contextlib.suppress(AttributeError, TypeError):
         state |= object.__getattribute__(value, "__dict__")
-    for base in (each for each in type(value).__mro__ if vars(each).get("__slots__")):
+    for base in (owner for owner in type(value).__mro__ if vars(owner).get("__slots__")):
         for name, slot in vars(base).items():
             if isinstance(slot, types.MemberDescriptorType):
                 with contextlib.suppress(AttributeError):
@@ -80,13 +76,13 @@ def state_of(value: Any) -> dict[str, Any]:
 def cells_of(function: types.FunctionType) -> dict[str, Any]:
     cells = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # It is bound later.
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
             cells[name] = cell.cell_contents
     return cells
 
 
-def wrapped_in(subject: str, value: Any) -> Parts:
-    """What a decorator or a binding holds."""
+def wrapped_in(description: str, value: Any) -> Parts:
+    """Yields what a decorator, a bound method or a partial holds."""
     inner: list[Any] = []
     if isinstance(value, types.MethodType):
         inner = [value.__func__, value.__self__]
@@ -101,30 +97,30 @@ def wrapped_in(subject: str, value: Any) -> Parts:
         inner = [value.__self__] if is_bound else []
     elif isinstance(value, types.FunctionType):
         held = [vars(value).get("__wrapped__"), *cells_of(value).values()]
-        if belongs_to_the_user(value):
+        if is_user_object(value):
             held = held[:1]
-        # A library's own tables and locks are settled by its version.
+        # Skip a library's own tables and locks, which the check of its version covers.
         kinds = (*VALUES, *WRAPPERS, types.FunctionType)
-        inner = [item for item in held if item is not None and (isinstance(item, kinds) or belongs_to_the_user(item))]
+        inner = [item for item in held if item is not None and (isinstance(item, kinds) or is_user_object(item))]
     elif hasattr(type(value), "cache_info"):
         inner = [value.__wrapped__]
-    return ((subject, item) for item in inner)
+    return ((description, item) for item in inner)
 
 
-def items_of(subject: str, value: Any) -> Parts:
+def items_of(description: str, value: Any) -> Parts:
     if isinstance(value, dict | types.MappingProxyType):
         for key, item in list(dict.items(value) if isinstance(value, dict) else value.items()):
-            yield f"a key of {subject}", key
-            yield f"{subject}[{portable(key):.40}]", item
+            yield f"a key of {description}", key
+            yield f"{description}[{fingerprint(key):.40}]", item
         if isinstance(value, collections.defaultdict):
-            yield subject, value.default_factory
+            yield description, value.default_factory
     elif isinstance(value, (*SEQUENCES, set, frozenset)):
-        items = value if isinstance(value, SEQUENCES) else sorted(value, key=portable)
-        yield from ((f"{subject}[{index}]", item) for index, item in enumerate(items))
+        items = value if isinstance(value, SEQUENCES) else sorted(value, key=fingerprint)
+        yield from ((f"{description}[{index}]", item) for index, item in enumerate(items))
 
 
-def chains_in(outer: types.CodeType) -> list[tuple[str, ...]]:
-    """Each global or enclosing variable that the code loads, with the attributes that it takes straight from that."""
+def attribute_chains(outer: types.CodeType) -> list[tuple[str, ...]]:
+    """Returns each global or enclosing variable that the code loads, with its attributes: `a.b` gives ("a", "b")."""
     chains: list[list[str]] = []
     for code in fingerprints.nested_codes(outer):
         chain: list[str] = []

@@ -1,18 +1,18 @@
-"""One trace of a function, with its program and the conditions under which it stands for a call."""
+"""A variant is one trace of a function, with its program and the conditions under which it can serve a call."""
 
 import dataclasses
+import functools
 import pickle
 import types
 from collections.abc import Callable
 from typing import Any
 
 from ascendc import _op_changes
-from ascendc.backends import _dynamo, _pipeline
-from ascendc.backends._cache import environment, ops, pickling
+from ascendc.backends import _aot, _pipeline
+from ascendc.backends._cache import environment, ops
 from ascendc.backends._cache.entry import Record
 from ascendc.backends._cache.fingerprints import UnportableError
-from ascendc.backends._cache.guards import DeepCheck, Guards, Mismatch, Scope
-from ascendc.backends._cache.observing import names_of_dynamo
+from ascendc.backends._cache.guards import DeepCheck, GuardChecker, Mismatch, PortableGuard, Scope
 from ascendc.backends._cache.tracing import Frame
 from ascendc.backends._dumps import DebugFolder
 from ascendc.backends._options import Options
@@ -24,62 +24,55 @@ class Variant:
     frame: Frame
     program: Program | None  # None if the function computes nothing on tensors.
     steps: list[str]
-    observations: list[tuple[Any, ...]]
+    guards: list[PortableGuard]
     deep_checks: list[DeepCheck]
     op_names: list[str]
     op_calls: list[ops.Call]
 
-    def describe_ops(self) -> dict[str, str]:
-        return ops.describe(self.op_names, self.op_calls)
-
-    def to_payload(self) -> bytes:
-        """Plain data, so that it outlasts these classes."""
-        return pickling.dumps({**vars(self), "frame": vars(self.frame), "program": self.program and vars(self.program)})
-
-    @classmethod
-    def from_record(cls, record: Record) -> "Variant":
+    @staticmethod
+    def from_record(record: Record) -> "Variant":
+        """Only the code that wrote a pickle may load it, so the classes in it are free to change and move."""
         if change := environment.difference(record.environment, environment.versions()):
             raise ValueError(f"This entry cannot be loaded, because {change}. Compile it again.")
-        fields = pickle.loads(record.payload)
-        program = fields["program"] and Program(**fields["program"])
-        return cls(**{**fields, "frame": Frame(**fields["frame"]), "program": program})
+        return pickle.loads(record.payload)
 
 
 class BoundVariant:
-    """A variant in this process, with the globals of its function."""
+    """A variant that is bound to its function's globals in this process."""
 
-    def __init__(self, variant: Variant, function: types.FunctionType, options: Options, stored_in: Scope) -> None:
-        self._variant, self._function, self._options, self._stored_in = variant, function, options, stored_in
-        self._globals = variant.frame.globals_of(function)
-        self._guards = Guards(variant.steps, variant.observations, variant.deep_checks, names_of_dynamo())
-        self._ops_checked: tuple[int, str | None] = -1, None  # After how many changes to ops, and what differed.
-        self.run: Callable[..., Any] | None = None  # Set by `start`.
-
-    def serves(self, arguments: Scope, *, is_deeply_checked: bool = False) -> bool:
-        return (
-            self._guards.hold(arguments, self._globals, is_deeply_checked=is_deeply_checked)
-            and not self._change_of_op()
+    def __init__(
+        self, variant: Variant, function: types.FunctionType, options: Options, stored_environment: Scope
+    ) -> None:
+        self._variant, self._function, self._options = variant, function, options
+        self._stored_environment = stored_environment
+        self._guards = GuardChecker(
+            variant.steps, variant.guards, variant.deep_checks, variant.frame.globals_of(function)
         )
+        self._last_op_check: tuple[int, str | None] = -1, None  # `_op_changes.count` at that time, and the result.
 
-    def explain(self, arguments: Scope) -> Mismatch:
-        if self._guards.hold(arguments, self._globals) and (change := self._change_of_op()):
+    def matches(self, frame_locals: Scope, *, skip_deep_checks: bool = False) -> bool:
+        return self._guards.check(frame_locals, skip_deep_checks) and not self._op_change()
+
+    def explain(self, frame_locals: Scope) -> Mismatch:
+        if self._guards.check(frame_locals) and (change := self._op_change()):
             return Mismatch(change)
-        return self._guards.explain(arguments, self._globals)
+        return self._guards.explain(frame_locals)
 
-    def start(self) -> Callable[..., Any]:
-        if self.run is None:
-            program = self._variant.program
-            kernel = None if program is None else _pipeline.start(program, self._options, DebugFolder())
-            if program is not None and kernel is not None:
-                kernel = _dynamo.as_aot_runs_it(kernel, program.mutated_inputs)
-            self.run = self._variant.frame.bind(self._function, kernel)
-        return self.run
+    @functools.cached_property
+    def run(self) -> Callable[..., Any]:
+        kernel = None
+        if program := self._variant.program:
+            kernel = _pipeline.instantiate(program, self._options, DebugFolder())
+            kernel = _aot.run_standalone(kernel, program.mutated_inputs)
+        return self._variant.frame.bind(self._function, kernel)
 
-    def _change_of_op(self) -> str | None:
-        if self._ops_checked[0] != (count := _op_changes.count):
+    def _op_change(self) -> str | None:
+        """Says how an op of the trace has changed. That is slow to find, so look only after an op is declared again."""
+        if self._last_op_check[0] != (count := _op_changes.count):
             try:
-                change = environment.difference(self._stored_in, self._variant.describe_ops())
+                present = ops.describe(self._variant.op_names, self._variant.op_calls)
+                change = environment.difference(self._stored_environment, present)
             except UnportableError as error:
                 change = str(error)
-            self._ops_checked = count, change
-        return self._ops_checked[1]
+            self._last_op_check = count, change
+        return self._last_op_check[1]

@@ -15,7 +15,7 @@ def fuse(module: GraphModule, skipped: Collection[str]) -> collections.Counter[s
     """Returns how often each fusion was applied."""
     with fusion_record.recording(module):
         counts = registered.apply(module)
-        if _analysis.uses_the_npu(module):
+        if _analysis.computes_on_npu(module):
             counts += matcher.apply(module, [fusion for fusion in _SHIPPED if fusion.name not in skipped])
         if counts["rms_norm"] and "add_rms_norm" not in skipped:
             with_sum = matcher.apply(module, [norms.add_rms_norm()])

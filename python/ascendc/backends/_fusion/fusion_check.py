@@ -8,7 +8,7 @@ from typing import Any
 
 from ascendc import _runtime, config
 from ascendc._accuracy import check, copies, sources
-from ascendc.backends._dynamo import Boxed
+from ascendc.backends._aot import Boxed
 from ascendc.library import _redeclare
 from ascendc.library._registry import declared_ops
 

@@ -18,7 +18,7 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from ascendc._accuracy import sources
-from ascendc.backends import _aliasing, _dynamo
+from ascendc.backends import _aliasing, _nodes
 from ascendc.backends._inductor import loops, upstream_format
 from ascendc.backends._inductor.buffers import KernelCall, Layout, simplified
 from ascendc.backends._inductor.builder import Builder, DerivationError, Value, symbols_in
@@ -123,13 +123,13 @@ class _Derivation:
 
     def _compute(self, node: Node) -> Node:
         op = _FUNCTIONAL_FORMS.get(node.target, node.target)
-        if not _is_repeatable(op) or _aliasing.counts_from_the_storage(node):
+        if not _is_repeatable(op) or _aliasing.takes_storage_offsets(node):
             raise DerivationError(f"{node.name} cannot be repeated")
         if any(self._history.is_stale(source, node) for source in node.all_input_nodes):
             raise DerivationError(f"an input of {node.name} is overwritten")
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), self._trace)
         self._builder.origins = [node]
-        if torch.Tag.pointwise in _dynamo.tags(node) and isinstance(node.meta.get("val"), torch.Tensor):
+        if torch.Tag.pointwise in _nodes.tags(node) and isinstance(node.meta.get("val"), torch.Tensor):
             pairs = zip(args, node.args, strict=True)
             args = tuple(upstream_format.expand_explicitly(self._builder, *pair, node) for pair in pairs)
         args, kwargs = pytree.tree_map_only(torch.device, to_npu, (args, kwargs))
@@ -170,4 +170,4 @@ def _is_repeatable(op: Any) -> bool:
 
 
 def _is_random(node: Node) -> bool:
-    return torch.Tag.nondeterministic_seeded in _dynamo.tags(node) or "inductor_rand" in str(node.target)
+    return torch.Tag.nondeterministic_seeded in _nodes.tags(node) or "inductor_rand" in str(node.target)

@@ -17,7 +17,7 @@ from torch.utils._mode_utils import no_dispatch
 
 from ascendc import config
 from ascendc._tensors import is_on_npu, tensors_in
-from ascendc.backends import _dynamo, _program
+from ascendc.backends import _aot, _nodes, _program
 from ascendc.backends._inductor import relabelling, wrapper
 from ascendc.backends._inductor.buffers import Lowered
 from ascendc.backends._inductor.relabelling import relabelled, to_backing, to_npu
@@ -47,7 +47,7 @@ class _BackingDeviceLowering(GraphLowering):
         )
 
     def get_attr(self, target: str, args: Any, kwargs: Any) -> Any:  # type: ignore[override]
-        value = _dynamo.attribute_of(self.module, self.current_node)
+        value = _nodes.attribute_of(self.module, self.current_node)
         if not is_on_npu(value):
             return super().get_attr(target, args, kwargs)
         if value.dim() > 0 or value.is_complex() or inductor_config.always_keep_tensor_constants:
@@ -88,8 +88,8 @@ class NpuLowering(_BackingDeviceLowering):
     def __init__(self, gm: GraphModule, example_inputs: Sequence[Any], **kwargs: Any) -> None:
         _refuse_unsupported(gm, kwargs)
         config._read_environment()
-        self._role = _dynamo.current_role(gm)
-        self.signature = _program.signature_of(gm, self._role)
+        self._graph_info = _aot.current_graph_info(gm)
+        self.signature = _program.signature_of(gm, self._graph_info)
         self.uses_replay = inductor_config.triton.cudagraphs
         super().__init__(relabelling.relabelled_module(gm), _backing_fakes(example_inputs), **kwargs)
 
@@ -109,7 +109,7 @@ class NpuLowering(_BackingDeviceLowering):
             return
         mutated = sorted({*self.signature.mutated_inputs, *self.mutated_input_idxs})
         self.wrapper_code = wrapper.Wrapper(
-            dataclasses.replace(self.signature, mutated_inputs=mutated), self._role, self.uses_replay
+            dataclasses.replace(self.signature, mutated_inputs=mutated), self._graph_info, self.uses_replay
         )
 
     def compile_to_module(self) -> Any:

@@ -14,13 +14,13 @@ from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
 
 from ascendc import _runtime, config, engines
-from ascendc.backends import _analysis, _dynamo
+from ascendc.backends import _analysis, _aot
 from ascendc.backends._cache import fingerprints, ops
 
 
 class _LoweringByDevice(GraphLowering):
     def __new__(cls, gm: GraphModule, *args: Any, **kwargs: Any) -> Any:
-        if not _analysis.mentions_the_npu(gm):
+        if not _analysis.has_npu_tensors(gm):
             return GraphLowering(gm, *args, **kwargs)
         from ascendc.backends._inductor.lowering import NpuLowering
 
@@ -42,7 +42,7 @@ class _CacheKey(CustomGraphModulePass):
         except fingerprints.UnportableError as error:
             raise BypassFxGraphCache(str(error)) from error
         # The generated code names the current device where the user wrote only "npu", and lists the mutated inputs.
-        return engines.current().name, _runtime.current_device(), _dynamo.mutated_arguments(), code
+        return engines.current().name, _runtime.current_device(), _aot.mutated_arguments(), code
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc import config, engines
-from ascendc.backends._dynamo import Boxed
+from ascendc.backends._aot import Boxed
 from ascendc.backends._options import Options
 from ascendc.backends._program import Signature
 from ascendc.backends._runner import GraphRunner

@@ -11,7 +11,7 @@ from torch._inductor.utils import IndentedBuffer
 from torch._inductor.virtualized import V
 
 from ascendc import config, engines
-from ascendc.backends._dynamo import Role
+from ascendc.backends._aot import GraphInfo
 from ascendc.backends._inductor import buffers, derivation, upstream_format
 from ascendc.backends._inductor.relabelling import represents_npu, to_npu
 from ascendc.backends._inductor.site import Site
@@ -56,10 +56,10 @@ class _NpuCodegen(wrapper.PythonWrapperCodegen):
 
 
 class Wrapper(_NpuCodegen):
-    def __init__(self, signature: Signature, role: Role, uses_replay: bool) -> None:
+    def __init__(self, signature: Signature, graph_info: GraphInfo, uses_replay: bool) -> None:
         super().__init__()
         self.root, self._signature, self._uses_replay = self, signature, uses_replay
-        self._role = role
+        self._graph_info = graph_info
         self.makers: dict[str, str] = {}
         self.definitions: dict[str, Any] = {}
         self._sites: dict[str, Site] = {}
@@ -90,8 +90,8 @@ class Wrapper(_NpuCodegen):
             inputs: Any = V.graph.example_inputs
             if to_check := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
                 result.writeline(f"call = npu_support.aligning(call, {to_check}, {self._signature.mutated_inputs})")
-        if mutated := sorted(self._role.mutated_inputs):
-            result.writeline(f"call = npu_support.refusing_overlaps(call, frozenset({mutated}))")
+        if mutated := sorted(self._graph_info.mutated_inputs):
+            result.writeline(f"call = npu_support.with_overlap_check(call, frozenset({mutated}))")
 
     def add_benchmark_harness(self, output: IndentedBuffer) -> None:
         harness = IndentedBuffer()

@@ -17,27 +17,30 @@ aten = torch.ops.aten
 
 
 def unwrap(graph: Graph) -> None:
-    # Before any base is replaced by a copy, which starts elsewhere in its storage.
+    # Record the traced bases first. Each is later replaced by a copy, which has another storage offset.
     for node in graph.find_nodes(op="call_function", target=wrapper.auto_functionalized_v2):
         node.meta["traced_bases"] = [base and base.meta["val"] for base in node.kwargs.get("_all_bases", [])]
-    for target, arrange in ((wrapper.auto_functionalized, _by_argument), (wrapper.auto_functionalized_v2, _by_base)):
+    for target, unwrap_arguments in (
+        (wrapper.auto_functionalized, _unwrap_v1),
+        (wrapper.auto_functionalized_v2, _unwrap_v2),
+    ):
         for node in graph.find_nodes(op="call_function", target=target):
             op = node.args[0]
             if not isinstance(op, torch._ops.OpOverload) or getattr(torch.Tag, "out", None) in op.tags:
                 continue
             with graph.inserting_before(node):
-                arguments, copies = arrange(node, op, dict(node.kwargs))
+                arguments, copies = unwrap_arguments(node, op, dict(node.kwargs))
                 call = graph.call_function(op, (), arguments)
             _redirect(node, call, len(op._schema.returns), copies)
 
 
-def _by_argument(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+def _unwrap_v1(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     names, _ = wrapper.get_mutable_args(op)
     copies = {name: torch.fx.map_arg(arguments[name], functools.partial(_copy, node.graph)) for name in names}
     return {**arguments, **copies}, list(copies.values())
 
 
-def _by_base(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+def _unwrap_v2(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     graph, bases = node.graph, arguments.pop("_all_bases", [])
     copies = [base and _copy(graph, base) for base in bases]
 
@@ -51,7 +54,7 @@ def _by_base(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, 
 
 
 def _copy(graph: Graph, node: Node) -> Node:
-    """With the same strides."""
+    """Emits a copy that has the same strides as the original."""
     if is_dense(node.meta["val"]):
         return emit(graph, aten.clone.default, node)
     return emit(graph, aten.copy.default, node, node)
@@ -60,7 +63,7 @@ def _copy(graph: Graph, node: Node) -> Node:
 def _view_of(graph: Graph, copy: Node, base: torch.Tensor, view: Any) -> Node:
     if isinstance(view, wrapper.SliceViewInfo):
         dim = value_of(view.dim)
-        shift: Size = base.storage_offset() // base.stride(dim) if _slices_count_from_the_storage() else 0
+        shift: Size = base.storage_offset() // base.stride(dim) if _are_slices_absolute() else 0
         return emit(graph, aten.slice.Tensor, copy, dim, value_of(view.start) - shift, value_of(view.end) - shift)
     if isinstance(view, wrapper.AsStridedViewInfo):
         shift = value_of(view.storage_offset) - base.storage_offset()
@@ -72,15 +75,15 @@ def _view_of(graph: Graph, copy: Node, base: torch.Tensor, view: Any) -> Node:
 
 
 @functools.cache
-def _slices_count_from_the_storage() -> bool:
-    """Rather than from the base, which is wrong for a base with an offset."""
+def _are_slices_absolute() -> bool:
+    """Whether this torch counts a slice's start from the storage, which is wrong for a base that has an offset."""
     with torch._subclasses.fake_tensor.unset_fake_temporarily():
         base = torch.empty(4, device="meta")[1:]
         return wrapper.try_use_slice(base, base[1:])[1] == 2
 
 
 def _redirect(wrapped: Node, call: Node, result_count: int, copies: list[Any]) -> None:
-    """The wrapper gives the op's results, or one None, and then the copies."""
+    """Rewires the wrapper's users. The wrapper returns the op's results, or a single None, followed by the copies."""
     values = wrapped.meta["val"]
     call.meta["val"] = tuple(values[:result_count]) if result_count > 1 else values[0]
     first_copy = max(result_count, 1)

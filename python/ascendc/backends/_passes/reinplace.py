@@ -1,7 +1,7 @@
-"""Undoes functionalisation.
+"""Undoes functionalisation, by turning ops back into their in-place forms.
 
-An *update* is a node that gives a changed copy of its first argument, and that could change that argument instead. It
-may do so if nothing looks at the old contents afterwards.
+An *update* is a node that returns a changed copy of its first argument, and that has an in-place form. That form is
+safe if nothing reads the argument's old contents afterwards.
 """
 
 import functools
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from ascendc.backends import _aliasing, _dynamo
+from ascendc.backends import _aliasing, _nodes
 from ascendc.backends._aliasing import accesses_to, aliases_of, root_of
 from ascendc.backends._symbolic import emit, equal, evaluate, is_dense, same_layout, same_place
 
@@ -26,36 +26,36 @@ _VIEW_OF_SCATTER = {
 
 
 def inputs(graph: Graph, outputs_aliasing_inputs: Collection[int]) -> None:
-    """Applies a mutated input's updates to the input itself, in place of a copy back at the end."""
+    """Applies a mutated input's updates to the input itself, which saves the copy back at the end."""
     for node in graph.find_nodes(op="call_function", target=aten.copy_.default):
         if _aliasing.is_write_back(node):
-            _absorb(node, outputs_aliasing_inputs)
+            _elide_copy(node, outputs_aliasing_inputs)
 
 
 def intermediates(graph: Graph) -> None:
     for node in list(graph.nodes):
-        if not node.users or not _is_update(node):  # One that has been absorbed has no users.
+        if not node.users or not _is_update(node):  # An update that is already in place has no users.
             continue
         old = _updated_by(node)
         root = root_of(old)
-        # Only a whole tensor, so that a result never keeps a larger one alive.
-        is_own = _is_fresh(root) and is_dense(old.meta["val"]) and _is_all_of(old, root)
+        # Reuse only a whole tensor, so that a result never keeps a larger tensor alive.
+        is_own = _is_fresh(root) and is_dense(old.meta["val"]) and _covers_root(old, root)
         if is_own and _is_last_access(node, root) and (values := _relocated([node], old)):
             _apply_all([node], values)
 
 
-def _absorb(write: Node, outputs_aliasing_inputs: Collection[int] = ()) -> None:
+def _elide_copy(write: Node, outputs_aliasing_inputs: Collection[int] = ()) -> None:
     """Removes `target.copy_(value)`, if the value is what a chain of updates made of the target."""
     target, value = write.args[:2]
     if not isinstance(target, Node) or not isinstance(value, Node):
         return
-    home, updates, version = root_of(target), list[Node](), root_of(value)
-    while version is not home:
+    target_root, updates, version = root_of(target), list[Node](), root_of(value)
+    while version is not target_root:
         if not _is_update(version):
             return
         updates.insert(0, version)
         version = root_of(_updated_by(version))
-    if not updates or not _may_overwrite(home, updates, write, outputs_aliasing_inputs):
+    if not updates or not _may_overwrite(target_root, updates, write, outputs_aliasing_inputs):
         return
     values = _relocated(updates, _updated_by(updates[0]))
     if values is None or not same_place(values[value], target.meta["val"]):
@@ -65,17 +65,19 @@ def _absorb(write: Node, outputs_aliasing_inputs: Collection[int] = ()) -> None:
     _apply_all(updates, values)
 
 
-def _may_overwrite(home: Node, updates: Sequence[Node], write: Node, outputs_aliasing_inputs: Collection[int]) -> bool:
+def _may_overwrite(
+    target_root: Node, updates: Sequence[Node], write: Node, outputs_aliasing_inputs: Collection[int]
+) -> bool:
     first, last = updates[0], updates[-1]
-    others = [user for user, _ in accesses_to(home) if user is not write]
-    if any(first < user < write for user in others) or not _reads_once(first, home):
+    others = [user for user, _ in accesses_to(target_root) if user is not write]
+    if any(first < user < write for user in others) or not _reads_once(first, target_root):
         return False
     if not all(_is_last_access(update, root_of(_updated_by(update))) for update in updates[1:]):
         return False
-    next_write = min((user for user in others if user > write and _writes_to(user, home)), default=None)
+    next_write = min((user for user in others if user > write and _writes_to(user, target_root)), default=None)
     for user, alias in accesses_to(last):
         if user.op == "output":
-            positions = (at for at, output in enumerate(user.args[0]) if output is alias)  # type: ignore[arg-type]
+            positions = (index for index, output in enumerate(user.args[0]) if output is alias)  # type: ignore[arg-type]
             if any(position not in outputs_aliasing_inputs for position in positions):
                 return False
         elif (next_write is not None and user >= next_write) or (user > write and _writes_to(user, last)):
@@ -92,25 +94,25 @@ def _is_last_access(update: Node, root: Node) -> bool:
 
 
 def _reads_once(update: Node, root: Node) -> bool:
-    """An in-place op must not meet its target among its other arguments."""
+    """Whether the root's memory is only the first argument. An in-place op's other inputs must not alias its target."""
     others: list[Node] = []
     torch.fx.map_arg((update.args[1:], update.kwargs), others.append)
     return _is_plain_copy(update) or all(root_of(other) is not root for other in others)
 
 
 def _is_fresh(root: Node) -> bool:
-    """Whatever its schema says, someone else's op may return its argument, or a tensor that it keeps."""
-    maker: Any = root.args[0] if root.target is operator.getitem else root
-    return getattr(maker.target, "namespace", "") in ("aten", "prims", "ascendc_ops")
+    """Whether the tensor is surely new. Despite its schema, a user's op may return an argument or a kept tensor."""
+    producer: Any = root.args[0] if root.target is operator.getitem else root
+    return getattr(producer.target, "namespace", "") in ("aten", "prims", "ascendc_ops")
 
 
-def _is_all_of(node: Node, root: Node) -> bool:
+def _covers_root(node: Node, root: Node) -> bool:
     whole = root.meta.get("val")
     return isinstance(whole, torch.Tensor) and equal(node.meta["val"].numel(), whole.numel())
 
 
 def _relocated(updates: Sequence[Node], start: Node) -> dict[Node, Any] | None:
-    """The values that the updates and their views would have in the memory of `start`, if the rest can bear them."""
+    """Returns the fake values of the updates and their views if made in the memory of `start`, or None if unsafe."""
     values: dict[Node, Any] = {start: start.meta["val"]}
 
     def value_of(node: Node) -> Any:
@@ -118,11 +120,10 @@ def _relocated(updates: Sequence[Node], start: Node) -> dict[Node, Any] | None:
 
     for update in updates:
         traced, moved = update.meta["val"], value_of(_updated_by(update))
-        if any(
-            not equal(size, 1) and equal(stride, 0) for size, stride in zip(moved.shape, moved.stride(), strict=True)
-        ):
+        dims = zip(moved.shape, moved.stride(), strict=True)
+        if any(not equal(size, 1) and equal(stride, 0) for size, stride in dims):
             return None
-        if _aliasing.is_addressed_from_its_start(update) and not same_place(traced, moved):
+        if _aliasing.depends_on_storage_offset(update) and not same_place(traced, moved):
             return None
         is_restrided = not same_layout(traced, moved)
         for alias in aliases_of(update):
@@ -138,7 +139,7 @@ def _relocated(updates: Sequence[Node], start: Node) -> dict[Node, Any] | None:
                 values[alias] = evaluate(update.graph, alias.target, *args, **kwargs)  # type: ignore[arg-type]
             except (RuntimeError, ValueError):  # A reshape that the new strides do not allow.
                 return None
-        # Other ops lay their results out after their arguments, and later views were traced for that.
+        # Other ops give their results the strides of their arguments, and later views were traced for the old ones.
         if is_restrided and not same_layout(traced, evaluate(update.graph, torch.empty_like, moved)):
             readers = (user for user, _ in accesses_to(update))
             if any(user.target is not aten.copy_.default and user not in updates for user in readers):
@@ -150,11 +151,11 @@ def _apply_all(updates: Sequence[Node], values: dict[Node, Any]) -> None:
     for node, moved in values.items():
         node.meta["val"] = moved
     for copy in [copy for update in updates for copy in _apply(update)]:
-        _absorb(copy)
+        _elide_copy(copy)
 
 
 def _apply(update: Node) -> list[Node]:
-    """Makes the update in place. Returns the copy that a scatter turns into, which may in turn be absorbed."""
+    """Makes the update in place. Returns the copy that a scatter turns into, which may be removable too."""
     graph, target, copies = update.graph, _updated_by(update), []
     with graph.inserting_before(update):
         if update.target in _VIEW_OF_SCATTER:
@@ -185,15 +186,16 @@ def _is_update(node: Node) -> bool:
 
 
 def _in_place_form(node: Node) -> Any:
-    schema = _dynamo.schema_of(node)
+    schema = _nodes.schema_of(node)
     if schema is None or schema.is_mutable or not node.args or _aliasing.is_view(node):
         return None
-    return _in_place_forms(node.target, tuple(_dynamo.sibling_overloads(node, "_")))
+    return _in_place_overload(node.target)
 
 
 @functools.cache
-def _in_place_forms(op: Any, candidates: tuple[Any, ...]) -> Any:
+def _in_place_overload(op: Any) -> Any:
     # A random op may fill a strided tensor in another order than a fresh one.
     excluded = {torch.Tag.inplace_view, torch.Tag.nondeterministic_seeded}
-    matching = (it for it in candidates if _dynamo.signature_of(it) == _dynamo.signature_of(op))
-    return next((it for it in matching if excluded.isdisjoint(it.tags)), None)
+    return next(
+        (overload for overload in _nodes.sibling_overloads(op, "_") if excluded.isdisjoint(overload.tags)), None
+    )

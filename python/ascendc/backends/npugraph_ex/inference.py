@@ -1,4 +1,4 @@
-"""The disk cache, with upstream's arguments."""
+"""`cache_compile` with the arguments that torch_npu gives it."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

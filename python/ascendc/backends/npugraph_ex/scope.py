@@ -1,4 +1,4 @@
-"""Hints to a card's scheduler. They change no value, so here they check their arguments and do no more."""
+"""Scopes that give hints to a card's scheduler. They change no value, so here they only check their arguments."""
 
 import contextlib
 

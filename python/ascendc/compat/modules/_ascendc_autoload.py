@@ -1,10 +1,9 @@
 """The `torch.backends` entry point of `ascendc run`: `import torch` brings the device up, as with the real torch_npu.
 
-It is outside both packages, since any Python that the command starts may load it.
+This module is outside ascendc and torch_npu, because the command may start a Python that has no ascendc.
 """
 
 import functools
-import importlib
 import importlib.util
 import sys
 import warnings
@@ -12,19 +11,19 @@ from types import ModuleType
 
 
 def autoload() -> None:
-    # One of these is in the middle of importing torch, and the device cannot come up until it has finished.
+    # If one of these modules is in the middle of importing torch, the device cannot come up until it has finished.
     is_importing = not {"ascendc.npu", "ascendc._tensors", "torch_npu"}.isdisjoint(sys.modules)
     if is_importing or importlib.util.find_spec("ascendc") is None:
         return
     try:
-        importlib.import_module("torch_npu")
+        import torch_npu  # noqa: F401
     except (RuntimeError, ImportError) as error:  # A build, or `ascendc doctor`, needs torch and not the device.
         warnings.warn(f"The npu device did not come up. {error}", stacklevel=2)
     else:
-        _give_way_to_the_programs_own_module()
+        _allow_replacing_torch_npu()
 
 
-def _give_way_to_the_programs_own_module() -> None:
+def _allow_replacing_torch_npu() -> None:
     """A program that never asked for the device may register a `torch.npu` of its own, which torch would refuse."""
     import torch
 

@@ -1,4 +1,4 @@
-"""Stands for the extension that torch_npu's own examples build: the user's if there is one, else our pybind sample."""
+"""The extension that torch_npu's examples import. This loads the user's if there is one, or else our pybind sample."""
 
 import importlib.util
 import sys
@@ -10,12 +10,12 @@ from ascendc import _paths
 
 
 def _holds_this_module(folder: Path) -> bool:
-    """There may be several copies: the package's, and one per toolkit."""
+    """Compares contents, because the package and each toolkit folder have their own copy of this file."""
     candidate = folder / Path(__file__).name
     return candidate.is_file() and candidate.read_bytes() == Path(__file__).read_bytes()
 
 
-def _users_own() -> ModuleType | None:
+def _import_users_extension() -> ModuleType | None:
     """`ascendc run` puts this folder ahead of installed packages, so look again without it."""
     search_path = list(sys.path)
     stand_in = sys.modules.pop(__name__)
@@ -32,4 +32,4 @@ def _users_own() -> ModuleType | None:
     return sys.modules[__name__]
 
 
-sys.modules[__name__] = _users_own() or ascendc.load(_paths.SAMPLES / "pybind" / "op_extension.asc")
+sys.modules[__name__] = _import_users_extension() or ascendc.load(_paths.SAMPLES / "pybind" / "op_extension.asc")

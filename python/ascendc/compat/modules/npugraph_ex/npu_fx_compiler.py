@@ -6,8 +6,8 @@ from typing import Any
 
 from torch.fx import GraphModule
 
+from ascendc.backends._aot import Boxed, GraphInfo
 from ascendc.backends._dumps import DebugFolder
-from ascendc.backends._dynamo import Boxed, Role
 from ascendc.backends._pipeline import Compiler
 from ascendc.backends._program import Program
 
@@ -25,16 +25,18 @@ class _CompiledFxGraph:
 
 
 class _NpuFxCompiler(Compiler):
-    def compile_graph(self, module: GraphModule, examples: Sequence[Any], role: Role) -> Boxed:
-        self._role = role
+    def compile_graph(self, module: GraphModule, examples: Sequence[Any], info: GraphInfo) -> Boxed:
+        self._graph_info = info
         return self._get_compiled_gm(module, examples)
 
-    def make_program(self, module: GraphModule, examples: Sequence[Any], role: Role, debug: DebugFolder) -> Program:
-        program = super().make_program(module, examples, role, debug)
+    def make_program(
+        self, module: GraphModule, examples: Sequence[Any], info: GraphInfo, debug: DebugFolder
+    ) -> Program:
+        program = super().make_program(module, examples, info, debug)
         self._code: str | None = program.py_code
         return program
 
     def _get_compiled_gm(self, graph: GraphModule, example_inputs: Sequence[Any]) -> _CompiledFxGraph:
         self._code = None
-        run = super().compile_graph(graph, example_inputs, self._role)
+        run = super().compile_graph(graph, example_inputs, self._graph_info)
         return _CompiledFxGraph(run, self._code)

@@ -1,3 +1,5 @@
+"""torchair's backend for `torch.compile`."""
+
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -19,7 +21,7 @@ def get_npu_backend(
 ) -> functools.partial[Callable[..., Any]]:
     """A backend for `torch.compile`. It reads the config when it compiles."""
     config = CompilerConfig() if compiler_config is None else compiler_config
-    options_of(config)  # So that a wrong one is refused now.
+    options_of(config)  # Reject a wrong config here, and not at the first call.
     return functools.partial(_npu_backend, compiler_config=config, decompositions=dict(custom_decompositions or {}))
 
 

@@ -1,4 +1,4 @@
-"""Hints to a card's scheduler. They change no value, so here the work stays in program order."""
+"""Scopes that give hints to a card's scheduler. They change no value, so here the work stays in program order."""
 
 import contextlib
 

@@ -1,3 +1,5 @@
+"""MindIE-SD's backend and its settings."""
+
 from ._backend import MindieSDBackend
 from .compiliation_config import CompilationConfig
 

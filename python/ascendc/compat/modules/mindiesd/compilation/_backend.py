@@ -1,3 +1,5 @@
+"""`MindieSDBackend`, which translates `CompilationConfig` into the pipeline's options."""
+
 import collections
 from collections.abc import Callable, Sequence
 from typing import Any

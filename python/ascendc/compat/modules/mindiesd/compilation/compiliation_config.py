@@ -8,12 +8,12 @@ class FusionPatterns:
     enable_rms_norm: bool = True
     enable_rope: bool = True
     enable_adalayernorm: bool = True
-    enable_fast_gelu: bool = True  # Each GELU stays the function that it was.
+    enable_fast_gelu: bool = True  # Fusion never swaps one form of GELU for another.
     enable_mul_add: bool = True  # There is no such kernel here, so it stays two ops.
 
 
 class CompilationConfig:
-    """Assign to the class. A backend reads these when it compiles."""
+    """Set these on the class itself. A backend reads them when it compiles."""
 
     enable_freezing = True  # Weights are always read in place, so this changes nothing.
     graph_log_url: str | None = None  # A folder for the graph after each pass.

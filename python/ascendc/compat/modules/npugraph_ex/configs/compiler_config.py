@@ -1,3 +1,5 @@
+"""npugraph_ex's `CompilerConfig`."""
+
 from collections.abc import Mapping
 from typing import Any
 

@@ -33,8 +33,8 @@ class Group:
 
     def __init__(self, layout: Mapping[str, Any], path: str = "") -> None:
         members = {
-            name: copy.copy(it) if isinstance(it, Setting) else Group(it, f"{path}{name}.")
-            for name, it in layout.items()
+            name: copy.copy(member) if isinstance(member, Setting) else Group(member, f"{path}{name}.")
+            for name, member in layout.items()
         }
         vars(self).update(_path=path, _members=members)
 
@@ -57,7 +57,7 @@ class Group:
         return isinstance(other, Group) and self._members == other._members
 
     def __repr__(self) -> str:
-        changed = (f"{name}={it!r}" for name, it in settings_of(self) if it.given != it.default)
+        changed = (f"{name}={setting!r}" for name, setting in settings_of(self) if setting.given != setting.default)
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def _no_such(self, name: str) -> str:
@@ -67,7 +67,7 @@ class Group:
 
 
 class _UnknownSettingError(ValueError, AttributeError):
-    """Upstream raises the first, and `hasattr` and `copy` need the second."""
+    """torchair raises a ValueError, while `hasattr` and `copy` need an AttributeError."""
 
 
 def settings_of(group: Group) -> Iterator[tuple[str, Setting]]:

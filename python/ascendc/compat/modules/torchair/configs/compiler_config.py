@@ -24,10 +24,10 @@ class _Option(Setting):
 
 
 def _one_of(*choices: Any) -> Setting:
-    """The first is the default."""
+    """The first choice is the default."""
 
     def check(name: str, value: Any) -> None:
-        if not any(type(value) is type(it) and value == it for it in choices):
+        if not any(type(value) is type(choice) and value == choice for choice in choices):
             raise ValueError(f"{name} must be one of {choices}, but got {value!r}.")
 
     return Setting(choices[0], check)
@@ -39,7 +39,7 @@ def _any(default: Any = None) -> Setting:
 
 _OFF, _ON = _one_of(False, True), _one_of(True, False)
 
-# What is not an _Option steers the vendor's graph engine or its dumps, and has no effect here.
+# A setting that is not an _Option controls the vendor's graph engine or its dumps, and has no effect here.
 _LAYOUT = {
     "mode": _one_of("max-autotune", "reduce-overhead", "npugraph_ex"),
     "post_grad_custom_pre_pass": _Option("post_grad_custom_pre_pass", None),
@@ -109,6 +109,6 @@ def options_of(config: CompilerConfig, decompositions: Mapping[Any, Callable[...
                 f"{name} asks for a dump from the vendor's graph engine, which ascendc-ops does not have. Set "
                 "TORCH_COMPILE_DEBUG=1 for the graphs, or npugraph_ex's option dump_tensor_data for the tensors."
             )
-    assigned = (it for it in settings.values() if isinstance(it, _Option) and it.is_assigned)
-    options = Options.parse({it.option: not it.given if it.negated else it.given for it in assigned})
+    assigned = (item for item in settings.values() if isinstance(item, _Option) and item.is_assigned)
+    options = Options.parse({item.option: not item.given if item.negated else item.given for item in assigned})
     return dataclasses.replace(options, decompositions=dict(decompositions or {}))

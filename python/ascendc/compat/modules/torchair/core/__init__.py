@@ -1,0 +1,1 @@
+"""Of torchair's core, only the logger is supplied."""

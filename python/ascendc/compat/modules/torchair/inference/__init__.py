@@ -1,3 +1,5 @@
+"""torchair's compile cache."""
+
 from ascendc.backends import readable_cache
 
 from ._cache_compiler import cache_compile

@@ -1,63 +1,32 @@
-"""torchair's cache: the SDK's own, with upstream's paths and its three quirks.
+"""torchair's cache: the SDK's cache with torchair's paths and its three extra rules.
 
-Random ops are refused, a second static shape drops the entry, and a loaded entry asserts its shapes.
+Random ops are refused, a second static shape deletes the entry, and a loaded entry asserts its shapes.
 """
 
-import contextlib
 import dataclasses
 import functools
 import hashlib
 import os
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
 
-from ascendc.backends import _analysis, _report
-from ascendc.backends._cache import compiling, entry
-from ascendc.backends._cache.fingerprints import portable
+from ascendc.backends import _report
+from ascendc.backends._cache import entry
+from ascendc.backends._cache.compiling import Miss
+from ascendc.backends._cache.fingerprints import fingerprint
 from ascendc.backends._cache.function import CachedFunction, Folder, folder_of_ranks
-from ascendc.backends._cache.guards import Mismatch, Scope
 from ascendc.backends._cache.variant import BoundVariant, Variant
 from ascendc.backends._options import GRAPH_SHAPING
 from ascendc.backends._program import Program
 
 from .._backend import Decompositions
 from ..configs.compiler_config import CompilerConfig, options_of
-from . import _gears
-
-
-class CacheBackend(compiling.CacheBackend):
-    def fw_compiler(self, gm: GraphModule, example_inputs: Sequence[Any]) -> Program:
-        if _analysis.is_random(gm):
-            tensor_count = sum(isinstance(it, torch.Tensor) for it in example_inputs)
-            raise RuntimeError(
-                f"Cache compile does not support operator that depend on RNG, input index: {tensor_count}. Pass the "
-                "random values in, or use ascendc.cache_compile."
-            )
-        _gears.pass_on(self.real_inputs, example_inputs)
-        return super().fw_compiler(gm, example_inputs)
-
-
-class ModelCacheSaver(compiling.Saver):
-    backend_type = CacheBackend
-
-    @classmethod
-    def remove_cache(cls, cache_bin: str | os.PathLike[str]) -> None:
-        """Deletes that file. Of a folder, it deletes only the entries, and the folders that this leaves empty."""
-        path = Path(cache_bin)
-        if path.is_symlink() or not path.is_dir():
-            path.unlink(missing_ok=True)
-            return
-        for found in [it for it in path.rglob("*") if it.is_file() and entry.is_entry(it)]:
-            found.unlink()
-            with contextlib.suppress(OSError):
-                for folder in found.relative_to(path).parents:
-                    if (path / folder).resolve() != Path.cwd():
-                        (path / folder).rmdir()
+from ._saved_functions import _NoGuardCompiledFunction, _NoGuardCompiledMethod  # noqa: F401
+from ._saver import CacheBackend, ModelCacheSaver  # noqa: F401
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,9 +51,9 @@ class CompiledModel:
         pp_rank: int | None = None,
         ge_cache: bool = False,
     ) -> str:
-        """The path of a method's entry. Nothing is created."""
+        """Returns the path of a method's entry, without creating anything."""
         model, config = _module_of(func), CompilerConfig() if config is None else config
-        shaping = [portable(getattr(options_of(config), name)).partition(" #")[0] for name in GRAPH_SHAPING]
+        shaping = [fingerprint(getattr(options_of(config), name)).partition(" #")[0] for name in GRAPH_SHAPING]
         digest = hashlib.sha256(repr((str(model), config.mode.value, shaping)).encode()).hexdigest()[:32]
         kind = "_aclgraphcache" if config.mode != "max-autotune" else "_gecache" if ge_cache else ""
         root = Path(cache_dir or os.environ.get("TORCHAIR_CACHE_HOME") or ".torchair_cache").absolute()
@@ -92,19 +61,16 @@ class CompiledModel:
         return str(folder / folder_of_ranks(global_rank, tp_rank, pp_rank) / func.__name__ / "compiled_module")
 
 
-class _CachedMethod(CachedFunction):
-    _saver_type = ModelCacheSaver
-
-    def _compile(
-        self, miss: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope
-    ) -> BoundVariant:
-        if miss.is_fixed_shape and not self._progress.compilations and self.path.exists():
-            raise AssertionError(f"{miss.reason}. Pass the shapes that {self.path} was compiled for, or delete it.")
-        compiled = super()._compile(miss, args, kwargs, arguments)
-        if self._dynamic is False and self._progress.compilations > 1:
-            _report.log.warning("%s was compiled again, so %s is dropped. Pass dynamic=True.", self._name, self.path)
-            self.path.unlink(missing_ok=True)
-        return compiled
+def _compile_method(miss: Miss) -> BoundVariant:
+    if miss.mismatch.is_fixed_shape and not miss.compilations and miss.path.exists():
+        raise AssertionError(
+            f"{miss.mismatch.reason}. Pass the shapes that {miss.path} was compiled for, or delete it."
+        )
+    variant = ModelCacheSaver()(miss)
+    if miss.dynamic is False and miss.compilations:
+        _report.log.warning("%s was compiled again, so %s is dropped. Pass dynamic=True.", miss.name, miss.path)
+        miss.path.unlink(missing_ok=True)
+    return variant
 
 
 def cache_compile(
@@ -132,7 +98,7 @@ def cache_compile(
     config = CompilerConfig() if config is None else config
     ranks: dict[str, Any] = {"global_rank": global_rank, "tp_rank": tp_rank, "pp_rank": pp_rank}
     locate = functools.partial(_locate, config=config, cache_dir=cache_dir, ge_cache=ge_cache, **ranks)
-    return _CachedMethod(func, dynamic, options_of(config, custom_decompositions), locate)
+    return CachedFunction(func, dynamic, options_of(config, custom_decompositions), locate, _compile_method)
 
 
 def _locate(func: Callable[..., Any], dynamic: bool | None, **where: Any) -> Path:
@@ -146,11 +112,3 @@ def _module_of(func: Callable[..., Any]) -> torch.nn.Module:
             "any function."
         )
     return func.__self__
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("_NoGuardCompiledFunction", "_NoGuardCompiledMethod"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import _saved_functions  # They build on this module.
-
-    return getattr(_saved_functions, name)

@@ -1,4 +1,4 @@
-"""Compiling to a named file, and loading from one. In spite of upstream's names, every call is still checked."""
+"""Compiles a function to a named file, and loads it from there. Despite the class names, every call is checked."""
 
 import importlib
 import os
@@ -9,42 +9,16 @@ from typing import Any
 
 import torch
 
-from ascendc.backends._cache import entry, fingerprints
+from ascendc.backends._cache import entry, environment, fingerprints
+from ascendc.backends._cache.compiling import Miss
 from ascendc.backends._cache.function import CachedFunction
-from ascendc.backends._cache.guards import Mismatch, Scope
 from ascendc.backends._cache.variant import BoundVariant
 from ascendc.backends._options import Options
 
 from ..configs.compiler_config import CompilerConfig, options_of
-from ._cache_compiler import ModelCacheSaver
+from ._saver import ModelCacheSaver
 
 File = str | os.PathLike[str]
-
-
-class _AtPath(CachedFunction):
-    _saver_type = ModelCacheSaver
-
-    def __init__(self, function: Callable[..., Any], dynamic: bool | None, options: Options, path: File) -> None:
-        absolute = Path(path).absolute()
-        super().__init__(function, dynamic, options, lambda *_: absolute)
-
-    @torch.no_grad()
-    def save(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        args = (*self._leading, *args)
-        self._compile(Mismatch("it is to be saved"), args, kwargs, self._bind(args, kwargs))
-        if not self.path.exists():
-            raise RuntimeError(f"{self._name} could not be saved to {self.path}. The warning above says why.")
-
-
-class _Loaded(_AtPath):
-    def _compile(
-        self, miss: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any], arguments: Scope
-    ) -> BoundVariant:
-        if miss.is_outdated or self._progress.compilations:  # After an upgrade, no call that it was saved for fits.
-            return super()._compile(miss, args, kwargs, arguments)
-        raise AssertionError(
-            f"{self.path} does not fit this call, because {miss.reason}. Remove it, and save it again for this call."
-        )
 
 
 class _NoGuardCompiledFunction:
@@ -64,29 +38,43 @@ class _NoGuardCompiledFunction:
             raise ValueError("There is no call to compile. Write .for_inputs(...).save_to(path).")
         if os.path.lexists(cache_bin):
             raise FileExistsError(f"{cache_bin} exists. Remove it, or choose another path.")
-        _AtPath(self._func, self._dynamic, self._options, cache_bin).save(*self._inputs)
+        path = Path(cache_bin).absolute()
+        function = CachedFunction(self._func, self._dynamic, self._options, lambda *_: path, ModelCacheSaver())
+        function._precompile(*self._inputs)
+        if not path.exists():
+            raise RuntimeError(f"{function._name} could not be saved to {path}. The warning above says why.")
 
     @classmethod
     def load(cls, cache_bin: File) -> Callable[..., Any]:
-        record = entry.read(Path(cache_bin))[0]
-        return _Loaded(_find_function(*record.function), True, _options_in(record), cache_bin)
+        return _load(cache_bin, lambda record: _find_function(record.module, record.name))
 
 
 class _NoGuardCompiledMethod(_NoGuardCompiledFunction):
     @classmethod
     def load(cls, cache_bin: File, *, self: torch.nn.Module) -> Callable[..., Any]:  # type: ignore[override]
-        record = entry.read(Path(cache_bin))[0]
-        return _Loaded(getattr(self, record.function[1].rpartition(".")[2]), True, _options_in(record), cache_bin)
+        return _load(cache_bin, lambda record: getattr(self, record.name.rpartition(".")[2]))
 
 
-def _options_in(record: entry.Record) -> Options:
-    """The switches that it was compiled with, since `load` is told none."""
-    switches = {subject.removeprefix("the option "): it for subject, it in record.environment.items()}
-    return Options.parse({name: it == "True" for name, it in switches.items() if it in ("True", "False")})
+def _load(cache_bin: File, find_function: Callable[[entry.Record], Callable[..., Any]]) -> CachedFunction:
+    records = entry.read(path := Path(cache_bin).absolute())
+    is_outdated = all(environment.difference(record.environment, environment.versions()) for record in records)
+
+    def compile_if_outdated(miss: Miss) -> BoundVariant:
+        if is_outdated:  # After an upgrade, not even the call that the file was saved for would match.
+            return ModelCacheSaver()(miss)
+        reason = miss.mismatch.reason
+        raise AssertionError(
+            f"{path} does not fit this call, because {reason}. Remove it, and save it again for this call."
+        )
+
+    # `load` takes no config, so recover the on/off options that the newest variant was compiled with.
+    switches = {key.removeprefix("the option "): value for key, value in records[0].environment.items()}
+    options = Options.parse({name: value == "True" for name, value in switches.items() if value in ("True", "False")})
+    return CachedFunction(find_function(records[0]), True, options, lambda *_: path, compile_if_outdated)
 
 
 def _find_function(module_name: str, qualified_name: str) -> Callable[..., Any]:
-    """Today's code by that name, so that an edit is noticed."""
+    """Looks up the function's current code by name, so that an edit since it was saved is noticed."""
     module = importlib.import_module(module_name)
     outer, is_local, inner = qualified_name.partition(".<locals>.")
     found: Any = module
@@ -94,7 +82,7 @@ def _find_function(module_name: str, qualified_name: str) -> Callable[..., Any]:
         found = getattr(found, name, None)
     if found is not None and not is_local:
         return found
-    nested = (code for it in fingerprints.codes_of(found) for code in fingerprints.nested_codes(it))
+    nested = (code for root in fingerprints.codes_of(found) for code in fingerprints.nested_codes(root))
     codes = [code for code in nested if code.co_name == inner.rpartition(".")[2]]
     if len(codes) != 1 or codes[0].co_freevars:
         raise LookupError(

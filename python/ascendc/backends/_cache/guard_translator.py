@@ -1,17 +1,16 @@
-"""Turns Dynamo's guards into observations. It reads private torch APIs."""
+"""Translates Dynamo's guards into portable guards. This reads private torch APIs."""
 
 import ast
-import math
 import types
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 
-from ascendc.backends._cache import fingerprints, guards
-from ascendc.backends._cache.fingerprints import UnportableError, portable
-from ascendc.backends._cache.guards import CONDITION, Observation, Scope
-from ascendc.backends._dynamo import in_words
+from ascendc.backends._cache import fingerprints
+from ascendc.backends._cache.fingerprints import UnportableError, fingerprint
+from ascendc.backends._cache.guards import SIZE_CONDITION, PortableGuard, Scope, helpers
+from ascendc.backends._dynamo import readable_name
 
 _IDENTITIES = {
     "ID_MATCH",
@@ -56,146 +55,133 @@ _SETTINGS = {
     "the choice of attention kernels": "[is_on() for is_on in attention_switches]",
     "the stack of torch function modes": f"list(map(type, {FUNCTION_MODES}))",
 }
-# The settings stand for these, or a cached function always runs with the same.
-_AMBIENT = {
+# Guards on global state. `_SETTINGS` covers each, or else it is the same for every call of a cached function.
+_GLOBAL_STATE_GUARDS = {
     "AUTOGRAD_SAVED_TENSORS_HOOKS", "DEFAULT_DEVICE", "DETERMINISTIC_ALGORITHMS", "DUAL_LEVEL", "FSDP_TRAINING_STATE",
     "FUNCTORCH_STACK_MATCH", "FX_ANNOTATION", "GLOBAL_STATE", "GRAD_MODE", "SHAPE_ENV", "TORCH_FUNCTION_STATE",
 }  # fmt: skip
 
 
-def names_of_dynamo() -> Scope:
-    from torch._dynamo.guards import _get_closure_vars
-
-    return {"torch": torch, "math": math, **_get_closure_vars()}
-
-
-class Observer:
-    def __init__(self, arguments: Scope, global_names: Scope) -> None:
+class GuardTranslator:
+    def __init__(self, frame_locals: Scope, frame_globals: Scope) -> None:
         self.steps: list[str] = []
-        self._observations: dict[str, Observation] = {}
-        self._scope = {**names_of_dynamo(), **guards.HELPERS, "L": arguments, "G": global_names}
-        self._variables: dict[str, str] = {}
-        self._classes: dict[type, str] = {}
-        self.taken_whole: dict[str, None] = {}  # Objects whose contents Dynamo takes for constants.
-        self._distinct: dict[str, None] = {}  # Objects whose identity matters only among themselves.
-
-    @property
-    def observations(self) -> list[tuple[Any, ...]]:
-        return [tuple(it) for it in self._observations.values()]
+        self.guards: dict[str, PortableGuard] = {}  # By expression.
+        self.opaque: set[str] = set()  # Variables for objects whose contents Dynamo assumes to be constant.
+        self._scope = {**helpers(), "L": frame_locals, "G": frame_globals}
+        self._variables: dict[str, str] = {}  # By the name of Dynamo's source.
+        self._classes: dict[type, str] = {}  # An expression for each class that a guard mentions.
+        self._distinct: dict[str, None] = {}  # Variables for objects that must not become aliases of each other.
 
     @property
     def variables(self) -> dict[str, Any]:
-        """All the objects that Dynamo reached."""
+        """All the objects that Dynamo reached, by the variables that the steps assign."""
         return {name: self._scope[name] for name in self._variables.values()}
 
-    def observe_trace(self, output: Any, traced_code: Iterable[types.CodeType]) -> None:
+    def translate(self, output: Any, traced_code: Iterable[types.CodeType]) -> None:
         """`output` is Dynamo's output graph, after the backend has added its own conditions on shapes."""
         tracked = output.shape_env.tracked_fakes or []
-        fakes = {it.source.name: it.fake for it in tracked}
-        # The arguments first, since they are what usually differs.
-        for guard in sorted(output.guards, key=lambda it: (not it.name.startswith("L["), len(it.name), it.name)):
-            self._observe_guard(guard, fakes)
-        for source in sorted(output.guard_on_key_order, key=lambda it: it.name):
-            self._add(f"the keys of {in_words(source.name)}", f"list({self._variable(source)})")
-        self._add("the number of different tensors and objects", f"len(set(map(id, [{', '.join(self._distinct)}])))")
-        for subject, expression in _SETTINGS.items():
-            self._add(subject, expression)
-        self._observe_methods(set(traced_code))
+        fakes = {item.source.name: item.fake for item in tracked}
+        # Guards on arguments come first, so that a miss is explained by the likeliest cause.
+        for guard in sorted(output.guards, key=lambda item: (item.name[:2] != "L[", len(item.name), item.name)):
+            self._translate_guard(guard, fakes)
+        for source in sorted(output.guard_on_key_order, key=lambda source: source.name):
+            self.add(f"the keys of {readable_name(source.name)}", f"list({self._variable(source)})")
+        self.add("the number of different tensors and objects", f"len(set(map(id, [{', '.join(self._distinct)}])))")
+        for description, expression in _SETTINGS.items():
+            self.add(description, expression)
+        self._guard_methods(set(traced_code))
         conditions = output.shape_env.produce_guards(
-            [it.fake for it in tracked],
-            [it.source for it in tracked],
-            input_contexts=[it.symbolic_context for it in tracked],
+            [item.fake for item in tracked],
+            [item.source for item in tracked],
+            input_contexts=[item.symbolic_context for item in tracked],
             source_ref=lambda source: source.name,
             ignore_static=True,
         )
         for condition in conditions:
-            self._add(CONDITION + in_words(condition), condition)
+            self.add(SIZE_CONDITION + readable_name(condition), condition)
 
-    def observe_overlaps(self, sources: Sequence[Any]) -> None:
-        self._add("how the inputs overlap in memory", f"overlaps([{', '.join(map(self._variable, sources))}])")
+    def guard_overlaps(self, sources: Sequence[Any]) -> None:
+        self.add("how the inputs overlap in memory", f"overlaps([{', '.join(map(self._variable, sources))}])")
 
-    def observe_current_device(self) -> None:
-        self._add("the current npu", "torch.npu.current_device()")
+    def guard_identity(self, description: str, name: str) -> None:
+        """Makes the deep checks run again whenever this is a different object than in the previous call."""
+        self.add(description, f"Identity({name})")
 
-    def watch(self, subject: str, name: str) -> None:
-        """Has the deep checks run again if a call brings another object than the last did."""
-        self._add(subject, f"Same({name})")
-
-    def _observe_guard(self, guard: Any, fakes: Scope) -> None:
+    def _translate_guard(self, guard: Any, fakes: Scope) -> None:
         kind = guard.create_fn_name()
-        if kind in _AMBIENT:
+        if kind in _GLOBAL_STATE_GUARDS:
             return
-        if not guard.name:  # It is on some state of the process.
+        if not guard.name:  # A guard with no source is on some global state.
             raise UnportableError(f"Dynamo's {kind} guard has no stored form")
         source, keywords = guard.originating_source, getattr(guard.create_fn, "keywords", {})
         if kind == "HASATTR" and not keywords:  # Before torch 2.12 the source is the attribute, which may not exist.
             while not hasattr(source, "member") and source.base.name == source.name:
                 source = source.base
             source, keywords = source.base, {"attr": getattr(source, "member", "__code__")}
-        name, subject = self._variable(source), in_words(source.name)
+        name, description = self._variable(source), readable_name(source.name)
         value = self._scope[name]
         if kind == "TENSOR_MATCH":
-            self._observe_tensor(subject, name, fakes.get(guard.name, value))
+            self._guard_tensor(description, name, fakes.get(guard.name, value))
         elif kind == "DUPLICATE_INPUT":
             other = keywords["source_b"]
-            self._add(f"whether {subject} is {in_words(other.name)}", f"{name} is {self._variable(other)}")
+            self.add(f"whether {description} is {readable_name(other.name)}", f"{name} is {self._variable(other)}")
         elif kind in _CONSTANTS or kind in _IDENTITIES:
-            self._observe_object(subject, name, is_identity=kind in _IDENTITIES)
+            self._guard_object(description, name, is_identity=kind in _IDENTITIES)
         elif kind in _MEMBERSHIPS and "key" in keywords:
             key = keywords["key"]
             if spelling := repr(key) if _is_literal(key) else fingerprints.import_expression(key):
-                self._add(f"whether {subject} has {portable(key)}", f"{spelling} in {name}")
+                self.add(f"whether {description} has {fingerprint(key)}", f"{spelling} in {name}")
             else:
-                self._add(f"the keys of {subject}", f"set({name})")
+                self.add(f"the keys of {description}", f"set({name})")
         elif kind in _TEMPLATES and all(map(_is_literal, keywords.values())):
             expression = _TEMPLATES[kind].format(name, **keywords)
-            self._add(expression.replace(name, subject), expression)
+            self.add(expression.replace(name, description), expression)
             self._classes.setdefault(type(value), f"type({name})")
         else:
-            raise UnportableError(f"Dynamo's {kind} guard on {subject} has no stored form")
+            raise UnportableError(f"Dynamo's {kind} guard on {description} has no stored form")
 
-    def _observe_tensor(self, subject: str, name: str, traced: torch.Tensor) -> None:
+    def _guard_tensor(self, description: str, name: str, traced: torch.Tensor) -> None:
         if type(self._scope[name]) not in (torch.Tensor, torch.nn.Parameter) or traced.layout != torch.strided:
-            raise UnportableError(f"{subject} is not a plain strided tensor")
+            raise UnportableError(f"{description} is not a plain strided tensor")
         free = [
             [dim for dim, size in enumerate(sizes) if isinstance(size, torch.SymInt) and not size.node.expr.is_number]
             for sizes in (traced.shape, traced.stride())
         ]
-        self._add(f"the type, dtype, device or requires_grad of {subject}", f"kind({name})")
-        self._add(subject, f"layout({name}, {free[0]}, {free[1]})", is_shape=True)
+        self.add(f"the type, dtype, device or requires_grad of {description}", f"kind({name})")
+        self.add(description, f"layout({name}, {free[0]}, {free[1]})")
         self._distinct[name] = None
 
-    def _observe_object(self, subject: str, name: str, is_identity: bool) -> None:
+    def _guard_object(self, description: str, name: str, is_identity: bool) -> None:
         value = self._scope[name]
         if isinstance(value, bool | int | float | str | None):
-            self._add(subject, f"repr({name})")  # Which tells 1 from True, and 0.0 from -0.0.
+            self.add(description, f"repr({name})")  # As text, 1 differs from True, and 0.0 from -0.0.
         elif isinstance(value, types.FunctionType | types.MethodType) and hasattr(value, "__code__"):
-            # Torch makes several functions from one code, so that alone does not tell them apart.
-            self._add(subject, f"({name}.__name__, {name}.__code__, {name}.__defaults__, {name}.__kwdefaults__)")
+            # The name is needed because torch makes several functions from one code object.
+            self.add(description, f"({name}.__name__, {name}.__code__, {name}.__defaults__, {name}.__kwdefaults__)")
         elif isinstance(value, type | types.ModuleType | types.CodeType | types.BuiltinFunctionType | torch.dtype):
-            self._add(subject, name)
+            self.add(description, name)
             if isinstance(value, type):
                 self._classes.setdefault(value, name)
         else:
-            self._add(subject, f"portable({name})")
+            self.add(description, f"fingerprint({name})")
             self._classes.setdefault(type(value), f"type({name})")
-            self.taken_whole[name] = None
+            self.opaque.add(name)
             if is_identity:
                 self._distinct[name] = None
-                self.watch(subject, name)
+                self.guard_identity(description, name)
 
-    def _observe_methods(self, traced: set[types.CodeType]) -> None:
-        """Dynamo trusts classes not to change, but they are patched between calls too."""
+    def _guard_methods(self, traced: set[types.CodeType]) -> None:
+        """Guards each traced method. Dynamo assumes that classes never change, but users patch them between calls."""
         for owner, expression in self._classes.items():
-            attributes = ((name, it) for base in owner.__mro__ for name, it in vars(base).items())
-            for name in sorted({name for name, it in attributes if traced.intersection(fingerprints.codes_of(it))}):
-                self._add(f"{owner.__qualname__}.{name}", f"method({expression}, {name!r})")
+            items = (item for base in owner.__mro__ for item in vars(base).items())
+            for name in sorted({name for name, value in items if traced.intersection(fingerprints.codes_of(value))}):
+                self.add(f"{owner.__qualname__}.{name}", f"method({expression}, {name!r})")
 
     def _variable(self, source: Any) -> str:
-        """Sources are long chains of attributes, and most links are shared."""
+        """Returns the variable that holds a source's value. Sources share long prefixes, so each link gets a step."""
         if source.name not in self._variables:
             expression, base = source.name, getattr(source, "base", None)
-            if base is not None and base.name == expression:  # A mere tag on its base.
+            if base is not None and base.name == expression:  # This source only tags its base.
                 return self._variable(base)
             if base is not None and base.name and base.name in expression:
                 expression = expression.replace(base.name, self._variable(base))
@@ -205,18 +191,18 @@ class Observer:
             self.steps.append(f"{name} = {expression}")
         return self._variables[source.name]
 
-    def _add(self, subject: str, expression: str, is_shape: bool = False) -> Any:
-        found = self.evaluate(expression, subject)
-        self._observations.setdefault(expression, Observation(subject, expression, portable(found), is_shape))
-        return found
+    def add(self, description: str, expression: str) -> None:
+        if expression not in self.guards:
+            expected = fingerprint(self.evaluate(expression, description))
+            self.guards[expression] = PortableGuard(description, expression, expected)
 
-    def evaluate(self, expression: str, subject: str) -> Any:
+    def evaluate(self, expression: str, description: str) -> Any:
         try:
             return eval(expression, self._scope)
         except UnportableError:
             raise
         except Exception as error:
-            raise UnportableError(f"{subject} cannot be read outside Dynamo ({error!r})") from error
+            raise UnportableError(f"{description} cannot be read outside Dynamo ({error!r})") from error
 
 
 def _is_literal(value: Any) -> bool:
