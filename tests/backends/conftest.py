@@ -1,3 +1,5 @@
+"""Gives each test a fresh compiler, and makes a fallback to eager an error."""
+
 import warnings
 
 import pytest
@@ -6,7 +8,7 @@ from torch._dynamo.utils import counters
 
 
 @pytest.fixture(autouse=True)
-def _fresh_and_never_falling_back():
+def _reset_compiler_and_forbid_fallback():
     torch.compiler.reset()
     counters.clear()
     with warnings.catch_warnings():

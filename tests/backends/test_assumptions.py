@@ -69,7 +69,7 @@ def shifted(x):
     return x[:3], x[1:4]
 
 
-# A function, and how each call in turn cuts its arguments from a grid.
+# Each case is a function and, for each call in turn, how to slice the call's arguments from a grid.
 CASES = {
     "windows": (bump, [lambda x: (x[1:-1, 1:-1], x[:-2, :-2])]),
     "a table and its row": (bump, [lambda x: (x, x[1]), lambda x: (x[1:], x[2])]),
@@ -103,14 +103,14 @@ front_ends = pytest.mark.parametrize(
 
 
 @pytest.fixture
-def _falling_back():
+def _allow_fallback():
     warnings.filterwarnings("ignore", "(npugraph_ex|Inductor) runs|cache_compile leaves")
 
 
-@pytest.mark.usefixtures("_falling_back")
+@pytest.mark.usefixtures("_allow_fallback")
 @front_ends
 @pytest.mark.parametrize("case", CASES)
-def test_results_and_memory_equal_eagers(case, front_end, tmp_path):
+def test_results_and_memory_equal_eager(case, front_end, tmp_path):
     function, cuts = CASES[case]
     fast = FRONT_ENDS[front_end](function, tmp_path)
     for size, cut in itertools.product([6] if front_end == "reduce-overhead" else [6, 8], cuts):

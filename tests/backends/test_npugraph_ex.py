@@ -1,3 +1,5 @@
+"""The npugraph_ex backend gives eager's results, and captures what it can."""
+
 import copy
 
 import pytest
@@ -127,7 +129,7 @@ def test_gradients_when_forward_runs_twice_before_backward():
     eager = copy.deepcopy(model)
     for function in (compiled(model), eager):
         sum(function(x).sum() for x in inputs).backward()
-    torch.testing.assert_close(*([it.grad for it in each.parameters()] for each in (model, eager)))
+    torch.testing.assert_close(*([weight.grad for weight in owner.parameters()] for owner in (model, eager)))
 
 
 @pytest.mark.slow
@@ -238,7 +240,7 @@ def test_each_name_captures_forward_and_backward(backend):
 
 def test_a_checkpoint_with_dropout():
     def work(x):
-        return checkpoint(lambda it: nn.functional.dropout(it) * it, x, use_reentrant=False)
+        return checkpoint(lambda y: nn.functional.dropout(y) * y, x, use_reentrant=False)
 
     x = randn(64).requires_grad_()
     with pytest.warns(UserWarning, match="without capturing"):

@@ -1,3 +1,5 @@
+"""The passes remove copies without changing results or aliasing."""
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -112,7 +114,7 @@ def test_random_programs_of_views_and_writes_equal_eager(data):
     scope = {"torch": torch, "ops": ops}
     exec("def work(x, y, slots):\n " + "\n ".join([*lines, f"return [{', '.join(results)}]"]), scope)
     function, slots = compiled(scope["work"], dynamic=False), torch.tensor([3, 0], device="npu")
-    given, copies = zip(*((it, it.clone()) for it in (randn(3, 4, 4)[1], randn(4, 4).t())), strict=True)
+    given, copies = zip(*((x, x.clone()) for x in (randn(3, 4, 4)[1], randn(4, 4).t())), strict=True)
     for _ in range(2):
         found, expected = function(*given, slots), scope["work"](*copies, slots)
         torch.testing.assert_close((found, given), (expected, copies))

@@ -1,4 +1,4 @@
-"""Each remedy that the compile stack's messages give is followed here, or beside the test of its message."""
+"""Follows the remedies that the compile stack's messages suggest. A few are tested beside their messages instead."""
 
 import pytest
 import torch

@@ -1,4 +1,4 @@
-"""The memory that a compiled function holds follows its largest shape, however many it has met."""
+"""The memory that a compiled function holds follows its largest shape, however many it has seen."""
 
 import gc
 
@@ -25,7 +25,7 @@ def mebibytes(size):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1], ids=["growing", "shrinking"])
-def test_going_round_many_shapes(order):
+def test_cycling_through_many_shapes(order):
     function, sizes, before, rounds = compiled(lambda x: x * 2), range(2, 41)[::order], reserved(), []
     for _ in range(3):
         for size in sizes:
@@ -55,7 +55,7 @@ def test_the_checker_finds_no_fault_in_the_sharing():
 
 
 @pytest.mark.only_on("cuda")
-def test_calls_on_two_streams_take_turns():
+def test_calls_on_two_streams_are_serialised():
     function, inputs, results = compiled(lambda x: (x @ x).sin() @ x), [randn(2048, 2048) / 50 for _ in range(6)], []
     expected, streams = [function(x) for x in inputs], [torch.npu.Stream(), torch.npu.Stream()]
     torch.npu.synchronize()

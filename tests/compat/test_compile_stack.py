@@ -31,7 +31,7 @@ def torchair():
 
 
 @pytest.fixture
-def seams():
+def cache_compiler():
     return importlib.import_module("torchair.inference._cache_compiler")
 
 
@@ -105,7 +105,7 @@ def test_custom_decompositions(torchair):
     assert torch.equal(compiled(lambda x: x.sin(), backend=backend)(x), x * 3)
 
 
-def test_vllm_ascends_way_in():
+def test_the_entry_points_that_vllm_ascend_uses():
     package, x = importlib.import_module("npugraph_ex"), randn(3, 8)
     config = package.CompilerConfig()
     package._process_kwargs_options(config, {"options": {"force_eager": True, "inplace_pass": False}})
@@ -128,14 +128,16 @@ def test_vllm_ascend_can_wrap_the_compiler_for_a_graphs_code(monkeypatch):
     assert ["aten.mul" in graph.get_code() for graph in graphs] == [True]
 
 
-def test_a_hit_needs_no_saver_and_still_captures(torchair, seams, monkeypatch):
+def test_a_hit_needs_no_saver_and_still_captures(torchair, cache_compiler, monkeypatch):
     x = randn(3, 8)
     torchair.inference.cache_compile(Model().forward)(x)
     assert (
         "ascendc_rms_norm"
-        in seams.CompiledModel.load(seams.CompiledModel.get_cache_bin(Model().forward)).compiled_fx.py_code
+        in cache_compiler.CompiledModel.load(
+            cache_compiler.CompiledModel.get_cache_bin(Model().forward)
+        ).compiled_fx.py_code
     )
-    monkeypatch.setattr(seams.ModelCacheSaver, "__call__", None)
+    monkeypatch.setattr(cache_compiler.ModelCacheSaver, "__call__", None)
     torch.testing.assert_close(torchair.inference.cache_compile(Model().forward)(x), Model()(x))
     assert captures() == 2
 
@@ -153,7 +155,7 @@ def test_a_function_that_calls_torch_npus_ops_is_cached():
     assert ascendc.backends.counters()["cache_hits"] == 1
 
 
-def test_upstreams_quirks(torchair):
+def test_torchairs_extra_rules(torchair):
     cache_compile, model = torchair.inference.cache_compile, Model()
     with pytest.raises(ValueError, match="bound method"):
         cache_compile(triple)
@@ -171,23 +173,23 @@ def test_upstreams_quirks(torchair):
 def test_gears_make_a_static_function_serve_several_sizes(torchair):
     function, x = torchair.inference.cache_compile(Model().forward, dynamic=False), randn(2, 8)
     torchair.inference.set_dim_gears(x, {0: [2, 4]})
-    assert [function(it).shape[0] for it in (x, randn(4, 8))] == [2, 4]
+    assert [function(batch).shape[0] for batch in (x, randn(4, 8))] == [2, 4]
     assert ascendc.backends.counters()["cache_misses"] == 1
     for wrong in ({0: [2]}, {0: [0, 2]}, {2: [2, 4]}):
         with pytest.raises(AssertionError, match="gears"):
             torchair.inference.set_dim_gears(x, wrong)
 
 
-def test_removing_a_folder_deletes_only_entries(torchair, seams):
+def test_removing_a_folder_deletes_only_entries(torchair, cache_compiler):
     torchair.inference.cache_compile(Model().forward)(randn(3, 8))
     Path("notes.txt").touch()
     for path in (".", "missing"):
-        seams.ModelCacheSaver.remove_cache(path)
+        cache_compiler.ModelCacheSaver.remove_cache(path)
     assert list(Path().iterdir()) == [Path("notes.txt")]
 
 
-def test_saving_to_a_path_and_loading_from_it(seams):
-    x, saved = randn(3), seams._NoGuardCompiledFunction
+def test_saving_to_a_path_and_loading_from_it(cache_compiler):
+    x, saved = randn(3), cache_compiler._NoGuardCompiledFunction
     saved(triple, dynamic=False).for_inputs(x).save_to("triple")
     assert torch.equal(saved.load("triple")(x), x * 3)
     with pytest.raises(AssertionError, match="another shape"):
@@ -199,8 +201,8 @@ def test_saving_to_a_path_and_loading_from_it(seams):
     assert torch.equal(saved.load("triple")(x), x * 3)
 
 
-def test_a_file_saved_before_an_upgrade_is_compiled_again(seams, monkeypatch):
-    saved = seams._NoGuardCompiledFunction
+def test_a_file_saved_before_an_upgrade_is_compiled_again(cache_compiler, monkeypatch):
+    saved = cache_compiler._NoGuardCompiledFunction
     saved(triple).for_inputs(randn(3)).save_to("triple")
     monkeypatch.setattr(torch, "__version__", type(torch.__version__)(f"{torch.__version__}.post1"))
     for x in (randn(3), randn(4)):
@@ -208,7 +210,7 @@ def test_a_file_saved_before_an_upgrade_is_compiled_again(seams, monkeypatch):
     assert ascendc.backends.counters()["cache_hits"] == 1
 
 
-def test_the_remedies_for_upstreams_quirks_work(torchair):
+def test_the_remedies_for_torchairs_extra_rules_work(torchair):
     model = Model()
     torchair.inference.cache_compile(model.forward, dynamic=False)(randn(3, 8))
     loaded = torchair.inference.cache_compile(model.forward, dynamic=False)

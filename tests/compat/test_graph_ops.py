@@ -54,7 +54,7 @@ def test_save_numbers_its_files_at_capture(torch_npu, x, tmp_path):
     assert not list(tmp_path.glob("new/*"))
     graph.replay()
     graph.replay()
-    saved = {it.name: torch.load(it) for it in tmp_path.glob("new/*")}
+    saved = {file.name: torch.load(file) for file in tmp_path.glob("new/*")}
     three = torch.full((2,), 3.0)
     expected = {"x_device_0_0.pt": three, "x_device_0_1.pt": [three * 10, three[:1]], "last_device_0.pt": three}
     torch.testing.assert_close(saved, expected)

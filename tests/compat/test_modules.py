@@ -1,3 +1,5 @@
+"""torch_npu's test helpers, and op_extension."""
+
 import importlib
 import os
 import sys
@@ -51,13 +53,13 @@ def test_assert_rtol_equal_forgives_a_fraction_of_the_elements(case):
 
 def test_a_nan_on_one_side_is_never_forgiven(case):
     zeros = torch.zeros(20000, device="npu")
-    stray = zeros.index_fill(0, torch.tensor([7], device="npu"), torch.nan)
-    case.assertRtolEqual(stray, stray.cpu())
+    one_nan = zeros.index_fill(0, torch.tensor([7], device="npu"), torch.nan)
+    case.assertRtolEqual(one_nan, one_nan.cpu())
     for compare in (
-        lambda: case.assertRtolEqual(zeros, stray),
-        lambda: case.assertRtolEqual([stray.half()], [zeros.half()]),
-        lambda: case.assertRtolEqual(stray, zeros.byte(), auto_trans_dtype=True),
-        lambda: case.assertEqual(zeros.byte(), stray),
+        lambda: case.assertRtolEqual(zeros, one_nan),
+        lambda: case.assertRtolEqual([one_nan.half()], [zeros.half()]),
+        lambda: case.assertRtolEqual(one_nan, zeros.byte(), auto_trans_dtype=True),
+        lambda: case.assertEqual(zeros.byte(), one_nan),
     ):
         with pytest.raises(AssertionError, match="NaN on one side"):
             compare()

@@ -46,7 +46,7 @@ CALLS = [
     ("npu_rms_norm", rms_norm, [X, (8,)], {"epsilon": 0.5}),
     (
         "npu_add_rms_norm",
-        lambda a, b, *rest, **it: (*rms_norm(a + b, *rest, **it), a + b),
+        lambda a, b, *rest, **keywords: (*rms_norm(a + b, *rest, **keywords), a + b),
         [X, X, (8,)],
         {"epsilon": 1},
     ),
@@ -74,8 +74,8 @@ def test_values_gradients_meta_and_replay(torch_npu, name, reference, shapes, ke
     seeds = [torch.randn_like(output) for output in found]
     torch.testing.assert_close(torch.autograd.grad(found, inputs, seeds), torch.autograd.grad(wanted, inputs, seeds))
 
-    on_meta = leaves(op(*(it.to("meta") for it in inputs), **keywords))
-    assert [(it.shape, it.dtype, it.is_meta) for it in on_meta] == [(it.shape, it.dtype, True) for it in wanted]
+    on_meta = leaves(op(*(x.to("meta") for x in inputs), **keywords))
+    assert [(y.shape, y.dtype, y.is_meta) for y in on_meta] == [(y.shape, y.dtype, True) for y in wanted]
 
     with torch.inference_mode():
         graph, result = capture(lambda: op(*inputs, **keywords))
@@ -135,7 +135,7 @@ def test_each_op_loads_alone_at_its_first_use_wherever_that_is():
             inputs = [torch.randn(shape, device="npu", requires_grad=True) for shape in [(3, length, 8), (8,)]]
             found, wanted = compiled(*inputs), block(*inputs)
             torch.testing.assert_close(found, wanted)
-            torch.testing.assert_close(*(torch.autograd.grad(it.sum(), inputs) for it in (found, wanted)))
+            torch.testing.assert_close(*(torch.autograd.grad(y.sum(), inputs) for y in (found, wanted)))
 
         compare(6)
         assert registered() == ["add_rms_norm", "gelu", "rms_norm", "rotary_mul", "swiglu"]

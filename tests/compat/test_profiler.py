@@ -1,3 +1,5 @@
+"""torch_npu's profiler."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""A script that was written for CUDA runs under transfer_to_npu."""
+
 import pytest
 
 from support import ASCENDC, run_python
@@ -23,7 +25,7 @@ CUDA_SCRIPT = """
         torch.rand(2, device=device, generator=torch.Generator(device)), torch.fft.fftfreq(2, device=device),
         torch.load(io.BytesIO(saved.getvalue()), map_location=lambda storage, _: storage.cuda(1)),
     ]
-    assert [(str(it.device), it.is_cuda) for it in made] == [("npu:1", True)] * len(made), made
+    assert [(str(x.device), x.is_cuda) for x in made] == [("npu:1", True)] * len(made), made
     assert not ones.is_cuda and isinstance(torch.default_generator, torch.Generator)
     with torch.cuda.device(device):
         assert torch.npu.current_device() == 1
