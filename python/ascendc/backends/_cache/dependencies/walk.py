@@ -66,7 +66,7 @@ class Walk(abc.ABC):
         if issubclass(kind, type):
             return self._visit_class(value)
         if issubclass(kind, (*WRAPPERS, staticmethod, classmethod)):
-            return kind.__name__, wrapped_in(description, value)
+            return type(value).__name__, wrapped_in(description, value)
         if issubclass(kind, _WITHOUT_EFFECT):
             return "an object", ()
         return self._visit_object(description, value)
@@ -105,13 +105,13 @@ class Walk(abc.ABC):
                     self._follows_method(name, attribute, functions) if functions else self._follows_attribute(name)
                 )
                 # A method is tested by its own functions, because the user may have patched it into a torch class.
-                if is_wanted and any(map(is_user_object, functions or [base])):
+                if is_wanted and (any(map(is_user_object, functions)) if functions else is_user_object(base)):
                     parts.append((f"{base.__qualname__}.{name}", attribute))
         if issubclass(owner, enum.Enum) and is_user_object(owner):
             parts += [(fingerprint(member), member) for member in owner.__members__.values()]
         return f"class {_fingerprint_bases(owner)}", parts
 
-    def _visit_function(self, function: types.FunctionType) -> Visit:
+    def _visit_function(self, function: Any) -> Visit:
         name = function.__qualname__
         if not self._follows_function(function):
             return f"function {name}", wrapped_in(name, function)
