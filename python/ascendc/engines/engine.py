@@ -1,4 +1,4 @@
-"""What an engine supplies to the Python layers. The C++ counterparts are in csrc/engines/contract.h."""
+"""What an engine supplies to the Python layers. For kernels, see csrc/engines/common/ascendc/contract.h."""
 
 import abc
 from collections.abc import Callable

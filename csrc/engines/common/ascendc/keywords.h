@@ -48,13 +48,6 @@ inline constexpr bool ascendc_on_cube = ASCENDC_CORE_KIND == ASCENDC_CUBE_CORE;
   static_assert(::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
                 #type " needs the cube unit, which this SDK does not support.")
 
-// Marks a function that reports a fault. The cuda engine's probe passes over faults, so that their checks vanish.
-#ifdef ASCENDC_CUDA_PROBE
-#define ASCENDC_FAULTS
-#else
-#define ASCENDC_FAULTS [[noreturn]]
-#endif
-
 // The template head of a converting constructor that accepts only some types. NVRTC gets `requires`, because with
 // enable_if it reports the constructor's line as the site of the call.
 #ifdef __CUDACC_RTC__

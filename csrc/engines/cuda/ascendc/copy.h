@@ -1,8 +1,6 @@
 // Copies and scalar access. GM is read past the L1 cache, which does not see other blocks' writes.
 #pragma once
 
-#include <ascendc/element_functions.h>
-
 #include "faults.h"
 #include "polling.h"
 
@@ -31,13 +29,12 @@ ASCENDC_INLINE void poke(T* address, T value) {
 }
 
 template <class T>
-ASCENDC_INLINE std::remove_const_t<T> load(const T* address) {
-  using Value = std::remove_const_t<T>;
+ASCENDC_INLINE T load(const T* address) {
   static_assert(sizeof(T) <= 8, "On the cuda engine, GetValue takes elements of up to 8 bytes. Read it by fields.");
-  if constexpr (kMode == Mode::kProbe) return unknown<Value>();
+  if constexpr (kMode == Mode::kProbe) return unknown<T>();
   look_if_due();
   // Another block may be changing GM, and the threads of this one must agree.
-  if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<Value>(address); });
+  if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<T>(address); });
   wait_for_primitives();
   return *address;
 }
@@ -198,7 +195,7 @@ ASCENDC_INLINE bool overlap(const void* a, uint32_t a_bytes, const void* b, uint
   return first < second + b_bytes && second < first + a_bytes;
 }
 
-ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
+ASCENDC_INLINE void copy(pipe_t pipe, void* target, Extent to, const void* source, Extent from) {
   if constexpr (kMode == Mode::kProbe) return;
   const Bursts bursts{static_cast<uint8_t*>(target),   static_cast<const uint8_t*>(source), to.pitch, from.pitch,
                       static_cast<uint32_t>(to.bytes), static_cast<uint32_t>(to.count)};

@@ -1,14 +1,7 @@
 // The core that this block is standing in for. UB is its dynamic shared memory.
 #pragma once
 
-#include <ascendc/block_observer.h>
-#include <ascendc/lanes.h>
-
 #include "register_file.h"
-
-namespace AscendC {
-class TPipe;
-}
 
 extern __shared__ __align__(128) uint8_t ascendc_ub[];
 
@@ -18,7 +11,7 @@ __device__ uint32_t ascendc_footprint;  // What a run of the probe finds.
 
 namespace ascendc::engine {
 
-inline constexpr bool kNeedsAlignment = true;
+inline constexpr bool kNeedsAlignment = true, kPrintsNarrowIntegers = true;
 
 // A piece of the core's state, in shared memory. One that the probe never saw change is a constant instead.
 template <class T, int kInitial, int kNumber>
@@ -78,11 +71,10 @@ ASCENDC_INLINE uint32_t block_index() { return cuda::block(); }
 ASCENDC_INLINE uint32_t block_count() { return kIsSpecialised ? kFixedBlocks : cuda::blocks(); }
 ASCENDC_INLINE uint8_t* ub() { return ascendc_ub; }
 constexpr uint32_t ub_capacity() { return ASCENDC_CUDA_UB_BYTES; }
-constexpr uint64_t system_workspace_bytes() { return ASCENDC_CUDA_SYSTEM_WORKSPACE_BYTES; }
+ASCENDC_INLINE uint64_t system_workspace_bytes() { return ASCENDC_CUDA_SYSTEM_WORKSPACE_BYTES; }
 ASCENDC_INLINE uint8_t* system_workspace() { return reinterpret_cast<uint8_t*>(uintptr_t(core.system_workspace)); }
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { core.system_workspace = reinterpret_cast<uintptr_t>(start); }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return core.registers; }
-constexpr lang::BlockObserver* observer() { return nullptr; }
 
 // If it is a pointer, it may be to tiling data, whose size is then checked.
 ASCENDC_INLINE AscendcCudaRange last_argument() {
@@ -113,8 +105,6 @@ ASCENDC_INLINE void reserve(uint32_t address, uint32_t count, uint32_t bytes_eac
     asm volatile("// ascendc: reserves %0 %1 %2" ::"r"(address), "r"(count), "r"(bytes_each));
   }
 }
-
-ASCENDC_INLINE void flush(const void*, uint64_t) {}  // No copy is put off.
 
 // The kernel gets a pointer or a reference, and what it does with that cannot be shared out.
 ASCENDC_INLINE void expose() {

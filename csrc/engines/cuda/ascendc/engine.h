@@ -12,6 +12,4 @@
 
 #if ASCENDC_CUDA_IN_REGISTERS
 #include "registers/engine.h"
-#else
-#include <ascendc/addressable_ub.h>
 #endif

@@ -46,8 +46,7 @@ struct FaultValues {
   uint64_t values[10];
 };
 
-[[noreturn]] __attribute__((noinline)) inline void report_fault(lang::Call call, const char* format,
-                                                                FaultValues values) {
+[[noreturn]] __attribute__((noinline)) inline void report_fault(Call call, const char* format, FaultValues values) {
   AscendcCudaFault& fault = *core.launch.fault;
   if (is_spokesman() && atomicExch(&fault.is_claimed, 1) == 0) {
     FaultText text(fault);
@@ -73,12 +72,12 @@ struct FaultValues {
 
 // Keeps the padding of the values out of each place that can fault.
 template <class... Values>
-[[noreturn]] __attribute__((noinline)) void pad_and_report(lang::Call call, const char* format, Values... values) {
+[[noreturn]] __attribute__((noinline)) void pad_and_report(Call call, const char* format, Values... values) {
   report_fault(call, format, {{(uint64_t)values...}});
 }
 
 template <class... Values>
-ASCENDC_FAULTS ASCENDC_INLINE void fault(lang::Call call, const char* format, Values... values) {
+ASCENDC_FAULTS ASCENDC_INLINE void fault(Call call, const char* format, Values... values) {
   if constexpr (kMode == Mode::kSurvey) {
     asm volatile("exit;");
     __builtin_unreachable();
@@ -108,7 +107,7 @@ ASCENDC_INLINE bool leaves_memory(const void* buffer_base, const void* address, 
   return is_wrong;
 }
 
-ASCENDC_INLINE void check_access(lang::Call call, const void* buffer_base, const void* address, uint64_t bytes) {
+ASCENDC_INLINE void check_access(Call call, const void* buffer_base, const void* address, uint64_t bytes) {
   if (leaves_memory(buffer_base, address, bytes)) {
     fault(call, "%llu bytes at GM address %p lie outside device memory. Check SetGlobalBuffer and the offset.", bytes,
           address);
@@ -122,8 +121,7 @@ ASCENDC_INLINE bool has_refused_a_copy() {
   return false;
 }
 
-ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* buffer_base, const void* address,
-                                         uint64_t bytes) {
+ASCENDC_INLINE void check_source_of_copy(Call call, const void* buffer_base, const void* address, uint64_t bytes) {
   if constexpr (kMode == Mode::kRegisters) {
     const bool is_refused = leaves_memory(buffer_base, address, bytes);
     const char* const earlier_file = file::read<const char*>(file::kRefusedFile);

@@ -1,8 +1,6 @@
 // A pack is a few neighbouring elements, which one thread works on at a time.
 #pragma once
 
-#include <ascendc/element_functions.h>
-
 #include "threads.h"
 
 namespace ascendc::engine {

@@ -36,7 +36,7 @@ ASCENDC_INLINE void leave_if_waiting_in_vain(uint32_t accesses) {
   }
 }
 
-ASCENDC_INLINE void allow_for_polling(lang::Call) {
+ASCENDC_INLINE void allow_for_polling(Call) {
   if constexpr (kMode == Mode::kRegisters) {  // With no branch, as for a copy's fault.
     const uint32_t accesses = file::read<uint32_t>(file::kAccesses) + 1;
     file::write(file::kAccesses, accesses);
@@ -66,7 +66,5 @@ ASCENDC_INLINE void refresh_scalar_cache() {
   if constexpr (kMode == Mode::kProbe) ASCENDC_MARK("refreshes");
   if constexpr (kMode == Mode::kScalar) __threadfence();
 }
-
-ASCENDC_INLINE void finish_copies_out() {}
 
 }  // namespace ascendc::engine

@@ -33,8 +33,6 @@ constexpr int leading_zeros(uint64_t bits) {
   return count;
 }
 
-inline float root(float x) { return __fsqrt_rn(x); }
-inline double root(double x) { return __dsqrt_rn(x); }
 // By its bits, since the instruction would change those of a NaN.
 inline float magnitude(float x) { return __uint_as_float(__float_as_uint(x) << 1 >> 1); }
 inline double magnitude(double x) { return fabs(x); }
@@ -49,8 +47,8 @@ inline double nearest(double x) { return rint(x); }
 #define __builtin_ctzll(x) __clzll(__brevll(x))
 #define __builtin_popcount(x) __popc(x)
 #define __builtin_popcountll(x) __popcll(x)
-#define __builtin_sqrtf(x) ::ascendc::engine::cuda::root(static_cast<float>(x))
-#define __builtin_sqrt(x) ::ascendc::engine::cuda::root(static_cast<double>(x))
+#define __builtin_sqrtf(x) __fsqrt_rn(x)
+#define __builtin_sqrt(x) __dsqrt_rn(x)
 #define __builtin_fabs(x) ::ascendc::engine::cuda::magnitude(static_cast<double>(x))
 #define __builtin_trunc(x) ::ascendc::engine::cuda::truncated(x)
 #define __builtin_rint(x) ::ascendc::engine::cuda::nearest(x)

@@ -3,8 +3,6 @@
 // registers. The compiler must have reduced each number to a constant.
 #pragma once
 
-#include <ascendc/numbers.h>
-
 #include "threads.h"
 
 namespace ascendc::engine::file {

@@ -1,17 +1,10 @@
 // The primitives that work a repeat at a time, under a mask. A warp takes a repeat, and reads it before it writes.
 #pragma once
 
-#include <ascendc/lanes.h>
-
 #include "copy.h"
 #include "packs.h"
 
 namespace ascendc::engine {
-
-using lang::kBlockBytes;
-using lang::Lanes;
-using lang::Mask;
-using lang::Repeated;
 
 // Of a repeat's lanes, a thread has every 32nd: one for each `part`.
 ASCENDC_INLINE bool is_on(Mask mask, uint32_t part) {

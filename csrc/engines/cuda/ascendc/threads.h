@@ -9,11 +9,8 @@
 // - kSurvey: shows whether that is possible. See registers/survey.h.
 #pragma once
 
+#include <ascendc/contract.h>
 #include <ascendc/cuda_abi.h>
-#include <ascendc/instruction.h>
-#include <ascendc/keywords.h>
-
-#include <type_traits>
 
 #define ASCENDC_MARK(text) asm volatile("// ascendc: " text)
 // A kernel that can get here does not qualify for registers.

@@ -18,7 +18,7 @@ __attribute__((noinline)) inline unsigned long long* find_counter(uint64_t name)
   return nullptr;
 }
 
-ASCENDC_INLINE uint64_t signal(lang::Call call, uint64_t name) {
+ASCENDC_INLINE uint64_t signal(Call call, uint64_t name) {
   if constexpr (kMode == Mode::kProbe) ASCENDC_MARK("waits");
   const uint64_t value = once([=]() -> uint64_t {
     unsigned long long* const counter = find_counter(name);

@@ -1,8 +1,6 @@
 // Copies and scalar access. GM need not be aligned, so elements move through memcpy.
 #pragma once
 
-#include <ascendc/numbers.h>
-
 #include "core.h"
 
 namespace ascendc::engine {
@@ -98,7 +96,7 @@ __attribute__((noinline)) inline const char* apply_loans(pipe_t pipe, char* targ
   return source;
 }
 
-ASCENDC_INLINE void copy(pipe_t pipe, void* target, lang::Extent to, const void* source, lang::Extent from) {
+ASCENDC_INLINE void copy(pipe_t pipe, void* target, Extent to, const void* source, Extent from) {
   char* const into = static_cast<char*>(target);
   const char* start = static_cast<const char*>(source);
   if (current_core->hardware.read_only_inputs != nullptr) {

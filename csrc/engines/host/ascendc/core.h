@@ -1,9 +1,7 @@
 // The core that this thread is standing in for.
 #pragma once
 
-#include <ascendc/block_observer.h>
-#include <ascendc/kernel_abi.h>
-#include <ascendc/lanes.h>
+#include <ascendc/contract.h>
 
 #include <stdarg.h>
 
@@ -17,13 +15,7 @@
 #define ASCENDC_AUTO_SYNC 1
 #endif
 
-namespace AscendC {
-class TPipe;
-}
-
 namespace ascendc::engine {
-
-inline constexpr bool kNeedsAlignment = false;
 
 template <class T, int kInitial, int>
 struct StateField {
@@ -57,6 +49,7 @@ struct Core {
 inline Core no_core{};
 inline thread_local Core* current_core = &no_core;
 
+ASCENDC_INLINE bool is_in_kernel() { return current_core != &no_core; }
 ASCENDC_INLINE uint32_t block_index() { return current_core->hardware.block_index; }
 ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_count; }
 ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.memory[ASCENDC_UB].start; }
@@ -66,7 +59,6 @@ ASCENDC_INLINE uint8_t* system_workspace() { return current_core->system_workspa
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_workspace = start; }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
-ASCENDC_INLINE bool has_live_pipe() { return live_pipe() != nullptr; }
 ASCENDC_INLINE Streamer* streamer() {
   return current_core->hardware.exceeds_caches ? &current_core->streamer : nullptr;
 }
@@ -79,10 +71,6 @@ ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe
 ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
   if (current_core->pipe == pipe) current_core->pipe = nullptr;
 }
-
-// All of UB is always there, and one thread runs the scalar code.
-ASCENDC_INLINE uint32_t ub_capacity() { return ub_bytes(); }
-ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
 
 ASCENDC_INLINE void flush(const void* address, uint64_t bytes) {
   current_core->loans.flush(Bytes::of(static_cast<const char*>(address), bytes));
@@ -123,12 +111,12 @@ struct NoLaunch : std::exception {
 
 // Leaves the kernel after a fault. It jumps rather than throws, since a kernel's destructors may make calls too.
 [[noreturn]] inline void escape() {
-  if (current_core == &no_core) throw NoLaunch{};
+  if (!is_in_kernel()) throw NoLaunch{};
   c_longjmp(current_core->escape, 1);
 }
 
-[[noreturn]] __attribute__((cold, noinline, format(printf, 2, 3))) inline void fault(lang::Call call,
-                                                                                     const char* format, ...) {
+[[noreturn]] __attribute__((cold, noinline, format(printf, 2, 3))) inline void fault(Call call, const char* format,
+                                                                                     ...) {
   const AscendcCore& core = current_core->hardware;
   const size_t written =
       __builtin_snprintf(core.fault, core.fault_capacity, "%s:%d: %s: ", call.site.file, call.site.line, call.name);
@@ -155,18 +143,13 @@ inline const char* validate_access(const void* address, uint64_t bytes) {
   return core.validate_access == nullptr ? "there is no launch." : core.validate_access(&core, address, bytes);
 }
 
-ASCENDC_INLINE void check_access(lang::Call call, const void* /*buffer_base*/, const void* address, uint64_t bytes) {
+ASCENDC_INLINE void check_access(Call call, const void* /*buffer_base*/, const void* address, uint64_t bytes) {
   if (const char* wrong = validate_access(address, bytes)) fault(call, "%s", wrong);
-}
-
-ASCENDC_INLINE void check_source_of_copy(lang::Call call, const void* buffer_base, const void* address,
-                                         uint64_t bytes) {
-  check_access(call, buffer_base, address, bytes);
 }
 
 inline int print(const char* format, ...) {
   va_list values;
-  if (current_core != &no_core) {
+  if (is_in_kernel()) {
     current_core->hardware.checkpoint();
     // A wild string shall crash here, and not while the stream is locked.
     va_start(values, format);
@@ -203,9 +186,19 @@ __attribute__((noinline)) int run_watched(const Block& block) noexcept {
   return 1;
 }
 
+// Fails a block whose runtime was built with a shorter AscendcCore than these headers read.
+__attribute__((cold, noinline)) inline int refuse_old_runtime(const AscendcCore& core) {
+  if (core.size >= offsetof(AscendcCore, fault_capacity) + sizeof(core.fault_capacity)) {
+    __builtin_snprintf(core.fault, core.fault_capacity,
+                       "This kernel was built for a newer runtime. Upgrade ascendc-ops, or build the kernel again.");
+  }
+  return 1;
+}
+
 // Runs one block of a kernel. Returns what an AscendcEntry does.
 template <class Block>
 int run_block(AscendcCore* hardware, const Block& block) noexcept {
+  if (hardware->size < sizeof(AscendcCore)) return refuse_old_runtime(*hardware);
   uint64_t way_out[64];  // Larger than a jmp_buf on x86-64 and Arm.
   Core core(*hardware);
   core.escape = way_out;

@@ -1,8 +1,6 @@
 // The host engine: the language's primitives on a CPU.
 #pragma once
 
-#include <ascendc/addressable_ub.h>
-
 #include "copy.h"
 #include "core.h"
 #include "permute.h"

@@ -1,8 +1,6 @@
 // The primitives that move elements about within UB. Their scratch space is the stack, since UB is small.
 #pragma once
 
-#include <ascendc/lanes.h>
-
 #include "copy.h"
 #include "vector.h"
 
@@ -38,9 +36,8 @@ ASCENDC_INLINE void rearrange_apart(uint8_t* __restrict dst, To to, size_t runs,
 }
 
 template <class T, class To, class From>
-__attribute__((noinline, flatten)) void rearrange(uint8_t* dst, uint64_t dst_bytes, To to, uint32_t runs,
-                                                  uint32_t lanes, const uint8_t* source, uint64_t source_bytes,
-                                                  From from) {
+__attribute__((noinline, flatten)) void rearrange(uint8_t* dst, size_t dst_bytes, To to, uint32_t runs, uint32_t lanes,
+                                                  const uint8_t* source, size_t source_bytes, From from) {
   if (dst < source + source_bytes && source < dst + dst_bytes) {
     void* const snapshot = __builtin_alloca(source_bytes);
     source = static_cast<const uint8_t*>(__builtin_memcpy(snapshot, source, source_bytes));

@@ -2,17 +2,10 @@
 // not simply side by side.
 #pragma once
 
-#include <ascendc/lanes.h>
-
 #include "copy.h"
 #include "vector.h"
 
 namespace ascendc::engine {
-
-using lang::kBlockBytes;
-using lang::Lanes;
-using lang::Mask;
-using lang::Repeated;
 
 // Whole blocks are read, which the slack after UB makes safe.
 template <class T, uint32_t kLanes>

@@ -1,7 +1,7 @@
 // For a launch whose data is larger than the caches, where plain copies would leave the memory bus idle between tiles.
 #pragma once
 
-#include <ascendc/keywords.h>
+#include <ascendc/call.h>
 
 namespace ascendc::engine {
 

@@ -12,7 +12,7 @@ struct SanitizerSite {
 };
 
 [[noreturn]] inline void trap(const SanitizerSite& site, const char* mistake) {
-  if (current_core == &no_core) __builtin_trap();
+  if (!is_in_kernel()) __builtin_trap();
   const AscendcCore& core = current_core->hardware;
   __builtin_snprintf(core.fault, core.fault_capacity, "%s:%u: %s", site.file, site.line, mistake);
   escape();

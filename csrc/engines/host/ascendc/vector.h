@@ -1,9 +1,6 @@
 // Vector primitives, as loops that the compiler turns into SIMD for whichever instruction set it was given.
 #pragma once
 
-#include <ascendc/element_functions.h>
-#include <ascendc/lanes.h>
-
 #include "conversions.h"
 #include "core.h"
 
@@ -105,7 +102,7 @@ __attribute__((noinline)) void map(D* dst, size_t count, Element element, const 
 }
 
 template <class T, class Element>
-__attribute__((noinline, flatten)) void generate(T* dst, size_t count, Element element) {
+__attribute__((noinline, flatten)) void generate(T* dst, uint64_t count, Element element) {
   for (size_t lane = 0; lane < count; ++lane) dst[lane] = element(lane);
 }
 

@@ -5,7 +5,7 @@
 
 namespace ascendc::engine {
 
-inline uint64_t signal(lang::Call call, uint64_t counter) {
+inline uint64_t signal(Call call, uint64_t counter) {
   const AscendcCore& core = current_core->hardware;
   if (core.signal == nullptr) fault(call, "there is no launch.");
   if (core.exceeds_caches) Streamer::finish();
@@ -19,7 +19,7 @@ inline const char* await(uint64_t counter, uint64_t value) {
   return core.hardware.await(&core.hardware, counter, value);
 }
 
-__attribute__((cold, noinline)) inline void pause(lang::Call call) {
+__attribute__((cold, noinline)) inline void pause(Call call) {
   Core& core = *current_core;
   if (core.hardware.pause == nullptr) return;
   repay(core);
@@ -27,7 +27,7 @@ __attribute__((cold, noinline)) inline void pause(lang::Call call) {
 }
 
 // A kernel may wait by reading GM until another block changes it, so every so many accesses the others get a turn.
-ASCENDC_INLINE void allow_for_polling(lang::Call call) {
+ASCENDC_INLINE void allow_for_polling(Call call) {
   constexpr uint32_t kAccessesPerTurn = 1 << 14;
   if (++current_core->gm_accesses % kAccessesPerTurn == 0) pause(call);
 }

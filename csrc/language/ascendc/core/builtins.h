@@ -45,9 +45,10 @@ struct FirstPrintfValue {
 
   template <class... Rest>
   int print(const char* format, Rest... rest) const {
-#ifdef __CUDACC_RTC__
-    if (is_narrow) return checked_print(site, format, static_cast<int32_t>(integer), rest...);
-#else
+    if constexpr (engine::kPrintsNarrowIntegers) {
+      if (is_narrow) return checked_print(site, format, static_cast<int32_t>(integer), rest...);
+    }
+#ifndef __CUDACC_RTC__  // NVRTC has no long double.
     if (kind == PrintfKind::kLongFloat) return checked_print(site, format, number, rest...);
 #endif
     if (kind == PrintfKind::kInteger) return checked_print(site, format, integer, rest...);

@@ -10,11 +10,7 @@ namespace ascendc::builtins {
 template <class T>
 constexpr auto printable(T value) {
   if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-#ifdef __CUDACC_RTC__
-    return static_cast<std::conditional_t<sizeof(T) <= 4, int32_t, int64_t>>(value);
-#else
-    return static_cast<int64_t>(value);  // Which suits %d and %ld alike.
-#endif
+    return static_cast<std::conditional_t<engine::kPrintsNarrowIntegers && sizeof(T) <= 4, int32_t, int64_t>>(value);
   } else if constexpr (std::is_same_v<decltype(lang::widen(value)), float>) {
     return static_cast<double>(lang::widen(value));
   } else {
@@ -84,10 +80,8 @@ __attribute__((noinline)) inline void check_format(lang::Call call, const char* 
 template <class... Values>
 int checked_print(lang::Site site, const char* format, Values... values) {
   static constexpr PrintfKind kKinds[] = {printf_kind<Values>()..., PrintfKind::kNothing};
-#ifndef __CUDACC_RTC__
   // Host code that shares a file with a kernel gets this printf too.
-  if (engine::current_core == &engine::no_core) return engine::print(format, values...);
-#endif
+  if (!engine::is_in_kernel()) return engine::print(format, values...);
   check_format({"printf", site}, format, kKinds);
   return engine::print(format, values...);
 }

@@ -39,7 +39,7 @@ ASCENDC_INLINE void fetch_if(bool is_wanted, const uint8_t* address, uint32_t (&
 template <class T>
 class Route {
  public:
-  ASCENDC_INLINE Route(Held<T> start, lang::Extent slots, const void* gm, uint64_t gm_pitch)
+  ASCENDC_INLINE Route(Held<T> start, Extent slots, const void* gm, uint64_t gm_pitch)
       : stretch(start, slots.span() / sizeof(T)),
         gm_(static_cast<uint8_t*>(const_cast<void*>(gm))),
         gm_pitch_(slots.count == 1 ? 0 : gm_pitch),
@@ -79,7 +79,7 @@ class Route {
 };
 
 template <class T>
-ASCENDC_INLINE void copy_in(Held<T> dst, lang::Extent slots, const void* source, uint64_t source_pitch) {
+ASCENDC_INLINE void copy_in(Held<T> dst, Extent slots, const void* source, uint64_t source_pitch) {
   const Route route(dst, slots, source, source_pitch);
   const bool is_allowed = !has_refused_a_copy();
   const auto kept_of = [&](uint32_t slot) { return route.replaces(slot) ? Slot<T>{} : route.stretch.read(slot); };
@@ -107,7 +107,7 @@ ASCENDC_INLINE void copy_in(Held<T> dst, lang::Extent slots, const void* source,
 
 // Another thread may read or write the same GM, earlier or later.
 template <class T>
-ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, Held<T> source, lang::Extent slots) {
+ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, Held<T> source, Extent slots) {
   const Route route(source, slots, target, target_pitch);
   wait_for_primitives();
   if (route.is_in_vectors) {

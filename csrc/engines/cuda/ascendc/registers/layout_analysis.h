@@ -38,7 +38,7 @@ ASCENDC_INLINE uint32_t on_buffer_handed_out(uint32_t buffer_base) {
 }
 
 template <class T>
-ASCENDC_INLINE Held<T> handle(lang::Call, const T*, uint32_t address, uint32_t tagged_home, uint64_t) {
+ASCENDC_INLINE Held<T> handle(Call, const T*, uint32_t address, uint32_t tagged_home, uint64_t) {
   const uint32_t buffer_base = tagged_home % (1 << kHomeBits);
   return {buffer_base, (address - buffer_base) / static_cast<uint32_t>(sizeof(T)), tagged_home >> kHomeBits};
 }
@@ -72,12 +72,12 @@ ASCENDC_INLINE void store(Held<T> dst, T) {
 }
 
 template <class T>
-ASCENDC_INLINE void copy_in(Held<T> dst, lang::Extent slots, const void*, uint64_t) {
+ASCENDC_INLINE void copy_in(Held<T> dst, Extent slots, const void*, uint64_t) {
   note(Role::kCopied, dst, slots.span() / sizeof(T));
 }
 
 template <class T>
-ASCENDC_INLINE void copy_out(void*, uint64_t, Held<T> source, lang::Extent slots) {
+ASCENDC_INLINE void copy_out(void*, uint64_t, Held<T> source, Extent slots) {
   note(Role::kCopied, source, slots.span() / sizeof(T));
 }
 

@@ -13,7 +13,7 @@ namespace ascendc::engine {
   if (!(condition)) ASCENDC_UNFIT("the compiler could not repeat what it proved in the survey")
 
 template <class T>
-ASCENDC_INLINE Held<T> handle(lang::Call call, const T*, uint32_t address, uint32_t buffer_base, uint64_t bytes) {
+ASCENDC_INLINE Held<T> handle(Call call, const T*, uint32_t address, uint32_t buffer_base, uint64_t bytes) {
   const uint32_t offset = address - buffer_base, room = buffer_at(buffer_base).bytes;
   ASCENDC_SURVEYED(bytes == 0 || buffer_at(buffer_base).element_bytes == sizeof(T));
   if (bytes != 0 && offset + bytes > room) {
@@ -24,9 +24,6 @@ ASCENDC_INLINE Held<T> handle(lang::Call call, const T*, uint32_t address, uint3
   }
   return {buffer_base, offset / static_cast<uint32_t>(sizeof(T))};
 }
-
-ASCENDC_INLINE void on_buffer_allocated(uint32_t /*buffer_base*/) {}
-ASCENDC_INLINE uint32_t on_buffer_handed_out(uint32_t buffer_base) { return buffer_base; }
 
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Held<D> dst, uint32_t count, Element element, Held<S>... sources) {

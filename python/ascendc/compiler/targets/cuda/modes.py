@@ -71,7 +71,6 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
     is_in_registers = mode in ("kSurvey", "kRegisters")  # Their PTX is not ready for ptxas.
     settings = {
         "MODE": mode,
-        **({"PROBE": 1} if mode == "kProbe" else {}),
         "SURVEYS": int(mode == "kSurvey"),
         "IN_REGISTERS": int(is_in_registers),
         "KEPT_CELLS": 0,
@@ -91,6 +90,8 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
         "#include <ascendc/prelude.h>",
         *(f"#define {name} ascendc_own_{name}" for name in _TAKEN_NAMES),
         *(f"#define ASCENDC_CUDA_{name} {value}" for name, value in settings.items()),
+        # The effect analysis ignores faults, so that the optimiser removes the checks that lead to them.
+        "#define ASCENDC_FAULTS" if mode == "kProbe" else "",
         "#include <kernel_operator.h>",
         "#include <ascendc/library/tilings.h>",
         *(f"#define {name} ascendc_own_{name}" for name in _NAMES_THAT_THE_ENGINE_CALLS if name == request.instance),
