@@ -38,7 +38,7 @@ def _compiled_for_cuda(request):
     load_kernel = engine.load_kernel
 
     def compile_and_load(instance, built):
-        modes.compile_in_mode(cuda_request(instance, built), "kProbe")
+        modes.compile_in_mode(cuda_request(instance, built), "kEffectAnalysis")
         return load_kernel(instance, built)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -1,4 +1,4 @@
-"""Kernels that try the cuda engine's register tier, each with what it computes or why it cannot qualify."""
+"""Kernels that exercise UB in registers: the launches of those that qualify, and the reason for each that does not."""
 
 SOURCE = """
 #include "kernel_operator.h"
@@ -48,9 +48,9 @@ KERNEL(repeats, float, c.Read(a, 0, length); Add(a, a, a, 64, 2, {}); c.Write(a,
 KERNEL(two_types, float, c.Read(a, 0, n); auto bits = a.ReinterpretCast<uint16_t>(); Not(bits, bits, 2);
   c.Write(a, 0, n))
 KERNEL(into_the_next_buffer, float, Duplicate(a, 5.f, length + n); c.Write(wide, 0, n))
-KERNEL(after_its_turn, float, auto old = c.in.AllocTensor<float>(); c.Read(old, 0, n); c.in.FreeTensor(old);
+KERNEL(stale_tensor, float, auto old = c.in.AllocTensor<float>(); c.Read(old, 0, n); c.in.FreeTensor(old);
   auto next = c.in.AllocTensor<float>(); c.Read(next, n, n); Add(a, old, next, n); c.Write(a, 0, n))
-KERNEL(a_turn_behind, float, auto old = c.in.AllocTensor<float>(); c.Read(old, 0, length); c.in.FreeTensor(old);
+KERNEL(stale_in_a_loop, float, auto old = c.in.AllocTensor<float>(); c.Read(old, 0, length); c.in.FreeTensor(old);
   for (int turn = 0; turn < n + GetBlockIdx(); ++turn) {
     auto next = c.in.AllocTensor<float>(); c.Read(next, turn, length); c.Write(old, 0, length);
     c.in.FreeTensor(next); old = next; })
@@ -69,7 +69,7 @@ KERNEL(count_from_memory, float, Duplicate(a, 1.f, c.x.GetValue(0)); c.Write(a, 
 """
 
 # The dtype, the blocks, and `length` and `n` for each launch.
-FIT = {
+IN_REGISTERS = {
     "tiles_with_a_tail": ("float16", 3, [(1024, 9001), (128, 4096)]),
     "partial_writes": ("float32", 1, [(2048, 1030), (64, 5)]),
     "varying_place": ("float32", 7, [(1024, 509)]),
@@ -82,13 +82,13 @@ FIT = {
     "many_tiles": ("float32", 1, [(32, 600)]),
     "through_gm": ("float32", 1, [(4096, 3)]),
 }
-UNFIT = {
+IN_SHARED_MEMORY = {
     "neighbours": "do not fall to one thread",
     "repeats": "needs UB to be memory",
     "two_types": "types of two sizes",
     "into_the_next_buffer": "leaves its buffer",
-    "after_its_turn": "allocated again",
-    "a_turn_behind": "allocated again",
+    "stale_tensor": "allocated again",
+    "stale_in_a_loop": "allocated again",
     "a_tile_ahead": "which of a queue's buffers",
     "after_a_store": "do not fall to one thread",
     "atomic": "an atomic mode",

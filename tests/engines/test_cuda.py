@@ -100,7 +100,7 @@ def test_a_fault_shows_at_the_next_wait_and_the_device_goes_on(tmp_path):
 
 @on_cuda
 @pytest.mark.parametrize("needs_the_host", [lambda x: torch.normal(x, x), torch.linalg.eigh, torch.linalg.eigvals])
-def test_the_device_is_whole_after_cuda_refuses_a_capture(needs_the_host):
+def test_the_device_still_works_after_cuda_refuses_a_capture(needs_the_host):
     x = torch.eye(3, device="npu")
     with pytest.raises(RuntimeError, match="cannot be captured on the cuda engine"):
         capture(lambda: needs_the_host(x))

@@ -1,4 +1,4 @@
-"""A large op's copies into UB are put off. Whatever a kernel then does, it must get the bits of the plain path."""
+"""A large op's copies into UB are deferred. Whatever a kernel then does, it must get the bits of the plain path."""
 
 import pytest
 import torch
@@ -36,7 +36,7 @@ SOURCE = f"""
 #include "kernel_operator.h"
 using namespace AscendC;
 
-__global__ __aicore__ void interpret(GM_ADDR source, GM_ADDR target, GM_ADDR ballast, __gm__ int32_t* program,
+__global__ __aicore__ void interpret(GM_ADDR source, GM_ADDR target, GM_ADDR padding, __gm__ int32_t* program,
                                      uint32_t steps) {{
   TPipe pipe;
   TBuf<> window, indices, scratch;
@@ -50,13 +50,13 @@ __global__ __aicore__ void interpret(GM_ADDR source, GM_ADDR target, GM_ADDR bal
   __ubuf__ uint8_t* pointer = nullptr;
   Duplicate(floats, 1.f, {WINDOW} / 4);
   for (uint32_t lane = 0; lane < 64; ++lane) offsets.SetValue(lane, 64 * lane);
-  *ballast = 0;
+  *padding = 0;
   for (; steps > 0; --steps, program += 5) {{
     const uint32_t a = program[1], b = program[2], c = program[3], n = program[4];
     switch (program[0]) {{
       {" ".join(f"case {number}: {code}; break;" for number, code in enumerate(STEPS.values()))}
     }}
-    *ballast |= !ascendc::engine::current_core->loans.is_empty();
+    *padding |= !ascendc::engine::current_core->deferred.is_empty();
   }}
   DataCopy(out[{WINDOW}], bytes, {WINDOW});
 }}
@@ -64,24 +64,24 @@ __global__ __aicore__ void interpret(GM_ADDR source, GM_ADDR target, GM_ADDR bal
 enum Order {{ kOneBlock, kBarrier, kPolling, kSpinning }};
 
 // Block 0 copies, and the last block then writes to the source through `alias`.
-__global__ __aicore__ void keep_the_old(GM_ADDR source, GM_ADDR alias, GM_ADDR target, GM_ADDR ballast, int order) {{
+__global__ __aicore__ void copy_then_write(GM_ADDR source, GM_ADDR alias, GM_ADDR target, GM_ADDR padding, int order) {{
   TPipe pipe;
   TBuf<> tile;
   pipe.InitBuffer(tile, 2048);
   GlobalTensor<uint8_t> in, out, flags;
-  in.SetGlobalBuffer(source), out.SetGlobalBuffer(target), flags.SetGlobalBuffer(ballast);
-  const auto hand_over = [&](int flag, int64_t giver) {{
+  in.SetGlobalBuffer(source), out.SetGlobalBuffer(target), flags.SetGlobalBuffer(padding);
+  const auto signal_or_wait = [&](int flag, int64_t sender) {{
     if (order == kBarrier) return SyncAll();
-    if (GetBlockIdx() == giver) return void(static_cast<volatile uint8_t*>(ballast)[flag] = 1);
-    while (order == kPolling ? !flags.GetValue(flag) : !static_cast<volatile uint8_t*>(ballast)[flag]) continue;
+    if (GetBlockIdx() == sender) return void(static_cast<volatile uint8_t*>(padding)[flag] = 1);
+    while (order == kPolling ? !flags.GetValue(flag) : !static_cast<volatile uint8_t*>(padding)[flag]) continue;
   }};
   if (GetBlockIdx() == 0) {{
     DataCopy(tile.Get<uint8_t>(), in, 2048);
-    ballast[128] = !ascendc::engine::current_core->loans.is_empty();
+    padding[128] = !ascendc::engine::current_core->deferred.is_empty();
   }}
-  hand_over(0, 0);
+  signal_or_wait(0, 0);
   if (GetBlockIdx() == GetBlockNum() - 1) *alias = 9;
-  hand_over(64, GetBlockNum() - 1);
+  signal_or_wait(64, GetBlockNum() - 1);
   if (GetBlockIdx() == 0) DataCopy(out, tile.Get<uint8_t>(), 2048);
 }}
 """
@@ -92,7 +92,7 @@ programs = st.lists(st.tuples(steps, places, places, places, st.sampled_from([51
 
 
 def on_a_huge_page(values):
-    """Only whole ones are lent."""
+    """The runtime makes only whole huge pages read-only, so only copies from those are deferred."""
     room = torch.empty(2 * HUGE_PAGE, dtype=torch.uint8, device="npu")
     page = room[-room.data_ptr() % HUGE_PAGE :][:HUGE_PAGE]
     page[: len(values)] = values
@@ -106,22 +106,22 @@ def kernels(load_source):
 
 @pytest.fixture(scope="module")
 def interpret(kernels):
-    @ascendc.op("test_loans::interpret", dtypes=torch.uint8, mutates="ballast")
-    def op(source: torch.Tensor, program: torch.Tensor, ballast: torch.Tensor) -> torch.Tensor:
+    @ascendc.op("test_deferred::interpret", dtypes=torch.uint8, mutates="padding")
+    def op(source: torch.Tensor, program: torch.Tensor, padding: torch.Tensor) -> torch.Tensor:
         return source.new_zeros(2 * WINDOW)
 
     @op.launch
-    def _(target, source, program, ballast):
-        kernels.interpret[1](source, target, ballast, program, len(program))
+    def _(target, source, program, padding):
+        kernels.interpret[1](source, target, padding, program, len(program))
 
     def run(program, *, is_large):
-        """The output, UB and the input afterwards, and then whether anything was put off."""
+        """The output, UB and the input afterwards, and then whether anything was deferred."""
         rows = [[list(STEPS).index(step), *numbers] for step, *numbers in program]
         values = torch.randn(WINDOW // 2, generator=torch.Generator().manual_seed(0))
         source = on_a_huge_page(values.bfloat16().view(torch.uint8))
-        ballast = torch.empty(STREAMING_BYTES if is_large else 1, dtype=torch.uint8, device="npu")
-        target = op(source, torch.tensor(rows, dtype=torch.int32).npu(), ballast)
-        return torch.cat([target, source[:WINDOW]]).cpu(), bool(ballast[0])
+        padding = torch.empty(STREAMING_BYTES if is_large else 1, dtype=torch.uint8, device="npu")
+        target = op(source, torch.tensor(rows, dtype=torch.int32).npu(), padding)
+        return torch.cat([target, source[:WINDOW]]).cpu(), bool(padding[0])
 
     return run
 
@@ -139,50 +139,51 @@ def test_any_program_gets_the_same_bits(interpret, program):
     assert torch.equal(interpret(program, is_large=True)[0], interpret(program, is_large=False)[0])
 
 
-def test_a_copy_is_put_off_only_in_a_large_launch_and_in_its_replay(interpret, kernels):
-    assert [interpret([("copy in", 0, 0, 0, 1024)], is_large=it)[1] for it in (False, True)] == [False, True]
+def test_a_copy_is_deferred_only_in_a_large_launch_and_in_its_replay(interpret, kernels):
+    assert [interpret([("copy in", 0, 0, 0, 1024)], is_large=large)[1] for large in (False, True)] == [False, True]
     source, program = on_a_huge_page(torch.zeros(WINDOW)), torch.tensor([[0, 0, 0, 0, 1024]]).int().npu()
-    ballast = torch.zeros(STREAMING_BYTES, dtype=torch.uint8, device="npu")
-    graph, _ = capture(lambda: torch.ops.test_loans.interpret(source, program, ballast))
+    padding = torch.zeros(STREAMING_BYTES, dtype=torch.uint8, device="npu")
+    graph, _ = capture(lambda: torch.ops.test_deferred.interpret(source, program, padding))
     graph.replay()
-    assert ballast[0] == 1
-    kernels.interpret[1](source, source.new_empty(2 * WINDOW), ballast, program, 1)  # No op vouches for the source.
-    assert ballast[0] == 0
+    assert padding[0] == 1
+    # With no op, no schema says that the source is only read.
+    kernels.interpret[1](source, source.new_empty(2 * WINDOW), padding, program, 1)
+    assert padding[0] == 0
 
 
 @pytest.fixture(scope="module")
-def keep_the_old(kernels):
-    @ascendc.op("test_loans::keep_the_old", dtypes=torch.uint8, mutates="ballast")
-    def op(source: torch.Tensor, ballast: torch.Tensor, order: int) -> torch.Tensor:
+def copy_then_write(kernels):
+    @ascendc.op("test_deferred::copy_then_write", dtypes=torch.uint8, mutates="padding")
+    def op(source: torch.Tensor, padding: torch.Tensor, order: int) -> torch.Tensor:
         return source.new_empty(2048)
 
     @op.launch
-    def _(target, source, ballast, order):
-        kernels.keep_the_old[2 if order else 1](source, source[:1], target, ballast, order)
+    def _(target, source, padding, order):
+        kernels.copy_then_write[2 if order else 1](source, source[:1], target, padding, order)
 
     def run(order, threads):
-        """What was copied, the source's first byte afterwards, and whether the copy was put off."""
+        """What was copied, the source's first byte afterwards, and whether the copy was deferred."""
         source, before = on_a_huge_page(torch.ones(2048)), torch.get_num_threads()
-        ballast = source.new_empty(STREAMING_BYTES)
-        ballast[:256] = 0
+        padding = source.new_empty(STREAMING_BYTES)
+        padding[:256] = 0
         torch.set_num_threads(threads)
         try:
-            copied = op(source, ballast, ["one block", "barrier", "polling", "spinning"].index(order))
+            copied = op(source, padding, ["one block", "barrier", "polling", "spinning"].index(order))
         finally:
             torch.set_num_threads(before)
-        return copied.unique().tolist(), source[0].item(), bool(ballast[128])
+        return copied.unique().tolist(), source[0].item(), bool(padding[128])
 
     return run
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("order", ["one block", "barrier", "polling"])
-def test_a_store_against_the_schema_does_not_reach_an_earlier_copy(keep_the_old, order, threads):
-    assert keep_the_old(order, threads) == ([1], 9, True)
+def test_a_store_against_the_schema_does_not_reach_an_earlier_copy(copy_then_write, order, threads):
+    assert copy_then_write(order, threads) == ([1], 9, True)
 
 
 @pytest.mark.slow
-def test_a_store_that_a_borrower_spins_for_is_refused(keep_the_old):
+def test_a_store_is_refused_if_a_deferring_block_spins_for_it(copy_then_write):
     with pytest.raises(ascendc.KernelError, match=r"argument 'source' was written while .* Mark it"):
-        keep_the_old("spinning", 2)
-    assert keep_the_old("barrier", 2) == ([1], 9, True)
+        copy_then_write("spinning", 2)
+    assert copy_then_write("barrier", 2) == ([1], 9, True)

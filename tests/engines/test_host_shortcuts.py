@@ -36,8 +36,8 @@ __aicore__ inline void Move(GM_ADDR to, LocalTensor<T> from, uint32_t bytes) {
   DataCopyPad(gm, from, {1, bytes, 0, 0, 0});
 }
 
-// Each block copies its share to `middle`, and then the next block's share from there. Only the ballast's size counts.
-__global__ __aicore__ void relay(GM_ADDR from, GM_ADDR middle, GM_ADDR to, uint32_t bytes, GM_ADDR ballast) {
+// Each block copies its share to `middle`, and then the next block's share from there. Only the padding's size counts.
+__global__ __aicore__ void relay(GM_ADDR from, GM_ADDR middle, GM_ADDR to, uint32_t bytes, GM_ADDR padding) {
   TPipe pipe;
   auto tile = Buffer<uint8_t>();
   const uint32_t own = GetBlockIdx() * bytes, next = (GetBlockIdx() + 1) % GetBlockNum() * bytes;
@@ -46,7 +46,7 @@ __global__ __aicore__ void relay(GM_ADDR from, GM_ADDR middle, GM_ADDR to, uint3
   SyncAll();
   Move(tile, middle + next, bytes);
   Move(to + own, tile, bytes);
-  if (GetBlockIdx() == 0) *ballast = ascendc::engine::streamer() != nullptr;
+  if (GetBlockIdx() == 0) *padding = ascendc::engine::streamer() != nullptr;
 }
 
 template <class To, class From>
@@ -74,13 +74,13 @@ def assert_same_bits(found, wanted):
 @settings(max_examples=60, deadline=None, database=None)
 @given(size=st.integers(1, 600) | st.integers(1, 16384), offsets=st.tuples(*[st.integers(0, 64)] * 3))
 def test_copies_of_any_length_and_alignment(kernels, is_streamed, size, offsets):
-    ballast = torch.empty(STREAMING_BYTES if is_streamed else 1, dtype=torch.uint8, device="npu")
+    padding = torch.empty(STREAMING_BYTES if is_streamed else 1, dtype=torch.uint8, device="npu")
     memory = torch.randint(256, (3, 4 * size + 128), dtype=torch.uint8)
     parts = [(row, slice(offset, offset + 4 * size)) for row, offset in enumerate(offsets)]
     on_npu = memory.npu()
-    kernels.relay[4](*(on_npu[part] for part in parts), size, ballast)
+    kernels.relay[4](*(on_npu[part] for part in parts), size, padding)
     memory[parts[1]], memory[parts[2]] = memory[parts[0]], memory[parts[0]].roll(-size)
-    assert ballast[0] == is_streamed
+    assert padding[0] == is_streamed
     assert_same_bits(on_npu, memory)
 
 
@@ -101,7 +101,7 @@ def test_an_op_on_a_streamed_tensor_equals_the_op_on_its_parts(name, tensors, ve
     rows = STREAMING_BYTES // dtype.itemsize // width // tensors + 1
     large = [torch.rand(rows, width, dtype=dtype).npu() for _ in range(tensors)]
     small = [torch.randn(width, dtype=dtype).npu() for _ in range(vectors)]
-    parts = [[it.clone() for it in part] for part in zip(*(it.chunk(8) for it in large), strict=True)]
+    parts = [[chunk.clone() for chunk in part] for part in zip(*(tensor.chunk(8) for tensor in large), strict=True)]
     whole, *by_parts = (pytree.tree_leaves([op(*given, *small), given]) for given in (large, *parts))
     for found, *wanted in zip(whole, *by_parts, strict=True):
         assert_same_bits(found, torch.cat(wanted))

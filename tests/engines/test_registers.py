@@ -1,4 +1,4 @@
-"""A specialised launch gives the bits that a plain one does, but for which NaN, wherever its UB is."""
+"""A specialised launch gives the same bits as a plain one, except for NaN payloads, wherever its UB is."""
 
 import io
 import logging
@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import ascendc
-from engines.register_kernels import FIT, SOURCE, UNFIT
+from engines.register_kernels import IN_REGISTERS, IN_SHARED_MEMORY, SOURCE
 from support import capture, run_python
 
 pytestmark = pytest.mark.only_on("cuda")
@@ -20,20 +20,20 @@ def kernels(load_source):
 
 def specialised(launch):
     """The graph of a launch that has run before, and what the log says of its UB."""
-    log, said = logging.getLogger("ascendc.cuda"), io.StringIO()
-    log.addHandler(handler := logging.StreamHandler(said))
+    log, output = logging.getLogger("ascendc.cuda"), io.StringIO()
+    log.addHandler(handler := logging.StreamHandler(output))
     log.setLevel(logging.INFO)
     try:
-        return capture(launch)[0], said.getvalue()
+        return capture(launch)[0], output.getvalue()
     finally:
         log.removeHandler(handler)
 
 
-def compare(kernel, dtype, *numbers, skipped=0):
+def compare(kernel, dtype, *numbers, offset=0):
     x = 100 * torch.randn(20_000)
     x[[10, 20, 7000, 7001, 7002]] = torch.tensor([0.0, -0.0, torch.nan, torch.inf, 1e-40])
-    x = (x.nan_to_num().abs() % 256 if dtype == "uint8" else x).to("npu", getattr(torch, dtype))[skipped:]
-    plain, found = (torch.zeros(20_000, dtype=x.dtype, device="npu")[skipped:] for _ in range(2))
+    x = (x.nan_to_num().abs() % 256 if dtype == "uint8" else x).to("npu", getattr(torch, dtype))[offset:]
+    plain, found = (torch.zeros(20_000, dtype=x.dtype, device="npu")[offset:] for _ in range(2))
     kernel(x, plain, *numbers)
     graph, where = specialised(lambda: kernel(x, found, *numbers))
     graph.replay()
@@ -43,17 +43,17 @@ def compare(kernel, dtype, *numbers, skipped=0):
     return where
 
 
-@pytest.mark.parametrize("name", FIT)
+@pytest.mark.parametrize("name", IN_REGISTERS)
 def test_in_registers(kernels, name):
-    dtype, blocks, launches = FIT[name]
+    dtype, blocks, launches = IN_REGISTERS[name]
     for numbers in launches:
-        for skipped in (0, 1):  # The second is not aligned.
-            assert "with UB in registers" in compare(kernels[name][blocks], dtype, *numbers, skipped=skipped)
+        for offset in (0, 1):  # The second is not aligned.
+            assert "with UB in registers" in compare(kernels[name][blocks], dtype, *numbers, offset=offset)
 
 
-@pytest.mark.parametrize("name", UNFIT)
+@pytest.mark.parametrize("name", IN_SHARED_MEMORY)
 def test_falling_back(kernels, name):
-    assert UNFIT[name] in compare(kernels[name][1], "float32", 1024, 96)
+    assert IN_SHARED_MEMORY[name] in compare(kernels[name][1], "float32", 1024, 96)
 
 
 @pytest.mark.parametrize(
@@ -79,17 +79,17 @@ def test_a_fault_in_registers_is_raised_before_anything_is_written(kernels, name
     "op", ["add", "trig", "gelu", "swiglu", "softmax", "rms_norm", "add_rms_norm", "adaln", "rotary_mul", "cache_write"]
 )
 def test_shipped_ops(op):
-    """In a process of its own, where the op's few specialisations are still to be had."""
+    """Each runs in a new process, since a kernel is specialised only a few times in each."""
     code = f"""
         import logging, torch, ascendc_ops
         logging.basicConfig(), logging.getLogger("ascendc.cuda").setLevel("INFO")
         op, graph = torch.ops.ascendc_ops.ascendc_{op}, torch.npu.NPUGraph()
         for dtype, shape in [(torch.bfloat16, (64, 4096)), (torch.float32, (300, 128)), (torch.float16, (37, 1002))]:
-            x, y, z, row = (torch.randn(it, dtype=dtype, device="npu") for it in (shape, shape, shape, shape[1]))
+            x, y, z, row = (torch.randn(size, dtype=dtype, device="npu") for size in (shape, shape, shape, shape[1]))
             slots = torch.randperm(len(x), device="npu")
             others = dict(add=[y], trig=[y, z], rms_norm=[row], add_rms_norm=[y, row], adaln=[row, row],
                           rotary_mul=[row, -row], cache_write=[slots, y]).get("{op}", [])
-            copies = [it.clone() for it in others]
+            copies = [other.clone() for other in others]
             plain = op(x, *others)
             graph.reset()
             with torch.npu.graph(graph):

@@ -1,4 +1,5 @@
-// Copies and scalar access. GM is read past the L1 cache, which does not see other blocks' writes.
+// Copies, and access to single elements, for a UB in shared memory. A copy moves 16 bytes per thread at a time where it
+// is aligned. Reads of GM bypass the L1 cache, which does not see other blocks' writes.
 #pragma once
 
 #include "faults.h"
@@ -6,9 +7,9 @@
 
 namespace ascendc::engine {
 
-// GM need not be aligned.
+// Both of these accept a misaligned address, as GM does on the chip.
 template <class T>
-ASCENDC_INLINE T peek(const T* address) {
+ASCENDC_INLINE T load_volatile(const T* address) {
   using Bits = lang::Raw<T>;
   Bits bits = 0;
   if (reinterpret_cast<uintptr_t>(address) % sizeof(T) == 0) {
@@ -20,7 +21,7 @@ ASCENDC_INLINE T peek(const T* address) {
 }
 
 template <class T>
-ASCENDC_INLINE void poke(T* address, T value) {
+ASCENDC_INLINE void store_unaligned(T* address, T value) {
   if (reinterpret_cast<uintptr_t>(address) % alignof(T) == 0) {
     *address = value;
   } else {
@@ -31,19 +32,19 @@ ASCENDC_INLINE void poke(T* address, T value) {
 template <class T>
 ASCENDC_INLINE T load(const T* address) {
   static_assert(sizeof(T) <= 8, "On the cuda engine, GetValue takes elements of up to 8 bytes. Read it by fields.");
-  if constexpr (kMode == Mode::kProbe) return unknown<T>();
-  look_if_due();
-  // Another block may be changing GM, and the threads of this one must agree.
-  if (kIsInRegisters || !__isShared(address)) return once([=] { return peek<T>(address); });
+  if constexpr (kMode == Mode::kEffectAnalysis) return opaque_data<T>();
+  check_for_abort_if_due();
+  // Another block may be changing GM, and all threads must get the same value, so only one reads it.
+  if (kIsInRegisters || !__isShared(address)) return run_once([=] { return load_volatile<T>(address); });
   wait_for_primitives();
   return *address;
 }
 
 template <class T>
 ASCENDC_INLINE void store(T* address, T value) {
-  if constexpr (kMode == Mode::kProbe) return;
+  if constexpr (kMode == Mode::kEffectAnalysis) return;
   wait_for_primitives();
-  if (is_spokesman()) poke(address, value);
+  if (is_leader()) store_unaligned(address, value);
   if (kIsInRegisters || !__isShared(address))
     sync_scalar_code();  // The scalar code may read it back through a pointer.
 }
@@ -52,11 +53,11 @@ template <class T, class Combine>
 ASCENDC_INLINE void combine_into(T* target, T value) {
   if constexpr (lang::kIsOneOf<T, int32_t> && std::is_same_v<Combine, element::Total>) {
     atomicAdd(target, value);
-  } else {  // Also for floats, whose own instruction flushes subnormals.
+  } else {  // Floats come here too, since atomicAdd would flush subnormals to zero.
     const uintptr_t address = reinterpret_cast<uintptr_t>(target);
     uint32_t* const word = reinterpret_cast<uint32_t*>(address & ~uintptr_t{3});
     const uint32_t shift = address % 4 * 8, field = ~0u >> (32 - 8 * sizeof(T)) << shift;
-    for (uint32_t seen = peek(word), expected = ~seen; seen != expected;) {
+    for (uint32_t seen = load_volatile(word), expected = ~seen; seen != expected;) {
       const T old = __builtin_bit_cast(T, static_cast<lang::Raw<T>>(seen >> shift));
       const uint32_t bits = lang::raw(static_cast<T>(Combine{}(lang::widen(old), lang::widen(value))));
       expected = seen;
@@ -65,7 +66,7 @@ ASCENDC_INLINE void combine_into(T* target, T value) {
   }
 }
 
-// Numbers each pair of a type and a way to combine, since a call through a pointer would need a stack.
+// An atomic mode is a number for each element type and operation, since a function pointer would need a stack.
 template <class... Types>
 struct AtomicModesOf {
   template <class T, class Combine>
@@ -85,7 +86,7 @@ struct AtomicModesOf {
   ASCENDC_INLINE static void copy_if(uint32_t mode, uint8_t* target, const uint8_t* source, uint32_t bytes) {
     if (mode != number<T, Combine>()) return;
 #pragma unroll 1
-    for (uint32_t index = rank(); index < bytes / sizeof(T); index += team_size()) {
+    for (uint32_t index = rank(); index < bytes / sizeof(T); index += worker_count()) {
       combine_into<T, Combine>(reinterpret_cast<T*>(target) + index, reinterpret_cast<const T*>(source)[index]);
     }
   }
@@ -101,23 +102,23 @@ ASCENDC_INLINE void set_atomic_mode() {
 ASCENDC_INLINE void clear_atomic_mode() { core.atomic_mode = 0; }
 ASCENDC_INLINE bool has_atomic_mode() { return core.atomic_mode != 0; }
 
-// Every extent has passed through UB, so its bytes and its count are small.
+// A strided copy. One side is always in UB, so `bytes` and `count` fit in 32 bits.
 struct Bursts {
-  // Calls move(target, source) for each whole kUnit bytes from `first` on, spread over the team.
+  // Calls move(target, source) for each whole kUnit bytes from `first` on, spread over the workers.
   template <uint32_t kUnit, class Move>
   ASCENDC_INLINE void for_each(uint32_t first, Move move) const {
     const uint32_t each = (bytes - first) / kUnit;
     if (count == 1) {
 #pragma unroll kUnrolling
-      for (uint32_t at = first + rank() * kUnit; at + kUnit <= bytes; at += team_size() * kUnit) {
-        move(target + at, source + at);
+      for (uint32_t index = first + rank() * kUnit; index + kUnit <= bytes; index += worker_count() * kUnit) {
+        move(target + index, source + index);
       }
       return;
     }
 #pragma unroll 1
-    for (uint32_t unit = rank(); unit < each * count; unit += team_size()) {
-      const uint32_t burst = unit / each, at = first + unit % each * kUnit;
-      move(target + burst * target_pitch + at, source + burst * source_pitch + at);
+    for (uint32_t unit = rank(); unit < each * count; unit += worker_count()) {
+      const uint32_t burst = unit / each, index = first + unit % each * kUnit;
+      move(target + burst * target_pitch + index, source + burst * source_pitch + index);
     }
   }
 
@@ -139,7 +140,7 @@ ASCENDC_INLINE void move_units(const Bursts& bursts, uint32_t first) {
   });
 }
 
-// What is not whole, aligned vectors.
+// Copies each burst from byte `first` on, in the widest unit that its alignment allows.
 __attribute__((noinline)) inline void copy_rest(Bursts bursts, uint32_t first) {
   const uint32_t bits = bursts.alignment_bits() | bursts.bytes;
   if (bits % 4 == 0) return move_units<uint32_t>(bursts, first);
@@ -147,26 +148,26 @@ __attribute__((noinline)) inline void copy_rest(Bursts bursts, uint32_t first) {
   move_units<uint8_t>(bursts, first);
 }
 
-// As memmove does, a burst at a time, by one warp.
+// One warp copies a burst at a time, in the direction that memmove would.
 __attribute__((noinline)) inline void copy_overlapping(Bursts bursts) {
   for (uint32_t burst = 0; rank() < kWarp && burst < bursts.count; ++burst) {
     uint8_t* const to = bursts.target + burst * bursts.target_pitch;
     const uint8_t* const from = bursts.source + burst * bursts.source_pitch;
     for (uint32_t done = 0; done < bursts.bytes; done += kWarp) {
       const bool is_mine = done + lane() < bursts.bytes;
-      const uint32_t at = to < from ? done + lane() : bursts.bytes - 1 - done - lane();
-      const uint8_t byte = is_mine ? from[at] : 0;
+      const uint32_t index = to < from ? done + lane() : bursts.bytes - 1 - done - lane();
+      const uint8_t byte = is_mine ? from[index] : 0;
       __syncwarp();
-      if (is_mine) to[at] = byte;
+      if (is_mine) to[index] = byte;
       __syncwarp();
     }
   }
 }
 
-// It awaits earlier copies too, since two in flight to the same bytes may land in either order.
+// Asynchronous. It waits for earlier copies first, since two copies to the same bytes may land in either order.
 ASCENDC_INLINE void copy_in(Bursts bursts) {
-  together([=] {
-    // Tiling data lies among the kernel's parameters.
+  run_on_workers([=] {
+    // cp.async reads only global memory, and tiling data is among the kernel's parameters.
     const uint32_t whole = bursts.alignment_bits() % 16 == 0 && __isGlobal(bursts.source) ? bursts.bytes & ~15u : 0;
     if (whole != 0) {
       bursts.for_each<16>(0, [](uint8_t* to, const uint8_t* from) {
@@ -179,7 +180,7 @@ ASCENDC_INLINE void copy_in(Bursts bursts) {
 }
 
 ASCENDC_INLINE void copy_from_ub(Bursts bursts) {
-  together([=] {
+  run_on_workers([=] {
     const uint32_t whole = bursts.alignment_bits() % 16 == 0 ? bursts.bytes & ~15u : 0;
     if (whole != 0) {
       bursts.for_each<16>(0, [](uint8_t* to, const uint8_t* from) {
@@ -196,19 +197,19 @@ ASCENDC_INLINE bool overlap(const void* a, uint32_t a_bytes, const void* b, uint
 }
 
 ASCENDC_INLINE void copy(pipe_t pipe, void* target, Extent to, const void* source, Extent from) {
-  if constexpr (kMode == Mode::kProbe) return;
+  if constexpr (kMode == Mode::kEffectAnalysis) return;
   const Bursts bursts{static_cast<uint8_t*>(target),   static_cast<const uint8_t*>(source), to.pitch, from.pitch,
                       static_cast<uint32_t>(to.bytes), static_cast<uint32_t>(to.count)};
   if (pipe == PIPE_MTE2) return copy_in(bursts);
   if (const uint32_t mode = core.atomic_mode; pipe == PIPE_MTE3 && mode != 0) {
-    together([=] {
+    run_on_workers([=] {
       for (uint32_t burst = 0; burst < bursts.count; ++burst) {
         AtomicModes::copy(mode, bursts.target + burst * bursts.target_pitch,
                           bursts.source + burst * bursts.source_pitch, bursts.bytes);
       }
     });
   } else if (pipe != PIPE_MTE3 && overlap(target, to.span(), source, from.span())) {
-    together([=] { copy_overlapping(bursts); });
+    run_on_workers([=] { copy_overlapping(bursts); });
   } else {
     copy_from_ub(bursts);
   }

@@ -1,4 +1,5 @@
-// The core that this block is standing in for. UB is its dynamic shared memory.
+// The state of the AI core that this CUDA block simulates. The state is in static shared memory, and UB is the block's
+// dynamic shared memory.
 #pragma once
 
 #include "register_file.h"
@@ -6,53 +7,57 @@
 extern __shared__ __align__(128) uint8_t ascendc_ub[];
 
 extern "C" {
-__device__ uint32_t ascendc_footprint;  // What a run of the probe finds.
+__device__ uint32_t ascendc_footprint;  // The bytes of UB reserved, as a kEffectAnalysis run measures them.
 }
 
 namespace ascendc::engine {
 
 inline constexpr bool kNeedsAlignment = true, kPrintsNarrowIntegers = true;
 
-// A piece of the core's state, in shared memory. One that the probe never saw change is a constant instead.
+// One field of the core's state. Shared memory is slow, and writing it needs barriers, so a field is stored there only
+// if the effect analysis saw the kernel change it. Otherwise, and always in kRegisters, it is a constant.
 template <class T, int kInitial, int kNumber>
 struct StateField {
-  static constexpr bool kIsKept = (ASCENDC_CUDA_KEPT_CELLS >> kNumber & 1) != 0;
+  static constexpr bool kIsStored = (ASCENDC_CUDA_STORED_FIELDS >> kNumber & 1) != 0;
   static constexpr T kStart = static_cast<T>(kInitial);
 
   ASCENDC_INLINE operator T() const {
-    if constexpr (kMode == Mode::kProbe) return hidden(kStart);
-    return kIsKept ? static_cast<T>(change ^ kStart) : kStart;
+    if constexpr (kMode == Mode::kEffectAnalysis) return opaque(kStart);
+    return kIsStored ? static_cast<T>(change ^ kStart) : kStart;
   }
 
   ASCENDC_INLINE T operator=(T next) {
     if constexpr (kIsInRegisters) {
-      if (kNumber == kStrays && next != kStart) {
-        ASCENDC_UNFIT("which of a queue's buffers is in use varies, as in a loop that reads a tile ahead");
+      if (kNumber == kForeignFrees && next != kStart) {
+        ASCENDC_NEEDS_SHARED_MEMORY(
+            "which of a queue's buffers is in use varies, as in a loop that reads a tile ahead");
       } else if (kNumber != kAccumulator && next != kStart) {
-        ASCENDC_UNFIT("it sets a mask, an atomic mode, a scale or a system workspace");
+        ASCENDC_NEEDS_SHARED_MEMORY("it sets a mask, an atomic mode, a scale or a system workspace");
       }
-    } else if constexpr (kMode == Mode::kProbe) {
+    } else if constexpr (kMode == Mode::kEffectAnalysis) {
       if (kNumber != kAccumulator && next != kStart) asm volatile("// ascendc: sets %0" ::"n"(kNumber));
-    } else if (kIsKept && next != T(*this)) {
+    } else if (kIsStored && next != T(*this)) {
       sync_scalar_code();
-      if (is_spokesman()) change = next ^ kStart;
+      if (is_leader()) change = next ^ kStart;
       sync_scalar_code();
     }
     return next;
   }
 
-  // The same value, but the compiler cannot know.
-  ASCENDC_INLINE static T hidden(T value) {
-    uint64_t nothing = 0;
-    asm volatile("" : "+l"(nothing));
-    return value ^ static_cast<T>(static_cast<__uint128_t>(nothing) << 64 | nothing);
+  // Returns `value`, in a way that the optimiser cannot see through.
+  ASCENDC_INLINE static T opaque(T value) {
+    uint64_t zero = 0;
+    asm volatile("" : "+l"(zero));
+    return value ^ static_cast<T>(static_cast<__uint128_t>(zero) << 64 | zero);
   }
 
-  T change;  // From its start, so that zeroed memory holds a new core.
+  T change;  // The value XOR kStart, so that zeroed memory is a core in its initial state.
 
  private:
-  static constexpr int kAccumulator = 5;  // Every sum sets it, so it is kept only if the source reads it.
-  static constexpr int kStrays = 6;       // Seems to be set wherever the compiler has lost track of a queue.
+  static constexpr int kAccumulator = 5;  // Every sum sets this, so it is stored only if the source reads it.
+  // Buffers that were freed through another queue. This field appears to change whenever the optimiser cannot tell
+  // which of a queue's buffers is in use.
+  static constexpr int kForeignFrees = 6;
 };
 
 struct Core {
@@ -62,7 +67,7 @@ struct Core {
   StateField<uintptr_t, 0, 9> system_workspace;
   StateField<uintptr_t, 0, 10> pipe;
   AscendcCudaRange last_argument;
-  uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // To GM. Each warp counts for itself.
+  uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // Each warp's count of accesses to GM. See polling.h.
 };
 
 static __shared__ Core core;
@@ -76,21 +81,20 @@ ASCENDC_INLINE uint8_t* system_workspace() { return reinterpret_cast<uint8_t*>(u
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { core.system_workspace = reinterpret_cast<uintptr_t>(start); }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return core.registers; }
 
-// If it is a pointer, it may be to tiling data, whose size is then checked.
+// The memory that the kernel's last argument points to. It may be tiling data, whose size is then checked.
 ASCENDC_INLINE AscendcCudaRange last_argument() {
-  if constexpr (kMode == Mode::kSurvey) return {};
-  if constexpr (kMode == Mode::kRegisters) return file::read<AscendcCudaRange>(file::kLastArgument);
+  if constexpr (kMode == Mode::kLayoutAnalysis) return {};
+  if constexpr (kMode == Mode::kRegisters) return register_file::LastArgument::get();
   return core.last_argument;
 }
 
 ASCENDC_INLINE void set_last_argument(AscendcCudaRange argument) {
-  if constexpr (kMode == Mode::kRegisters) file::write(file::kLastArgument, argument);
-  if (!kIsInRegisters && is_spokesman()) core.last_argument = argument;
+  if constexpr (kMode == Mode::kRegisters) register_file::LastArgument::set(argument);
+  if (!kIsInRegisters && is_leader()) core.last_argument = argument;
 }
 
-// As much as the launch was given.
 ASCENDC_INLINE uint32_t ub_bytes() {
-  if constexpr (kMode == Mode::kProbe) return ub_capacity();
+  if constexpr (kMode == Mode::kEffectAnalysis) return ub_capacity();
   if constexpr (kIsSpecialised) return kFixedUbBytes;
   uint32_t bytes;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
@@ -98,49 +102,51 @@ ASCENDC_INLINE uint32_t ub_bytes() {
 }
 
 ASCENDC_INLINE void reserve(uint32_t address, uint32_t count, uint32_t bytes_each) {
-  if constexpr (kMode == Mode::kProbe) {
+  if constexpr (kMode == Mode::kEffectAnalysis) {
     const uint32_t end = address + count * bytes_each;
     asm volatile("red.max.u32 [%0], %1; // ascendc: footprint" ::"l"(&ascendc_footprint), "r"(end));
-  } else if constexpr (kMode == Mode::kSurvey) {
+  } else if constexpr (kMode == Mode::kLayoutAnalysis) {
     asm volatile("// ascendc: reserves %0 %1 %2" ::"r"(address), "r"(count), "r"(bytes_each));
   }
 }
 
-// The kernel gets a pointer or a reference, and what it does with that cannot be shared out.
+// Accesses through a raw pointer cannot be divided among threads, so this annotation selects kScalar.
 ASCENDC_INLINE void expose() {
-  if constexpr (kMode == Mode::kProbe) ASCENDC_MARK("exposes");
+  if constexpr (kMode == Mode::kEffectAnalysis) ASCENDC_ANNOTATE("exposes");
 }
 
-// To keep a TPipe's address moves it out of registers. So a blank one stands in, which serves for fetching event ids,
-// unless the probe has seen a write to that. A local object has the same address in every thread.
+// Storing a TPipe's address would force the object out of registers. Most kernels use GetTPipePtr() only to fetch event
+// ids, so they get a blank TPipe. The effect analysis returns shared memory, so that a write through the pointer shows
+// in the PTX. Only then is the real address stored. A local object has the same address in every thread.
 ASCENDC_INLINE AscendC::TPipe* live_pipe() {
   alignas(16) static constexpr uint8_t kBlank[128] = {};
-  if constexpr (kMode == Mode::kProbe) return reinterpret_cast<AscendC::TPipe*>(ub());
-  if constexpr (decltype(core.pipe)::kIsKept) return reinterpret_cast<AscendC::TPipe*>(uintptr_t(core.pipe));
+  if constexpr (kMode == Mode::kEffectAnalysis) return reinterpret_cast<AscendC::TPipe*>(ub());
+  if constexpr (decltype(core.pipe)::kIsStored) return reinterpret_cast<AscendC::TPipe*>(uintptr_t(core.pipe));
   return reinterpret_cast<AscendC::TPipe*>(const_cast<uint8_t*>(kBlank));
 }
 
-ASCENDC_INLINE bool has_live_pipe() { return !core.pipe.kIsKept || live_pipe() != nullptr; }
+ASCENDC_INLINE bool has_live_pipe() { return !core.pipe.kIsStored || live_pipe() != nullptr; }
 
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) {
-  if constexpr (kMode != Mode::kProbe && decltype(core.pipe)::kIsKept) core.pipe = reinterpret_cast<uintptr_t>(pipe);
+  if constexpr (kMode != Mode::kEffectAnalysis && decltype(core.pipe)::kIsStored)
+    core.pipe = reinterpret_cast<uintptr_t>(pipe);
 }
 
 ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
-  if (core.pipe.kIsKept && live_pipe() == pipe) core.pipe = 0;
+  if (core.pipe.kIsStored && live_pipe() == pipe) core.pipe = 0;
 }
 
 template <class... Values>
 ASCENDC_INLINE int print(const char* format, Values... values) {
-  if (kMode != Mode::kProbe && is_spokesman()) cuda::print(format, values...);
+  if (kMode != Mode::kEffectAnalysis && is_leader()) cuda::print(format, values...);
   return 0;
 }
 
-// In scalar code. Blocks that wait learn that this one will signal no more.
+// For scalar code, when the block ends or faults. It tells waiting blocks that this one will not signal again.
 ASCENDC_INLINE void finish_block() {
   await_own_copies();
-  if (ASCENDC_CUDA_WAITS && is_spokesman()) atomicAdd(&core.launch.launch_sync->idle_blocks, 1);
-  if constexpr (kMode == Mode::kScalar) dismiss_team();
+  if (ASCENDC_CUDA_WAITS && is_leader()) atomicAdd(&core.launch.launch_sync->idle_blocks, 1);
+  if constexpr (kMode == Mode::kScalar) stop_workers();
 }
 
 }  // namespace ascendc::engine

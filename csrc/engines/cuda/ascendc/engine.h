@@ -1,4 +1,5 @@
-// The CUDA engine: the language's primitives on an NVIDIA GPU, with a thread block for each AI core.
+// The cuda engine: the language's primitives on an NVIDIA GPU, with one CUDA block for each AI core. NVRTC compiles
+// these headers with each kernel, in one of the modes that threads.h describes. Start reading there.
 #pragma once
 
 #include "copy.h"

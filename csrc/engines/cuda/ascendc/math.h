@@ -1,4 +1,5 @@
-// What the GPU computes several times faster in its own way. docs/cuda.md has the bounds.
+// Functions that a GPU computes several times faster with its own instructions. element_functions.h uses these in place
+// of its portable ones, and docs/cuda.md has their error bounds.
 #pragma once
 
 #define ASCENDC_HAS_NATIVE_MATH
@@ -7,7 +8,7 @@ namespace ascendc::native {
 
 inline float exponential(float x) { return expf(x); }
 
-// For a divisor from 1 to 2.
+// The divisor must be from 1 to 2.
 inline float quotient(float dividend, float divisor) {
   float reciprocal;
   asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(divisor));

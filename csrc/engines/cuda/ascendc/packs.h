@@ -1,4 +1,5 @@
-// A pack is a few neighbouring elements, which one thread works on at a time.
+// A pack is a few adjacent elements that one thread loads, computes and stores as a unit. This file applies an element
+// function to packs, using the GPU's instructions to convert 16-bit floats.
 #pragma once
 
 #include "threads.h"
@@ -10,7 +11,7 @@ struct alignas(sizeof(T) * kLanes) Pack {
   T lanes[kLanes];
 };
 
-// The hardware's conversions round as the language's do, but give one NaN for all.
+// The hardware's conversions round as the language's do, but do not keep a NaN's payload.
 template <class T>
 ASCENDC_INLINE auto widened(T value) {
   if constexpr (std::is_same_v<T, lang::Half>) {
@@ -43,29 +44,29 @@ ASCENDC_INLINE T narrowed(Value value) {
 }
 
 template <class T, uint32_t kLanes>
-ASCENDC_INLINE auto widened_lane(const Pack<T, kLanes>& pack, uint32_t at) {
-  if constexpr (std::is_same_v<T, lang::Bfloat>) {  // One instruction from the word, where the element takes two.
-    const uint32_t pair = cuda::bit_cast<Pack<uint32_t, kLanes / 2>>(pack).lanes[at / 2];
-    return lang::float_from(at % 2 == 0 ? pair << 16 : pair & 0xFFFF0000);
+ASCENDC_INLINE auto widened_lane(const Pack<T, kLanes>& pack, uint32_t index) {
+  if constexpr (std::is_same_v<T, lang::Bfloat>) {  // This takes one instruction, and widening the element two.
+    const uint32_t pair = cuda::bit_cast<Pack<uint32_t, kLanes / 2>>(pack).lanes[index / 2];
+    return lang::float_from(index % 2 == 0 ? pair << 16 : pair & 0xFFFF0000);
   } else {
-    return widened(pack.lanes[at]);
+    return widened(pack.lanes[index]);
   }
 }
 
 template <uint32_t kLanes, class D, class Element, class... S>
 ASCENDC_INLINE Pack<D, kLanes> map_pack(Element element, const Pack<S, kLanes>... sources) {
-  const auto result_at = [&](uint32_t at) { return element(widened_lane(sources, at)...); };
+  const auto result_at = [&](uint32_t index) { return element(widened_lane(sources, index)...); };
   if constexpr (lang::kIsShortFloat<D> && std::is_same_v<decltype(result_at(0)), float>) {
     Pack<uint32_t, kLanes / 2> pairs;
 #pragma unroll
-    for (uint32_t at = 0; at < kLanes; at += 2) {
-      pairs.lanes[at / 2] = __builtin_bit_cast(uint32_t, narrowed_pair<D>(result_at(at), result_at(at + 1)));
+    for (uint32_t index = 0; index < kLanes; index += 2) {
+      pairs.lanes[index / 2] = __builtin_bit_cast(uint32_t, narrowed_pair<D>(result_at(index), result_at(index + 1)));
     }
     return cuda::bit_cast<Pack<D, kLanes>>(pairs);
   } else {
     Pack<D, kLanes> results;
 #pragma unroll
-    for (uint32_t at = 0; at < kLanes; ++at) results.lanes[at] = narrowed<D>(result_at(at));
+    for (uint32_t index = 0; index < kLanes; ++index) results.lanes[index] = narrowed<D>(result_at(index));
     return results;
   }
 }

@@ -1,15 +1,16 @@
-// The primitives that move elements about within UB. Where they need scratch space, it is on the device's heap.
+// The primitives that move elements about within UB: gather, rearrange and sort.
 #pragma once
 
 #include "vector.h"
 
 namespace ascendc::engine {
 
-// In scalar code. The heap holds many times all of UB, and each block gives its part back within one call.
+// Temporary memory from the device's heap, for scalar code. Retrying is safe: the heap holds many times all of UB, and
+// each block frees its memory within one primitive.
 class Scratch {
  public:
   ASCENDC_INLINE explicit Scratch(uint32_t bytes) {
-    start_ = once([=] {
+    start_ = run_once([=] {
       void* found;
       while ((found = malloc(bytes)) == nullptr) __nanosleep(1000);
       return found;
@@ -18,7 +19,7 @@ class Scratch {
 
   ASCENDC_INLINE ~Scratch() {
     wait_for_primitives();
-    if (is_spokesman()) free(start_);
+    if (is_leader()) free(start_);
   }
 
   template <class T>
@@ -30,26 +31,25 @@ class Scratch {
   void* start_;
 };
 
-// As on the chip, each repeat is read before it is written.
 template <class T>
 ASCENDC_INLINE void gather(T* dst, uint32_t count, uint32_t base, const uint32_t* offsets) {
   constexpr uint32_t kLanes = lang::repeat_lanes<T>(), kParts = kLanes / kWarp;
-  together([=] {
+  run_on_workers([=] {
     // The offsets were in range, but an overlapping target may have overwritten them since.
-    const auto source_of = [=](uint32_t at) {
-      const uint32_t address = base + offsets[at];
+    const auto source_of = [=](uint32_t index) {
+      const uint32_t address = base + offsets[index];
       return reinterpret_cast<const T*>(ub() + (address < ub_bytes() ? address : 0));
     };
-    bool is_apart = !overlap(dst, count * sizeof(T), offsets, count * sizeof(uint32_t));
-    for (uint32_t at = rank(); at < count; at += team_size()) {
-      is_apart &= !overlap(dst, count * sizeof(T), source_of(at), sizeof(T));
+    bool is_disjoint = !overlap(dst, count * sizeof(T), offsets, count * sizeof(uint32_t));
+    for (uint32_t index = rank(); index < count; index += worker_count()) {
+      is_disjoint &= !overlap(dst, count * sizeof(T), source_of(index), sizeof(T));
     }
-    for_each_repeat((count + kLanes - 1) / kLanes, least_of_team(is_apart), [&](uint32_t repeat) {
+    for_each_repeat((count + kLanes - 1) / kLanes, min_over_workers(is_disjoint), [&](uint32_t repeat) {
       const uint32_t first = repeat * kLanes + lane();
       T gathered[kParts];
 #pragma unroll
       for (uint32_t part = 0; part < kParts; ++part) {
-        if (first + part * kWarp < count) gathered[part] = peek(source_of(first + part * kWarp));
+        if (first + part * kWarp < count) gathered[part] = load_volatile(source_of(first + part * kWarp));
       }
       __syncwarp();
 #pragma unroll
@@ -61,20 +61,21 @@ ASCENDC_INLINE void gather(T* dst, uint32_t count, uint32_t base, const uint32_t
 }
 
 template <class T, class To, class From>
-ASCENDC_INLINE void rearrange_apart(uint8_t* dst, To to, uint32_t runs, uint32_t lanes, const uint8_t* source,
-                                    From from) {
-  together([=] {
-    const auto move = [&](uint32_t run, uint32_t at) {
-      poke(reinterpret_cast<T*>(dst + to(run)) + at, peek(reinterpret_cast<const T*>(source + from(run, at))));
+ASCENDC_INLINE void rearrange_disjoint(uint8_t* dst, To to, uint32_t runs, uint32_t lanes, const uint8_t* source,
+                                       From from) {
+  run_on_workers([=] {
+    const auto move = [&](uint32_t run, uint32_t index) {
+      store_unaligned(reinterpret_cast<T*>(dst + to(run)) + index,
+                      load_volatile(reinterpret_cast<const T*>(source + from(run, index))));
     };
     bool is_rising = true;
-    for (uint32_t run = rank() + 1; run < runs; run += team_size())
+    for (uint32_t run = rank() + 1; run < runs; run += worker_count())
       is_rising &= to(run) >= to(run - 1) + lanes * sizeof(T);
-    if (least_of_team(is_rising)) {
-      for (uint32_t at = rank(); at < runs * lanes; at += team_size()) move(at / lanes, at % lanes);
-    } else {  // Runs may overlap, and then the later one stays.
+    if (min_over_workers(is_rising)) {
+      for (uint32_t index = rank(); index < runs * lanes; index += worker_count()) move(index / lanes, index % lanes);
+    } else {  // Runs may overlap, so they are written in order and the later one wins.
       for_each_repeat(runs, /*are_independent=*/false, [&](uint32_t run) {
-        for (uint32_t at = lane(); at < lanes; at += kWarp) move(run, at);
+        for (uint32_t index = lane(); index < lanes; index += kWarp) move(run, index);
       });
     }
   });
@@ -83,18 +84,18 @@ ASCENDC_INLINE void rearrange_apart(uint8_t* dst, To to, uint32_t runs, uint32_t
 template <class T, class To, class From>
 ASCENDC_INLINE void rearrange(uint8_t* dst, uint32_t dst_bytes, To to, uint32_t runs, uint32_t lanes,
                               const uint8_t* source, uint32_t source_bytes, From from) {
-  if constexpr (kMode == Mode::kProbe) return;
-  if (!overlap(dst, dst_bytes, source, source_bytes)) return rearrange_apart<T>(dst, to, runs, lanes, source, from);
+  if constexpr (kMode == Mode::kEffectAnalysis) return;
+  if (!overlap(dst, dst_bytes, source, source_bytes)) return rearrange_disjoint<T>(dst, to, runs, lanes, source, from);
   const Scratch snapshot(source_bytes);
   copy_from_ub({snapshot.as<uint8_t>(), source, 0, 0, source_bytes, 1});
-  rearrange_apart<T>(dst, to, runs, lanes, snapshot.as<uint8_t>(), from);
+  rearrange_disjoint<T>(dst, to, runs, lanes, snapshot.as<uint8_t>(), from);
 }
 
-// An element's rank is the number of those that go before it.
+// Sorts by counting: each worker finds an element's position as the number of elements that go before it.
 template <class T, class Key, class User>
 ASCENDC_INLINE void sort_into(uint32_t* positions, const T* source, uint32_t count, Key key, User use) {
-  together([=] {
-    for (uint32_t own = rank(); own < count; own += team_size()) {
+  run_on_workers([=] {
+    for (uint32_t own = rank(); own < count; own += worker_count()) {
       const uint32_t own_key = key(widened(source[own]));
       uint32_t earlier = 0;
       for (uint32_t other = 0; other < count; ++other) {
@@ -104,14 +105,14 @@ ASCENDC_INLINE void sort_into(uint32_t* positions, const T* source, uint32_t cou
       positions[earlier] = own;
     }
   });
-  use([=](uint32_t place) { return positions[place]; });
+  use([=](uint32_t order) { return positions[order]; });
 }
 
 template <class T, class Key, class User>
 ASCENDC_INLINE void sort(const T* source, uint32_t count, Key key, User use) {
   constexpr uint32_t kFew = 128;
   static __shared__ uint32_t few_positions[kFew];
-  if (kMode == Mode::kProbe || count <= kFew) return sort_into(few_positions, source, count, key, use);
+  if (kMode == Mode::kEffectAnalysis || count <= kFew) return sort_into(few_positions, source, count, key, use);
   const Scratch positions(count * sizeof(uint32_t));
   sort_into(positions.as<uint32_t>(), source, count, key, use);
 }

@@ -1,4 +1,5 @@
-// Makes NVRTC's dialect that of the host's compiler, for which the language and kernels are written. It comes first.
+// The first include of every NVRTC build. The language and kernels are written for g++, so this supplies the builtins
+// that NVRTC lacks. It also wraps CUDA's own names, such as threadIdx, before modes.py frees them for kernels to use.
 #pragma once
 
 #include <stddef.h>
@@ -25,7 +26,7 @@ __forceinline__ constexpr To bit_cast(const From& value) {
   return __builtin_bit_cast(To, value);
 }
 
-// A constant expression needs the loops.
+// __clzll is not constexpr, so a constant expression takes the loop.
 constexpr int leading_zeros(uint64_t bits) {
   if (!__builtin_is_constant_evaluated()) return __clzll(bits);
   int count = 64;
@@ -33,7 +34,7 @@ constexpr int leading_zeros(uint64_t bits) {
   return count;
 }
 
-// By its bits, since the instruction would change those of a NaN.
+// Clears the sign bit directly, since the abs instruction would change a NaN's payload.
 inline float magnitude(float x) { return __uint_as_float(__float_as_uint(x) << 1 >> 1); }
 inline double magnitude(double x) { return fabs(x); }
 inline double truncated(double x) { return trunc(x); }

@@ -1,4 +1,6 @@
-// The primitives that work a repeat at a time, under a mask. A warp takes a repeat, and reads it before it writes.
+// The primitives that take strides and a mask, and work one 256-byte repeat at a time. One warp handles a repeat, and
+// reads all of it before it writes any, as the chip does. A repeat has up to 128 lanes, so it is cut into parts of 32,
+// and each thread handles one lane of every part.
 #pragma once
 
 #include "copy.h"
@@ -6,43 +8,43 @@
 
 namespace ascendc::engine {
 
-// Of a repeat's lanes, a thread has every 32nd: one for each `part`.
+// Whether the mask enables this thread's lane of the part.
 ASCENDC_INLINE bool is_on(Mask mask, uint32_t part) {
   return (static_cast<uint32_t>(mask >> kWarp * part) >> lane() & 1) != 0;
 }
 
 template <class T>
-ASCENDC_INLINE uint8_t* place_of(Repeated<T> operand, uint32_t repeat, uint32_t part) {
+ASCENDC_INLINE uint8_t* address_of(Repeated<T> operand, uint32_t repeat, uint32_t part) {
   return operand.start + static_cast<uint32_t>(operand.strides.offset(repeat, part * kWarp + lane()));
 }
 
 template <class T>
 ASCENDC_INLINE auto read_lane(Repeated<T> source, uint32_t repeat, uint32_t part) {
   if constexpr (std::is_same_v<T, lang::Bit>) {
-    return static_cast<uint8_t>(*place_of(source, repeat, part) >> lane() % 8 & 1);
+    return static_cast<uint8_t>(*address_of(source, repeat, part) >> lane() % 8 & 1);
   } else {
-    return widened(*reinterpret_cast<const T*>(place_of(source, repeat, part)));
+    return widened(*reinterpret_cast<const T*>(address_of(source, repeat, part)));
   }
 }
 
 // Whether no two lanes of the target share an address.
 template <class T>
 ASCENDC_INLINE bool is_one_to_one(Repeated<T> target, const Lanes& lanes) {
-  const uint32_t reach = target.strides.span({1, lanes.mask, lanes.mask});
-  return target.strides.block >= kBlockBytes && (lanes.repeats < 2 || target.strides.repeat >= reach);
+  const uint32_t span = target.strides.span({1, lanes.mask, lanes.mask});
+  return target.strides.block >= kBlockBytes && (lanes.repeats < 2 || target.strides.repeat >= span);
 }
 
 template <class D, class S>
-ASCENDC_INLINE bool is_apart_or_same(Repeated<D> target, Repeated<S> source, const Lanes& lanes) {
+ASCENDC_INLINE bool is_disjoint_or_same(Repeated<D> target, Repeated<S> source, const Lanes& lanes) {
   const bool is_same = lang::kElementBits<D> == lang::kElementBits<S> && target.start == source.start &&
                        target.strides.block == source.strides.block && target.strides.repeat == source.strides.repeat;
   return is_same || !overlap(target.start, target.strides.span(lanes), source.start, source.strides.span(lanes));
 }
 
-// Warps take repeats in turn if their order cannot matter. Otherwise the first takes them all.
+// Independent repeats are spread over the warps. Otherwise the first warp runs them all, in order.
 template <class Work>
 ASCENDC_INLINE void for_each_repeat(uint32_t repeats, bool are_independent, const Work& work) {
-  const uint32_t warp = rank() / kWarp, step = are_independent ? team_size() / kWarp : 1;
+  const uint32_t warp = rank() / kWarp, step = are_independent ? worker_count() / kWarp : 1;
 #pragma unroll 1
   for (uint32_t repeat = warp; warp < step && repeat < repeats; repeat += step) work(repeat), __syncwarp();
 }
@@ -52,7 +54,7 @@ ASCENDC_INLINE void map_repeats(Repeated<D> dst, const Lanes& lanes, Element ele
   constexpr uint32_t kParts = (lang::repeat_lanes<D, S...>() + kWarp - 1) / kWarp;
   constexpr bool kGivesBits = std::is_same_v<D, lang::Bit>;
   using Result = std::conditional_t<kGivesBits, bool, D>;
-  const bool are_independent = is_one_to_one(dst, lanes) && (is_apart_or_same(dst, sources, lanes) && ...);
+  const bool are_independent = is_one_to_one(dst, lanes) && (is_disjoint_or_same(dst, sources, lanes) && ...);
   for_each_repeat(lanes.repeats, are_independent, [&](uint32_t repeat) {
     const Mask mask = lanes.of(repeat);
     Result results[kParts] = {};
@@ -63,19 +65,19 @@ ASCENDC_INLINE void map_repeats(Repeated<D> dst, const Lanes& lanes, Element ele
     __syncwarp();
 #pragma unroll
     for (uint32_t part = 0; part < kParts; ++part) {
-      uint8_t* const place = place_of(dst, repeat, part);
-      if constexpr (kGivesBits) {  // Every lane is on.
+      uint8_t* const address = address_of(dst, repeat, part);
+      if constexpr (kGivesBits) {  // The mask has every lane on.
         const uint32_t bits = __ballot_sync(kWholeWarp, results[part]);
-        if (lane() % 8 == 0 && mask != 0) *place = bits >> lane();
+        if (lane() % 8 == 0 && mask != 0) *address = bits >> lane();
       } else {
         // With a block stride of 0, the last lane that writes an address wins.
         bool is_last = is_on(mask, part);
         if (dst.strides.block == 0) {
-          const uint32_t rivals = __match_any_sync(kWholeWarp, is_last ? lane() % lang::kBlockLanes<D> : kWarp);
-          is_last &= rivals >> lane() == 1;
+          const uint32_t same_address = __match_any_sync(kWholeWarp, is_last ? lane() % lang::kBlockLanes<D> : kWarp);
+          is_last &= same_address >> lane() == 1;
           __syncwarp();
         }
-        if (is_last) *reinterpret_cast<D*>(place) = results[part];
+        if (is_last) *reinterpret_cast<D*>(address) = results[part];
       }
     }
   });
@@ -83,10 +85,10 @@ ASCENDC_INLINE void map_repeats(Repeated<D> dst, const Lanes& lanes, Element ele
 
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Repeated<D> dst, const Lanes& lanes, Element element, Repeated<S>... sources) {
-  together([=] { map_repeats(dst, lanes, element, sources...); });
+  run_on_workers([=] { map_repeats(dst, lanes, element, sources...); });
 }
 
-// Combines the two halves of each kWidth threads' values until one is left, which all of them get.
+// Reduces the values of each kWidth threads by repeated halving, and gives all of those threads the total.
 template <uint32_t kWidth, class Combine>
 ASCENDC_INLINE float fold_warp(float value, Combine combine) {
 #pragma unroll
@@ -102,7 +104,7 @@ ASCENDC_INLINE void reduce_groups(uint8_t* dst, uint32_t pitch, const Lanes& lan
   constexpr uint32_t kParts = lang::repeat_lanes<T>() / kWarp, kGroups = kParts * kWarp / kGroup;
   constexpr uint32_t kWidth = kGroup < kWarp ? kGroup : kWarp;
   using R = decltype(result(0.f, 0));
-  together([=] {
+  run_on_workers([=] {
     const uint32_t written = (lang::end_of(lanes.mask) + kGroup - 1) / kGroup * sizeof(R);
     const bool are_independent =
         pitch >= written && !overlap(dst, lanes.repeats * pitch, source.start, source.strides.span(lanes));
@@ -114,7 +116,7 @@ ASCENDC_INLINE void reduce_groups(uint8_t* dst, uint32_t pitch, const Lanes& lan
         values[part] = is_on(mask, part) ? read_lane(source, repeat, part) : +Combine::kIdentity;
       }
       __syncwarp();
-      // The lanes of this thread's group that are on and hold its total, or that are just on.
+      // One bit for each lane of this thread's group that is on, and for which `holds` is true.
       const auto vote = [&](uint32_t part, bool holds) {
         return __ballot_sync(kWholeWarp, is_on(mask, part) && holds) >> lane() / kWidth * kWidth &
                ~0u >> (kWarp - kWidth);
@@ -132,14 +134,15 @@ ASCENDC_INLINE void reduce_groups(uint8_t* dst, uint32_t pitch, const Lanes& lan
         for (uint32_t part = kParts; part-- > 0;) {
           if (const uint32_t bits = vote(part, matches(part, total))) found = part * kWarp + __builtin_ctz(bits);
         }
-        if (lane() == 0 && mask != 0) poke(results, result(total, found));
+        if (lane() == 0 && mask != 0) store_unaligned(results, result(total, found));
       } else {
 #pragma unroll
         for (uint32_t part = 0; part < kParts; ++part) {
           const float total = fold_warp<kGroup>(values[part], combine);
           const uint32_t on = vote(part, true), bits = vote(part, matches(part, total));
           if (lane() % kGroup == 0 && on != 0) {
-            poke(results + (part * kWarp + lane()) / kGroup, result(total, bits != 0 ? __builtin_ctz(bits) : 0));
+            store_unaligned(results + (part * kWarp + lane()) / kGroup,
+                            result(total, bits != 0 ? __builtin_ctz(bits) : 0));
           }
         }
       }

@@ -1,4 +1,5 @@
-// Waiting for other blocks, which the runtime launches so that all are resident. The counters are a hash table in GM.
+// Waiting for other blocks. The runtime launches a kernel that waits so that all of its blocks are resident at once.
+// The counters that they wait on are a hash table in GM, with linear probing.
 #pragma once
 
 #include "copy.h"
@@ -6,7 +7,7 @@
 
 namespace ascendc::engine {
 
-// Null if the table is full.
+// Finds or inserts a counter. Returns null if the table is full.
 __attribute__((noinline)) inline unsigned long long* find_counter(uint64_t name) {
   constexpr uint32_t kTries = 4096;
   const unsigned long long key = name + 1;
@@ -19,15 +20,15 @@ __attribute__((noinline)) inline unsigned long long* find_counter(uint64_t name)
 }
 
 ASCENDC_INLINE uint64_t signal(Call call, uint64_t name) {
-  if constexpr (kMode == Mode::kProbe) ASCENDC_MARK("waits");
-  const uint64_t value = once([=]() -> uint64_t {
+  if constexpr (kMode == Mode::kEffectAnalysis) ASCENDC_ANNOTATE("waits");
+  const uint64_t value = run_once([=]() -> uint64_t {
     unsigned long long* const counter = find_counter(name);
     __threadfence();
     atomicAdd(&core.launch.launch_sync->signals, 1);
     return counter == nullptr ? 0 : atomicAdd(counter, 1) + 1;
   });
-  if (kMode != Mode::kProbe && value == 0)
-    fault(call, "the blocks have met more often than the cuda engine can count. Split the launch.");
+  if (kMode != Mode::kEffectAnalysis && value == 0)
+    fault(call, "the blocks have synchronised more often than the cuda engine can count. Split the launch.");
   return value;
 }
 
@@ -37,20 +38,21 @@ ASCENDC_INLINE uint64_t nanoseconds() {
   return now;
 }
 
-// A block that can go on does so within microseconds, so a long time in which all are idle is a deadlock.
+// A block whose wait is over resumes within microseconds. So if every block stays idle for long, with no new signal,
+// the launch is deadlocked.
 __attribute__((noinline)) inline const char* spin_until(uint64_t name, uint64_t value) {
-  constexpr uint64_t kQuietNanoseconds = 100'000'000, kQuietLooks = 1000;
+  constexpr uint64_t kQuietNanoseconds = 100'000'000, kQuietPolls = 1000;
   AscendcCudaLaunchSync& launch_sync = *core.launch.launch_sync;
   const unsigned long long* const counter = find_counter(name);
-  if (counter == nullptr) return "the blocks have met more often than the cuda engine can count.";
+  if (counter == nullptr) return "the blocks have synchronised more often than the cuda engine can count.";
   atomicAdd(&launch_sync.idle_blocks, 1);
   uint64_t quiet_since = nanoseconds();
-  for (uint32_t signals = 0, looks = 0; peek(counter) < value; ++looks) {
-    if (peek(&launch_sync.has_failed) != 0) return "another block has failed.";
-    if (const uint32_t now = peek(&launch_sync.signals);
-        now != signals || peek(&launch_sync.idle_blocks) < block_count()) {
-      signals = now, looks = 0, quiet_since = nanoseconds();
-    } else if (looks > kQuietLooks && nanoseconds() - quiet_since > kQuietNanoseconds) {
+  for (uint32_t signals = 0, polls = 0; load_volatile(counter) < value; ++polls) {
+    if (load_volatile(&launch_sync.has_failed) != 0) return "another block has failed.";
+    if (const uint32_t now = load_volatile(&launch_sync.signals);
+        now != signals || load_volatile(&launch_sync.idle_blocks) < block_count()) {
+      signals = now, polls = 0, quiet_since = nanoseconds();
+    } else if (polls > kQuietPolls && nanoseconds() - quiet_since > kQuietNanoseconds) {
       return "every block has ended or is waiting, so the chip would hang.";
     }
   }
@@ -59,13 +61,12 @@ __attribute__((noinline)) inline const char* spin_until(uint64_t name, uint64_t 
   return nullptr;
 }
 
-// Returns why the wait can never end, or nullptr once it has.
 ASCENDC_INLINE const char* await(uint64_t name, uint64_t value) {
-  if constexpr (kMode == Mode::kProbe) {
-    ASCENDC_MARK("waits");
+  if constexpr (kMode == Mode::kEffectAnalysis) {
+    ASCENDC_ANNOTATE("waits");
     return nullptr;
   }
-  return once([=] { return spin_until(name, value); });
+  return run_once([=] { return spin_until(name, value); });
 }
 
 }  // namespace ascendc::engine

@@ -1,3 +1,4 @@
+// NVRTC has size_t and ptrdiff_t built in, but not in namespace std.
 #pragma once
 
 namespace std {

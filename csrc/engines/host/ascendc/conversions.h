@@ -7,16 +7,16 @@
 namespace ascendc::engine {
 
 template <class To, class... From>
-inline constexpr bool kConvertsByHand = false;
+inline constexpr bool kHasFastConversion = false;
 
 // How many lanes a vector loop takes at a time.
 inline constexpr size_t kStrip = 128;
 
-// A strip of an operand, in a type that a compiler does well with.
+// Presents a strip of an operand in a type that the compiler vectorises well. With F16C, halves pass through floats.
 template <class T>
 struct Strip {
   ASCENDC_INLINE const T* read(const T* source, size_t) { return source; }
-  ASCENDC_INLINE T* room_for(T* target) { return target; }
+  ASCENDC_INLINE T* output_for(T* target) { return target; }
   ASCENDC_INLINE void write(T*, size_t) {}
 };
 
@@ -25,9 +25,9 @@ typedef float Floats __attribute__((vector_size(32), aligned(4)));
 typedef short Halves __attribute__((vector_size(16), aligned(2)));
 
 template <>
-inline constexpr bool kConvertsByHand<float, half> = true;
+inline constexpr bool kHasFastConversion<float, half> = true;
 template <>
-inline constexpr bool kConvertsByHand<half, float> = true;
+inline constexpr bool kHasFastConversion<half, float> = true;
 
 ASCENDC_INLINE void convert(float* target, const half* source, size_t count) {
   size_t lane = 0;
@@ -56,7 +56,7 @@ struct Strip<half> {
     return floats;
   }
 
-  ASCENDC_INLINE float* room_for(half*) { return floats; }
+  ASCENDC_INLINE float* output_for(half*) { return floats; }
   ASCENDC_INLINE void write(half* target, size_t count) { convert(target, floats, count); }
 
   alignas(64) float floats[kStrip];
@@ -65,11 +65,11 @@ struct Strip<half> {
 
 #ifdef __AVX2__
 template <>
-inline constexpr bool kConvertsByHand<bfloat16_t, float> = true;
+inline constexpr bool kHasFastConversion<bfloat16_t, float> = true;
 
 inline constexpr int kUnordered = 3;
 
-// The upper half of each word is then the nearest bfloat16, unless the float was a NaN.
+// Rounds floats, given as bits, so that the upper half of each is the nearest bfloat16. It is wrong for a NaN.
 template <class Words>
 ASCENDC_INLINE Words round_upper_halves(Words bits) {
   return bits + 0x7FFF + (bits >> 16 & 1);
@@ -77,7 +77,7 @@ ASCENDC_INLINE Words round_upper_halves(Words bits) {
 #endif
 
 #ifdef __AVX512BW__
-// A NaN would cost as much again, so from the first one on this takes the plain way.
+// Handling NaNs in the vector loop would double its cost, so the scalar loop takes over at the first one.
 ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
   typedef float Wide __attribute__((vector_size(64), aligned(4)));
   typedef uint32_t Words __attribute__((vector_size(64), aligned(2)));
@@ -98,7 +98,7 @@ ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t coun
 }
 #elif defined(__AVX2__)
 template <>
-inline constexpr bool kConvertsByHand<float, bfloat16_t> = true;
+inline constexpr bool kHasFastConversion<float, bfloat16_t> = true;
 
 typedef long long Quarters __attribute__((vector_size(32), aligned(2)));
 inline constexpr int kEvenQuartersFirst = 0xD8;
@@ -111,7 +111,7 @@ ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t coun
     const Shorts bits =
         Shorts(__builtin_ia32_permdi256(*reinterpret_cast<const Quarters*>(source + lane), kEvenQuartersFirst));
     Floats* const pair = reinterpret_cast<Floats*>(target + lane);
-    Floats low, high;  // g++ and clang++ have no builtin for these in common.
+    Floats low, high;  // In assembly, since g++ and clang++ share no builtin for these.
     __asm__("vpunpcklwd %2, %1, %0" : "=x"(low) : "x"(Shorts{}), "x"(bits));
     __asm__("vpunpckhwd %2, %1, %0" : "=x"(high) : "x"(Shorts{}), "x"(bits));
     pair[0] = low, pair[1] = high;
@@ -119,7 +119,7 @@ ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t coun
   for (size_t rest = 0; rest < count % 16; ++rest) target[lane + rest] = lang::widen(source[lane + rest]);
 }
 
-// A NaN would cost as much again, so from the first one on this takes the plain way.
+// Handling NaNs in the vector loop would double its cost, so the scalar loop takes over at the first one.
 ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
   typedef uint32_t Bits __attribute__((vector_size(32)));
   typedef int Ints __attribute__((vector_size(32)));

@@ -1,4 +1,4 @@
-// The core that this thread is standing in for.
+// The state of the AI core that this thread simulates, and how a block starts, faults and ends.
 #pragma once
 
 #include <ascendc/contract.h>
@@ -10,7 +10,7 @@
 #include "deferred_copies.h"
 #include "streaming.h"
 
-// What --cce-auto-sync says.
+// The value of --cce-auto-sync: whether the chip's compiler would insert synchronisation between pipes.
 #ifndef ASCENDC_AUTO_SYNC
 #define ASCENDC_AUTO_SYNC 1
 #endif
@@ -28,7 +28,7 @@ struct StateField {
 // All of a core's state. Pointing `current_core` elsewhere is all that it takes to switch cores.
 struct Core {
   Core() = default;
-  // Zeroing the whole would be much of a small launch's time.
+  // Leaves the large members uninitialised, since zeroing them would be much of a small launch's time.
   explicit Core(const AscendcCore& given) : hardware(given) {
     if (given.exceeds_caches) streamer = {};
   }
@@ -40,8 +40,8 @@ struct Core {
   lang::Registers<StateField> registers{};
   uint32_t gm_accesses = 0;
   Streamer streamer;  // Unset unless the launch exceeds the caches.
-  Loans loans;
-  bool is_borrower = false;
+  DeferredCopies deferred;
+  bool is_deferring = false;
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
 
@@ -62,9 +62,9 @@ ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
 ASCENDC_INLINE Streamer* streamer() {
   return current_core->hardware.exceeds_caches ? &current_core->streamer : nullptr;
 }
-// Before what may be a flag for another block, which must not get there ahead of the data.
+// Called before a write that may be a flag for another block, which must not become visible ahead of the data.
 ASCENDC_INLINE void finish_copies_out() {
-  if (Streamer* const found = streamer()) found->finish_if_needed();
+  if (Streamer* const found = streamer()) found->fence_if_needed();
 }
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
 
@@ -73,24 +73,24 @@ ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
 }
 
 ASCENDC_INLINE void flush(const void* address, uint64_t bytes) {
-  current_core->loans.flush(Bytes::of(static_cast<const char*>(address), bytes));
+  current_core->deferred.flush(Bytes::of(static_cast<const char*>(address), bytes));
 }
 
-// Makes every copy that was put off, after which their sources may change.
-__attribute__((noinline)) inline void repay(Core& core) {
-  if (!core.is_borrower) return;
-  core.loans.flush(Bytes::of(core.hardware.memory[ASCENDC_UB].start, core.hardware.memory[ASCENDC_UB].bytes));
-  core.is_borrower = false;
+// Performs every deferred copy, after which the runtime may let the launch's inputs be written.
+__attribute__((noinline)) inline void flush_all(Core& core) {
+  if (!core.is_deferring) return;
+  core.deferred.flush(Bytes::of(core.hardware.memory[ASCENDC_UB].start, core.hardware.memory[ASCENDC_UB].bytes));
+  core.is_deferring = false;
   __atomic_sub_fetch(&core.hardware.read_only_inputs->deferring_blocks, 1, __ATOMIC_SEQ_CST);
 }
 
-// What is done through a pointer into UB cannot be seen.
+// Accesses through a raw pointer would bypass the deferred copies, so this block stops deferring.
 ASCENDC_INLINE void expose() {
-  current_core->loans.refuse_more();
+  current_core->deferred.disable();
   flush(ub(), ub_bytes());
 }
 
-// Null unless the checker is on. In a build that cannot be watched, the compiler knows as much.
+// In a build that is not instrumented this is constant, so the calls to the observer compile to nothing.
 ASCENDC_INLINE lang::BlockObserver* observer() {
   if constexpr (!lang::kIsInstrumented) return nullptr;
   void* const found = current_core->hardware.observer;
@@ -134,24 +134,24 @@ ASCENDC_INLINE bool holds(const AscendcOperand& operand, const void* address, ui
   return offset < operand.bytes && bytes <= operand.bytes - offset;
 }
 
-// What is wrong with this access to GM, or nullptr.
+// Returns why the kernel may not access these bytes of GM, or null if it may.
 inline const char* validate_access(const void* address, uint64_t bytes) {
   const AscendcCore& core = current_core->hardware;
-  for (const AscendcOperand* it = core.operands; it != core.operands + core.operand_count; ++it) {
-    if (holds(*it, address, bytes)) return nullptr;
+  for (const AscendcOperand* operand = core.operands; operand != core.operands + core.operand_count; ++operand) {
+    if (holds(*operand, address, bytes)) return nullptr;
   }
   return core.validate_access == nullptr ? "there is no launch." : core.validate_access(&core, address, bytes);
 }
 
 ASCENDC_INLINE void check_access(Call call, const void* /*buffer_base*/, const void* address, uint64_t bytes) {
-  if (const char* wrong = validate_access(address, bytes)) fault(call, "%s", wrong);
+  if (const char* error = validate_access(address, bytes)) fault(call, "%s", error);
 }
 
 inline int print(const char* format, ...) {
   va_list values;
   if (is_in_kernel()) {
     current_core->hardware.checkpoint();
-    // A wild string shall crash here, and not while the stream is locked.
+    // Format once with no output, so that a bad string pointer crashes here and not while stdout is locked.
     va_start(values, format);
     [[maybe_unused]] const volatile int length = __builtin_vsnprintf(nullptr, 0, format, values);
     va_end(values);
@@ -163,15 +163,16 @@ inline int print(const char* format, ...) {
   return written;
 }
 
+// Receives the runtime's events for a block. The runtime may call it between any two instructions.
 inline void notify(void* core, AscendcBlockEvent event) {
-  if (event == ASCENDC_BLOCK_MUST_FLUSH) return repay(*static_cast<Core*>(core));
+  if (event == ASCENDC_BLOCK_MUST_FLUSH) return flush_all(*static_cast<Core*>(core));
   current_core = event == ASCENDC_BLOCK_RESUMES ? static_cast<Core*>(core) : &no_core;
-  if (event == ASCENDC_BLOCK_STOPS) Streamer::finish();
+  if (event == ASCENDC_BLOCK_STOPS) Streamer::fence();
 }
 
-// Not inlined, since a function that calls setjmp is barely optimised.
+// Kept out of run_block, since a function that calls setjmp is barely optimised.
 template <class Block>
-__attribute__((noinline)) int run_watched(const Block& block) noexcept {
+__attribute__((noinline)) int run_observed(const Block& block) noexcept {
   try {
     if (lang::BlockObserver* const found = observer()) found->start(ASCENDC_AUTO_SYNC, &escape);
     block();
@@ -199,16 +200,16 @@ __attribute__((cold, noinline)) inline int refuse_old_runtime(const AscendcCore&
 template <class Block>
 int run_block(AscendcCore* hardware, const Block& block) noexcept {
   if (hardware->size < sizeof(AscendcCore)) return refuse_old_runtime(*hardware);
-  uint64_t way_out[64];  // Larger than a jmp_buf on x86-64 and Arm.
+  uint64_t jump_buffer[64];  // Larger than a jmp_buf on x86-64 and Arm.
   Core core(*hardware);
-  core.escape = way_out;
+  core.escape = jump_buffer;
   hardware->notify_engine = &notify;
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);  // The runtime may look at any instruction.
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);  // The runtime's signal handlers read these fields.
   hardware->engine = &core;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   current_core = &core;
-  const int status = c_setjmp(way_out) == 0 ? run_watched(block) : 1;
-  if (hardware->exceeds_caches) repay(core), Streamer::finish();
+  const int status = c_setjmp(jump_buffer) == 0 ? run_observed(block) : 1;
+  if (hardware->exceeds_caches) flush_all(core), Streamer::fence();
   hardware->engine = nullptr;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   current_core = &no_core;

@@ -1,5 +1,5 @@
-// What a kernel library tells Python about itself. ascendc/compiler/exports.py reads these structs, and generates the
-// code that instantiates them.
+// What a kernel library tells Python about its kernels and structs. ascendc/compiler/frontend/exports.py generates the
+// code that instantiates these templates, and reads the results.
 #pragma once
 
 #include <ascendc/engine.h>
@@ -25,7 +25,7 @@ struct Export {
   uint32_t member_count;
   const Member* members;
   const Type* type;                           // Of a struct.
-  const unsigned char* value_mask = nullptr;  // Zero at its padding, so that Python can tell if it missed a field.
+  const unsigned char* value_mask = nullptr;  // Zero at the struct's padding, so Python can detect a missed field.
 };
 
 template <class T>
@@ -60,15 +60,14 @@ constexpr Type describe() {
   }
 }
 
-// The runtime pads its copy of tiling data, so Python sends the true length of the last argument after the arguments.
-struct Supplied {
+// The runtime pads its copy of tiling data, so the last argument's true length is sent after the arguments.
+struct SizedArgument {
   const void* address;
   uint64_t bytes;
 };
 
-inline thread_local Supplied last_argument{};
+inline thread_local SizedArgument last_argument{};
 
-// The largest number if it is not known.
 inline uint64_t bytes_supplied_at(const void* address) {
   return address != nullptr && address == last_argument.address ? last_argument.bytes : ~uint64_t{0};
 }
@@ -76,10 +75,10 @@ inline uint64_t bytes_supplied_at(const void* address) {
 // Lays the parameters out as a struct would, after `end` bytes of earlier ones.
 template <uint32_t end, class... Parameters>
 struct Layout {
-  static constexpr uint32_t kBytes = (end + 7) / 8 * 8 + sizeof(Supplied::bytes);
+  static constexpr uint32_t kBytes = (end + 7) / 8 * 8 + sizeof(SizedArgument::bytes);
 
   static constexpr void list(Member*) {}
-  static void pack(char* arguments) { __builtin_memset(arguments + kBytes - 8, 0xFF, sizeof(Supplied::bytes)); }
+  static void pack(char* arguments) { __builtin_memset(arguments + kBytes - 8, 0xFF, sizeof(SizedArgument::bytes)); }
 
   template <auto kernel, class... Values>
   ASCENDC_INLINE static void call(const char*, Values... values) {
@@ -110,7 +109,7 @@ struct Layout<end, First, Rest...> {
     if constexpr (sizeof...(Rest) == 0 && std::is_same_v<std::remove_cv_t<std::remove_pointer_t<First>>, uint8_t> &&
                   std::is_pointer_v<First>) {
       last_argument = {*reinterpret_cast<const void* const*>(arguments + kOffset),
-                       *reinterpret_cast<const uint64_t*>(arguments + kBytes - sizeof(Supplied::bytes))};
+                       *reinterpret_cast<const uint64_t*>(arguments + kBytes - sizeof(SizedArgument::bytes))};
     }
     Next::template call<kernel>(arguments, values..., *reinterpret_cast<const First*>(arguments + kOffset));
   }

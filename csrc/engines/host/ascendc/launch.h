@@ -1,5 +1,5 @@
 // What `kernel<<<blocks, l2, stream>>>(arguments...)` becomes:
-//   ::ascendc::Launch("kernel", [=](auto... values) { kernel(values...); }, name_it, blocks, l2, stream)(arguments...)
+//   ::ascendc::Launch("kernel", [=](auto... values) { kernel(values...); }, namer, blocks, l2, stream)(arguments...)
 #pragma once
 
 #include <ascendc/engine.h>
@@ -16,7 +16,7 @@ inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_AVX2;
 inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_PORTABLE;
 #endif
 
-// A kernel as a constant, with the device's part of its source. They tell the cuda engine what to build.
+// Carries a kernel's address and device code as template arguments, which tell the cuda engine what to build.
 template <auto kernel, const char* code>
 struct Named {
   static const char* signature() { return __PRETTY_FUNCTION__; }
@@ -24,7 +24,7 @@ struct Named {
   static constexpr auto kAddress = kernel;
 };
 
-// Makes an expression depend on a template's parameter, so that an overloaded kernel is no error.
+// Makes an expression depend on a template parameter, so that naming an overloaded kernel is not a compile error.
 struct Postpone {
   template <class Function>
   static constexpr Function* same(Function* function) {
@@ -32,7 +32,7 @@ struct Postpone {
   }
 };
 
-// `Namer` is a function of a Postpone that returns a Named, unless the launch does not name one function.
+// `Namer` takes a Postpone and returns a Named. It is not invocable if the launch names no single function.
 template <class Kernel, class Namer>
 class Launch {
  public:
@@ -51,7 +51,7 @@ class Launch {
     char positions[sizeof...(Arguments) + 1][4];
     size_t count = 0;
     int position = 0;
-    [[maybe_unused]] const auto note = [&](auto argument) {
+    [[maybe_unused]] const auto add_operand = [&](auto argument) {
       ++position;
       if constexpr (std::is_pointer_v<decltype(argument)>) {
         __builtin_snprintf(positions[count], sizeof(positions[count]), "%d", position % 1000);
@@ -59,7 +59,7 @@ class Launch {
         ++count;
       }
     };
-    (note(arguments), ...);
+    (add_operand(arguments), ...);
     char scalars[32 * sizeof...(Arguments) + 1] = "";
     if (ascendc_stream_capture_id(stream_) != 0) describe_scalars(scalars, arguments...);
     AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
@@ -77,7 +77,7 @@ class Launch {
     alignas(16) char packed[Layout::kBytes] = {};
     if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
       Layout::pack(packed, pass(arguments)...);
-    } else {  // The defaults are not known here.
+    } else {  // Default arguments are unknown here, so they cannot be packed.
       AscendcKernel* without_device_code = nullptr;
       throw_if_failed(ascendc_kernel_create(name_, nullptr, nullptr, &without_device_code));
       record.kernel = without_device_code;

@@ -6,7 +6,6 @@
 
 namespace ascendc::engine {
 
-// As on the chip, each repeat is read before it is written.
 template <class T>
 void gather(T* dst, size_t count, uint32_t base, const uint32_t* offsets) {
   constexpr size_t kLanes = lang::repeat_lanes<T>();
@@ -25,8 +24,8 @@ void gather(T* dst, size_t count, uint32_t base, const uint32_t* offsets) {
 }
 
 template <class T, class To, class From>
-ASCENDC_INLINE void rearrange_apart(uint8_t* __restrict dst, To to, size_t runs, size_t lanes,
-                                    const uint8_t* __restrict source, From from) {
+ASCENDC_INLINE void rearrange_disjoint(uint8_t* __restrict dst, To to, size_t runs, size_t lanes,
+                                       const uint8_t* __restrict source, From from) {
   for (size_t run = 0; run < runs; ++run) {
     T* const target = reinterpret_cast<T*>(dst + to(run));
     for (size_t lane = 0; lane < lanes; ++lane) {
@@ -42,10 +41,10 @@ __attribute__((noinline, flatten)) void rearrange(uint8_t* dst, size_t dst_bytes
     void* const snapshot = __builtin_alloca(source_bytes);
     source = static_cast<const uint8_t*>(__builtin_memcpy(snapshot, source, source_bytes));
   }
-  rearrange_apart<T>(dst, to, runs, lanes, source, from);
+  rearrange_disjoint<T>(dst, to, runs, lanes, source, from);
 }
 
-// A merge sort, upwards. Returns whichever of the two arrays holds the result.
+// An ascending merge sort. Returns whichever of the two arrays holds the result.
 __attribute__((noinline)) inline const uint64_t* sort_words(uint64_t* words, uint64_t* spare, size_t count) {
   for (size_t width = 1; width < count; width *= 2) {
     for (size_t start = 0; start < count; start += 2 * width) {

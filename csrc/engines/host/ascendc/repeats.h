@@ -1,5 +1,5 @@
-// The primitives that work a repeat at a time, under a mask. A repeat passes through a Register where its lanes are
-// not simply side by side.
+// The primitives that take strides and a mask, and work one 256-byte repeat at a time. Where a repeat's lanes are not
+// contiguous, they are gathered into a Register, or scattered from one.
 #pragma once
 
 #include "copy.h"
@@ -7,19 +7,19 @@
 
 namespace ascendc::engine {
 
-// Whole blocks are read, which the slack after UB makes safe.
+// The lanes of one repeat. `read` takes whole 32-byte blocks, which is safe because UB is followed by padding.
 template <class T, uint32_t kLanes>
 struct Register {
   static constexpr uint32_t kBlockLanes = lang::kBlockLanes<T>;
 
   Register() {}  // Leaves the lanes uninitialised.
 
-  // Where the first `end` lanes can be read, while a target that starts at `written` is overwritten.
+  // Returns the first `end` lanes: in place, or copied if they are strided or the target at `written` overlaps them.
   ASCENDC_INLINE const T* read(Repeated<T> source, uint32_t repeat, uint32_t end, const uint8_t* written,
                                bool is_same_width) {
     const uint8_t* const start = source.start + uint64_t{repeat} * source.strides.repeat;
-    const bool is_clear = static_cast<uintptr_t>(start - written + lang::kRepeatBytes) >= 2 * lang::kRepeatBytes;
-    if (source.strides.block == kBlockBytes && (is_clear || (is_same_width && start == written))) {
+    const bool is_disjoint = static_cast<uintptr_t>(start - written + lang::kRepeatBytes) >= 2 * lang::kRepeatBytes;
+    if (source.strides.block == kBlockBytes && (is_disjoint || (is_same_width && start == written))) {
       return reinterpret_cast<const T*>(start);
     }
     for (uint32_t block = 0; block * kBlockLanes < end; ++block) {
@@ -29,7 +29,7 @@ struct Register {
     return lanes;
   }
 
-  ASCENDC_INLINE T* room_for(Repeated<T> target, uint32_t repeat, Mask mask) {
+  ASCENDC_INLINE T* output_for(Repeated<T> target, uint32_t repeat, Mask mask) {
     if (target.strides.block != kBlockBytes || !lang::has_no_gaps(mask)) return lanes;
     return reinterpret_cast<T*>(target.start + uint64_t{repeat} * target.strides.repeat);
   }
@@ -51,7 +51,7 @@ struct Register {
   alignas(64) T lanes[kLanes];
 };
 
-// Bits become bytes, eight at a time.
+// Holds one byte for each bit of an operand, and converts eight at a time.
 template <uint32_t kLanes>
 struct Register<lang::Bit, kLanes> {
   Register() {}
@@ -64,9 +64,9 @@ struct Register<lang::Bit, kLanes> {
     return lanes;
   }
 
-  ASCENDC_INLINE uint8_t* room_for(Repeated<lang::Bit>, uint32_t, Mask) { return lanes; }
+  ASCENDC_INLINE uint8_t* output_for(Repeated<lang::Bit>, uint32_t, Mask) { return lanes; }
 
-  // Every lane is on, and holds 0 or 1.
+  // The mask has every lane on, and each lane holds 0 or 1.
   ASCENDC_INLINE void write(Repeated<lang::Bit> target, uint32_t repeat, Mask) const {
     uint8_t* const bits = target.start + uint64_t{repeat} * target.strides.repeat;
     for (uint32_t byte = 0; byte < kLanes / 8; ++byte) {
@@ -83,13 +83,13 @@ void map(Repeated<D> dst, const Lanes& lanes, Element element, Repeated<S>... so
   for (uint32_t repeat = 0; repeat < lanes.repeats; ++repeat) {
     const Mask mask = lanes.of(repeat);
     const uint32_t end = lang::end_of(mask);
-    if (end == 0) continue;  // No operand is known to lie in UB then.
+    if (end == 0) continue;  // With no lane on, the operands were not checked against UB.
     Register<D, kLanes> out;
-    auto* const room = out.room_for(dst, repeat, mask);
-    [[maybe_unused]] const uint8_t* const written = reinterpret_cast<const uint8_t*>(room);
-    map_in_order(nullptr, room, end, element,
+    auto* const output = out.output_for(dst, repeat, mask);
+    [[maybe_unused]] const uint8_t* const written = reinterpret_cast<const uint8_t*>(output);
+    map_in_order(nullptr, output, end, element,
                  Register<S, kLanes>().read(sources, repeat, end, written, sizeof(S) == sizeof(D))...);
-    if (room == out.lanes) out.write(dst, repeat, mask);
+    if (output == out.lanes) out.write(dst, repeat, mask);
   }
 }
 

@@ -1,5 +1,5 @@
-// Turns scalar mistakes into faults that name their line. A kernel library is compiled with the sanitizer
-// checks that call these, and linked without the sanitizer's own runtime.
+// Turns errors in scalar code, such as division by zero, into faults that name their line. Kernels are compiled with
+// the UBSan checks that call these handlers, and linked without UBSan's own runtime.
 #pragma once
 
 #include "core.h"
@@ -11,10 +11,10 @@ struct SanitizerSite {
   uint32_t line;
 };
 
-[[noreturn]] inline void trap(const SanitizerSite& site, const char* mistake) {
+[[noreturn]] inline void trap(const SanitizerSite& site, const char* message) {
   if (!is_in_kernel()) __builtin_trap();
   const AscendcCore& core = current_core->hardware;
-  __builtin_snprintf(core.fault, core.fault_capacity, "%s:%u: %s", site.file, site.line, mistake);
+  __builtin_snprintf(core.fault, core.fault_capacity, "%s:%u: %s", site.file, site.line, message);
   escape();
 }
 
@@ -25,15 +25,15 @@ __attribute__((weak, visibility("hidden"))) void bad_division(const SanitizerSit
                   : "integer division of the lowest number by -1 overflows. Check the values that reach this line.");
 }
 
-// The check for that division reports other overflows too under some compilers. Those are meant to wrap.
-#define ASCENDC_LET_WRAP(operation)                                          \
+// Under some compilers the check for division overflow reports other overflows too. Kernels expect those to wrap.
+#define ASCENDC_IGNORE_OVERFLOW(operation)                                   \
   void wrap_##operation() __asm__("__ubsan_handle_" #operation "_overflow"); \
   __attribute__((weak, visibility("hidden"))) void wrap_##operation() {}
-ASCENDC_LET_WRAP(add)
-ASCENDC_LET_WRAP(sub)
-ASCENDC_LET_WRAP(mul)
-ASCENDC_LET_WRAP(negate)
-#undef ASCENDC_LET_WRAP
+ASCENDC_IGNORE_OVERFLOW(add)
+ASCENDC_IGNORE_OVERFLOW(sub)
+ASCENDC_IGNORE_OVERFLOW(mul)
+ASCENDC_IGNORE_OVERFLOW(negate)
+#undef ASCENDC_IGNORE_OVERFLOW
 
 void missing_return(const SanitizerSite* site) __asm__("__ubsan_handle_missing_return");
 __attribute__((weak, visibility("hidden"))) void missing_return(const SanitizerSite* site) {

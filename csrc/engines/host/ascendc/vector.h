@@ -4,7 +4,7 @@
 #include "conversions.h"
 #include "core.h"
 
-// A target never gets ahead of a source, and the compiler cannot know.
+// `map` ensures that no lane is written before it is read, which the compiler cannot prove for itself.
 #if defined(__clang__)
 #define ASCENDC_INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
 #else
@@ -27,14 +27,14 @@ ASCENDC_INLINE void map_lanes(D* dst, size_t count, element::MostlyEasy<IsEasy, 
   map_lanes(dst, count, [element](float x) { return element(x); }, source);
 }
 
-// At most kStrip lanes.
+// `count` is at most kStrip.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map_strip(D* dst, size_t count, Element element, const S*... sources) {
-  if constexpr (std::is_same_v<Element, element::Same> && kConvertsByHand<D, S...>) {
+  if constexpr (std::is_same_v<Element, element::Same> && kHasFastConversion<D, S...>) {
     convert(dst, sources..., count);
   } else {
     Strip<D> out;
-    map_lanes(out.room_for(dst), count, element, Strip<S>().read(sources, count)...);
+    map_lanes(out.output_for(dst), count, element, Strip<S>().read(sources, count)...);
     out.write(dst, count);
   }
 }
@@ -43,35 +43,36 @@ template <class D, class Element, class... S>
 __attribute__((noinline, flatten)) void map_in_order(Streamer* streamer, D* dst, size_t count, Element element,
                                                      const S*... sources) {
   size_t start = 0;
-  for (Streamer::Pass pass(streamer); start + kStrip <= count; start += kStrip) {
-    pass.step();
+  for (Streamer::Prefetcher prefetcher(streamer); start + kStrip <= count; start += kStrip) {
+    prefetcher.step();
     map_strip(dst + start, kStrip, element, sources + start...);
   }
   if (start < count) map_strip(dst + start, count % kStrip, element, sources + start...);
 }
 
-// A cast from bfloat16 is put off too, and floats that were to be cast are read as bfloat16: all, or the second.
+// `map` while copies are deferred. It defers a cast from bfloat16 too, and reads the result of such a cast from its
+// bfloat16 source. To limit the instantiations, it does so only for all operands, or for the second of two.
 template <class D, class Element, class... S>
-ASCENDC_INLINE void map_with_loans(Core& core, D* dst, size_t count, Element element, const S*... sources) {
+ASCENDC_INLINE void map_with_deferred(Core& core, D* dst, size_t count, Element element, const S*... sources) {
   const Bytes written = Bytes::of(dst, count);
   const auto run = [&](const auto*... found) __attribute__((always_inline)) {
     if ((... || !found)) return false;
     if constexpr (std::is_same_v<void(Element, D, S...), void(element::Same, float, bfloat16_t)>) {
-      if (core.loans.borrow_cast(dst, found..., count, /*is_in_ub=*/(found == sources)...)) return true;
+      if (core.deferred.defer_cast(dst, found..., count, /*is_in_ub=*/(found == sources)...)) return true;
     }
-    core.loans.overwrite(written);
+    core.deferred.overwrite(written);
     map_in_order(&core.streamer, dst, count, element, found...);
     return true;
   };
   if constexpr (sizeof...(S) > 0 && std::is_same_v<D, float> && (... && std::is_same_v<S, float>)) {
-    if (run(core.loans.narrow_source_of(sources, count, written)...)) return;
-    if constexpr (sizeof...(S) == 2) {  // As a weight is, which then takes half the cache.
+    if (run(core.deferred.narrow_source_of(sources, count, written)...)) return;
+    if constexpr (sizeof...(S) == 2) {  // The second is often a weight, which then takes half as much cache.
       const float* const pair[] = {sources...};
-      const bfloat16_t* const second = core.loans.narrow_source_of(pair[1], count, written);
-      if (second != nullptr && run(core.loans.source_of(pair[0], count), second)) return;
+      const bfloat16_t* const second = core.deferred.narrow_source_of(pair[1], count, written);
+      if (second != nullptr && run(core.deferred.source_of(pair[0], count), second)) return;
     }
   }
-  run(core.loans.source_of(sources, count)...);
+  run(core.deferred.source_of(sources, count)...);
 }
 
 template <class T>
@@ -81,7 +82,7 @@ struct RepeatCopy {
   T lanes[lang::repeat_lanes<T>()];
 };
 
-// As on the chip, each repeat is read before it is written. That shows only where a target gets ahead of a source.
+// Reading each repeat before writing it matters only if the target overlaps a later part of a source.
 template <class D, class Element, class... S>
 __attribute__((noinline)) void map(D* dst, size_t count, Element element, const S*... sources) {
   const auto is_overtaken = [=](const auto* source) {
@@ -90,8 +91,8 @@ __attribute__((noinline)) void map(D* dst, size_t count, Element element, const 
   };
   if (__builtin_expect(!(is_overtaken(sources) || ...), 1)) {
     Core& core = *current_core;
-    return core.loans.is_empty() ? map_in_order(streamer(), dst, count, element, sources...)
-                                 : map_with_loans(core, dst, count, element, sources...);
+    return core.deferred.is_empty() ? map_in_order(streamer(), dst, count, element, sources...)
+                                    : map_with_deferred(core, dst, count, element, sources...);
   }
   flush(ub(), ub_bytes());
   constexpr size_t kLanes = lang::repeat_lanes<D, S...>();
@@ -127,12 +128,12 @@ __attribute__((noinline, flatten)) float reduce_in_order(const T* source, size_t
   float totals[kTotals];
   for (auto& total : totals) total = Combine::kIdentity;
   size_t start = 0;
-  for (Streamer::Pass pass(streamer()); start + kTotals <= count; start += kTotals) {
-    if (start % kStrip == 0) pass.step();
+  for (Streamer::Prefetcher prefetcher(streamer()); start + kTotals <= count; start += kTotals) {
+    if (start % kStrip == 0) prefetcher.step();
     map_lanes(totals, kTotals, add, totals, source + start);
   }
   if (start == count) return fold<kTotals>(totals, combine);
-  float with_rest[kTotals];  // Apart, since an array that is indexed at run time cannot stay in registers.
+  float with_rest[kTotals];  // A second array, since one that is indexed at run time cannot stay in registers.
   __builtin_memcpy(with_rest, totals, sizeof(totals));
   map_lanes(with_rest, count - start, add, with_rest, source + start);
   return fold<kTotals>(with_rest, combine);
@@ -140,12 +141,12 @@ __attribute__((noinline, flatten)) float reduce_in_order(const T* source, size_t
 
 template <class T, class Combine, class Element>
 __attribute__((noinline)) float reduce(const T* source, size_t count, Combine combine, Element element) {
-  Loans& loans = current_core->loans;
+  DeferredCopies& deferred = current_core->deferred;
   if constexpr (std::is_same_v<T, float>) {
-    if (const auto* narrow = loans.narrow_source_of(source, count))
+    if (const auto* narrow = deferred.narrow_source_of(source, count))
       return reduce_in_order(narrow, count, combine, element);
   }
-  return reduce_in_order(loans.source_of(source, count), count, combine, element);
+  return reduce_in_order(deferred.source_of(source, count), count, combine, element);
 }
 
 template <class T, class Matches>

@@ -13,7 +13,7 @@ from ascendc.engines.cuda.stream import on_current_stream
 
 
 class Nccl:
-    """CUDA's own capture takes the work, so a graph's node only describes it."""
+    """CUDA's capture records NCCL's kernels, so the node in the runtime's graph only describes the work."""
 
     def create(self, store: "dist.Store", rank: int, size: int, timeout: timedelta) -> Any:
         return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[arg-type]

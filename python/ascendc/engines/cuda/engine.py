@@ -23,7 +23,8 @@ from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 _IN_A_SIGNATURE = re.compile(r"\[(?:with auto )?kernel = &?(.*?)(?:;|,) (?:const char ?\* ?)?code = ")
 _ANONYMOUS_NAMESPACE = re.compile(r"(?:\{anonymous\}|<unnamed>|\(anonymous namespace\))::")
 
-# A GPU hides one block's waits behind the others', so many must fit in a multiprocessor, and many more follow them.
+# A GPU hides one block's memory latency behind other blocks. So tiles are small enough for many blocks to share a
+# multiprocessor, and there are enough blocks to keep refilling it.
 _TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 64
 
 _log = logging.getLogger("ascendc.cuda")
@@ -68,7 +69,7 @@ class CudaEngine(Engine):
         return graph.Graph()
 
     def excluding_other_captures(self) -> AbstractContextManager[None]:
-        return graph.turn()
+        return graph.capture_lock()
 
     def on_current_stream(self) -> AbstractContextManager[None]:
         return stream.on_current_stream()
@@ -85,11 +86,12 @@ def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[by
     (major, minor), chip = torch.cuda.get_device_capability(device), _runtime.chip()
     target = modes.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
     cubin, metadata = image.get_or_build(request := modes.Request(device_code, instance, target, *launch))
-    if threads := metadata["threads_holding_ub"]:
+    if threads := metadata["register_threads"]:
         _log.info("%s is specialised, with UB in registers of %d threads.", instance, threads)
     elif reason := metadata["why_not_in_registers"]:
         _log.info("%s is specialised, with UB in shared memory: %s.", instance, reason)
     elif metadata["has_scalar_thread"]:
         _log.info("%s runs its scalar code in one thread, and is never specialised.", instance)
-    probe = base64.b64decode(metadata["probe"] or "")
-    return cubin, probe, request.symbol, metadata["has_scalar_thread"], metadata["needs_resident_blocks"], threads
+    footprint_cubin = base64.b64decode(metadata["footprint_cubin"] or "")
+    has_scalar_thread, needs_resident_blocks = metadata["has_scalar_thread"], metadata["needs_resident_blocks"]
+    return cubin, footprint_cubin, request.symbol, has_scalar_thread, needs_resident_blocks, threads

@@ -1,4 +1,4 @@
-"""Builds for sm_90. These need NVRTC, and no GPU."""
+"""Which mode each kernel is built in. These compile for sm_90, so they need NVRTC but no GPU."""
 
 import pytest
 
@@ -29,7 +29,7 @@ KERNEL(ub_pointer, Duplicate(ub, *(__ubuf__ int*)ub.GetPhyAddr(), n))
 KERNEL(global_variable, gm.SetValue(0, ++launches))
 KERNEL(size_from_memory, pipe.InitBuffer(more, gm.GetValue(0)))
 KERNEL(live_pipe, GetTPipePtr()->InitBuffer(more, n); gm.SetValue(0, more.Get<int>().GetValue(0)))
-KERNEL(meeting, SyncAll())
+KERNEL(barrier, SyncAll())
 """
 
 
@@ -54,7 +54,7 @@ def kernels(load_source):
         ("global_variable", "one thread, all of UB"),
         ("size_from_memory", "all of UB"),
         ("live_pipe", "all of UB"),
-        ("meeting", "resident blocks"),
+        ("barrier", "resident blocks"),
     ],
 )
 @pytest.mark.slow(but_one_in=6)
@@ -62,13 +62,13 @@ def test_each_kernel_gets_the_mode_that_is_sound_for_it(kernels, name, needs):
     _, metadata = image.get_or_build(request_for(kernels[name]))
     found = {
         "one thread": metadata["has_scalar_thread"],
-        "all of UB": metadata["probe"] is None,
+        "all of UB": metadata["footprint_cubin"] is None,
         "resident blocks": metadata["needs_resident_blocks"],
     }
     assert ", ".join(need for need, holds in found.items() if holds) == needs
 
 
-@pytest.mark.parametrize("source", sorted(_paths.OPS.glob("*/kernel.asc")), ids=lambda it: it.parent.name)
+@pytest.mark.parametrize("source", sorted(_paths.OPS.glob("*/kernel.asc")), ids=lambda path: path.parent.name)
 @pytest.mark.slow
 def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
     loaded = ascendc.load(source)
@@ -78,7 +78,7 @@ def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
         name, _, arguments = instance.partition("<")
         cubin, metadata = image.get_or_build(request_for(loaded[name], [arguments[:-1]] if arguments else []))
         assert cubin.startswith(b"\x7fELF")
-        assert (metadata["has_scalar_thread"], metadata["stack_bytes"], metadata["probe"] is None) == (
+        assert (metadata["has_scalar_thread"], metadata["stack_bytes"], metadata["footprint_cubin"] is None) == (
             False,
             0,
             False,

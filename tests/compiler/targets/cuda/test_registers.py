@@ -7,7 +7,7 @@ import pytest
 import ascendc
 from ascendc import _paths
 from ascendc.compiler.targets.cuda import image, nvrtc
-from engines.register_kernels import FIT, SOURCE, UNFIT
+from engines.register_kernels import IN_REGISTERS, IN_SHARED_MEMORY, SOURCE
 from support import request_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not nvrtc.is_installed(), reason="needs NVRTC")]
@@ -27,19 +27,19 @@ def specialise(request, blocks, pointers, layout, *numbers, address=ALIGNED_ADDR
     return image.get_or_build(request._replace(blocks=blocks, threads=128, footprint=192 << 10, constants=words))[1]
 
 
-@pytest.mark.parametrize("name", FIT)
+@pytest.mark.parametrize("name", IN_REGISTERS)
 def test_a_kernel_that_qualifies(kernels, name):
-    _, blocks, (numbers, *_) = FIT[name]
+    _, blocks, (numbers, *_) = IN_REGISTERS[name]
     metadata = specialise(request_for(kernels[name]), blocks, 2, "ii", *numbers, address=ADDRESS)
     assert (metadata["why_not_in_registers"], metadata["stack_bytes"]) == ("", 0)
-    assert metadata["threads_holding_ub"] >= 32
+    assert metadata["register_threads"] >= 32
 
 
-@pytest.mark.parametrize("name", UNFIT)
-def test_one_that_does_not_says_why(kernels, name):
+@pytest.mark.parametrize("name", IN_SHARED_MEMORY)
+def test_a_kernel_that_does_not_qualify_says_why(kernels, name):
     metadata = specialise(request_for(kernels[name]), 1, 2, "ii", 1024, 96)
-    assert UNFIT[name] in metadata["why_not_in_registers"]
-    assert metadata["threads_holding_ub"] == 0
+    assert IN_SHARED_MEMORY[name] in metadata["why_not_in_registers"]
+    assert metadata["register_threads"] == 0
 
 
 @pytest.mark.parametrize(

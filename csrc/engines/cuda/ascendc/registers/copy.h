@@ -1,4 +1,5 @@
-// Copies between GM and registers.
+// Copies between GM and a UB in registers. Each thread loads or stores its own packs: as vectors if the copy is
+// aligned, and otherwise one element at a time.
 #pragma once
 
 #include "../copy.h"
@@ -16,9 +17,9 @@ using Vector = Pack<uint32_t, kVectorBytes<T> / 4>;
 template <class T>
 using Vectors = Pack<Vector<T>, sizeof(Slot<T>) / kVectorBytes<T>>;
 
-// Past the L1 cache, as every read of GM is.
+// A predicated load, with no branch. Like every read of GM, it bypasses the L1 cache.
 template <uint32_t kWords>
-ASCENDC_INLINE void fetch_if(bool is_wanted, const uint8_t* address, uint32_t (&to)[kWords]) {
+ASCENDC_INLINE void load_if(bool is_wanted, const uint8_t* address, uint32_t (&to)[kWords]) {
 #define ASCENDC_IF(instruction) "{ .reg .pred on; setp.ne.u32 on, %" instruction "; }"
   const uint32_t on = is_wanted;
   if constexpr (kWords == 4) {
@@ -35,12 +36,12 @@ ASCENDC_INLINE void fetch_if(bool is_wanted, const uint8_t* address, uint32_t (&
 #undef ASCENDC_IF
 }
 
-// Where the bytes of a copy's stretch of UB lie in GM.
+// Maps the elements of a strided copy from their slots to their addresses in GM.
 template <class T>
-class Route {
+class CopyMapping {
  public:
-  ASCENDC_INLINE Route(Held<T> start, Extent slots, const void* gm, uint64_t gm_pitch)
-      : stretch(start, slots.span() / sizeof(T)),
+  ASCENDC_INLINE CopyMapping(RegisterOperand<T> start, Extent slots, const void* gm, uint64_t gm_pitch)
+      : range(start, slots.span() / sizeof(T)),
         gm_(static_cast<uint8_t*>(const_cast<void*>(gm))),
         gm_pitch_(slots.count == 1 ? 0 : gm_pitch),
         pitch_(slots.count == 1 ? 0 : slots.pitch),
@@ -50,24 +51,24 @@ class Route {
                           kVectorBytes<T> ==
                       0) {}
 
-  struct Place {
+  struct Location {
     bool is_copied;
     uint8_t* address;
   };
 
-  // Of so many bytes into this thread's pack.
-  ASCENDC_INLINE Place place(uint32_t slot, uint32_t bytes) const {
-    const uint32_t offset = stretch.position(slot) * sizeof(T) + bytes;
-    if (count_ == 1) return {stretch.fills(slot) || offset < bytes_, gm_ + offset};
+  // Where the byte at offset `bytes` of this thread's pack lies in GM, and whether the copy includes it.
+  ASCENDC_INLINE Location locate(uint32_t slot, uint32_t bytes) const {
+    const uint32_t offset = range.position(slot) * sizeof(T) + bytes;
+    if (count_ == 1) return {range.fills(slot) || offset < bytes_, gm_ + offset};
     const uint32_t burst = offset / pitch_, within = offset % pitch_;
     return {burst < count_ && within < bytes_, gm_ + burst * gm_pitch_ + within};
   }
 
   ASCENDC_INLINE bool replaces(uint32_t slot) const {
-    return (count_ == 1 || pitch_ == bytes_) && stretch.replaces(slot);
+    return (count_ == 1 || pitch_ == bytes_) && range.replaces(slot);
   }
 
-  const Stretch<T> stretch;
+  const RegisterRange<T> range;
 
  private:
   uint8_t* const gm_;
@@ -79,57 +80,58 @@ class Route {
 };
 
 template <class T>
-ASCENDC_INLINE void copy_in(Held<T> dst, Extent slots, const void* source, uint64_t source_pitch) {
-  const Route route(dst, slots, source, source_pitch);
-  const bool is_allowed = !has_refused_a_copy();
-  const auto kept_of = [&](uint32_t slot) { return route.replaces(slot) ? Slot<T>{} : route.stretch.read(slot); };
-  if (route.is_in_vectors) {
-    return route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
-      auto vectors = cuda::bit_cast<Vectors<T>>(kept_of(slot));
+ASCENDC_INLINE void copy_in(RegisterOperand<T> dst, Extent slots, const void* source, uint64_t source_pitch) {
+  const CopyMapping mapping(dst, slots, source, source_pitch);
+  const bool is_allowed = !has_skipped_copy();
+  const auto preserved = [&](uint32_t slot) { return mapping.replaces(slot) ? Slot<T>{} : mapping.range.read(slot); };
+  if (mapping.is_in_vectors) {
+    return mapping.range.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
+      auto vectors = cuda::bit_cast<Vectors<T>>(preserved(slot));
 #pragma unroll
-      for (uint32_t at = 0; at < sizeof(vectors) / kVectorBytes<T>; ++at) {
-        const auto place = route.place(slot, at * kVectorBytes<T>);
-        fetch_if(place.is_copied & is_allowed, place.address, vectors.lanes[at].lanes);
+      for (uint32_t index = 0; index < sizeof(vectors) / kVectorBytes<T>; ++index) {
+        const auto location = mapping.locate(slot, index * kVectorBytes<T>);
+        load_if(location.is_copied & is_allowed, location.address, vectors.lanes[index].lanes);
       }
-      route.stretch.write(slot, cuda::bit_cast<Slot<T>>(vectors));
+      mapping.range.write(slot, cuda::bit_cast<Slot<T>>(vectors));
     });
   }
-  route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
-    Slot<T> pack = kept_of(slot);
+  mapping.range.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
+    Slot<T> pack = preserved(slot);
 #pragma unroll
     for (uint32_t lane = 0; lane < kPackLanes; ++lane) {
-      const auto place = route.place(slot, lane * sizeof(T));
-      if (place.is_copied & is_allowed) pack.lanes[lane] = peek(reinterpret_cast<const T*>(place.address));
+      const auto location = mapping.locate(slot, lane * sizeof(T));
+      if (location.is_copied & is_allowed)
+        pack.lanes[lane] = load_volatile(reinterpret_cast<const T*>(location.address));
     }
-    route.stretch.write(slot, pack);
+    mapping.range.write(slot, pack);
   });
 }
 
-// Another thread may read or write the same GM, earlier or later.
+// This has a barrier on each side, since another thread may access the same GM in an earlier or a later copy.
 template <class T>
-ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, Held<T> source, Extent slots) {
-  const Route route(source, slots, target, target_pitch);
+ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, RegisterOperand<T> source, Extent slots) {
+  const CopyMapping mapping(source, slots, target, target_pitch);
   wait_for_primitives();
-  if (route.is_in_vectors) {
-    route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
-      const auto vectors = cuda::bit_cast<Vectors<T>>(route.stretch.read(slot));
+  if (mapping.is_in_vectors) {
+    mapping.range.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
+      const auto vectors = cuda::bit_cast<Vectors<T>>(mapping.range.read(slot));
 #pragma unroll
-      for (uint32_t at = 0; at < sizeof(vectors) / kVectorBytes<T>; ++at) {
-        const auto place = route.place(slot, at * kVectorBytes<T>);
-        if (place.is_copied) *reinterpret_cast<Vector<T>*>(place.address) = vectors.lanes[at];
+      for (uint32_t index = 0; index < sizeof(vectors) / kVectorBytes<T>; ++index) {
+        const auto location = mapping.locate(slot, index * kVectorBytes<T>);
+        if (location.is_copied) *reinterpret_cast<Vector<T>*>(location.address) = vectors.lanes[index];
       }
     });
   } else {
-    route.stretch.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
-      const Slot<T> pack = route.stretch.read(slot);
+    mapping.range.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
+      const Slot<T> pack = mapping.range.read(slot);
 #pragma unroll
       for (uint32_t lane = 0; lane < kPackLanes; ++lane) {
-        const auto place = route.place(slot, lane * sizeof(T));
-        if (place.is_copied) poke(reinterpret_cast<T*>(place.address), pack.lanes[lane]);
+        const auto location = mapping.locate(slot, lane * sizeof(T));
+        if (location.is_copied) store_unaligned(reinterpret_cast<T*>(location.address), pack.lanes[lane]);
       }
     });
   }
-  sync_team();
+  sync_workers();
 }
 
 }  // namespace ascendc::engine

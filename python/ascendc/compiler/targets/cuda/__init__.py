@@ -1,1 +1,1 @@
-"""Building kernels for the cuda engine."""
+"""Builds kernels for the cuda engine. Start with image.py, and with the engine's threads.h for the modes."""

@@ -1,4 +1,8 @@
-"""Builds one instantiation of a kernel for a GPU: first its probe, and then the mode that this shows to be sound."""
+"""Builds the cubin of one instantiation of a kernel, in the fastest mode that is sound for it.
+
+The effect analysis chooses between lockstep and a scalar thread. For a specialised launch, register_build.py then tries
+to put UB in registers, and shared memory is the fallback.
+"""
 
 import base64
 import os
@@ -17,9 +21,9 @@ from ascendc.compiler.targets.cuda.modes import INCLUDES, Request, compile_in_mo
 class Metadata(TypedDict):
     has_scalar_thread: bool
     needs_resident_blocks: bool
-    probe: str | None  # Its cubin in base 64, if running that measures the kernel's UB.
+    footprint_cubin: str | None  # The effect-analysis build in base 64, if running it measures the kernel's UB.
     stack_bytes: int
-    threads_holding_ub: int  # In their registers, or 0 if UB is shared memory.
+    register_threads: int  # How many threads hold UB in their registers, or 0 if it is in shared memory.
     why_not_in_registers: str
 
 
@@ -41,29 +45,29 @@ def get_or_build(request: Request) -> tuple[bytes, Metadata]:
 
 def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Metadata]:
     device_code.refuse_shared_variables(request.device_code, request.instance)
-    read_cells = effect_analysis.ACCUMULATOR if "GetAccVal" in request.device_code else 0
+    read_fields = effect_analysis.ACCUMULATOR if "GetAccVal" in request.device_code else 0
     if not re.search(r"\bTPipe\b", request.device_code) or re.search(r"\bDestroy\b", request.device_code):
-        read_cells |= effect_analysis.PIPE  # There may be no live one, which is a fault.
-    probed = compile_in_mode(request, "kProbe")
-    needs = effect_analysis.read(probed.ptx)
-    # Only a lockstep kernel is specialised, and constants can only take effects away.
-    has_scalar_thread = (needs.scalar_thread or wants_scalar_thread) and not request.threads
-    cells = effect_analysis.ALL_CELLS if has_scalar_thread else needs.cells | read_cells
+        read_fields |= effect_analysis.PIPE  # GetTPipePtr() may find no live TPipe, and must then fault.
+    analysis = compile_in_mode(request, "kEffectAnalysis")
+    effects = effect_analysis.read(analysis.ptx)
+    # The runtime specialises only lockstep kernels, and constant arguments cannot add side effects.
+    has_scalar_thread = (effects.scalar_thread or wants_scalar_thread) and not request.threads
+    fields = effect_analysis.ALL_FIELDS if has_scalar_thread else effects.fields | read_fields
     program, threads, why_not = None, 0, ""
     if request.threads:
         try:
-            program, threads = register_build.build(request, needs)
-        except layout_analysis.Unfit as reason:
+            program, threads = register_build.build(request, effects)
+        except layout_analysis.NeedsSharedMemory as reason:
             why_not = str(reason)
     if program is None:
         mode = "kScalar" if has_scalar_thread else "kLockstep"
-        program = compile_in_mode(request, mode, KEPT_CELLS=cells, WAITS=int(needs.resident_blocks))
-    is_measured = needs.is_measurable and not has_scalar_thread and not request.threads
+        program = compile_in_mode(request, mode, STORED_FIELDS=fields, WAITS=int(effects.resident_blocks))
+    is_measured = effects.is_measurable and not has_scalar_thread and not request.threads
     return program.cubin, Metadata(
         has_scalar_thread=has_scalar_thread,
-        needs_resident_blocks=needs.resident_blocks,
-        probe=base64.b64encode(probed.cubin).decode() if is_measured else None,
+        needs_resident_blocks=effects.resident_blocks,
+        footprint_cubin=base64.b64encode(analysis.cubin).decode() if is_measured else None,
         stack_bytes=program.stack_bytes,
-        threads_holding_ub=threads,
+        register_threads=threads,
         why_not_in_registers=why_not,
     )

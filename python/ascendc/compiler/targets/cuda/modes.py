@@ -1,4 +1,4 @@
-"""Compiles one instantiation of a kernel in one of the engine's modes, which its cuda_team.h describes."""
+"""Compiles one instantiation of a kernel in one of the modes that csrc/engines/cuda/ascendc/threads.h describes."""
 
 import re
 from collections.abc import Sequence
@@ -19,16 +19,18 @@ _OPTIONS = (
     "--diag-suppress=2361,2362",  # Kernels fill parameter structs from wider integers.
     *(f"-I{folder}" for folder in INCLUDES),
 )
-# NVRTC declares these in the global namespace, where the language and kernels have their own.
-_TAKEN_NAMES = (
+# NVRTC declares these in the global namespace. Macros rename them, so that the language and kernels can have their own.
+_CUDA_GLOBALS = (
     "abs", "acos", "asin", "atan", "cbrt", "ceil", "clock", "copysign", "cos", "cosh", "dim3", "erf", "erfc", "exp",
     "exp2", "expm1", "fabs", "floor", "fma", "fmax", "fmin", "fmod", "gridDim", "hypot", "isfinite", "isinf",
     "isnan", "log", "log10", "log1p", "log2", "max", "min", "nan", "norm", "pow", "printf", "remainder", "rint",
     "round", "rsqrt", "saturate", "signbit", "sin", "sinh", "sqrt", "tan", "tanh", "trunc", "blockDim", "blockIdx",
     "threadIdx", "warpSize", "j0", "j1", "y0", "y1",
 )  # fmt: skip
-_NAMES_THAT_THE_ENGINE_CALLS = ("free", "malloc", "memcpy", "memset")
-_SHARED_BYTES, _OWN_SHARED_BYTES = 228 << 10, 2 << 10  # Of a multiprocessor, and of a block apart from its UB.
+# The engine calls these, so one is renamed only after the headers, and only if it is the kernel's name.
+_CUDA_GLOBALS_IN_USE = ("free", "malloc", "memcpy", "memset")
+# A multiprocessor's shared memory, and what a block needs of it besides its UB.
+_SHARED_BYTES, _STATIC_SHARED_BYTES = 228 << 10, 2 << 10
 _THREADS_WITH_ENOUGH_REGISTERS = 768
 
 
@@ -59,21 +61,21 @@ class Request(NamedTuple):
 
 
 def _launch_bounds(request: Request, mode: str) -> str:
-    """The most threads, and how many blocks a multiprocessor's registers should hold."""
+    """The arguments of __launch_bounds__: the most threads, and how many blocks should fit on a multiprocessor."""
     if not request.threads:
         return "288, 1" if mode == "kScalar" else "256, 1"
-    fitting = _SHARED_BYTES // (request.footprint + _OWN_SHARED_BYTES)
+    fitting = _SHARED_BYTES // (request.footprint + _STATIC_SHARED_BYTES)
     return f"{request.threads}, {max(1, min(fitting, _THREADS_WITH_ENOUGH_REGISTERS // request.threads))}"
 
 
 def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.Program:
-    """Each setting becomes a macro, after the prefix ASCENDC_CUDA_."""
-    is_in_registers = mode in ("kSurvey", "kRegisters")  # Their PTX is not ready for ptxas.
+    """Each setting, overrides included, reaches the engine as a macro with the prefix ASCENDC_CUDA_."""
+    is_in_registers = mode in ("kLayoutAnalysis", "kRegisters")  # These builds stop at PTX, without running ptxas.
     settings = {
         "MODE": mode,
-        "SURVEYS": int(mode == "kSurvey"),
+        "ANALYSES_LAYOUT": int(mode == "kLayoutAnalysis"),
         "IN_REGISTERS": int(is_in_registers),
-        "KEPT_CELLS": 0,
+        "STORED_FIELDS": 0,
         "WAITS": 0,
         "MAY_POLL": 1,
         "OWNED_POINTERS": f"{request.owned_pointers}ULL",
@@ -88,18 +90,18 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
     }
     lines = [
         "#include <ascendc/prelude.h>",
-        *(f"#define {name} ascendc_own_{name}" for name in _TAKEN_NAMES),
+        *(f"#define {name} ascendc_own_{name}" for name in _CUDA_GLOBALS),
         *(f"#define ASCENDC_CUDA_{name} {value}" for name, value in settings.items()),
         # The effect analysis ignores faults, so that the optimiser removes the checks that lead to them.
-        "#define ASCENDC_FAULTS" if mode == "kProbe" else "",
+        "#define ASCENDC_FAULTS" if mode == "kEffectAnalysis" else "",
         "#include <kernel_operator.h>",
         "#include <ascendc/library/tilings.h>",
-        *(f"#define {name} ascendc_own_{name}" for name in _NAMES_THAT_THE_ENGINE_CALLS if name == request.instance),
+        *(f"#define {name} ascendc_own_{name}" for name in _CUDA_GLOBALS_IN_USE if name == request.instance),
         request.device_code,
         '#line 1 "<the entry>"',
         f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]
     options = [*_OPTIONS, f"-arch={'compute' if is_in_registers else 'sm'}_{request.target.architecture}"]
-    if not request.threads:  # With no constants there is much to keep in registers, and none may spill.
+    if not request.threads:  # A build that is not specialised has many live values, and must not spill them.
         options.append("--ptxas-options=--register-usage-level=0")
     return nvrtc.Program("\n".join(lines), options, f"Kernel {request.instance}")

@@ -1,4 +1,4 @@
-"""NVIDIA's run-time compiler, which torch's CUDA build brings along. It needs no GPU."""
+"""Calls NVRTC, NVIDIA's run-time compiler, which is installed with a CUDA build of torch. It needs no GPU."""
 
 import ctypes
 import functools
@@ -16,7 +16,7 @@ _FIRST_WITH_A_CACHE = (12, 9)
 
 
 def _candidates() -> list[Path]:
-    """Of torch's own major release only: pip leaves an earlier torch's behind, and the driver may not load its code."""
+    """Only torch's major release will do. pip leaves others behind, and the driver may not load their code."""
     name = f"libnvrtc.so.{cuda_release() or '*'}"
     wheels = importlib.util.find_spec("nvidia")
     folders = map(Path, (wheels and wheels.submodule_search_locations) or ())
@@ -32,7 +32,8 @@ def is_installed() -> bool:
 def _library() -> ctypes.CDLL:
     if not (candidates := _candidates()):
         raise BuildError("The cuda engine needs NVRTC. Install a CUDA build of torch, or set CUDA_HOME to a toolkit.")
-    for builtins in candidates[0].parent.glob("libnvrtc-builtins.so.*"):  # NVRTC looks for it by name alone.
+    # NVRTC opens this library by name alone, so it must already be loaded.
+    for builtins in candidates[0].parent.glob("libnvrtc-builtins.so.*"):
         ctypes.CDLL(str(builtins))
     return ctypes.CDLL(str(candidates[0]))
 
@@ -52,7 +53,7 @@ def version() -> tuple[int, int]:
 class Program:
     """One compilation. It raises BuildError, with the diagnostics, if that fails."""
 
-    def __init__(self, source: str, options: Sequence[str], subject: str) -> None:
+    def __init__(self, source: str, options: Sequence[str], description: str) -> None:
         nvrtc, handle = _library(), ctypes.c_void_p()
         nvrtc.nvrtcCreateProgram(ctypes.byref(handle), source.encode(errors="replace"), b"entry.cu", 0, None, None)
 
@@ -70,7 +71,7 @@ class Program:
             status = nvrtc.nvrtcCompileProgram(handle, len(options), words)
             self.log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
             if status != 0:
-                raise BuildError("\n".join([f"{subject} did not compile for CUDA:", *self.log.splitlines()[:60]]))
+                raise BuildError("\n".join([f"{description} did not compile for CUDA:", *self.log.splitlines()[:60]]))
             self.ptx, self.cubin = fetch("PTX").rstrip(b"\0").decode(errors="replace"), fetch("CUBIN")
         finally:
             nvrtc.nvrtcDestroyProgram(ctypes.byref(handle))
@@ -85,9 +86,10 @@ class Program:
 
 
 def assemble(ptx: str, architecture: int) -> Program:
-    """NVRTC takes no PTX, so the module goes in as assembly that ends an empty kernel and starts an empty function.
+    """Runs ptxas on a PTX module.
 
-    nvJitLink would take it, but builds code that can be relocated, which needs a stack and many more registers.
+    NVRTC accepts no PTX, so the module goes in as inline assembly that closes an empty kernel and then opens an empty
+    function. nvJitLink does accept PTX, but builds relocatable code, which needs a stack and many more registers.
     """
     module = ptx.partition(".address_size 64")[2]
     source = f'__global__ void empty() {{ asm volatile(R"ptx(ret; }}\n{module}\n.func unused() {{)ptx"); }}'

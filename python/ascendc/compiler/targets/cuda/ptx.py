@@ -1,4 +1,4 @@
-"""The little that is needed to follow values and jumps through PTX."""
+"""A minimal control-flow and data-flow analysis of PTX text, with one graph node for each line."""
 
 import collections
 import re
@@ -21,35 +21,35 @@ class Assignment(NamedTuple):
 
 
 class Listing:
-    """A module's lines. `called` is the text of every function but the entry, which nothing else here reads."""
+    """A PTX module. The methods analyse only its entry, and `called` is the text of its other functions."""
 
     def __init__(self, ptx: str) -> None:
         self.called, self.lines = "".join(_FUNCTION.findall(ptx)), ptx.splitlines()
-        self._own = _FUNCTION.sub(lambda it: "\n" * it[0].count("\n"), ptx).splitlines()
-        self.has_computed_jumps = "brx." in ptx  # Nor does anything follow those.
-        labels = {found[1]: at for at, line in enumerate(self._own) if (found := _LABEL.match(line))}
+        self._entry_lines = _FUNCTION.sub(lambda match: "\n" * match[0].count("\n"), ptx).splitlines()
+        self.has_computed_jumps = "brx." in ptx  # The graph has no edges for these.
+        labels = {found[1]: index for index, line in enumerate(self._entry_lines) if (found := _LABEL.match(line))}
         self._following: _Edges = collections.defaultdict(list)
         self._preceding: _Edges = collections.defaultdict(list)
         self._assignments = collections.defaultdict[str, dict[int, Assignment]](dict)
-        for at, line in enumerate(self._own):
+        for index, line in enumerate(self._entry_lines):
             jump = _JUMP.match(line)
-            onward = [at + 1] if not jump or jump[1] else []
+            onward = [index + 1] if not jump or jump[1] else []
             for target in [*onward, labels[jump[2]]] if jump and jump[2] else onward:
-                self._following[at].append(target)
-                self._preceding[target].append(at)
+                self._following[index].append(target)
+                self._preceding[target].append(index)
             if found := _ASSIGNMENT.match(line):
                 for register in _REGISTER.findall(found[3]):
-                    self._assignments[register][at] = Assignment(at, "" if found[1] else found[2], found[4])
+                    self._assignments[register][index] = Assignment(index, "" if found[1] else found[2], found[4])
 
     def find(self, text: str) -> list[int]:
-        return [at for at, line in enumerate(self._own) if text in line]
+        return [index for index, line in enumerate(self._entry_lines) if text in line]
 
-    def reachable(self, starts: Iterable[int], last: Container[int] = ()) -> set[int]:
-        """A path ends at a line in `last`."""
-        return _walk(self._following, starts, last)
+    def reachable(self, starts: Iterable[int], stops: Container[int] = ()) -> set[int]:
+        """The lines that can run from any of `starts` on. A path ends at a line in `stops`."""
+        return _walk(self._following, starts, stops)
 
     def origin(self, register: str, line: int) -> Assignment | None:
-        """What gave the register the value that it has on that line, if it is always the same."""
+        """The assignment whose value the register has on that line, or None unless there is exactly one."""
         assignments = self._assignments[register]
         reaching = set(assignments)
         if len(reaching) > 1:
@@ -57,15 +57,15 @@ class Listing:
         return assignments[reaching.pop()] if len(reaching) == 1 else None
 
     def branches_on(self, source: re.Pattern[str]) -> bool:
-        """Whether the result of a line that matches can decide a jump."""
-        inputs = {
-            register: [self.lines[at] for at in assignments] for register, assignments in self._assignments.items()
+        """Whether a jump can depend on the result of an instruction that matches `source`."""
+        definitions = {
+            register: [self.lines[index] for index in lines] for register, lines in self._assignments.items()
         }
-        affected = {register for register, lines in inputs.items() if any(map(source.search, lines))}
-        read = {register: set(_REGISTER.findall(" ".join(lines))) for register, lines in inputs.items()}
+        affected = {register for register, lines in definitions.items() if any(map(source.search, lines))}
+        read = {register: set(_REGISTER.findall(" ".join(lines))) for register, lines in definitions.items()}
         while more := {register for register in read.keys() - affected if read[register] & affected}:
             affected |= more
-        return any(affected.intersection(_REGISTER.findall(line)) for line in self._own if _JUMP.match(line))
+        return any(affected.intersection(_REGISTER.findall(line)) for line in self._entry_lines if _JUMP.match(line))
 
     def constant(self, operand: str, line: int) -> int | None:
         if (origin := self.origin(operand, line)) and origin.instruction.startswith("mov."):
@@ -73,10 +73,10 @@ class Listing:
         return int(operand) if re.fullmatch(r"-?\d+", operand) else None
 
 
-def _walk(edges: _Edges, starts: Iterable[int], last: Container[int]) -> set[int]:
-    waiting, seen = list(starts), set[int]()
-    while waiting:
-        if (at := waiting.pop()) not in seen:
-            seen.add(at)
-            waiting += [] if at in last else edges[at]
+def _walk(edges: _Edges, starts: Iterable[int], stops: Container[int]) -> set[int]:
+    pending, seen = list(starts), set[int]()
+    while pending:
+        if (index := pending.pop()) not in seen:
+            seen.add(index)
+            pending += [] if index in stops else edges[index]
     return seen
