@@ -11,7 +11,7 @@ class Case(NamedTuple):
     op: str
     inputs: tuple[torch.Tensor, ...]
     plain: Callable[..., Any]
-    elements_moved: int  # Read and written, at the least.
+    elements_moved: int  # The fewest elements that any implementation reads and writes.
 
     @property
     def shipped(self) -> Callable[..., Any]:

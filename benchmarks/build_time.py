@@ -4,11 +4,10 @@ import os
 import shutil
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from _common import seconds
 from rich.console import Console
 from torch.utils import cpp_extension
 
@@ -20,14 +19,8 @@ EMPTY_MODULE = "#include <torch/extension.h>\nPYBIND11_MODULE(TORCH_EXTENSION_NA
 EDITS = 5
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
 def main(scratch: Path) -> None:
-    # A compiler that leaves a mark each time it starts.
+    # Wraps the compiler, to count how often it starts.
     starts, wrapper = scratch / "starts", scratch / "c++"
     wrapper.write_text(f'#!/bin/sh\necho >> "{starts}"\nexec "{shutil.which("c++")}" "$@"\n')
     wrapper.chmod(0o700)

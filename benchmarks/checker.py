@@ -1,14 +1,12 @@
 """What the checker costs: on against off, at two sizes, and off against a build that has no hooks at all."""
 
-import multiprocessing
 import resource
 import statistics
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
+from _common import in_new_process, seconds
 from rich.console import Console
 from rich.table import Table
 
@@ -21,7 +19,7 @@ ADD = Path(__file__).parents[1] / "ops" / "add" / "kernel.asc"
 Action = Callable[[], object]
 
 
-def subjects(rows: int) -> dict[str, Action]:
+def cases(rows: int) -> dict[str, Action]:
     ops = torch.ops.ascendc_ops
     x = torch.empty(rows, WIDTH, dtype=torch.bfloat16, device="npu").normal_()
     short, row, cache = x.view(-1, 128), x[0], torch.empty_like(x)
@@ -39,22 +37,16 @@ def subjects(rows: int) -> dict[str, Action]:
     }
 
 
-def seconds(action: Action) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def median_ratio(subject: Action, peer: Action) -> float:
-    subject(), peer()
-    return statistics.median(seconds(subject) / seconds(peer) for _ in range(ROUNDS))
+def median_ratio(action: Action, peer: Action) -> float:
+    action(), peer()
+    return statistics.median(seconds(action) / seconds(peer) for _ in range(ROUNDS))
 
 
 def extra_kilobytes(rows: int) -> int:
     """How much higher the process's peak memory goes with the checker. Run in a process of its own."""
-    for action in subjects(1).values():
+    for action in cases(1).values():
         ascendc.check()(action)()
-    actions = subjects(rows).values()
+    actions = cases(rows).values()
     for action in actions:
         action()
     unchecked = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -82,15 +74,12 @@ def main() -> None:
     console, checked = Console(), ascendc.check()
     table = Table("Op", "Checked / unchecked", "At ten times the size", "Time for ten times the size")
     with console.status("Timing") as status:
-        for (name, small), large in zip(subjects(ROWS).items(), subjects(10 * ROWS).values(), strict=True):
+        for (name, small), large in zip(cases(ROWS).items(), cases(10 * ROWS).values(), strict=True):
             status.update(name)
             pairs = (checked(small), small), (checked(large), large), (checked(large), checked(small))
             table.add_row(name, *(f"{median_ratio(*pair):.1f}x" for pair in pairs))
         status.update("Memory")
-        memory = []
-        for rows in (10 * ROWS, 100 * ROWS):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                memory.append(f"{process.submit(extra_kilobytes, rows).result()} KB at {rows} rows")
+        memory = [f"{in_new_process(extra_kilobytes, rows)} KB at {rows} rows" for rows in (10 * ROWS, 100 * ROWS)]
         idle = cost_of_idle_hooks()
     console.print(table)
     console.print(f"Peak memory that the checker adds: {', '.join(memory)}")

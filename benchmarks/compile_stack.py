@@ -1,18 +1,16 @@
-"""A fused RMSNorm against eager; a Llama's start, next token and memory. It needs transformers."""
+"""Times a fused RMSNorm against eager, and a Llama's first token, next token and memory. It needs transformers."""
 
 import functools
-import multiprocessing
 import runpy
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import torch
-from _host import keep_freed_memory
+from _common import in_new_process, keep_freed_memory
 from rich.console import Console
 from rich.table import Table
 
@@ -30,7 +28,7 @@ def seconds_of(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(*actions: Callable[[], object]) -> list[float]:
+def interleaved_medians(*actions: Callable[[], object]) -> list[float]:
     """The median time of each, after two calls that compile and capture."""
     rounds = [[seconds_of(action) for action in actions] for _ in range(2 + ROUNDS)]
     return [statistics.median(times) for times in zip(*rounds[2:], strict=True)]
@@ -46,7 +44,7 @@ def rms_norm_times() -> list[float]:
     x, weight = (torch.randn(shape, device="npu").bfloat16() for shape in ((1, 4096, 24, 128), (128,)))
     backend = MindieSDBackend()
     fused = torch.compile(norm, backend=backend)
-    times = in_turns(lambda: norm(x, weight), lambda: fused(x, weight))
+    times = interleaved_medians(lambda: norm(x, weight), lambda: fused(x, weight))
     assert backend.fused == {"rms_norm": 1}
     return times
 
@@ -69,7 +67,7 @@ def next_token_times(cache_dir: str) -> list[float]:
     keep_freed_memory()
     (on_npu, prompt), (on_cpu, _) = load_llama("npu"), load_llama("cpu")
     token, cpu_token = prompt[:, :1].clone(), prompt[:, :1].cpu()
-    return in_turns(
+    return interleaved_medians(
         functools.partial(torch.compile(on_npu(), backend="npugraph_ex", dynamic=False), token),
         functools.partial(ascendc.cache_compile(on_npu(), dynamic=False, cache_dir=cache_dir), token),
         functools.partial(on_cpu(), cpu_token),
@@ -79,7 +77,7 @@ def next_token_times(cache_dir: str) -> list[float]:
 
 @torch.no_grad()
 def peak_megabytes(device: str) -> float:
-    """Of the whole process, from its start to the last token. On the npu that includes compiling."""
+    """The peak memory of the whole process, up to the last token. On the npu that includes compiling."""
     make_decoder, tokens = load_llama(device)
     step = make_decoder() if device == "cpu" else torch.compile(make_decoder(), backend="npugraph_ex", dynamic=False)
     for _ in range(TOKENS):
@@ -88,28 +86,23 @@ def peak_megabytes(device: str) -> float:
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def in_a_new_process(function: Callable[[str], Any], argument: str) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, argument).result()
-
-
 def main() -> None:
-    table = Table("Subject", "Time", "Peer", "Time", "Speed-up")
+    table = Table("Case", "Time", "Peer", "Time", "Speed-up")
 
-    def add(subject: str, own: float, peer: str, theirs: float) -> None:
-        table.add_row(subject, f"{own * 1e3:,.1f} ms", peer, f"{theirs * 1e3:,.1f} ms", f"{theirs / own:.2f}x")
+    def add(name: str, own: float, peer: str, theirs: float) -> None:
+        table.add_row(name, f"{own * 1e3:,.1f} ms", peer, f"{theirs * 1e3:,.1f} ms", f"{theirs / own:.2f}x")
 
     eager, fused = rms_norm_times()
     add("RMSNorm, MindieSDBackend", fused, "eager", eager)
     with tempfile.TemporaryDirectory() as cache_dir:
-        cold, *warm = (in_a_new_process(first_token_time, cache_dir) for _ in range(1 + WARM_STARTS))
+        cold, *warm = (in_new_process(first_token_time, cache_dir) for _ in range(1 + WARM_STARTS))
         add("first token, warm", statistics.median(warm), "cold", cold)
-        graphed, cached, eager, compiled = in_a_new_process(next_token_times, cache_dir)
+        graphed, cached, eager, compiled = in_new_process(next_token_times, cache_dir)
     add("next token, npugraph_ex", graphed, "eager, CPU", eager)
     add("next token, npugraph_ex", graphed, "torch.compile, CPU", compiled)
     add("next token, cache_compile", cached, "eager, CPU", eager)
     Console().print(table)
-    own, theirs = (in_a_new_process(peak_megabytes, device) for device in ("npu", "cpu"))
+    own, theirs = (in_new_process(peak_megabytes, device) for device in ("npu", "cpu"))
     print(f"Decoding peaks at {own:,.0f} MiB through npugraph_ex: {own / theirs:.2f}x eager's {theirs:,.0f} MiB.")
 
 

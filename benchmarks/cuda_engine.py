@@ -1,17 +1,16 @@
 """The shipped ops on the cuda engine, against a copy, eager PyTorch and torch.compile on the same GPU.
 
-Run it with ASCENDC_ENGINE=cuda. The peers run on plain CUDA tensors, in a process of their own.
+Run case with ASCENDC_ENGINE=cuda. The peers run on plain CUDA tensors, in a process of their own.
 """
 
 import itertools
-import multiprocessing
 import statistics
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import _ops
 import torch
+from _common import in_new_process
 from _ops import Case
 from rich.console import Console
 from rich.table import Table
@@ -30,7 +29,7 @@ def cases(device: str) -> dict[str, Case]:
 
 
 def microseconds(device: Any, graph: Any, name: str, function: Callable[..., Any], *inputs: torch.Tensor) -> float:
-    """Per call in a replayed graph, as the median of the rounds."""
+    """The time per call in a replayed graph, as the median of the rounds."""
     calls = 100 if name == TINY else 10
     function(*inputs)
     with device.graph(graph):
@@ -46,14 +45,14 @@ def microseconds(device: Any, graph: Any, name: str, function: Callable[..., Any
 
 
 def time_peers() -> dict[str, tuple[float, ...]]:
-    """Eager and compiled, and under "copy" a copy of as many bytes as the first case moves."""
+    """Each case's eager and compiled times, and under "copy" that of copying as many bytes as the first case moves."""
 
     def time(name: str, function: Callable[..., Any], *inputs: torch.Tensor) -> float:
         return microseconds(torch.cuda, torch.cuda.CUDAGraph(), name, function, *inputs)
 
     times = {
-        name: (time(name, it.plain, *it.inputs), time(name, torch.compile(it.plain, dynamic=False), *it.inputs))
-        for name, it in cases("cuda").items()
+        name: (time(name, case.plain, *case.inputs), time(name, torch.compile(case.plain, dynamic=False), *case.inputs))
+        for name, case in cases("cuda").items()
     }
     halves = torch.empty(2, 3 * ROWS * WIDTH // 2, device="cuda").unbind()
     return {**times, "copy": (time("copy", torch.Tensor.copy_, *halves),)}
@@ -63,14 +62,13 @@ def time_ops() -> dict[str, float]:
     import ascendc_ops  # noqa: F401  (here, since the peers' process must not have the npu)
 
     return {
-        name: microseconds(torch.npu, torch.npu.NPUGraph(), name, it.shipped, *it.inputs)
-        for name, it in cases("npu").items()
+        name: microseconds(torch.npu, torch.npu.NPUGraph(), name, case.shipped, *case.inputs)
+        for name, case in cases("npu").items()
     }
 
 
 def main() -> None:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        peers = pool.submit(time_peers).result()
+    peers = in_new_process(time_peers)
     own = time_ops()
     table = Table("Case", "µs", "Against eager", "Against torch.compile", title=torch.cuda.get_device_name())
     for name, time in own.items():

@@ -59,9 +59,9 @@ def calls() -> Table:
         ("torch.add, npu", chain(torch.add, "npu"), "torch.add, CPU", on_cpu, CHAIN),
         ("MLP training step, replayed", Replay(training_step("npu")), "Eager, CPU", training_step("cpu"), 1),
     ]
-    table = Table("Subject", "µs", "Peer", "µs", "Speed-up", title="One call")
-    for name, subject, peer_name, peer, count in cases:
-        result = compare(subject, peer, ROUNDS)
+    table = Table("Case", "µs", "Peer", "µs", "Speed-up", title="One call")
+    for name, action, peer_name, peer, count in cases:
+        result = compare(action, peer, ROUNDS)
         ours, theirs = (f"{seconds * 1e6 / count:,.2f}" for seconds in (result.subject_seconds, result.peer_seconds))
         table.add_row(name, ours, peer_name, theirs, f"{result.speedup:.2f}x")
     return table
@@ -82,7 +82,7 @@ def graph_sizes() -> Table:
         replay, seconds = capture(size)
         result = compare(replay, smallest, ROUNDS)
         relative = GRAPH_SIZES[0] / size / result.speedup
-        per_node = (f"{1e6 * it / size:.2f}" for it in (seconds, result.subject_seconds))
+        per_node = (f"{1e6 * total / size:.2f}" for total in (seconds, result.subject_seconds))
         table.add_row(f"{size:,}", *per_node, f"{relative:.2f}")
     return table
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from _host import keep_freed_memory
+from _common import keep_freed_memory
 from _ops import Case, cases
 from rich.console import Console
 from rich.markdown import Markdown
@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
 
 def copy_of(moved_bytes: int, size: str) -> Action:
-    """The faster kind for the size: past the caches, or torch's own through them."""
+    """The faster copy for the size: one with non-temporal stores, or torch's own through the caches."""
     device = "npu" if size == "large" else "cpu"
     target, source = torch.ones(2, moved_bytes // 2, dtype=torch.uint8, device=device)
     if size == "large":
@@ -50,9 +50,9 @@ def measure(size: str, dtype: str, on_npu: Case, on_cpu: Case, rounds: int) -> R
     torch.compiler.reset()
     compiled = torch.compile(on_cpu.plain, dynamic=False, fullgraph=True)
     copy = copy_of(on_cpu.elements_moved * DTYPES[dtype].itemsize, size)
-    peers: list[Action] = [copy, *(functools.partial(it, *on_cpu.inputs) for it in (on_cpu.plain, compiled))]
+    peers: list[Action] = [copy, *(functools.partial(peer, *on_cpu.inputs) for peer in (on_cpu.plain, compiled))]
     found = compare_with_each(functools.partial(on_npu.shipped, *on_npu.inputs), peers, rounds)
-    return Result(size, dtype, on_npu.op, found[0].subject_seconds, [it.speedup for it in found])
+    return Result(size, dtype, on_npu.op, found[0].subject_seconds, [comparison.speedup for comparison in found])
 
 
 def measure_all(sizes: Sequence[str], only: Sequence[str], rounds: int) -> Iterator[Result]:
@@ -70,22 +70,25 @@ def table(results: Sequence[Result]) -> str:
         time = f"{result.seconds * 1e3:.1f} ms" if result.size == "large" else f"{result.seconds * 1e6:.0f} µs"
         return [time, *(f"{speedup:.2f}" for speedup in result.speedups)]
 
-    sizes = dict.fromkeys(it.size for it in results)
+    sizes = dict.fromkeys(result.size for result in results)
     rows = [["Op", "Dtype", *(cell for size in sizes for cell in (size.title(), "Copy", "Eager", "Compiled"))]]
     rows.append(["---"] * len(rows[0]))
-    for op, dtype in itertools.product(dict.fromkeys(it.op for it in results), DTYPES):
-        own = [it for it in results if (it.op, it.dtype) == (op, dtype)]
-        rows.append([f"`{op}`", dtype, *(cell for it in own for cell in cells(it))])
+    for op, dtype in itertools.product(dict.fromkeys(result.op for result in results), DTYPES):
+        own = [result for result in results if (result.op, result.dtype) == (op, dtype)]
+        rows.append([f"`{op}`", dtype, *(cell for result in own for cell in cells(result))])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def summary(results: Sequence[Result]) -> str:
-    large = [it for it in results if it.size == "large"]
-    headline = [it for it in large if it.op in HEADLINE_OPS]
+    large = [result for result in results if result.size == "large"]
+    headline = [result for result in large if result.op in HEADLINE_OPS]
     if not headline:
         return ""
-    mean = statistics.geometric_mean(it.speedups[-1] for it in headline)
-    ops, lowest = ", ".join(dict.fromkeys(f"`{it.op}`" for it in headline)), min(large, key=lambda it: it.speedups[-1])
+    mean = statistics.geometric_mean(result.speedups[-1] for result in headline)
+    ops, lowest = (
+        ", ".join(dict.fromkeys(f"`{result.op}`" for result in headline)),
+        min(large, key=lambda result: result.speedups[-1]),
+    )
     return (
         f"On the large shape, the geometric mean over {ops} is {mean:.2f}x\n"
         f"`torch.compile`. The lowest of any op is {lowest.speedups[-1]:.2f}x, for `{lowest.op}` in {lowest.dtype}.\n"
@@ -96,11 +99,11 @@ def draw(results: Sequence[Result], path: Path) -> None:
     from matplotlib import pyplot
 
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
-    ops = list(dict.fromkeys(it.op for it in results))
+    ops = list(dict.fromkeys(result.op for result in results))
     figure, panels = pyplot.subplots(1, len(SHAPES), figsize=(9, 4), sharey=True, layout="constrained")
     for panel, (size, (rows, width)) in zip(panels, SHAPES.items(), strict=True):
         for shift, dtype in zip((-0.2, 0.2), DTYPES, strict=True):
-            speedups = [it.speedups[-1] for it in results if (it.size, it.dtype) == (size, dtype)]
+            speedups = [result.speedups[-1] for result in results if (result.size, result.dtype) == (size, dtype)]
             bars = panel.barh([row + shift for row in range(len(ops))], speedups, 0.4, label=dtype)
             panel.bar_label(bars, fmt="%.2f", padding=2, fontsize=7)
         panel.axvline(1, color="black", linewidth=0.8)
@@ -127,8 +130,8 @@ def main() -> None:
     report = f"{table(results)}\n{summary(results)}"
     Console().print(Markdown(report))
     if options.write:
-        page, marks = DOCS / "performance.md", r"(?s)(?<=<!-- host_ops -->\n).*(?=<!-- /host_ops -->)"
-        page.write_text(re.sub(marks, report, page.read_text()))
+        page, section = DOCS / "performance.md", r"(?s)(?<=<!-- host_ops -->\n).*(?=<!-- /host_ops -->)"
+        page.write_text(re.sub(section, report, page.read_text()))
         draw(results, DOCS / "host_ops.svg")
 
 

@@ -1,11 +1,11 @@
-"""torch.compile on the npu, against the same code compiled for the device that backs it."""
+"""torch.compile on the npu, against the same code compiled for the device that backs layer."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from _host import keep_freed_memory
+from _common import keep_freed_memory
 from rich.console import Console
 from rich.table import Table
 from torch.nn import functional as F
@@ -31,7 +31,7 @@ def large_kernel(device: str) -> Action:
 
 
 def small_mlp(device: str) -> Action:
-    layers = [it for _ in range(4) for it in (torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.GELU())]
+    layers = [layer for _ in range(4) for layer in (torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.GELU())]
     return compiled(torch.nn.Sequential(*layers).to(device).requires_grad_(False), torch.randn(8, 64, device=device))
 
 

@@ -1,4 +1,4 @@
-// What memory allows: a copy whose stores go past the caches. It is plain C++, launched as a kernel for its threads.
+// The bandwidth limit: a copy with non-temporal stores. It is plain C++, launched as a kernel to use the same threads.
 #include "kernel_operator.h"
 
 typedef char Lanes __attribute__((vector_size(16)));

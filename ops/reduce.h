@@ -9,7 +9,7 @@ namespace tiles {
 constexpr uint32_t kSegment = 4096;
 constexpr float kLargestFloat = 3.40282347e38f;
 
-// Holds a whole row if UB can, since a longer one has to be read twice. Otherwise it holds whole segments.
+// The length of a tile that holds a whole row if UB can, since a longer row is read twice. Otherwise, whole segments.
 __aicore__ inline uint32_t RowTileLength(uint32_t advised_bytes, uint32_t bytes_per_element, uint64_t width) {
   const uint32_t advised = TileLength(advised_bytes, bytes_per_element);
   if (width <= Capacity(bytes_per_element)) return max(advised, AlignUp(width, kLengthUnit));
@@ -18,7 +18,7 @@ __aicore__ inline uint32_t RowTileLength(uint32_t advised_bytes, uint32_t bytes_
 
 __aicore__ inline float AsFloat(uint64_t count) { return static_cast<float>(static_cast<int64_t>(count)); }
 
-// Keeps what each addition rounds away, so that the error does not grow with the row.
+// A compensated sum. It keeps what each addition rounds away, so that the error does not grow with the row.
 class RunningSum {
  public:
   __aicore__ inline void Include(float term) {
@@ -39,7 +39,7 @@ class RunningSum {
   float sum_ = 0, lost_ = 0;
 };
 
-// Never below the lowest finite float. It passes over NaN.
+// A maximum that ignores NaN, and is never below the lowest finite float.
 class RunningMax {
  public:
   __aicore__ inline void Include(float term) { largest_ = term > largest_ ? term : largest_; }
@@ -115,7 +115,7 @@ class RowReducer {
 using RowSums = RowReducer<RunningSum>;
 using RowMaxima = RowReducer<RunningMax>;
 
-// One reading of a tile, and the stages of the work that it is for.
+// One load of a tile, and the stages of the work to do on it.
 struct Visit {
   __aicore__ inline bool Includes(uint32_t stage) const { return first_stage <= stage && stage <= last_stage; }
 
@@ -123,8 +123,8 @@ struct Visit {
   uint32_t first_stage, last_stage;
 };
 
-// Runs work in stages, each of which needs the one before to have seen whole rows. If a tile holds whole rows, one
-// visit does every stage. A longer row is read again for each.
+// Runs a kernel whose work has stages, each of which needs the previous stage's result for the whole row. If a tile
+// holds whole rows, one visit does every stage. A longer row is loaded again for each stage.
 template <class Kernel, class T>
 __aicore__ inline void VisitRows(Kernel& kernel, const Grid<T>& grid) {
   const bool is_whole = grid.HoldsWholeRows();

@@ -6,7 +6,7 @@
 
 namespace tiles {
 
-// An Input supplies x as floats, with Load(tile). Release() ends a first look at a tile, and Finish(tile) the last.
+// Input::Load(tile) supplies x as floats. Finish(tile) ends the last visit to a tile, and Release() an earlier one.
 template <class T, class W, class Input>
 class RmsNorm {
  public:
@@ -40,7 +40,7 @@ class RmsNorm {
 
     const bool writes_rstd = tile.column == 0;
     const LocalTensor<float> rstd = writes_rstd ? NextRstd() : LocalTensor<float>();
-    float next = ScaleOf(0);  // A row ahead, so that none waits for its own division and root.
+    float next = ScaleOf(0);  // Computed one row ahead, to hide the latency of the division and root.
     for (uint32_t row = 0; row < tile.rows; ++row) {
       const float scale = next;
       if (row + 1 < tile.rows) next = ScaleOf(row + 1);
@@ -58,7 +58,7 @@ class RmsNorm {
  private:
   __aicore__ inline float ScaleOf(uint32_t row) const { return 1 / sqrt(squares_.Of(row) / width_ + eps_); }
 
-  // The scalar unit fills this buffer, and its queue orders only the vector unit.
+  // This needs a fence, since the scalar unit fills the buffer and its queue orders only the vector unit.
   __aicore__ inline LocalTensor<float> NextRstd() {
     Fence<HardEvent::MTE3_S>();
     return rstd_.Next();

@@ -5,7 +5,7 @@
 
 namespace tiles {
 
-// The rows of a table that one tile needs. Each serves `repeats` rows of the tile, and the first perhaps fewer.
+// The rows of a table that one tile needs. The first serves `first_repeats` rows of the tile, and each other `repeats`.
 struct Lookup {
   Tile table;
   uint32_t first_repeats, repeats;
@@ -13,7 +13,7 @@ struct Lookup {
 
 // The larger matrix has rows [any][cycles][period][repeats], and the table has rows [any][period].
 struct Repetition {
-  // Within so many rows, the table does not wrap around. Tiles keep to such bands.
+  // The table does not wrap around within a band of this many rows, so no tile may cross a band's end.
   __aicore__ inline uint64_t Band() const { return period * repeats; }
 
   __aicore__ inline Lookup For(const Tile& tile) const {
@@ -27,12 +27,12 @@ struct Repetition {
   uint64_t cycles, period, repeats;
 };
 
-// For a table with one row and a stride of 0. Its row is held once for each of the tile's, so that one call serves all.
+// For a table with one row and a stride of 0. UB holds a copy for each of the tile's rows, so one call covers them all.
 __aicore__ inline Lookup OnlyRow(const Tile& tile) {
   return {{0, tile.column, tile.rows, tile.width, tile.pitch}, 1, 1};
 }
 
-// Keeps a tile in UB, as floats, for as long as it is the one asked for.
+// Caches one tile of a table in UB, as floats.
 template <class T>
 class Table {
   static constexpr bool kConverts = !IsSameType<T, float>::value;
@@ -46,9 +46,9 @@ class Table {
     if constexpr (kConverts) pipe.InitBuffer(unconverted_, tile_length * sizeof(T));
   }
 
-  // Whether it had to be read.
+  // Loads the tile unless it is already there. Returns whether it was loaded.
   __aicore__ inline bool Seek(const Tile& tile) {
-    if (tile.row == held_.row && tile.column == held_.column && tile.rows <= held_.rows) return false;
+    if (tile.row == loaded_.row && tile.column == loaded_.column && tile.rows <= loaded_.rows) return false;
     const LocalTensor<T> read = (kConverts ? unconverted_ : values_).template Get<T>();
     Tile distinct = tile;
     if (has_one_row_) distinct.rows = 1;
@@ -59,7 +59,7 @@ class Table {
     PipeBarrier<PIPE_V>();
     for (uint32_t row = distinct.rows; row < tile.rows; ++row)
       DataCopy(Values()[row * tile.pitch], Values(), tile.pitch);
-    held_ = tile;
+    loaded_ = tile;
     return true;
   }
 
@@ -69,12 +69,12 @@ class Table {
   Matrix<T> source_;
   bool has_one_row_;
   TBuf<TPosition::VECCALC> values_, unconverted_;
-  Tile held_{};
+  Tile loaded_{};
 };
 
 enum class Step { kAdd, kMul, kMulAddDst };
 
-// A step over the tile's rows, and no padding between them. With a `b_pitch` of 0, one row of b serves them all.
+// Applies a step to the tile's rows, skipping the padding between them. A `b_pitch` of 0 uses one row of b for all.
 template <Step step>
 __aicore__ inline void ApplyToRows(const LocalTensor<float>& dst, const LocalTensor<float>& a,
                                    const LocalTensor<float>& b, const Tile& tile, uint32_t b_pitch) {
@@ -88,7 +88,7 @@ __aicore__ inline void ApplyToRows(const LocalTensor<float>& dst, const LocalTen
   }
 }
 
-// A step between each row of the tile and its row of the table, ordered after earlier vector work.
+// Applies a step to each row of the tile and its row of the table, after earlier vector work.
 template <Step step>
 __aicore__ inline void ApplyTable(const LocalTensor<float>& dst, const LocalTensor<float>& a,
                                   const LocalTensor<float>& table, const Tile& tile, const Lookup& lookup) {

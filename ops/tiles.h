@@ -1,4 +1,4 @@
-// Cutting a matrix into tiles that fit UB, and dealing them out to the blocks.
+// Cuts a matrix into tiles that fit in UB, and divides the tiles among the blocks.
 #pragma once
 
 #include "kernel_operator.h"
@@ -8,14 +8,14 @@ namespace tiles {
 using namespace AscendC;
 
 constexpr uint32_t kMaxRows = 64;
-// So that a tile of 16-bit elements is whole blocks too.
+// Tile lengths are multiples of this, so that a tile of 16-bit elements is also whole 32-byte blocks.
 constexpr uint32_t kLengthUnit = 16;
-// For the buffers whose size does not depend on the tile's.
+// UB that is set aside for the buffers whose size does not depend on the tile's.
 constexpr uint32_t kSmallBufferBytes = 8 * 1024;
-// Left unallocated by a kernel that calls the maths library, which borrows it.
+// A kernel that calls the maths library leaves this much unallocated, as the library's scratch space.
 constexpr uint32_t kMathBytesPerElement = 6 * sizeof(float);
 
-// The longest tile for a kernel whose buffers come to `bytes_per_element`. The top of UB stays the library's.
+// The longest tile for a kernel whose buffers total `bytes_per_element`. The top of UB is reserved for the library.
 __aicore__ inline uint32_t Capacity(uint32_t bytes_per_element) {
   return (TOTAL_VEC_LOCAL_SIZE - kSmallBufferBytes) / bytes_per_element / kLengthUnit * kLengthUnit;
 }
@@ -32,7 +32,7 @@ struct Tile {
   uint32_t rows, width, pitch;
 };
 
-// The items that fall to this block.
+// This block's contiguous share of `total` items.
 struct Share {
   __aicore__ inline explicit Share(uint64_t total) {
     const uint64_t each = DivCeil(total, GetBlockNum());
@@ -81,7 +81,8 @@ class Grid {
   uint64_t rows_, band_;
   uint32_t pitch_, rows_per_tile_;
   uint64_t tiles_per_row_, tiles_per_band_;
-  // Of a band's last tile, and of a row's. Where these are whole too, a compiler that knows the sizes sees one shape.
+  // The rows of a band's last tile, and the width of a row's last tile. They are computed once so that, where they
+  // equal the full size, a compiler that knows the sizes sees a single tile shape.
   uint32_t last_rows_, last_width_;
 };
 

@@ -75,29 +75,29 @@ class Reader {
     if constexpr (kConverts) pipe.InitBuffer(converted_, tile_length * sizeof(C));
   }
 
-  // The values are the kernel's, to read or overwrite, until Release.
+  // The kernel may read or overwrite the values until it calls Release.
   __aicore__ inline LocalTensor<C> Load(const Tile& tile) {
-    held_ = queue_.template AllocTensor<T>();
-    source_.Read(held_, tile);
-    queue_.EnQue(held_);
-    held_ = queue_.template DeQue<T>();
+    current_ = queue_.template AllocTensor<T>();
+    source_.Read(current_, tile);
+    queue_.EnQue(current_);
+    current_ = queue_.template DeQue<T>();
     if constexpr (kConverts) {
       PipeBarrier<PIPE_V>();
-      Cast(converted_.template Get<C>(), held_, RoundMode::CAST_NONE, tile.Span());
+      Cast(converted_.template Get<C>(), current_, RoundMode::CAST_NONE, tile.Span());
       PipeBarrier<PIPE_V>();
       return converted_.template Get<C>();
     } else {
-      return held_;
+      return current_;
     }
   }
 
-  __aicore__ inline void Release() { queue_.FreeTensor(held_); }
+  __aicore__ inline void Release() { queue_.FreeTensor(current_); }
 
  private:
   Matrix<T> source_;
   TQue<TPosition::VECIN, 1> queue_;
   TBuf<TPosition::VECCALC> converted_;
-  LocalTensor<T> held_;
+  LocalTensor<T> current_;
 };
 
 // Takes tiles computed as C, and writes them as T.
@@ -117,36 +117,36 @@ class Writer {
 
   // The buffer to fill before Store, or to use as scratch before Discard.
   __aicore__ inline LocalTensor<C> Next() {
-    held_ = queue_.template AllocTensor<T>();
+    current_ = queue_.template AllocTensor<T>();
     if constexpr (kConverts) {
       return unconverted_.template Get<C>();
     } else {
-      return held_;
+      return current_;
     }
   }
 
   __aicore__ inline void Store(const Tile& tile) {
     if constexpr (kConverts) {
       PipeBarrier<PIPE_V>();
-      Cast(held_, unconverted_.template Get<C>(), RoundMode::CAST_RINT, tile.Span());
+      Cast(current_, unconverted_.template Get<C>(), RoundMode::CAST_RINT, tile.Span());
     }
     PipeBarrier<PIPE_V>();
-    queue_.EnQue(held_);
-    held_ = queue_.template DeQue<T>();
-    target_.Write(held_, tile);
-    queue_.FreeTensor(held_);
+    queue_.EnQue(current_);
+    current_ = queue_.template DeQue<T>();
+    target_.Write(current_, tile);
+    queue_.FreeTensor(current_);
   }
 
   __aicore__ inline void Discard() {
     PipeBarrier<PIPE_V>();
-    queue_.FreeTensor(held_);
+    queue_.FreeTensor(current_);
   }
 
  private:
   Matrix<T> target_;
   TQue<TPosition::VECOUT, 1> queue_;
   TBuf<TPosition::VECCALC> unconverted_;
-  LocalTensor<T> held_;
+  LocalTensor<T> current_;
 };
 
 }  // namespace tiles
