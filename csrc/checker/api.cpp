@@ -2,7 +2,7 @@
 #include "graph/capture.h"
 #include "graph/stale_ranges.h"
 #include "guarded.h"
-#include "work.h"
+#include "checker.h"
 
 using namespace ascendc::checker;
 using ascendc::runtime::guarded;

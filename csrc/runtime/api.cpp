@@ -1,11 +1,11 @@
 // The C ABI, but for the checker's part.
 #include <cstdio>
 
-#include "allocator.h"
+#include "memory/allocator.h"
 #include "ascendc/runtime.h"
-#include "checker/op_call.h"
+#include "op_call.h"
 #include "devices/cuda/device.h"
-#include "devices/host/cores.h"
+#include "devices/host/device.h"
 #include "error.h"
 #include "graph/capture.h"
 #include "graph/external_event.h"

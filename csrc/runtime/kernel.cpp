@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "allocator.h"
-#include "checker/op_call.h"
+#include "memory/allocator.h"
+#include "op_call.h"
 #include "devices/cuda/device.h"
 #include "devices/cuda/launch.h"
-#include "devices/host/cores.h"
+#include "devices/host/device.h"
 #include "error.h"
 #include "settings.h"
 

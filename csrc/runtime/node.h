@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "allocator.h"
+#include "memory/allocator.h"
 #include "stream.h"
 
 namespace ascendc::checker {

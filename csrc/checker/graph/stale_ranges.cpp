@@ -3,7 +3,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "allocator.h"
+#include "memory/allocator.h"
 #include "fork_safe_mutex.h"
 
 namespace ascendc::checker {

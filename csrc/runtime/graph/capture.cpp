@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "checker/op_call.h"
-#include "checker/work.h"
+#include "op_call.h"
+#include "checker/checker.h"
 #include "error.h"
 #include "fork_safe_mutex.h"
 #include "kernel.h"

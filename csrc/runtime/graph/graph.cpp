@@ -4,7 +4,7 @@
 
 #include "capture.h"
 #include "checker/report.h"
-#include "checker/work.h"
+#include "checker/checker.h"
 #include "error.h"
 #include "external_event.h"
 

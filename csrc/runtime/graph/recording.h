@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "allocator.h"
+#include "memory/allocator.h"
 #include "fork_safe_mutex.h"
 #include "interrupts.h"
 #include "node.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "capture.h"
-#include "checker/op_call.h"
+#include "op_call.h"
 #include "error.h"
 
 namespace ascendc::runtime {

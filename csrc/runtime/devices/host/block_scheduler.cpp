@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "allocator.h"
+#include "memory/allocator.h"
 #include "crash.h"
 #include "error.h"
 #include "read_only_inputs.h"

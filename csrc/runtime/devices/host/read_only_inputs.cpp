@@ -10,7 +10,7 @@
 #include <mutex>
 #include <utility>
 
-#include "checker/op_call.h"
+#include "op_call.h"
 
 namespace ascendc::runtime {
 namespace {

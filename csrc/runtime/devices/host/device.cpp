@@ -1,4 +1,4 @@
-#include "cores.h"
+#include "device.h"
 
 #include <pthread.h>
 #ifdef _OPENMP
@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "block_scheduler.h"
-#include "checker/op_call.h"
+#include "op_call.h"
 #include "error.h"
 #include "read_only_inputs.h"
 

@@ -1,4 +1,4 @@
-#include "allocator.h"
+#include "memory/allocator.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

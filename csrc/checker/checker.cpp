@@ -1,4 +1,4 @@
-#include "work.h"
+#include "checker.h"
 
 #include "graph/stale_ranges.h"
 #include "kernel/launch_check.h"

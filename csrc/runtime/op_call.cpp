@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "allocator.h"
+#include "memory/allocator.h"
 #include "graph/stale_ranges.h"
 
 namespace ascendc::checker {
