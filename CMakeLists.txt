@@ -5,36 +5,52 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
+option(ASCENDC_RUNTIME_ONLY "Build only libascendc_runtime, which needs neither Python nor torch" OFF)
+set(ASCENDC_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
+
+if(ASCENDC_SANITIZE)
+  add_compile_options(-fsanitize=${ASCENDC_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${ASCENDC_SANITIZE})
+endif()
+
 find_package(Threads REQUIRED)
 find_package(OpenMP)
 
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/checker/*.cpp)
-add_library(ascendc_runtime SHARED ${runtime_sources})
-# One translation unit per folder, since the standard library's templates are most of each file's build.
-set_target_properties(ascendc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(source IN LISTS runtime_sources)
-  string(REGEX REPLACE ".*/csrc/(runtime/devices/cuda|[a-z]+)/.*" "\\1" group "${source}")
-  string(MAKE_C_IDENTIFIER "${group}" group)
-  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
-endforeach()
-# Its private span_of would hide that of op_call.h from the files after it.
-set_source_files_properties(csrc/checker/graph/stale_ranges.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(ascendc_runtime PUBLIC csrc/runtime/include PRIVATE csrc csrc/runtime csrc/checker)
-target_compile_options(ascendc_runtime PRIVATE -Wall -Wextra)
+add_library(ascendc_runtime SHARED)
+target_include_directories(ascendc_runtime INTERFACE csrc/runtime/include)
 target_link_libraries(ascendc_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS ascendc_runtime LIBRARY DESTINATION ascendc/lib)
+
+# Compiles one folder of csrc into the library. It sees only its own headers, the ABI's, and those of the folders listed
+# after it, so the compiler rejects an include that points upwards.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/${name}/*.cpp)
+  add_library(${name}_objects OBJECT ${sources})
+  # Each layer is one translation unit, since the standard library's templates take most of each file's build time.
+  set_target_properties(${name}_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${name}_objects PRIVATE csrc/${name} csrc/runtime/include ${ARGN})
+  target_compile_options(${name}_objects PRIVATE -Wall -Wextra)
+  target_link_libraries(ascendc_runtime PRIVATE ${name}_objects)
+endfunction()
+
+add_layer(runtime)
+add_layer(checker csrc/runtime)
+
 if(OpenMP_CXX_FOUND)
-  target_link_libraries(ascendc_runtime PRIVATE OpenMP::OpenMP_CXX)
+  target_link_libraries(runtime_objects PRIVATE OpenMP::OpenMP_CXX)
 else()
   message(WARNING "This compiler has no OpenMP, so kernels will run on one thread.")
 endif()
 
+if(ASCENDC_RUNTIME_ONLY)
+  return()
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_runtime NO_EXTRAS csrc/python/module.cpp)
 target_link_libraries(_runtime PRIVATE ascendc_runtime)
 set_target_properties(_runtime PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-
-install(TARGETS ascendc_runtime LIBRARY DESTINATION ascendc/lib)
 install(TARGETS _runtime LIBRARY DESTINATION ascendc)
 
 # An editable install reads everything else from the checkout, and builds it on first use.
@@ -48,7 +64,7 @@ set(ASCENDC_PYTHON_PATH "${PROJECT_SOURCE_DIR}/python")
 include(cmake/AscendcOps.cmake)
 ascendc_add_ops(ops DESTINATION ascendc/ops)
 
-# A head start only: where no torch is found, or it is upgraded later, the bridge is built at import.
+# This only saves time later. If no torch is found now, or torch is upgraded, the bridge is built at import.
 set(bridge_dir "${PROJECT_BINARY_DIR}/prebuilt")
 add_custom_target(bridge ALL
   COMMAND ${ASCENDC_PREBUILD} bridge "$<TARGET_FILE_DIR:ascendc_runtime>" "${bridge_dir}"

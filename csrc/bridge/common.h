@@ -10,16 +10,21 @@ namespace ascendc::bridge {
 
 inline constexpr c10::DeviceType kNpu = c10::DeviceType::PrivateUse1;
 
-// Ends an error message that begins with the copy or its cause.
-inline constexpr const char* kBlockingCopyInCapture =
-    " needs a blocking copy between host and device, and the current capture mode does not support this operation "
-    "(error code 107030). Move the data before the capture, or copy pinned memory with non_blocking=True.";
-
 inline void check(AscendcStatus status) {
   if (C10_LIKELY(status == ASCENDC_OK)) return;
   TORCH_CHECK_WITH(OutOfMemoryError, status != ASCENDC_OUT_OF_MEMORY, ascendc_last_error());
   if (const AscendcInterpreter* interpreter = ascendc_interpreter()) interpreter->throw_error(status);
   TORCH_CHECK(false, ascendc_last_error());
+}
+
+// Raises CaptureRefusedError. The parts name the copy or its cause, and begin the message.
+template <class... Parts>
+void refuse_blocking_copy(const Parts&... parts) {
+  const std::string message = c10::str(
+      parts...,
+      " needs a blocking copy between host and device, and the current capture mode does not support this operation "
+      "(error code 107030). Move the data before the capture, or copy pinned memory with non_blocking=True.");
+  check(ascendc_set_error(ASCENDC_CAPTURE_REFUSED, message.c_str()));
 }
 
 // A negative index means the current device.

@@ -13,7 +13,8 @@ void* begin_range(const char* name) {
   return range;
 }
 
-constexpr AscendcProfiler kProfiler{[] { return int{torch::profiler::impl::profilerEnabled()}; }, &begin_range,
+constexpr AscendcProfiler kProfiler{sizeof(AscendcProfiler),
+                                    [] { return int{torch::profiler::impl::profilerEnabled()}; }, &begin_range,
                                     [](void* range) { delete static_cast<at::RecordFunction*>(range); }};
 
 [[maybe_unused]] const bool has_profiler = (ascendc_set_profiler(&kProfiler), true);

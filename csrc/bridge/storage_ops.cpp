@@ -104,8 +104,7 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
   const at::Tensor& other = is_npu(target) ? source : target;
   AscendcStream* stream = current_stream(device);
   if (other.is_cpu() && other.numel() > 0 && !(non_blocking && backing().is_pinned(other.storage().data()))) {
-    TORCH_CHECK(!is_capturing(stream), "Moving a tensor from ", source.device(), " to ", target.device(),
-                kBlockingCopyInCapture);
+    if (is_capturing(stream)) refuse_blocking_copy("Moving a tensor from ", source.device(), " to ", target.device());
     check(ascendc_synchronize_stream(stream, "A blocking copy"));
   }
   if (is_npu(other) && other.device() != device) {

@@ -1,5 +1,5 @@
-// What the checker fills uninitialised memory with: a NaN in every float format, and a rare integer. It shows junk
-// that has been where no primitive could follow it, such as a C++ variable or a workspace.
+// The pattern that the checker fills new memory with. It reads as a NaN in every float format, and as a rare integer.
+// So uninitialised data can be recognised even after it has passed through a C++ variable or a workspace.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ inline void poison(const void* memory, uint64_t bytes) {
   if (bytes % 2 != 0) start[bytes - 1] = even;
 }
 
-// Calls visit(offset, bytes) for each stretch of poison that is too long for chance: four bytes, or all of the memory.
+// Calls visit(offset, bytes) for each run of poison too long to be chance: four bytes or more, or all the memory.
 template <class Visit>
 void for_each_poisoned(const void* memory, uint64_t bytes, Visit visit) {
   const uint8_t* const start = static_cast<const uint8_t*>(memory);

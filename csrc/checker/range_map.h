@@ -1,4 +1,4 @@
-// A value for every byte of an address space, stored by runs of equal values.
+// Maps every byte of an address space to a value. It is stored as runs of equal values.
 #pragma once
 
 #include <algorithm>
@@ -51,7 +51,7 @@ class RangeMap {
 
  private:
   std::pmr::unsynchronized_pool_resource nodes_;
-  std::pmr::map<uint64_t, Value> runs_{&nodes_};  // By first byte. Each lasts until the next.
+  std::pmr::map<uint64_t, Value> runs_{&nodes_};  // Keyed by first byte. A run ends where the next begins.
 };
 
 }  // namespace ascendc::checker

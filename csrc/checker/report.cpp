@@ -1,7 +1,6 @@
 #include "report.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -13,8 +12,6 @@
 namespace ascendc::checker {
 namespace {
 
-std::atomic<const AscendcInterpreter*> current_host{nullptr};
-
 void print_once(const std::string& warning) {
   static runtime::ForkSafeMutex mutex;
   static auto& printed = *new std::set<std::string>();
@@ -23,9 +20,6 @@ void print_once(const std::string& warning) {
 }
 
 }  // namespace
-
-void set_host(const AscendcInterpreter* host) { current_host = host; }
-const AscendcInterpreter* host() { return current_host; }
 
 std::ostream& operator<<(std::ostream& stream, const Where& where) {
   return stream << where.name << " at " << where.file << ":" << where.line;
@@ -40,7 +34,15 @@ std::string source_line(const std::string& file, int line) {
   return found;
 }
 
-std::string script_site() { return host() != nullptr ? host()->locate() : ""; }
+std::vector<std::string_view> split_names(std::string_view names) {
+  std::vector<std::string_view> found;
+  for (size_t start = 0; (start = names.find_first_not_of(", ", start)) != names.npos;) {
+    const size_t end = names.find_first_of(", ", start);
+    found.push_back(names.substr(start, end - start));
+    start = end;
+  }
+  return found;
+}
 
 void Reporter::report(Rule rule, std::initializer_list<std::string> sites, const std::string& description) {
   if (ignores(rule)) return;
@@ -72,9 +74,9 @@ void Reporter::raise(Rule rule, const std::string& message) {
 
 void Reporter::deliver() {
   for (const std::string& warning : std::exchange(warnings_, {})) {
-    if (host() == nullptr) {
+    if (ascendc_interpreter() == nullptr) {
       print_once(warning);
-    } else if (host()->warn(warning.c_str()) != 0) {
+    } else if (ascendc_interpreter()->warn(warning.c_str()) != 0) {
       runtime::fail(ASCENDC_KERNEL_ERROR, warning);
     }
   }

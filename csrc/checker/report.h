@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "error.h"
+#include "interpreter.h"
+#include "op_call.h"
 #include "rules.h"
 
 namespace ascendc::checker {
 
-using runtime::text;
+using runtime::OpCall, runtime::script_site, runtime::Span, runtime::span_of, runtime::text;
 
 // A call in a kernel. The strings belong to its library, which is never unloaded.
 struct Where {
@@ -24,21 +26,22 @@ struct Where {
   int line = 0;
 };
 
-// As in "Add at kernel.asc:12".
+// Prints, for example, "Add at kernel.asc:12".
 std::ostream& operator<<(std::ostream& stream, const Where& where);
 
-// Empty if the file cannot be read.
+// Returns the text of that line, or an empty string if the file cannot be read.
 std::string source_line(const std::string& file, int line);
 
-// The "file:line" of the user's script, or empty.
-std::string script_site();
+// Splits a list of rule names at its commas and spaces.
+std::vector<std::string_view> split_names(std::string_view names);
 
 inline std::string or_unknown(const std::string& site) { return site.empty() ? "an unknown line" : site; }
 
-// Collects the findings of one launch or replay. An error throws at once; warnings wait, each line's once, for deliver.
+// Collects the findings of one launch or replay. An error throws at once. Warnings are kept, one per rule and line,
+// until `deliver` issues them.
 class Reporter {
  public:
-  Reporter() : ignored_(options().ignored) {}
+  Reporter() : ignored_(ascendc_check_options().ignored) {}
 
   // `describe` gives the cause and the remedy. A comment on either line can silence the rule.
   template <class Describe>
@@ -56,7 +59,7 @@ class Reporter {
 
   bool ignores(Rule rule) const { return ignored_ >> static_cast<int>(rule) & 1; }
 
-  // Adds a last line to each message.
+  // Returns the text that ends each message, such as the kernel and the block.
   std::function<std::string()> context = [] { return std::string(); };
 
  private:
@@ -67,8 +70,5 @@ class Reporter {
   std::set<std::tuple<Rule, const char*, int, const char*, int>> seen_;
   std::vector<std::string> warnings_;
 };
-
-void set_host(const AscendcInterpreter* host);
-const AscendcInterpreter* host();
 
 }  // namespace ascendc::checker

@@ -1,45 +1,41 @@
-// The rules by name, and which of them are in force.
+// The checker's rules. Each has an identifier, the name that users see, and a severity.
 #pragma once
 
-#include <string_view>
-#include <vector>
-
-#include "ascendc/runtime.h"
+#include <iterator>
 
 namespace ascendc::checker {
 
-enum class Rule {
-  kGmOverrun,
-  kGmOverread,
-  kUbOverrun,
-  kUbOverread,
-  kAlignment,
-  kCopyLength,
-  kCompareLength,
-  kFieldRange,
-  kOverlap,
-  kUseAfterFree,
-  kForeignFree,
-  kPipeRace,
-  kCopyOrder,
-  kMissingFlag,
-  kStrayFlag,
-  kModeLeftOn,
-  kTooManyBlocks,
-  kUninitialised,
-  kUnwrittenOutput,
-  kCoreRace,
-  kCoreReadRace,
-  kCacheLine,
-  kUnflushedStore,
-  kUndeclaredMutation,
-  kFloatType,
-  kFreedTensor,
-  kStaleRead,
-  kOutsideCapture,
-  kGraphedCall,
-  kOverwrittenResult,
-};
+#define ASCENDC_RULES(RULE)                                      \
+  RULE(kGmOverrun, "gm-overrun", kKernelError)                   \
+  RULE(kGmOverread, "gm-overread", kWarning)                     \
+  RULE(kUbOverrun, "ub-overrun", kKernelError)                   \
+  RULE(kUbOverread, "ub-overread", kWarning)                     \
+  RULE(kAlignment, "alignment", kKernelError)                    \
+  RULE(kCopyLength, "copy-length", kKernelError)                 \
+  RULE(kCompareLength, "compare-length", kWarning)               \
+  RULE(kFieldRange, "field-range", kKernelError)                 \
+  RULE(kOverlap, "overlap", kWarning)                            \
+  RULE(kUseAfterFree, "use-after-free", kKernelError)            \
+  RULE(kForeignFree, "foreign-free", kWarning)                   \
+  RULE(kPipeRace, "pipe-race", kKernelError)                     \
+  RULE(kCopyOrder, "copy-order", kWarning)                       \
+  RULE(kMissingFlag, "missing-flag", kKernelError)               \
+  RULE(kStrayFlag, "stray-flag", kWarning)                       \
+  RULE(kModeLeftOn, "mode-left-on", kWarning)                    \
+  RULE(kTooManyBlocks, "too-many-blocks", kWarning)              \
+  RULE(kUninitialised, "uninitialised", kKernelError)            \
+  RULE(kUnwrittenOutput, "unwritten-output", kKernelError)       \
+  RULE(kCoreRace, "core-race", kKernelError)                     \
+  RULE(kCoreReadRace, "core-read-race", kWarning)                \
+  RULE(kCacheLine, "cache-line", kKernelError)                   \
+  RULE(kUnflushedStore, "unflushed-store", kKernelError)         \
+  RULE(kUndeclaredMutation, "undeclared-mutation", kKernelError) \
+  RULE(kFloatType, "float-type", kKernelError)                   \
+  RULE(kFreedTensor, "freed-tensor", kGraphError)                \
+  RULE(kStaleRead, "stale-read", kGraphError)                    \
+  RULE(kOutsideCapture, "outside-capture", kGraphError)          \
+  RULE(kGraphedCall, "graphed-call", kWarning)                   \
+  RULE(kOverwrittenResult, "overwritten-result", kWarning)
 
 enum class Severity { kWarning, kKernelError, kGraphError };
 
@@ -48,48 +44,12 @@ struct RuleInfo {
   Severity severity;
 };
 
-// In the order of Rule.
-inline constexpr RuleInfo kRules[] = {
-    {"gm-overrun", Severity::kKernelError},
-    {"gm-overread", Severity::kWarning},
-    {"ub-overrun", Severity::kKernelError},
-    {"ub-overread", Severity::kWarning},
-    {"alignment", Severity::kKernelError},
-    {"copy-length", Severity::kKernelError},
-    {"compare-length", Severity::kWarning},
-    {"field-range", Severity::kKernelError},
-    {"overlap", Severity::kWarning},
-    {"use-after-free", Severity::kKernelError},
-    {"foreign-free", Severity::kWarning},
-    {"pipe-race", Severity::kKernelError},
-    {"copy-order", Severity::kWarning},
-    {"missing-flag", Severity::kKernelError},
-    {"stray-flag", Severity::kWarning},
-    {"mode-left-on", Severity::kWarning},
-    {"too-many-blocks", Severity::kWarning},
-    {"uninitialised", Severity::kKernelError},
-    {"unwritten-output", Severity::kKernelError},
-    {"core-race", Severity::kKernelError},
-    {"core-read-race", Severity::kWarning},
-    {"cache-line", Severity::kKernelError},
-    {"unflushed-store", Severity::kKernelError},
-    {"undeclared-mutation", Severity::kKernelError},
-    {"float-type", Severity::kKernelError},
-    {"freed-tensor", Severity::kGraphError},
-    {"stale-read", Severity::kGraphError},
-    {"outside-capture", Severity::kGraphError},
-    {"graphed-call", Severity::kWarning},
-    {"overwritten-result", Severity::kWarning},
-};
+#define ASCENDC_RULE_ID(id, name, severity) id,
+#define ASCENDC_RULE_INFO(id, name, severity) {name, Severity::severity},
+enum class Rule { ASCENDC_RULES(ASCENDC_RULE_ID) };
+inline constexpr RuleInfo kRules[] = {ASCENDC_RULES(ASCENDC_RULE_INFO)};
+static_assert(std::size(kRules) <= 64, "AscendcCheckOptions::ignored has one bit for each rule.");
 
 constexpr const RuleInfo& info(Rule rule) { return kRules[static_cast<int>(rule)]; }
-
-bool is_on();
-AscendcCheckOptions options();
-void set_options(AscendcCheckOptions options);
-void listen(void (*listener)(int is_on));
-
-// Names have commas or spaces between them.
-std::vector<std::string_view> split_names(std::string_view names);
 
 }  // namespace ascendc::checker

@@ -22,7 +22,7 @@ inline void bind_checker(py::module_& module) {
     return std::tuple(options.is_on != 0, options.is_strict != 0, options.ignored);
   });
   module.def("set_check_options", [](bool is_on, bool is_strict, uint64_t ignored) {
-    ascendc_set_check_options({is_on, is_strict, ignored});
+    check(ascendc_set_check_options({is_on, is_strict, ignored}));
   });
   module.def("rule_names", [] {
     std::vector<std::string> names;

@@ -23,9 +23,9 @@ inline int compile_for_cuda(int device, const AscendcCudaRequest* request, Ascen
     return 0;
   }
   const auto& [cubin, analysis_cubin, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
-  *image = {cubin.data(),          analysis_cubin.empty() ? nullptr : analysis_cubin.data(),
-            entry.c_str(),         has_scalar_thread,
-            needs_resident_blocks, threads_holding_ub};
+  *image = {sizeof(*image),    cubin.data(),      analysis_cubin.empty() ? nullptr : analysis_cubin.data(),
+            entry.c_str(),     has_scalar_thread, needs_resident_blocks,
+            threads_holding_ub};
   return 1;
 }
 

@@ -20,14 +20,16 @@ inline void bind_devices(py::module_& module) {
   py::class_<AscendcChip>(module, "Chip")
       .def_readonly("name", &AscendcChip::name)
       .def_readonly("soc_version", &AscendcChip::soc_version)
-      .def_readonly("cube_cores", &AscendcChip::cube_cores)
-      .def_readonly("vector_cores", &AscendcChip::vector_cores)
-      .def_readonly("ub_bytes", &AscendcChip::ub_bytes)
+      .def_property_readonly("cube_cores", [](const AscendcChip& chip) { return chip.cores[ASCENDC_CUBE_CORE].count; })
+      .def_property_readonly("vector_cores",
+                             [](const AscendcChip& chip) { return chip.cores[ASCENDC_VECTOR_CORE].count; })
+      .def_property_readonly("ub_bytes",
+                             [](const AscendcChip& chip) { return chip.cores[ASCENDC_VECTOR_CORE].bytes[ASCENDC_UB]; })
       .def_readonly("l2_bytes", &AscendcChip::l2_bytes)
       .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
 
   module.def("initialize", [] { check(ascendc_initialize(ASCENDC_ABI_VERSION)); });
-  module.def("chip", [] { return *ascendc_chip(); });
+  module.def("chip", [] { return *ascendc_current_chip(); });
   module.def("host_variant", [] { return static_cast<int>(ascendc_host_variant()); });
   module.def("device_count", &ascendc_device_count);
   module.def("current_device", &ascendc_current_device);

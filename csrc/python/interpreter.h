@@ -31,12 +31,19 @@ inline py::object from_errors(const char* name) { return py::module_::import("as
 // An exception from Python code that the runtime called, such as a failed build. `check` raises it.
 inline thread_local std::optional<py::error_already_set> pending_error;
 
+// The name of the SDK's exception for a status, or null if it has none.
+inline const char* error_class_of(AscendcStatus status) {
+  return status == ASCENDC_KERNEL_ERROR      ? "KernelError"
+         : status == ASCENDC_GRAPH_ERROR     ? "GraphError"
+         : status == ASCENDC_CAPTURE_REFUSED ? "CaptureRefusedError"
+                                             : nullptr;
+}
+
 inline void check(AscendcStatus status) {
   if (status == ASCENDC_OK) return;
   if (pending_error) throw *std::exchange(pending_error, std::nullopt);
-  const py::object type = status == ASCENDC_KERNEL_ERROR  ? from_errors("KernelError")
-                          : status == ASCENDC_GRAPH_ERROR ? from_errors("GraphError")
-                                                          : py::reinterpret_borrow<py::object>(PyExc_RuntimeError);
+  const char* const name = error_class_of(status);
+  const py::object type = name != nullptr ? from_errors(name) : py::reinterpret_borrow<py::object>(PyExc_RuntimeError);
   PyErr_SetObject(type.ptr(), decoded(ascendc_last_error()).ptr());
   throw py::error_already_set();
 }
@@ -57,7 +64,7 @@ void check_without_gil(Action action) {
 
 // Throws py::error_already_set, which torch's dispatcher and every pybind11 extension pass on to Python unchanged.
 inline void throw_error(AscendcStatus status) {
-  const bool has_python_type = pending_error || status == ASCENDC_KERNEL_ERROR || status == ASCENDC_GRAPH_ERROR;
+  const bool has_python_type = pending_error || error_class_of(status) != nullptr;
   if (!has_python_type || !Py_IsInitialized()) return;
   const py::gil_scoped_acquire gil;
   check(status);
@@ -92,6 +99,7 @@ inline int is_interrupted() {
   return 1;
 }
 
-inline constexpr AscendcInterpreter kInterpreter{&throw_error, &warn, &script_site, &is_interrupted};
+inline constexpr AscendcInterpreter kInterpreter{sizeof(AscendcInterpreter), &throw_error, &warn, &script_site,
+                                                 &is_interrupted};
 
 }  // namespace ascendc::python

@@ -27,8 +27,8 @@ class Kernel {
       py::object op, scalars = is_captured ? packer->describe_scalars(values) : py::object();
       PyContextVar_Get(running_op.ptr(), nullptr, &op.ptr());
       const auto& [bytes, operands, device, converted] = packed;
-      const AscendcLaunch launch{kernel,      blocks,          bytes.data(),    bytes.size(),
-                                 text_of(op), operands.data(), operands.size(), text_of(scalars)};
+      const AscendcLaunch launch{sizeof(launch), kernel,          blocks,          bytes.data(),    bytes.size(),
+                                 text_of(op),    operands.data(), operands.size(), text_of(scalars)};
       check_without_gil([&] { return ascendc_launch(stream, &launch); });
       return py::none();
     });
@@ -39,7 +39,7 @@ class Kernel {
     return !text || text.is_none() ? nullptr : PyUnicode_AsUTF8(text.ptr());
   }
 
-  static AscendcEntry find_entry(void* entry_address, AscendcVariant variant) {
+  static AscendcEntry find_entry(void* entry_address, AscendcVariant variant, AscendcCoreKind) {
     const py::gil_scoped_acquire gil;
     try {
       const py::handle function(static_cast<PyObject*>(entry_address));

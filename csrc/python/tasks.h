@@ -63,8 +63,8 @@ inline void launch_function(int device, const char* name, uintptr_t entry, const
   const std::vector<AscendcOperand> operands = operands_from(tensors);
   AscendcStream* stream = current_stream(device);
   auto* call = new FunctionCall(entry, arguments);
-  const AscendcTask task{name,   &FunctionCall::run, &FunctionCall::destroy, call, operands.data(), operands.size(),
-                         scalars};
+  const AscendcTask task{sizeof(task),    name,   &FunctionCall::run, &FunctionCall::destroy, call, operands.data(),
+                         operands.size(), scalars};
   check_without_gil([&] { return ascendc_launch_task(stream, &task); });
 }
 
@@ -97,7 +97,8 @@ inline void launch_host_callback(uintptr_t stream, const char* name, uintptr_t n
                                  const std::vector<UsedTensor>& tensors) {
   const std::vector<AscendcOperand> operands = operands_from(tensors);
   void* const context = reinterpret_cast<void*>(number);
-  const AscendcTask task{name, &run_callback, [](void*) {}, context, operands.data(), operands.size(), nullptr};
+  const AscendcTask task{sizeof(task),    name,   &run_callback, [](void*) {}, context, operands.data(),
+                         operands.size(), nullptr};
   check(ascendc_launch_host_callback(stream_at(stream), &task));
 }
 

@@ -4,6 +4,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 
@@ -43,18 +44,18 @@ std::string source_of(const void* instruction) {
   const LoadedCode code = find_code(instruction);
   const int file = code.path != nullptr ? open(code.path, O_RDONLY | O_CLOEXEC) : -1;
   if (file < 0) return "";
-  // addr2line comes with the compiler's linker. It gets the file by number, so that no path passes through a shell.
+  // addr2line comes with the compiler's linker. It gets the file by descriptor, so that no path passes through a shell.
   const std::string command = text("addr2line -i -e /proc/", getpid(), "/fd/", file, " ", std::hex,
                                    reinterpret_cast<uintptr_t>(instruction) - code.base, " 2>/dev/null");
   std::string found;
   if (FILE* const output = popen(command.c_str(), "re")) {
-    // A line for each function that is inlined there, from the innermost.
+    // It prints a line for each function that is inlined at that address, innermost first.
     for (char buffer[4096]; found.empty() && std::fgets(buffer, sizeof(buffer), output) != nullptr;) {
       std::string line = buffer;
       line.resize(std::min({line.size(), line.find(" (discriminator"), line.find('\n')}));
-      const bool is_the_sdks =
+      const bool is_sdk_header =
           std::filesystem::path(line).parent_path().filename() == "ascendc" && line.find("/csrc/") != line.npos;
-      if (!line.empty() && line.back() != '?' && line.front() != '?' && !is_the_sdks) found = line;
+      if (!line.empty() && line.back() != '?' && line.front() != '?' && !is_sdk_header) found = line;
     }
     pclose(output);
   }

@@ -1,4 +1,4 @@
-// The machine code of loaded programs and libraries.
+// Maps an instruction's address to the loaded library, and the source line, that it came from.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,7 @@
+// Errors are exceptions inside the runtime. At the C boundary they become a status and a message.
 #pragma once
 
+#include <cstring>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -8,7 +10,6 @@
 
 namespace ascendc::runtime {
 
-// Becomes a status and a message at the C boundary.
 class Error : public std::runtime_error {
  public:
   Error(AscendcStatus status, const std::string& message) : std::runtime_error(message), status(status) {}
@@ -25,6 +26,31 @@ std::string text(const Parts&... parts) {
 template <class... Parts>
 [[noreturn]] void fail(AscendcStatus status, const Parts&... parts) {
   throw Error(status, text(parts...));
+}
+
+// Runs the body of a C function, which no exception may leave.
+template <class Action>
+AscendcStatus guarded(Action action) noexcept try {
+  action();
+  return ASCENDC_OK;
+} catch (const Error& error) {
+  return ascendc_set_error(error.status, error.what());
+} catch (const std::exception& error) {
+  return ascendc_set_error(ASCENDC_ERROR, error.what());
+}
+
+// Copies a caller's struct that starts with its size. Fields that were added after the caller was built are 0.
+template <class Struct>
+Struct read_sized(const Struct* given, size_t smallest_size) {
+  if (given->size == sizeof(Struct)) return *given;
+  if (given->size < smallest_size || given->size > sizeof(Struct)) {
+    fail(ASCENDC_ERROR, "The AscendC runtime was passed a struct whose `size` is ", given->size, ", not ",
+         sizeof(Struct),
+         ". Set that field to the struct's sizeof. Rebuild the code if it was built for another version.");
+  }
+  Struct copy{};
+  std::memcpy(&copy, given, given->size);
+  return copy;
 }
 
 }  // namespace ascendc::runtime

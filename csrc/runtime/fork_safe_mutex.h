@@ -15,7 +15,7 @@ class ForkSafeMutex {
   bool try_lock() { return renewed().try_lock(); }
   void unlock() { mutex_.unlock(); }
 
-  // Whether this process has not used it since the fork that made the process.
+  // Whether the mutex still has the parent's state, because this forked process has not used it yet.
   bool is_inherited() const { return forks_seen_.load(std::memory_order_acquire) != forks_; }
 
  private:

@@ -6,59 +6,68 @@
 #include <vector>
 
 #include "code.h"
-#include "devices/host/launch_sync.h"
 #include "node.h"
 
 struct AscendcKernel {
-  AscendcEntry entry(AscendcVariant variant);
-  // Of a variant whose entry is known.
-  ascendc::runtime::CodeRange code(AscendcVariant variant) const { return {code_begin[variant], code_bytes[variant]}; }
+  struct Entry {
+    AscendcEntry function;
+    ascendc::runtime::CodeRange code;  // Of the library that holds the function.
+  };
+
+  // Asks `source` on first use, which may build the kernel.
+  const Entry& entry(AscendcVariant variant, AscendcCoreKind kind);
 
   const std::string name;
-  const AscendcVariantSource source;
+  const AscendcEntrySource source;
   void* const context;
-  std::atomic<AscendcEntry> entries[ASCENDC_VARIANT_CHECKED + 1]{};
-  std::atomic<uintptr_t> code_begin[ASCENDC_VARIANT_CHECKED + 1]{}, code_bytes[ASCENDC_VARIANT_CHECKED + 1]{};
+  std::atomic<const Entry*> entries[ASCENDC_VARIANT_INSTRUMENTED + 1][ASCENDC_CORE_KINDS]{};
+  // For a device that compiles kernels itself: the source, and the entry's name with its template arguments.
   const char* device_code = nullptr;
   std::string instance{};
 };
 
 namespace ascendc::runtime {
 
+// How many blocks can wait for each other. This is far more than any chip has cores, so that a launch which is sized
+// for a large host works too.
+inline constexpr uint32_t kMaxResidentBlocks = 1024;
+
+// The last line of the error for a kernel's fault.
+std::string describe_block(const std::string& title, uint32_t block, uint32_t block_count);
+
 class KernelNode final : public Node {
  public:
   KernelNode(int device, const AscendcLaunch& launch);
-  void run() override;
+  void run(const Stream& stream, const RunObservers* observers) override;
   void prefetch() const override;
-  void issue(const Stream& stream) override;
   void claim_memory(Allocator::Lease& lease) override;
+  bool is_kernel() const override { return true; }
   std::string title() const override;
 
   // The arguments, and then the tiling data.
-  const void* words() const { return owned_.data(); }
-  size_t word_bytes() const { return owned_.size() * sizeof(Chunk); }
-
-  // The last line of an error.
-  std::string describe_block(uint32_t block) const;
-  [[noreturn]] void fail(const BlockFault& fault) const;
+  const void* words() const { return chunks_; }
+  size_t word_bytes() const { return (storage_.size() - 1) * sizeof(Chunk); }
 
   AscendcKernel* const kernel;
+  const AscendcCoreKind core_kind = ASCENDC_VECTOR_CORE;
   const uint32_t blocks;
   const size_t argument_bytes;
   // For each operand that came as a bare pointer, the start of its allocation. 0 or missing for the others.
   std::vector<uint64_t> allocation_starts;
+  std::shared_ptr<void> device_scratch;  // Memory that the Device needs for as long as a graph holds this launch.
 
  private:
-  struct alignas(32) Chunk {
+  struct Chunk {
     const void* words[32 / sizeof(void*)];
   };
 
-  void take_arguments(const AscendcLaunch& launch);
-  void locate(AscendcOperand& operand);
+  void copy_arguments(const AscendcLaunch& launch);
+  void resolve_operand(AscendcOperand& operand);
 
-  AscendcEntry entry_;
-  std::shared_ptr<void> device_scratch_;
-  std::vector<Chunk> owned_;  // The argument bytes, then each operand that the launch keeps a copy of.
+  // The argument bytes, then each operand that the launch keeps a copy of. They start at the first multiple of 32 bytes
+  // in `storage_`, because an over-aligned allocation would add a sixth to the cost of a tiny launch.
+  std::vector<Chunk> storage_;
+  Chunk* chunks_;
 };
 
 }  // namespace ascendc::runtime

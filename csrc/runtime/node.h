@@ -1,4 +1,4 @@
-// The launch record: one unit of work, complete in itself, that can run now or be kept in a graph.
+// A node is one unit of work. It owns its arguments, so it can run now or be kept in a graph.
 #pragma once
 
 #include <memory>
@@ -6,79 +6,58 @@
 #include <vector>
 
 #include "memory/allocator.h"
+#include "observer.h"
+#include "op_call.h"
 #include "stream.h"
-
-namespace ascendc::checker {
-class OpCall;
-}
 
 namespace ascendc::runtime {
 
+inline const char* or_empty(const char* string) { return string != nullptr ? string : ""; }
+
 class Node {
  public:
-  Node(int device, const char* name, const char* op_name, const AscendcOperand* operands, size_t operand_count);
+  Node(int device, const char* name, const char* op_name, const AscendcOperand* given, size_t operand_count)
+      : device(device), name(or_empty(name)), op_name(or_empty(op_name)), operands(given, given + operand_count) {
+    operand_names_.reserve(operand_count);
+    for (AscendcOperand& operand : operands) operand.name = operand_names_.emplace_back(or_empty(operand.name)).c_str();
+  }
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
-  virtual void run() = 0;
+  // Hands the work to the Device. `observers` is null unless this run is observed.
+  virtual void run(const Stream& stream, const RunObservers* observers) = 0;
 
-  // Asks the processor for what `run` will read first.
+  // Prefetches the memory that `run` will read first.
   virtual void prefetch() const {}
 
-  // In place of `run` on the cuda engine, in a capture too.
-  virtual void issue(const Stream& stream) = 0;
-
   // Called when a graph takes the node, to keep the memory that it refers to mapped.
-  virtual void claim_memory(Allocator::Lease& lease);
+  virtual void claim_memory(Allocator::Lease& lease) {
+    for (AscendcOperand& operand : operands) operand.generation = lease.cover(operand.address);
+  }
 
-  // As an error names it.
+  // Whether this is a KernelNode.
+  virtual bool is_kernel() const { return false; }
+
+  // How errors name the node.
   virtual std::string title() const { return name; }
+
+  // The name of the op that launched the node, or empty.
+  const std::string& owning_op() const { return op_name.empty() && op ? op->name : op_name; }
 
   const int device;
   const std::string name;
   const std::string op_name;
   std::vector<AscendcOperand> operands;
 
-  // For the checker, and for explaining a graph.
-  std::shared_ptr<checker::OpCall> op;
+  // For observers, and for explaining a graph.
+  std::shared_ptr<OpCall> op;
   std::string scalars, site;
   int64_t stream_id = 0;
   int64_t task_group = ASCENDC_NO_TASK_GROUP;
 
  private:
   std::vector<std::string> operand_names_;
-};
-
-class TaskNode final : public Node {
- public:
-  TaskNode(int device, const AscendcTask& task);
-  ~TaskNode() override { destroy_(context_); }
-  void run() override;
-  void issue(const Stream&) override { run(); }
-
- private:
-  const char* (*run_)(void*);
-  void (*destroy_)(void*);
-  void* context_;
-};
-
-class CopyNode final : public Node {
- public:
-  CopyNode(int device, void* target, const void* source, size_t bytes);
-  void run() override;
-  void issue(const Stream& stream) override;
-};
-
-class FillNode final : public Node {
- public:
-  FillNode(int device, const AscendcOperand& target, int byte)
-      : Node(device, "memset", nullptr, &target, 1), byte_(byte) {}
-  void run() override;
-  void issue(const Stream& stream) override;
-
- private:
-  int byte_;
 };
 
 }  // namespace ascendc::runtime

@@ -1,7 +1,11 @@
-// What the environment and the processor decide, read once.
+// The settings that come from environment variables and the processor. They are read once, on first use.
 #pragma once
 
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "ascendc/runtime.h"
 
@@ -12,16 +16,36 @@ inline constexpr int kMaxDevices = 16;
 enum class CudaMode { kAuto, kPlain, kScalar, kSpecialised };
 
 struct Settings {
+  const AscendcCoreProfile& vector_cores() const { return chip->cores[ASCENDC_VECTOR_CORE]; }
+
   const AscendcChip* chip;
   AscendcVariant variant;
   int device_count;
-  bool launches_block;
+  bool waits_after_launch;
   CudaMode cuda_mode;
-  AscendcCheckOptions check;
   std::string problem;  // Set if a variable held a bad value, in which case its default applies.
 };
 
 const Settings& settings();
+
+// Lets a layer above the runtime read its own variables along with these. Call it from a static initialiser. `read`
+// describes a bad value in `problem`, and must not call settings().
+void add_settings_reader(void (*read)(std::string& problem));
+
+// The value of an environment variable, or empty.
+inline std::string environment(const char* variable) { return std::getenv(variable) ? std::getenv(variable) : ""; }
+
+// The index of the variable's value among `names`. If it is unset, or is none of them, returns `fallback`.
+int read_choice(const char* variable, const std::vector<std::string>& names, int fallback, std::string& problem);
+
+// The rule for every on/off variable. Python's ascendc.config follows the same one.
+inline bool read_switch(const char* variable) {
+  std::string value = environment(variable);
+  value.erase(0, value.find_first_not_of(" \t\n\v\f\r"));
+  value.erase(value.find_last_not_of(" \t\n\v\f\r") + 1);
+  for (char& letter : value) letter = std::tolower(static_cast<unsigned char>(letter));
+  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
+}
 
 void check_device(int device);
 

@@ -17,7 +17,7 @@ struct Streams {
   }
 
   Stream table[kMaxDevices][kLastStreamId + 1]{};
-  std::atomic<unsigned> on_buffer_handed_out[kMaxDevices]{};
+  std::atomic<unsigned> next_pooled[kMaxDevices]{};
 } streams;
 
 thread_local struct {
@@ -27,13 +27,6 @@ thread_local struct {
 
 }  // namespace
 
-int current_device() { return current.device; }
-
-void set_device(int device) {
-  check_device(device);
-  current.device = device;
-}
-
 Stream& stream_from_id(int device, int64_t id) {
   check_device(device);
   if (id < 0 || id > kLastStreamId) {
@@ -42,23 +35,11 @@ Stream& stream_from_id(int device, int64_t id) {
   return streams.table[device][id];
 }
 
-Stream& stream_from_pool(int device) {
-  check_device(device);
-  // A "new" stream that is in fact part of a running capture would swallow its owner's work.
-  Stream* stream = nullptr;
-  for (int tries = 0; tries < kPooledStreams && (stream == nullptr || stream->capture_id != 0); ++tries) {
-    stream = &streams.table[device][1 + streams.on_buffer_handed_out[device]++ % kPooledStreams];
-  }
-  return *stream;
-}
-
 Stream& current_stream(int device) {
   if (device == -1) device = current.device;
   check_device(device);
   return streams.table[device][current.stream_ids[device]];
 }
-
-void set_current_stream(Stream& stream) { current.stream_ids[stream.device] = stream.id; }
 
 Stream& resolve(Stream* handle) {
   if (handle == nullptr) return streams.table[current.device][0];
@@ -70,3 +51,45 @@ Stream& resolve(Stream* handle) {
 }
 
 }  // namespace ascendc::runtime
+
+using namespace ascendc::runtime;
+
+int ascendc_current_device() { return current.device; }
+
+AscendcStatus ascendc_check_device(int device) {
+  return guarded([&] { check_device(device); });
+}
+
+AscendcStatus ascendc_set_device(int device) {
+  return guarded([&] {
+    check_device(device);
+    current.device = device;
+  });
+}
+
+AscendcStatus ascendc_stream_from_id(int device, int64_t id, Stream** stream) {
+  return guarded([&] { *stream = &stream_from_id(device, id); });
+}
+
+AscendcStatus ascendc_stream_from_pool(int device, Stream** stream) {
+  return guarded([&] {
+    check_device(device);
+    // Skip streams that are being captured: the caller's work on one would be recorded instead of run.
+    for (int tries = 0; tries < kPooledStreams; ++tries) {
+      *stream = &streams.table[device][1 + streams.next_pooled[device]++ % kPooledStreams];
+      if ((*stream)->capture_id == 0) return;
+    }
+  });
+}
+
+AscendcStatus ascendc_current_stream(int device, Stream** stream) {
+  return guarded([&] { *stream = &current_stream(device); });
+}
+
+void ascendc_set_current_stream(Stream* stream) {
+  current.stream_ids[ascendc_stream_device(stream)] = ascendc_stream_id(stream);
+}
+
+int ascendc_stream_device(Stream* stream) { return stream ? stream->device : current.device; }
+int64_t ascendc_stream_id(Stream* stream) { return stream ? stream->id : 0; }
+uint64_t ascendc_stream_capture_id(Stream* stream) { return (stream ? *stream : resolve(nullptr)).capture_id; }

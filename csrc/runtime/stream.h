@@ -1,5 +1,5 @@
-// Devices and streams. The host engine runs work at once, in the calling thread, so there a stream is only an identity:
-// it says which capture, if any, the work belongs to.
+// Streams, and each thread's current device and stream. A Stream is only an identity, which says what capture its work
+// belongs to. A Device that queues work keeps its own queue for each stream.
 #pragma once
 
 #include <atomic>
@@ -9,8 +9,7 @@
 struct AscendcStream {
   int device;
   int id;
-  std::atomic<uint64_t> capture_id;    // Changed under the lock in capture.cpp.
-  mutable std::atomic<void*> on_cuda;  // Made on first use.
+  std::atomic<uint64_t> capture_id;  // 0 outside a capture. Changed under the lock in capture.cpp.
 };
 
 namespace ascendc::runtime {
@@ -18,18 +17,14 @@ namespace ascendc::runtime {
 using Stream = AscendcStream;
 
 inline constexpr int kPooledStreams = 32;
-// As many again are never handed out, so that a capture on one cannot swallow another thread's work.
+// The streams after the pooled ones are for the SDK's own captures. Users never get one of them, so such a capture
+// cannot record another thread's work by accident.
 inline constexpr int kLastStreamId = 2 * kPooledStreams;
 
-int current_device();
-void set_device(int device);
-
 Stream& stream_from_id(int device, int64_t id);
-Stream& stream_from_pool(int device);
 Stream& current_stream(int device);
-void set_current_stream(Stream& stream);
 
-// The stream behind a handle that came from outside.
+// Validates a handle that came through the C ABI. Null means the current device's default stream.
 Stream& resolve(Stream* handle);
 
 }  // namespace ascendc::runtime

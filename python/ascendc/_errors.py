@@ -13,6 +13,10 @@ class GraphError(RuntimeError):
     """A graph was captured or replayed in a way that cannot work."""
 
 
+class CaptureRefusedError(GraphError):
+    """A capture met work that a graph cannot hold, such as a wait for the device. That work can still run eagerly."""
+
+
 class CheckWarning(UserWarning):
     """The checker saw something that may go wrong on the chip."""
 

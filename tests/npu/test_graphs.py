@@ -11,6 +11,7 @@ import torch
 
 import ascendc
 import ascendc_ops  # noqa: F401
+from ascendc._errors import CaptureRefusedError
 from support import ENGINE, capture
 
 pytestmark = pytest.mark.torch_internals
@@ -134,7 +135,7 @@ SYNC, COPY = r"stream is captured.*107027", r"the current capture mode does not 
 def test_a_host_wait_raises_and_the_capture_goes_on(x, wait, message):
     graph = torch.npu.NPUGraph()
     with torch.npu.graph(graph):
-        with pytest.raises(RuntimeError, match=message):
+        with pytest.raises(CaptureRefusedError, match=message):
             wait(x)
         y = x + 1
     graph.replay()
@@ -207,7 +208,9 @@ def test_a_side_stream_that_is_never_joined(x, joined_too_early):
             torch.npu.current_stream().wait_stream(side)
             _fork(x, side)
 
-    with pytest.raises(ascendc.GraphError, match="capture model contains a stream that was not joined to the original"):
+    with pytest.raises(
+        CaptureRefusedError, match="capture model contains a stream that was not joined to the original"
+    ):
         capture(work)
     assert_the_device_works()
 

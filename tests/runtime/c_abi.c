@@ -1,12 +1,7 @@
 /* Drives the runtime from plain C, with no torch and no Python. */
-#include <ascendc/runtime.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define EXPECT(condition) \
-  if (!(condition)) return printf("line %d: %s (%s)\n", __LINE__, #condition, ascendc_last_error()), 1
-#define OK(call) EXPECT((call) == ASCENDC_OK)
+#include "expect.h"
 
 typedef struct {
   int* counters;
@@ -19,9 +14,9 @@ static int count(AscendcCore* core, const void* bytes) {
   return 0;
 }
 
-static AscendcEntry supply(void* requests, AscendcVariant variant) {
+static AscendcEntry supply(void* requests, AscendcVariant variant, AscendcCoreKind kind) {
   ++*(int*)requests;
-  return variant == ascendc_host_variant() ? count : NULL;
+  return variant == ascendc_host_variant() && kind == ASCENDC_VECTOR_CORE ? count : NULL;
 }
 
 static int recurse(const volatile int* depth) {
@@ -29,7 +24,7 @@ static int recurse(const volatile int* depth) {
   return deeper == 0 ? 0 : recurse(&deeper) + deeper;
 }
 
-/* The blocks meet, so that each has a stack of its own, and then the last one goes wrong. */
+/* The blocks wait for each other, so that each gets a stack of its own, and then the last one crashes. */
 static int crash(AscendcCore* core, const void* bytes) {
   const int mistake = *(const int*)bytes;
   core->signal(core, 0);
@@ -39,14 +34,14 @@ static int crash(AscendcCore* core, const void* bytes) {
   return mistake == 3 ? recurse(&mistake) : 0;
 }
 
-static AscendcEntry supply_crash(void* unused, AscendcVariant variant) { return crash; }
+static AscendcEntry supply_crash(void* unused, AscendcVariant variant, AscendcCoreKind kind) { return crash; }
 
-static int survives_crashes(void) {
+static void check_crashes_are_survived(void) {
   static AscendcKernel* kernel;
   static const char* const causes[] = {"", "raw pointer", "aborted", "overflowed its stack"};
   OK(ascendc_kernel_create("crash", supply_crash, NULL, &kernel));
   int mistake;
-  const AscendcLaunch launch = {kernel, 3, &mistake, sizeof(mistake), NULL, NULL, 0, NULL};
+  const AscendcLaunch launch = {sizeof(launch), kernel, 3, &mistake, sizeof(mistake), NULL, NULL, 0, NULL};
 #ifdef __SANITIZE_THREAD__ /* Its own record of the calls would overflow first. */
   const int last = 2;
 #else
@@ -58,12 +53,30 @@ static int survives_crashes(void) {
     mistake = 0;
     OK(ascendc_launch(NULL, &launch));
   }
-  return 0;
+}
+
+/* A caller may have been built before a struct gained its last fields, but not for a newer runtime. */
+static void check_struct_sizes(void) {
+  static AscendcKernel* kernel;
+  OK(ascendc_kernel_create("crash", supply_crash, NULL, &kernel));
+  const int mistake = 0;
+  const char* const wild = (const char*)8;
+  AscendcLaunch launch = {offsetof(AscendcLaunch, op_name), kernel, 1, &mistake, sizeof(mistake), wild, NULL, 1, wild};
+  OK(ascendc_launch(NULL, &launch));
+  for (launch.size = 0; launch.size <= 2 * sizeof(launch); launch.size += 2 * sizeof(launch)) {
+    EXPECT(ascendc_launch(NULL, &launch) == ASCENDC_ERROR && strstr(ascendc_last_error(), "Rebuild"));
+  }
+
+  AscendcMemoryStats stats = {offsetof(AscendcMemoryStats, out_of_memory_count)};
+  stats.out_of_memory_count = -1;
+  OK(ascendc_memory_stats(0, &stats));
+  EXPECT(stats.allocations[0].current == 1 && stats.out_of_memory_count == -1);
 }
 
 static void remember(void* first, const AscendcNode* node) {
-  const int is_it = node->operand_count == 2 && !strcmp(node->name, "count") && !strcmp(node->op_name, "demo::count");
-  if (is_it) *(AscendcOperand*)first = node->operands[0];
+  const int is_expected =
+      node->operand_count == 2 && !strcmp(node->name, "count") && !strcmp(node->op_name, "demo::count");
+  if (is_expected) *(AscendcOperand*)first = node->operands[0];
 }
 
 int main(void) {
@@ -81,7 +94,8 @@ int main(void) {
   const AscendcOperand operands[] = {
       {"counters", counters, 2 * sizeof(int), 0, ASCENDC_NOT_COPIED, ASCENDC_USE_UNKNOWN},
       {"step", &step, sizeof(step), 0, offsetof(Arguments, step), ASCENDC_USE_READ}};
-  const AscendcLaunch launch = {kernel, 2, &arguments, sizeof(arguments), "demo::count", operands, 2, NULL};
+  const AscendcLaunch launch = {sizeof(launch), kernel,   2, &arguments, sizeof(arguments),
+                                "demo::count",  operands, 2, NULL};
   OK(ascendc_launch(NULL, &launch));
   EXPECT(counters[0] == 5 && counters[1] == 5);
   EXPECT(ascendc_launch((AscendcStream*)&step, &launch) == ASCENDC_ERROR);
@@ -93,7 +107,7 @@ int main(void) {
   OK(ascendc_graph_create(&graph));
   OK(ascendc_graph_begin(graph, stream, own_pool, ASCENDC_CAPTURE_GLOBAL));
   OK(ascendc_launch(stream, &launch));
-  EXPECT(ascendc_synchronize_stream(stream, "Waiting") == ASCENDC_GRAPH_ERROR);
+  EXPECT(ascendc_synchronize_stream(stream, "Waiting") == ASCENDC_CAPTURE_REFUSED);
   OK(ascendc_graph_end(graph, stream));
   step = 0;
   arguments.counters = NULL;
@@ -110,5 +124,6 @@ int main(void) {
   EXPECT(ascendc_free(memory) && !ascendc_free(memory));
   OK(ascendc_allocate(0, 1, &memory));
   EXPECT(ascendc_find_allocation(memory, &allocation) && allocation.generation > recorded.generation);
-  return survives_crashes();
+  check_crashes_are_survived();
+  check_struct_sizes();
 }

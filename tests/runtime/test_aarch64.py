@@ -13,6 +13,7 @@ from ascendc.compiler.build import toolchain
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.unit import Unit
+from runtime.cmake_build import build_runtime
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-g++", "qemu-aarch64"
 
@@ -43,19 +44,6 @@ def test_the_public_headers_compile(tmp_path):
     for_cxx = including(tmp_path / "headers.cpp", headers)
     arguments = [*flags, "-std=c++17", *toolchain.LANGUAGE_FLAGS, "-include", toolchain.LANGUAGE_HEADER, for_cxx]
     toolchain.run_compiler(arguments, "The C++ headers", tmp_path)
-
-
-def build_runtime(folder):
-    csrc = _paths.CSRC
-    apart = csrc / "checker/graph/stale_ranges.cpp"  # As in CMakeLists.txt.
-    left_out = {apart}
-    sources = [
-        including(folder / f"{Path(name).name}.cpp", {*(csrc / name).rglob("*.cpp")} - left_out)
-        for name in ("runtime", "checker")
-    ]
-    includes = [f"-I{csrc / name}" for name in ("", "runtime", "runtime/include", "checker")]
-    arguments = ["-O0", "-std=c++17", "-fopenmp", "-fPIC", "-shared", *includes, *sources, apart, "-ldl"]
-    toolchain.run_compiler([*arguments, "-o", folder / "libascendc_runtime.so"], "The runtime", folder)
 
 
 def test_a_kernel_gives_the_right_values_and_reports_a_fault(tmp_path):

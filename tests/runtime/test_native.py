@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from ascendc import _paths, _runtime
+from ascendc import _paths, _runtime, _switches
 from ascendc.compiler.build import toolchain
+from runtime.cmake_build import build_runtime
 from support import REPOSITORY, run_command
 
-HERE = Path(__file__).parent
+HERE, RUNTIME = Path(__file__).parent, _paths.CSRC / "runtime"
 OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1", "TSAN_OPTIONS": "halt_on_error=1", "ASCENDC_DEVICE_COUNT": "2"}
 
 
@@ -19,36 +20,55 @@ def flags(request):
 
 
 @pytest.fixture(scope="module")
-def runtime_dir(flags, tmp_path_factory):
-    if not flags:
-        return _paths.library_dir()
-    folder, csrc = tmp_path_factory.mktemp("runtime"), _paths.CSRC
-    apart = csrc / "checker/graph/stale_ranges.cpp"  # As in CMakeLists.txt.
-    for name in ("runtime", "checker"):
-        sources = sorted({*(csrc / name).rglob("*.cpp")} - {apart})
-        (folder / f"{Path(name).name}.cpp").write_text("".join(f'#include "{it}"\n' for it in sources))
-    includes = [f"-I{csrc / it}" for it in ("", "runtime", "runtime/include", "checker")]
-    build = [*flags, "-O0", "-std=c++17", "-fopenmp", "-fPIC", "-shared", *includes, *folder.glob("*.cpp"), apart]
-    toolchain.run_compiler([*build, "-ldl", "-o", folder / "libascendc_runtime.so"], "The runtime", folder)
-    return folder
+def runtime_dir(request, tmp_path_factory):
+    if chosen := request.config.getoption("--sanitize"):
+        return build_runtime(tmp_path_factory.mktemp("runtime"), f"-DASCENDC_SANITIZE={chosen}")
+    return _paths.library_dir()
 
 
 @pytest.fixture
 def build(flags, runtime_dir, tmp_path):
     def build_program(source, *options):
         link = [f"-L{runtime_dir}", f"-Wl,-rpath,{runtime_dir}", "-lascendc_runtime", "-pthread"]
-        toolchain.run_compiler([*options, *flags, HERE / source, *link, "-o", tmp_path / "program"], source, tmp_path)
+        toolchain.run_compiler([*flags, *options, HERE / source, *link, "-o", tmp_path / "program"], source, tmp_path)
         return tmp_path / "program"
 
     return build_program
+
+
+@pytest.fixture
+def build_with_kernels(build):
+    includes = [f"-I{folder}" for folder in (*toolchain.LANGUAGE_INCLUDES, REPOSITORY / "ops")]
+    variant = toolchain.Variant(_runtime.host_variant()).flags
+    return lambda source, *options: build(
+        source, "-std=c++17", *toolchain.LANGUAGE_FLAGS, *variant, *includes, *options
+    )
 
 
 def test_a_c_program_launches_captures_and_replays(build):
     assert run_command(build("c_abi.c", "-x", "c", "-std=c99", "-I", toolchain.RUNTIME_INCLUDE), **OPTIONS) == ""
 
 
-def test_threads_run_shipped_kernels_at_once(build):
-    includes = [f"-I{it}" for it in (*toolchain.LANGUAGE_INCLUDES, REPOSITORY / "ops")]
-    variant = toolchain.Variant(_runtime.host_variant()).flags
-    program = build("threads.cpp", "-std=c++17", *toolchain.LANGUAGE_FLAGS, "-O1", *variant, *includes)
-    assert "ERROR" not in run_command(program, **OPTIONS)
+def test_a_program_built_for_abi_1_is_told_to_rebuild(build):
+    printed = run_command(build("abi_1.c", "-x", "c"), status=1, **OPTIONS)
+    assert "Ascend910B1: 4096 bytes for each core" in printed
+    assert "built for version 1 of the AscendC runtime's ABI" in printed
+    assert "Rebuild it." in printed
+
+
+def test_threads_run_shipped_kernels_at_once(build_with_kernels):
+    assert "ERROR" not in run_command(build_with_kernels("threads.cpp", "-O1"), **OPTIONS)
+
+
+@pytest.mark.slow
+def test_a_second_observer_runs_beside_the_checker(build_with_kernels):
+    # The library does not export its classes' type information, which the vptr sanitizer would need.
+    options = ["-O0", *toolchain.INSTRUMENTED_FLAGS, "-I", RUNTIME, "-fno-sanitize=vptr"]
+    assert run_command(build_with_kernels("observers.cpp", *options), **OPTIONS) == ""
+
+
+@pytest.mark.slow
+def test_switches_are_read_as_python_reads_them(build):
+    values = ["", " ", "0", "1", "2", "00", "false", " FALSE\t", "No", "off", "o ff", "true", "yes", "on"]
+    program = build("switches.cpp", "-std=c++17", "-I", RUNTIME, "-I", toolchain.RUNTIME_INCLUDE)
+    assert run_command(program, *values) == "".join(str(int(_switches.is_on(value))) for value in values)

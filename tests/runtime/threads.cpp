@@ -2,8 +2,6 @@
 #include <ascendc/runtime.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <thread>
 #include <vector>
 
@@ -12,18 +10,14 @@
 
 #include <ascendc/launch.h>
 
-#define EXPECT(condition) \
-  if (!(condition)) std::printf("line %d: %s (%s)\n", __LINE__, #condition, ascendc_last_error()), std::exit(1)
-#define OK(call) EXPECT((call) == ASCENDC_OK)
-#define LAUNCH(kernel, blocks, stream) \
-  ascendc::Launch(#kernel, [](auto... values) { kernel(values...); }, nullptr, blocks, nullptr, stream)
+#include "expect.h"
 
 namespace {
 
-constexpr int kThreads = 8, kTeam = 3, kRounds = 10;
+constexpr int kThreads = 8, kThreadsPerLaunch = 3, kRounds = 10;
 constexpr uint32_t kTileBytes = 4096;
 
-thread_local int team_member = 0;
+thread_local int openmp_thread_index = 0;
 
 class Floats {
  public:
@@ -35,7 +29,7 @@ class Floats {
 
   bool are_all(float value) const {
     const float* const first = static_cast<const float*>(address);
-    return std::all_of(first, first + count, [=](float it) { return it == value; });
+    return std::all_of(first, first + count, [=](float element) { return element == value; });
   }
 
   const uint64_t count;
@@ -43,10 +37,10 @@ class Floats {
 };
 
 void add_into(const Floats& total, const Floats& term, AscendcStream* stream) {
-  LAUNCH(add<float>, kTeam, stream)(total.address, term.address, total.address, total.count, kTileBytes);
+  LAUNCH(add<float>, kThreadsPerLaunch, stream)(total.address, term.address, total.address, total.count, kTileBytes);
 }
 
-__global__ __aicore__ void meet(GM_ADDR cells) {
+__global__ __aicore__ void read_neighbour(GM_ADDR cells) {
   __gm__ float* const mine = reinterpret_cast<__gm__ float*>(cells) + 16 * GetBlockIdx();
   mine[0] = 2;
   SyncAll();
@@ -75,28 +69,29 @@ void launch_capture_and_update(int device, AscendcStream* stream, uint64_t count
   ascendc_graph_destroy(graph);
   ascendc_task_group_destroy(group);
 
-  LAUNCH(softmax<float>, kTeam, stream)(ten.address, total.address, count / 4, uint64_t{4}, kTileBytes);
+  LAUNCH(softmax<float>, kThreadsPerLaunch, stream)(ten.address, total.address, count / 4, uint64_t{4}, kTileBytes);
   EXPECT(total.are_all(0.25f));
-  LAUNCH(meet, kTeam, stream)(one.address);
+  LAUNCH(read_neighbour, kThreadsPerLaunch, stream)(one.address);
   EXPECT(static_cast<float*>(one.address)[1] == 2);
 }
 
 }  // namespace
 
 // These stand in for libgomp, whose own synchronisation ThreadSanitizer cannot see.
-extern "C" int omp_get_thread_num() { return team_member; }
-extern "C" int omp_get_num_threads() { return kTeam; }
+extern "C" int omp_get_thread_num() { return openmp_thread_index; }
+extern "C" int omp_get_num_threads() { return kThreadsPerLaunch; }
 extern "C" void GOMP_parallel(void (*body)(void*), void* data, unsigned, unsigned) {
-  std::vector<std::thread> team;
-  for (int member = 1; member < kTeam; ++member) team.emplace_back([=] { team_member = member, body(data); });
+  std::vector<std::thread> workers;
+  for (int index = 1; index < kThreadsPerLaunch; ++index)
+    workers.emplace_back([=] { openmp_thread_index = index, body(data); });
   body(data);
-  for (std::thread& thread : team) thread.join();
+  for (std::thread& thread : workers) thread.join();
 }
 
 int main() {
   OK(ascendc_initialize(ASCENDC_ABI_VERSION));
   ascendc_stop_deferring_errors();
-  ascendc_set_thread_count_source([] { return kTeam; });
+  ascendc_set_thread_count_source([] { return kThreadsPerLaunch; });
 
   const Floats replays(0, 64, 0), one(0, 64, 1);
   AscendcStream* side;

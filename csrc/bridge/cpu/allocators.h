@@ -26,7 +26,7 @@ void fill_stat(Stat& stat, const AscendcCounter& counter) {
 }
 
 inline AscendcMemoryStats stats_of(int device) {
-  AscendcMemoryStats stats;
+  AscendcMemoryStats stats{sizeof(stats)};
   check(ascendc_memory_stats(device, &stats));
   return stats;
 }

@@ -84,7 +84,7 @@ class Generator final : public c10::GeneratorImpl {
       std::shared_ptr<GraphSequence> sequence;
     };
     const auto sequence = std::make_shared<GraphSequence>();
-    AscendcTask task{};
+    AscendcTask task{sizeof(task)};
     task.name = "advance_generator";
     task.context = new Start{c10::intrusive_ptr<Generator>::reclaim_copy(this), sequence};
     task.destroy = [](void* start) { delete static_cast<Start*>(start); };

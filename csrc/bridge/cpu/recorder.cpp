@@ -57,7 +57,8 @@ class RecordedCall {
     const char* name = call->op_.name.c_str();
     const std::string scalars = std::move(call->scalars_);
     const auto destroy = [](void* self) { delete static_cast<RecordedCall*>(self); };
-    const AscendcTask task{name, &run, destroy, call.release(), operands.data(), operands.size(), scalars.c_str()};
+    const AscendcTask task{sizeof(task),    name,           &run, destroy, call.release(), operands.data(),
+                           operands.size(), scalars.c_str()};
     check(ascendc_launch_task(stream, &task));
   }
 
@@ -81,7 +82,7 @@ class RecordedCall {
 
   // A CPU scalar is copied, so a replay uses the value that it had at capture.
   at::Tensor freeze(const char* name, const at::Tensor& scalar) const {
-    TORCH_CHECK(scalar.dim() == 0, "Argument '", name, "' of ", op_.name, kBlockingCopyInCapture);
+    if (scalar.dim() != 0) refuse_blocking_copy("Argument '", name, "' of ", op_.name);
     const BelowDispatch below_dispatch;
     at::Tensor frozen = scalar.clone();
     if (scalar.unsafeGetTensorImpl()->is_wrapped_number()) frozen.unsafeGetTensorImpl()->set_wrapped_number(true);

@@ -145,8 +145,8 @@ void check_can_be_captured(const AtenOp& op, Arguments arguments) {
   TORCH_CHECK(op.schema.name().find("linalg_eig") == std::string::npos, op.name, kNeedsTheHost);
   for (size_t index = 0; index < arguments.size(); ++index) {
     for_each_tensor(arguments[index], [&](const at::Tensor& tensor) {
-      TORCH_CHECK(!tensor.is_cpu() || tensor.dim() == 0, "Argument '", op.schema.arguments()[index].name(), "' of ",
-                  op.name, kBlockingCopyInCapture);
+      if (!tensor.is_cpu() || tensor.dim() == 0) return;
+      refuse_blocking_copy("Argument '", op.schema.arguments()[index].name(), "' of ", op.name);
     });
   }
 }
@@ -154,7 +154,8 @@ void check_can_be_captured(const AtenOp& op, Arguments arguments) {
 // CUDA's graph holds the work itself. The runtime's graph gets an empty node, for explain() and the check of joins.
 void record_empty_node(c10::Device device, const AtenOp& op, const std::vector<AscendcOperand>& operands) {
   const auto run = [](void*) -> const char* { return nullptr; };
-  const AscendcTask task{op.name.c_str(), run, [](void*) {}, nullptr, operands.data(), operands.size(), nullptr};
+  const AscendcTask task{sizeof(task),    op.name.c_str(), run,    [](void*) {}, nullptr,
+                         operands.data(), operands.size(), nullptr};
   check(ascendc_launch_task(current_stream(device), &task));
 }
 

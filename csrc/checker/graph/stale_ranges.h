@@ -1,28 +1,29 @@
-// Bytes of live tensors that must not be read until they are written again, and why.
+// A stale range is a part of a live tensor that must not be read until it has been written again.
 #pragma once
 
 #include <string>
 
-#include "op_call.h"
+#include "report.h"
 
 namespace ascendc::checker {
 
-// An operand of an eager call belongs to whichever allocation is live at its address. One in a graph may be older.
+// An operand of an eager call belongs to whichever allocation is live at its address. A graph's operand may be older.
 inline constexpr uint64_t kLiveGeneration = ~uint64_t{0};
 
-// `reason` completes "<argument> ". A comment at `site` can silence the rule.
-void mark(Span span, Rule rule, const std::string& site, const std::string& reason);
-void forget_marks();
-bool has_marks();
+// In the report, `reason` follows the name of the argument. A comment at `site` can silence the rule.
+void mark_stale(Span span, Rule rule, const std::string& site, const std::string& reason);
+void clear_stale_ranges();
+bool has_stale_ranges();
 
-// `subject` is as in "argument 'x' of aten::add". `site` gives the reader's line.
-void check_read(Reporter& reporter, Span span, uint64_t generation, const std::function<std::string()>& subject,
-                const std::function<std::string()>& site);
+// `label` names the reader, as in "argument 'x' of aten::add", and `site` gives its line.
+void check_stale_read(Reporter& reporter, Span span, uint64_t generation, const std::function<std::string()>& label,
+                      const std::function<std::string()>& site);
 
-// For memory that a capture allocated, which each replay uses as if it were new.
-void forget_marks_on(const void* address, uint64_t generation);
+// Clears a whole allocation that a capture made, because each replay uses that memory as if it were new.
+void clear_stale_allocation(const void* address, uint64_t generation);
 void note_eager_write(Span span);
-// A replay writes the memory that it captured, whoever has it now. `graph_site` says where it was captured.
+// A replay writes the memory that it captured, whichever tensor owns it now. `graph_site` says where the graph was
+// captured.
 void note_replayed_write(Span span, uint64_t generation, const std::string& graph_site);
 
 }  // namespace ascendc::checker

@@ -46,7 +46,7 @@ Arguments::Arguments(Reporter& reporter, const runtime::KernelNode& node) : repo
     if (known != nullptr) {
       argument.is_input = known->role == OpCall::Role::kInput;
       if (known->role == OpCall::Role::kOutput) argument.kind = Argument::Kind::kOutput;
-    } else if (is_named_workspace(operand.name) || (node.op && node.op->is_declared())) {
+    } else if (is_named_workspace(operand.name) || (node.op && node.op->is_declared)) {
       argument.kind = Argument::Kind::kScratch;
     }
     argument.is_new = node.op && known == nullptr && operand.copy_to == ASCENDC_NOT_COPIED;

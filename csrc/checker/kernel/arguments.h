@@ -5,7 +5,7 @@
 
 #include "ascendc/instruction.h"
 #include "kernel.h"
-#include "op_call.h"
+#include "report.h"
 
 namespace ascendc::checker {
 

@@ -1,6 +1,7 @@
 // BlockCheck: turns an operand's addressing pattern into ranges of bytes, and checks each range.
 #include "block_check.h"
 #include "graph/stale_ranges.h"
+#include "op_check.h"
 
 namespace ascendc::checker {
 namespace {
@@ -81,8 +82,8 @@ Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
   if (argument == nullptr) return nullptr;
   for_each_run(access.place.address, access.extent, [&](uint64_t begin, uint64_t end) {
     const Span span{begin, use == Use::kRead ? std::max(begin, std::min(end, argument->span.end)) : end};
-    if (use == Use::kRead && has_marks() && !argument->is_written) {
-      check_read(
+    if (use == Use::kRead && has_stale_ranges() && !argument->is_written) {
+      check_stale_read(
           reporter_, span, launch_.graph_site ? argument->generation : kLiveGeneration,
           [&] { return text(where_.name, ": ", argument->name); }, [&] { return text(where_.file, ":", where_.line); });
     }
@@ -96,19 +97,18 @@ Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
 
 void BlockCheck::check_schema(Use use, Argument& argument, Span span) {
   OpCall& op = *launch_.node.op;
-  if (const auto found = op.protected_input(span.begin, span.end); found.first != nullptr) {
-    reporter_.report(Rule::kUndeclaredMutation, where_, {},
-                     [&] { return found.first->describe_mutation(*found.second); });
+  if (const auto mutation = find_undeclared_mutation(op, span)) {
+    reporter_.report(Rule::kUndeclaredMutation, where_, {}, [&] { return mutation->describe(); });
   }
   if (use == Use::kAtomic) {
-    op.for_each_unwritten(span, [&](uint64_t offset, uint64_t) {
+    for_each_unwritten(op, span, [&](uint64_t offset, uint64_t) {
       reporter_.report(Rule::kUnwrittenOutput, where_, {}, [&] {
         return text("atomically updates byte ", span.begin + offset - argument.span.begin, " of ", argument.name,
                     ", which nothing has written. Allocate it with zeros, or fill it and call SyncAll first.");
       });
     });
   }
-  op.note_write(where_, span.begin, span.end);
+  note_write(op, where_, span);
 }
 
 // Each repeat is read before it is written, and addresses rise. So an overlap does harm only if the target starts or

@@ -58,9 +58,10 @@ void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
   enter(call);
   launch_.gm_races.awaited(clock_, counter);
   const AscendcChip& chip = *runtime::settings().chip;
-  if (core_.block_count <= chip.vector_cores) return;
+  const uint32_t cores = chip.cores[core_.kind].count;
+  if (core_.block_count <= cores) return;
   reporter_.report(Rule::kTooManyBlocks, where_, {}, [&] {
-    return text(core_.block_count, " blocks wait for each other, but an ", chip.name, " runs only ", chip.vector_cores,
+    return text(core_.block_count, " blocks wait for each other, but an ", chip.name, " runs only ", cores,
                 " at once, so it would hang. Launch at most one block per core.");
   });
 }

@@ -1,8 +1,6 @@
 // The rules about races on GM, between pipes and between blocks.
 #include "gm_races.h"
 
-#include "devices/host/launch_sync.h"
-
 namespace ascendc::checker {
 namespace {
 
@@ -41,7 +39,7 @@ void GmRaces::access(BlockClock& clock, const Where& where, pipe_t pipe, Use use
 }
 
 void GmRaces::signal(BlockClock& clock, uint64_t counter) {
-  if (blocks_ > runtime::kMostResidentBlocks) return;  // Such blocks cannot wait, so signals order nothing.
+  if (blocks_ > runtime::kMaxResidentBlocks) return;  // Such blocks cannot wait, so signals order nothing.
   clock.known_epochs.resize(blocks_);
   clock.known_epochs[clock.block] = clock.epoch++;
   join(signalled_[counter], clock.known_epochs);

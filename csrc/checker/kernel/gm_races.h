@@ -6,6 +6,7 @@
 
 #include "arguments.h"
 #include "pipes.h"
+#include "range_map.h"
 
 namespace ascendc::checker {
 

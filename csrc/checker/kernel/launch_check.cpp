@@ -1,53 +1,37 @@
 #include "launch_check.h"
 
 #include "block_check.h"
-#include "block_observers.h"
-#include "devices/host/cores.h"
 #include "graph/stale_ranges.h"
 
 namespace ascendc::checker {
-
-struct RunningBlock {
-  RunningBlock(LaunchCheck& launch, const AscendcCore& core)
-      : check(launch, core), observers(core, {&check}, launch.error) {}
-
-  BlockCheck check;
-  runtime::BlockObservers observers;
-};
 
 LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site)
     : node(node),
       reporter(reporter),
       graph_site(graph_site),
-      is_strict(options().is_strict),
+      is_strict(ascendc_check_options().is_strict),
       arguments(reporter, node),
-      gm_races(reporter, node.blocks) {}
-
-LaunchCheck::~LaunchCheck() = default;
-
-void LaunchCheck::run() {
-  entry = node.kernel->entry(ASCENDC_VARIANT_CHECKED);
-  reporter.context = [this] {
+      gm_races(reporter, node.blocks) {
+  reporter.context = [this, &node, graph_site] {
     const std::string& site = !node.site.empty() || graph_site == nullptr ? node.site : *graph_site;
-    return text(node.describe_block(block), graph_site ? ", in a replay" : "",
+    return text(runtime::describe_block(node.title(), block, node.blocks), graph_site ? ", in a replay" : "",
                 site.empty() ? "" : " of the launch captured at " + site);
   };
-  const AscendcEntry watched = [](AscendcCore* core, const void* self) {
-    LaunchCheck& launch = *static_cast<LaunchCheck*>(const_cast<void*>(self));
-    auto& block = launch.running_blocks[core->block_index] = std::make_unique<RunningBlock>(launch, *core);
-    core->observer = static_cast<lang::BlockObserver*>(&block->observers);
-    const int status = launch.entry(core, launch.node.words());
-    launch.running_blocks.erase(core->block_index);
-    return status;
-  };
-  const auto fault = runtime::run_blocks(watched, node.kernel->code(ASCENDC_VARIANT_CHECKED), this, node.blocks,
-                                         node.operands, /*op=*/nullptr, /*may_use_threads=*/false);
-  reporter.context = [] { return std::string(); };
-  if (error) std::rethrow_exception(error);
-  if (fault) node.fail(*fault);
+}
 
+LaunchCheck::~LaunchCheck() {
+  reporter.context = [] { return std::string(); };
+}
+
+lang::BlockObserver* LaunchCheck::begin_block(const AscendcCore& core) {
+  return (running_blocks[core.block_index] = std::make_unique<BlockCheck>(*this, core)).get();
+}
+
+void LaunchCheck::end_block(const AscendcCore& core) { running_blocks.erase(core.block_index); }
+
+void LaunchCheck::finish() {
   for (const Argument& argument : arguments.all()) {
-    // One that was neither read nor written may have been written through a raw pointer.
+    // An argument that was neither read nor written may have been written through a raw pointer.
     if (!argument.is_written && (argument.is_read || argument.is_input)) continue;
     if (graph_site == nullptr) {
       note_eager_write(argument.span);

@@ -1,7 +1,6 @@
-// One launch under the checker. Its blocks take turns on the calling thread, so the same fault is found on every run.
+// Checks one launch of a kernel. It holds the state that the checks of the launch's blocks share.
 #pragma once
 
-#include <exception>
 #include <map>
 #include <memory>
 
@@ -10,14 +9,17 @@
 
 namespace ascendc::checker {
 
-struct RunningBlock;
+class BlockCheck;
 
 struct LaunchCheck {
   // `graph_site` is null unless the launch is part of a replay.
   LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site);
   ~LaunchCheck();
 
-  void run();
+  lang::BlockObserver* begin_block(const AscendcCore& core);
+  void end_block(const AscendcCore& core);
+  // Updates the stale ranges, once every block has succeeded.
+  void finish();
 
   const runtime::KernelNode& node;
   Reporter& reporter;
@@ -25,11 +27,9 @@ struct LaunchCheck {
   const bool is_strict;
   Arguments arguments;
   GmRaces gm_races;
-  AscendcEntry entry = nullptr;
-  uint32_t block = 0;  // The one that last reported.
-  std::exception_ptr error;
-  // Not on the blocks' stacks, which are dropped as they are after a crash.
-  std::map<uint32_t, std::unique_ptr<RunningBlock>> running_blocks;
+  uint32_t block = 0;  // The block that reported the latest event.
+  // These are not kept on the blocks' stacks, which are dropped without unwinding after a crash.
+  std::map<uint32_t, std::unique_ptr<BlockCheck>> running_blocks;
 };
 
 }  // namespace ascendc::checker

@@ -1,4 +1,4 @@
-/* The vendor's runtime API, over ours, for C and C++. */
+/* The vendor's runtime API for C and C++, implemented over this SDK's runtime. */
 #pragma once
 
 #include "acl_base.h"

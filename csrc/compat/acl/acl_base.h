@@ -22,7 +22,7 @@ enum {
 
 static inline const char* aclGetRecentErrMsg(void) { return ascendc_last_error(); }
 
-/* Callers often drop the code, so each failure is also put in words. */
+/* Callers often ignore the error code, so each failure is also printed. */
 static inline aclError ascendc_acl_refuse(aclError code, const char* explanation) {
   fprintf(stderr, "ascendc: %s\n", explanation);
   return code;
@@ -35,6 +35,7 @@ static inline aclError ascendc_acl_code(AscendcStatus status) {
     case ASCENDC_OUT_OF_MEMORY:
       return ACL_ERROR_RT_MEMORY_ALLOCATION;
     case ASCENDC_GRAPH_ERROR:
+    case ASCENDC_CAPTURE_REFUSED:
       return ACL_ERROR_RT_STREAM_CAPTURED;
     case ASCENDC_KERNEL_ERROR:
       return ACL_ERROR_RT_VECTOR_CORE_EXCEPTION;
@@ -47,7 +48,7 @@ static inline aclError ascendc_acl_result(AscendcStatus status) {
   return status == ASCENDC_OK ? ACL_SUCCESS : ascendc_acl_refuse(ascendc_acl_code(status), ascendc_last_error());
 }
 
-/* A wait also reports the launch that failed since the last one. */
+/* A wait also reports the launch that has failed since the previous wait. */
 static inline aclError ascendc_acl_after_wait(AscendcStatus status) {
   return status == ASCENDC_OK ? ascendc_acl_code(ascendc_take_deferred_error()) : ascendc_acl_result(status);
 }

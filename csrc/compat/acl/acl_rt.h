@@ -13,10 +13,11 @@ static inline aclError aclrtResetDevice(int32_t device) { return ascendc_acl_aft
 static inline aclError aclrtGetDevice(int32_t* device) { return *device = ascendc_current_device(), ACL_SUCCESS; }
 static inline aclError aclrtGetDeviceCount(uint32_t* count) { return *count = ascendc_device_count(), ACL_SUCCESS; }
 static inline aclError aclrtGetRunMode(aclrtRunMode* mode) { return *mode = ACL_HOST, ACL_SUCCESS; }
-static inline const char* aclrtGetSocName(void) { return ascendc_chip()->name; }
+static inline const char* aclrtGetSocName(void) { return ascendc_current_chip()->name; }
 
 static inline aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int64_t* value) {
-  *value = info == ACL_DEVICE_INFO_VECTOR_CORE_NUM ? ascendc_chip()->vector_cores : ascendc_chip()->cube_cores;
+  const AscendcCoreKind kind = info == ACL_DEVICE_INFO_VECTOR_CORE_NUM ? ASCENDC_VECTOR_CORE : ASCENDC_CUBE_CORE;
+  *value = ascendc_current_chip()->cores[kind].count;
   return ascendc_acl_result(ascendc_check_device((int)device));
 }
 
@@ -101,7 +102,7 @@ static inline aclError aclrtFree(void* address) {
 
 static inline aclError aclrtFreeHost(void* address) { return aclrtFree(address); }
 
-/* Memory that the runtime does not know passes only where the host's is allowed. */
+/* Checks one side of a copy or fill. Memory that the runtime does not know is taken to be the host's. */
 static inline aclError ascendc_acl_check_span(const void* address, size_t bytes, size_t capacity, int is_on_device) {
   AscendcAllocation known;
   const int is_known = ascendc_find_allocation(address, &known);

@@ -4,15 +4,14 @@
 #include <mutex>
 #include <thread>
 
-#include "op_call.h"
-#include "checker/checker.h"
 #include "error.h"
 #include "fork_safe_mutex.h"
-#include "kernel.h"
-#include "profiler.h"
+#include "op_call.h"
 
 namespace ascendc::runtime {
 namespace {
+
+using Clock = Event::Clock;
 
 struct Capture {
   Stream* origin;
@@ -32,12 +31,12 @@ Capture* capture_of(const Stream& stream) {
   return found == captures.end() ? nullptr : &found->second;
 }
 
-// Whatever the user left undone, CUDA's capture must be able to end.
-void join_on_cuda(const Stream& side, const Stream& origin) try {
-  cuda::Event event;
-  event.record(side);
-  event.hold_back(origin);
-} catch (const Error&) {  // That capture has failed already, and its end says so.
+// A device's own capture cannot end while a side stream is unjoined, so this joins one whatever the user has done.
+void join_on_device(const Stream& side, const Stream& origin) try {
+  const auto event = Device::instance().new_event();
+  event->record(side);
+  event->make_stream_wait(origin);
+} catch (const Error&) {  // The device's capture has failed already, and reports that when it ends.
 }
 
 Capture detach(uint64_t id) {
@@ -45,58 +44,39 @@ Capture detach(uint64_t id) {
   --running_count;
   for (auto& [stream, clock] : capture.clocks) {
     stream->capture_id = 0;
-    if (cuda::is_on() && stream != capture.origin) join_on_cuda(*stream, *capture.origin);
+    if (stream != capture.origin) join_on_device(*stream, *capture.origin);
   }
   return capture;
 }
 
-[[noreturn]] void reject_wait(const char* reason) {
-  fail(ASCENDC_GRAPH_ERROR, reason,
+}  // namespace
+
+void refuse_host_wait(const char* reason) {
+  fail(ASCENDC_CAPTURE_REFUSED, reason,
        " makes the host wait for the device, which is not allowed while a stream is captured (error code 107027): "
        "captured work has no results until the graph is replayed. Move it outside the capture.");
 }
 
-void apply_capture_modes(int device, const char* reason) {
+void check_host_may_wait(int device, const char* reason) {
   if (running_count == 0) return;
   const std::lock_guard lock(mutex);
   for (const auto& [id, capture] : captures) {
     const bool is_own = capture.thread == std::this_thread::get_id();
     const bool applies =
         capture.mode == ASCENDC_CAPTURE_GLOBAL || (capture.mode == ASCENDC_CAPTURE_THREAD_LOCAL && is_own);
-    if (applies && capture.origin->device == device) reject_wait(reason);
+    if (applies && capture.origin->device == device) refuse_host_wait(reason);
   }
 }
 
-}  // namespace
-
-void submit(Stream& stream, std::unique_ptr<Node> node) {
-  const bool is_checked = checker::is_on(), is_recorded = stream.capture_id != 0;
-  if (!is_recorded) check_device_is_captured(stream, node->name.c_str());
-  const ProfiledRange range(is_recorded ? nullptr : active_profiler(), *node);
-  if (cuda::is_on()) node->issue(stream);
-  if (cuda::is_on() && !is_recorded) return;
-  if (!is_checked && !is_recorded) return node->run();
-
-  node->op = checker::OpCall::current();
-  const bool is_kernel = dynamic_cast<KernelNode*>(node.get()) != nullptr;
-  if (node->op) node->op->note_node(node.get(), is_kernel, is_recorded);
-  if (is_recorded) {
-    node->stream_id = stream.id;
-    if (is_checked) node->site = checker::script_site();  // It takes the interpreter's lock, so before ours.
-    const std::lock_guard lock(mutex);
-    if (Capture* capture = capture_of(stream)) {
-      Recording& recording = *capture->recording;
-      node->claim_memory(recording.memory);
-      if (node->op && is_kernel) node->op->note_operands(node->operands);
-      recording.nodes.push_back(std::move(node));
-      ++capture->clocks[&stream][&stream];
-      return;
-    }
-  }
-  if (cuda::is_on()) return;
-  if (!is_checked) return node->run();
-  check_not_capturing(stream, node->title());
-  checker::run(*node);
+bool append_to_capture(Stream& stream, const std::shared_ptr<Node>& node) {
+  const std::lock_guard lock(mutex);
+  Capture* const capture = capture_of(stream);
+  if (capture == nullptr) return false;
+  node->claim_memory(capture->recording->memory);
+  if (node->op && node->is_kernel()) node->op->note_temporaries(node->operands);
+  capture->recording->nodes.push_back(node);
+  ++capture->clocks[&stream][&stream];
+  return true;
 }
 
 void check_device_is_captured(const Stream& stream, const char* work) {
@@ -106,21 +86,19 @@ void check_device_is_captured(const Stream& stream, const char* work) {
     if (capture.thread != std::this_thread::get_id() || capture.origin->device == stream.device) continue;
     fail(ASCENDC_GRAPH_ERROR, "A graph covers one device, and this one is captured on npu:", capture.origin->device,
          ", so ", work, " on npu:", stream.device,
-         " would be missing from every replay. Capture it in a graph of its "
-         "own, inside `with torch.npu.device(",
+         " would be missing from every replay. Capture it in a graph of its own, inside `with torch.npu.device(",
          stream.device, ")`.");
   }
 }
 
-void check_not_capturing(const Stream& stream, const std::string& work) {
-  if (running_count == 0) return;
-  std::unique_lock lock(mutex);
+std::optional<std::string> site_of_own_capture() {
+  if (running_count == 0) return std::nullopt;
+  const std::lock_guard lock(mutex);
   for (const auto& [id, capture] : captures) {
-    if (capture.thread != std::this_thread::get_id() || capture.mode == ASCENDC_CAPTURE_RELAXED) continue;
-    const std::string site = capture.recording->site;
-    lock.unlock();
-    return checker::report_outside_capture(work, stream.id, site);
+    const bool is_own = capture.thread == std::this_thread::get_id();
+    if (is_own && capture.mode != ASCENDC_CAPTURE_RELAXED) return capture.recording->site;
   }
+  return std::nullopt;
 }
 
 uint64_t begin_capture(Stream& origin, AscendcPoolId pool, AscendcCaptureMode mode, const std::string& site,
@@ -158,7 +136,7 @@ std::shared_ptr<Recording> end_capture(uint64_t id, Stream& stream) {
   Clock& seen = capture.clocks[&stream];
   for (auto& [side, clock] : capture.clocks) {
     if (seen[side] < clock[side]) {
-      fail(ASCENDC_GRAPH_ERROR,
+      fail(ASCENDC_CAPTURE_REFUSED,
            "The capture model contains a stream that was not joined to the original stream (error code 107025). Call "
            "wait_stream on the capturing stream, with stream ",
            side->id, " as its argument, before the capture ends.");
@@ -201,9 +179,9 @@ AscendcPoolId pool_for(Stream& stream) {
 
 void record_event(Event& event, Stream& stream) {
   const std::lock_guard lock(mutex);
-  if (cuda::is_on()) event.on_cuda.record(stream);
+  event.device_event->record(stream);
   Capture* const capture = capture_of(stream);
-  event.time = capture != nullptr ? std::nullopt : std::optional(std::chrono::steady_clock::now());
+  event.has_time = capture == nullptr;
   event.capture_id = capture != nullptr ? stream.capture_id.load() : 0;
   event.clock = capture != nullptr ? capture->clocks[&stream] : Clock();
 }
@@ -212,8 +190,8 @@ void wait_event(const Event& event, Stream& stream) {
   const std::lock_guard lock(mutex);
   const auto found = captures.find(event.capture_id);
   if (found == captures.end()) {
-    // A graph cannot wait for what came before its capture, nor anything for a capture that is over.
-    if (cuda::is_on() && event.capture_id == 0 && stream.capture_id == 0) event.on_cuda.hold_back(stream);
+    // A graph cannot wait for what came before its capture, and nothing can wait for a capture that is over.
+    if (event.capture_id == 0 && stream.capture_id == 0) event.device_event->make_stream_wait(stream);
     return;
   }
   if (stream.capture_id != 0 && stream.capture_id != event.capture_id) {
@@ -223,53 +201,11 @@ void wait_event(const Event& event, Stream& stream) {
     fail(ASCENDC_GRAPH_ERROR, "A graph covers one device, so a stream of npu:", stream.device,
          " cannot join a capture on npu:", found->second.origin->device, ". Capture one graph per device.");
   }
-  if (cuda::is_on() && stream.id == 0) {
-    fail(ASCENDC_GRAPH_ERROR,
-         "On the cuda engine, the default stream cannot join a capture. A backward pass does that while an earlier "
-         "result, such as a loss, still leads to the same weights. Delete that result first, or use another stream.");
-  }
-  if (cuda::is_on()) event.on_cuda.hold_back(stream);
+  if (stream.id == 0) Device::instance().require(Device::Feature::kCapturedDefaultStream);
+  event.device_event->make_stream_wait(stream);
   stream.capture_id = event.capture_id;
   Clock& clock = found->second.clocks[&stream];
   for (const auto& [other, nodes] : event.clock) clock[other] = std::max(clock[other], nodes);
-}
-
-double elapsed_ms(const Event& start, const Event& end) {
-  std::unique_lock lock(mutex);
-  if (!start.time || !end.time) {
-    fail(ASCENDC_GRAPH_ERROR,
-         "An event recorded in a capture has no time. Record both events around replay() instead.");
-  }
-  if (cuda::is_on()) return lock.unlock(), start.on_cuda.milliseconds_until(end.on_cuda);
-  return std::chrono::duration<double, std::milli>(*end.time - *start.time).count();
-}
-
-void synchronize_stream(Stream& stream, const char* reason) {
-  if (stream.capture_id != 0) reject_wait(reason);
-  apply_capture_modes(stream.device, reason);
-  if (cuda::is_on()) cuda::wait_for(stream);
-}
-
-void synchronize_device(int device) {
-  check_device(device);
-  apply_capture_modes(device, "synchronize()");
-  if (!cuda::is_on()) return;
-  if (running_count == 0) return cuda::wait_for_device(device);
-  cuda::wait_for_streams(device);  // CUDA would end the capture that its mode has let this pass.
-}
-
-void synchronize_event(const Event& event) {
-  if (!query_event(event)) event.on_cuda.wait();
-}
-
-bool query_stream(Stream& stream) {
-  if (stream.capture_id != 0) reject_wait("Stream.query()");
-  return !cuda::is_on() || cuda::is_idle(stream);
-}
-
-bool query_event(const Event& event) {
-  if (is_capture_running(event.capture_id)) reject_wait("Asking about a captured event");
-  return !cuda::is_on() || event.capture_id != 0 || event.on_cuda.has_happened();
 }
 
 }  // namespace ascendc::runtime

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "capture.h"
+#include "devices/device.h"
 #include "error.h"
-#include "task_group.h"
+#include "launch.h"
 
 namespace ascendc::runtime {
 namespace {
-
-std::atomic<uint64_t> last_number{0};
 
 const char* verb_of(AscendcEventAction action) {
   switch (action) {
@@ -31,21 +29,13 @@ ExternalEventNode::ExternalEventNode(int device, const AscendcExternalEvent& eve
       event(event),
       action(action) {}
 
-void ExternalEventNode::run() {
+void ExternalEventNode::run(const Stream&, const RunObservers*) {
   if (action != ASCENDC_EVENT_WAIT) {
     *event.is_recorded = action == ASCENDC_EVENT_RECORD;
   } else if (!*event.is_recorded) {
     fail(ASCENDC_GRAPH_ERROR, "The ", name,
          " would never end: the event is not recorded, or has been reset since. Call record() before the wait.");
   }
-}
-
-void submit_event_action(Stream& stream, const AscendcExternalEvent& event, AscendcEventAction action) {
-  auto node = std::make_unique<ExternalEventNode>(stream.device, event, action);
-  // These events are meant for use outside a capture, so the checker is not to call that missing work.
-  if (stream.capture_id == 0) return node->run();
-  check_outside_task_group(stream, "An ExternalEvent");
-  submit(stream, std::move(node));
 }
 
 void check_waits_end(const Recording& recording) {
@@ -70,5 +60,26 @@ void check_waits_end(const Recording& recording) {
 
 }  // namespace ascendc::runtime
 
-AscendcExternalEvent::AscendcExternalEvent()
-    : number(++ascendc::runtime::last_number), is_recorded(std::make_shared<std::atomic<bool>>(false)) {}
+using namespace ascendc::runtime;
+
+AscendcStatus ascendc_external_event_create(AscendcExternalEvent** event) {
+  return guarded([&] {
+    static std::atomic<uint64_t> last_number{0};
+    Device::instance().require(Device::Feature::kExternalEvents);
+    *event = new AscendcExternalEvent{++last_number, std::make_shared<std::atomic<bool>>(false)};
+  });
+}
+
+void ascendc_external_event_destroy(AscendcExternalEvent* event) { delete event; }
+
+AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* event, AscendcEventAction action, Stream* handle) {
+  return guarded([&] {
+    Stream& stream = resolve(handle);
+    auto node = std::make_unique<ExternalEventNode>(stream.device, *event, action);
+    // These events are meant for use beside a capture. Through submit, the checker would report that as uncaptured
+    // work.
+    if (stream.capture_id == 0) return node->run(stream, nullptr);
+    check_outside_task_group(stream, "An ExternalEvent");
+    submit(stream, std::move(node));
+  });
+}

@@ -1,16 +1,13 @@
-// A flag that graphs share with the world outside them. Work runs in the calling thread, so nobody is left to end a
-// wait: one that would block raises.
+// A flag that graphs share with the code outside them. Work runs in the calling thread, so nothing could set the flag
+// during a wait. A wait that would block is therefore an error.
 #pragma once
 
 #include <atomic>
 #include <memory>
 
 #include "recording.h"
-#include "stream.h"
 
 struct AscendcExternalEvent {
-  AscendcExternalEvent();
-
   uint64_t number;  // For messages.
   std::shared_ptr<std::atomic<bool>> is_recorded;
 };
@@ -20,14 +17,11 @@ namespace ascendc::runtime {
 class ExternalEventNode final : public Node {
  public:
   ExternalEventNode(int device, const AscendcExternalEvent& event, AscendcEventAction action);
-  void run() override;
-  void issue(const Stream&) override { run(); }
+  void run(const Stream&, const RunObservers*) override;
 
   const AscendcExternalEvent event;
   const AscendcEventAction action;
 };
-
-void submit_event_action(Stream& stream, const AscendcExternalEvent& event, AscendcEventAction action);
 
 // Goes through a graph's event nodes without running them, and fails if a replay would stop at one.
 void check_waits_end(const Recording& recording);

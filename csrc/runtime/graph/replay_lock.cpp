@@ -32,6 +32,7 @@ void ReplayLock::check_not_held() const {
 void ReplayLock::wait_for_owner() {
   const std::thread::id self = std::this_thread::get_id();
   std::unique_lock lock(waiters_mutex);
+  // Follow the chain of owners that are themselves waiting. If it leads back to this thread, waiting would deadlock.
   for (auto next = waiters.find(owner_); next != waiters.end(); next = waiters.find(next->second->owner_)) {
     if (next->second->owner_ != self) continue;
     fail(ASCENDC_GRAPH_ERROR,

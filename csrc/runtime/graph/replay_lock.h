@@ -1,5 +1,5 @@
-// Keeps a graph's replays and updates apart. Host callbacks run the user's code while it is held, so it raises where a
-// plain mutex would hang.
+// Keeps a graph's replays and updates apart. Host callbacks run the user's code while this lock is held, so it raises
+// an error where a plain mutex would deadlock.
 #pragma once
 
 #include <atomic>

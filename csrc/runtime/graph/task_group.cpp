@@ -1,11 +1,12 @@
-#include "task_group.h"
-
+// Task groups mark some of a capture's launches as replaceable. An update is a capture of its own, whose nodes then
+// take the places of the group's.
 #include <algorithm>
 #include <utility>
 
 #include "capture.h"
-#include "op_call.h"
 #include "error.h"
+#include "interpreter.h"
+#include "op_call.h"
 
 namespace ascendc::runtime {
 namespace {
@@ -14,12 +15,12 @@ using Nodes = std::vector<std::shared_ptr<Node>>;
 
 TaskGroup* open_group_of(Recording& recording, const Stream& stream) {
   // A stream's groups do not nest, so only its last can be open.
-  const auto is_its = [&](const TaskGroup& group) { return group.stream_id == stream.id; };
-  const auto last = std::find_if(recording.groups.rbegin(), recording.groups.rend(), is_its);
+  const auto is_on_stream = [&](const TaskGroup& group) { return group.stream_id == stream.id; };
+  const auto last = std::find_if(recording.groups.rbegin(), recording.groups.rend(), is_on_stream);
   return last != recording.groups.rend() && last->is_open ? &*last : nullptr;
 }
 
-// A kernel's operands do not say how they are used, so each of them may be.
+// A kernel's operands do not say how they are used, so any of them may be written.
 bool may_be_written(const AscendcOperand& operand) {
   return operand.copy_to == ASCENDC_NOT_COPIED && operand.use != ASCENDC_USE_READ;
 }
@@ -47,7 +48,7 @@ std::shared_ptr<Recording> graph_of(const AscendcTaskGroup& handle) {
   return graph;
 }
 
-// 0 if the stream is in no update.
+// The capture id of the stream's open update, or 0.
 uint64_t update_id_of(Stream& stream) {
   uint64_t id = 0;
   with_recording(stream,
@@ -72,12 +73,12 @@ void check_same_launches(const Nodes& captured, const Nodes& issued) {
 
 void check_results_are_written(const TaskGroup& group, const Nodes& issued) {
   for (const AscendcAllocation& result : group.results) {
-    const auto writes_it = [span = checker::span_of(result)](const auto& node) {
+    const auto writes_result = [span = span_of(result)](const auto& node) {
       return std::any_of(node->operands.begin(), node->operands.end(), [&](const AscendcOperand& operand) {
-        return may_be_written(operand) && span.holds(checker::span_of(operand).begin);
+        return may_be_written(operand) && span.holds(span_of(operand).begin);
       });
     };
-    if (std::any_of(issued.begin(), issued.end(), writes_it)) continue;
+    if (std::any_of(issued.begin(), issued.end(), writes_result)) continue;
     fail(ASCENDC_GRAPH_ERROR, "The task group of ", names_of(issued), " allocated a result (", result.bytes,
          " bytes at ", result.address,
          ") that this update does not write, so it would be stale in every replay. Use the op's out= form, or an op "
@@ -86,9 +87,8 @@ void check_results_are_written(const TaskGroup& group, const Nodes& issued) {
   }
 }
 
-}  // namespace
-
 void begin_task_group(Stream& stream) {
+  Device::instance().require(Device::Feature::kTaskGroups);
   with_recording(stream, [&](const std::shared_ptr<Recording>& recording) {
     if (!recording) {
       fail(ASCENDC_GRAPH_ERROR, "A task group is part of a capture, but stream ", stream.id,
@@ -122,14 +122,6 @@ AscendcTaskGroup end_task_group(Stream& stream) {
   return handle;
 }
 
-void check_outside_task_group(Stream& stream, const char* work) {
-  if (stream.capture_id == 0) return;
-  with_recording(stream, [&](const std::shared_ptr<Recording>& recording) {
-    if (!recording || !(recording->replaces || open_group_of(*recording, stream))) return;
-    fail(ASCENDC_GRAPH_ERROR, work, " cannot be part of a task group or of its update. Move it before or after.");
-  });
-}
-
 void begin_update(Stream& stream, const AscendcTaskGroup& group) {
   const auto graph = graph_of(group);
   graph->replay_lock.check_not_held();
@@ -141,8 +133,9 @@ void begin_update(Stream& stream, const AscendcTaskGroup& group) {
     fail(ASCENDC_GRAPH_ERROR, "This task group was captured on npu:", graph->device,
          ", but the stream is on npu:", stream.device, ". Pass a stream of the graph's device.");
   }
-  // A pool of its own, since the free blocks of the graph's pool hold other nodes' values during a replay.
-  begin_capture(stream, kDefaultPool, ASCENDC_CAPTURE_THREAD_LOCAL, checker::script_site(), group);
+  // The update gets a pool of its own, since the free blocks of the graph's pool hold other nodes' values during a
+  // replay.
+  begin_capture(stream, kDefaultPool, ASCENDC_CAPTURE_THREAD_LOCAL, script_site(), group);
 }
 
 void end_update(Stream& stream) {
@@ -155,7 +148,7 @@ void end_update(Stream& stream) {
   const auto graph = graph_of(*update->replaces);
   TaskGroup& group = graph->groups[update->replaces->index];
   const Nodes issued = std::move(update->nodes);
-  Nodes replaced;  // It and the last update are destroyed after the locks are released.
+  Nodes replaced;  // These nodes, and the previous update, are destroyed after the locks are released.
 
   const std::lock_guard no_replay(graph->replay_lock);
   const std::lock_guard no_reader(graph->nodes_mutex);
@@ -170,8 +163,42 @@ void end_update(Stream& stream) {
   std::swap(group.update, update);
 }
 
-void abandon_update(Stream& stream) {
-  if (const uint64_t id = update_id_of(stream)) abandon_capture(id);
+}  // namespace
+
+void check_outside_task_group(Stream& stream, const char* work) {
+  if (stream.capture_id == 0) return;
+  with_recording(stream, [&](const std::shared_ptr<Recording>& recording) {
+    if (!recording || !(recording->replaces || open_group_of(*recording, stream))) return;
+    fail(ASCENDC_GRAPH_ERROR, work, " cannot be part of a task group or of its update. Move it before or after.");
+  });
 }
 
 }  // namespace ascendc::runtime
+
+using namespace ascendc::runtime;
+
+AscendcStatus ascendc_task_group_begin(Stream* stream) {
+  return guarded([&] { begin_task_group(resolve(stream)); });
+}
+
+AscendcStatus ascendc_task_group_end(Stream* stream, AscendcTaskGroup** group) {
+  return guarded([&] { *group = new AscendcTaskGroup(end_task_group(resolve(stream))); });
+}
+
+void ascendc_task_group_destroy(AscendcTaskGroup* group) { delete group; }
+
+AscendcStatus ascendc_check_outside_task_group(Stream* stream, const char* work) {
+  return guarded([&] { check_outside_task_group(resolve(stream), work); });
+}
+
+AscendcStatus ascendc_task_update_begin(Stream* stream, const AscendcTaskGroup* group) {
+  return guarded([&] { begin_update(resolve(stream), *group); });
+}
+
+AscendcStatus ascendc_task_update_end(Stream* stream) {
+  return guarded([&] { end_update(resolve(stream)); });
+}
+
+AscendcStatus ascendc_task_update_abandon(Stream* stream) {
+  return guarded([&] { abandon_capture(update_id_of(resolve(stream))); });
+}

@@ -22,8 +22,8 @@ class Allocator {
   struct Segment;
 
  public:
-  // A graph's claim on memory. Its pool stays reserved, and nothing that it refers to is unmapped or, outside that
-  // pool, handed to another tensor, even after its owner frees it.
+  // A graph's claim on memory. While it lasts, the graph's pool stays reserved and nothing that the graph refers to is
+  // unmapped. A block outside that pool is not given to another tensor either, even after its owner frees it.
   class Lease {
    public:
     Lease(int device, AscendcPoolId pool);
@@ -31,7 +31,7 @@ class Allocator {
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
-    // Returns the generation of the allocation that holds `address`, or 0 if there is none.
+    // Extends the lease to the allocation that holds `address`. Returns its generation, or 0 if there is none.
     uint64_t cover(const void* address);
 
    private:
@@ -48,15 +48,18 @@ class Allocator {
   bool find(const void* address, AscendcAllocation& allocation);
   std::vector<AscendcAllocation> find_all(const void* address, size_t bytes);
   bool is_mapped(const void* address, size_t bytes);
-  // These hold for memory that is free too.
+  // These two also answer for memory that has been freed.
   bool is_in_graph_pool(const void* address);
   bool is_pinned(const void* address);
   uint64_t next_generation();
   void empty_cache();
 
-  AscendcMemoryStats stats(int device);
-  void reset_peak_stats(int device);
-  void reset_accumulated_stats(int device);
+  // Calls `action` with the device's statistics, under the allocator's lock.
+  template <class Action>
+  void with_stats(int device, Action action) {
+    const std::lock_guard lock(mutex_);
+    action(stats_of(device));
+  }
   std::pair<uint64_t, uint64_t> free_and_total_bytes();
 
  private:
@@ -89,7 +92,7 @@ class Allocator {
     Pages pages{};
   };
 
-  enum class State { kFree, kLive, kLeasedOnly };
+  enum class State { kFree, kLive, kLeasedOnly };  // kLeasedOnly: its owner has freed it, but a graph still uses it.
 
   struct Block {
     Segment* segment;
@@ -102,10 +105,21 @@ class Allocator {
 
   using Blocks = std::pmr::map<char*, Block>;
 
+  // Block sizes match torch's CUDA allocator, which torch_npu shares, so that statistics read as they do on a card.
+  static constexpr size_t kMiB = 1 << 20, kBlockUnit = 512, kLargestSmallBlock = kMiB;
+  // Kernels round their reads up to whole vectors, so a little past a segment's end has to be readable.
+  static constexpr size_t kSlack = 4096;
+
+  static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+  static void count(AscendcCounter (&counters)[3], bool is_small, int64_t change);
+
   Allocator();
 
   Pool& pool_for(int device, AscendcPoolId id);
   Blocks::iterator block_holding(const void* address);
+  AscendcMemoryStats& stats_of(int device) { return stats_[device - ASCENDC_PINNED_HOST]; }
+
+  // In segments.cpp.
   Blocks::iterator take_block(Pool& pool, size_t bytes);
   Blocks::iterator map_segment(Pool& pool, size_t block_bytes);
   bool reserve(Segment& segment, size_t begin, size_t end);
@@ -116,7 +130,6 @@ class Allocator {
   void release_free_blocks(Pool& pool, bool spares_recent = false);
   void release_unused(bool cached_too);
   void age_caches(size_t allocated_bytes);
-  AscendcMemoryStats& stats_of(int device) { return stats_[device - ASCENDC_PINNED_HOST]; }
 
   std::mutex mutex_;
   std::pmr::unsynchronized_pool_resource nodes_;  // Every op allocates, so tree nodes must not cost a malloc.

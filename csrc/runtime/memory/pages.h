@@ -7,7 +7,7 @@
 
 namespace ascendc::runtime {
 
-// A range is a pair of offsets into the segment.
+// Each range below is a pair of offsets into the segment.
 class Pages {
  public:
   static constexpr size_t kBytes = 2 << 20;
@@ -19,8 +19,8 @@ class Pages {
   void reserve(size_t begin, size_t end);
   void note_use(size_t begin, size_t end);
 
-  // Gives the pages that lie wholly in a free range back to the system. With `spares_recent`, a page goes only if it
-  // has not been used since the call before.
+  // Gives the pages that lie wholly in a free range back to the system. With `spares_recent`, a page is released only
+  // if it has not been used since the previous call.
   void release(char* base, size_t begin, size_t end, bool spares_recent);
 
  private:

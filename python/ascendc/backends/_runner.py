@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ascendc import _runtime, config, engines, npu
+from ascendc._errors import CaptureRefusedError
 from ascendc._tensors import is_on_npu
 from ascendc.backends import _report
 from ascendc.backends._capture import Capture
@@ -86,9 +87,7 @@ class GraphRunner:
             return None
         try:
             fresh = self._capture(inputs, is_new=old_addresses is None)
-        except RuntimeError as error:
-            if "error code 1070" not in str(error):  # The runtime's refusals. Nothing has run yet.
-                raise
+        except CaptureRefusedError as error:  # Nothing has run yet, so the call can still run without a graph.
             self._stop_capturing(f"of this: {str(error).splitlines()[0].rstrip('.')}")
             return None
         self._report_capture(key, addresses, old_addresses)

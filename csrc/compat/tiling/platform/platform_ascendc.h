@@ -1,4 +1,4 @@
-// The chip's facts, as host-side tiling code asks for them.
+// The chip's core counts and memory sizes, under the names that host-side tiling code uses.
 #pragma once
 
 #include <ascendc/runtime.h>
@@ -13,16 +13,17 @@ class PlatformAscendC {
   explicit PlatformAscendC(const void* /*platform_info*/ = nullptr) {}
 
   uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
-  uint32_t GetCoreNumAiv() const { return ascendc_chip()->vector_cores; }
-  uint32_t GetCoreNumAic() const { return ascendc_chip()->cube_cores; }
-  uint32_t GetLibApiWorkSpaceSize() const { return static_cast<uint32_t>(ascendc_chip()->system_workspace_bytes); }
+  uint32_t GetCoreNumAiv() const { return ascendc_current_chip()->cores[ASCENDC_VECTOR_CORE].count; }
+  uint32_t GetCoreNumAic() const { return ascendc_current_chip()->cores[ASCENDC_CUBE_CORE].count; }
+  uint32_t GetLibApiWorkSpaceSize() const {
+    return static_cast<uint32_t>(ascendc_current_chip()->system_workspace_bytes);
+  }
   SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
 
   void GetCoreMemSize(CoreMemType memory, uint64_t& bytes) const {
-    const AscendcChip& chip = *ascendc_chip();
-    const uint32_t sizes[] = {chip.l0_input_bytes, chip.l0_input_bytes, chip.l0_output_bytes, chip.l1_bytes,
-                              chip.ub_bytes};
-    bytes = sizes[static_cast<int>(memory)];
+    const AscendcSpace spaces[] = {ASCENDC_L0A, ASCENDC_L0B, ASCENDC_L0C, ASCENDC_L1, ASCENDC_UB};
+    const AscendcCoreKind kind = memory == CoreMemType::UB ? ASCENDC_VECTOR_CORE : ASCENDC_CUBE_CORE;
+    bytes = ascendc_current_chip()->cores[kind].bytes[spaces[static_cast<int>(memory)]];
   }
 
   // The blocks that cover `slices` when each block has one cube core and its share of the vector cores.

@@ -62,7 +62,7 @@ class Launch {
     (add_operand(arguments), ...);
     char scalars[32 * sizeof...(Arguments) + 1] = "";
     if (ascendc_stream_capture_id(stream_) != 0) describe_scalars(scalars, arguments...);
-    AscendcLaunch record{descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
+    AscendcLaunch record{sizeof(record), descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
     if constexpr (std::is_invocable_v<Namer, Postpone>) {
       constexpr auto kAddress = std::invoke_result_t<Namer, Postpone>::kAddress;
       if (ascendc_uses_cuda()) return submit_packed(record, kAddress, arguments...);
@@ -129,7 +129,7 @@ class Launch {
   template <class Block>
   static AscendcKernel* describe(const char* name) {
     // This source is compiled once, so one entry serves the checker and every processor that can run it.
-    const AscendcVariantSource source = [](void*, AscendcVariant variant) -> AscendcEntry {
+    const AscendcEntrySource source = [](void*, AscendcVariant variant, AscendcCoreKind) -> AscendcEntry {
       if (variant < kVariant) return nullptr;
       return [](AscendcCore* core, const void* block) {
         return engine::run_block(core, *static_cast<const Block*>(block));

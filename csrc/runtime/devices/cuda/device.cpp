@@ -9,6 +9,8 @@
 
 #include "error.h"
 #include "graph/capture.h"
+#include "interpreter.h"
+#include "kernel.h"
 #include "settings.h"
 
 namespace ascendc::runtime::cuda {
@@ -16,6 +18,8 @@ namespace {
 
 constexpr unsigned kNonBlocking = 1, kPortableAndMapped = 1 | 2;
 
+// Created on first use. The default stream keeps the null handle, which is CUDA's default stream.
+std::atomic<Handle> stream_handles[kMaxDevices][kLastStreamId + 1];
 bool is_forked = false;
 
 void refuse_if_forked() {
@@ -30,7 +34,7 @@ bool has_finished(int result) {
   return result != kNotReady;
 }
 
-// `query` gives the driver's result. Unlike the driver's own waits, this one spins for at most `limit`.
+// Polls `query`, which returns a result of the driver, for at most `limit`. The driver's own waits have no time limit.
 template <class Query>
 bool finishes_within(std::chrono::milliseconds limit, const Query& query) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
@@ -40,7 +44,8 @@ bool finishes_within(std::chrono::milliseconds limit, const Query& query) {
   return result != kNotReady;
 }
 
-// Ordinary work gets time to finish first, so that only a kernel which is stuck leaves its results unwritten.
+// For Ctrl-C. Ordinary work gets time to finish first, so that only a kernel which is stuck leaves its results
+// unwritten.
 template <class Query>
 void stop_stuck_kernels(const Query& query) {
   constexpr std::chrono::seconds kGrace(2);
@@ -49,7 +54,7 @@ void stop_stuck_kernels(const Query& query) {
   __atomic_store_n(&record.is_interrupted, 1, __ATOMIC_RELEASE);
   finishes_within(kGrace, query);
   __atomic_store_n(&record.is_interrupted, 0, __ATOMIC_RELEASE);
-  // Blocks that waited for the stopped ones have reported a deadlock.
+  // Discard the deadlock that blocks report when they were waiting for a stopped block.
   if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) != 0) {
     __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
   }
@@ -58,150 +63,192 @@ void stop_stuck_kernels(const Query& query) {
 template <class Query>
 void wait_unless_interrupted(const Query& query) {
   while (!finishes_within(std::chrono::milliseconds(100), query)) {
-    const AscendcInterpreter* const host = ascendc_interpreter();
-    if (host == nullptr || !host->is_interrupted()) continue;
+    if (!is_interrupted()) continue;
     stop_stuck_kernels(query);
     fail(ASCENDC_ERROR, "The wait for the device was interrupted.");
   }
   raise_any_fault();
 }
 
-}  // namespace
-
-void switch_on(AscendcCudaCompiler given) {
-  if (settings().check.is_on) {
-    fail(ASCENDC_ERROR,
-         "The checker needs the host engine, not cuda. Unset ASCENDC_CHECK, or set ASCENDC_ENGINE=host.");
-  }
-  constexpr int kMajorVersion = 75, kLargestSharedMemory = 97, kOwnSharedMemory = 4096;
-  for (int device = 0; device < settings().device_count; ++device) {
-    const uint32_t shared = attribute_of(device, kLargestSharedMemory);
-    if (attribute_of(device, kMajorVersion) < 8 || shared < settings().chip->ub_bytes + kOwnSharedMemory) {
-      fail(ASCENDC_ERROR, "GPU ", device, " gives a block ", shared >> 10,
-           " KiB of shared memory, too little for UB. The "
-           "cuda engine needs a Hopper card or a later data-centre one. Set ASCENDC_ENGINE=host.");
-    }
-  }
-  fault_record();
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
-  compiler = given;
-}
-
-void refuse(const char* feature) {
-  if (is_on()) fail(ASCENDC_GRAPH_ERROR, "The cuda engine has no ", feature, ". Set ASCENDC_ENGINE=host to use them.");
-}
-
-Handle stream_of(const Stream& stream) {
-  refuse_if_forked();
-  if (stream.id == 0 || stream.on_cuda != nullptr) return stream.on_cuda;
-  static std::mutex creating;
-  const std::lock_guard lock(creating);
-  if (Handle created; stream.on_cuda == nullptr) {
-    const Context context(stream.device);
-    check(driver().cuStreamCreate(&created, kNonBlocking), "Creating a stream");
-    stream.on_cuda = created;
-  }
-  return stream.on_cuda;
-}
-
-void wait_for(const Stream& stream) {
-  refuse_if_forked();
-  if (is_idle(stream)) return;
-  Event so_far;  // The stream itself may never be idle, if another thread keeps feeding it.
-  so_far.record(stream);
-  so_far.wait();
-}
-
-void wait_for_streams(int device) {
-  for (int id = 0; id <= kLastStreamId; ++id) {
-    const Stream& stream = stream_from_id(device, id);
-    if (stream.capture_id == 0 && (id == 0 || stream.on_cuda != nullptr)) wait_for(stream);
-  }
-}
-
-void wait_for_device(int device) {
-  wait_for_streams(device);  // Ctrl-C cannot end the wait below.
-  drain(device);
-  raise_any_fault();
-}
-
+// Waits for all of a GPU's work. It cannot be interrupted, and leaves a kernel's fault to be raised later.
 void drain(int device) {
   refuse_if_forked();
   const Context context(device);
   check(driver().cuCtxSynchronize(), "Waiting");
 }
 
-bool is_idle(const Stream& stream) {
-  const Context context(stream.device);
-  return has_finished(driver().cuStreamQuery(stream_of(stream)));
+class CudaEvent final : public DeviceEvent {
+ public:
+  ~CudaEvent() override {
+    if (handle_ != nullptr) driver().cuEventDestroy(handle_);
+  }
+
+  void record(const Stream& stream) override {
+    const Context context(stream.device);
+    if (handle_ != nullptr && device_ != stream.device) driver().cuEventDestroy(std::exchange(handle_, nullptr));
+    if (handle_ == nullptr) check(driver().cuEventCreate(&handle_, 0), "Creating an event");
+    device_ = stream.device;
+    check(driver().cuEventRecord(handle_, stream_of(stream)), "Recording an event");
+  }
+
+  void make_stream_wait(const Stream& stream) const override {
+    const Context context(stream.device);
+    if (handle_ != nullptr) check(driver().cuStreamWaitEvent(stream_of(stream), handle_, 0), "Waiting for an event");
+  }
+
+  void synchronize() const override {
+    const Context context(device_);
+    if (handle_ != nullptr) wait_unless_interrupted([this] { return driver().cuEventQuery(handle_); });
+  }
+
+  bool has_happened() const override {
+    const Context context(device_);
+    return handle_ == nullptr || has_finished(driver().cuEventQuery(handle_));
+  }
+
+  double milliseconds_until(const DeviceEvent& end) const override {
+    synchronize(), end.synchronize();
+    float milliseconds = 0;
+    check(driver().cuEventElapsedTime(&milliseconds, handle_, static_cast<const CudaEvent&>(end).handle_),
+          "Timing two events");
+    return milliseconds;
+  }
+
+ private:
+  Handle handle_ = nullptr;
+  int device_ = 0;
+};
+
+class CudaDevice final : public Device {
+ public:
+  constexpr CudaDevice() : Device(/*uses_host_memory=*/false) {}
+
+  void require(Feature feature) const override {
+    if (feature == Feature::kObservers) {
+      fail(ASCENDC_ERROR,
+           "The checker needs the host engine, not cuda. Unset ASCENDC_CHECK, or set ASCENDC_ENGINE=host.");
+    }
+    if (feature == Feature::kCapturedDefaultStream) {
+      fail(ASCENDC_GRAPH_ERROR,
+           "On the cuda engine, the default stream cannot join a capture. A backward pass does that while an earlier "
+           "result, such as a loss, still leads to the same weights. Delete that result first, or use another stream.");
+    }
+    const char* const name = feature == Feature::kTaskGroups       ? "task groups"
+                             : feature == Feature::kExternalEvents ? "external events"
+                                                                   : "host callbacks in graphs";
+    fail(ASCENDC_GRAPH_ERROR, "The cuda engine has no ", name, ". Set ASCENDC_ENGINE=host to use them.");
+  }
+
+  void* map(int device, size_t bytes, bool /*is_large*/) override {
+    const bool is_pinned = device == ASCENDC_PINNED_HOST;
+    const Context context(is_pinned ? ascendc_current_device() : device);
+    void* start = nullptr;
+    const int result =
+        is_pinned ? driver().cuMemHostAlloc(&start, bytes, kPortableAndMapped) : driver().cuMemAlloc(&start, bytes);
+    return result == 0 ? start : nullptr;
+  }
+
+  void unmap(int device, void* start, size_t /*bytes*/) override {
+    const Context context(device == ASCENDC_PINNED_HOST ? ascendc_current_device() : device);
+    (device == ASCENDC_PINNED_HOST ? driver().cuMemFreeHost : driver().cuMemFree)(start);
+  }
+
+  // Freeing memory, like waiting for the whole GPU, would break CUDA's capture.
+  bool can_unmap_now() const override { return !is_any_capture_running(); }
+
+  void wait_before_reuse() override {
+    if (!is_any_capture_running()) drain(ascendc_current_device());
+  }
+
+  bool is_device_memory(const void* address, size_t /*bytes*/) const override {
+    const auto mapping = find_mapping(address);
+    return mapping && mapping->device != ASCENDC_PINNED_HOST;
+  }
+
+  std::optional<AscendcAllocation> find_foreign_allocation(const void* address) const override {
+    return Allocator::instance().is_mapped(address, 0) ? std::nullopt : find_mapping(address);
+  }
+
+  void launch(KernelNode& node, const Stream& stream, const RunObservers*) override {
+    node.device_scratch = launch_kernel(node, stream);
+  }
+
+  void copy(const Stream& stream, void* target, const void* source, size_t bytes) override {
+    const Context context(stream.device);
+    check(driver().cuMemcpyAsync(target, source, bytes, stream_of(stream)), "A copy");
+  }
+
+  void fill(const Stream& stream, void* target, int byte, size_t bytes) override {
+    if (!find_mapping(target)) return synchronize(stream), void(std::memset(target, byte, bytes));
+    const Context context(stream.device);
+    check(driver().cuMemsetD8Async(target, byte, bytes, stream_of(stream)), "A fill");
+  }
+
+  // The caller wraps each capture in a CUDA capture, which records what is enqueued here, and replays CUDA's graph.
+  bool capture(Node& node, const Stream& stream) override { return node.run(stream, nullptr), true; }
+  void replay(Recording&, const Stream&) override { raise_any_fault(); }
+
+  void synchronize(const Stream& stream) override {
+    refuse_if_forked();
+    if (is_idle(stream)) return;
+    CudaEvent work_so_far;  // The stream itself may never be idle, if another thread keeps feeding it.
+    work_so_far.record(stream);
+    work_so_far.synchronize();
+  }
+
+  void synchronize_all(int device) override {
+    // Wait stream by stream first, because Ctrl-C cannot end drain().
+    for (int id = 0; id <= kLastStreamId; ++id) {
+      const Stream& stream = stream_from_id(device, id);
+      if (stream.capture_id == 0 && (id == 0 || stream_handles[device][id] != nullptr)) synchronize(stream);
+    }
+    // A capture's mode may allow this wait, but drain() would still break that capture.
+    if (is_any_capture_running()) return;
+    drain(device);
+    raise_any_fault();
+  }
+
+  bool is_idle(const Stream& stream) override {
+    const Context context(stream.device);
+    return has_finished(driver().cuStreamQuery(stream_of(stream)));
+  }
+
+  std::unique_ptr<DeviceEvent> new_event() override { return std::make_unique<CudaEvent>(); }
+} cuda_device;
+
+}  // namespace
+
+Device& open_device(AscendcCudaCompiler given) {
+  const int device_count = settings().device_count;  // Reading the settings adds the observers that they ask for.
+  if (has_observers()) cuda_device.require(Device::Feature::kObservers);
+  constexpr int kMajorVersion = 75, kLargestSharedMemory = 97, kOwnSharedMemory = 4096;
+  for (int device = 0; device < device_count; ++device) {
+    const uint32_t shared = attribute_of(device, kLargestSharedMemory);
+    if (attribute_of(device, kMajorVersion) < 8 ||
+        shared < settings().vector_cores().bytes[ASCENDC_UB] + kOwnSharedMemory) {
+      fail(ASCENDC_ERROR, "GPU ", device, " gives a block ", shared >> 10,
+           " KiB of shared memory, too little for UB. The cuda engine needs a Hopper card or a later data-centre one. "
+           "Set ASCENDC_ENGINE=host.");
+    }
+  }
+  fault_record();
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  compiler = given;
+  return cuda_device;
 }
 
-AscendcCudaFault* fault_record() {
-  static AscendcCudaFault* const record = [] {
-    void* const memory = map_memory(ASCENDC_PINNED_HOST, sizeof(AscendcCudaFault));
-    if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "The cuda engine could not pin a page of host memory.");
-    return new (memory) AscendcCudaFault{};
-  }();
-  return record;
-}
-
-void raise_any_fault() {
-  AscendcCudaFault& record = *fault_record();
-  if (__atomic_load_n(&record.is_complete, __ATOMIC_RELAXED) == 0) return;
-  if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) == 0) return;
-  const std::string message = text(record.text, "\n  in ", record.title, ", block ", record.block, " of ",
-                                   record.block_count, " (core ", record.block % settings().chip->vector_cores, ")");
-  if (!is_any_capture_running()) drain(current_device());  // Its other blocks must not report it again.
-  __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
-  fail(ASCENDC_KERNEL_ERROR, message);
-}
-
-Event::~Event() {
-  if (handle_ != nullptr) driver().cuEventDestroy(handle_);
-}
-
-void Event::record(const Stream& stream) {
-  const Context context(stream.device);
-  if (handle_ != nullptr && device_ != stream.device) driver().cuEventDestroy(std::exchange(handle_, nullptr));
-  if (handle_ == nullptr) check(driver().cuEventCreate(&handle_, 0), "Creating an event");
-  device_ = stream.device;
-  check(driver().cuEventRecord(handle_, stream_of(stream)), "Recording an event");
-}
-
-void Event::hold_back(const Stream& stream) const {
-  const Context context(stream.device);
-  if (handle_ != nullptr) check(driver().cuStreamWaitEvent(stream_of(stream), handle_, 0), "Waiting for an event");
-}
-
-void Event::wait() const {
-  const Context context(device_);
-  if (handle_ != nullptr) wait_unless_interrupted([this] { return driver().cuEventQuery(handle_); });
-}
-
-bool Event::has_happened() const {
-  const Context context(device_);
-  return handle_ == nullptr || has_finished(driver().cuEventQuery(handle_));
-}
-
-double Event::milliseconds_until(const Event& end) const {
-  wait(), end.wait();
-  float milliseconds = 0;
-  check(driver().cuEventElapsedTime(&milliseconds, handle_, end.handle_), "Timing two events");
-  return milliseconds;
-}
-
-void* map_memory(int device, size_t bytes) {
-  const bool is_pinned = device == ASCENDC_PINNED_HOST;
-  const Context context(is_pinned ? current_device() : device);
-  void* start = nullptr;
-  const int result =
-      is_pinned ? driver().cuMemHostAlloc(&start, bytes, kPortableAndMapped) : driver().cuMemAlloc(&start, bytes);
-  return result == 0 ? start : nullptr;
-}
-
-void unmap_memory(int device, void* start) {
-  const Context context(device == ASCENDC_PINNED_HOST ? current_device() : device);
-  (device == ASCENDC_PINNED_HOST ? driver().cuMemFreeHost : driver().cuMemFree)(start);
+Handle stream_of(const Stream& stream) {
+  refuse_if_forked();
+  std::atomic<Handle>& handle = stream_handles[stream.device][stream.id];
+  if (stream.id == 0 || handle != nullptr) return handle;
+  static std::mutex creating;
+  const std::lock_guard lock(creating);
+  if (Handle created; handle == nullptr) {
+    const Context context(stream.device);
+    check(driver().cuStreamCreate(&created, kNonBlocking), "Creating a stream");
+    handle = created;
+  }
+  return handle;
 }
 
 std::optional<AscendcAllocation> find_mapping(const void* address) {
@@ -215,15 +262,29 @@ std::optional<AscendcAllocation> find_mapping(const void* address) {
   return found;
 }
 
-void copy(const Stream& stream, void* target, const void* source, size_t bytes) {
-  const Context context(stream.device);
-  check(driver().cuMemcpyAsync(target, source, bytes, stream_of(stream)), "A copy");
+AscendcCudaFault* fault_record() {
+  static AscendcCudaFault* const record = [] {
+    void* const memory = cuda_device.map(ASCENDC_PINNED_HOST, sizeof(AscendcCudaFault), /*is_large=*/false);
+    if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "The cuda engine could not pin a page of host memory.");
+    return new (memory) AscendcCudaFault{};
+  }();
+  return record;
 }
 
-void fill(const Stream& stream, void* target, int byte, size_t bytes) {
-  if (!find_mapping(target)) return wait_for(stream), void(std::memset(target, byte, bytes));
-  const Context context(stream.device);
-  check(driver().cuMemsetD8Async(target, byte, bytes, stream_of(stream)), "A fill");
+void raise_any_fault() {
+  AscendcCudaFault& record = *fault_record();
+  if (__atomic_load_n(&record.is_complete, __ATOMIC_RELAXED) == 0) return;
+  if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) == 0) return;
+  const std::string message = record.text + describe_block(record.title, record.block, record.block_count);
+  // Let the kernel's other blocks end before the record is released, or they would report the fault again.
+  if (!is_any_capture_running()) drain(ascendc_current_device());
+  __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
+  fail(ASCENDC_KERNEL_ERROR, message);
 }
 
 }  // namespace ascendc::runtime::cuda
+
+AscendcStatus ascendc_cuda_stream(AscendcStream* stream, void** handle) {
+  using namespace ascendc::runtime;
+  return guarded([&] { *handle = cuda::stream_of(resolve(stream)); });
+}

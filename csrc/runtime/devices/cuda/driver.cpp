@@ -49,15 +49,16 @@ const Driver& driver() {
 
 void check(int result, const char* action) {
   if (result == 0) return;
-  const char* words = "an unknown error";
-  driver().cuGetErrorString(result, &words);
+  const char* description = "an unknown error";
+  driver().cuGetErrorString(result, &description);
   constexpr int kOutOfMemory = 2, kIllegalAddress = 700, kFirstTrap = 710, kLastTrap = 719;
   if (result == kIllegalAddress || (result >= kFirstTrap && result <= kLastTrap)) {
-    fail(ASCENDC_KERNEL_ERROR, "A kernel has crashed on the GPU (", words,
+    fail(ASCENDC_KERNEL_ERROR, "A kernel has crashed on the GPU (", description,
          "), which this process can no longer use. To find it, set ASCEND_LAUNCH_BLOCKING=1, or run with "
          "ASCENDC_ENGINE=host ASCENDC_CHECK=1.");
   }
-  fail(result == kOutOfMemory ? ASCENDC_OUT_OF_MEMORY : ASCENDC_ERROR, action, " failed on the GPU: ", words, ".");
+  fail(result == kOutOfMemory ? ASCENDC_OUT_OF_MEMORY : ASCENDC_ERROR, action, " failed on the GPU: ", description,
+       ".");
 }
 
 int attribute_of(int device, int attribute) {

@@ -1,4 +1,5 @@
-// The part of CUDA's driver API that the runtime uses. It is found at run time, so that one build serves every engine.
+// The part of CUDA's driver API that the runtime uses. The driver is loaded at run time, so that one build serves every
+// engine.
 #pragma once
 
 #include <cstddef>
@@ -61,7 +62,7 @@ void check(int result, const char* action);
 
 int attribute_of(int device, int attribute);
 
-// Makes a device's context this thread's for a while, and lets the thread allocate and wait beside a capture.
+// While this object lives, the device's context is current, and the thread may allocate and wait beside a capture.
 class Context {
  public:
   explicit Context(int device);
@@ -71,7 +72,7 @@ class Context {
 
  private:
   Handle previous_ = nullptr, own_;
-  int capture_mode_ = 2;  // Relaxed, and then what it was.
+  int capture_mode_ = 2;  // CUDA's relaxed mode, which is swapped with the thread's own.
 };
 
 }  // namespace ascendc::runtime::cuda

@@ -14,7 +14,7 @@ constexpr uint32_t kWarp = 32;
 // A repeat under a full mask may read this far past the last buffer.
 constexpr uint32_t kFootprintMargin = 512;
 constexpr size_t kRememberedLaunches = 4096;
-constexpr uint32_t kMostSpecialisations = 8;
+constexpr uint32_t kMaxSpecialisations = 8;
 
 Handle load_module(const void* cubin) {
   Handle module = nullptr;
@@ -30,7 +30,7 @@ Handle entry_of(Handle module, const char* name) {
 
 }  // namespace
 
-Image& Image::obtain(int device, const AscendcKernel& kernel, const AscendcCudaRequest& request) {
+Image& Image::get_or_build(int device, const AscendcKernel& kernel, const AscendcCudaRequest& request) {
   using Key = std::tuple<const AscendcKernel*, int, uint64_t, uint32_t>;
   static std::mutex mutex;
   static auto& images = *new std::map<Key, std::unique_ptr<Image>>();
@@ -44,9 +44,10 @@ Image& Image::obtain(int device, const AscendcKernel& kernel, const AscendcCudaR
   return *images.try_emplace(key, std::move(image)).first->second;
 }
 
-// No lock may be held, since the compiler takes the interpreter's.
+// The caller must hold no lock, since the compiler takes the interpreter's lock.
 std::unique_ptr<Image> Image::build(int device, const AscendcCudaRequest& request) {
   AscendcCudaImage built{};
+  built.size = sizeof(built);
   if (!compiler.load()(device, &request, &built))
     fail(ASCENDC_ERROR, "Kernel ", request.instance, " did not compile for CUDA.");
   return std::unique_ptr<Image>(new Image(device, built));
@@ -59,36 +60,36 @@ Image::Image(int device, const AscendcCudaImage& built)
       has_scalar_thread_(built.has_scalar_thread),
       threads_holding_ub_(built.threads_holding_ub) {
   constexpr int kMostDynamicSharedMemory = 8, kNonBlocking = 1;
-  const int largest = settings().chip->ub_bytes + ASCENDC_CUDA_UB_SLACK;
+  const int largest = settings().vector_cores().bytes[ASCENDC_UB] + ASCENDC_CUDA_UB_SLACK;
   check(driver().cuFuncSetAttribute(function, kMostDynamicSharedMemory, largest), "Reserving shared memory");
-  if (built.probe == nullptr) return;
-  const Handle module = load_module(built.probe);
+  if (built.analysis_cubin == nullptr) return;
+  const Handle module = load_module(built.analysis_cubin);
   size_t bytes = 0;
   // A kernel that reserves nothing has no such variable.
   if (driver().cuModuleGetGlobal(&measured_, &bytes, module, "ascendc_footprint") != 0) return;
-  probe_ = entry_of(module, built.entry);
+  analysis_function_ = entry_of(module, built.entry);
   static thread_local Handle streams[kMaxDevices];
   if (streams[device] == nullptr) check(driver().cuStreamCreate(&streams[device], kNonBlocking), "Creating a stream");
-  probe_stream_ = streams[device];
+  analysis_stream_ = streams[device];
 }
 
 Image::Plan Image::plan(AscendcCudaRequest request, const std::vector<uint64_t>& constants, uint32_t blocks,
-                        void* parameter, Patience patience) {
+                        void* parameter, Threshold threshold) {
   const auto key = std::pair(blocks, constants);
   std::unique_lock lock(mutex_);
-  auto found = seen_.find(key);
-  if (found == seen_.end()) {
-    if (seen_.size() >= kRememberedLaunches) forget_plain_launches();
+  auto found = history_.find(key);
+  if (found == history_.end()) {
+    if (history_.size() >= kRememberedLaunches) forget_unspecialised_launches();
     const uint32_t ub_bytes = measure_footprint(blocks, parameter);
-    found = seen_.emplace(key, Seen{{this, threads_for(ub_bytes), ub_bytes}}).first;
+    found = history_.emplace(key, LaunchHistory{{this, threads_for(ub_bytes), ub_bytes}}).first;
   }
-  Seen& seen = found->second;
-  Plan plan = seen.plan;
-  seen.launches = std::min<uint32_t>(seen.launches + 1, kOfLargeLaunch);
-  const bool may_specialise = !seen.is_specialised && !has_scalar_thread_ && specialisations_ < kMostSpecialisations;
-  if (!may_specialise || seen.launches < patience) return plan;
+  LaunchHistory& history = found->second;
+  Plan plan = history.plan;
+  history.launches = std::min<uint32_t>(history.launches + 1, kWhenLarge);
+  const bool may_specialise = !history.is_specialised && !has_scalar_thread_ && specialisations_ < kMaxSpecialisations;
+  if (!may_specialise || history.launches < threshold) return plan;
 
-  seen.is_specialised = true;
+  history.is_specialised = true;
   ++specialisations_;
   lock.unlock();
   request.blocks = blocks, request.threads = plan.threads, request.footprint = plan.ub_bytes;
@@ -96,27 +97,31 @@ Image::Plan Image::plan(AscendcCudaRequest request, const std::vector<uint64_t>&
   plan.image = build(device_, request).release();
   if (const uint32_t threads = plan.image->threads_holding_ub_) plan.threads = threads, plan.ub_bytes = 0;
   lock.lock();
-  seen.plan = plan;
+  history.plan = plan;
   return plan;
 }
 
 uint32_t Image::measure_footprint(uint32_t blocks, void* parameter) {
-  const uint32_t all = settings().chip->ub_bytes;
-  if (probe_ == nullptr) return all;
+  const uint32_t all = settings().vector_cores().bytes[ASCENDC_UB];
+  if (analysis_function_ == nullptr) return all;
   const char* const action = "Measuring a kernel's UB";
   uint32_t reserved = 0;
-  check(driver().cuMemsetD8Async(measured_, 0, sizeof(reserved), probe_stream_), action);
-  check(driver().cuLaunchKernel(probe_, blocks, 1, 1, 1, 1, 1, 0, probe_stream_, &parameter, nullptr), action);
-  check(driver().cuMemcpyAsync(&reserved, measured_, sizeof(reserved), probe_stream_), action);
-  check(driver().cuStreamSynchronize(probe_stream_), action);
+  check(driver().cuMemsetD8Async(measured_, 0, sizeof(reserved), analysis_stream_), action);
+  check(driver().cuLaunchKernel(analysis_function_, blocks, 1, 1, 1, 1, 1, 0, analysis_stream_, &parameter, nullptr),
+        action);
+  check(driver().cuMemcpyAsync(&reserved, measured_, sizeof(reserved), analysis_stream_), action);
+  check(driver().cuStreamSynchronize(analysis_stream_), action);
   return std::min<uint64_t>(all, uint64_t{reserved} + kFootprintMargin);
 }
 
-void Image::forget_plain_launches() {
-  for (auto it = seen_.begin(); it != seen_.end();) it = it->second.is_specialised ? std::next(it) : seen_.erase(it);
+void Image::forget_unspecialised_launches() {
+  for (auto next = history_.begin(); next != history_.end();) {
+    next = next->second.is_specialised ? std::next(next) : history_.erase(next);
+  }
 }
 
-// Every thread repeats the scalar code, so a small tile is not worth many. A large one leaves room for few blocks.
+// Every thread repeats the scalar code, so a small tile gets few threads. A large tile leaves room for few blocks on a
+// multiprocessor, so each block needs more threads.
 uint32_t Image::threads_for(uint32_t ub_bytes) const {
   if (has_scalar_thread_) return kWarp + 256;
   return ub_bytes <= (32 << 10) ? 64 : ub_bytes <= (64 << 10) ? 128 : 256;

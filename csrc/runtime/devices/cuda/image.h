@@ -11,20 +11,20 @@ namespace ascendc::runtime::cuda {
 
 class Image {
  public:
-  // Builds it on first use. It lasts as long as the process, since graphs refer to it.
-  static Image& obtain(int device, const AscendcKernel& kernel, const AscendcCudaRequest& request);
+  // Builds the image on first use. An image lasts as long as the process, since graphs refer to it.
+  static Image& get_or_build(int device, const AscendcKernel& kernel, const AscendcCudaRequest& request);
 
   struct Plan {
-    const Image* image;          // This one, or a specialisation of it.
-    uint32_t threads, ub_bytes;  // Of shared memory.
+    const Image* image;          // This image, or a specialisation of it.
+    uint32_t threads, ub_bytes;  // `ub_bytes` is 0 if UB is in registers.
   };
 
-  // A build takes seconds, so a launch is specialised only once it has repeated. These are the launches that it takes.
-  enum Patience : uint32_t { kAtOnce = 1, kOfCapture = 2, kOfLargeLaunch = 3, kForever = ~0u };
+  // How many times a launch must be seen before it gets a specialised build, which takes seconds.
+  enum Threshold : uint32_t { kAtOnce = 1, kWhenCaptured = 2, kWhenLarge = 3, kNever = ~0u };
 
   // `constants` are the launch's arguments and tiling data, without the addresses of its operands.
   Plan plan(AscendcCudaRequest request, const std::vector<uint64_t>& constants, uint32_t blocks, void* parameter,
-            Patience patience);
+            Threshold threshold);
 
   uint32_t resident_blocks(uint32_t threads, uint32_t shared_bytes) const;
 
@@ -32,7 +32,7 @@ class Image {
   const bool needs_resident_blocks;
 
  private:
-  struct Seen {
+  struct LaunchHistory {
     Plan plan;
     uint32_t launches = 0;
     bool is_specialised = false;
@@ -42,16 +42,16 @@ class Image {
 
   static std::unique_ptr<Image> build(int device, const AscendcCudaRequest& request);
   uint32_t measure_footprint(uint32_t blocks, void* parameter);
-  void forget_plain_launches();
+  void forget_unspecialised_launches();
   uint32_t threads_for(uint32_t ub_bytes) const;
 
   const int device_;
   const bool has_scalar_thread_;
   const uint32_t threads_holding_ub_;
-  Handle probe_ = nullptr, probe_stream_ = nullptr;
-  void* measured_ = nullptr;
+  Handle analysis_function_ = nullptr, analysis_stream_ = nullptr;
+  void* measured_ = nullptr;  // Where the effect-analysis build writes the bytes of UB that it reserved.
   std::mutex mutex_;
-  std::map<std::pair<uint32_t, std::vector<uint64_t>>, Seen> seen_;  // By blocks and constants.
+  std::map<std::pair<uint32_t, std::vector<uint64_t>>, LaunchHistory> history_;  // By blocks and constants.
   uint32_t specialisations_ = 0;
 };
 

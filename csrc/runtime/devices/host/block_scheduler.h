@@ -1,58 +1,54 @@
-// The blocks of a launch that fall to one thread. They run one after another on a fiber, so that one which crashes or
-// never ends can be left behind. Only when one has to wait does the next get another fiber, and a UB of its own.
+// Runs one thread's share of a launch's blocks. They run one after another on a fiber, so that a block which crashes or
+// never ends can be abandoned. Only when a block has to wait does the next get its own fiber and local memories.
 #pragma once
 
 #include <atomic>
 #include <memory>
 #include <vector>
 
-#include "ascendc/kernel_abi.h"
-#include "code.h"
 #include "fiber.h"
+#include "kernel.h"
 #include "launch_sync.h"
 #include "signals.h"
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 
 struct Job {
-  AscendcEntry entry;
+  const KernelNode& node;
+  AscendcKernel::Entry entry;  // A block can be interrupted anywhere in its code, where it holds no lock.
   const void* arguments;
-  CodeRange code;  // Where the kernel can be broken into, as it holds no lock there.
-  uint32_t blocks;
-  const std::vector<AscendcOperand>& operands;
   bool exceeds_caches;
-  AscendcReadOnlyInputs* read_only_inputs;
+  AscendcReadOnlyInputs* read_only_inputs = nullptr;
 };
 
-class Crew final : SignalListener {
+class BlockScheduler final : SignalListener {
  public:
-  // Member 0 is the thread that launched. It asks the host whether the user wants the launch to stop.
-  Crew(const Job& job, Meeting& meeting, int member, int team);
+  // Thread 0 is the one that launched. It asks the interpreter whether the user wants the launch to stop.
+  BlockScheduler(const Job& job, LaunchSync& sync, int thread_index, int thread_count);
 
   void run();
 
-  // For a block that is about to call a library. The launch may end here, if it is to stop or its stack is nearly full.
-  static void checkpoint();
-
  private:
-  struct Seat;
+  struct BlockContext;
   struct Thread;
   enum class Stop { kDone, kWaits, kPauses, kPolls, kCrashed };
 
-  // On the thread's own stack.
-  void run_seats();
-  Stop resume(Seat& seat);
-  void leave_behind(Seat& seat);
+  // These run on the thread's own stack.
+  void run_contexts();
+  Stop resume(BlockContext& context);
+  void abandon(BlockContext& context);
   void poll();
-  Seat* new_seat();
-  Seat* next_ready();
+  BlockContext* new_context();
+  BlockContext* next_ready();
 
-  // On a fiber.
+  // These run on a block's fiber.
   static void fiber_body(void* thread);
-  void work(Seat& seat);
+  void run_blocks(BlockContext& context);
   void request_tick();
+  // Called before a block enters a library. The block ends here if the launch is cancelled or its stack is nearly full.
+  static void checkpoint();
   static const char* validate_access(const AscendcCore*, const void* address, uint64_t bytes);
-  const char* await(Need need);
+  const char* await(WaitCondition condition);
   const char* pause();
   void stop(Stop reason);
   void on_crash(const Crash& crash) override;
@@ -61,18 +57,18 @@ class Crew final : SignalListener {
   static Thread& this_thread();
 
   const Job& job_;
-  Meeting& meeting_;
+  LaunchSync& sync_;
   Thread& thread_;
-  const bool is_first_;
-  const int team_;
+  const bool is_launching_thread_;
+  const int thread_count_;
   uint32_t next_block_, end_block_;
-  size_t first_seat_;
-  Fiber home_;
-  Seat* current_ = nullptr;
-  std::vector<Seat*> waiting_;  // The longest first.
+  size_t first_context_;
+  Fiber thread_fiber_;
+  BlockContext* current_ = nullptr;
+  std::vector<BlockContext*> waiting_;  // The longest wait first.
   Stop stop_ = Stop::kDone;
   Crash crash_{};
   std::atomic<bool> has_had_a_tick_{false}, is_poll_due_{false};
 };
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

@@ -2,7 +2,7 @@
 
 #include "error.h"
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 namespace {
 
 constexpr uintptr_t kNearNull = 1 << 20;
@@ -22,7 +22,7 @@ std::string cause_of(const Crash& crash, const Fiber& fiber) {
                 " MiB, and the chip's is far smaller. Keep large arrays in UB or a workspace, and end any recursion.");
   }
   if (fiber.is_above_stack(crash.address)) return "the kernel ran past the end of a local array. Check its indices.";
-  // The system gives no address for one that no process can have.
+  // The system also reports address 0 for an address that no process can have, hence "null or invalid".
   const bool is_near_null = reinterpret_cast<uintptr_t>(crash.address) < kNearNull;
   return text("the kernel used a raw pointer that is ",
               is_near_null ? "null or invalid. An empty tensor, or None, arrives as a null pointer"
@@ -39,4 +39,4 @@ std::string describe_crash(const Crash& crash, const Fiber& fiber, CodeRange cod
   return site.empty() ? cause + " To see the line, build it with ASCENDC_DEBUG=1." : text(site, ": ", cause);
 }
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

@@ -1,4 +1,4 @@
-// Words for a signal that a kernel caused.
+// Turns a signal that a kernel caused into an error message.
 #pragma once
 
 #include <string>
@@ -7,9 +7,9 @@
 #include "fiber.h"
 #include "signals.h"
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 
 // `fiber` is the one that the kernel ran on, and `code` is the kernel's.
 std::string describe_crash(const Crash& crash, const Fiber& fiber, CodeRange code);
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

@@ -1,24 +1,23 @@
-// Runs a kernel's blocks on the host's threads.
+// The host's processor as a Device. Work runs at once, on the calling thread and its OpenMP threads, in ordinary RAM.
 #pragma once
 
-#include <optional>
-#include <vector>
+#include "devices/device.h"
 
-#include "ascendc/runtime.h"
-#include "code.h"
-#include "launch_sync.h"
+namespace ascendc::runtime::host {
 
-namespace ascendc::checker {
-class OpCall;
-}
+class HostDevice final : public Device {
+ public:
+  constexpr HostDevice() : Device(/*uses_host_memory=*/true) {}
 
-namespace ascendc::runtime {
+  void* map(int device, size_t bytes, bool is_large) override;
+  void unmap(int device, void* start, size_t bytes) override;
+  bool is_device_memory(const void* address, size_t bytes) const override;
+  void prepare(KernelNode& node) override;
+  void launch(KernelNode& node, const Stream& stream, const RunObservers* observers) override;
+  void copy(const Stream& stream, void* target, const void* source, size_t bytes) override;
+  void fill(const Stream& stream, void* target, int byte, size_t bytes) override;
+  void replay(Recording& graph, const Stream& stream) override;
+  std::unique_ptr<DeviceEvent> new_event() override;
+};
 
-// Returns the fault of the lowest block that had one, whatever the number of threads. `op` may be null.
-std::optional<BlockFault> run_blocks(AscendcEntry entry, CodeRange code, const void* arguments, uint32_t blocks,
-                                     const std::vector<AscendcOperand>& operands, const checker::OpCall* op,
-                                     bool may_use_threads);
-
-void set_thread_count_source(int (*source)());
-
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

@@ -4,7 +4,7 @@
 
 #include <new>
 
-// A program that is built with a sanitizer has these, and they must hear of each change of stack.
+// These exist only in a program that is built with a sanitizer, which must be told of each change of stack.
 extern "C" {
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* stack, size_t bytes);
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** old_stack, size_t* old_bytes);
@@ -14,7 +14,7 @@ extern "C" {
 [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
 [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
 
-// Saves the registers that a call must keep on this stack, and takes them from the other. swapcontext makes a system
+// Saves the callee-saved registers on this stack, and restores them from the other. swapcontext makes a system
 // call, and even longjmp would double the cost of replaying a small kernel.
 [[gnu::visibility("hidden")]] void ascendc_switch_stacks(void** own_pointer, void* other_pointer);
 // Where the first switch to a stack returns to.
@@ -71,7 +71,7 @@ constexpr size_t kSavedWords = 20, kReturnWord = 11;
 #error "The host engine runs on x86-64 and aarch64."
 #endif
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 namespace {
 
 constexpr size_t kGuardBytes = 1 << 20;
@@ -138,7 +138,7 @@ bool Fiber::is_above_stack(const void* address) const {
 
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void Fiber::require_room() {
   static_assert(kRoomForLibraries < kGuardBytes);
-  [[maybe_unused]] const char probe = *(static_cast<volatile char*>(__builtin_frame_address(0)) - kRoomForLibraries);
+  [[maybe_unused]] const char touched = *(static_cast<volatile char*>(__builtin_frame_address(0)) - kRoomForLibraries);
 }
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

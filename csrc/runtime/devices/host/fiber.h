@@ -1,9 +1,9 @@
-// A line of execution that can be put aside and taken up again, on the thread that made it.
+// A fiber is a call stack that can be suspended and resumed, on the thread that created it.
 #pragma once
 
 #include <cstddef>
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 
 class Fiber {
  public:
@@ -16,7 +16,7 @@ class Fiber {
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber();
 
-  // Puts this fiber, the running one, aside.
+  // Suspends this fiber, which must be the running one, and resumes `next`.
   void switch_to(Fiber& next);
 
   // Whether the address lies in the inaccessible memory at that end of the stack.
@@ -30,7 +30,7 @@ class Fiber {
   static void enter(Fiber* self);
   void arrive(void* fake_stack);
 
-  void* stack_pointer_ = nullptr;  // While it is put aside.
+  void* stack_pointer_ = nullptr;  // Valid while the fiber is suspended.
   void (*body_)(void*) = nullptr;
   void* context_ = nullptr;
   char* mapping_ = nullptr;
@@ -42,4 +42,4 @@ class Fiber {
   Fiber* previous_ = nullptr;
 };
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

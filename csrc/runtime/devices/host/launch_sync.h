@@ -1,4 +1,4 @@
-// What the blocks of one launch share: counters to wait on, and the first fault.
+// What the blocks of one launch share: counters to wait on, and the fault to report.
 #pragma once
 
 #include <atomic>
@@ -10,50 +10,48 @@
 #include <string>
 #include <unordered_map>
 
-namespace ascendc::runtime {
-
-// How many blocks can wait for each other. Far more than any chip has cores, so that a launch sized for a large host
-// works too.
-inline constexpr uint32_t kMostResidentBlocks = 1024;
+namespace ascendc::runtime::host {
 
 struct BlockFault {
   uint32_t block;
   std::string description;
-  bool is_consequence;  // The block only gave up waiting, which another's fault would explain.
+  bool is_consequence;  // Set if another block's fault could explain this one, as when a block gives up waiting.
 };
 
-struct Need {
+// Holds once the counter has reached the value.
+struct WaitCondition {
   uint64_t counter = 0, value = 0;
 };
 
-class Meeting {
+class LaunchSync {
  public:
   uint64_t signal(uint64_t counter);
-  bool is_met(Need need);
+  bool is_met(WaitCondition condition);
 
-  // Changes with every signal. Read it before looking at the needs, and pass it to `sleep` if none is met.
+  // Changes with every signal. Read it before testing the conditions, and pass it to `sleep` if none is met.
   uint64_t epoch() const { return epoch_; }
 
-  // For a thread whose blocks all wait. Returns after the next signal, or once no thread of the team could give one.
-  // Like `wait_for_team`, it calls `poll` a few times a second.
-  void sleep(uint64_t epoch, int team, const std::function<void()>& poll);
+  // Called by a thread whose blocks are all waiting. Returns after the next signal, or once no thread could give one.
+  // Like `wait_for_threads`, it calls `poll` a few times a second.
+  void sleep(uint64_t epoch, int thread_count, const std::function<void()>& poll);
 
-  // For a thread that has no blocks left.
-  void leave(int team);
-  void wait_for_team(int team, const std::function<void()>& poll);
+  // Called by a thread that has no blocks left.
+  void finish_thread(int thread_count);
+  void wait_for_threads(int thread_count, const std::function<void()>& poll);
 
-  // Every thread is to leave its blocks where they are.
+  // Tells every thread to abandon its blocks.
   void cancel();
   bool is_cancelled() const { return is_cancelled_; }
 
-  bool is_stuck() const { return is_stuck_; }
+  bool is_deadlocked() const { return is_deadlocked_; }
 
+  // Keeps the fault of the lowest block, so that the error does not depend on the number of threads.
   void report(BlockFault fault);
   bool has_fault() const { return has_fault_; }
-  std::optional<BlockFault> take_fault() { return std::move(fault_); }
+  const BlockFault& fault() const { return *fault_; }
 
  private:
-  void notice_deadlock(int team);
+  void notice_deadlock(int thread_count);
   template <class Condition>
   void wait(std::unique_lock<std::mutex>& lock, const std::function<void()>& poll, Condition is_over);
 
@@ -61,10 +59,10 @@ class Meeting {
   std::condition_variable changed_;
   std::unordered_map<uint64_t, uint64_t> counters_;
   std::atomic<uint64_t> epoch_{0};
-  int sleepers_ = 0;
-  std::atomic<int> leavers_{0};
-  std::atomic<bool> is_stuck_{false}, has_fault_{false}, is_cancelled_{false};
+  int sleeping_threads_ = 0;
+  std::atomic<int> finished_threads_{0};
+  std::atomic<bool> is_deadlocked_{false}, has_fault_{false}, is_cancelled_{false};
   std::optional<BlockFault> fault_;
 };
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

@@ -10,22 +10,20 @@
 #include <mutex>
 #include <utility>
 
-#include "op_call.h"
-
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 namespace {
 
-// Protecting part of one would split it, which costs more than lending that part saves.
+// Only whole huge pages are protected. Protecting part of one would split it, which costs more than deferring saves.
 constexpr uint64_t kHugePage = 2 << 20;
-constexpr timespec kNap{0, 100'000};
-// A block repays at its next copy or wait, so only one that spins on a raw pointer takes this long.
-constexpr std::chrono::seconds kPatience{2};
+constexpr timespec kPollInterval{0, 100'000};
+// A block flushes at its next copy or wait, so only a block that spins on a raw pointer takes this long.
+constexpr std::chrono::seconds kFlushTimeout{2};
 
 // A mutex cannot be used in a signal handler.
-class NappingLock {
+class SleepingSpinLock {
  public:
   void lock() {
-    while (is_held_.exchange(true, std::memory_order_acquire)) nanosleep(&kNap, nullptr);
+    while (is_held_.exchange(true, std::memory_order_acquire)) nanosleep(&kPollInterval, nullptr);
   }
 
   void unlock() { is_held_.store(false, std::memory_order_release); }
@@ -34,99 +32,98 @@ class NappingLock {
   std::atomic<bool> is_held_{false};
 };
 
-// Static, so that a handler on any thread can look at it at any time.
-struct LentMemory {
-  NappingLock lock;
-  AscendcReadOnlyInputs read_only_inputs{};
-  bool is_protected = false;
+// This is static, so that a signal handler on any thread can read it at any time.
+struct Protection {
+  SleepingSpinLock lock;
+  AscendcReadOnlyInputs shared{};
+  bool is_read_only = false;
   const void* early_write = nullptr;
-  std::atomic<bool> is_written_off{false};
+  std::atomic<bool> has_abandoned_block{false};
   bool has_just_ended = false;
-} lent;
+} protection;
 
 bool protect(const AscendcRange& range, int rights) {
   return mprotect(reinterpret_cast<void*>(range.begin), range.end - range.begin, rights) == 0;
 }
 
 void allow_writes() {
-  if (!std::exchange(lent.is_protected, false)) return;
-  for (uint32_t index = 0; index < lent.read_only_inputs.range_count; ++index) {
-    protect(lent.read_only_inputs.ranges[index], PROT_READ | PROT_WRITE);
+  if (!std::exchange(protection.is_read_only, false)) return;
+  for (uint32_t index = 0; index < protection.shared.range_count; ++index) {
+    protect(protection.shared.ranges[index], PROT_READ | PROT_WRITE);
   }
 }
 
-void end_lending_in_child() {
+void end_protection_in_child() {
   allow_writes();
-  lent.read_only_inputs.range_count = 0;
-  lent.lock.unlock();
+  protection.shared.range_count = 0;
+  protection.lock.unlock();
 }
 
-[[maybe_unused]] const int lending_fork_handlers =
-    pthread_atfork([] { lent.lock.lock(); }, [] { lent.lock.unlock(); }, &end_lending_in_child);
+[[maybe_unused]] const int protection_fork_handlers =
+    pthread_atfork([] { protection.lock.lock(); }, [] { protection.lock.unlock(); }, &end_protection_in_child);
 
 }  // namespace
 
-Lending::Lending(const checker::OpCall& op, const std::vector<AscendcOperand>& operands) : operands_(operands) {
-  const std::lock_guard lock(lent.lock);
-  AscendcReadOnlyInputs& read_only_inputs = lent.read_only_inputs;
-  if (read_only_inputs.range_count != 0) return;
-  read_only_inputs = {};
-  lent.early_write = nullptr;
-  lent.is_written_off = false;
+ReadOnlyInputs::ReadOnlyInputs(const OpCall& op, const std::vector<AscendcOperand>& operands) : operands_(operands) {
+  const std::lock_guard lock(protection.lock);
+  AscendcReadOnlyInputs& shared = protection.shared;
+  if (shared.range_count != 0) return;
+  shared = {};
+  protection.early_write = nullptr;
+  protection.has_abandoned_block = false;
   for (const AscendcOperand& operand : operands) {
-    const checker::Span span = checker::span_of(operand);
+    const Span span = span_of(operand);
     const AscendcRange pages{(span.begin + kHugePage - 1) / kHugePage * kHugePage, span.end / kHugePage * kHugePage};
-    if (pages.begin >= pages.end || read_only_inputs.range_count == std::size(read_only_inputs.ranges) ||
-        !op.only_reads(span))
-      continue;
-    if (protect(pages, PROT_READ)) read_only_inputs.ranges[read_only_inputs.range_count++] = pages;
+    if (pages.begin >= pages.end || shared.range_count == std::size(shared.ranges) || !op.only_reads(span)) continue;
+    if (protect(pages, PROT_READ)) shared.ranges[shared.range_count++] = pages;
   }
-  lent.is_protected = is_active_ = read_only_inputs.range_count != 0;
+  protection.is_read_only = is_active_ = shared.range_count != 0;
 }
 
-Lending::~Lending() {
+ReadOnlyInputs::~ReadOnlyInputs() {
   if (!is_active_) return;
-  const std::lock_guard lock(lent.lock);
+  const std::lock_guard lock(protection.lock);
   allow_writes();
-  lent.read_only_inputs.range_count = 0;
-  lent.has_just_ended = true;
+  protection.shared.range_count = 0;
+  protection.has_just_ended = true;
 }
 
-AscendcReadOnlyInputs* Lending::read_only_inputs() const { return is_active_ ? &lent.read_only_inputs : nullptr; }
+AscendcReadOnlyInputs* ReadOnlyInputs::shared_state() const { return is_active_ ? &protection.shared : nullptr; }
 
-const AscendcOperand* Lending::written_too_early() const {
+const AscendcOperand* ReadOnlyInputs::written_too_early() const {
   if (!is_active_) return nullptr;
-  const std::lock_guard lock(lent.lock);
+  const std::lock_guard lock(protection.lock);
   for (const AscendcOperand& operand : operands_) {
-    if (checker::span_of(operand).holds(reinterpret_cast<uintptr_t>(lent.early_write))) return &operand;
+    if (span_of(operand).holds(reinterpret_cast<uintptr_t>(protection.early_write))) return &operand;
   }
   return nullptr;
 }
 
-bool Lending::is_lent(const void* address) {
+bool ReadOnlyInputs::contains(const void* address) {
   const uint64_t byte = reinterpret_cast<uintptr_t>(address);
-  return std::any_of(lent.read_only_inputs.ranges, lent.read_only_inputs.ranges + lent.read_only_inputs.range_count,
+  return std::any_of(protection.shared.ranges, protection.shared.ranges + protection.shared.range_count,
                      [byte](const AscendcRange& range) { return byte >= range.begin && byte < range.end; });
 }
 
-bool Lending::recall_for_write(const void* address) {
-  const std::lock_guard lock(lent.lock);
-  // The launch may have ended since another thread's write faulted. A true fault comes straight back.
-  if (!is_lent(address)) return std::exchange(lent.has_just_ended, false);
-  if (!lent.is_protected) return true;
-  __atomic_store_n(&lent.read_only_inputs.must_flush, 1, __ATOMIC_SEQ_CST);
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (__atomic_load_n(&lent.read_only_inputs.deferring_blocks, __ATOMIC_SEQ_CST) != 0 && !lent.is_written_off) {
+bool ReadOnlyInputs::unprotect_for_write(const void* address) {
+  const std::lock_guard lock(protection.lock);
+  // The launch may have ended since another thread's write faulted. If the fault is real, the retry raises it again.
+  if (!contains(address)) return std::exchange(protection.has_just_ended, false);
+  if (!protection.is_read_only) return true;
+  __atomic_store_n(&protection.shared.must_flush, 1, __ATOMIC_SEQ_CST);
+  const auto deadline = std::chrono::steady_clock::now() + kFlushTimeout;
+  while (__atomic_load_n(&protection.shared.deferring_blocks, __ATOMIC_SEQ_CST) != 0 &&
+         !protection.has_abandoned_block) {
     if (std::chrono::steady_clock::now() > deadline) {
-      lent.early_write = address;
+      protection.early_write = address;
       break;
     }
-    nanosleep(&kNap, nullptr);
+    nanosleep(&kPollInterval, nullptr);
   }
   allow_writes();
   return true;
 }
 
-void Lending::write_off() { lent.is_written_off = true; }
+void ReadOnlyInputs::note_abandoned_block() { protection.has_abandoned_block = true; }
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

@@ -1,42 +1,38 @@
-// Lends a large launch the inputs that its op only reads, so that the engine may put off copies from them.
+// Guarantees to a large launch that the inputs which its op only reads will not change, so that the engine may defer
+// copies from them.
 //
-// A schema can be wrong, so their pages are read-only meanwhile. The first write, by whatever means and from whichever
-// thread, waits in the signal handler until every copy has been made. Then it goes ahead, and nothing more is lent.
+// A schema can be wrong, so those pages are made read-only during the launch. The first write, from any thread, waits
+// in the signal handler until every deferred copy has been performed. The write then goes ahead, and deferring stops.
 #pragma once
 
-#include <vector>
+#include "op_call.h"
 
-#include "ascendc/kernel_abi.h"
+namespace ascendc::runtime::host {
 
-namespace ascendc::checker {
-class OpCall;
-}
-
-namespace ascendc::runtime {
-
-class Lending {
+class ReadOnlyInputs {
  public:
-  // Lends nothing while another launch borrows.
-  Lending(const checker::OpCall& op, const std::vector<AscendcOperand>& operands);
-  Lending(const Lending&) = delete;
-  Lending& operator=(const Lending&) = delete;
-  ~Lending();
+  // Only one launch at a time can protect its inputs. For any other, this does nothing.
+  ReadOnlyInputs(const OpCall& op, const std::vector<AscendcOperand>& operands);
+  ReadOnlyInputs(const ReadOnlyInputs&) = delete;
+  ReadOnlyInputs& operator=(const ReadOnlyInputs&) = delete;
+  ~ReadOnlyInputs();
 
-  // Null if nothing is lent.
-  AscendcReadOnlyInputs* read_only_inputs() const;
-  // The operand that was written before a block had made its copies, since that block never got round to them.
+  // What the blocks get, or null if nothing is protected.
+  AscendcReadOnlyInputs* shared_state() const;
+  // The operand that had to be written although a block had still not performed its deferred copies, or null.
   const AscendcOperand* written_too_early() const;
 
-  // Safe in a signal handler. The caller must hold no loan. Returns whether the write is worth trying again.
-  static bool recall_for_write(const void* address);
-  // Only for a thread of the launch that borrows.
-  static bool is_lent(const void* address);
-  // A block has ended without repaying, and its launch has failed. Nobody need wait any more.
-  static void write_off();
+  // Waits for all deferred copies and makes the pages writable. Safe in a signal handler, provided that the calling
+  // thread has no deferred copy. Returns whether the faulting write should be tried again.
+  static bool unprotect_for_write(const void* address);
+  // Only a thread of the protected launch may call this.
+  static bool contains(const void* address);
+  // Called when a block is abandoned with copies still deferred. Its launch has failed, so no writer needs to wait.
+  static void note_abandoned_block();
 
  private:
   const std::vector<AscendcOperand>& operands_;
   bool is_active_ = false;
 };
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

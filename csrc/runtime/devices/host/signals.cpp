@@ -10,14 +10,14 @@
 
 #include "read_only_inputs.h"
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 namespace {
 
 constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
 constexpr int kTickSignal = SIGURG;  // Programs and debuggers ignore it by default.
 constexpr size_t kHandlerStackBytes = 256 << 10;
 
-// Not a thread_local, whose first use in a thread allocates, which a handler must not.
+// A thread_local will not do: its first use in a thread allocates, which a handler must not.
 pthread_key_t signals_key;
 struct sigaction previous_actions[NSIG];
 
@@ -30,14 +30,14 @@ const void* instruction_of(void* context) {
 #endif
 }
 
-// On x86-64 a handler starts with the default rounding and denormal modes, and one that never returns would keep them.
+// On x86-64 a handler starts with the default rounding and denormal modes, which would stay if it never returned.
 void restore_float_modes([[maybe_unused]] void* context) {
 #ifdef __x86_64__
   if (const auto* saved = static_cast<ucontext_t*>(context)->uc_mcontext.fpregs) __builtin_ia32_ldmxcsr(saved->mxcsr);
 #endif
 }
 
-void pass_on(int signal, siginfo_t* details, void* context) {
+void call_previous_handler(int signal, siginfo_t* details, void* context) {
   const struct sigaction& previous = previous_actions[signal];
   const bool is_sent = details->si_code <= 0;
   if (previous.sa_handler != SIG_DFL && previous.sa_handler != SIG_IGN) {
@@ -50,7 +50,7 @@ void pass_on(int signal, siginfo_t* details, void* context) {
   if (is_sent || signal == SIGTRAP) raise(signal);  // Otherwise the instruction faults again.
 }
 
-void take_over(int signal, void (*handler)(int, siginfo_t*, void*), int flags) {
+void install_handler(int signal, void (*handler)(int, siginfo_t*, void*), int flags) {
   struct sigaction action{};
   action.sa_sigaction = handler;
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | flags;
@@ -71,9 +71,9 @@ ThreadSignals& ThreadSignals::of_this_thread() {
 
 void ThreadSignals::install() {
   pthread_key_create(&signals_key, [](void* own) { delete static_cast<ThreadSignals*>(own); });
-  for (const int signal : kCrashSignals) take_over(signal, &handle_crash, SA_ONSTACK);
-  // On the kernel's stack, since its listener may leave the handler and come back.
-  take_over(kTickSignal, &handle_tick, 0);
+  for (const int signal : kCrashSignals) install_handler(signal, &handle_crash, SA_ONSTACK);
+  // The tick's handler runs on the kernel's stack, because the listener may switch away from it and come back.
+  install_handler(kTickSignal, &handle_tick, 0);
   pthread_atfork(nullptr, nullptr, [] {  // A child inherits no timer.
     if (auto* own = static_cast<ThreadSignals*>(pthread_getspecific(signals_key))) {
       own->has_timer_ = own->is_tick_requested_ = false;
@@ -130,15 +130,15 @@ void ThreadSignals::handle_crash(int signal, siginfo_t* details, void* context) 
   if (listener != nullptr && (is_from_processor || is_raised)) {
     restore_float_modes(context);
     listener->on_crash({signal, address, is_from_processor ? instruction_of(context) : nullptr});
-  } else if (signal != SIGSEGV || details->si_code != SEGV_ACCERR || !Lending::recall_for_write(address)) {
-    pass_on(signal, details, context);
+  } else if (signal != SIGSEGV || details->si_code != SEGV_ACCERR || !ReadOnlyInputs::unprotect_for_write(address)) {
+    call_previous_handler(signal, details, context);
   }
   errno = saved_errno;
 }
 
 void ThreadSignals::handle_tick(int signal, siginfo_t* details, void* context) {
   const bool is_ours = details->si_code == SI_TIMER && details->si_value.sival_ptr == &signals_key;
-  if (!is_ours) return pass_on(signal, details, context);
+  if (!is_ours) return call_previous_handler(signal, details, context);
   auto* const own = static_cast<ThreadSignals*>(pthread_getspecific(signals_key));
   if (own == nullptr) return;
   const int saved_errno = errno;
@@ -150,4 +150,4 @@ void ThreadSignals::handle_tick(int signal, siginfo_t* details, void* context) {
   errno = saved_errno;
 }
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

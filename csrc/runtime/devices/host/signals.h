@@ -1,5 +1,5 @@
-// The signals that a kernel can cause, and a timer that breaks into one that runs for long. Any other signal goes on to
-// the handler that was there before.
+// Catches the signals that a kernel can cause, and interrupts a long-running kernel with a timer. A signal from outside
+// a kernel is passed to the handler that was installed before.
 #pragma once
 
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <chrono>
 #include <memory>
 
-namespace ascendc::runtime {
+namespace ascendc::runtime::host {
 
 struct Crash {
   int signal;
@@ -20,7 +20,7 @@ struct Crash {
 // Its methods run in signal handlers, and may leave them by switching to another fiber.
 class SignalListener {
  public:
-  // Returns if the instruction shall be tried again.
+  // If this returns, the instruction is tried again.
   virtual void on_crash(const Crash& crash) = 0;
   virtual void on_tick(const void* instruction) = 0;
 
@@ -35,12 +35,12 @@ class ThreadSignals {
   // Null while the thread is outside a kernel.
   void set_listener(SignalListener* listener) { listener_.store(listener, std::memory_order_release); }
 
-  // Asks for one tick, once the thread has used this much more processor time, unless one is on its way. So many short
-  // launches share one system call, and a thread that is asleep is never woken.
+  // Asks for one tick, once the thread has used this much more processor time, unless a tick is already pending.
+  // Many short launches therefore share one system call, and a sleeping thread is never woken.
   void request_tick(std::chrono::milliseconds delay);
   bool is_tick_requested() const { return is_tick_requested_.load(std::memory_order_relaxed); }
 
-  // For a thread that has left a handler by switching to another fiber.
+  // Unblocks these signals, after the thread has left a handler by switching to another fiber.
   static void unblock();
 
  private:
@@ -55,7 +55,7 @@ class ThreadSignals {
   std::atomic<bool> is_tick_requested_{false};
   bool has_timer_ = false;
   timer_t timer_{};
-  std::unique_ptr<char[]> stack_;  // For handlers, since the kernel's may be full.
+  std::unique_ptr<char[]> stack_;  // For handlers, since the kernel's stack may be full.
 };
 
-}  // namespace ascendc::runtime
+}  // namespace ascendc::runtime::host

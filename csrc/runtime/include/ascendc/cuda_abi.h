@@ -6,18 +6,18 @@
 enum {
   ASCENDC_CUDA_RANGES = 16,
   ASCENDC_CUDA_COUNTERS = 1 << 17,
-  ASCENDC_CUDA_UB_SLACK = 32, /* After UB, since whole blocks are read. */
+  ASCENDC_CUDA_UB_SLACK = 32, /* Spare bytes after UB, because reads are rounded up to 32 bytes. */
   ASCENDC_CUDA_MAX_THREADS = 512,
 };
 
-/* Among a specialised build's constants, these stand for any address, and for a multiple of 16. */
+/* Among a specialised build's constants, these replace an operand's address: any address, or a multiple of 16. */
 #define ASCENDC_CUDA_ADDRESS 0xA5CE4DC0FFEE0001ull
 #define ASCENDC_CUDA_ALIGNED_ADDRESS 0xA5CE4DC0FFEE0002ull
 
-/* In host memory. The first block to fault fills it in. */
+/* The record of a fault, in pinned host memory. The first block to fault claims it and fills it in. */
 typedef struct AscendcCudaFault {
   uint32_t is_claimed, is_complete;
-  uint32_t is_interrupted; /* The host sets this to end every kernel that has run for long. */
+  uint32_t is_interrupted; /* The host sets this to end every long-running kernel. */
   uint32_t block, block_count;
   const char* title;
   char text[1024];
@@ -29,7 +29,7 @@ typedef struct AscendcCudaLaunchSync {
   uint32_t idle_blocks; /* Waiting, or done. */
   uint32_t signals;
   struct {
-    unsigned long long key; /* One more than the counter's name. */
+    unsigned long long key; /* The counter's id plus 1, so that 0 marks an empty slot. */
     unsigned long long value;
   } counters[ASCENDC_CUDA_COUNTERS];
 } AscendcCudaLaunchSync;
@@ -41,7 +41,7 @@ typedef struct AscendcCudaRange {
 /* A kernel has one parameter: this, then its arguments, and then the tiling data, each on a multiple of 16 bytes. An
  * argument that points to tiling data holds an offset into that. */
 typedef struct AscendcCudaLaunch {
-  AscendcCudaRange ranges[ASCENDC_CUDA_RANGES]; /* The mapped memory around its first operands. */
+  AscendcCudaRange ranges[ASCENDC_CUDA_RANGES]; /* The CUDA allocations that hold the launch's first operands. */
   AscendcCudaFault* fault;
   AscendcCudaLaunchSync* launch_sync;
   const char* title; /* Only the host reads it. */

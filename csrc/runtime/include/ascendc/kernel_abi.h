@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Raise this for any change to the headers in this folder that already built code would misread. A struct that starts
- * with its `size` can gain fields at its end under the same version. */
+ * with `size` can gain fields at its end under the same version. Whoever creates one sets `size` to its sizeof. */
 #define ASCENDC_ABI_VERSION 2
 
 /* One piece of memory that a launch reads or writes. */
@@ -22,7 +22,7 @@ typedef struct AscendcOperand {
 
 enum { ASCENDC_USE_UNKNOWN = 0, ASCENDC_USE_READ = 1, ASCENDC_USE_WRITE = 2 }; /* The last two combine. */
 
-/* The dtype of a tensor of floats, where it is known. */
+/* The dtype of a floating-point tensor, if the caller knows it. */
 enum {
   ASCENDC_HOLDS_FLOAT16 = 1 << 8,
   ASCENDC_HOLDS_BFLOAT16 = 2 << 8,
@@ -35,15 +35,17 @@ typedef struct AscendcRange {
   uint64_t begin, end;
 } AscendcRange;
 
-/* Memory that cannot change while there are deferring_blocks, so that a block may put off its copies from there. A
- * block adds itself to them before it looks at `must_flush`, and repays before it waits or ends. */
+/* Input memory that cannot change while `deferring_blocks` is non-zero, so that a block may defer its copies from
+ * there. A block increments that count before it reads `must_flush`. Before it waits or ends, it performs its deferred
+ * copies and decrements the count. */
 typedef struct AscendcReadOnlyInputs {
   uint32_t deferring_blocks, must_flush; /* Both are atomic. */
   uint32_t range_count;
   AscendcRange ranges[8];
 } AscendcReadOnlyInputs;
 
-/* A block may be stopped at any instruction, and need not be resumed. It must repay when it writes to lent memory. */
+/* The runtime may stop a block at any instruction, and need not resume it. MUST_FLUSH tells a block that it is about to
+ * write to a read-only input, and has to perform its deferred copies first. */
 typedef enum AscendcBlockEvent {
   ASCENDC_BLOCK_STOPS,
   ASCENDC_BLOCK_RESUMES,
@@ -63,7 +65,7 @@ typedef struct AscendcLocalMemory {
 
 /* One AI core, for the duration of one block. */
 typedef struct AscendcCore {
-  uint32_t size; /* sizeof(AscendcCore), as the runtime was built. */
+  uint32_t size;
   AscendcCoreKind kind;
   uint32_t block_index;
   uint32_t block_count;
@@ -73,23 +75,24 @@ typedef struct AscendcCore {
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
   uint32_t operand_count;
   const AscendcOperand* operands;
-  /* Judges an access that no one operand contains. Returns NULL to allow it, or else what is wrong with it. */
+  /* Validates a GM access that no single operand contains. Returns NULL to allow it, or else an error text. */
   const char* (*validate_access)(const struct AscendcCore* core, const void* address, uint64_t bytes);
   char* fault; /* Receives a NUL-terminated description when the entry returns non-zero. */
   size_t fault_capacity;
   /* The blocks of a launch share counters, which start at 0. This adds 1 to one, and returns its new value. */
   uint64_t (*signal)(const struct AscendcCore* core, uint64_t counter);
-  /* These may run other blocks on this thread: until a counter reaches a value, or for one turn. Each returns NULL, or
-   * else why the block must give up. */
+  /* `await` suspends the block until a counter reaches a value, and `pause` for one turn. Other blocks may run on this
+   * thread meanwhile. Each returns NULL, or else the reason why the block must give up. */
   const char* (*await)(const struct AscendcCore* core, uint64_t counter, uint64_t value);
   const char* (*pause)(const struct AscendcCore* core);
-  void* observer;                          /* The checker, as the language's BlockObserver, or NULL. */
+  void* observer;                          /* The BlockObserver of instruction.h, or NULL. */
   AscendcReadOnlyInputs* read_only_inputs; /* Or NULL. */
-  /* To be called before a library that takes locks. It does not return if the block is to end. */
+  /* Call this before entering a library that takes locks. It does not return if the block has to end. */
   void (*checkpoint)(void);
-  /* The entry may set these, to hear of events. */
+  /* The entry may set these two, to be told of each AscendcBlockEvent. */
   void (*notify_engine)(void* engine, AscendcBlockEvent event);
   void* engine;
 } AscendcCore;
 
+/* Runs one block. Returns 0, or non-zero after describing the fault in `core->fault`. */
 typedef int (*AscendcEntry)(AscendcCore* core, const void* arguments);

@@ -24,7 +24,7 @@ class ASCENDC_API LaunchError : public std::exception {
 
 inline void throw_if_failed(AscendcStatus status) {
   if (status == ASCENDC_OK) return;
-  if (const AscendcInterpreter* host = ascendc_interpreter()) host->throw_error(status);
+  if (const AscendcInterpreter* interpreter = ascendc_interpreter()) interpreter->throw_error(status);
   throw LaunchError(status);
 }
 

@@ -4,6 +4,7 @@
  * ascendc_last_error(), which is per thread. */
 #pragma once
 
+#include "chip.h"
 #include "kernel_abi.h"
 
 #define ASCENDC_API __attribute__((visibility("default")))
@@ -18,9 +19,12 @@ typedef enum AscendcStatus {
   ASCENDC_OUT_OF_MEMORY = 2,
   ASCENDC_GRAPH_ERROR = 3,
   ASCENDC_KERNEL_ERROR = 4,
+  ASCENDC_CAPTURE_REFUSED = 5, /* The work cannot be captured, but would run outside a graph. */
 } AscendcStatus;
 
 ASCENDC_API const char* ascendc_last_error(void);
+/* Lets a layer above the runtime fail in the same way: sets the last error, and returns `status`. */
+ASCENDC_API AscendcStatus ascendc_set_error(AscendcStatus status, const char* message);
 
 /* Checks the caller's ASCENDC_ABI_VERSION and the ASCENDC_* environment variables. */
 ASCENDC_API AscendcStatus ascendc_initialize(uint32_t abi_version);
@@ -33,40 +37,31 @@ ASCENDC_API void ascendc_stop_deferring_errors(void);
 
 /* The interpreter that the runtime lives in, if any. It must last as long as the process. */
 typedef struct AscendcInterpreter {
+  uint32_t size;
   /* For C++ callers of this ABI: may throw the last error as the interpreter's own kind of exception. */
   void (*throw_error)(AscendcStatus status);
-  /* Returns non-zero if the user has made warnings errors. */
+  /* Issues a warning. Returns non-zero if the user has turned warnings into errors. */
   int (*warn)(const char* message);
   /* The "file:line" of the user's code that this thread is in, or "". Lasts until the thread's next call. */
-  const char* (*locate)(void);
+  const char* (*script_site)(void);
   /* Returns non-zero if the user wants this thread's long work to stop, as with Ctrl-C. */
   int (*is_interrupted)(void);
 } AscendcInterpreter;
 
-ASCENDC_API void ascendc_set_interpreter(const AscendcInterpreter* host);
+ASCENDC_API void ascendc_set_interpreter(const AscendcInterpreter* interpreter);
 ASCENDC_API const AscendcInterpreter* ascendc_interpreter(void);
 
 /* ---- Devices ---- */
 
-typedef struct AscendcChip {
-  const char* name;
-  uint32_t soc_version;
-  uint32_t cube_cores;
-  uint32_t vector_cores;
-  uint32_t ub_bytes;
-  uint64_t system_workspace_bytes;
-  uint32_t l1_bytes, l0_input_bytes, l0_output_bytes; /* The cube unit's. */
-  uint32_t l2_bytes;
-} AscendcChip;
-
-ASCENDC_API const AscendcChip* ascendc_chip(void);
+/* The row of ascendc_chips that this process stands in for. */
+ASCENDC_API const AscendcChip* ascendc_current_chip(void);
 ASCENDC_API int ascendc_device_count(void);
 ASCENDC_API int ascendc_current_device(void);
 ASCENDC_API AscendcStatus ascendc_check_device(int device);
 ASCENDC_API AscendcStatus ascendc_set_device(int device);
 ASCENDC_API AscendcStatus ascendc_synchronize_device(int device);
 
-/* Lets a framework decide how many threads a launch may use, so that the two share one OpenMP team. */
+/* Lets a framework decide how many threads a launch may use, so that the two share the same OpenMP threads. */
 ASCENDC_API void ascendc_set_thread_count_source(int (*source)(void));
 
 /* ---- Streams and events ---- */
@@ -113,6 +108,7 @@ typedef struct AscendcCounter {
 
 /* Each array holds the total, the small blocks and the large blocks. "Active" adds what only a graph still holds. */
 typedef struct AscendcMemoryStats {
+  uint32_t size; /* The caller of ascendc_memory_stats sets this. */
   AscendcCounter allocations[3], allocated_bytes[3], requested_bytes[3];
   AscendcCounter active[3], active_bytes[3];
   AscendcCounter segments[3], reserved_bytes[3];
@@ -138,7 +134,7 @@ typedef enum AscendcVariant {
   ASCENDC_VARIANT_PORTABLE = 0,
   ASCENDC_VARIANT_AVX2 = 1,
   ASCENDC_VARIANT_AVX512 = 2,
-  ASCENDC_VARIANT_CHECKED = 3, /* Reports to the checker. */
+  ASCENDC_VARIANT_INSTRUMENTED = 3, /* Reports its instructions to observers, such as the checker. */
 } AscendcVariant;
 
 /* The best variant that this processor runs, or the one that ASCENDC_ISA names. */
@@ -146,15 +142,17 @@ ASCENDC_API AscendcVariant ascendc_host_variant(void);
 
 typedef struct AscendcKernel AscendcKernel;
 
-/* Supplies an entry, building it if need be; NULL if it cannot. Asked at most until it succeeds, per variant. */
-typedef AscendcEntry (*AscendcVariantSource)(void* context, AscendcVariant variant);
+/* Supplies a kernel's entry for one variant and kind of core, building it if need be, or returns NULL if it cannot.
+ * The runtime keeps each entry that it gets. It launches only vector cores, so it asks for no other kind. */
+typedef AscendcEntry (*AscendcEntrySource)(void* context, AscendcVariant variant, AscendcCoreKind kind);
 
 /* The descriptor, `context` and the entries' code must last as long as the process: graphs refer to them. */
-ASCENDC_API AscendcStatus ascendc_kernel_create(const char* name, AscendcVariantSource source, void* context,
+ASCENDC_API AscendcStatus ascendc_kernel_create(const char* name, AscendcEntrySource source, void* context,
                                                 AscendcKernel** kernel);
 
-/* Nothing that this points to needs to outlive the call, except the memory of borrowed operands. */
+/* Nothing that this points to needs to outlive the call, except the memory of operands that are not copied. */
 typedef struct AscendcLaunch {
+  uint32_t size; /* It must reach `op_name` at least. Fields beyond it count as 0. */
   AscendcKernel* kernel;
   uint32_t blocks;
   const void* arguments;
@@ -162,14 +160,15 @@ typedef struct AscendcLaunch {
   const char* op_name; /* Or NULL. */
   const AscendcOperand* operands;
   size_t operand_count;
-  const char* scalars; /* The arguments that a capture freezes, in words, or NULL. */
+  const char* scalars; /* A description of the arguments that a capture freezes, or NULL. */
 } AscendcLaunch;
 
 /* Work that is not an AscendC kernel, such as a recorded ATen call. */
 typedef struct AscendcTask {
+  uint32_t size; /* It must reach `operands` at least. Fields beyond it count as 0. */
   const char* name;
   const char* (*run)(void* context); /* Returns NULL, or an error text that lasts until the thread's next task. */
-  void (*destroy)(void* context);    /* Called exactly once, whatever the status. */
+  void (*destroy)(void* context);    /* Called exactly once, whatever the status, provided that `size` is valid. */
   void* context;
   const AscendcOperand* operands;
   size_t operand_count;
@@ -184,9 +183,9 @@ ASCENDC_API AscendcStatus ascendc_launch_fill(AscendcStream* stream, void* targe
 /* For a task that runs the user's code on the host. It cannot be part of a task group. */
 ASCENDC_API AscendcStatus ascendc_launch_host_callback(AscendcStream* stream, const AscendcTask* task);
 
-/* A framework's profiler, which gets a range around each piece of work that runs. It must last as long as the process.
- */
+/* A framework's profiler, which gets a range around each node that runs. It must last as long as the process. */
 typedef struct AscendcProfiler {
+  uint32_t size;
   int (*is_on)(void); /* For this thread. */
   void* (*begin)(const char* name);
   void (*end)(void* range);
@@ -224,8 +223,9 @@ ASCENDC_API AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId*
 
 #define ASCENDC_NO_TASK_GROUP (-1)
 
-/* A text that is not known is empty. */
+/* One recorded piece of work. A string that is not known is empty. */
 typedef struct AscendcNode {
+  uint32_t size;
   const char *name, *op_name, *scalars;
   const char* site; /* Where the user's code recorded it. */
   int64_t stream_id;
@@ -284,30 +284,33 @@ ASCENDC_API AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* ev
 /* ---- The cuda engine ---- */
 
 typedef struct AscendcCudaRequest {
+  uint32_t size;
   const char* device_code;
   const char* instance; /* The entry's name, with its template arguments. */
   uint32_t argument_bytes;
   uint64_t owned_pointers; /* One bit for each eight bytes of the arguments that point to tiling data. */
   uint32_t tiling_bytes;
-  /* For a build that serves one launch, but for its pointers. Otherwise they are 0. */
+  /* Set for a specialised build, which fixes everything about a launch except its addresses. Otherwise 0. */
   uint32_t blocks, threads, footprint;
   const uint64_t* constants; /* The arguments, and then the tiling data. */
   size_t constant_count;
 } AscendcCudaRequest;
 
 typedef struct AscendcCudaImage {
+  uint32_t size;
   const void* cubin;
-  const void* probe; /* A cubin that measures the kernel's UB, or NULL. */
-  const char* entry; /* The symbol in both. */
+  const void* analysis_cubin; /* The effect-analysis build, which measures the UB that a launch uses, or NULL. */
+  const char* entry;          /* The kernel's symbol, in both cubins. */
   int has_scalar_thread, needs_resident_blocks;
-  uint32_t threads_holding_ub; /* In their registers, or 0 if UB is shared memory. */
+  uint32_t threads_holding_ub; /* How many threads hold UB in their registers, or 0 if it is in shared memory. */
 } AscendcCudaImage;
 
 /* Returns 0 if it fails. What `image` points to lasts until the thread's next call. */
 typedef int (*AscendcCudaCompiler)(int device, const AscendcCudaRequest* request, AscendcCudaImage* image);
 
-/* Puts memory, streams and launches on the GPU for good. Call it before any is used. The caller then brackets each
- * capture with one of CUDA's own, and replays that, because a framework's allocator must take part in it. */
+/* Puts memory, streams and launches on the GPU for the rest of the process. Call it before any is used. The caller
+ * then wraps each capture in a CUDA capture, and replays CUDA's graph, because a framework's allocator must take part
+ * in it. */
 ASCENDC_API AscendcStatus ascendc_use_cuda(AscendcCudaCompiler compiler);
 ASCENDC_API int ascendc_uses_cuda(void);
 /* Gives the CUstream. */
@@ -317,7 +320,7 @@ ASCENDC_API void ascendc_kernel_set_device_code(AscendcKernel* kernel, const cha
 
 /* ---- The checker ---- */
 
-/* They hold for the whole process, and start as ASCENDC_CHECK and ASCENDC_CHECK_IGNORE say. */
+/* The options hold for the whole process, and start as ASCENDC_CHECK and ASCENDC_CHECK_IGNORE say. */
 typedef struct AscendcCheckOptions {
   int is_on;
   int is_strict;    /* As if the vendor's compiler inserted no synchronisation. */
@@ -325,30 +328,32 @@ typedef struct AscendcCheckOptions {
 } AscendcCheckOptions;
 
 ASCENDC_API AscendcCheckOptions ascendc_check_options(void);
-ASCENDC_API void ascendc_set_check_options(AscendcCheckOptions options);
+/* Fails to switch the checker on if the engine cannot be observed. */
+ASCENDC_API AscendcStatus ascendc_set_check_options(AscendcCheckOptions options);
 ASCENDC_API int ascendc_is_checking(void);
 /* NULL past the last rule. */
 ASCENDC_API const char* ascendc_rule_name(int rule);
-/* Calls `listener` now, and whenever the checker is switched on or off. There is room for one. */
+/* Calls `listener` now, and whenever the checker is switched on or off. It replaces any earlier listener. */
 ASCENDC_API void ascendc_listen_to_checker(void (*listener)(int is_on));
 
-/* Tells the checker of work that the caller is about to do itself, in place of a launch. */
+/* Applies the rules of capture to work that the caller is about to do itself, without a launch, and tells observers. */
 ASCENDC_API AscendcStatus ascendc_check_work(AscendcStream* stream, const char* name, const AscendcOperand* operands,
                                              size_t operand_count);
-/* Whether ascendc_check_work has anything to do: the checker is on, or some stream is being captured. */
+/* Whether ascendc_check_work has anything to do: there is an observer, or some stream is being captured. */
 ASCENDC_API int ascendc_wants_to_check_work(void);
 
-/* These bracket one call of an op on this thread, so that its launches are judged by its schema. An argument's use says
- * whether it is mutated. An op that `is_declared` sets its outputs before it launches, and a part of one that
- * stays unwritten is an error at the end. For any other op, it is one when that part is read. */
+/* These bracket one call of an op on this thread, so that its launches can be checked against its schema. An
+ * argument's `use` says whether it is mutated. An op that `is_declared` sets its outputs before it launches, and
+ * leaving part of an output unwritten is an error when the call ends. For other ops, the error comes when that part is
+ * read. */
 ASCENDC_API void ascendc_op_begin(const char* name, int is_declared, const AscendcOperand* arguments, size_t count);
 ASCENDC_API void ascendc_op_set_outputs(const AscendcOperand* outputs, size_t count);
 ASCENDC_API AscendcStatus ascendc_op_end(int has_succeeded);
 
-/* Makes the next read of an allocation a warning, if it is still the one of that generation. */
+/* Makes the next read of the allocation at `address` a warning, if that allocation still has this generation. */
 ASCENDC_API void ascendc_mark_outdated(const void* address, uint64_t generation);
 
-/* Warns that a card would run a graphed callable otherwise: at the next read of those bytes or, given none, now. */
+/* Warns that a card would run a graphed callable differently: at the next read of these bytes, or now if NULL. */
 ASCENDC_API AscendcStatus ascendc_note_graphed_call(const char* difference, const void* address, size_t bytes);
 
 #ifdef __cplusplus

@@ -10,7 +10,7 @@ import torch
 from torch._inductor.async_compile import AsyncCompile
 
 from ascendc import _runtime, engines
-from ascendc._errors import GraphError
+from ascendc._errors import CaptureRefusedError, GraphError
 from ascendc._tensors import Use
 from ascendc.backends._inductor.site import Site
 
@@ -111,7 +111,7 @@ class _CppKernel(Kernel):
         if not value.is_cpu or not _runtime.is_capturing():
             return value.data_ptr()
         if not _is_host_scalar(value):
-            raise GraphError(
+            raise CaptureRefusedError(
                 f"{self.site.kernel} reads {name}, a tensor on the host, which a graph cannot follow. Move it to the "
                 "npu before the capture (error code 107030)."
             )

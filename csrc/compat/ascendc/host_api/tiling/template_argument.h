@@ -1,4 +1,4 @@
-// These list the instantiations of a template entry for the vendor's build. Here each is built when it is asked for.
+// These macros list a template entry's instantiations for the vendor's build. This SDK builds each one on demand.
 #pragma once
 
 #define ASCENDC_TPL_ARGS_DECL(...)

@@ -1,4 +1,4 @@
-// torch_npu queues a handler for another thread. Here it runs at once, on the stream that it names.
+// torch_npu's OpCommand, for custom handlers. torch_npu queues a handler for another thread, but here it runs at once.
 #pragma once
 
 #include <c10/util/Exception.h>

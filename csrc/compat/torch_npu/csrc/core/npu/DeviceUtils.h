@@ -1,3 +1,4 @@
+// torch_npu's tests for whether a tensor or a device is an npu.
 #pragma once
 
 #include <ATen/core/Tensor.h>

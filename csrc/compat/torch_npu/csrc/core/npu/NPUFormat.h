@@ -1,4 +1,4 @@
-// Every tensor here has the plain format, ND.
+// torch_npu's tensor formats. Every tensor here has the plain format, ND.
 #pragma once
 
 #include <ATen/ops/empty.h>

@@ -1,3 +1,4 @@
+// torch_npu's functions for counting and selecting devices.
 #pragma once
 
 #include <acl/acl.h>

@@ -1,3 +1,4 @@
+// torch_npu's device guards, over c10's.
 #pragma once
 
 #include <c10/core/DeviceGuard.h>

@@ -1,5 +1,4 @@
-#include "launch.h"
-
+// Packs a kernel's arguments, picks a build of it, and enqueues that on a CUDA stream.
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -7,6 +6,7 @@
 
 #include "error.h"
 #include "image.h"
+#include "kernel.h"
 
 namespace ascendc::runtime::cuda {
 namespace {
@@ -17,40 +17,41 @@ constexpr uint64_t kLargeLaunchBytes = 8 << 20;
 
 size_t padded(size_t bytes) { return (bytes + 15) / 16 * 16; }
 
-// Each size is a build of its own.
+// The room for tiling data is part of a build, so there are only a few sizes.
 uint32_t tiling_room(size_t bytes) { return bytes == 0 ? 16 : bytes <= 512 ? 512 : bytes <= 3072 ? 3072 : 28672; }
 
-// A fault may be read long after its node is gone.
-const char* lasting(std::string title) {
+// Keeps a title for the life of the process, because a fault may be read long after its node is gone.
+const char* intern(std::string title) {
   static std::mutex mutex;
   static auto& titles = *new std::set<std::string>();
   const std::lock_guard lock(mutex);
   return titles.insert(std::move(title)).first->c_str();
 }
 
-std::shared_ptr<void> new_meeting(int device) {
-  void* const memory = map_memory(device, sizeof(AscendcCudaLaunchSync));
+std::shared_ptr<void> new_launch_sync(int device) {
+  void* const memory = Device::instance().map(device, sizeof(AscendcCudaLaunchSync), /*is_large=*/false);
   if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "NPU out of memory. Call torch.npu.empty_cache().");
-  return {memory, [device](void* start) { unmap_memory(device, start); }};
+  return {memory, [device](void* start) { Device::instance().unmap(device, start, sizeof(AscendcCudaLaunchSync)); }};
 }
 
-// A stream's launches take turns, but a graph may be replayed on any stream.
-std::shared_ptr<void> meeting_for(const Stream& stream) {
-  if (stream.capture_id != 0) return new_meeting(stream.device);
+// A stream's launches never overlap, so they can share counters. A captured launch needs its own, because its graph
+// may be replayed on any stream.
+std::shared_ptr<void> launch_sync_for(const Stream& stream) {
+  if (stream.capture_id != 0) return new_launch_sync(stream.device);
   static std::mutex mutex;
-  static auto& meetings = *new std::map<const Stream*, std::shared_ptr<void>>();
+  static auto& by_stream = *new std::map<const Stream*, std::shared_ptr<void>>();
   const std::lock_guard lock(mutex);
-  std::shared_ptr<void>& found = meetings[&stream];
-  return found ? found : found = new_meeting(stream.device);
+  std::shared_ptr<void>& found = by_stream[&stream];
+  return found ? found : found = new_launch_sync(stream.device);
 }
 
-Image::Patience patience_for(const KernelNode& node, const Stream& stream) {
+Image::Threshold threshold_for(const KernelNode& node, const Stream& stream) {
   if (settings().cuda_mode == CudaMode::kSpecialised) return Image::kAtOnce;
-  if (settings().cuda_mode != CudaMode::kAuto) return Image::kForever;
-  if (stream.capture_id != 0) return Image::kOfCapture;
+  if (settings().cuda_mode != CudaMode::kAuto) return Image::kNever;
+  if (stream.capture_id != 0) return Image::kWhenCaptured;
   uint64_t bytes = 0;
   for (const AscendcOperand& operand : node.operands) bytes += operand.bytes;
-  return bytes >= kLargeLaunchBytes ? Image::kOfLargeLaunch : Image::kForever;
+  return bytes >= kLargeLaunchBytes ? Image::kWhenLarge : Image::kNever;
 }
 
 // The kernel's one parameter, as cuda_abi.h lays it out.
@@ -58,14 +59,16 @@ class Parameter {
  public:
   explicit Parameter(const KernelNode& node) : argument_room_(padded(node.argument_bytes)) {
     size_t tiling_bytes = 0;
-    for (const AscendcOperand& it : node.operands) tiling_bytes += it.copy_to == ASCENDC_NOT_COPIED ? 0 : it.bytes;
+    for (const AscendcOperand& operand : node.operands) {
+      if (operand.copy_to != ASCENDC_NOT_COPIED) tiling_bytes += operand.bytes;
+    }
+    request.size = sizeof(request);
     request.device_code = node.kernel->device_code, request.instance = node.kernel->instance.c_str();
     request.argument_bytes = argument_room_, request.tiling_bytes = tiling_room(tiling_bytes);
     const size_t bytes = sizeof(AscendcCudaLaunch) + argument_room_ + request.tiling_bytes;
     if (tiling_bytes > request.tiling_bytes || bytes > kLargestParameter) {
       fail(ASCENDC_KERNEL_ERROR, node.title(), " has ", argument_room_ + tiling_bytes,
-           " bytes of arguments and tiling "
-           "data, and the cuda engine takes 28 KiB. Pass the larger part as a tensor.");
+           " bytes of arguments and tiling data, and the cuda engine takes 28 KiB. Pass the larger part as a tensor.");
     }
     words_.resize(bytes / 8);
     std::memcpy(arguments(), node.words(), node.argument_bytes);
@@ -74,13 +77,13 @@ class Parameter {
 
   AscendcCudaLaunch& launch() { return *reinterpret_cast<AscendcCudaLaunch*>(words_.data()); }
 
-  // All that scalar code can compute from, but for where its tensors lie.
+  // Every input of the scalar code, with placeholders for the tensors' addresses.
   std::vector<uint64_t> constants(const KernelNode& node) {
     std::vector<uint64_t> words(arguments(), arguments() + (argument_room_ + tiling_used_) / 8);
     for (const AscendcOperand& operand : node.operands) {
       const uint64_t address = reinterpret_cast<uintptr_t>(operand.address);
-      const uint64_t stand_in = address % 16 == 0 ? ASCENDC_CUDA_ALIGNED_ADDRESS : ASCENDC_CUDA_ADDRESS;
-      if (address != 0) std::replace(words.begin(), words.end(), address, stand_in);
+      const uint64_t placeholder = address % 16 == 0 ? ASCENDC_CUDA_ALIGNED_ADDRESS : ASCENDC_CUDA_ADDRESS;
+      if (address != 0) std::replace(words.begin(), words.end(), address, placeholder);
     }
     return words;
   }
@@ -114,36 +117,34 @@ class Parameter {
 
 }  // namespace
 
-std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
+std::shared_ptr<void> launch_kernel(const KernelNode& node, const Stream& stream) {
   if (node.kernel->device_code == nullptr) {
     fail(ASCENDC_KERNEL_ERROR, node.title(),
-         " has no form for the cuda engine. Define it in the source that launches "
-         "it, launch it by one name with all its arguments and template arguments, and rebuild. Or set "
-         "ASCENDC_ENGINE=host.");
+         " has no form for the cuda engine. Define it in the source that launches it, launch it by one name with all "
+         "its arguments and template arguments, and rebuild. Or set ASCENDC_ENGINE=host.");
   }
   if (stream.capture_id == 0) raise_any_fault();
   const Context context(stream.device);
   Parameter parameter(node);
   void* address = &parameter.launch();
   const Image::Plan plan =
-      Image::obtain(stream.device, *node.kernel, parameter.request)
-          .plan(parameter.request, parameter.constants(node), node.blocks, address, patience_for(node, stream));
+      Image::get_or_build(stream.device, *node.kernel, parameter.request)
+          .plan(parameter.request, parameter.constants(node), node.blocks, address, threshold_for(node, stream));
   const Image& image = *plan.image;
   const uint32_t threads = plan.threads, shared = plan.ub_bytes + ASCENDC_CUDA_UB_SLACK;
   parameter.launch().fault = fault_record();
-  parameter.launch().title = lasting(node.title());
+  parameter.launch().title = intern(node.title());
 
   std::shared_ptr<void> launch_sync;
   if (image.needs_resident_blocks) {
     if (const uint32_t most = image.resident_blocks(threads, shared); node.blocks > most) {
       fail(ASCENDC_KERNEL_ERROR, node.title(),
-           " has blocks that wait for each other, so they must all run at once, and this "
-           "GPU holds ",
-           most, " of them, not ", node.blocks, ". Launch at most platform().vector_cores blocks.");
+           " has blocks that wait for each other, so they must all run at once, and this GPU holds ", most,
+           " of them, not ", node.blocks, ". Launch at most platform().vector_cores blocks.");
     }
-    launch_sync = meeting_for(stream);
+    launch_sync = launch_sync_for(stream);
     parameter.launch().launch_sync = static_cast<AscendcCudaLaunchSync*>(launch_sync.get());
-    fill(stream, launch_sync.get(), 0, sizeof(AscendcCudaLaunchSync));
+    Device::instance().fill(stream, launch_sync.get(), 0, sizeof(AscendcCudaLaunchSync));
     check(driver().cuLaunchCooperativeKernel(image.function, node.blocks, 1, 1, threads, 1, 1, shared,
                                              stream_of(stream), &address),
           "A launch");
@@ -152,7 +153,7 @@ std::shared_ptr<void> launch(const KernelNode& node, const Stream& stream) {
                                   nullptr),
           "A launch");
   }
-  if (settings().launches_block && stream.capture_id == 0) wait_for(stream);
+  if (settings().waits_after_launch && stream.capture_id == 0) Device::instance().synchronize(stream);
   return launch_sync;
 }
 

@@ -1,0 +1,35 @@
+/* The chips that the SDK can stand in for. To add one, add a row to the table. ASCENDC_SOC picks a row by name. */
+#pragma once
+
+#include "kernel_abi.h"
+
+/* The cores of one kind. */
+typedef struct AscendcCoreProfile {
+  uint32_t count;
+  uint32_t bytes[ASCENDC_LOCAL_SPACES]; /* Of each core, by AscendcSpace. 0 for a memory that it lacks. */
+} AscendcCoreProfile;
+
+typedef struct AscendcChip {
+  uint32_t size;
+  const char* name;
+  uint32_t soc_version;
+  AscendcCoreProfile cores[ASCENDC_CORE_KINDS]; /* By AscendcCoreKind. */
+  uint32_t l2_bytes;
+  uint64_t system_workspace_bytes;
+} AscendcChip;
+
+/* clang-format off */
+#define ASCENDC_A2_VECTOR_CORES(count) {count, {192 << 10, 0, 0, 0, 0}}
+#define ASCENDC_A2_CUBE_CORES(count) {count, {0, 512 << 10, 64 << 10, 64 << 10, 128 << 10}}
+#define ASCENDC_A2(name, soc_version, vector_cores, cube_cores, l2_mib) {sizeof(AscendcChip), name, soc_version, \
+    {ASCENDC_A2_VECTOR_CORES(vector_cores), ASCENDC_A2_CUBE_CORES(cube_cores)}, l2_mib << 20, 16 << 20}
+
+/* The first row is the default. */
+static const AscendcChip ascendc_chips[] = {
+    ASCENDC_A2("Ascend910B1",  220, 48, 24, 192),
+    ASCENDC_A2("Ascend910B2",  221, 48, 24, 192),
+    ASCENDC_A2("Ascend910B2C", 222, 48, 24, 192),
+    ASCENDC_A2("Ascend910B3",  223, 40, 20, 192),
+    ASCENDC_A2("Ascend910B4",  224, 40, 20, 96),
+};
+/* clang-format on */
