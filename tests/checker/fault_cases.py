@@ -158,5 +158,5 @@ OP_FAULTS = [
     Fault("scalar_from_workspace", "uninitialised", "y.SetValue", ["GM that nothing had written"]),
     Fault("add_to_nothing", "unwritten-output", "y[0]", [Y, "atomically", "zeros"]),
     Fault("fresh_workspace", "uninitialised", "DataCopy(y", [Y, "GM that nothing had written"], other="(a, scratch"),
-    Fault("written_back", "undeclared-mutation", "DataCopy(x", ["'source' of checker_tests::twin", "mutates="]),
+    Fault("written_back", "undeclared-mutation", "DataCopy(x", ["'source' of checker_tests::run_entry", "mutates="]),
 ]

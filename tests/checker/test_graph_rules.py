@@ -1,3 +1,5 @@
+"""The rules about graphs: freed tensors, stale reads, work outside a capture, and graphed callables."""
+
 import copy
 
 import pytest
@@ -207,7 +209,7 @@ def test_the_ordinary_loops_over_a_compiled_function_are_quiet(compiled, x):
     assert x.unique().tolist() == [15]
 
 
-def test_tensors_that_a_card_would_treat_otherwise_in_a_graphed_call(x):
+def test_tensors_that_a_card_would_treat_differently_in_a_graphed_call(x):
     sample, total = x.clone(), x.clone()
     step = torch.npu.make_graphed_callables(lambda total: total.add_(1) * 2, (sample,))
     earlier = step(total)

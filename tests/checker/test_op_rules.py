@@ -10,12 +10,12 @@ from support import capture
 pytestmark = [pytest.mark.torch_internals, pytest.mark.usefixtures("checked"), pytest.mark.only_on("host")]
 
 
-@ascendc.op("checker_tests::twin", dtypes=torch.float32)
-def twin(source: torch.Tensor, entry: str, faulty: bool, zeroed: bool = False) -> torch.Tensor:
+@ascendc.op("checker_tests::run_entry", dtypes=torch.float32)
+def run_entry(source: torch.Tensor, entry: str, faulty: bool, zeroed: bool = False) -> torch.Tensor:
     return torch.zeros_like(source) if zeroed else torch.empty_like(source)
 
 
-@twin.launch
+@run_entry.launch
 def _(y, source, entry, faulty, zeroed):
     launch(entry, faulty, source, y)
 
@@ -63,28 +63,28 @@ def call(request):
 
 
 @pytest.mark.parametrize("fault", OP_FAULTS, ids=lambda fault: fault.entry)
-def test_a_fault_is_caught_and_its_twin_then_runs_clean(call, fault):
+def test_a_fault_is_caught_and_its_corrected_form_then_runs_clean(call, fault):
     with fault.is_reported():
-        call(twin, fault.entry, True)
-    assert call(twin, fault.entry, False).isfinite().all()
+        call(run_entry, fault.entry, True)
+    assert call(run_entry, fault.entry, False).isfinite().all()
 
 
 def test_part_of_an_output_is_not_written(call):
-    words = ["checker_tests::twin", "64 of the 320 bytes of its output 0", "256 to 320", "Check the tail"]
+    words = ["checker_tests::run_entry", "64 of the 320 bytes of its output 0", "256 to 320", "Check the tail"]
     with reported("unwritten-output", site("dropped_tail", "DataCopy"), *words):
-        call(twin, "dropped_tail", True)
-    assert call(twin, "dropped_tail", False).sum().item() == 80
+        call(run_entry, "dropped_tail", True)
+    assert call(run_entry, "dropped_tail", False).sum().item() == 80
 
 
 def test_none_of_an_output_is_written():
     with reported("unwritten-output", here(1), "320 of the 320 bytes"):
-        twin(ten_rows(), "idle", True)
-    assert twin(ten_rows(), "idle", False).sum().item() == 80
+        run_entry(ten_rows(), "idle", True)
+    assert run_entry(ten_rows(), "idle", False).sum().item() == 80
 
 
 @pytest.mark.parametrize(("entry", "total"), [("dropped_tail", 64), ("add_to_nothing", 80)])
 def test_an_output_of_zeros_needs_no_writing(call, entry, total):
-    assert call(twin, entry, True, True).sum().item() == total
+    assert call(run_entry, entry, True, True).sum().item() == total
 
 
 def test_a_declared_mutation_is_quiet(call):

@@ -60,20 +60,22 @@ def test_it_holds_for_other_threads():
     assert results == [True]
 
 
-@pytest.mark.parametrize("fault", [it for it in KERNEL_FAULTS if it.rule in ALWAYS_ON], ids=lambda it: it.entry)
+@pytest.mark.parametrize(
+    "fault", [fault for fault in KERNEL_FAULTS if fault.rule in ALWAYS_ON], ids=lambda fault: fault.entry
+)
 def test_some_rules_need_no_checker(fault):
     with ascendc.check(False), reported(fault.rule, site(fault.entry, fault.code)):
         launch(fault.entry, True, blocks=fault.blocks)
 
 
 # With these silenced, the kernel goes on to a second fault.
-SEVERAL = {"wrapped_offset", "wrapped_unsigned_offset", "many_bursts", "ninth_event", "refill_during_store"}
+HAVE_A_SECOND_FAULT = {"wrapped_offset", "wrapped_unsigned_offset", "many_bursts", "ninth_event", "refill_during_store"}
 
 
 @pytest.mark.parametrize(
     "fault",
-    [it for it in KERNEL_FAULTS if it.rule not in ALWAYS_ON and it.entry not in SEVERAL],
-    ids=lambda it: it.entry,
+    [fault for fault in KERNEL_FAULTS if fault.rule not in ALWAYS_ON and fault.entry not in HAVE_A_SECOND_FAULT],
+    ids=lambda fault: fault.entry,
 )
 def test_a_rule_is_silenced_by_name(fault):
     with ascendc.check(ignore=fault.rule):
@@ -98,7 +100,7 @@ def test_a_warning_comes_once_per_line_at_the_callers_line_and_the_kernel_finish
     y = ten_rows()
     with pytest.warns(ascendc.CheckWarning, match="mode-left-on") as caught:
         launch("atomic_left_on", True, y=y, blocks=3)
-    assert [it.filename for it in caught] == [launch.__code__.co_filename]
+    assert [warning.filename for warning in caught] == [launch.__code__.co_filename]
     assert y[0].tolist() == [4] * 8
 
 

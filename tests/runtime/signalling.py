@@ -6,7 +6,7 @@ import signal
 
 @contextlib.contextmanager
 def signalled(handler):
-    """The signal comes after some processor time, so within the kernel."""
+    """The timer counts processor time, so the signal arrives while the kernel is running."""
     previous = signal.signal(signal.SIGVTALRM, handler)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
     try:

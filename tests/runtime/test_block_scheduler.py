@@ -13,7 +13,7 @@ from support import capture, run_python, source_file
 
 pytestmark = pytest.mark.only_on("host")
 
-SLIPS = {
+CRASHES = {
     "null": ("*(volatile int*)nothing", "raw pointer that is null"),
     "wild": ("*(volatile int*)(nothing + (1ll << 45))", r"raw pointer that is invalid \(0x200000000000\)"),
     "in the C library": ('printf("%s", (char*)nothing + 8)', "raw pointer"),
@@ -54,30 +54,31 @@ __attribute__((noinline)) int overrun(int one) {{
   return 0;
 }}
 
-// The culprit goes wrong, between two barriers if the blocks meet.
-__global__ __aicore__ void slip(GM_ADDR memory, GM_ADDR nothing, int kind, int culprit, bool meets, int one) {{
+// One block crashes or loops, optionally between two barriers.
+__global__ __aicore__ void misbehave(GM_ADDR memory, GM_ADDR nothing, int kind, int faulty_block, bool has_barriers,
+                                     int one) {{
   TPipe pipe;
   TBuf<> buffer;
   pipe.InitBuffer(buffer, 65536);
   const LocalTensor<int> tile = buffer.Get<int>();
   GlobalTensor<int> flags;
   flags.SetGlobalBuffer((__gm__ int*)memory);
-  if (meets) SyncAll();
-  switch (GetBlockIdx() == culprit ? kind : -1) {{
-    {" ".join(f"case {number}: tile.SetValue(0, {code}); break;" for number, (code, _) in enumerate(SLIPS.values()))}
-    {" ".join(f"case {number}: {code}; break;" for number, code in enumerate(LOOPS.values(), len(SLIPS)))}
+  if (has_barriers) SyncAll();
+  switch (GetBlockIdx() == faulty_block ? kind : -1) {{
+    {" ".join(f"case {number}: tile.SetValue(0, {code}); break;" for number, (code, _) in enumerate(CRASHES.values()))}
+    {" ".join(f"case {number}: {code}; break;" for number, code in enumerate(LOOPS.values(), len(CRASHES)))}
   }}
-  if (meets) SyncAll();
+  if (has_barriers) SyncAll();
   flags.SetValue(16 + 16 * GetBlockIdx(), 1);
 }}
 """
-KINDS = [*SLIPS, *LOOPS]
-WAYS = ["plain", "on a worker", "among waiting blocks", "waiting on workers", "in a replay", "checked"]
+KINDS = [*CRASHES, *LOOPS]
+SETTINGS = ["plain", "on a worker", "among waiting blocks", "waiting on workers", "in a replay", "checked"]
 
 
 @pytest.fixture(scope="module")
-def slip(load_source):
-    return load_source(SOURCE).slip[4]
+def misbehave(load_source):
+    return load_source(SOURCE).misbehave[4]
 
 
 @contextlib.contextmanager
@@ -90,29 +91,29 @@ def two_threads():
         torch.set_num_threads(before)
 
 
-def launch(slip, way, kind, culprit, memory=None):
+def launch(misbehave, setting, kind, faulty_block, memory=None):
     if memory is None:
-        memory = torch.zeros(1 << 16 if "worker" in way else 128, dtype=torch.int32, device="npu")
-    arguments = memory, None, KINDS.index(kind), culprit, "waiting" in way, 1
-    with two_threads(), ascendc.check(way == "checked"):
-        capture(lambda: slip(*arguments))[0].replay() if way == "in a replay" else slip(*arguments)
+        memory = torch.zeros(1 << 16 if "worker" in setting else 128, dtype=torch.int32, device="npu")
+    arguments = memory, None, KINDS.index(kind), faulty_block, "waiting" in setting, 1
+    with two_threads(), ascendc.check(setting == "checked"):
+        capture(lambda: misbehave(*arguments))[0].replay() if setting == "in a replay" else misbehave(*arguments)
     return memory[16:80:16].tolist()
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_a_slip_is_an_error_and_the_next_launch_works(slip, way):
-    for kind, (_, message) in SLIPS.items():
-        with pytest.raises(ascendc.KernelError, match=rf"{message}.*\n  in kernel slip, block 3 of 4"):
-            launch(slip, way, kind, culprit=3)
-        assert launch(slip, way, kind, culprit=-1) == [1] * 4
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_crash_is_an_error_and_the_next_launch_works(misbehave, setting):
+    for kind, (_, message) in CRASHES.items():
+        with pytest.raises(ascendc.KernelError, match=rf"{message}.*\n  in kernel misbehave, block 3 of 4"):
+            launch(misbehave, setting, kind, faulty_block=3)
+        assert launch(misbehave, setting, kind, faulty_block=-1) == [1] * 4
 
 
-def test_a_slip_on_a_thread_with_a_small_stack(slip):
+def test_a_crash_on_a_thread_with_a_small_stack(misbehave):
     errors = []
 
     def run():
         with pytest.raises(ascendc.KernelError, match="overflowed its stack") as caught:
-            launch(slip, "plain", "recursion", culprit=0)
+            launch(misbehave, "plain", "recursion", faulty_block=0)
         errors.append(caught.value)
 
     previous = threading.stack_size(512 << 10)
@@ -122,11 +123,11 @@ def test_a_slip_on_a_thread_with_a_small_stack(slip):
     assert len(errors) == 1
 
 
-def test_a_slip_leaves_the_float_modes_alone(slip):
+def test_a_crash_leaves_the_float_modes_alone(misbehave):
     torch.set_flush_denormal(True)
     try:
         with pytest.raises(ascendc.KernelError):
-            launch(slip, "plain", "null", culprit=0)
+            launch(misbehave, "plain", "null", faulty_block=0)
         assert (torch.tensor(1e-30) * 1e-10).item() == 0
     finally:
         torch.set_flush_denormal(False)
@@ -143,24 +144,24 @@ def test_a_large_launch_has_the_float_modes_of_a_small_one(load_source, flushes)
     assert [value == 0 for value in small.tolist() + large[:2].tolist()] == [flushes] * 4
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("kind", ["no call", *(pytest.param(kind, marks=pytest.mark.slow) for kind in list(LOOPS)[1:])])
-def test_ctrl_c_ends_a_loop_and_the_next_launch_works(slip, way, kind):
-    assert launch(slip, way, kind, culprit=-1) == [1] * 4  # So that nothing is left to build.
+def test_ctrl_c_ends_a_loop_and_the_next_launch_works(misbehave, setting, kind):
+    assert launch(misbehave, setting, kind, faulty_block=-1) == [1] * 4  # Builds before the timer starts.
     with pytest.raises(KeyboardInterrupt), signalled(signal.default_int_handler):
-        launch(slip, way, kind, culprit=3)
-    assert launch(slip, way, kind, culprit=-1) == [1] * 4
+        launch(misbehave, setting, kind, faulty_block=3)
+    assert launch(misbehave, setting, kind, faulty_block=-1) == [1] * 4
 
 
-def test_a_signal_handler_may_launch_and_let_the_kernel_go_on(slip):
+def test_a_signal_handler_may_launch_and_let_the_kernel_go_on(misbehave):
     memory, inner = torch.zeros(128, dtype=torch.int32, device="npu"), []
 
     def release(*_):
-        inner.extend(launch(slip, "among waiting blocks", "null", culprit=-1))
+        inner.extend(launch(misbehave, "among waiting blocks", "null", faulty_block=-1))
         memory[0] = 1
 
     with signalled(release):
-        assert launch(slip, "among waiting blocks", "no call", culprit=1, memory=memory) == [1] * 4
+        assert launch(misbehave, "among waiting blocks", "no call", faulty_block=1, memory=memory) == [1] * 4
     assert inner == [1] * 4
 
 
@@ -170,7 +171,8 @@ def test_beside_faulthandler_in_a_child_and_in_a_backward_pass():
         import ctypes, faulthandler, os, signal, threading, torch, ascendc, ascendc.npu
         faulthandler.enable()
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        slip, memory = ascendc.load({str(source_file(SOURCE.lstrip()))!r}).slip[1], torch.zeros(64, device="npu")
+        misbehave = ascendc.load({str(source_file(SOURCE.lstrip()))!r}).misbehave[1]
+        memory = torch.zeros(64, device="npu")
 
         def report(action):
             try:
@@ -183,9 +185,9 @@ def test_beside_faulthandler_in_a_child_and_in_a_backward_pass():
 
         def loop(*_):
             threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
-            slip(memory, None, {KINDS.index("no call")}, 0, False, 1)
+            misbehave(memory, None, {KINDS.index("no call")}, 0, False, 1)
 
-        report(lambda: slip(memory, None, 0, 0, False, 1))
+        report(lambda: misbehave(memory, None, 0, 0, False, 1))
         if os.fork() == 0:
             report(loop)
             os._exit(0)
