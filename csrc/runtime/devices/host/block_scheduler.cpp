@@ -69,7 +69,7 @@ struct BlockScheduler::BlockContext {
   AscendcCore core{};
   WaitCondition condition;
   bool gave_up = false, is_abandoned = false;
-  char fault[2048];
+  char fault[2048] = "";  // A block that an observer stops fails without writing here.
 };
 
 BlockScheduler::Thread& BlockScheduler::this_thread() {
