@@ -23,7 +23,7 @@ float memory[256];
 // No call of the language makes an operand outside UB, so this uses the primitive.
 void kernel() {
   const lang::Local<float> l1{0, 0, ASCENDC_L1 << 8}, l0a{0, 0, ASCENDC_L0A << 8};
-  lang::copy({"forwards", lang::Site::here()}, l0a.aligned(), {32}, l1 + 8, {32});
+  lang::copy({"forwards", lang::Site::here()}, l0a, {32}, l1 + 8, {32});
   lang::copy({"backwards", lang::Site::here()}, l1, {32}, l0a, {32});
 }
 #else

@@ -20,8 +20,7 @@ struct Local {
   constexpr Local operator+(uint64_t elements) const { return after(to_bytes<T>(elements)); }
   constexpr Local after(uint64_t bytes) const { return {static_cast<uint32_t>(address + bytes), buffer_base, tag}; }
 
-  // Most operands must start on a block, and the checker reports one that does not. The others use `unaligned`.
-  constexpr Local aligned() const { return {address, buffer_base, space() << 8 | address % kBlockBytes}; }
+  // For the few operands that need not start on a block.
   constexpr Local unaligned() const { return {address, buffer_base, uint32_t{space()} << 8}; }
 
   template <class U>

@@ -79,8 +79,11 @@ class LocalTensor {
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;
   }
 
-  // For the language's own use.
-  ascendc::lang::Local<T> start() const { return start_.aligned(); }
+  // For the language's own use. The result records any misalignment, which the checker reports.
+  ascendc::lang::Local<T> start() const {
+    const uint32_t space_bits = ascendc_on_cube ? start_.tag & ~0xFFu : 0;
+    return {start_.address, start_.buffer_base, space_bits | start_.address % ascendc::lang::kBlockBytes};
+  }
 
  private:
   ascendc::lang::Local<T> start_{ascendc::lang::kUnbound};
