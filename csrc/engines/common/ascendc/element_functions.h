@@ -22,22 +22,22 @@ struct Same {
   }
 };
 
-// A function with a cheap form, `easy`, that is right for most arguments. If `is_easy` holds for a whole strip of
-// elements, an engine may skip the general form, `hard`.
-template <class IsEasy, class Easy, class Hard>
-struct MostlyEasy {
+// A function with a cheap form, `fast`, that is right for most arguments. If `is_fast` holds for a whole strip of
+// elements, an engine may skip the general form, `slow`.
+template <class IsFast, class Fast, class Slow>
+struct WithFastPath {
   ASCENDC_INLINE float operator()(float x) const {
-    const float if_easy = easy(x), if_hard = hard(x);
-    return is_easy(x) ? if_easy : if_hard;
+    const float if_fast = fast(x), if_slow = slow(x);
+    return is_fast(x) ? if_fast : if_slow;
   }
 
-  IsEasy is_easy;
-  Easy easy;
-  Hard hard;
+  IsFast is_fast;
+  Fast fast;
+  Slow slow;
 };
 
-template <class IsEasy, class Easy, class Hard>
-MostlyEasy(IsEasy, Easy, Hard) -> MostlyEasy<IsEasy, Easy, Hard>;
+template <class IsFast, class Fast, class Slow>
+WithFastPath(IsFast, Fast, Slow) -> WithFastPath<IsFast, Fast, Slow>;
 
 // Total, Larger and Smaller also serve reductions, which start from kIdentity.
 struct Total {

@@ -19,11 +19,12 @@ ASCENDC_INLINE void map_lanes(D* dst, size_t count, Element element, const S*...
   for (size_t lane = 0; lane < count; ++lane) dst[lane] = static_cast<D>(element(lang::widen(sources[lane])...));
 }
 
-template <class D, class IsEasy, class Easy, class Hard, class S>
-ASCENDC_INLINE void map_lanes(D* dst, size_t count, element::MostlyEasy<IsEasy, Easy, Hard> element, const S* source) {
-  uint32_t hard = 0;
-  for (size_t lane = 0; lane < count; ++lane) hard += !element.is_easy(lang::widen(source[lane]));
-  if (hard == 0) return map_lanes(dst, count, element.easy, source);
+template <class D, class IsFast, class Fast, class Slow, class S>
+ASCENDC_INLINE void map_lanes(D* dst, size_t count, element::WithFastPath<IsFast, Fast, Slow> element,
+                              const S* source) {
+  uint32_t slow = 0;
+  for (size_t lane = 0; lane < count; ++lane) slow += !element.is_fast(lang::widen(source[lane]));
+  if (slow == 0) return map_lanes(dst, count, element.fast, source);
   map_lanes(dst, count, [element](float x) { return element(x); }, source);
 }
 

@@ -92,8 +92,8 @@ ASCENDC_INLINE auto of_angle(Part part) {
 #else
 template <class Part>
 ASCENDC_INLINE auto of_angle(Part part) {
-  return MostlyEasy{[](float x) { return __builtin_fabsf(x) < SmallAngle::kLimit; },
-                    [part](float x) { return part(SmallAngle(x)); }, [part](float x) { return part(AnyAngle(x)); }};
+  return WithFastPath{[](float x) { return __builtin_fabsf(x) < SmallAngle::kLimit; },
+                      [part](float x) { return part(SmallAngle(x)); }, [part](float x) { return part(AnyAngle(x)); }};
 }
 #endif
 
