@@ -63,9 +63,11 @@ inline void refresh_scalar_cache();
 inline uint64_t signal(Call call, uint64_t counter);
 inline const char* await(uint64_t counter, uint64_t value);
 
+enum class Route { kFromGm, kToGm, kWithinCore };
+
 // Copies bursts of bytes between GM and UB, or within UB. The extents differ at most in pitch. In an atomic mode, a
 // copy to GM combines elements of type T with those already there.
-inline void copy(pipe_t pipe, void* target, Extent to, const void* source, Extent from);
+inline void copy(Route route, void* target, Extent to, const void* source, Extent from);
 inline bool has_atomic_mode();
 inline void clear_atomic_mode();
 

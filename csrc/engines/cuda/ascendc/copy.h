@@ -196,24 +196,24 @@ ASCENDC_INLINE bool overlap(const void* a, uint32_t a_bytes, const void* b, uint
   return first < second + b_bytes && second < first + a_bytes;
 }
 
-ASCENDC_INLINE void copy(pipe_t pipe, void* target, Extent to, const void* source, Extent from) {
+ASCENDC_INLINE void copy(Route route, void* target, Extent to, const void* source, Extent from) {
   if constexpr (kMode == Mode::kEffectAnalysis) return;
   const Bursts bursts{static_cast<uint8_t*>(target),   static_cast<const uint8_t*>(source), to.pitch, from.pitch,
                       static_cast<uint32_t>(to.bytes), static_cast<uint32_t>(to.count)};
-  if (pipe == PIPE_MTE2) return copy_in(bursts);
-  if (const uint32_t mode = core.atomic_mode; pipe == PIPE_MTE3 && mode != 0) {
+  if (route == Route::kFromGm) return copy_in(bursts);
+  if (const uint32_t mode = core.atomic_mode; route == Route::kToGm && mode != 0) {
     run_on_workers([=] {
       for (uint32_t burst = 0; burst < bursts.count; ++burst) {
         AtomicModes::copy(mode, bursts.target + burst * bursts.target_pitch,
                           bursts.source + burst * bursts.source_pitch, bursts.bytes);
       }
     });
-  } else if (pipe != PIPE_MTE3 && overlap(target, to.span(), source, from.span())) {
+  } else if (route != Route::kToGm && overlap(target, to.span(), source, from.span())) {
     run_on_workers([=] { copy_overlapping(bursts); });
   } else {
     copy_from_ub(bursts);
   }
-  if (pipe == PIPE_MTE3) sync_scalar_code();  // The scalar code may read it back through a pointer.
+  if (route == Route::kToGm) sync_scalar_code();  // The scalar code may read it back through a pointer.
 }
 
 }  // namespace ascendc::engine

@@ -40,14 +40,14 @@ inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }
 ASCENDC_INLINE bool has_atomic_mode() { return current_core->atomic_copy != nullptr; }
 
 // If this were inlined at every copy, it would take a third of a kernel's build time.
-__attribute__((noinline)) inline void copy_burst(pipe_t pipe, char* target, const char* source, uint64_t bytes) {
+__attribute__((noinline)) inline void copy_burst(Route route, char* target, const char* source, uint64_t bytes) {
   Core& core = *current_core;
-  if (pipe == PIPE_MTE3 && core.atomic_copy != nullptr) {
+  if (route == Route::kToGm && core.atomic_copy != nullptr) {
     finish_copies_out();
     core.atomic_copy(target, source, bytes);
-  } else if (pipe == PIPE_MTE2 && core.hardware.exceeds_caches) {
+  } else if (route == Route::kFromGm && core.hardware.exceeds_caches) {
     core.streamer.copy_in(target, source, bytes);
-  } else if (pipe == PIPE_MTE3 && core.hardware.exceeds_caches) {
+  } else if (route == Route::kToGm && core.hardware.exceeds_caches) {
     core.streamer.copy_out(target, source, bytes);
   } else {
     __builtin_memmove(target, source, bytes);
@@ -79,35 +79,35 @@ inline bool overlaps_read_only_input(const AscendcReadOnlyInputs& read_only_inpu
 
 // Defers a copy and returns null, or else flushes what the copy depends on and returns where to read its source. The
 // sizes span every burst.
-__attribute__((noinline)) inline const char* prepare_copy(pipe_t pipe, char* target, uint64_t target_bytes,
+__attribute__((noinline)) inline const char* prepare_copy(Route route, char* target, uint64_t target_bytes,
                                                           const char* source, uint64_t source_bytes,
                                                           bool is_one_burst) {
   Core& core = *current_core;
-  if (pipe == PIPE_MTE3) {
+  if (route == Route::kToGm) {
     // Writing a read-only input makes all inputs writable midway through this copy, so it must not be reading one.
     if (overlaps_read_only_input(*core.hardware.read_only_inputs, Bytes::of(target, target_bytes))) flush_all(core);
     return core.deferred.source_of(source, source_bytes);
   }
-  const bool defers = pipe == PIPE_MTE2 && is_one_burst && may_defer(core, Bytes::of(source, source_bytes));
+  const bool defers = route == Route::kFromGm && is_one_burst && may_defer(core, Bytes::of(source, source_bytes));
   if (defers && core.deferred.defer_copy(target, source, source_bytes)) {
     core.streamer.prefetch_after(source, source_bytes);
     return nullptr;
   }
-  if (pipe != PIPE_MTE2) core.deferred.flush(Bytes::of(source, source_bytes));
+  if (route != Route::kFromGm) core.deferred.flush(Bytes::of(source, source_bytes));
   const Bytes written = Bytes::of(target, target_bytes);
   is_one_burst ? core.deferred.overwrite(written) : core.deferred.flush(written);
   return source;
 }
 
-ASCENDC_INLINE void copy(pipe_t pipe, void* target, Extent to, const void* source, Extent from) {
+ASCENDC_INLINE void copy(Route route, void* target, Extent to, const void* source, Extent from) {
   char* const into = static_cast<char*>(target);
   const char* start = static_cast<const char*>(source);
   if (current_core->hardware.read_only_inputs != nullptr) {
-    start = prepare_copy(pipe, into, to.span(), start, from.span(), to.count == 1);
+    start = prepare_copy(route, into, to.span(), start, from.span(), to.count == 1);
     if (start == nullptr) return;
   }
   for (uint64_t burst = 0; burst < to.count; ++burst) {
-    copy_burst(pipe, into + burst * to.pitch, start + burst * from.pitch, to.bytes);
+    copy_burst(route, into + burst * to.pitch, start + burst * from.pitch, to.bytes);
   }
 }
 

@@ -155,7 +155,10 @@ ASCENDC_INLINE void copy(Call call, Target target, Extent target_extent, Source 
     const Use use = target.space() == ASCENDC_GM && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
     report_copy(call, pipe, {use, target.place(), target_extent}, {Use::kRead, source.place(), source_extent});
   }
-  engine::copy(pipe, to, target_extent, from, source_extent);
+  const engine::Route route = source.space() == ASCENDC_GM   ? engine::Route::kFromGm
+                              : target.space() == ASCENDC_GM ? engine::Route::kToGm
+                                                             : engine::Route::kWithinCore;
+  engine::copy(route, to, target_extent, from, source_extent);
 }
 
 template <class T, class Start>

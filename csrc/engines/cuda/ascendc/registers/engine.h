@@ -15,19 +15,19 @@ namespace ascendc::engine {
 inline constexpr bool kQueuesRotateBuffers = false;
 
 template <class T>
-ASCENDC_INLINE void copy(pipe_t, RegisterOperand<T> target, Extent to, const void* source, Extent from) {
+ASCENDC_INLINE void copy(Route, RegisterOperand<T> target, Extent to, const void* source, Extent from) {
   if (to.bytes % sizeof(T) != 0) ASCENDC_NEEDS_SHARED_MEMORY("a copy may split an element");
   copy_in(target, to, source, from.pitch);
 }
 
 template <class T>
-ASCENDC_INLINE void copy(pipe_t, void* target, Extent to, RegisterOperand<T> source, Extent from) {
+ASCENDC_INLINE void copy(Route, void* target, Extent to, RegisterOperand<T> source, Extent from) {
   if (from.bytes % sizeof(T) != 0) ASCENDC_NEEDS_SHARED_MEMORY("a copy may split an element");
   copy_out(target, to.pitch, source, from);
 }
 
 template <class T>
-ASCENDC_INLINE void copy(pipe_t, RegisterOperand<T> target, Extent to, RegisterOperand<T> source, Extent) {
+ASCENDC_INLINE void copy(Route, RegisterOperand<T> target, Extent to, RegisterOperand<T> source, Extent) {
   const uint32_t count = to.bytes / sizeof(T);
   const bool overtakes =
       target.buffer_base == source.buffer_base && target.first > source.first && target.first < source.first + count;
