@@ -17,6 +17,14 @@ inline void check(AscendcStatus status) {
   TORCH_CHECK(false, ascendc_last_error());
 }
 
+// Calls a function of the runtime whose last parameter receives its output, and returns that output.
+template <class Output>
+Output output_of(auto function, auto... arguments) {
+  Output output{};
+  check(function(arguments..., &output));
+  return output;
+}
+
 // Raises CaptureRefusedError. The parts name the copy or its cause, and begin the message.
 template <class... Parts>
 void refuse_blocking_copy(const Parts&... parts) {
@@ -48,17 +56,36 @@ inline void check_layout_is_supported(const at::Tensor& tensor) {
 }
 
 inline AscendcStream* current_stream(c10::Device device) {
-  AscendcStream* stream = nullptr;
-  check(ascendc_current_stream(device.index(), &stream));
-  return stream;
+  return output_of<AscendcStream*>(ascendc_current_stream, device.index());
 }
 
 inline AscendcStream* to_runtime(const c10::Stream& stream) {
-  AscendcStream* found = nullptr;
-  check(ascendc_stream_from_id(npu_device(stream.device_index()).index(), stream.id(), &found));
-  return found;
+  return output_of<AscendcStream*>(ascendc_stream_from_id, npu_device(stream.device_index()).index(), stream.id());
 }
 
 inline bool is_capturing(AscendcStream* stream) { return ascendc_stream_capture_id(stream) != 0; }
+
+// Sends a callable through the launch point, on the device's current stream. In a capture, the graph keeps it.
+template <class Work>
+void launch_task(c10::Device device, const char* name, Work work, c10::ArrayRef<AscendcOperand> operands = {},
+                 const char* scalars = nullptr) {
+  const auto run = [](void* stored) -> const char* {
+    thread_local std::string error;
+    try {
+      (*static_cast<Work*>(stored))();
+      return nullptr;
+    } catch (const c10::Error& failure) {
+      error = failure.what_without_backtrace();
+    } catch (const std::exception& failure) {
+      error = failure.what();
+    }
+    return error.c_str();
+  };
+  const auto destroy = [](void* stored) { delete static_cast<Work*>(stored); };
+  AscendcStream* const stream = current_stream(device);
+  Work* const stored = new Work(std::move(work));
+  const AscendcTask task{sizeof(task), name, run, destroy, stored, operands.data(), operands.size(), scalars};
+  check(ascendc_launch_task(stream, &task));
+}
 
 }  // namespace ascendc::bridge

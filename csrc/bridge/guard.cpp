@@ -40,9 +40,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   c10::Stream getNewStream(c10::Device device, int /*priority*/) const override {
-    AscendcStream* stream = nullptr;
-    check(ascendc_stream_from_pool(npu_device(device.index()).index(), &stream));
-    return to_torch(stream);
+    return to_torch(output_of<AscendcStream*>(ascendc_stream_from_pool, npu_device(device.index()).index()));
   }
 
   c10::Stream getStreamFromGlobalPool(c10::Device device, bool) const override { return getNewStream(device, 0); }
@@ -59,9 +57,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   virtual void* getStreamNativeHandle(const c10::Stream stream) const { return to_runtime(stream); }
 
   bool queryStream(const c10::Stream& stream) const override {
-    int is_idle = 0;
-    check(ascendc_query_stream(to_runtime(stream), &is_idle));
-    return is_idle;
+    return output_of<int>(ascendc_query_stream, to_runtime(stream));
   }
 
   void synchronizeStream(const c10::Stream& stream) const override {
@@ -72,7 +68,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   virtual bool isStreamCapturing(const c10::Stream& stream) const { return is_capturing(to_runtime(stream)); }
 
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex, c10::EventFlag) const override {
-    if (*event == nullptr) check(ascendc_event_create(reinterpret_cast<AscendcEvent**>(event)));
+    if (*event == nullptr) *event = output_of<AscendcEvent*>(ascendc_event_create);
     check(ascendc_event_record(as_event(*event), to_runtime(stream)));
   }
 
@@ -85,16 +81,12 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   bool queryEvent(void* event) const override {
-    int has_happened = 1;
-    if (event != nullptr) check(ascendc_event_query(as_event(event), &has_happened));
-    return has_happened;
+    return event == nullptr || output_of<int>(ascendc_event_query, as_event(event));
   }
 
   double elapsedTime(void* start, void* end, c10::DeviceIndex) const override {
     TORCH_CHECK(start != nullptr && end != nullptr, "Both events must be recorded before calculating elapsed time.");
-    double milliseconds = 0;
-    check(ascendc_event_elapsed_ms(as_event(start), as_event(end), &milliseconds));
-    return milliseconds;
+    return output_of<double>(ascendc_event_elapsed_ms, as_event(start), as_event(end));
   }
 
   void destroyEvent(void* event, c10::DeviceIndex) const noexcept override { ascendc_event_destroy(as_event(event)); }

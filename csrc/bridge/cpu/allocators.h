@@ -12,8 +12,7 @@ inline void free_block(void* address) {
 }
 
 inline c10::DataPtr allocate_block(int device, size_t bytes, c10::Device label) {
-  void* address = nullptr;
-  check(ascendc_allocate(device, bytes, &address));
+  void* const address = output_of<void*>(ascendc_allocate, device, bytes);
   return {address, address, &free_block, label};
 }
 

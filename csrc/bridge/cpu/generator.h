@@ -79,22 +79,11 @@ class Generator final : public c10::GeneratorImpl {
     if (auto known = sequences_[id].lock()) return known;
     std::erase_if(sequences_, [](const auto& entry) { return entry.second.expired(); });
 
-    struct Start {
-      c10::intrusive_ptr<Generator> generator;
-      std::shared_ptr<GraphSequence> sequence;
-    };
     const auto sequence = std::make_shared<GraphSequence>();
-    AscendcTask task{sizeof(task)};
-    task.name = "advance_generator";
-    task.context = new Start{c10::intrusive_ptr<Generator>::reclaim_copy(this), sequence};
-    task.destroy = [](void* start) { delete static_cast<Start*>(start); };
-    task.run = [](void* start) -> const char* {
-      auto& [generator, sequence] = *static_cast<Start*>(start);
-      const std::lock_guard lock(generator->mutex_);
-      std::tie(sequence->seed, sequence->offset) = generator->advance(sequence->length);
-      return nullptr;
-    };
-    check(ascendc_launch_task(current_stream(device_), &task));
+    launch_task(device_, "advance_generator", [self = c10::intrusive_ptr<Generator>::reclaim_copy(this), sequence] {
+      const std::lock_guard lock(self->mutex_);
+      std::tie(sequence->seed, sequence->offset) = self->advance(sequence->length);
+    });
     sequences_[id] = sequence;
     return sequence;
   }

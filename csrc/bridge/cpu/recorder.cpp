@@ -18,110 +18,27 @@ namespace ascendc::bridge::cpu {
 namespace {
 
 // A CPU kernel with everything that it needs, so that replaying it takes neither Python nor the npu's dispatch.
-class RecordedCall {
- public:
-  RecordedCall(const AtenOp& op, c10::Device device) : op_(op), device_(device) {}
-
-  // Fixes the arguments' addresses, so they must have their final shapes.
-  void bind(Arguments arguments) {
-    is_tiny_ = op_.is_tiny(arguments);
-    arguments_ = arguments.vec();
-    for (size_t index = 0; index < arguments_.size(); ++index) {
-      c10::IValue& argument = arguments_[index];
-      const c10::Argument& parameter = op_.schema.arguments()[index];
-      const char* name = parameter.name().c_str();
-      describe_if_scalar(name, argument);
-      if (argument.isDevice()) argument = c10::Device(c10::kCPU);
-      if (argument.isList()) argument = argument.toList().copy();
-      replace_tensors(argument,
-                      [&](const at::Tensor& tensor) { return capture(name, tensor, use_of(op_, parameter)); });
-    }
-    if (op_.generator_index) {
-      random_step_.emplace(std::exchange(arguments_[*op_.generator_index], {}).toOptional<at::Generator>(), device_);
-    }
-  }
-
-  // Each replay passes a temporary for this out= argument, since the kernel would move or restride the captured tensor.
-  void stage(size_t index) { staged_.push_back(index); }
-
-  // Sets where a replay copies the next result tensor. Pass an undefined tensor for a result that is also an argument.
-  void add_target(const at::Tensor& tensor) {
-    targets_.push_back(tensor.defined() ? capture("result", tensor, ASCENDC_USE_WRITE) : tensor);
-  }
-
-  static void submit(std::unique_ptr<RecordedCall> call) {
-    // The node must not keep npu tensors alive, or the capture could never reuse their memory.
-    call->aliases_.reset();
-    const std::vector<AscendcOperand> operands = std::move(call->operands_);
-    AscendcStream* stream = current_stream(call->device_);
-    const char* name = call->op_.name.c_str();
-    const std::string scalars = std::move(call->scalars_);
-    const auto destroy = [](void* self) { delete static_cast<RecordedCall*>(self); };
-    const AscendcTask task{sizeof(task),    name,           &run, destroy, call.release(), operands.data(),
-                           operands.size(), scalars.c_str()};
-    check(ascendc_launch_task(stream, &task));
-  }
-
- private:
-  at::Tensor capture(const char* name, const at::Tensor& tensor, int use) {
-    const bool is_copy = op_.schema.name() == "aten::copy_";
-    if (!is_npu(tensor) && !is_copy) return freeze(name, tensor);
-    at::Tensor alias = aliases_->alias_of(tensor);
-    if (alias.numel() > 0) operands_.push_back(operand_of(name, alias, use));
-    return alias;
-  }
-
-  void describe_if_scalar(const char* name, const c10::IValue& value) {
-    const bool is_host_number = value.isTensor() && value.toTensor().defined() && value.toTensor().is_cpu() &&
-                                value.toTensor().dim() == 0 && op_.schema.name() != "aten::copy_";
-    if (!is_host_number && !value.isScalar() && !value.isString() && !value.isIntList() && !value.isDoubleList())
-      return;
+struct RecordedCall {
+  void operator()() {
     const BelowDispatch below_dispatch;
-    scalars_ += c10::str(scalars_.empty() ? "" : ", ", name, "=", is_host_number ? value.toTensor().item() : value);
-  }
-
-  // A CPU scalar is copied, so a replay uses the value that it had at capture.
-  at::Tensor freeze(const char* name, const at::Tensor& scalar) const {
-    if (scalar.dim() != 0) refuse_blocking_copy("Argument '", name, "' of ", op_.name);
-    const BelowDispatch below_dispatch;
-    at::Tensor frozen = scalar.clone();
-    if (scalar.unsafeGetTensorImpl()->is_wrapped_number()) frozen.unsafeGetTensorImpl()->set_wrapped_number(true);
-    return frozen;
-  }
-
-  static const char* run(void* self) {
-    thread_local std::string error;
-    try {
-      static_cast<RecordedCall*>(self)->replay();
-      return nullptr;
-    } catch (const c10::Error& failure) {
-      error = failure.what_without_backtrace();
-    } catch (const std::exception& failure) {
-      error = failure.what();
-    }
-    return error.c_str();
-  }
-
-  void replay() {
-    const BelowDispatch below_dispatch;
-    const AllocateOnDevice on_device(device_);
-    const OneThreadIf one_thread(is_tiny_);
-    const auto drop_results = c10::make_scope_exit([this] { stack_.clear(); });
-    stack_.assign(arguments_.begin(), arguments_.end());
-    if (random_step_) stack_[*op_.generator_index] = random_step_->cpu_generator();
+    const AllocateOnDevice on_device(device);
+    const OneThreadIf one_thread(is_tiny);
+    const auto drop_results = c10::make_scope_exit([this] { stack.clear(); });
+    stack.assign(arguments.begin(), arguments.end());
+    if (random_step) stack[*op.generator_index] = random_step->cpu_generator();
     std::vector<at::Tensor> fresh;
-    for (size_t index : staged_) stack_[index] = fresh.emplace_back(at::empty({0}, stack_[index].toTensor().options()));
+    for (size_t index : staged) stack[index] = fresh.emplace_back(at::empty({0}, stack[index].toTensor().options()));
 
-    op_.handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack_);
+    op.handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
 
     for (size_t index = 0; index < fresh.size(); ++index)
-      copy_result(fresh[index], arguments_[staged_[index]].toTensor());
-    if (targets_.empty()) return;
+      copy_result(fresh[index], arguments[staged[index]].toTensor());
+    if (targets.empty()) return;
     size_t next = 0;
-    for (const c10::IValue& result : stack_) {
-      for_each_tensor(result, [&](const at::Tensor& tensor) { copy_result(tensor, targets_.at(next++)); });
+    for (const c10::IValue& result : stack) {
+      for_each_tensor(result, [&](const at::Tensor& tensor) { copy_result(tensor, targets.at(next++)); });
     }
-    TORCH_CHECK(next == targets_.size(), "it returned fewer tensors than at capture, so it cannot be part of a graph.");
+    TORCH_CHECK(next == targets.size(), "it returned fewer tensors than at capture, so it cannot be part of a graph.");
   }
 
   static void copy_result(const at::Tensor& result, const at::Tensor& target) {
@@ -131,24 +48,76 @@ class RecordedCall {
     target.copy_(result);
   }
 
-  const AtenOp& op_;
-  const c10::Device device_;
-  torch::jit::Stack arguments_, stack_;
-  bool is_tiny_ = false;
-  std::optional<RandomStep> random_step_;
-  std::vector<size_t> staged_;
-  std::vector<at::Tensor> targets_;
-  // Used only until submit.
-  std::unique_ptr<Aliases> aliases_ = std::make_unique<Aliases>(Aliases::Kind::kFixed);
+  const AtenOp& op;
+  const c10::Device device;
+  const bool is_tiny;
+  torch::jit::Stack arguments;
+  // The out= arguments that the kernel would move or restride. Each replay passes temporaries in their place.
+  std::vector<size_t> staged;
+  std::vector<at::Tensor> targets;  // Where each result tensor is copied. Undefined for one that is also an argument.
+  std::optional<RandomStep> random_step;
+  torch::jit::Stack stack;  // Kept between replays, to save an allocation.
+};
+
+// Builds a RecordedCall. The npu tensors stay behind here: if the node held them, a capture could not reuse memory.
+class Recorder {
+ public:
+  // Fixes the arguments' addresses, so they must have their final shapes.
+  Recorder(const AtenOp& op, c10::Device device, Arguments arguments, std::vector<size_t> staged = {})
+      : call_{op, device, op.is_tiny(arguments), arguments.vec(), std::move(staged)} {
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      c10::IValue& argument = call_.arguments[index];
+      const c10::Argument& parameter = op.schema.arguments()[index];
+      const char* name = parameter.name().c_str();
+      describe_if_scalar(name, argument);
+      if (argument.isDevice()) argument = c10::Device(c10::kCPU);
+      if (argument.isList()) argument = argument.toList().copy();
+      replace_tensors(argument, [&](const at::Tensor& tensor) { return capture(name, tensor, use_of(op, parameter)); });
+    }
+    if (c10::IValue* generator = op.generator_on(call_.arguments)) {
+      call_.random_step.emplace(std::exchange(*generator, {}).toOptional<at::Generator>(), device);
+    }
+  }
+
+  void add_target(const at::Tensor& tensor) {
+    call_.targets.push_back(tensor.defined() ? capture("result", tensor, ASCENDC_USE_WRITE) : tensor);
+  }
+
+  void submit() { launch_task(call_.device, call_.op.name.c_str(), std::move(call_), operands_, scalars_.c_str()); }
+
+ private:
+  bool is_copy() const { return &call_.op == &copy_op(); }
+
+  at::Tensor capture(const char* name, const at::Tensor& tensor, int use) {
+    if (!is_npu(tensor) && !is_copy()) return freeze(name, tensor);
+    at::Tensor alias = aliases_.alias_of(tensor);
+    if (alias.numel() > 0) operands_.push_back(operand_of(name, alias, use));
+    return alias;
+  }
+
+  void describe_if_scalar(const char* name, const c10::IValue& value) {
+    const bool is_host_number = value.isTensor() && value.toTensor().defined() && value.toTensor().is_cpu() &&
+                                value.toTensor().dim() == 0 && !is_copy();
+    if (!is_host_number && !value.isScalar() && !value.isString() && !value.isIntList() && !value.isDoubleList())
+      return;
+    const BelowDispatch below_dispatch;
+    scalars_ += c10::str(scalars_.empty() ? "" : ", ", name, "=", is_host_number ? value.toTensor().item() : value);
+  }
+
+  // A CPU scalar is copied, so a replay uses the value that it had at capture.
+  at::Tensor freeze(const char* name, const at::Tensor& scalar) const {
+    if (scalar.dim() != 0) refuse_blocking_copy("Argument '", name, "' of ", call_.op.name);
+    const BelowDispatch below_dispatch;
+    at::Tensor frozen = scalar.clone();
+    if (scalar.unsafeGetTensorImpl()->is_wrapped_number()) frozen.unsafeGetTensorImpl()->set_wrapped_number(true);
+    return frozen;
+  }
+
+  RecordedCall call_;
+  Aliases aliases_{Aliases::Kind::kFixed};
   std::vector<AscendcOperand> operands_;
   std::string scalars_;
 };
-
-void record_unchanged(const AtenOp& op, c10::Device device, Arguments arguments) {
-  auto call = std::make_unique<RecordedCall>(op, device);
-  call->bind(arguments);
-  RecordedCall::submit(std::move(call));
-}
 
 // A structured op comes with a generic kernel that checks the arguments, allocates the results and calls the out=
 // form. Going through it gives exact shapes at no cost, and a node that writes its results in place.
@@ -166,37 +135,35 @@ bool is_out_form_of(const AtenOp& op, const AtenOp* caller) {
 }
 
 torch::jit::Stack record_out_form(const AtenOp& op, c10::Device device, Arguments arguments) {
-  record_unchanged(op, device, arguments);
+  Recorder(op, device, arguments).submit();
   return arguments.slice(arguments.size() - op.schema.returns().size()).vec();
 }
 
 torch::jit::Stack record_with_inferred_outputs(const AtenOp& op, c10::Device device, Arguments arguments) {
   InferredOutputs inferred = infer_outputs(op, arguments);
-  auto call = std::make_unique<RecordedCall>(op, device);
   for (size_t index : inferred.reshaped) {
     const c10::Argument& argument = op.schema.arguments()[index];
     TORCH_CHECK(argument.is_out(), op.name, " changes the shape of its argument '", argument.name(),
                 "', which a graph cannot repeat. Run it once before the capture.");
     arguments[index].toTensor().resize_(inferred.arguments[index].toTensor().sizes());
-    call->stage(index);
   }
-  call->bind(arguments);
+  Recorder recorder(op, device, arguments, inferred.reshaped);
 
   const auto place = [&](const at::Tensor& result) {
     for (size_t index = 0; index < arguments.size(); ++index) {
       const c10::IValue& seen = inferred.arguments[index];
       if (seen.isTensor() && seen.toTensor().is_same(result) && is_written(op.schema.arguments()[index])) {
-        call->add_target({});
+        recorder.add_target({});
         return arguments[index].toTensor();
       }
     }
     check_layout_is_supported(result);
     at::Tensor target = at::empty_like(result, result.options().device(device));
-    call->add_target(target);
+    recorder.add_target(target);
     return target;
   };
   for (c10::IValue& result : inferred.results) replace_tensors(result, place);
-  RecordedCall::submit(std::move(call));
+  recorder.submit();
   return std::move(inferred.results);
 }
 
@@ -221,7 +188,7 @@ void record_copy(c10::Device device, const at::Tensor& target, const at::Tensor&
   TORCH_CHECK(at::is_expandable_to(source.sizes(), target.sizes()), "copy_: a source of shape ", source.sizes(),
               " does not broadcast to the target's shape ", target.sizes(), ".");
   at::assert_no_internal_overlap(target);
-  record_unchanged(copy_op(), device, {target, source, false});
+  Recorder(copy_op(), device, {target, source, false}).submit();
 }
 
 }  // namespace ascendc::bridge::cpu

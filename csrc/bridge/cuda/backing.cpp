@@ -17,8 +17,7 @@ namespace cuda {
 
 // torch identifies a CUDA stream that it did not create by the stream's handle.
 c10::Stream cuda_stream_of(AscendcStream* stream) {
-  void* handle = nullptr;
-  check(ascendc_cuda_stream(stream, &handle));
+  void* const handle = output_of<void*>(ascendc_cuda_stream, stream);
   const c10::Device device(c10::kCUDA, ascendc_stream_device(stream));
   return c10::Stream(c10::Stream::UNSAFE, device, reinterpret_cast<c10::StreamId>(handle));
 }
@@ -153,10 +152,7 @@ void check_can_be_captured(const AtenOp& op, Arguments arguments) {
 
 // CUDA's graph holds the work itself. The runtime's graph gets an empty node, for explain() and the check of joins.
 void record_empty_node(c10::Device device, const AtenOp& op, const std::vector<AscendcOperand>& operands) {
-  const auto run = [](void*) -> const char* { return nullptr; };
-  const AscendcTask task{sizeof(task),    op.name.c_str(), run,    [](void*) {}, nullptr,
-                         operands.data(), operands.size(), nullptr};
-  check(ascendc_launch_task(current_stream(device), &task));
+  launch_task(device, op.name.c_str(), [] {}, operands);
 }
 
 class CudaBacking final : public Backing {
