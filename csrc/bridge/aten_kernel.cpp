@@ -1,28 +1,10 @@
 // The npu kernel of every ATen op that the backing device has a kernel for.
-#include "aten_kernel.h"
-
 #include "alias.h"
-#include "checking.h"
+#include "composite_ops.h"
+#include "operands.h"
+#include "storage_ops.h"
 
 namespace ascendc::bridge {
-
-void run_on_backing(const AtenOp& op, c10::Device device, torch::jit::Stack& stack) {
-  const size_t base = stack.size() - op.schema.arguments().size();
-  const OnBackingStream on_stream(device);
-  Aliases aliases(Aliases::Kind::kResizable);
-  for (size_t index = base; index < stack.size(); ++index) {
-    if (stack[index].isDevice()) stack[index] = backing().device_for(device);
-    replace_tensors(stack[index],
-                    [&](at::Tensor tensor) { return is_npu(tensor) ? aliases.alias_of(std::move(tensor)) : tensor; });
-  }
-  const BelowDispatch below_dispatch;
-  backing().call_kernel(op, device, stack);
-  if (op.writes_arguments) aliases.write_back();
-  for (size_t index = base; index < stack.size(); ++index) {
-    replace_tensors(stack[index], [&](at::Tensor result) { return aliases.to_npu(std::move(result), device); });
-  }
-}
-
 namespace {
 
 // Calls the op with each tensor of the `narrow` dtype converted to a wider dtype, and converts the results back.
@@ -92,12 +74,16 @@ bool needs_aliasing(const c10::OperatorHandle& op) {
          !op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
 }
 
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { register_composite_ops(library); }
+
 // Each op is registered by itself. A backend fallback would lose to composite kernels, which round differently, and
 // would run a custom op's CPU kernel when the op has no npu kernel.
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   register_storage_ops(library);
   register_composite_ops(library);
   backing().register_ops(library);
+  // Returning true would make nn.TransformerEncoder convert its input to a nested tensor.
+  library.impl("_nested_tensor_from_mask_left_aligned", [](const Tensor&, const Tensor&) { return false; });
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findOp(name);
@@ -109,3 +95,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 
 }  // namespace
 }  // namespace ascendc::bridge
+
+namespace at::native {
+
+// Without this, attention takes the slow math path instead of a fused kernel.
+REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, ascendc::bridge::backing().choose_attention)
+
+}  // namespace at::native

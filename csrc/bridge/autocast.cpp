@@ -2,7 +2,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/library.h>
 
-#include "alias.h"
+#include "aten_op.h"
 
 namespace ascendc::bridge {
 namespace {

@@ -20,9 +20,8 @@ class Backing {
   c10::DeviceAllocator* device_allocator;
   at::HostAllocator* pinned_allocator;
   at::native::fused_sdp_choice_fn choose_attention;
-  bool uses_cpu_threads;  // Kernels run on torch's OpenMP threads.
-  bool
-      has_separate_memory;  // Its tensors are not CPU tensors, so a CPU tensor that a kernel returns stays on the host.
+  bool uses_cpu_threads;     // Kernels run on torch's OpenMP threads.
+  bool has_separate_memory;  // A CPU tensor that a kernel returns is not in the backing's memory, and stays as it is.
 
   virtual c10::Device device_for(c10::Device device) const = 0;
 

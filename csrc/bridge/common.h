@@ -42,14 +42,6 @@ inline c10::Device npu_device(int index) {
 
 inline bool is_npu(const at::Tensor& tensor) { return tensor.is_privateuseone(); }
 
-// Whether the tensor is on the npu and its values are exactly what its memory holds, so a kernel can read them there.
-inline bool is_plain(const c10::TensorImpl& tensor) {
-  using Key = c10::DispatchKey;
-  constexpr auto kUnusual = c10::python_ks | c10::DispatchKeySet({Key::Conjugate, Key::Negative, Key::Functionalize});
-  return !tensor.key_set().has_any(kUnusual) && tensor.is_privateuseone() && tensor.has_storage() &&
-         (tensor.numel() == 0 || tensor.storage().nbytes() > 0);
-}
-
 inline void check_layout_is_supported(const at::Tensor& tensor) {
   TORCH_CHECK_NOT_IMPLEMENTED(tensor.layout() == c10::kStrided && !tensor.is_quantized() && !tensor.is_nested(),
                               "The npu device has no sparse, quantized or nested tensors. Use the CPU for this op.");

@@ -1,9 +1,7 @@
 // What the npu generators of both backings have in common: the default ones, and the rules of their use.
 #pragma once
 
-#include <ATen/core/Generator.h>
-
-#include "common.h"
+#include "backing.h"
 
 namespace ascendc::bridge {
 
@@ -26,6 +24,16 @@ inline void check_state_size(const c10::TensorImpl& bytes) {
               ". Pass what torch.npu.get_rng_state() returned.");
 }
 
-const at::Generator& default_generator(c10::Device device);
+inline const at::Generator& default_generator(c10::Device device) {
+  static const auto& generators = *[] {
+    auto* const all = new std::vector<at::Generator>();
+    for (int index = 0; index < ascendc_device_count(); ++index) {
+      all->push_back(backing().make_default_generator(npu_device(index)));
+    }
+    return all;
+  }();
+  check(ascendc_check_device(device.index()));
+  return generators[device.index()];
+}
 
 }  // namespace ascendc::bridge

@@ -1,11 +1,13 @@
 // What torch asks of an accelerator, and what the Python package asks of the bridge.
 #include <ATen/Parallel.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <ATen/record_function.h>
+#include <torch/csrc/profiler/orchestration/observer.h>
 #include <torch/library.h>
 
-#include "aten_kernel.h"
-#include "backing.h"
+#include "alias.h"
 #include "generators.h"
+#include "storage_ops.h"
 
 namespace ascendc::bridge {
 namespace {
@@ -39,29 +41,39 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 };
 
+void* begin_range(const char* name) {
+  auto* range = new at::RecordFunction(at::RecordScope::FUNCTION);
+  if (range->isActive()) range->before(std::string_view(name));
+  return range;
+}
+
+// Reports the work that passes through the launch point to torch.profiler.
+constexpr AscendcProfiler kProfiler{sizeof(AscendcProfiler),
+                                    [] { return int{torch::profiler::impl::profilerEnabled()}; }, &begin_range,
+                                    [](void* range) { delete static_cast<at::RecordFunction*>(range); }};
+
+// An alias that a graph holds must not keep the original alive, or the capture could never reuse its memory.
+at::Tensor on_backing(const at::Tensor& tensor, bool keeps_alive) {
+  at::Tensor alias = Aliases(Aliases::Kind::kFixed).alias_of(tensor);
+  const auto release = [](void* storage) { delete static_cast<c10::Storage*>(storage); };
+  const c10::Storage& storage = alias.storage();
+  if (keeps_alive)
+    storage.set_data_ptr({storage.mutable_data(), new c10::Storage(tensor.storage()), release, alias.device()});
+  return alias;
+}
+
 TORCH_LIBRARY_FRAGMENT(_ascendc, library) {
   check(ascendc_initialize(ASCENDC_ABI_VERSION));
   ascendc_stop_deferring_errors();
   at::RegisterPrivateUse1HooksInterface(new Hooks());
   c10::SetAllocator(kNpu, backing().device_allocator);
   at::setHostAllocator(kNpu, backing().pinned_allocator);
+  ascendc_set_profiler(&kProfiler);
   ascendc_set_thread_count_source([] { return at::in_parallel_region() ? 1 : at::get_num_threads(); });
 
+  library.def("on_backing(Tensor tensor, bool keeps_alive) -> Tensor", &on_backing);
   library.def("default_generator", [](int64_t device) { return default_generator(npu_device(device)); });
 }
 
 }  // namespace
-
-const at::Generator& default_generator(c10::Device device) {
-  static const auto& generators = *[] {
-    auto* const all = new std::vector<at::Generator>();
-    for (int index = 0; index < ascendc_device_count(); ++index) {
-      all->push_back(backing().make_default_generator(npu_device(index)));
-    }
-    return all;
-  }();
-  check(ascendc_check_device(device.index()));
-  return generators[device.index()];
-}
-
 }  // namespace ascendc::bridge

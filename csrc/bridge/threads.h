@@ -19,14 +19,13 @@ class OneThreadIf {
   }
 
   OneThreadIf(const OneThreadIf&) = delete;
-  OneThreadIf& operator=(const OneThreadIf&) = delete;
 
   ~OneThreadIf() {
     if (threads_ > 1) omp_set_num_threads(threads_);
   }
 
  private:
-  int threads_;
+  const int threads_;
 };
 
 }  // namespace ascendc::bridge

@@ -20,10 +20,9 @@ class Kernel {
   // Returns a function of the kernel's arguments. `running_op` is a context variable that holds an op's name, or None.
   py::object launcher(std::shared_ptr<Packer> packer, uint32_t blocks, py::object running_op) {
     return fast_function([=, kernel = kernel_](PyObject* const* values, size_t count) {
-      Packed packed = packer->pack(values, count);
+      const Packed packed = packer->pack(values, count);
       AscendcStream* stream = current_stream(packed.device);
       const bool is_captured = ascendc_stream_capture_id(stream) != 0;
-      if (is_captured || ascendc_is_checking()) packer->add_float_types(values, packed);  // A replay may be checked.
       py::object op, scalars = is_captured ? packer->describe_scalars(values) : py::object();
       PyContextVar_Get(running_op.ptr(), nullptr, &op.ptr());
       const auto& [bytes, operands, device, converted] = packed;

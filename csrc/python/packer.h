@@ -55,21 +55,6 @@ class Packer {
     return py::make_tuple(py::bytes(packed.arguments), packed.device, uploads);
   }
 
-  // Only the checker wants the dtypes, so an ordinary launch does not spend time on them.
-  void add_float_types(PyObject* const* values, Packed& packed) const {
-    size_t index = 0;
-    for (AscendcOperand& operand : packed.operands) {
-      while (std::get<std::string>(parameters_[index]).c_str() != operand.name) ++index;
-      if (operand.copy_to != ASCENDC_NOT_COPIED) continue;
-      const std::string dtype = py::str(py::handle(values[index]).attr("dtype"));
-      operand.use = dtype == "torch.float16"    ? ASCENDC_HOLDS_FLOAT16
-                    : dtype == "torch.bfloat16" ? ASCENDC_HOLDS_BFLOAT16
-                    : dtype == "torch.float32"  ? ASCENDC_HOLDS_FLOAT32
-                    : dtype == "torch.float64"  ? ASCENDC_HOLDS_FLOAT64
-                                                : 0;
-    }
-  }
-
   py::object describe_scalars(PyObject* const* values) const {
     return signature_.attr("describe_scalars")(std::vector<py::handle>(values, values + parameters_.size()));
   }
@@ -84,21 +69,25 @@ class Packer {
   // Returns the extent of the tensor or the tiling data. An empty tensor is passed as a null pointer.
   uint64_t pack_pointer(size_t index, py::handle value, Packed& packed) const {
     const auto& [name, offset, kind, size, dtype] = parameters_[index];
-    auto memory = tensors_ && tensors_->is_tensor(value) ? tensors_->memory_of(value, packed.device) : std::nullopt;
-    if (!memory || (!dtype.is_none() && !dtype.is(tensors_->dtype_of(value)))) {
+    AscendcOperand operand{name.c_str(), nullptr, 0, 0, ASCENDC_NOT_COPIED, ASCENDC_USE_UNKNOWN};
+    const bool is_plain = tensors_ && tensors_->is_tensor(value) && tensors_->locate(value, packed.device, operand);
+    if (!is_plain || (!dtype.is_none() && !dtype.is(tensors_->dtype_of(value)))) {
       if (!PyBytes_CheckExact(value.ptr())) value = convert(index, value, packed);
       if (PyBytes_Check(value.ptr())) {
         const uint64_t bytes = PyBytes_GET_SIZE(value.ptr());
         packed.operands.push_back({name.c_str(), PyBytes_AS_STRING(value.ptr()), bytes, 0, offset, 0});
         return bytes;
       }
-      std::tie(memory, packed.device) = value.cast<std::pair<PlainTensors::Memory, int>>();
+      const auto [memory, device] = value.cast<std::pair<std::pair<uintptr_t, uint64_t>, int>>();
+      operand.address = reinterpret_cast<const void*>(memory.first);
+      operand.bytes = memory.second;
+      packed.device = device;
     }
-    if (const auto [address, bytes] = *memory; bytes != 0) {
-      std::memcpy(packed.arguments.data() + offset, &address, sizeof(address));
-      packed.operands.push_back(tensor_operand(name, address, bytes, ASCENDC_USE_UNKNOWN));
+    if (operand.bytes != 0) {
+      std::memcpy(packed.arguments.data() + offset, &operand.address, sizeof(operand.address));
+      packed.operands.push_back(operand);
     }
-    return memory->second;
+    return operand.bytes;
   }
 
   // Takes only a float for a `float`, and an int or a bool for an integer. Returns false if the value may not fit.

@@ -13,11 +13,10 @@ inline void* implementation_of(py::handle tensor) {
   static const py::handle attribute = PyUnicode_InternFromString("_cdata");
   return reinterpret_cast<void*>(tensor.attr(attribute).cast<uintptr_t>());
 }
+
 // Recognises the tensors that a call can use without converting them: ordinary, contiguous npu tensors.
 class PlainTensors {
  public:
-  using Memory = std::pair<uintptr_t, uint64_t>;  // An address and a number of bytes.
-
   // `locator` is the address that _ascendc::tensor_locator returned.
   PlainTensors(py::type type, uintptr_t locator) : type_(type), locate_(reinterpret_cast<Locator>(locator)) {}
 
@@ -25,14 +24,13 @@ class PlainTensors {
     return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type_.ptr()));
   }
 
-  // Empty unless the tensor is plain and on `device`. That is -1 until the first tensor of a call sets it.
-  std::optional<Memory> memory_of(py::handle tensor, int& device) const {
-    const void* address = nullptr;
-    uint64_t bytes = 0;
-    const int own = locate_(implementation_of(tensor), &address, &bytes);
-    if (own == -1 || (device != -1 && device != own)) return {};
+  // Returns whether the tensor is plain and on `device`, which is -1 until the first tensor of a call sets it. If so,
+  // the operand gets its address and extent. It gets the tensor's float type either way.
+  bool locate(py::handle tensor, int& device, AscendcOperand& operand) const {
+    const int own = locate_(implementation_of(tensor), &operand);
+    if (own == -1 || (device != -1 && device != own)) return false;
     device = own;
-    return Memory{reinterpret_cast<uintptr_t>(address), bytes};
+    return true;
   }
 
   // Whether no value is a list, every tensor is plain, under the limit and on the current device, and the first tensor
@@ -43,7 +41,8 @@ class PlainTensors {
       if (PyList_Check(value.ptr())) return false;
       if (!is_tensor(value)) continue;
       if (device == -1 && PySequence_Contains(dtypes.ptr(), dtype_of(value).ptr()) != 1) return false;
-      if (const auto memory = memory_of(value, device); !memory || memory->second >= bytes_limit) return false;
+      AscendcOperand operand{};
+      if (!locate(value, device, operand) || operand.bytes >= bytes_limit) return false;
     }
     return device == -1 || device == ascendc_current_device();
   }
@@ -51,7 +50,7 @@ class PlainTensors {
   py::object dtype_of(py::handle tensor) const { return tensor.attr(dtype_); }
 
  private:
-  using Locator = int (*)(const void* implementation, const void** address, uint64_t* bytes);
+  using Locator = int (*)(const void* implementation, AscendcOperand* operand);
 
   const py::type type_;
   const Locator locate_;

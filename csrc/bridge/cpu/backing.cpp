@@ -1,6 +1,8 @@
 // The CPU backing: npu memory is RAM from the runtime's allocator, and ATen calls run torch's CPU kernels at once.
 #include "backing.h"
 
+#include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
 #include <ATen/ops/empty_like.h>
@@ -89,7 +91,10 @@ class CpuBacking final : public Backing {
   }
 
   void capture_copy(c10::Device device, const at::Tensor& target, const at::Tensor& source, bool) const override {
-    record_copy(device, target, source);
+    TORCH_CHECK(at::is_expandable_to(source.sizes(), target.sizes()), "copy_: a source of shape ", source.sizes(),
+                " does not broadcast to the target's shape ", target.sizes(), ".");
+    at::assert_no_internal_overlap(target);
+    Recorder(copy_op(), device, {target, source, false}).submit();
   }
 };
 

@@ -8,9 +8,8 @@
 #include <set>
 
 #include "alias.h"
-#include "aten_kernel.h"
-#include "checking.h"
 #include "generators.h"
+#include "operands.h"
 
 namespace ascendc::bridge {
 namespace cuda {

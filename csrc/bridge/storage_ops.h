@@ -1,4 +1,6 @@
 // The ATen ops that create, view, resize and copy npu memory.
+#pragma once
+
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/TensorFactories.h>
 #include <ATen/ops/_reshape_alias_native.h>
@@ -7,26 +9,21 @@
 #include <ATen/ops/set_native.h>
 #include <ATen/ops/view_native.h>
 #include <c10/core/DeviceGuard.h>
-#include <c10/util/python_stub.h>
 
 #include "alias.h"
-#include "aten_kernel.h"
-#include "checking.h"
-
-PyObject* THPVariable_Wrap(const at::TensorBase& tensor);  // Its header needs Python's, which a user may not have.
+#include "operands.h"
 
 namespace ascendc::bridge {
-namespace {
 
-constexpr c10::DispatchKeySet kNpuKeys(c10::DispatchKey::PrivateUse1);
+inline constexpr c10::DispatchKeySet kNpuKeys(c10::DispatchKey::PrivateUse1);
 
-c10::Device device_to_create_on(std::optional<c10::Device> device, std::optional<bool> pin_memory) {
+inline c10::Device device_to_create_on(std::optional<c10::Device> device, std::optional<bool> pin_memory) {
   TORCH_CHECK(!pin_memory.value_or(false), "Only dense CPU tensors can be pinned");
   return npu_device(device ? device->index() : -1);
 }
 
 // In deterministic mode torch promises that new memory holds NaN, or the largest integer.
-at::Tensor fill_if_deterministic(at::Tensor tensor) {
+inline at::Tensor fill_if_deterministic(at::Tensor tensor) {
   const at::Context& context = at::globalContext();
   if (C10_UNLIKELY(context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory())) {
     const BelowDispatch below_dispatch;
@@ -35,47 +32,44 @@ at::Tensor fill_if_deterministic(at::Tensor tensor) {
   return tensor;
 }
 
-at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout>,
-                 std::optional<c10::Device> device, std::optional<bool> pin_memory,
-                 std::optional<c10::MemoryFormat> format) {
+inline at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout>,
+                        std::optional<c10::Device> device, std::optional<bool> pin_memory,
+                        std::optional<c10::MemoryFormat> format) {
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
   return fill_if_deterministic(
       at::detail::empty_generic(sizes, backing().device_allocator, kNpuKeys, c10::dtype_or_default(dtype), format));
 }
 
-at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> dtype,
-                         std::optional<c10::Layout>, std::optional<c10::Device> device,
-                         std::optional<bool> pin_memory) {
+inline at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> dtype,
+                                std::optional<c10::Layout>, std::optional<c10::Device> device,
+                                std::optional<bool> pin_memory) {
   const c10::DeviceGuard guard(device_to_create_on(device, pin_memory));
   return fill_if_deterministic(at::detail::empty_strided_generic(sizes, strides, backing().device_allocator, kNpuKeys,
                                                                  c10::dtype_or_default(dtype)));
 }
 
-// A fast path for _runtime.tensor_maker. On null, the caller retries through torch's Python API to get the error.
-PyObject* empty_for_python(const int64_t* sizes, const int64_t* strides, size_t rank, int dtype, int device) {
-  try {
-    const auto type = static_cast<c10::ScalarType>(dtype);
-    return THPVariable_Wrap(empty_strided({sizes, rank}, {strides, rank}, type, {}, npu_device(device), {}));
-  } catch (const std::exception&) {
-    return nullptr;
-  }
-}
-
-TORCH_LIBRARY_FRAGMENT(_ascendc, library) {
-  library.def("tensor_maker(ScalarType dtype) -> (int, int)", [](c10::ScalarType dtype) {
-    return std::tuple(reinterpret_cast<int64_t>(&empty_for_python), static_cast<int64_t>(dtype));
-  });
-}
-
 // The CPU's zero tensor has no memory, so an alias of it would crash the kernel that reads it.
-at::Tensor zero_tensor(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout> layout,
-                       std::optional<c10::Device> device, std::optional<bool> pin_memory) {
+inline at::Tensor zero_tensor(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
+                              std::optional<c10::Layout> layout, std::optional<c10::Device> device,
+                              std::optional<bool> pin_memory) {
   return empty(sizes, dtype, layout, device, pin_memory, std::nullopt).zero_();
 }
 
+// Keeps the contents. They are copied through the launch point, so that a capture records the copy.
+inline void resize_storage(const c10::Storage& storage, size_t bytes) {
+  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
+  const c10::Device device = storage.device();
+  const c10::DeviceGuard guard(device);
+  c10::DataPtr moved = backing().device_allocator->allocate(bytes);
+  const size_t kept = storage.data() == nullptr ? 0 : std::min(bytes, storage.nbytes());
+  check(ascendc_launch_copy(current_stream(device), moved.get(), storage.data(), kept));
+  storage.set_data_ptr(std::move(moved));
+  storage.set_nbytes(bytes);
+}
+
 // The CPU kernels of resize_ and set_ would grow the storage themselves, and a capture would miss the copy.
-void reserve(const c10::Storage& storage, c10::IntArrayRef sizes, c10::IntArrayRef strides, int64_t offset,
-             size_t element_bytes) {
+inline void reserve(const c10::Storage& storage, c10::IntArrayRef sizes, c10::IntArrayRef strides, int64_t offset,
+                    size_t element_bytes) {
   at::detail::check_size_nonnegative(sizes);
   if (c10::multiply_integers(sizes) == 0) return;
   const size_t bytes = strides.empty() ? at::detail::computeStorageNbytesContiguous(sizes, element_bytes, offset)
@@ -83,22 +77,23 @@ void reserve(const c10::Storage& storage, c10::IntArrayRef sizes, c10::IntArrayR
   if (bytes > storage.nbytes()) resize_storage(storage, bytes);
 }
 
-const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef sizes, std::optional<c10::MemoryFormat> format) {
+inline const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef sizes,
+                                std::optional<c10::MemoryFormat> format) {
   if (self.sizes() != sizes) reserve(self.storage(), sizes, {}, self.storage_offset(), self.element_size());
   return at::native::resize_(self, sizes, format);
 }
 
-at::Tensor& set_view(at::Tensor& self, c10::Storage storage, int64_t offset, c10::IntArrayRef sizes,
-                     c10::IntArrayRef strides) {
+inline at::Tensor& set_view(at::Tensor& self, c10::Storage storage, int64_t offset, c10::IntArrayRef sizes,
+                            c10::IntArrayRef strides) {
   if (storage.device() == self.device()) reserve(storage, sizes, strides, offset, self.element_size());
   return at::native::set_storage_cpu_(self, std::move(storage), offset, sizes, strides);
 }
 
-at::Tensor& set_empty(at::Tensor& self) {
+inline at::Tensor& set_empty(at::Tensor& self) {
   return set_view(self, empty({0}, at::kByte, {}, self.device(), {}, {}).storage(), 0, {0}, {});
 }
 
-at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking) {
+inline at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking) {
   if (target.is_same(source)) return target;
   const c10::Device device = is_npu(target) ? target.device() : source.device();
   const at::Tensor& other = is_npu(target) ? source : target;
@@ -122,32 +117,11 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
 }
 
 // Runs the CPU kernel on the npu tensors themselves, which is safe for kernels that use only sizes and strides.
-void run_without_aliases(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+inline void run_without_aliases(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
 }
 
-}  // namespace
-
-void copy_on_backing(c10::Device device, const at::Tensor& target, const at::Tensor& source, bool non_blocking) {
-  Aliases aliases(Aliases::Kind::kFixed);
-  const auto backed = [&](const at::Tensor& tensor) { return is_npu(tensor) ? aliases.alias_of(tensor) : tensor; };
-  const BelowDispatch below_dispatch;
-  const OnBackingStream on_stream(device);
-  backed(target).copy_(backed(source), non_blocking);
-}
-
-void resize_storage(const c10::Storage& storage, size_t bytes) {
-  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
-  const c10::Device device = storage.device();
-  const c10::DeviceGuard guard(device);
-  c10::DataPtr moved = backing().device_allocator->allocate(bytes);
-  const size_t kept = storage.data() == nullptr ? 0 : std::min(bytes, storage.nbytes());
-  check(ascendc_launch_copy(current_stream(device), moved.get(), storage.data(), kept));
-  storage.set_data_ptr(std::move(moved));
-  storage.set_nbytes(bytes);
-}
-
-void register_storage_ops(torch::Library& library) {
+inline void register_storage_ops(torch::Library& library) {
   library.impl("empty.memory_format", TORCH_FN(empty));
   library.impl("empty_strided", TORCH_FN(empty_strided));
   library.impl("_efficientzerotensor", TORCH_FN(zero_tensor));
@@ -169,10 +143,3 @@ void register_storage_ops(torch::Library& library) {
 }
 
 }  // namespace ascendc::bridge
-
-namespace at::native {
-
-// Without this, attention takes the slow math path instead of a fused kernel.
-REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, ascendc::bridge::backing().choose_attention)
-
-}  // namespace at::native
