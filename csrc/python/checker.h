@@ -3,17 +3,9 @@
 
 #include "devices.h"
 #include "fast_function.h"
+#include "tasks.h"
 
 namespace ascendc::python {
-
-using OpTensor = std::tuple<std::string, uintptr_t, uint64_t, bool>;  // Name, address, extent, whether it is written.
-
-inline std::vector<AscendcOperand> operands_from(const std::vector<OpTensor>& tensors) {
-  std::vector<AscendcOperand> operands;
-  for (const auto& [name, address, bytes, is_written] : tensors)
-    operands.push_back(tensor_operand(name, address, bytes, is_written ? ASCENDC_USE_WRITE : ASCENDC_USE_READ));
-  return operands;
-}
 
 inline void bind_checker(py::module_& module) {
   module.attr("is_checking") = fast_predicate([] { return ascendc_is_checking() != 0; });
@@ -31,10 +23,10 @@ inline void bind_checker(py::module_& module) {
   });
   module.attr("wants_op_calls") = fast_predicate([] { return ascendc_is_checking() || is_capturing(); });
   module.attr("is_observed") = fast_predicate([] { return ascendc_wants_to_check_work() || ascendc_is_profiling(); });
-  module.def("op_begin", [](const char* name, const std::vector<OpTensor>& arguments) {
+  module.def("op_begin", [](const char* name, const std::vector<UsedTensor>& arguments) {
     ascendc_op_begin(name, /*is_declared=*/1, operands_from(arguments).data(), arguments.size());
   });
-  module.def("op_set_outputs", [](const std::vector<OpTensor>& outputs) {
+  module.def("op_set_outputs", [](const std::vector<UsedTensor>& outputs) {
     ascendc_op_set_outputs(operands_from(outputs).data(), outputs.size());
   });
   module.def("op_end", [](bool has_succeeded) { check(ascendc_op_end(has_succeeded)); });

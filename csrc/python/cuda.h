@@ -36,9 +36,7 @@ inline void bind_cuda(py::module_& module) {
   });
   module.attr("cuda_stream") = fast_function([](PyObject* const* arguments, Py_ssize_t count) {
     const int device = count > 0 ? py::handle(arguments[0]).cast<int>() : -1;
-    void* handle = nullptr;
-    check(ascendc_cuda_stream(current_stream(device), &handle));
-    return py::int_(reinterpret_cast<uintptr_t>(handle));
+    return py::int_(reinterpret_cast<uintptr_t>(output_of<void*>(ascendc_cuda_stream, current_stream(device))));
   });
 }
 

@@ -6,9 +6,7 @@
 namespace ascendc::python {
 
 inline AscendcStream* current_stream(int device = -1) {
-  AscendcStream* stream = nullptr;
-  check(ascendc_current_stream(device, &stream));
-  return stream;
+  return output_of<AscendcStream*>(ascendc_current_stream, device);
 }
 
 inline bool is_capturing() { return ascendc_stream_capture_id(current_stream()) != 0; }
@@ -40,15 +38,11 @@ inline void bind_devices(py::module_& module) {
   module.def("is_capturing", &is_capturing);
   module.def("capture_id", [](uintptr_t stream) { return ascendc_stream_capture_id(stream_at(stream)); });
   module.def("stream_handle", [](int device, int64_t id) {
-    AscendcStream* stream = nullptr;
-    check(ascendc_stream_from_id(device, id, &stream));
-    return reinterpret_cast<uintptr_t>(stream);
+    return reinterpret_cast<uintptr_t>(output_of<AscendcStream*>(ascendc_stream_from_id, device, id));
   });
   module.def("elapsed_ms", [](uintptr_t start, uintptr_t end) {
-    double milliseconds = 0;
     const auto event = [](uintptr_t handle) { return reinterpret_cast<AscendcEvent*>(handle); };
-    check(ascendc_event_elapsed_ms(event(start), event(end), &milliseconds));
-    return milliseconds;
+    return output_of<double>(ascendc_event_elapsed_ms, event(start), event(end));
   });
 }
 

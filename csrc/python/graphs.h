@@ -9,19 +9,14 @@ namespace ascendc::python {
 template <class T, auto destroy>
 class Owner {
  public:
-  // `create` is the ABI's function, which takes `arguments` and then where to put the pointer.
-  template <class Create, class... Arguments>
-  explicit Owner(Create create, Arguments... arguments) {
-    check(create(arguments..., &object_));
-  }
+  explicit Owner(T* object) : object_(object) {}
   Owner(const Owner&) = delete;
-  Owner& operator=(const Owner&) = delete;
   ~Owner() { destroy(object_); }
 
   operator T*() const { return object_; }
 
  private:
-  T* object_ = nullptr;
+  T* const object_;
 };
 
 using Graph = Owner<AscendcGraph, ascendc_graph_destroy>;
@@ -41,8 +36,7 @@ inline void replay(const Graph& graph) {
 }
 
 inline Pool pool_of(const Graph& graph) {
-  AscendcPoolId id{};
-  check(ascendc_graph_pool(graph, &id));
+  const auto id = output_of<AscendcPoolId>(ascendc_graph_pool, static_cast<AscendcGraph*>(graph));
   return {id.own, id.shared};
 }
 
@@ -68,7 +62,7 @@ void submit_event(const ExternalEvent& event, uintptr_t stream) {
 
 inline void bind_graphs(py::module_& module) {
   py::class_<Graph>(module, "Graph")
-      .def(py::init([] { return new Graph(ascendc_graph_create); }))
+      .def(py::init([] { return new Graph(output_of<AscendcGraph*>(ascendc_graph_create)); }))
       .def("begin", &begin_capture)
       .def("end", [](const Graph& graph) { check(ascendc_graph_end(graph, current_stream())); })
       .def("replay", &replay)
@@ -79,8 +73,9 @@ inline void bind_graphs(py::module_& module) {
 
   py::class_<TaskGroup>(module, "TaskGroup");
   module.def("task_group_begin", [](uintptr_t stream) { check(ascendc_task_group_begin(stream_at(stream))); });
-  module.def("task_group_end",
-             [](uintptr_t stream) { return new TaskGroup(ascendc_task_group_end, stream_at(stream)); });
+  module.def("task_group_end", [](uintptr_t stream) {
+    return new TaskGroup(output_of<AscendcTaskGroup*>(ascendc_task_group_end, stream_at(stream)));
+  });
   module.def("task_update_begin", [](uintptr_t stream, const TaskGroup& group) {
     check(ascendc_task_update_begin(stream_at(stream), group));
   });
@@ -89,7 +84,7 @@ inline void bind_graphs(py::module_& module) {
   module.def("task_update_abandon", [](uintptr_t stream) { check(ascendc_task_update_abandon(stream_at(stream))); });
 
   py::class_<ExternalEvent>(module, "ExternalEvent")
-      .def(py::init([] { return new ExternalEvent(ascendc_external_event_create); }))
+      .def(py::init([] { return new ExternalEvent(output_of<AscendcExternalEvent*>(ascendc_external_event_create)); }))
       .def("record", &submit_event<ASCENDC_EVENT_RECORD>)
       .def("wait", &submit_event<ASCENDC_EVENT_WAIT>)
       .def("reset", &submit_event<ASCENDC_EVENT_RESET>);

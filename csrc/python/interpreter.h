@@ -21,11 +21,6 @@ namespace py = pybind11;
 // File names in a message need not be UTF-8.
 inline py::object decoded(const char* text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
 
-// The operand points into `name`, which must outlive it.
-inline AscendcOperand tensor_operand(const std::string& name, uintptr_t address, uint64_t bytes, int32_t use) {
-  return {name.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_NOT_COPIED, use};
-}
-
 inline py::object from_errors(const char* name) { return py::module_::import("ascendc._errors").attr(name); }
 
 // An exception from Python code that the runtime called, such as a failed build. `check` raises it.
@@ -46,6 +41,14 @@ inline void check(AscendcStatus status) {
   const py::object type = name != nullptr ? from_errors(name) : py::reinterpret_borrow<py::object>(PyExc_RuntimeError);
   PyErr_SetObject(type.ptr(), decoded(ascendc_last_error()).ptr());
   throw py::error_already_set();
+}
+
+// Calls a function of the runtime whose last parameter receives its output, and returns that output.
+template <class Output, class Function, class... Arguments>
+Output output_of(Function function, Arguments... arguments) {
+  Output output{};
+  check(function(arguments..., &output));
+  return output;
 }
 
 template <class Action>

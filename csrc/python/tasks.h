@@ -11,11 +11,12 @@ namespace ascendc::python {
 
 using UsedTensor = std::tuple<std::string, uintptr_t, uint64_t, bool, bool>;  // Name, address, extent, read, written.
 
+// The operands point to the names in `tensors`, which must outlive them.
 inline std::vector<AscendcOperand> operands_from(const std::vector<UsedTensor>& tensors) {
   std::vector<AscendcOperand> operands;
   for (const auto& [name, address, bytes, is_read, is_written] : tensors) {
     const int use = (is_read ? ASCENDC_USE_READ : 0) | (is_written ? ASCENDC_USE_WRITE : 0);
-    operands.push_back(tensor_operand(name, address, bytes, use));
+    operands.push_back({name.c_str(), reinterpret_cast<const void*>(address), bytes, 0, ASCENDC_NOT_COPIED, use});
   }
   return operands;
 }

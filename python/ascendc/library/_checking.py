@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ascendc import _runtime, engines
-from ascendc._tensors import extent_in_bytes
+from ascendc._tensors import Use, extent_in_bytes
 
 
 def check(
@@ -94,7 +94,7 @@ def set_outputs(outputs: Sequence[torch.Tensor]) -> None:
     _runtime.op_set_outputs([span for index, output in dense for span in _spans(f"output {index}", output, True)])
 
 
-def _spans(name: str, value: Any, is_written: bool) -> Iterator[tuple[str, int, int, bool]]:
+def _spans(name: str, value: Any, is_written: bool) -> Iterator[Use]:
     for tensor in value if isinstance(value, list | tuple) else (value,):
         if isinstance(tensor, torch.Tensor) and (extent := extent_in_bytes(tensor)):
-            yield name, tensor.data_ptr(), extent, is_written
+            yield Use(name, tensor.data_ptr(), extent, not is_written, is_written)
