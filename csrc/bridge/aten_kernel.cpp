@@ -83,7 +83,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   register_composite_ops(library);
   backing().register_ops(library);
   // Returning true would make nn.TransformerEncoder convert its input to a nested tensor.
-  library.impl("_nested_tensor_from_mask_left_aligned", [](const Tensor&, const Tensor&) { return false; });
+  library.impl("_nested_tensor_from_mask_left_aligned", [](const at::Tensor&, const at::Tensor&) { return false; });
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findOp(name);

@@ -81,7 +81,10 @@ inline py::object tensor_maker(uintptr_t entry, int dtype, int device, py::funct
     if (rank >= 0 && read_dimensions(arguments[1], strides) == rank) {
       made = reinterpret_cast<Entry>(entry)(sizes.data(), strides.data(), rank, dtype, device);
     }
-    if (made == nullptr) PyErr_Clear(), made = PyObject_Vectorcall(fallback.ptr(), arguments, count, nullptr);
+    if (made == nullptr) {
+      PyErr_Clear();
+      made = PyObject_Vectorcall(fallback.ptr(), arguments, count, nullptr);
+    }
     return py::reinterpret_steal<py::object>(made);
   });
 }
