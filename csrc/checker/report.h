@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "error.h"
-#include "interpreter.h"
 #include "op_call.h"
 #include "rules.h"
 

@@ -1,21 +1,34 @@
-// Maps an instruction's address to the loaded library, and the source line, that it came from.
+// Finds the program or library that holds an instruction.
 #pragma once
 
+#include <link.h>
+
 #include <cstdint>
-#include <string>
 
 namespace ascendc::runtime {
 
-struct CodeRange {
-  // All the code of the program or library that holds this instruction.
-  static CodeRange around(const void* instruction);
+// All the code of one loaded file.
+struct LoadedCode {
+  static LoadedCode around(const void* instruction) {
+    const auto visit = [](dl_phdr_info* file, size_t, void* context) {
+      LoadedCode& found = *static_cast<LoadedCode*>(context);
+      for (const auto* segment = file->dlpi_phdr; segment != file->dlpi_phdr + file->dlpi_phnum; ++segment) {
+        const uintptr_t begin = file->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || found.begin - begin >= segment->p_memsz) continue;
+        found = {begin, segment->p_memsz, file->dlpi_addr, *file->dlpi_name != 0 ? file->dlpi_name : "/proc/self/exe"};
+        return 1;
+      }
+      return 0;
+    };
+    LoadedCode code{reinterpret_cast<uintptr_t>(instruction)};  // The search widens this empty range.
+    dl_iterate_phdr(visit, &code);
+    return code;
+  }
 
   bool holds(const void* instruction) const { return reinterpret_cast<uintptr_t>(instruction) - begin < bytes; }
 
-  uintptr_t begin = 0, bytes = 0;
+  uintptr_t begin, bytes = 0, load_address = 0;
+  const char* path = "";
 };
-
-// The "file:line" of the user's source that this instruction came from. Empty without debug information.
-std::string source_of(const void* instruction);
 
 }  // namespace ascendc::runtime

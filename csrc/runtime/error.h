@@ -1,4 +1,5 @@
-// Errors are exceptions inside the runtime. At the C boundary they become a status and a message.
+// Errors are exceptions inside the runtime. At the C boundary they become a status and a message. The
+// interpreter, if there is one, supplies the line that an error names and tells when the user has pressed Ctrl-C.
 #pragma once
 
 #include <cstring>
@@ -27,6 +28,12 @@ template <class... Parts>
 [[noreturn]] void fail(AscendcStatus status, const Parts&... parts) {
   throw Error(status, text(parts...));
 }
+
+// The "file:line" of the user's script, or empty. This takes the interpreter's lock, so hold none of the runtime's.
+inline std::string script_site() { return ascendc_interpreter() ? ascendc_interpreter()->script_site() : ""; }
+
+// Whether the user wants this thread's work to stop, as with Ctrl-C.
+inline bool is_interrupted() { return ascendc_interpreter() && ascendc_interpreter()->is_interrupted(); }
 
 // Runs the body of a C function, which no exception may leave.
 template <class Action>

@@ -15,7 +15,7 @@ const AscendcKernel::Entry& AscendcKernel::entry(AscendcVariant variant, Ascendc
   const AscendcEntry function = source(context, variant, kind);
   if (function == nullptr)
     fail(ASCENDC_ERROR, "Kernel ", name, " was built for a newer processor. Build it again here.");
-  std::unique_ptr<Entry> fresh(new Entry{function, CodeRange::around(reinterpret_cast<const void*>(function))});
+  std::unique_ptr<Entry> fresh(new Entry{function, LoadedCode::around(reinterpret_cast<const void*>(function))});
   return entries[variant][kind].compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
 }
 

@@ -11,7 +11,7 @@
 struct AscendcKernel {
   struct Entry {
     AscendcEntry function;
-    ascendc::runtime::CodeRange code;  // Of the library that holds the function.
+    ascendc::runtime::LoadedCode code;  // Of the library that holds the function.
   };
 
   // Asks `source` on first use, which may build the kernel.

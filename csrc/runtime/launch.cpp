@@ -5,7 +5,6 @@
 #include "error.h"
 #include "graph/capture.h"
 #include "graph/external_event.h"
-#include "interpreter.h"
 #include "kernel.h"
 
 namespace ascendc::runtime {

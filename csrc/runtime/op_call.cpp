@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "error.h"
-#include "interpreter.h"
 #include "node.h"
 
 namespace ascendc::runtime {

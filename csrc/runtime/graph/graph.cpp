@@ -4,7 +4,6 @@
 #include "capture.h"
 #include "error.h"
 #include "external_event.h"
-#include "interpreter.h"
 #include "kernel.h"
 
 using namespace ascendc::runtime;

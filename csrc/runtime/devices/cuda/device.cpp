@@ -9,7 +9,6 @@
 
 #include "error.h"
 #include "graph/capture.h"
-#include "interpreter.h"
 #include "kernel.h"
 #include "settings.h"
 

@@ -4,9 +4,7 @@
 #include <map>
 #include <set>
 
-#include "error.h"
 #include "image.h"
-#include "kernel.h"
 
 namespace ascendc::runtime::cuda {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "crash.h"
 #include "error.h"
-#include "interpreter.h"
 #include "read_only_inputs.h"
 #include "settings.h"
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <unordered_map>
 
 namespace ascendc::runtime::host {
@@ -25,35 +27,91 @@ struct WaitCondition {
 
 class LaunchSync {
  public:
-  uint64_t signal(uint64_t counter);
-  bool is_met(WaitCondition condition);
+  uint64_t signal(uint64_t counter) {
+    const std::lock_guard lock(mutex_);
+    ++epoch_;
+    if (sleeping_threads_ != 0) changed_.notify_all();
+    sleeping_threads_ = 0;
+    return ++counters_[counter];
+  }
+
+  bool is_met(WaitCondition condition) {
+    if (condition.value == 0) return true;
+    const std::lock_guard lock(mutex_);
+    const auto found = counters_.find(condition.counter);
+    return found != counters_.end() && found->second >= condition.value;
+  }
 
   // Changes with every signal. Read it before testing the conditions, and pass it to `sleep` if none is met.
   uint64_t epoch() const { return epoch_; }
 
   // Called by a thread whose blocks are all waiting. Returns after the next signal, or once no thread could give one.
   // Like `wait_for_threads`, it calls `poll` a few times a second.
-  void sleep(uint64_t epoch, int thread_count, const std::function<void()>& poll);
+  void sleep(uint64_t epoch, int thread_count, const std::function<void()>& poll) {
+    std::unique_lock lock(mutex_);
+    if (epoch != epoch_) return;
+    ++sleeping_threads_;
+    notice_deadlock(thread_count);
+    wait(lock, poll, [&] { return epoch != epoch_ || is_deadlocked_ || is_cancelled_; });
+  }
 
   // Called by a thread that has no blocks left.
-  void finish_thread(int thread_count);
-  void wait_for_threads(int thread_count, const std::function<void()>& poll);
+  void finish_thread(int thread_count) {
+    const std::lock_guard lock(mutex_);
+    if (++finished_threads_ == thread_count) changed_.notify_all();
+    notice_deadlock(thread_count);
+  }
+
+  // In OpenMP's own barrier no thread could notice Ctrl-C. Like that barrier, this one spins before it sleeps.
+  void wait_for_threads(int thread_count, const std::function<void()>& poll) {
+    using namespace std::chrono;
+    const auto start = steady_clock::now();
+    while (finished_threads_ != thread_count) {
+      const auto waited = steady_clock::now() - start;
+      if (waited > microseconds(50)) std::this_thread::yield();
+      if (waited < milliseconds(2)) continue;
+      std::unique_lock lock(mutex_);
+      wait(lock, poll, [&] { return finished_threads_ == thread_count; });
+    }
+  }
 
   // Tells every thread to abandon its blocks.
-  void cancel();
+  void cancel() {
+    const std::lock_guard lock(mutex_);
+    is_cancelled_ = true;
+    changed_.notify_all();
+  }
+
   bool is_cancelled() const { return is_cancelled_; }
 
   bool is_deadlocked() const { return is_deadlocked_; }
 
   // Keeps the fault of the lowest block, so that the error does not depend on the number of threads.
-  void report(BlockFault fault);
+  void report(BlockFault fault) {
+    const auto rank = [](const BlockFault& candidate) { return std::pair(candidate.is_consequence, candidate.block); };
+    const std::lock_guard lock(mutex_);
+    if (!fault_ || rank(fault) < rank(*fault_)) fault_ = std::move(fault);
+    has_fault_ = true;
+  }
+
   bool has_fault() const { return has_fault_; }
   const BlockFault& fault() const { return *fault_; }
 
  private:
-  void notice_deadlock(int thread_count);
+  void notice_deadlock(int thread_count) {
+    if (sleeping_threads_ == 0 || sleeping_threads_ + finished_threads_ < thread_count) return;
+    is_deadlocked_ = true;
+    changed_.notify_all();
+  }
+
   template <class Condition>
-  void wait(std::unique_lock<std::mutex>& lock, const std::function<void()>& poll, Condition is_over);
+  void wait(std::unique_lock<std::mutex>& lock, const std::function<void()>& poll, Condition is_over) {
+    while (!changed_.wait_for(lock, std::chrono::milliseconds(100), is_over)) {
+      lock.unlock();
+      poll();
+      lock.lock();
+    }
+  }
 
   std::mutex mutex_;
   std::condition_variable changed_;
