@@ -4,7 +4,7 @@
 
 #include "graph/capture.h"
 #include "graph/stale_ranges.h"
-#include "kernel/launch_check.h"
+#include "kernel/block_check.h"
 #include "op_check.h"
 
 namespace ascendc::checker {
@@ -56,10 +56,9 @@ class RunCheck final : public runtime::RunObserver {
   void finish() override { reporter_.deliver(); }
 
   bool observes_blocks() const override { return true; }
-  lang::BlockObserver* begin_block(const runtime::KernelNode&, const AscendcCore& core) override {
-    return launch_->begin_block(core);
+  std::shared_ptr<lang::BlockObserver> begin_block(const runtime::KernelNode&, const AscendcCore& core) override {
+    return std::make_shared<BlockCheck>(*launch_, core);
   }
-  void end_block(const AscendcCore& core) override { launch_->end_block(core); }
 
  private:
   // On a card, the allocator would by now have given a freed tensor's memory to some other tensor.

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "ascendc/block_observer.h"
+#include "observer.h"
 
 namespace ascendc::runtime {
 
-// Keep this object, and the observers, off the block's stack: after a crash that stack is dropped without unwinding.
+// Keep this object off the block's stack: after a crash that stack is dropped without unwinding.
 class BlockObservers final : public lang::BlockObserver {
   using Call = lang::Call;
   using Place = lang::Place;
@@ -17,8 +18,13 @@ class BlockObservers final : public lang::BlockObserver {
  public:
   // If an observer throws, the later ones miss that event and the block's entry returns non-zero. The launch's first
   // exception is kept in `error`, which the launch must rethrow in preference to the block's (empty) fault text.
-  BlockObservers(const AscendcCore& core, std::vector<BlockObserver*> observers, std::exception_ptr& error)
-      : core_(core), observers_(std::move(observers)), error_(error) {}
+  BlockObservers(const KernelNode& node, const AscendcCore& core, const RunObservers& observers,
+                 std::exception_ptr& error)
+      : core_(core), error_(error) {
+    for (const auto& observer : observers) {
+      if (auto found = observer->begin_block(node, core)) observers_.push_back(std::move(found));
+    }
+  }
 
   void start(bool synchronises_automatically, void (*escape)()) override {
     escape_ = escape;
@@ -59,7 +65,7 @@ class BlockObservers final : public lang::BlockObserver {
   ASCENDC_INLINE void forward(Method method, const Arguments&... arguments) {
     core_.checkpoint();  // Observers allocate memory, which takes locks.
     try {
-      for (BlockObserver* observer : observers_) (observer->*method)(arguments...);
+      for (const auto& observer : observers_) (*observer.*method)(arguments...);
       return;
     } catch (...) {
       if (!error_) error_ = std::current_exception();
@@ -68,7 +74,7 @@ class BlockObservers final : public lang::BlockObserver {
   }
 
   const AscendcCore& core_;
-  const std::vector<BlockObserver*> observers_;
+  std::vector<std::shared_ptr<BlockObserver>> observers_;
   std::exception_ptr& error_;
   void (*escape_)() = nullptr;
 };

@@ -5,7 +5,7 @@
 
 #include "devices/device.h"
 #include "error.h"
-#include "settings.h"
+#include "graph/recording.h"
 
 using namespace ascendc::runtime;
 
@@ -55,7 +55,7 @@ KernelNode::KernelNode(int device, const AscendcLaunch& launch)
   }
 }
 
-void KernelNode::run(const Stream& stream, const RunObservers* observers) {
+void KernelNode::run(const Stream& stream, const RunObservers& observers) {
   Device::instance().launch(*this, stream, observers);
 }
 
@@ -64,12 +64,12 @@ void KernelNode::prefetch() const {
   for (size_t chunk = 0; chunk < std::min<size_t>(storage_.size() - 1, 4); ++chunk) __builtin_prefetch(chunks_ + chunk);
 }
 
-void KernelNode::claim_memory(Allocator::Lease& lease) {
-  Node::claim_memory(lease);
+void KernelNode::on_recorded(Recording& graph) {
+  if (op) op->note_temporaries(operands);
   // A struct or tiling data may hold addresses too, so every word that could be an address is treated as one.
   for (const Chunk& chunk : storage_) {
     for (const void* word : chunk.words) {
-      if (word != nullptr) lease.cover(word);
+      if (word != nullptr) graph.memory.cover(word);
     }
   }
 }

@@ -38,15 +38,21 @@ std::string describe_block(const std::string& title, uint32_t block, uint32_t bl
 class KernelNode final : public Node {
  public:
   KernelNode(int device, const AscendcLaunch& launch);
-  void run(const Stream& stream, const RunObservers* observers) override;
+  void run(const Stream& stream, const RunObservers& observers) override;
   void prefetch() const override;
-  void claim_memory(Allocator::Lease& lease) override;
+  void on_recorded(Recording& graph) override;
   bool is_kernel() const override { return true; }
   std::string title() const override;
 
   // The arguments, and then the tiling data.
   const void* words() const { return chunks_; }
   size_t word_bytes() const { return (storage_.size() - 1) * sizeof(Chunk); }
+
+  uint64_t operand_bytes() const {
+    uint64_t bytes = 0;
+    for (const AscendcOperand& operand : operands) bytes += operand.bytes;
+    return bytes;
+  }
 
   AscendcKernel* const kernel;
   const AscendcCoreKind core_kind = ASCENDC_VECTOR_CORE;

@@ -1,10 +1,8 @@
-#include "launch.h"
-
+// The launch point. All device work passes through here, so capture, observers and profiling live nowhere else.
 #include <time.h>
 
 #include "error.h"
 #include "graph/capture.h"
-#include "graph/external_event.h"
 #include "kernel.h"
 
 namespace ascendc::runtime {
@@ -24,48 +22,36 @@ auto profile(const AscendcProfiler* profiler, const Node& node) {
   return profiler != nullptr ? Range(profiler->begin(node.name.c_str()), profiler->end) : Range(nullptr, nullptr);
 }
 
-// One eager node or one replay, with the observers that follow it.
-class ObservedRun {
- public:
-  ObservedRun(const Stream& stream, const Recording* graph) : stream_(stream) {
-    for_each_observer([&](Observer& observer) {
-      if (auto run = observer.begin_run(stream, graph)) observers_.push_back(std::move(run));
-    });
-  }
+RunObservers begin_run(const Stream& stream, const Recording* graph) {
+  RunObservers observers;
+  for_each_observer([&](Observer& observer) {
+    if (auto run = observer.begin_run(stream, graph)) observers.push_back(std::move(run));
+  });
+  return observers;
+}
 
-  void run(Node& node) {
-    for (const auto& observer : observers_) observer->begin_node(node);
-    node.run(stream_, &observers_);
-    for (const auto& observer : observers_) observer->end_node(node);
-  }
-
-  void finish() {
-    for (const auto& observer : observers_) observer->finish();
-  }
-
- private:
-  const Stream& stream_;
-  RunObservers observers_;
-};
+void run_node(Node& node, const Stream& stream, const RunObservers& observers) {
+  for (const auto& observer : observers) observer->begin_node(node);
+  node.run(stream, observers);
+  for (const auto& observer : observers) observer->end_node(node);
+}
 
 void run_observed(Node& node, const Stream& stream) {
-  node.op = OpCall::current();
-  if (node.op) node.op->note_node(node, /*is_captured=*/false);
-  ObservedRun observed(stream, nullptr);
-  observed.run(node);
-  observed.finish();
+  OpCall::adopt(node, /*is_captured=*/false);
+  const RunObservers observers = begin_run(stream, nullptr);
+  run_node(node, stream, observers);
+  for (const auto& observer : observers) observer->finish();
 }
 
 void run_eagerly(Node& node, const Stream& stream) {
   check_device_is_captured(stream, node.name.c_str());
   const auto range = profile(active_profiler(), node);
-  has_observers() ? run_observed(node, stream) : node.run(stream, nullptr);
+  has_observers() ? run_observed(node, stream) : node.run(stream, {});
 }
 
 void capture(const std::shared_ptr<Node>& node, Stream& stream) {
   const bool is_enqueued = Device::instance().capture(*node, stream);
-  node->op = OpCall::current();
-  if (node->op) node->op->note_node(*node, /*is_captured=*/true);
+  OpCall::adopt(*node, /*is_captured=*/true);
   node->stream_id = stream.id;
   if (has_observers()) node->site = script_site();
   if (append_to_capture(stream, node)) {
@@ -91,23 +77,6 @@ void prefetch_after(const std::vector<std::shared_ptr<Node>>& nodes, size_t posi
   nodes[position + kAhead]->prefetch();
 }
 
-// The loop of a replay. It looks for Ctrl-C a few times a second.
-template <class Run>
-void for_each_node(const Recording& graph, Run run) {
-  constexpr int64_t kPollMilliseconds = 100;
-  const AscendcProfiler* const profiler = active_profiler();
-  int64_t next_poll = coarse_milliseconds() + kPollMilliseconds;
-  for (size_t position = 0; position < graph.nodes.size(); ++position) {
-    if (coarse_milliseconds() >= next_poll) {
-      if (is_interrupted()) fail(ASCENDC_ERROR, "The replay was interrupted after ", position, " nodes.");
-      next_poll = coarse_milliseconds() + kPollMilliseconds;
-    }
-    prefetch_after(graph.nodes, position);
-    const auto range = profile(profiler, *graph.nodes[position]);
-    run(*graph.nodes[position]);
-  }
-}
-
 }  // namespace
 
 void submit(Stream& stream, std::unique_ptr<Node> node) {
@@ -117,10 +86,35 @@ void submit(Stream& stream, std::unique_ptr<Node> node) {
 void replay_nodes(Recording& graph, const Stream& stream) {
   const std::lock_guard lock(graph.replay_lock);
   if (!graph.event_nodes.empty()) check_waits_end(graph);
-  if (!has_observers()) return for_each_node(graph, [&](Node& node) { node.run(stream, nullptr); });
-  ObservedRun observed(stream, &graph);
-  for_each_node(graph, [&](Node& node) { observed.run(node); });
-  observed.finish();
+  const RunObservers observers = begin_run(stream, &graph);
+  const AscendcProfiler* const profiler = active_profiler();
+  constexpr int64_t kPollMilliseconds = 100;  // How often to look for Ctrl-C.
+  int64_t next_poll = coarse_milliseconds() + kPollMilliseconds;
+  for (size_t position = 0; position < graph.nodes.size(); ++position) {
+    if (coarse_milliseconds() >= next_poll) {
+      if (is_interrupted()) fail(ASCENDC_ERROR, "The replay was interrupted after ", position, " nodes.");
+      next_poll = coarse_milliseconds() + kPollMilliseconds;
+    }
+    prefetch_after(graph.nodes, position);
+    Node& node = *graph.nodes[position];
+    const auto range = profile(profiler, node);
+    observers.empty() ? node.run(stream, observers) : run_node(node, stream, observers);
+  }
+  for (const auto& observer : observers) observer->finish();
+}
+
+void add_observer(Observer& observer) {
+  Device::instance().require(Device::Feature::kObservers);
+  for (auto& slot : observer_slots) {
+    if (Observer* empty = nullptr; slot.compare_exchange_strong(empty, &observer)) return void(++observer_count);
+  }
+  fail(ASCENDC_ERROR, "The runtime has room for ", std::size(observer_slots), " observers. Remove one first.");
+}
+
+void remove_observer(Observer& observer) {
+  for (auto& slot : observer_slots) {
+    if (Observer* expected = &observer; slot.compare_exchange_strong(expected, nullptr)) --observer_count;
+  }
 }
 
 }  // namespace ascendc::runtime
@@ -135,16 +129,11 @@ AscendcStatus ascendc_launch(Stream* handle, const AscendcLaunch* launch) {
 }
 
 AscendcStatus ascendc_check_work(Stream* handle, const char* name, const AscendcOperand* operands, size_t count) {
-  // Observers see the caller's work as a node that does nothing.
-  struct Placeholder final : Node {
-    using Node::Node;
-    void run(const Stream&, const RunObservers*) override {}
-  };
   return guarded([&] {
     const Stream& stream = resolve(handle);
     check_device_is_captured(stream, name);
     if (!has_observers()) return;
-    Placeholder node(stream.device, name, nullptr, operands, count);
+    Node node(stream.device, name, nullptr, operands, count);
     run_observed(node, stream);
   });
 }

@@ -22,19 +22,16 @@ class Node {
     for (AscendcOperand& operand : operands) operand.name = operand_names_.emplace_back(or_empty(operand.name)).c_str();
   }
   Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
-  // Hands the work to the Device. `observers` is null unless this run is observed.
-  virtual void run(const Stream& stream, const RunObservers* observers) = 0;
+  // Hands the work to the Device. A plain Node does nothing: it shows observers work that the caller does itself.
+  virtual void run(const Stream&, const RunObservers&) {}
 
   // Prefetches the memory that `run` will read first.
   virtual void prefetch() const {}
 
-  // Called when a graph takes the node, to keep the memory that it refers to mapped.
-  virtual void claim_memory(Allocator::Lease& lease) {
-    for (AscendcOperand& operand : operands) operand.generation = lease.cover(operand.address);
-  }
+  // Called when a graph has taken the node, and has claimed the memory of its operands.
+  virtual void on_recorded(Recording&) {}
 
   // Whether this is a KernelNode.
   virtual bool is_kernel() const { return false; }
@@ -59,5 +56,8 @@ class Node {
  private:
   std::vector<std::string> operand_names_;
 };
+
+// The launch point: runs the node, or records it if the stream is capturing.
+void submit(Stream& stream, std::unique_ptr<Node> node);
 
 }  // namespace ascendc::runtime

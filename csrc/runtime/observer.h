@@ -35,10 +35,9 @@ class RunObserver {
 
   // If any observer returns true, a kernel runs as its instrumented variant, and all its blocks on the calling thread.
   virtual bool observes_blocks() const { return false; }
-  // Returns null to skip this block. Blocks that wait for each other overlap in time, and one that crashes gets no
-  // end_block. These two run on the block's own stack, and must not throw.
-  virtual lang::BlockObserver* begin_block(const KernelNode&, const AscendcCore&) { return nullptr; }
-  virtual void end_block(const AscendcCore&) {}
+  // Returns null to skip this block. The result is released when the block ends or, after a crash, when the launch
+  // does. Blocks that wait for each other overlap in time. This runs on the block's own stack, and must not throw.
+  virtual std::shared_ptr<lang::BlockObserver> begin_block(const KernelNode&, const AscendcCore&) { return nullptr; }
 };
 
 using RunObservers = std::vector<std::unique_ptr<RunObserver>>;

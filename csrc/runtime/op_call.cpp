@@ -6,13 +6,10 @@
 #include "node.h"
 
 namespace ascendc::runtime {
-namespace {
 
-thread_local std::shared_ptr<OpCall> innermost;
+static thread_local std::shared_ptr<OpCall> innermost;
 
-}  // namespace
-
-const std::shared_ptr<OpCall>& OpCall::current() { return innermost; }
+OpCall* OpCall::current() { return innermost.get(); }
 
 const OpCall::Tensor* OpCall::tensor_at(uint64_t address) const {
   const auto rank = [address](const Tensor& tensor) { return std::pair(tensor.span.begin == address, tensor.role); };
@@ -32,9 +29,10 @@ bool OpCall::only_reads(Span span) const {
   return is_input;
 }
 
-void OpCall::note_node(const Node& node, bool is_captured) {
-  const std::string launch_site = node.is_kernel() && has_observers() ? script_site() : "";
-  for (OpCall* call = this; call != nullptr; call = call->parent.get()) {
+void OpCall::adopt(Node& node, bool is_captured) {
+  node.op = innermost;
+  const std::string launch_site = node.op && node.is_kernel() && has_observers() ? script_site() : "";
+  for (OpCall* call = node.op.get(); call != nullptr; call = call->parent.get()) {
     if (node.is_kernel()) call->has_kernel = true, call->site = launch_site;
     if (is_captured && call->first_node == nullptr) call->first_node = &node;
     if (is_captured) call->last_node = &node;

@@ -40,15 +40,15 @@ struct OpCall {
   };
 
   // The innermost call on this thread, or null.
-  static const std::shared_ptr<OpCall>& current();
+  static OpCall* current();
+  // Ties a node that is captured or observed to the current call, if any, and to the calls that enclose it.
+  static void adopt(Node& node, bool is_captured);
 
   // The tensor that holds this byte. Among several, prefers one that starts there, and then one that may be written.
   const Tensor* tensor_at(uint64_t address) const;
   // Whether these bytes belong to an input, and none of them may be written.
   bool only_reads(Span span) const;
 
-  // Called for each node that is captured or observed. Also updates the enclosing calls.
-  void note_node(const Node& node, bool is_captured);
   // Called with a captured kernel's operands, to fill `temporaries`.
   void note_temporaries(const std::vector<AscendcOperand>& operands);
 

@@ -27,7 +27,7 @@ AscendcVariant best_variant() {
 int default_device_count() {
   const std::string visible = environment("ASCEND_RT_VISIBLE_DEVICES");
   const int count = visible.empty()
-                        ? std::max(fewest_default_devices(), std::atoi(environment("LOCAL_WORLD_SIZE").c_str()))
+                        ? std::max(Device::fewest_by_default(), std::atoi(environment("LOCAL_WORLD_SIZE").c_str()))
                         : 1 + std::count(visible.begin(), visible.end(), ',');
   return std::min(count, kMaxDevices);
 }

@@ -1,7 +1,7 @@
 // The work other than kernels that callers can submit: their own functions, copies and fills.
 #include "devices/device.h"
 #include "error.h"
-#include "launch.h"
+#include "graph/recording.h"
 
 using namespace ascendc::runtime;
 
@@ -15,7 +15,7 @@ class TaskNode final : public Node {
   }
   ~TaskNode() override { task_.destroy(task_.context); }
 
-  void run(const Stream&, const RunObservers*) override {
+  void run(const Stream&, const RunObservers&) override {
     if (const char* error = task_.run(task_.context)) fail(ASCENDC_ERROR, name, ": ", error);
   }
 
@@ -26,7 +26,7 @@ class TaskNode final : public Node {
 struct CopyNode final : Node {
   using Node::Node;
 
-  void run(const Stream& stream, const RunObservers*) override {
+  void run(const Stream& stream, const RunObservers&) override {
     Device::instance().copy(stream, const_cast<void*>(operands[0].address), operands[1].address, operands[0].bytes);
   }
 };
@@ -35,7 +35,7 @@ struct FillNode final : Node {
   FillNode(int device, const AscendcOperand& target, int byte)
       : Node(device, "memset", nullptr, &target, 1), byte(byte) {}
 
-  void run(const Stream& stream, const RunObservers*) override {
+  void run(const Stream& stream, const RunObservers&) override {
     Device::instance().fill(stream, const_cast<void*>(operands[0].address), byte, operands[0].bytes);
   }
 

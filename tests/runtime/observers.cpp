@@ -49,7 +49,7 @@ Events operator+(Events first, const Events& second) {
   return first.insert(first.end(), second.begin(), second.end()), first;
 }
 
-struct : lang::BlockObserver {
+struct BlockLog final : lang::BlockObserver {
   void on_instruction(const lang::Instruction& instruction) override {
     if (instruction.access_count == 0) return;
     EXPECT(instruction.call.site.file == std::string(__FILE__));
@@ -61,7 +61,7 @@ struct : lang::BlockObserver {
     });
     events.push_back(event);
   }
-} block_log;
+};
 
 struct RunLog final : RunObserver {
   void begin_node(const Node& node) override { events.push_back("begin " + node.name); }
@@ -69,10 +69,10 @@ struct RunLog final : RunObserver {
   void finish() override { events.push_back("finish"); }
   bool observes_blocks() const override { return true; }
 
-  lang::BlockObserver* begin_block(const KernelNode& node, const AscendcCore& core) override {
+  std::shared_ptr<lang::BlockObserver> begin_block(const KernelNode& node, const AscendcCore& core) override {
     EXPECT(core.kind == ASCENDC_VECTOR_CORE && core.memory[ASCENDC_UB].bytes > 0 && core.memory[ASCENDC_L1].bytes == 0);
     events.push_back(text("block ", core.block_index, " of ", node.blocks));
-    return &block_log;
+    return std::make_shared<BlockLog>();
   }
 };
 

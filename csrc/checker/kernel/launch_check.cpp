@@ -1,6 +1,5 @@
 #include "launch_check.h"
 
-#include "block_check.h"
 #include "graph/stale_ranges.h"
 
 namespace ascendc::checker {
@@ -22,12 +21,6 @@ LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, co
 LaunchCheck::~LaunchCheck() {
   reporter.context = [] { return std::string(); };
 }
-
-lang::BlockObserver* LaunchCheck::begin_block(const AscendcCore& core) {
-  return (running_blocks[core.block_index] = std::make_unique<BlockCheck>(*this, core)).get();
-}
-
-void LaunchCheck::end_block(const AscendcCore& core) { running_blocks.erase(core.block_index); }
 
 void LaunchCheck::finish() {
   for (const Argument& argument : arguments.all()) {

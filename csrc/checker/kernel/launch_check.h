@@ -1,23 +1,16 @@
 // Checks one launch of a kernel. It holds the state that the checks of the launch's blocks share.
 #pragma once
 
-#include <map>
-#include <memory>
-
 #include "arguments.h"
 #include "gm_races.h"
 
 namespace ascendc::checker {
-
-class BlockCheck;
 
 struct LaunchCheck {
   // `graph_site` is null unless the launch is part of a replay.
   LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site);
   ~LaunchCheck();
 
-  lang::BlockObserver* begin_block(const AscendcCore& core);
-  void end_block(const AscendcCore& core);
   // Updates the stale ranges, once every block has succeeded.
   void finish();
 
@@ -28,8 +21,6 @@ struct LaunchCheck {
   Arguments arguments;
   GmRaces gm_races;
   uint32_t block = 0;  // The block that reported the latest event.
-  // These are not kept on the blocks' stacks, which are dropped without unwinding after a crash.
-  std::map<uint32_t, std::unique_ptr<BlockCheck>> running_blocks;
 };
 
 }  // namespace ascendc::checker

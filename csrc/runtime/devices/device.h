@@ -30,6 +30,8 @@ class Device {
 
   static Device& instance() { return *instance_.load(std::memory_order_acquire); }
   static void select(Device& device) { instance_ = &device; }
+  // The fewest device indices that a process gets by default. This is needed before a Device is selected.
+  static int fewest_by_default();
 
   // Fails, with the remedy, if the device lacks the feature.
   virtual void require(Feature) const {}
@@ -47,7 +49,7 @@ class Device {
 
   // Called as a launch is created, so that a kernel which cannot be built fails then, and not in a replay.
   virtual void prepare(KernelNode&) {}
-  virtual void launch(KernelNode& node, const Stream& stream, const RunObservers* observers) = 0;
+  virtual void launch(KernelNode& node, const Stream& stream, const RunObservers& observers) = 0;
   virtual void copy(const Stream& stream, void* target, const void* source, size_t bytes) = 0;
   virtual void fill(const Stream& stream, void* target, int byte, size_t bytes) = 0;
 
@@ -71,8 +73,5 @@ class Device {
  private:
   static std::atomic<Device*> instance_;
 };
-
-// The fewest device indices that a process gets by default. This is needed before a Device is selected.
-int fewest_default_devices();
 
 }  // namespace ascendc::runtime

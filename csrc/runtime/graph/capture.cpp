@@ -6,7 +6,6 @@
 
 #include "error.h"
 #include "fork_safe_mutex.h"
-#include "op_call.h"
 
 namespace ascendc::runtime {
 namespace {
@@ -72,8 +71,8 @@ bool append_to_capture(Stream& stream, const std::shared_ptr<Node>& node) {
   const std::lock_guard lock(mutex);
   Capture* const capture = capture_of(stream);
   if (capture == nullptr) return false;
-  node->claim_memory(capture->recording->memory);
-  if (node->op && node->is_kernel()) node->op->note_temporaries(node->operands);
+  for (AscendcOperand& operand : node->operands) operand.generation = capture->recording->memory.cover(operand.address);
+  node->on_recorded(*capture->recording);
   capture->recording->nodes.push_back(node);
   ++capture->clocks[&stream][&stream];
   return true;

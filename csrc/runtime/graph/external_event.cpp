@@ -1,42 +1,41 @@
-#include "external_event.h"
-
+// A flag that graphs share with the code outside them. Work runs in the calling thread, so nothing could set the flag
+// during a wait. A wait that would block is therefore an error.
 #include <algorithm>
 #include <unordered_map>
 
 #include "devices/device.h"
 #include "error.h"
-#include "launch.h"
+#include "recording.h"
+
+struct AscendcExternalEvent {
+  uint64_t number;  // For messages.
+  std::shared_ptr<std::atomic<bool>> is_recorded;
+};
 
 namespace ascendc::runtime {
-namespace {
 
-const char* verb_of(AscendcEventAction action) {
-  switch (action) {
-    case ASCENDC_EVENT_RECORD:
-      return "record";
-    case ASCENDC_EVENT_WAIT:
-      return "wait for";
-    case ASCENDC_EVENT_RESET:
-      return "reset";
+struct ExternalEventNode final : Node {
+  static constexpr const char* kVerbs[] = {"record", "wait for", "reset"};  // By AscendcEventAction.
+
+  ExternalEventNode(int device, const AscendcExternalEvent& event, AscendcEventAction action)
+      : Node(device, text(kVerbs[action], " ExternalEvent ", event.number).c_str(), nullptr, nullptr, 0),
+        event(event),
+        action(action) {}
+
+  void run(const Stream&, const RunObservers&) override {
+    if (action != ASCENDC_EVENT_WAIT) {
+      *event.is_recorded = action == ASCENDC_EVENT_RECORD;
+    } else if (!*event.is_recorded) {
+      fail(ASCENDC_GRAPH_ERROR, "The ", name,
+           " would never end: the event is not recorded, or has been reset since. Call record() before the wait.");
+    }
   }
-  fail(ASCENDC_ERROR, int{action}, " is not an AscendcEventAction.");
-}
 
-}  // namespace
+  void on_recorded(Recording& graph) override { graph.event_nodes.push_back(this); }
 
-ExternalEventNode::ExternalEventNode(int device, const AscendcExternalEvent& event, AscendcEventAction action)
-    : Node(device, text(verb_of(action), " ExternalEvent ", event.number).c_str(), nullptr, nullptr, 0),
-      event(event),
-      action(action) {}
-
-void ExternalEventNode::run(const Stream&, const RunObservers*) {
-  if (action != ASCENDC_EVENT_WAIT) {
-    *event.is_recorded = action == ASCENDC_EVENT_RECORD;
-  } else if (!*event.is_recorded) {
-    fail(ASCENDC_GRAPH_ERROR, "The ", name,
-         " would never end: the event is not recorded, or has been reset since. Call record() before the wait.");
-  }
-}
+  const AscendcExternalEvent event;
+  const AscendcEventAction action;
+};
 
 void check_waits_end(const Recording& recording) {
   std::unordered_map<uint64_t, bool> states;
@@ -75,10 +74,11 @@ void ascendc_external_event_destroy(AscendcExternalEvent* event) { delete event;
 AscendcStatus ascendc_external_event_submit(AscendcExternalEvent* event, AscendcEventAction action, Stream* handle) {
   return guarded([&] {
     Stream& stream = resolve(handle);
+    if (static_cast<unsigned>(action) > ASCENDC_EVENT_RESET)
+      fail(ASCENDC_ERROR, int{action}, " is not an AscendcEventAction.");
     auto node = std::make_unique<ExternalEventNode>(stream.device, *event, action);
-    // These events are meant for use beside a capture. Through submit, the checker would report that as uncaptured
-    // work.
-    if (stream.capture_id == 0) return node->run(stream, nullptr);
+    // These events are meant for use beside a capture. Through submit, the checker would report that as a mistake.
+    if (stream.capture_id == 0) return node->run(stream, {});
     check_outside_task_group(stream, "An ExternalEvent");
     submit(stream, std::move(node));
   });

@@ -3,7 +3,6 @@
 
 #include "capture.h"
 #include "error.h"
-#include "external_event.h"
 #include "kernel.h"
 
 using namespace ascendc::runtime;
@@ -62,9 +61,6 @@ AscendcStatus ascendc_graph_end(AscendcGraph* graph, Stream* handle) {
     } catch (const Error&) {
       if (!is_capture_running(capture_id)) capture_id = 0;
       throw;
-    }
-    for (const auto& node : recording->nodes) {
-      if (auto event = std::dynamic_pointer_cast<ExternalEventNode>(node)) recording->event_nodes.push_back(event);
     }
     recording->state = Recording::State::kComplete;
   });

@@ -23,7 +23,7 @@ struct AscendcTaskGroup {
 
 namespace ascendc::runtime {
 
-class ExternalEventNode;
+struct ExternalEventNode;
 
 // The nodes that one stream recorded between ascendc_task_group_begin and its end, which an update may replace.
 struct TaskGroup {
@@ -54,7 +54,7 @@ struct Recording {
   const uint64_t first_generation = Allocator::instance().next_generation();
   std::string site;  // Where the user's script began the capture.
   std::vector<std::shared_ptr<Node>> nodes;
-  std::vector<std::shared_ptr<const ExternalEventNode>> event_nodes;  // A subset of `nodes`.
+  std::vector<const ExternalEventNode*> event_nodes;  // A subset of `nodes`.
   std::vector<TaskGroup> groups;
   std::optional<AscendcTaskGroup> replaces;  // Set if this is the update of a task group rather than a graph.
   std::atomic<State> state{State::kCapturing};
@@ -63,6 +63,12 @@ struct Recording {
   ReplayLock replay_lock;  // Two replays at once would share their temporaries.
   ForkSafeMutex nodes_mutex;
 };
+
+// Runs a graph's nodes in order. This is the replay of a Device that has no graphs of its own.
+void replay_nodes(Recording& graph, const Stream& stream);
+
+// Goes through a graph's event nodes without running them, and fails if a replay would stop at one.
+void check_waits_end(const Recording& recording);
 
 // Refuses `work` that an update could not replace, such as "A host callback".
 void check_outside_task_group(Stream& stream, const char* work);

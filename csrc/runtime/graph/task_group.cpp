@@ -5,7 +5,6 @@
 
 #include "capture.h"
 #include "error.h"
-#include "op_call.h"
 
 namespace ascendc::runtime {
 namespace {

@@ -168,7 +168,7 @@ class CudaDevice final : public Device {
     return Allocator::instance().is_mapped(address, 0) ? std::nullopt : find_mapping(address);
   }
 
-  void launch(KernelNode& node, const Stream& stream, const RunObservers*) override {
+  void launch(KernelNode& node, const Stream& stream, const RunObservers&) override {
     node.device_scratch = launch_kernel(node, stream);
   }
 
@@ -184,7 +184,7 @@ class CudaDevice final : public Device {
   }
 
   // The caller wraps each capture in a CUDA capture, which records what is enqueued here, and replays CUDA's graph.
-  bool capture(Node& node, const Stream& stream) override { return node.run(stream, nullptr), true; }
+  bool capture(Node& node, const Stream& stream) override { return node.run(stream, {}), true; }
   void replay(Recording&, const Stream&) override { raise_any_fault(); }
 
   void synchronize(const Stream& stream) override {
@@ -215,9 +215,8 @@ class CudaDevice final : public Device {
   std::unique_ptr<DeviceEvent> new_event() override { return std::make_unique<CudaEvent>(); }
 } cuda_device;
 
-}  // namespace
-
-Device& open_device(AscendcCudaCompiler given) {
+// Fails, with the remedy, unless there is a suitable GPU for every device index.
+void select_cuda(AscendcCudaCompiler given) {
   const int device_count = settings().device_count;  // Reading the settings adds the observers that they ask for.
   if (has_observers()) cuda_device.require(Device::Feature::kObservers);
   constexpr int kMajorVersion = 75, kLargestSharedMemory = 97, kOwnSharedMemory = 4096;
@@ -233,8 +232,10 @@ Device& open_device(AscendcCudaCompiler given) {
   fault_record();
   pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   compiler = given;
-  return cuda_device;
+  Device::select(cuda_device);
 }
+
+}  // namespace
 
 Handle stream_of(const Stream& stream) {
   refuse_if_forked();
@@ -283,7 +284,17 @@ void raise_any_fault() {
 
 }  // namespace ascendc::runtime::cuda
 
+using namespace ascendc::runtime;
+
+// The host has two, so that code for several devices can be tried anywhere.
+int Device::fewest_by_default() { return environment("ASCENDC_ENGINE") == "cuda" ? 1 : 2; }
+
+AscendcStatus ascendc_use_cuda(AscendcCudaCompiler compiler) {
+  return guarded([&] { cuda::select_cuda(compiler); });
+}
+
+int ascendc_uses_cuda() { return &Device::instance() == &cuda::cuda_device; }
+
 AscendcStatus ascendc_cuda_stream(AscendcStream* stream, void** handle) {
-  using namespace ascendc::runtime;
   return guarded([&] { *handle = cuda::stream_of(resolve(stream)); });
 }

@@ -9,11 +9,6 @@ namespace ascendc::runtime::cuda {
 
 inline std::atomic<AscendcCudaCompiler> compiler{nullptr};
 
-// Fails, with the remedy, unless there is a suitable GPU for every device index.
-Device& open_device(AscendcCudaCompiler given);
-
-// The rest is for the files in this folder.
-
 Handle stream_of(const Stream& stream);
 
 // The CUDA allocation that holds an address, whoever made it.

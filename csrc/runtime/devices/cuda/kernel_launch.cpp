@@ -47,9 +47,7 @@ Image::Threshold threshold_for(const KernelNode& node, const Stream& stream) {
   if (settings().cuda_mode == CudaMode::kSpecialised) return Image::kAtOnce;
   if (settings().cuda_mode != CudaMode::kAuto) return Image::kNever;
   if (stream.capture_id != 0) return Image::kWhenCaptured;
-  uint64_t bytes = 0;
-  for (const AscendcOperand& operand : node.operands) bytes += operand.bytes;
-  return bytes >= kLargeLaunchBytes ? Image::kWhenLarge : Image::kNever;
+  return node.operand_bytes() >= kLargeLaunchBytes ? Image::kWhenLarge : Image::kNever;
 }
 
 // The kernel's one parameter, as cuda_abi.h lays it out.

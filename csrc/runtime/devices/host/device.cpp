@@ -1,4 +1,5 @@
-#include "device.h"
+// The host's processor as a Device. Work runs at once, on the calling thread and its OpenMP threads, in ordinary RAM.
+#include "devices/device.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -6,7 +7,6 @@
 #include <omp.h>
 #endif
 
-#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <thread>
@@ -14,7 +14,7 @@
 #include "block_observers.h"
 #include "block_scheduler.h"
 #include "error.h"
-#include "launch.h"
+#include "graph/recording.h"
 #include "read_only_inputs.h"
 
 namespace ascendc::runtime::host {
@@ -52,22 +52,16 @@ void run_on_threads(const Job& job, LaunchSync& sync, [[maybe_unused]] int threa
 #endif
 }
 
-uint64_t operand_bytes(const KernelNode& node) {
-  uint64_t bytes = 0;
-  for (const AscendcOperand& operand : node.operands) bytes += operand.bytes;
-  return bytes;
-}
-
 void raise_any_fault(const KernelNode& node, const LaunchSync& sync) {
   if (!sync.has_fault()) return;
   fail(ASCENDC_KERNEL_ERROR, sync.fault().description, describe_block(node.title(), sync.fault().block, node.blocks));
 }
 
 void run_kernel(const KernelNode& node) {
-  const uint64_t bytes = operand_bytes(node);
+  const uint64_t bytes = node.operand_bytes();
   Job job{node, node.kernel->entry(settings().variant, node.core_kind), node.words(), bytes >= kStreamingBytes};
   std::unique_ptr<ReadOnlyInputs> inputs;
-  if (const OpCall* const op = !job.exceeds_caches ? nullptr : node.op ? node.op.get() : OpCall::current().get()) {
+  if (const OpCall* const op = !job.exceeds_caches ? nullptr : node.op ? node.op.get() : OpCall::current()) {
     ThreadSignals::of_this_thread();  // Installs the fault handler, which must precede any protected page.
     inputs = std::make_unique<ReadOnlyInputs>(*op, node.operands);
     job.read_only_inputs = inputs->shared_state();
@@ -90,20 +84,15 @@ void run_kernel(const KernelNode& node) {
 struct ObservedLaunch {
   static int run_block(AscendcCore* core, const void* self) {
     auto& [node, observers, entry, running_blocks, error] = *static_cast<ObservedLaunch*>(const_cast<void*>(self));
-    std::vector<lang::BlockObserver*> block_observers;
-    for (const auto& observer : observers) {
-      if (lang::BlockObserver* const found = observer->begin_block(node, *core)) block_observers.push_back(found);
-    }
-    lang::BlockObserver& all = running_blocks.try_emplace(core, *core, std::move(block_observers), error).first->second;
+    lang::BlockObserver& all = running_blocks.try_emplace(core, node, *core, observers, error).first->second;
     core->observer = &all;
     const int status = entry.function(core, node.words());
     running_blocks.erase(core);
-    for (const auto& observer : observers) observer->end_block(*core);
     return status;
   }
 
   void run() {
-    const Job job{node, {&run_block, entry.code}, this, operand_bytes(node) >= kStreamingBytes};
+    const Job job{node, {&run_block, entry.code}, this, node.operand_bytes() >= kStreamingBytes};
     LaunchSync sync;
     BlockScheduler(job, sync, 0, 1).run();
     if (error) std::rethrow_exception(error);
@@ -128,38 +117,43 @@ struct HostEvent final : DeviceEvent {
   std::atomic<std::chrono::steady_clock::time_point> time{};
 };
 
+class HostDevice final : public Device {
+ public:
+  constexpr HostDevice() : Device(/*uses_host_memory=*/true) {}
+
+  void* map(int, size_t bytes, bool is_large) override {
+    void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED) return nullptr;
+    if (is_large) madvise(mapping, bytes, MADV_HUGEPAGE);
+    return mapping;
+  }
+
+  void unmap(int, void* start, size_t bytes) override { munmap(start, bytes); }
+
+  bool is_device_memory(const void* address, size_t bytes) const override {
+    return Allocator::instance().is_mapped(address, bytes);
+  }
+
+  void prepare(KernelNode& node) override { node.kernel->entry(settings().variant, node.core_kind); }
+
+  void launch(KernelNode& node, const Stream&, const RunObservers& observers) override {
+    for (const auto& observer : observers) {
+      if (observer->observes_blocks()) return ObservedLaunch{node, observers}.run();
+    }
+    run_kernel(node);
+  }
+
+  void copy(const Stream&, void* target, const void* from, size_t bytes) override { std::memmove(target, from, bytes); }
+  void fill(const Stream&, void* target, int byte, size_t bytes) override { std::memset(target, byte, bytes); }
+  void replay(Recording& graph, const Stream& stream) override { replay_nodes(graph, stream); }
+  std::unique_ptr<DeviceEvent> new_event() override { return std::make_unique<HostEvent>(); }
+} host_device;
+
 }  // namespace
-
-void* HostDevice::map(int, size_t bytes, [[maybe_unused]] bool is_large) {
-  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (is_large) madvise(mapping, bytes, MADV_HUGEPAGE);
-#endif
-  return mapping;
-}
-
-void HostDevice::unmap(int, void* start, size_t bytes) { munmap(start, bytes); }
-
-bool HostDevice::is_device_memory(const void* address, size_t bytes) const {
-  return Allocator::instance().is_mapped(address, bytes);
-}
-
-void HostDevice::prepare(KernelNode& node) { node.kernel->entry(settings().variant, node.core_kind); }
-
-void HostDevice::launch(KernelNode& node, const Stream&, const RunObservers* observers) {
-  const auto observes_blocks = [](const auto& observer) { return observer->observes_blocks(); };
-  const bool is_observed = observers != nullptr && std::any_of(observers->begin(), observers->end(), observes_blocks);
-  is_observed ? ObservedLaunch{node, *observers}.run() : run_kernel(node);
-}
-
-void HostDevice::copy(const Stream&, void* target, const void* source, size_t bytes) {
-  std::memmove(target, source, bytes);
-}
-void HostDevice::fill(const Stream&, void* target, int byte, size_t bytes) { std::memset(target, byte, bytes); }
-void HostDevice::replay(Recording& graph, const Stream& stream) { replay_nodes(graph, stream); }
-std::unique_ptr<DeviceEvent> HostDevice::new_event() { return std::make_unique<HostEvent>(); }
-
 }  // namespace ascendc::runtime::host
 
-void ascendc_set_thread_count_source(int (*source)()) { ascendc::runtime::host::thread_count_source = source; }
+using namespace ascendc::runtime;
+
+std::atomic<Device*> Device::instance_{&host::host_device};
+
+void ascendc_set_thread_count_source(int (*source)()) { host::thread_count_source = source; }
