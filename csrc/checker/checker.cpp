@@ -110,7 +110,7 @@ class RunCheck final : public runtime::RunObserver {
     for (const AscendcOperand& operand : node.operands) {
       if ((operand.use & ASCENDC_USE_READ) == 0 || !has_stale_ranges()) continue;
       check_stale_read(
-          reporter_, span_of(operand), graph_ ? operand.generation : kLiveGeneration,
+          reporter_, span_of(operand), graph_ ? operand.generation : runtime::kAnyGeneration,
           [&] { return describe(operand, node); }, [&] { return node.site.empty() ? script_site() : node.site; });
     }
   }
@@ -133,8 +133,7 @@ struct Checker final : runtime::Observer {
     check_outputs(op, reporter);
   }
 
-  // Poison shows what an op leaves unwritten. Nothing runs in a capture, so a graph's memory is poisoned by each
-  // replay.
+  // Poison shows what an op leaves unwritten. A capture runs nothing, so each replay poisons a graph's memory.
   void on_allocate(const AscendcAllocation& allocation, bool is_in_graph_pool) override {
     if (!is_in_graph_pool && OpCall::current()) poison(allocation.address, allocation.bytes);
   }
@@ -209,11 +208,11 @@ const char* ascendc_rule_name(int rule) {
 }
 
 void ascendc_mark_outdated(const void* address, uint64_t generation) {
-  AscendcAllocation live;
-  if (!ascendc_is_checking() || !ascendc_find_allocation(address, &live) || live.generation != generation) return;
+  const auto live = ascendc_is_checking() ? runtime::Allocator::instance().find(address, generation) : std::nullopt;
+  if (!live) return;
   const std::string site = script_site();
   mark_stale(
-      span_of(live), Rule::kOverwrittenResult, site,
+      span_of(*live), Rule::kOverwrittenResult, site,
       text("is the result of an earlier call of a graphed or npugraph_ex function. It is intact here, but on a card "
            "the later call",
            site.empty() ? "" : " at " + site, " would have overwritten it. Clone it before that call."));

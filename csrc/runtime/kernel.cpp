@@ -95,10 +95,10 @@ void KernelNode::copy_arguments(const AscendcLaunch& launch) {
 
 // Checks that an operand is device memory. A bare pointer has no extent, so it gets that of its allocation.
 void KernelNode::resolve_operand(AscendcOperand& operand) {
-  if (AscendcAllocation allocation; operand.bytes == 0 && Allocator::instance().find(operand.address, allocation)) {
+  if (const auto allocation = operand.bytes == 0 ? Allocator::instance().find(operand.address) : std::nullopt) {
     allocation_starts.resize(operands.size());
-    allocation_starts[&operand - operands.data()] = reinterpret_cast<uintptr_t>(allocation.address);
-    const char* end = static_cast<const char*>(allocation.address) + allocation.bytes;
+    allocation_starts[&operand - operands.data()] = reinterpret_cast<uintptr_t>(allocation->address);
+    const char* end = static_cast<const char*>(allocation->address) + allocation->bytes;
     operand.bytes = std::max<ptrdiff_t>(0, end - static_cast<const char*>(operand.address));
   } else if (!Device::instance().is_device_memory(operand.address, operand.bytes)) {
     if (operand.bytes != 0) {

@@ -68,11 +68,9 @@ void ascendc_op_begin(const char* name, int is_declared, const AscendcOperand* a
 void ascendc_op_set_outputs(const AscendcOperand* outputs, size_t count) {
   for (const AscendcOperand* output = outputs; innermost && output != outputs + count; ++output) {
     // An output in older memory is an alias. Its contents are defined, so it must not count as unwritten.
-    AscendcAllocation allocation;
-    if (Allocator::instance().find(output->address, allocation) &&
-        allocation.generation >= innermost->first_generation) {
-      innermost->tensors.push_back({output->name, span_of(*output), OpCall::Role::kOutput});
-    }
+    const auto live = Allocator::instance().find(output->address);
+    if (!live || live->generation < innermost->first_generation) continue;
+    innermost->tensors.push_back({output->name, span_of(*output), OpCall::Role::kOutput});
   }
 }
 

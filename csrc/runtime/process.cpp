@@ -49,10 +49,9 @@ const AscendcInterpreter* ascendc_interpreter() { return current_interpreter; }
 
 // Code built for version 1 of the ABI imports these two symbols. They exist only so that such code loads and gets as
 // far as its first launch, whose call of ascendc_initialize fails and tells the user to rebuild.
-extern "C" {
 
 // That code calls this just before it throws the last error. A plain program would abort on the exception.
-ASCENDC_API const void* ascendc_host() {
+extern "C" ASCENDC_API const void* ascendc_host() {
   ascendc_initialize(1);
   if (current_interpreter != nullptr) return nullptr;
   std::fprintf(stderr, "ascendc: %s\n", last_error.c_str());
@@ -60,7 +59,7 @@ ASCENDC_API const void* ascendc_host() {
 }
 
 // Tiling code divides by these figures before it launches, so they have to be sound, and in version 1's layout.
-ASCENDC_API const void* ascendc_chip() {
+extern "C" ASCENDC_API const void* ascendc_chip() {
   static constexpr struct {
     const char* name = "Ascend910B1";
     uint32_t soc_version = 220, cube_cores = 24, vector_cores = 48, ub_bytes = 192 << 10;
@@ -68,5 +67,4 @@ ASCENDC_API const void* ascendc_chip() {
     uint32_t l1_bytes = 512 << 10, l0_input_bytes = 64 << 10, l0_output_bytes = 128 << 10, l2_bytes = 192 << 20;
   } kChip;
   return &kChip;
-}
 }

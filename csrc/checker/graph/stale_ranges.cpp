@@ -54,26 +54,23 @@ bool has_stale_ranges() { return any_stale.load(std::memory_order_relaxed); }
 void check_stale_read(Reporter& reporter, Span span, uint64_t generation, const std::function<std::string()>& label,
                       const std::function<std::string()>& site) {
   if (!has_stale_ranges()) return;
-  AscendcAllocation live;
-  if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(span.begin), live)) return;
-  if (generation != kLiveGeneration && generation != live.generation) return;
+  const auto live = runtime::Allocator::instance().find(reinterpret_cast<const void*>(span.begin), generation);
+  if (!live) return;
   std::shared_ptr<const Cause> cause;
   {
     const std::lock_guard lock(mutex);
     stale_ranges.visit(span.begin, span.end, [&](uint64_t, uint64_t, const Staleness& staleness) {
-      if (staleness.generation == live.generation) cause = staleness.cause;
+      if (staleness.generation == live->generation) cause = staleness.cause;
     });
   }
   if (!cause) return;
   reporter.report(cause->rule, {site(), cause->site}, text(label(), " ", cause->reason));
-  if (info(cause->rule).severity == Severity::kWarning) assign(span_of(live), {});
+  if (info(cause->rule).severity == Severity::kWarning) assign(span_of(*live), {});
 }
 
 void clear_stale_allocation(const void* address, uint64_t generation) {
-  AscendcAllocation live;
-  if (!has_stale_ranges() || !runtime::Allocator::instance().find(address, live) || live.generation != generation)
-    return;
-  assign(span_of(live), {});
+  if (!has_stale_ranges()) return;
+  if (const auto live = runtime::Allocator::instance().find(address, generation)) assign(span_of(*live), {});
 }
 
 void note_eager_write(Span span) {

@@ -101,9 +101,9 @@ Argument* Arguments::holding(uint64_t buffer_base, uint64_t begin, uint64_t end)
 
 // Finds a tensor that is not an argument, but whose address the kernel got in a struct or a table of pointers.
 Argument* Arguments::reached_through_pointer(uint64_t buffer_base) {
-  AscendcAllocation allocation;
-  if (!runtime::Allocator::instance().find(reinterpret_cast<const void*>(buffer_base), allocation)) return nullptr;
-  const Span span = span_of(allocation);
+  const auto allocation = runtime::Allocator::instance().find(reinterpret_cast<const void*>(buffer_base));
+  if (!allocation) return nullptr;
+  const Span span = span_of(*allocation);
   const auto lies_inside = [&](const Argument& argument) { return span.holds(argument.span.begin); };
   if (std::any_of(arguments_.begin(), arguments_.end(), lies_inside)) {
     // An argument shares this allocation, so the launch's words point into it anyway. Only an exact match counts.
@@ -116,8 +116,8 @@ Argument* Arguments::reached_through_pointer(uint64_t buffer_base) {
     return nullptr;
   }
   const OpCall::Tensor* const known = node_.op ? node_.op->tensor_at(buffer_base) : nullptr;
-  const std::string name = known ? text("'", known->name, "'") : text("the tensor at ", allocation.address);
-  return &arguments_.emplace_back(Argument{name, span, allocation.generation});
+  const std::string name = known ? text("'", known->name, "'") : text("the tensor at ", allocation->address);
+  return &arguments_.emplace_back(Argument{name, span, allocation->generation});
 }
 
 // Prefers a tensor that lies before the address, because overshooting is far more common than undershooting.

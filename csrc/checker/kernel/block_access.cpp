@@ -84,7 +84,7 @@ Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
     const Span span{begin, use == Use::kRead ? std::max(begin, std::min(end, argument->span.end)) : end};
     if (use == Use::kRead && has_stale_ranges() && !argument->is_written) {
       check_stale_read(
-          reporter_, span, launch_.graph_site ? argument->generation : kLiveGeneration,
+          reporter_, span, launch_.graph_site ? argument->generation : runtime::kAnyGeneration,
           [&] { return text(where_.name, ": ", argument->name); }, [&] { return text(where_.file, ":", where_.line); });
     }
     if (use != Use::kRead && launch_.node.op) check_schema(use, *argument, span);

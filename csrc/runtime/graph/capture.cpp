@@ -163,17 +163,10 @@ bool is_capture_running(uint64_t id) {
 
 bool is_any_capture_running() { return running_count != 0; }
 
-void with_recording(const Stream& stream, const std::function<void(const std::shared_ptr<Recording>&)>& action) {
-  const std::lock_guard lock(mutex);
+std::pair<std::unique_lock<ForkSafeMutex>, std::shared_ptr<Recording>> lock_recording(const Stream& stream) {
+  std::unique_lock lock(mutex);
   const Capture* capture = capture_of(stream);
-  action(capture != nullptr ? capture->recording : nullptr);
-}
-
-AscendcPoolId pool_for(Stream& stream) {
-  if (stream.capture_id == 0) return kDefaultPool;
-  const std::lock_guard lock(mutex);
-  const Capture* capture = capture_of(stream);
-  return capture != nullptr ? capture->recording->pool : kDefaultPool;
+  return {std::move(lock), capture != nullptr ? capture->recording : nullptr};
 }
 
 void record_event(Event& event, Stream& stream) {

@@ -3,7 +3,6 @@
 // A capture belongs to streams, not threads: autograd runs a captured backward pass on a thread of its own.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -34,14 +33,11 @@ void abandon_capture(uint64_t id);
 bool is_capture_running(uint64_t id);
 bool is_any_capture_running();
 
-// Calls `action` with the recording that the stream adds to, or null, while nothing else can add to it.
-void with_recording(const Stream& stream, const std::function<void(const std::shared_ptr<Recording>&)>& action);
+// A lock that stops every capture from changing, and the recording that the stream adds to, or null.
+std::pair<std::unique_lock<ForkSafeMutex>, std::shared_ptr<Recording>> lock_recording(const Stream& stream);
 
 // Adds the node to the stream's recording. Returns false if another thread has just ended the capture.
 bool append_to_capture(Stream& stream, const std::shared_ptr<Node>& node);
-
-// The pool that the stream's allocations come from.
-AscendcPoolId pool_for(Stream& stream);
 
 // Where this thread began a capture that forbids work outside it, if it did.
 std::optional<std::string> site_of_own_capture();

@@ -25,11 +25,9 @@ bool may_be_written(const AscendcOperand& operand) {
 
 void note_results(TaskGroup& group, const Node& node) {
   for (const AscendcOperand& operand : node.operands) {
-    AscendcAllocation live;
-    if (may_be_written(operand) && operand.generation >= group.first_generation &&
-        Allocator::instance().find(operand.address, live) && live.generation == operand.generation) {
-      group.results.push_back(live);
-    }
+    if (!may_be_written(operand) || operand.generation < group.first_generation) continue;
+    if (const auto live = Allocator::instance().find(operand.address, operand.generation))
+      group.results.push_back(*live);
   }
 }
 
@@ -48,10 +46,8 @@ std::shared_ptr<Recording> graph_of(const AscendcTaskGroup& handle) {
 
 // The capture id of the stream's open update, or 0.
 uint64_t update_id_of(Stream& stream) {
-  uint64_t id = 0;
-  with_recording(stream,
-                 [&](const auto& recording) { id = recording && recording->replaces ? +stream.capture_id : 0; });
-  return id;
+  const auto [lock, recording] = lock_recording(stream);
+  return recording && recording->replaces ? stream.capture_id.load() : 0;
 }
 
 std::string names_of(const Nodes& nodes) {
@@ -87,36 +83,33 @@ void check_results_are_written(const TaskGroup& group, const Nodes& issued) {
 
 void begin_task_group(Stream& stream) {
   Device::instance().require(Device::Feature::kTaskGroups);
-  with_recording(stream, [&](const std::shared_ptr<Recording>& recording) {
-    if (!recording) {
-      fail(ASCENDC_GRAPH_ERROR, "A task group is part of a capture, but stream ", stream.id,
-           " is not being captured. Inside `with torch.npu.graph(g):`, pass torch.npu.current_stream().");
-    }
-    if (recording->replaces || open_group_of(*recording, stream)) {
-      fail(ASCENDC_GRAPH_ERROR, "Task groups cannot be nested, in each other or in an update. End the open one first.");
-    }
-    recording->groups.push_back({stream.id, recording->nodes.size(), Allocator::instance().next_generation()});
-  });
+  const auto [lock, recording] = lock_recording(stream);
+  if (!recording) {
+    fail(ASCENDC_GRAPH_ERROR, "A task group is part of a capture, but stream ", stream.id,
+         " is not being captured. Inside `with torch.npu.graph(g):`, pass torch.npu.current_stream().");
+  }
+  if (recording->replaces || open_group_of(*recording, stream)) {
+    fail(ASCENDC_GRAPH_ERROR, "Task groups cannot be nested, in each other or in an update. End the open one first.");
+  }
+  recording->groups.push_back({stream.id, recording->nodes.size(), Allocator::instance().next_generation()});
 }
 
 AscendcTaskGroup end_task_group(Stream& stream) {
-  AscendcTaskGroup handle{};
-  with_recording(stream, [&](const std::shared_ptr<Recording>& recording) {
-    TaskGroup* const group = recording ? open_group_of(*recording, stream) : nullptr;
-    if (group == nullptr) {
-      fail(ASCENDC_GRAPH_ERROR, "Stream ", stream.id,
-           " has no open task group. Call graph_task_group_begin first, with the same stream.");
-    }
-    group->is_open = false;
-    handle = {recording, static_cast<size_t>(group - recording->groups.data())};
-    for (size_t position = group->first_position; position < recording->nodes.size(); ++position) {
-      Node& node = *recording->nodes[position];
-      if (node.stream_id != stream.id) continue;
-      node.task_group = handle.index;
-      group->positions.push_back(position);
-      note_results(*group, node);
-    }
-  });
+  const auto [lock, recording] = lock_recording(stream);
+  TaskGroup* const group = recording ? open_group_of(*recording, stream) : nullptr;
+  if (group == nullptr) {
+    fail(ASCENDC_GRAPH_ERROR, "Stream ", stream.id,
+         " has no open task group. Call graph_task_group_begin first, with the same stream.");
+  }
+  group->is_open = false;
+  const AscendcTaskGroup handle{recording, static_cast<size_t>(group - recording->groups.data())};
+  for (size_t position = group->first_position; position < recording->nodes.size(); ++position) {
+    Node& node = *recording->nodes[position];
+    if (node.stream_id != stream.id) continue;
+    node.task_group = handle.index;
+    group->positions.push_back(position);
+    note_results(*group, node);
+  }
   return handle;
 }
 
@@ -131,8 +124,7 @@ void begin_update(Stream& stream, const AscendcTaskGroup& group) {
     fail(ASCENDC_GRAPH_ERROR, "This task group was captured on npu:", graph->device,
          ", but the stream is on npu:", stream.device, ". Pass a stream of the graph's device.");
   }
-  // The update gets a pool of its own, since the free blocks of the graph's pool hold other nodes' values during a
-  // replay.
+  // The update gets its own pool, since free blocks of the graph's pool hold other nodes' values during a replay.
   begin_capture(stream, kDefaultPool, ASCENDC_CAPTURE_THREAD_LOCAL, script_site(), group);
 }
 
@@ -165,10 +157,9 @@ void end_update(Stream& stream) {
 
 void check_outside_task_group(Stream& stream, const char* work) {
   if (stream.capture_id == 0) return;
-  with_recording(stream, [&](const std::shared_ptr<Recording>& recording) {
-    if (!recording || !(recording->replaces || open_group_of(*recording, stream))) return;
-    fail(ASCENDC_GRAPH_ERROR, work, " cannot be part of a task group or of its update. Move it before or after.");
-  });
+  const auto [lock, recording] = lock_recording(stream);
+  if (!recording || !(recording->replaces || open_group_of(*recording, stream))) return;
+  fail(ASCENDC_GRAPH_ERROR, work, " cannot be part of a task group or of its update. Move it before or after.");
 }
 
 }  // namespace ascendc::runtime

@@ -93,13 +93,13 @@ bool Allocator::free(void* address) {
   return true;
 }
 
-bool Allocator::find(const void* address, AscendcAllocation& allocation) {
+std::optional<AscendcAllocation> Allocator::find(const void* address, uint64_t generation) {
   const std::lock_guard lock(mutex_);
   const auto found = block_holding(address);
-  if (found == blocks_.end() || found->second.state != State::kLive) return false;
-  const Block& block = found->second;
-  allocation = {found->first, block.requested, block.generation, block.segment->pool->device()};
-  return true;
+  if (found == blocks_.end() || found->second.state != State::kLive) return std::nullopt;
+  const auto& [start, block] = *found;
+  if (generation != kAnyGeneration && generation != block.generation) return std::nullopt;
+  return AscendcAllocation{start, block.requested, block.generation, block.segment->pool->device()};
 }
 
 bool Allocator::is_mapped(const void* address, size_t bytes) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory_resource>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <unordered_set>
@@ -16,6 +17,7 @@
 namespace ascendc::runtime {
 
 inline constexpr AscendcPoolId kDefaultPool{0, 0};
+inline constexpr uint64_t kAnyGeneration = ~uint64_t{0};
 
 class Allocator {
   struct Pool;
@@ -45,7 +47,8 @@ class Allocator {
   // At least `gap` bytes after the allocation belong to no other.
   void* allocate(int device, AscendcPoolId pool, size_t bytes, size_t gap);
   bool free(void* address);
-  bool find(const void* address, AscendcAllocation& allocation);
+  // The live allocation that holds this byte. If a generation is given, the allocation must have it.
+  std::optional<AscendcAllocation> find(const void* address, uint64_t generation = kAnyGeneration);
   std::vector<AscendcAllocation> find_all(const void* address, size_t bytes);
   bool is_mapped(const void* address, size_t bytes);
   // These two also answer for memory that has been freed.

@@ -6,6 +6,12 @@ using namespace ascendc::runtime;
 
 namespace {
 
+AscendcPoolId pool_for(const Stream& stream) {
+  if (stream.capture_id == 0) return kDefaultPool;
+  const auto [lock, recording] = lock_recording(stream);
+  return recording ? recording->pool : kDefaultPool;
+}
+
 template <class Action>
 AscendcStatus with_stats(int device, Action action) {
   return guarded([&] {
@@ -29,35 +35,34 @@ AscendcStatus ascendc_allocate(int device, size_t bytes, void** address) {
     const AscendcPoolId pool = device == ASCENDC_PINNED_HOST ? kDefaultPool : pool_for(current_stream(device));
     // The gap lets an observer tell an address just past one tensor from the start of the next.
     *address = Allocator::instance().allocate(device, pool, bytes, /*gap=*/has_observers() ? 32 : 0);
-    if (AscendcAllocation allocation; has_observers() && Allocator::instance().find(*address, allocation)) {
-      for_each_observer(
-          [&](Observer& observer) { observer.on_allocate(allocation, pool.own != 0 || pool.shared != 0); });
-    }
+    for_each_observer([&](Observer& observer) {
+      if (const auto live = Allocator::instance().find(*address)) observer.on_allocate(*live, pool.own || pool.shared);
+    });
   });
 }
 
 int ascendc_free(void* address) {
   guarded([] { Device::instance().wait_before_reuse(); });
-  if (AscendcAllocation live; has_observers() && Allocator::instance().find(address, live) && live.address == address) {
-    for_each_observer([&](Observer& observer) { observer.on_free(live); });
-  }
+  for_each_observer([&](Observer& observer) {
+    if (const auto live = Allocator::instance().find(address); live && live->address == address)
+      observer.on_free(*live);
+  });
   return Allocator::instance().free(address);
 }
 
 int ascendc_find_allocation(const void* address, AscendcAllocation* allocation) {
-  if (Allocator::instance().find(address, *allocation)) return 1;
-  const auto foreign = Device::instance().find_foreign_allocation(address);
-  if (foreign) *allocation = *foreign;
-  return foreign.has_value();
+  auto found = Allocator::instance().find(address);
+  if (!found) found = Device::instance().find_foreign_allocation(address);
+  if (found) *allocation = *found;
+  return found.has_value();
 }
 
 AscendcOwner ascendc_owner_of(const AscendcOperand* operand) {
   if (operand->copy_to != ASCENDC_NOT_COPIED || operand->address == nullptr) return ASCENDC_OWNER_LAUNCH;
   Allocator& allocator = Allocator::instance();
   if (allocator.is_in_graph_pool(operand->address)) return ASCENDC_OWNER_POOL;
-  AscendcAllocation live;
-  const bool is_same = allocator.find(operand->address, live) && live.generation == operand->generation;
-  return is_same || !allocator.is_mapped(operand->address, 0) ? ASCENDC_OWNER_TENSOR : ASCENDC_OWNER_FREED;
+  if (allocator.find(operand->address, operand->generation)) return ASCENDC_OWNER_TENSOR;
+  return allocator.is_mapped(operand->address, 0) ? ASCENDC_OWNER_FREED : ASCENDC_OWNER_TENSOR;
 }
 
 void ascendc_empty_cache() { Allocator::instance().empty_cache(); }

@@ -85,7 +85,7 @@ typedef struct AscendcCore {
    * thread meanwhile. Each returns NULL, or else the reason why the block must give up. */
   const char* (*await)(const struct AscendcCore* core, uint64_t counter, uint64_t value);
   const char* (*pause)(const struct AscendcCore* core);
-  void* observer;                          /* The BlockObserver of instruction.h, or NULL. */
+  void* observer;                          /* The BlockObserver of block_observer.h, or NULL. */
   AscendcReadOnlyInputs* read_only_inputs; /* Or NULL. */
   /* Call this before entering a library that takes locks. It does not return if the block has to end. */
   void (*checkpoint)(void);
