@@ -251,17 +251,6 @@ Handle stream_of(const Stream& stream) {
   return handle;
 }
 
-std::optional<AscendcAllocation> find_mapping(const void* address) {
-  constexpr int kMemoryType = 2, kDeviceOrdinal = 9, kRangeStart = 11, kRangeSize = 12, kOnHost = 1;
-  constexpr int kAsked[] = {kMemoryType, kDeviceOrdinal, kRangeStart, kRangeSize};
-  unsigned type = 0;
-  AscendcAllocation found{};
-  void* const answers[] = {&type, &found.device, &found.address, &found.bytes};
-  if (driver().cuPointerGetAttributes(4, kAsked, answers, address) != 0 || type == 0) return std::nullopt;
-  if (type == kOnHost) found.device = ASCENDC_PINNED_HOST;
-  return found;
-}
-
 AscendcCudaFault* fault_record() {
   static AscendcCudaFault* const record = [] {
     void* const memory = cuda_device.map(ASCENDC_PINNED_HOST, sizeof(AscendcCudaFault), /*is_large=*/false);

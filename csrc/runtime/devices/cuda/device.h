@@ -11,9 +11,6 @@ inline std::atomic<AscendcCudaCompiler> compiler{nullptr};
 
 Handle stream_of(const Stream& stream);
 
-// The CUDA allocation that holds an address, whoever made it.
-std::optional<AscendcAllocation> find_mapping(const void* address);
-
 // Where kernels describe a fault, and the function that turns one into an exception.
 AscendcCudaFault* fault_record();
 void raise_any_fault();
