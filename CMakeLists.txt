@@ -6,12 +6,6 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 option(ASCENDC_RUNTIME_ONLY "Build only libascendc_runtime, which needs neither Python nor torch" OFF)
-set(ASCENDC_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
-
-if(ASCENDC_SANITIZE)
-  add_compile_options(-fsanitize=${ASCENDC_SANITIZE} -fno-sanitize-recover=all -g1)
-  add_link_options(-fsanitize=${ASCENDC_SANITIZE})
-endif()
 
 find_package(Threads REQUIRED)
 find_package(OpenMP)

@@ -100,8 +100,7 @@ class RunCheck final : public runtime::RunObserver {
     for (const AscendcOperand& operand : node.operands) {
       if ((operand.use & ASCENDC_USE_WRITE) == 0) continue;
       if (const auto mutation = find_undeclared_mutation(*node.op, span_of(operand))) {
-        reporter_.report(Rule::kUndeclaredMutation, {node.site, script_site()},
-                         text(node.name, " ", mutation->describe()));
+        reporter_.report(Rule::kUndeclaredMutation, {node.site, script_site()}, text(node.name, " ", mutation()));
       }
     }
   }
@@ -172,7 +171,7 @@ void read_options(std::string& problem) {
 }
 
 // So each function below that uses the options starts with runtime::settings(), which calls this the first time.
-[[maybe_unused]] const bool reads_options = (runtime::add_settings_reader(&read_options), true);
+[[maybe_unused]] const bool reads_options = (runtime::settings_readers.push_back(&read_options), true);
 
 }  // namespace
 }  // namespace ascendc::checker

@@ -4,13 +4,7 @@
 
 namespace ascendc::checker {
 
-std::string UndeclaredMutation::describe() const {
-  return text("writes to argument '", input.name, "' of ", call.name,
-              ", which its schema does not mark as mutated, so autograd and compiled graphs would miss it. Mark it "
-              "(mutates=, or Tensor(a!)), or write to an output.");
-}
-
-std::optional<UndeclaredMutation> find_undeclared_mutation(const OpCall& op, Span written) {
+std::function<std::string()> find_undeclared_mutation(const OpCall& op, Span written) {
   for (const OpCall* call = &op; call != nullptr; call = call->parent.get()) {
     const OpCall::Tensor* input = nullptr;
     bool is_allowed = false;
@@ -18,9 +12,14 @@ std::optional<UndeclaredMutation> find_undeclared_mutation(const OpCall& op, Spa
       if (tensor.role == OpCall::Role::kInput && tensor.span.overlaps(written.begin, written.end)) input = &tensor;
       is_allowed |= tensor.role != OpCall::Role::kInput && tensor.span.holds(written.begin, written.end);
     }
-    if (input != nullptr && !is_allowed) return UndeclaredMutation{*call, *input};
+    if (input == nullptr || is_allowed) continue;
+    return [call, input] {
+      return text("writes to argument '", input->name, "' of ", call->name,
+                  ", which its schema does not mark as mutated, so autograd and compiled graphs would miss it. Mark it "
+                  "(mutates=, or Tensor(a!)), or write to an output.");
+    };
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 void note_write(OpCall& op, const Where& where, Span written) {

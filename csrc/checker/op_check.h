@@ -1,7 +1,7 @@
 // The rules that need an op's schema: its kernels must write all of its outputs, and no input that it does not mutate.
 #pragma once
 
-#include <optional>
+#include <functional>
 
 #include "node.h"
 #include "poison.h"
@@ -16,15 +16,8 @@ struct OpWrites {
   std::map<size_t, Where> last_writes;      // By index among the call's tensors.
 };
 
-struct UndeclaredMutation {
-  std::string describe() const;
-
-  const OpCall& call;
-  const OpCall::Tensor& input;
-};
-
-// These two cover the calls that enclose `op` as well.
-std::optional<UndeclaredMutation> find_undeclared_mutation(const OpCall& op, Span written);
+// These two cover the calls that enclose `op` as well. The first returns a function that words the mutation, or null.
+std::function<std::string()> find_undeclared_mutation(const OpCall& op, Span written);
 void note_write(OpCall& op, const Where& where, Span written);
 
 void check_outputs(OpCall& op, Reporter& reporter);

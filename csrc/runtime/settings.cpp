@@ -6,11 +6,6 @@
 namespace ascendc::runtime {
 namespace {
 
-auto& settings_readers() {
-  static auto& readers = *new std::vector<void (*)(std::string&)>();
-  return readers;
-}
-
 AscendcVariant best_variant() {
 #if defined(__x86_64__)
   // Every processor with AVX2 and FMA also has F16C, which not every compiler can ask about.
@@ -45,7 +40,7 @@ Settings read_settings() {
   read.waits_after_launch = read_switch("ASCEND_LAUNCH_BLOCKING");
   read.cuda_mode = static_cast<CudaMode>(
       read_choice("ASCENDC_CUDA_MODE", {"auto", "plain", "scalar", "specialised"}, 0, read.problem));
-  for (const auto read_more : settings_readers()) read_more(read.problem);
+  for (const auto read_more : settings_readers) read_more(read.problem);
   return read;
 }
 
@@ -55,8 +50,6 @@ const Settings& settings() {
   static const Settings* const read = new Settings(read_settings());
   return *read;
 }
-
-void add_settings_reader(void (*read)(std::string&)) { settings_readers().push_back(read); }
 
 int read_choice(const char* variable, const std::vector<std::string>& names, int fallback, std::string& problem) {
   const std::string value = environment(variable);

@@ -28,9 +28,9 @@ struct Settings {
 
 const Settings& settings();
 
-// Lets a layer above the runtime read its own variables along with these. Call it from a static initialiser. `read`
-// describes a bad value in `problem`, and must not call settings().
-void add_settings_reader(void (*read)(std::string& problem));
+// A layer above the runtime adds a function here, from a static initialiser, to read its own variables along with
+// these. The function describes a bad value in `problem`, and must not call settings().
+inline auto& settings_readers = *new std::vector<void (*)(std::string& problem)>();
 
 // The value of an environment variable, or empty.
 inline std::string environment(const char* variable) { return std::getenv(variable) ? std::getenv(variable) : ""; }

@@ -20,9 +20,9 @@ def flags(request):
 
 
 @pytest.fixture(scope="module")
-def runtime_dir(request, tmp_path_factory):
-    if chosen := request.config.getoption("--sanitize"):
-        return build_runtime(tmp_path_factory.mktemp("runtime"), f"-DASCENDC_SANITIZE={chosen}")
+def runtime_dir(flags, tmp_path_factory):
+    if flags:
+        return build_runtime(tmp_path_factory.mktemp("runtime"), f"-DCMAKE_CXX_FLAGS={' '.join(flags)} -O0")
     return _paths.library_dir()
 
 

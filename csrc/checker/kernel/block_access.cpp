@@ -98,7 +98,7 @@ Argument* BlockCheck::access_gm(pipe_t pipe, const Access& access) {
 void BlockCheck::check_schema(Use use, Argument& argument, Span span) {
   OpCall& op = *launch_.node.op;
   if (const auto mutation = find_undeclared_mutation(op, span)) {
-    reporter_.report(Rule::kUndeclaredMutation, where_, {}, [&] { return mutation->describe(); });
+    reporter_.report(Rule::kUndeclaredMutation, where_, {}, mutation);
   }
   if (use == Use::kAtomic) {
     for_each_unwritten(op, span, [&](uint64_t offset, uint64_t) {

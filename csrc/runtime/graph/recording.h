@@ -11,10 +11,6 @@
 #include "node.h"
 #include "replay_lock.h"
 
-namespace ascendc::runtime {
-struct Recording;
-}
-
 // A handle, which does not keep its graph alive.
 struct AscendcTaskGroup {
   std::weak_ptr<ascendc::runtime::Recording> recording;
