@@ -87,6 +87,7 @@ void replay_nodes(Recording& graph, const Stream& stream) {
   const std::lock_guard lock(graph.replay_lock);
   if (!graph.event_nodes.empty()) check_waits_end(graph);
   const RunObservers observers = begin_run(stream, &graph);
+  const bool is_observed = !observers.empty();
   const AscendcProfiler* const profiler = active_profiler();
   constexpr int64_t kPollMilliseconds = 100;  // How often to look for Ctrl-C.
   int64_t next_poll = coarse_milliseconds() + kPollMilliseconds;
@@ -98,7 +99,7 @@ void replay_nodes(Recording& graph, const Stream& stream) {
     prefetch_after(graph.nodes, position);
     Node& node = *graph.nodes[position];
     const auto range = profile(profiler, node);
-    observers.empty() ? node.run(stream, observers) : run_node(node, stream, observers);
+    is_observed ? run_node(node, stream, observers) : node.run(stream, observers);
   }
   for (const auto& observer : observers) observer->finish();
 }

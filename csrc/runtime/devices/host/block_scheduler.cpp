@@ -76,17 +76,8 @@ BlockScheduler::Thread& BlockScheduler::this_thread() {
   return thread;
 }
 
-BlockScheduler::BlockScheduler(const Job& job, LaunchSync& sync, int thread_index, int thread_count)
-    : job_(job),
-      sync_(sync),
-      thread_(this_thread()),
-      is_launching_thread_(thread_index == 0),
-      thread_count_(thread_count),
-      next_block_(uint64_t{job.node.blocks} * thread_index / thread_count),
-      end_block_(uint64_t{job.node.blocks} * (thread_index + 1) / thread_count),
-      first_context_(thread_.contexts_in_use) {}
-
 void BlockScheduler::run() {
+  first_context_ = thread_.contexts_in_use;
   try {
     if (next_block_ < end_block_) run_contexts();
   } catch (const std::bad_alloc&) {

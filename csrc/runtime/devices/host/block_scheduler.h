@@ -15,7 +15,7 @@ namespace ascendc::runtime::host {
 
 struct Job {
   const KernelNode& node;
-  AscendcKernel::Entry entry;  // A block can be interrupted anywhere in its code, where it holds no lock.
+  const AscendcKernel::Entry& entry;  // A block can be interrupted anywhere in its code, where it holds no lock.
   const void* arguments;
   bool exceeds_caches;
   AscendcReadOnlyInputs* read_only_inputs = nullptr;
@@ -24,7 +24,13 @@ struct Job {
 class BlockScheduler final : SignalListener {
  public:
   // Thread 0 is the one that launched. It asks the interpreter whether the user wants the launch to stop.
-  BlockScheduler(const Job& job, LaunchSync& sync, int thread_index, int thread_count);
+  BlockScheduler(const Job& job, LaunchSync& sync, int thread_index, int thread_count)
+      : job_(job),
+        sync_(sync),
+        is_launching_thread_(thread_index == 0),
+        thread_count_(thread_count),
+        next_block_(uint64_t{job.node.blocks} * thread_index / thread_count),
+        end_block_(uint64_t{job.node.blocks} * (thread_index + 1) / thread_count) {}
 
   void run();
 
@@ -58,11 +64,11 @@ class BlockScheduler final : SignalListener {
 
   const Job& job_;
   LaunchSync& sync_;
-  Thread& thread_;
+  Thread& thread_ = this_thread();
   const bool is_launching_thread_;
   const int thread_count_;
   uint32_t next_block_, end_block_;
-  size_t first_context_;
+  size_t first_context_ = 0;
   Fiber thread_fiber_;
   BlockContext* current_ = nullptr;
   std::vector<BlockContext*> waiting_;  // The longest wait first.

@@ -92,7 +92,8 @@ struct ObservedLaunch {
   }
 
   void run() {
-    const Job job{node, {&run_block, entry.code}, this, node.operand_bytes() >= kStreamingBytes};
+    const AscendcKernel::Entry observed_entry{&run_block, entry.code};
+    const Job job{node, observed_entry, this, node.operand_bytes() >= kStreamingBytes};
     LaunchSync sync;
     BlockScheduler(job, sync, 0, 1).run();
     if (error) std::rethrow_exception(error);
