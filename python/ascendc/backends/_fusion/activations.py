@@ -8,9 +8,8 @@ import torch
 from torch.fx import Node
 
 from ascendc.backends._fusion import operands
-from ascendc.backends._fusion.matcher import Fusion, Match
 from ascendc.backends._fusion.operands import is_float_on_npu, shipped, value
-from ascendc.backends._fusion.patterns import AnyOf, Named, Near, Op, Wildcard, plus, times
+from ascendc.backends._fusion.patterns import AnyOf, Fusion, Match, Named, Near, Op, Wildcard, plus, times
 from ascendc.backends._symbolic import emit
 
 aten = torch.ops.aten

@@ -6,10 +6,9 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ascendc.backends._fusion import operands
-from ascendc.backends._fusion.matcher import Fusion, Match
+from ascendc.backends._fusion import operands, patterns
 from ascendc.backends._fusion.operands import emit_with_eps, is_float_on_npu, is_number, item, shipped, value
-from ascendc.backends._fusion.patterns import SHARED, AnyOf, Capturing, Named, Op, Wildcard, optional_cast, plus, times
+from ascendc.backends._fusion.patterns import AnyOf, Fusion, Match, Named, Op, Wildcard, optional_cast, plus, times
 from ascendc.backends._symbolic import emit, equal, same_layout
 
 aten = torch.ops.aten
@@ -19,13 +18,13 @@ def _rms_norm_pattern() -> Any:
     squared = Named("squared")
     square = AnyOf(Op(aten.pow.Tensor_Scalar, squared, 2), Op(aten.mul.Tensor, squared, squared))
     # With a symbolic epsilon, 16-bit arithmetic gains a cast here.
-    variance = optional_cast(plus(Capturing("mean", Wildcard(aten.mean.dim, square)), Named("eps")))
+    variance = optional_cast(plus(Wildcard(aten.mean.dim, square, name="mean"), Named("eps")))
     reciprocal_root = AnyOf(Op(aten.rsqrt.default, variance), Op(aten.pow.Tensor_Scalar, variance, -0.5))
     normalised = optional_cast(
         AnyOf(times(Named("x"), reciprocal_root), Op(aten.div.Tensor, Named("x"), Op(aten.sqrt.default, variance)))
     )
     # F.rms_norm appears as this op where torch has a kernel of its own for it.
-    whole = Op(operator.getitem, Capturing("whole", Wildcard(aten._fused_rms_norm.default, Named("x"))), 0)
+    whole = Op(operator.getitem, Wildcard(aten._fused_rms_norm.default, Named("x"), name="whole"), 0)
     return AnyOf(optional_cast(times(normalised, Named("weight"))), normalised, whole)
 
 
@@ -80,7 +79,7 @@ def _fuse_add_rms_norm(match: Match, total: Node, x: Any, residual: Any) -> Node
 
 
 def _adaln_pattern() -> Any:
-    norm = Op(operator.getitem, Capturing("norm", Wildcard(aten.native_layer_norm.default, Named("x"))), 0)
+    norm = Op(operator.getitem, Wildcard(aten.native_layer_norm.default, Named("x"), name="norm"), 0)
     return optional_cast(plus(times(optional_cast(norm), plus(Named("scale"), 1)), Named("shift")))
 
 
@@ -100,5 +99,5 @@ ADALN = Fusion("adaln", _adaln_pattern(), _fuse_adaln)
 
 def add_rms_norm() -> Fusion:
     """This is a function because its pattern names the shipped rms_norm op, which is loaded only when needed."""
-    total = Capturing("total", Op(aten.add.Tensor, Named("x"), Named("residual"), _users=SHARED))
+    total = Op(aten.add.Tensor, Named("x"), Named("residual"), name="total", users=patterns.SHARED)
     return Fusion("add_rms_norm", Wildcard(shipped("rms_norm"), total), _fuse_add_rms_norm)

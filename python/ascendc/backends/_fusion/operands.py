@@ -9,8 +9,7 @@ from torch.fx import Node
 
 from ascendc._tensors import is_on_npu
 from ascendc.backends import _aliasing
-from ascendc.backends._fusion.matcher import Match
-from ascendc.backends._fusion.patterns import CASTS
+from ascendc.backends._fusion.patterns import CASTS, Match
 from ascendc.backends._symbolic import emit, equal, evaluate, inverse, memory_order, same_layout, same_place
 from ascendc.library._shipped import load_shipped_op
 

@@ -1,28 +1,25 @@
 """`register_replacement`, with which an op's author adds a fusion of their own."""
 
-import collections
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import torch
-from torch.fx import GraphModule
+from torch._dispatch.python import enable_python_dispatcher
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from ascendc._tensors import is_on_npu
-from ascendc.backends import _aliasing, _symbolic
+from ascendc.backends import _aliasing, _nodes, _symbolic
 from ascendc.backends._passes import noops
 
-if TYPE_CHECKING:
-    from ascendc.backends._fusion.matcher import Replacement
 
-
-@dataclasses.dataclass(frozen=True)
-class Registration:
+class Registration(NamedTuple):
     name: str
     cache_key: tuple[Any, ...]  # The user's arguments, on which a cached graph depends.
-    replacement: "Replacement"
+    pattern: Any
+    table: Any  # A pass of torch's matcher that holds only this replacement.
 
 
 registrations: list[Registration] = []
@@ -50,47 +47,50 @@ def register_replacement(
         scalar_workaround: Example values for the number arguments that should match any value.
         skip_duplicates: Makes registering a pattern twice do nothing, rather than raise.
     """
-    from ascendc.backends._fusion import matcher
+    from torch._inductor import pattern_matcher as matching
 
     name = getattr(search_fn, "__name__", "pattern").strip("<>")
-    if trace_fn is matcher.TORCH_TRACERS["joint"]:
+    if trace_fn is matching.joint_fwd_bwd:
         raise ValueError("Patterns are matched in forward and backward graphs, not joint ones. Leave trace_fn out.")
-    trace = _trace if trace_fn in (None, matcher.TORCH_TRACERS["forward"]) else trace_fn
+    trace: Any = _trace if trace_fn in (None, matching.fwd_only) else trace_fn
     needs_npu = any(map(is_on_npu, example_inputs))
 
     def accepts(match: Any) -> bool:
+        for part, node in match.ctx.pattern_to_node.items():
+            if isinstance(part, matching.CallFunction) and isinstance(node, Node) and _has_other_keywords(node, part):
+                return False
         values = pytree.tree_leaves([node.meta.get("val") for node in match.nodes])
-        if not matcher.has_no_other_keywords(match) or (needs_npu and not any(map(is_on_npu, values))):
+        if needs_npu and not any(map(is_on_npu, values)):
             return False
         return extra_check is None or extra_check(match)
 
-    replacement = matcher.Replacement(
+    table = matching.PatternMatcherPass()
+    pattern: Any = matching.register_replacement(
         search_fn,
         functools.partial(_checked_replacement, name, search_fn, replace_fn),
         list(example_inputs),
         trace,
+        table,
         extra_check=accepts,
         scalar_workaround=dict(scalar_workaround or {}),
         search_fn_pattern=search_fn_pattern,
     )
-    if any(replacement.pattern.pattern_eq(other.replacement.pattern) for other in registrations):
+    if any(pattern.pattern_eq(other.pattern) for other in registrations):
         if skip_duplicates:
             return
         raise RuntimeError(f"The pattern of {name} is already registered. Pass skip_duplicates=True to allow that.")
     kinds = [(each.dtype, each.dim()) if isinstance(each, torch.Tensor) else each for each in example_inputs]
-    pattern = None if search_fn_pattern is None else repr(search_fn_pattern)
-    cache_key = search_fn, replace_fn, kinds, needs_npu, trace, extra_check, pattern, scalar_workaround
-    registrations.append(Registration(name, cache_key, replacement))
+    given_pattern = None if search_fn_pattern is None else repr(search_fn_pattern)
+    cache_key = search_fn, replace_fn, kinds, needs_npu, trace, extra_check, given_pattern, scalar_workaround
+    registrations.append(Registration(name, cache_key, pattern, table))
 
 
-def apply(module: GraphModule) -> collections.Counter[str]:
-    counts = collections.Counter[str]()
-    for registration in registrations:
-        before = set(module.graph.nodes)
-        counts[registration.name] += registration.replacement.apply(module)
-        for node in set(module.graph.nodes) - before:
-            node.meta["fusion"] = registration.name
-    return +counts
+def _has_other_keywords(node: Node, pattern: Any) -> bool:
+    """Torch's matcher overlooks the keywords that a pattern lacks, such as an `alpha`."""
+    parameters = schema.arguments if (schema := _nodes.schema_of(node)) else []
+    defaults = {each.name: each.default_value for each in parameters if each.has_default_value()}
+    others = node.kwargs.keys() - pattern.kwargs.keys()
+    return any(name not in defaults or node.kwargs[name] != defaults[name] for name in others)
 
 
 def _checked_replacement(name: str, search_fn: Callable[..., Any], replace_fn: Callable[..., Any], *args: Any) -> Any:
@@ -117,9 +117,9 @@ def _with_layout_of(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
 
 
 def _trace(function: Callable[..., Any], args: Sequence[Any], **_: Any) -> GraphModule:
-    from ascendc.backends._fusion import matcher
-
-    traced = matcher.trace_undecomposed(function, args)
+    """Traces in the form of the pipeline's graphs, which do not have Inductor's decompositions."""
+    with enable_python_dispatcher():
+        traced = make_fx(function, {}, tracing_mode="real")(*args)
     if any(map(_aliasing.written_arguments, traced.graph.nodes)):
         raise ValueError(
             f"{getattr(function, '__name__', function)} writes to a tensor, but patterns are matched in graphs that "

@@ -6,9 +6,8 @@ import torch
 from torch.fx import Node
 
 from ascendc.backends._fusion import operands
-from ascendc.backends._fusion.matcher import Fusion, Match
 from ascendc.backends._fusion.operands import is_float_on_npu, shipped, value
-from ascendc.backends._fusion.patterns import AnyOf, Capturing, Named, Op, Wildcard, optional_cast, plus, times
+from ascendc.backends._fusion.patterns import AnyOf, Fusion, Match, Named, Op, Wildcard, optional_cast, plus, times
 from ascendc.backends._symbolic import emit, equal
 
 aten = torch.ops.aten
@@ -16,23 +15,24 @@ aten = torch.ops.aten
 
 def _joined(parts: list[Any]) -> Any:
     """Matches the parts joined along a dimension, either concatenated or interleaved."""
-    halves = Capturing("joined", Op(aten.cat.default, parts, Named("dim")))
-    pairs = Capturing("joined", Op(aten.stack.default, parts, Named("dim")))
+    halves = Op(aten.cat.default, parts, Named("dim"), name="joined")
+    pairs = Op(aten.stack.default, parts, Named("dim"), name="joined")
     return AnyOf(halves, Wildcard([aten.view.default, aten._unsafe_view.default], pairs))
 
 
 def _pattern() -> Any:
-    rotated = Capturing("rotated", _joined([Op(aten.neg.default, Named("second")), Named("first")]))
+    rotated = _joined([Op(aten.neg.default, Named("second")), Named("first")])
     direct = Op(aten.mul.Tensor, Named("left"), Named("right"))
     return optional_cast(plus(direct, times(optional_cast(rotated), Named("sin"))))
 
 
 def _fuse(
-    match: Match, left: Any, right: Any, sin: Any, rotated: Node, joined: Node, dim: int, first: Node, second: Node
+    match: Match, left: Any, right: Any, sin: Any, joined: Node, dim: int, first: Any, second: Any
 ) -> Node | None:
     if not is_float_on_npu(left, right, sin) or dim not in (-1, value(joined).dim() - 1):
         return None
     is_interleaved = joined.target is aten.stack.default
+    rotated = next(iter(joined.users)) if is_interleaved else joined  # A stack's one user is the view that flattens it.
 
     def is_rotated(factor: Node) -> bool:
         spellings = {factor, operands.before_widening(factor)}
