@@ -73,10 +73,6 @@ def accesses_to(root: Node) -> Iterator[tuple[Node, Node]]:
                 yield user, alias
 
 
-def is_returned(root: Node) -> bool:
-    return any(user.op == "output" for user, _ in accesses_to(root))
-
-
 def depends_on_storage_offset(root: Node) -> bool:
     """Whether some result would change if the tensor started at another offset in its storage."""
     return any(takes_storage_offsets(user) for alias in aliases_of(root) for user in alias.users)
@@ -90,17 +86,6 @@ def takes_storage_offsets(node: Node) -> bool:
 def is_as_strided(node: Node) -> bool:
     """Whether the op may access any element of its argument's storage. This also works on Dynamo's nodes."""
     return _nodes.name_of(node).startswith(("as_strided", "_reshape_alias")) and not node.meta.get("is_relative")
-
-
-def addressed_inputs(graph: Graph) -> list[int]:
-    """Returns the inputs whose storages an op of the as_strided family accesses."""
-    roots = {root_of(node.all_input_nodes[0]) for node in graph.nodes if is_as_strided(node)}
-    return [index for index, node in enumerate(graph.find_nodes(op="placeholder")) if node in roots]
-
-
-def mutated_inputs(graph: Graph) -> list[int]:
-    written = {root_of(argument) for node in graph.nodes for argument in written_arguments(node)}
-    return [index for index, node in enumerate(graph.find_nodes(op="placeholder")) if node in written]
 
 
 def is_write_back(node: Node) -> bool:

@@ -3,7 +3,7 @@
 import torch
 from torch.fx import GraphModule, Node
 
-from ascendc._tensors import tensors_in
+from ascendc._tensors import is_on_npu, tensors_in
 from ascendc.backends import _aliasing, _nodes, _symbolic
 
 
@@ -11,20 +11,16 @@ def _tensors_of(node: Node) -> list[torch.Tensor]:
     return tensors_in(node.meta.get("val", node.meta.get("example_value")))  # Dynamo's graphs use the second key.
 
 
-def _is_on_npu(node: Node) -> bool:
-    return any(tensor.device.type == "npu" for tensor in _tensors_of(node))
-
-
-def _is_on_host(node: Node) -> bool:
-    return any(tensor.device.type != "npu" for tensor in _tensors_of(node))
+def _has_npu_result(node: Node) -> bool:
+    return any(map(is_on_npu, _tensors_of(node)))
 
 
 def computes_on_npu(module: GraphModule) -> bool:
-    return any(_is_on_npu(node) for node in module.graph.nodes if node.users and node.op != "output")
+    return any(_has_npu_result(node) for node in module.graph.nodes if node.users and node.op != "output")
 
 
 def has_npu_tensors(module: GraphModule) -> bool:
-    return any(map(_is_on_npu, module.graph.nodes))
+    return any(map(_has_npu_result, module.graph.nodes))
 
 
 def npu_indices(module: GraphModule) -> list[int]:
@@ -61,17 +57,18 @@ def uncapturable_reason(module: GraphModule) -> str | None:
     if len(devices := npu_indices(module)) > 1:
         return f"it uses {' and '.join(f'npu:{index}' for index in devices)}, and a graph covers one device"
     for node in module.graph.nodes:
-        if _is_on_host(node) and node.op != "output" and (node.users or node.op != "placeholder"):
+        tensors = _tensors_of(node)
+        if not all(map(is_on_npu, tensors)) and node.op != "output" and (node.users or node.op != "placeholder"):
             # A capture freezes a host scalar. That is sound if the scalar depends only on the capture's key.
             is_plain_scalar = (
-                all(tensor.dim() == 0 for tensor in _tensors_of(node))
-                and not any(map(_is_on_npu, node.all_input_nodes))
+                all(tensor.dim() == 0 for tensor in tensors)
+                and not any(map(_has_npu_result, node.all_input_nodes))
                 and all(_aliasing.root_of(target).op != "placeholder" for target in _aliasing.written_arguments(node))
                 and not _nodes.is_tagged_random(node)
             )
             if not is_plain_scalar:
                 return f"'{node.name}' is a tensor on the host"
-        if node.meta.get("unbacked_bindings") and any(map(_is_on_npu, node.all_input_nodes)):
+        if node.meta.get("unbacked_bindings") and any(map(_has_npu_result, node.all_input_nodes)):
             return f"the result of {node.target} depends on values"
         if node.op == "get_attr" and isinstance(_nodes.attribute_of(module, node), GraphModule):
             return "it has control flow"

@@ -1,10 +1,9 @@
 """Runs AOTAutograd, which turns Dynamo's graph into functional ATen graphs. This uses private torch APIs."""
 
 import contextlib
-import dataclasses
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from unittest import mock
 
 import torch
@@ -15,13 +14,12 @@ from torch._inductor import config as inductor_config
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
-from ascendc.backends import _dynamo, _nodes
+from ascendc.backends import _aliasing, _dynamo, _nodes
 
 Boxed = Callable[[list[Any]], Any]  # A compiled graph that takes its inputs as one list.
 
 
-@dataclasses.dataclass(frozen=True)
-class GraphInfo:
+class GraphInfo(NamedTuple):
     """What AOTAutograd knows about an ATen graph, and the graph itself does not show."""
 
     stage: Literal["inference", "forward", "backward"]
@@ -29,7 +27,7 @@ class GraphInfo:
     outputs_aliasing_inputs: frozenset[int] = frozenset()
     mutated_inputs: frozenset[int] = frozenset()  # Includes the inputs that AOTAutograd writes to after the graph.
     is_standalone: bool = False  # Whether `run_standalone` can replace AOTAutograd's wrapper around the graph.
-    input_names: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    input_names: Mapping[int, str] = {}
 
 
 def compile_through_aten(
@@ -43,20 +41,26 @@ def compile_through_aten(
     if any(isinstance(example, list | tuple) for example in example_inputs):  # Compiled autograd passes lists.
         sources = [None] * len(pytree.tree_leaves(example_inputs))
     source_names = {index: _dynamo.readable_name(source.name) for index, source in enumerate(sources) if source}
+    saved_weights = set[str]()
 
-    def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Boxed:
-        info = current_graph_info(graph)
-        origins: list[Any] = [
-            _argument_index(node.meta.get("desc")) for node in graph.graph.find_nodes(op="placeholder")
-        ]
+    def compile_forward(graph: GraphModule, examples: Sequence[Any]) -> Boxed:
+        info, inputs = current_graph_info(graph), graph.graph.find_nodes(op="placeholder")
+        if info.stage == "forward":
+            weights = (inputs[index] for index in info.static_inputs)
+            saved_weights.update(alias.name for weight in weights for alias in _aliasing.aliases_of(weight))
+        origins: list[Any] = [_argument_index(node.meta.get("desc")) for node in inputs]
         names = {index: source_names[origin] for index, origin in enumerate(origins) if origin in source_names}
         is_standalone = info.is_standalone and origins == list(range(len(sources)))
-        info = dataclasses.replace(info, input_names=names, is_standalone=is_standalone)
-        return _boxed(compile_graph(graph, inputs, info))
+        return _boxed(compile_graph(graph, examples, info._replace(input_names=names, is_standalone=is_standalone)))
+
+    def compile_backward(graph: GraphModule, examples: Sequence[Any]) -> Boxed:
+        inputs = graph.graph.find_nodes(op="placeholder")  # Saved tensors keep their names from the forward graph.
+        static = frozenset(index for index, node in enumerate(inputs) if node.name in saved_weights)
+        return _boxed(compile_graph(graph, examples, GraphInfo("backward", static)))
 
     backend = aot_autograd(
         fw_compiler=compile_forward,
-        bw_compiler=lambda graph, inputs: _boxed(compile_graph(graph, inputs, GraphInfo("backward"))),
+        bw_compiler=compile_backward,
         partition_fn=_partition,
         decompositions=dict(decompositions),
         keep_inference_input_mutations=True,

@@ -2,7 +2,7 @@
 
 import functools
 import types
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,14 +53,14 @@ def with_eager_fallback(
 
 def needs_eager_fallback(module: GraphModule, inputs: Sequence[Any], mutated: Collection[int]) -> bool:
     """Whether a program is unsafe without `with_eager_fallback`, for any inputs with the same `overlaps` as these."""
-    return bool(mutated and _traced_memory.addressed_inputs(module)) or _is_mutated_and_overlapping(inputs, mutated)
+    return bool(mutated and (_traced_memory.addressed_inputs(module) or overlaps(inputs, mutated)))
 
 
 def with_overlap_check(run: _aot.Boxed, mutated: Collection[int]) -> _aot.Boxed:
     """Rejects overlapping inputs, since in a functional graph a write to one input is not seen through another."""
 
     def call(inputs: list[Any]) -> Any:
-        if _is_mutated_and_overlapping(inputs, mutated):
+        if overlaps(inputs, mutated):
             raise OverlapError(
                 "This graph mutates an input that overlaps another input, or itself. Pass a clone of that input, or "
                 'use torch.compile(backend="npugraph_ex"), which runs such a call eagerly.'
@@ -70,20 +70,13 @@ def with_overlap_check(run: _aot.Boxed, mutated: Collection[int]) -> _aot.Boxed:
     return call if mutated else run
 
 
-def _is_mutated_and_overlapping(inputs: Sequence[Any], mutated: Collection[int]) -> bool:
-    return any(_may_repeat_elements(inputs[index]) for index in mutated) or any(
-        (first in mutated or second in mutated) and _share_bytes(inputs[first], inputs[second])
-        for first, second in _pairs_with_overlapping_ranges(inputs)
-    )
+def overlaps(inputs: Sequence[Any], among: Collection[int] | None = None) -> list[tuple[int, int]]:
+    """Returns each pair of positions whose tensors share a byte. A tensor may also overlap itself.
 
-
-def overlaps(inputs: Sequence[Any]) -> list[tuple[int, int]]:
-    """Returns each pair of positions whose tensors share a byte. A tensor may also overlap itself."""
-    pairs = [pair for pair in _pairs_with_overlapping_ranges(inputs) if _share_bytes(inputs[pair[0]], inputs[pair[1]])]
-    return sorted(pairs + [(index, index) for index, value in enumerate(inputs) if _may_repeat_elements(value)])
-
-
-def _pairs_with_overlapping_ranges(inputs: Sequence[Any]) -> Iterator[tuple[int, int]]:
+    Given `among`, it returns only the pairs that include one of those positions.
+    """
+    among = range(len(inputs)) if among is None else among
+    pairs = [(index, index) for index in among if _may_repeat_elements(inputs[index])]
     starts = [(value.data_ptr(), index) for index, value in enumerate(inputs) if isinstance(value, torch.Tensor)]
     still_open, furthest = list[tuple[int, int]](), 0
     for start, index in sorted(starts):
@@ -91,10 +84,13 @@ def _pairs_with_overlapping_ranges(inputs: Sequence[Any]) -> Iterator[tuple[int,
             continue
         if start < furthest:
             still_open = [(stop, earlier) for stop, earlier in still_open if stop > start]
-            yield from ((min(earlier, index), max(earlier, index)) for _, earlier in still_open)
+            for _, earlier in still_open:
+                if (earlier in among or index in among) and _share_bytes(inputs[earlier], inputs[index]):
+                    pairs.append((min(earlier, index), max(earlier, index)))
         stop = start + extent_in_bytes(inputs[index])
         still_open.append((stop, index))
         furthest = max(furthest, stop)
+    return sorted(pairs)
 
 
 def _share_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
@@ -110,8 +106,7 @@ def _layouts_overlap(first: _Layout, second: _Layout, distance: int) -> bool:
         fields = {"shape": shape, "strides": tuple(size * stride for stride in strides), "typestr": f"|V{size}"}
         return np.asarray(types.SimpleNamespace(__array_interface__={**fields, "data": (address, True), "version": 3}))
 
-    # NumPy only compares these addresses, and reads nothing.
-    origin = abs(distance) + 1
+    origin = abs(distance) + 1  # NumPy only compares these addresses, and reads nothing.
     try:
         return np.shares_memory(array_at(origin, first), array_at(origin + distance, second), _MAX_WORK)
     except np.exceptions.TooHardError:

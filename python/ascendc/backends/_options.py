@@ -17,7 +17,20 @@ _CHOICES = {"capture_error_mode": ("global", "thread_local", "relaxed"), "data_d
 
 
 @dataclasses.dataclass(frozen=True)
-class Options:
+class _PassOptions:
+    """These options change the optimised graph. The others only affect how it is run."""
+
+    inplace_pass: bool = True
+    input_inplace_pass: bool = True
+    remove_noop_ops: bool = True
+    remove_cat_ops: bool = True
+    pattern_fusion_pass: bool = True
+    post_grad_custom_pre_pass: Callable[..., object] | None = None
+    post_grad_custom_post_pass: Callable[..., object] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(_PassOptions):
     """The fields are `npugraph_ex`'s options, which docs/compile.md explains."""
 
     force_eager: bool = False
@@ -30,13 +43,6 @@ class Options:
     reuse_graph_pool_in_same_fx: bool = True
     frozen_parameter: bool = False
     deadlock_check: bool = False
-    inplace_pass: bool = True
-    input_inplace_pass: bool = True
-    remove_noop_ops: bool = True
-    remove_cat_ops: bool = True
-    pattern_fusion_pass: bool = True
-    post_grad_custom_pre_pass: Callable[..., object] | None = None
-    post_grad_custom_post_pass: Callable[..., object] | None = None
     dump_tensor_data: bool = False
     data_dump_stage: str = "optimized"
     data_dump_dir: str | os.PathLike[str] = "./"
@@ -56,19 +62,11 @@ class Options:
 
 _INTERNAL = ("debug_dir", "skipped_fusions", "decompositions")
 NAMES = tuple(field.name for field in dataclasses.fields(Options) if field.name not in _INTERNAL)
-# These options change the optimised graph. The others only affect how it is run.
-GRAPH_SHAPING = (
-    "inplace_pass",
-    "input_inplace_pass",
-    "remove_noop_ops",
-    "remove_cat_ops",
-    "pattern_fusion_pass",
-    "post_grad_custom_pre_pass",
-    "post_grad_custom_post_pass",
-)
+GRAPH_SHAPING = tuple(field.name for field in dataclasses.fields(_PassOptions))
 
 
-def check_option(name: str, value: Any) -> None:
+def check_option(name: str, value: Any, label: str = "") -> None:
+    """`label` is another front end's name for the option."""
     if name in _VENDOR_ONLY:
         if value not in (False, None):
             raise ValueError(
@@ -80,7 +78,8 @@ def check_option(name: str, value: Any) -> None:
         remedy = f"Did you mean '{close[0]}'?" if close else f"The options are: {', '.join(sorted(NAMES))}."
         raise ValueError(f"Invalid option '{name}'. {remedy}")
     elif wanted := _unmet_rule(name, value):
-        raise ValueError(f"Option '{name}' must be {wanted}, but got {value!r}.")
+        label = label or f"Option '{name}'"
+        raise ValueError(f"{label} must be {wanted}, but got {value!r}.")
 
 
 def _unmet_rule(name: str, value: Any) -> str | None:

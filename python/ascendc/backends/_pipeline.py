@@ -1,7 +1,6 @@
 """The one pipeline behind every front end: AOTAutograd, the passes, a program, and capture."""
 
 import collections
-import dataclasses
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -34,20 +33,9 @@ class Compiler:
                 f"npugraph_ex captures this function in pieces, with Python between, because of {graph_break}."
             )
         _dynamo.drop_stream_ops(module)
-        saved_weights = set[str]()
-
-        def compile_graph(graph: GraphModule, examples: Sequence[Any], info: GraphInfo) -> Boxed:
-            inputs = graph.graph.find_nodes(op="placeholder")
-            if info.stage == "forward":
-                weights = (inputs[index] for index in info.static_inputs)
-                saved_weights.update(alias.name for weight in weights for alias in _aliasing.aliases_of(weight))
-            elif info.stage == "backward":  # Saved tensors keep the names that they had in the forward graph.
-                static = frozenset(index for index, node in enumerate(inputs) if node.name in saved_weights)
-                info = dataclasses.replace(info, static_inputs=static)
-            return self.compile_graph(graph, examples, info)
 
         def compile_module() -> Any:
-            return _aot.compile_through_aten(module, example_inputs, compile_graph, self.options.decompositions)
+            return _aot.compile_through_aten(module, example_inputs, self.compile_graph, self.options.decompositions)
 
         return with_eager_fallback(compile_module, module, "npugraph_ex", _traced_memory.eager_reason(module))
 

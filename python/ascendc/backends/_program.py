@@ -64,9 +64,16 @@ class Program(Signature):
 
 def generate(module: GraphModule, info: GraphInfo, fused: Mapping[str, int]) -> Program:
     """Generates the program. This edits the graph, to remove the outputs that are views of inputs."""
-    graph = module.graph
-    wrapper = _Wrapper(module, info.outputs_aliasing_inputs)
-    graph.output_node().args = (tuple(wrapper.computed),)
+    graph, computed = module.graph, list[Node]()
+    outputs = _format_outputs(module, info.outputs_aliasing_inputs, computed)
+    kernel = [  # torchair's tests read the `fx_outputs` lines.
+        "def kernel(*args):",
+        "    graph_outputs = run(args)",
+        f"    fx_outputs = [None] * {len(outputs)}",
+        *(f"    fx_outputs[{index}] = {output}" for index, output in enumerate(outputs)),
+        "    return tuple(fx_outputs)",
+    ]
+    graph.output_node().args = (tuple(computed),)
     with _aot.keep_random_ops():
         graph.eliminate_dead_code()
     code = graph.python_code(root_module="self")
@@ -75,10 +82,10 @@ def generate(module: GraphModule, info: GraphInfo, fused: Mapping[str, int]) -> 
         used.update(name.partition(".")[0] for name in fusion_record["constants"])
     return Program(
         **vars(signature_of(module, info)),
-        py_code=f"{code.src.strip()}\n\n\n{wrapper.source}",
+        py_code="\n".join([code.src.strip(), "", "", *kernel, ""]),
         names=dict(code.globals),
         constants={name: getattr(module, name) for name in used},
-        rebuilds_all_views=wrapper.rebuilds_all_views,
+        rebuilds_all_views=not any(outputs[index].startswith("graph_") for index in info.outputs_aliasing_inputs),
         computes_on_npu=_analysis.computes_on_npu(module),
         fused=dict(fused),
         fusion_record=fusion_record,
@@ -87,16 +94,16 @@ def generate(module: GraphModule, info: GraphInfo, fused: Mapping[str, int]) -> 
 
 def signature_of(module: GraphModule, info: GraphInfo) -> Signature:
     graph = module.graph
-    inputs = graph.find_nodes(op="placeholder")
+    inputs = dict(enumerate(graph.find_nodes(op="placeholder")))
+    written = {_aliasing.root_of(target) for node in graph.nodes for target in _aliasing.written_arguments(node)}
+    addressed = {_aliasing.root_of(node.all_input_nodes[0]) for node in graph.nodes if _aliasing.is_as_strided(node)}
     return Signature(
-        input_names=[info.input_names.get(index, node.name) for index, node in enumerate(inputs)],
-        unused_inputs=[index for index, node in enumerate(inputs) if not node.users],
+        input_names=[info.input_names.get(index, node.name) for index, node in inputs.items()],
+        unused_inputs=[index for index, node in inputs.items() if not node.users],
         static_inputs=sorted(info.static_inputs),
-        mutated_inputs=_aliasing.mutated_inputs(graph),
-        fixed_shape_inputs=[
-            index for index, node in enumerate(inputs) if _symbolic.is_static_tensor(node.meta.get("val"))
-        ],
-        addressed_inputs=_aliasing.addressed_inputs(graph),
+        mutated_inputs=[index for index, node in inputs.items() if node in written],
+        fixed_shape_inputs=[index for index, node in inputs.items() if _symbolic.has_static_shape(node)],
+        addressed_inputs=[index for index, node in inputs.items() if node in addressed],
         reads_storage_offsets=any(map(_aliasing.takes_storage_offsets, graph.nodes)),
         uncapturable_reason=_analysis.uncapturable_reason(module),
         is_inference=info.stage == "inference",
@@ -104,49 +111,41 @@ def signature_of(module: GraphModule, info: GraphInfo) -> Signature:
     )
 
 
-class _Wrapper:
-    """Writes `kernel`, in which an output that views an input aliases the caller's tensor and not a capture's copy."""
+def _format_outputs(module: GraphModule, aliasing_outputs: Collection[int], computed: list[Node]) -> list[str]:
+    """Returns `kernel`'s expression for each output, and adds the nodes that `forward` must return to `computed`.
 
-    def __init__(self, module: GraphModule, aliasing_outputs: Collection[int]) -> None:
-        self._positions = {node: index for index, node in enumerate(module.graph.find_nodes(op="placeholder"))}
-        self.computed: list[Node] = []
-        # A view of a mutated input was traced as a view of the input's new value, which is then copied back.
-        write_backs: Any = filter(_aliasing.is_write_back, module.graph.nodes)
-        copied_back = {node.args[1]: self._positions[node.args[0]] for node in write_backs}
-        outputs = [
-            self._format(output, {**self._positions, **copied_back} if index in aliasing_outputs else self._positions)
-            for index, output in enumerate(_nodes.outputs_of(module))
-        ]
-        self.rebuilds_all_views = not any(outputs[index].startswith("graph_outputs") for index in aliasing_outputs)
-        lines = [  # torchair's tests read the `fx_outputs` lines.
-            "graph_outputs = run(args)",
-            f"fx_outputs = [None] * {len(outputs)}",
-            *(f"fx_outputs[{index}] = {output}" for index, output in enumerate(outputs)),
-            "return tuple(fx_outputs)",
-        ]
-        self.source = "def kernel(*args):\n" + "".join(f"    {line}\n" for line in lines)
+    An output that views an input is rebuilt, so that it aliases the caller's tensor and not a capture's copy.
+    """
 
-    def _format(self, value: Any, inputs: Mapping[Any, int]) -> str:
-        """Returns an expression for the value. `inputs` maps the nodes that are the caller's tensors to positions."""
+    def expression(value: Any, inputs: Mapping[Any, int]) -> str:
+        """`inputs` maps the nodes that are the caller's tensors to their positions."""
         if isinstance(value, list | tuple):
-            return f"[{', '.join(self._format(item, inputs) for item in value)}]"
+            return f"[{', '.join(expression(item, inputs) for item in value)}]"
         if not isinstance(value, Node):
             return repr(value)
         if value in inputs:
             return f"args[{inputs[value]}]"
         if not any(source in inputs for source in _aliasing.sources_of(value)):
-            if value not in self.computed:
-                self.computed.append(value)
-            return f"graph_outputs[{self.computed.index(value)}]"
+            if value not in computed:
+                computed.append(value)
+            return f"graph_outputs[{computed.index(value)}]"
         if not _aliasing.is_view(value):  # An in-place op, which returns its argument.
-            return self._format(_aliasing.source_of(value), inputs)
-        keywords = (f"{name}={self._format(item, inputs)}" for name, item in value.kwargs.items())
-        return self._format_call(value.target, [*(self._format(item, inputs) for item in value.args), *keywords])
+            return expression(_aliasing.source_of(value), inputs)
+        keywords = (f"{name}={expression(item, inputs)}" for name, item in value.kwargs.items())
+        return _format_call(value.target, [*(expression(item, inputs) for item in value.args), *keywords])
 
-    def _format_call(self, target: Any, arguments: Sequence[str]) -> str:
-        if target is operator.getitem:
-            return f"{arguments[0]}[{arguments[1]}]"
-        # A function such as `torch.real` is several times as quick to call as its `torch.ops` form.
-        name = str(target).split(".")[1]
-        is_function = len(arguments) == 1 and str(target) == f"aten.{name}.default" and hasattr(torch, name)
-        return f"torch.{name}({arguments[0]})" if is_function else f"torch.ops.{target}({', '.join(arguments)})"
+    positions = {node: index for index, node in enumerate(module.graph.find_nodes(op="placeholder"))}
+    # A view of a mutated input was traced as a view of the input's new value, which is then copied back.
+    write_backs: Any = filter(_aliasing.is_write_back, module.graph.nodes)
+    with_new_values = positions | {node.args[1]: positions[node.args[0]] for node in write_backs}
+    outputs = enumerate(_nodes.outputs_of(module))
+    return [expression(node, with_new_values if index in aliasing_outputs else positions) for index, node in outputs]
+
+
+def _format_call(target: Any, arguments: Sequence[str]) -> str:
+    if target is operator.getitem:
+        return f"{arguments[0]}[{arguments[1]}]"
+    # A function such as `torch.real` is several times as quick to call as its `torch.ops` form.
+    name = str(target).split(".")[1]
+    is_function = len(arguments) == 1 and str(target) == f"aten.{name}.default" and hasattr(torch, name)
+    return f"torch.{name}({arguments[0]})" if is_function else f"torch.ops.{target}({', '.join(arguments)})"

@@ -130,12 +130,8 @@ class GraphRunner:
         static = {index for index in signature.static_inputs if is_on_npu(inputs[index])}
         ignored = {*signature.unused_inputs, *static.intersection(signature.fixed_shape_inputs)}
         self._shaped = [index for index in range(len(inputs)) if index not in ignored]
-        unkeyed = {
-            *signature.unused_inputs,
-            *signature.mutated_inputs,
-            *(static if self._options.frozen_parameter else ()),
-        }
-        self._parameters = sorted(static - unkeyed)
+        if not self._options.frozen_parameter:
+            self._parameters = sorted(static.difference(signature.unused_inputs, signature.mutated_inputs))
 
     def _describe(self, index: int, value: Any) -> Hashable:
         if not isinstance(value, torch.Tensor):
@@ -159,10 +155,7 @@ class GraphRunner:
             cause, reason = "moved_input", f"the mutated input {name} is at a new address. Reuse one tensor for it"
         elif key.shapes != self._last_key.shapes:
             name, old, new = self._first_change(self._shaped, self._last_key.shapes, key.shapes)
-            cause, reason = (
-                "new_shape",
-                f"{name} has changed from {_format_description(old)} to {_format_description(new)}",
-            )
+            cause, reason = "new_shape", f"{name} has changed from {_format_shape(old)} to {_format_shape(new)}"
         else:  # This is normal when a model's layers share one compiled function.
             name, _, _ = self._first_change(self._parameters, self._last_key.parameters, key.parameters)
             cause, reason = "moved_parameter", f"the parameter or buffer {name} is at a new address"
@@ -183,11 +176,10 @@ class GraphRunner:
         _report.warn_fallback(self._title, "this graph without capturing it", reason)
 
 
-def _format_description(description: Any) -> str:
+def _format_shape(description: Any) -> str:
     if not isinstance(description, tuple):
         return str(description)
     shape, strides, offset, storage_bytes, _ = description
-    place = (f" at offset {offset}" if offset else "") + (
-        f" in a storage of {storage_bytes} bytes" if storage_bytes else ""
-    )
-    return f"shape {tuple(shape)} with strides {strides}{place}"
+    place = f" at offset {offset}" if offset else ""
+    storage = f" in a storage of {storage_bytes} bytes" if storage_bytes else ""
+    return f"shape {tuple(shape)} with strides {strides}{place}{storage}"

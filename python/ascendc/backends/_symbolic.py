@@ -95,7 +95,8 @@ def is_contiguous(tensor: torch.Tensor) -> bool:
     return is_dense(tensor) and memory_order(tensor) == list(range(tensor.dim()))
 
 
-def is_static_tensor(value: Any) -> bool:
+def has_static_shape(node: Node) -> bool:
+    value = node.meta.get("val")
     return isinstance(value, torch.Tensor) and all(isinstance(size, int) for size in (*value.shape, *value.stride()))
 
 

@@ -20,18 +20,15 @@ def unwrap(graph: Graph) -> None:
     # Record the traced bases first. Each is later replaced by a copy, which has another storage offset.
     for node in graph.find_nodes(op="call_function", target=wrapper.auto_functionalized_v2):
         node.meta["traced_bases"] = [base and base.meta["val"] for base in node.kwargs.get("_all_bases", [])]
-    for target, unwrap_arguments in (
-        (wrapper.auto_functionalized, _unwrap_v1),
-        (wrapper.auto_functionalized_v2, _unwrap_v2),
-    ):
-        for node in graph.find_nodes(op="call_function", target=target):
-            op = node.args[0]
-            if not isinstance(op, torch._ops.OpOverload) or getattr(torch.Tag, "out", None) in op.tags:
-                continue
-            with graph.inserting_before(node):
-                arguments, copies = unwrap_arguments(node, op, dict(node.kwargs))
-                call = graph.call_function(op, (), arguments)
-            _redirect(node, call, len(op._schema.returns), copies)
+    unwrappers = {wrapper.auto_functionalized: _unwrap_v1, wrapper.auto_functionalized_v2: _unwrap_v2}
+    for node in [node for node in graph.nodes if node.target in unwrappers]:
+        op = node.args[0]
+        if not isinstance(op, torch._ops.OpOverload) or getattr(torch.Tag, "out", None) in op.tags:
+            continue
+        with graph.inserting_before(node):
+            arguments, copies = unwrappers[node.target](node, op, dict(node.kwargs))
+            call = graph.call_function(op, (), arguments)
+        _redirect(node, call, len(op._schema.returns), copies)
 
 
 def _unwrap_v1(node: Node, op: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:

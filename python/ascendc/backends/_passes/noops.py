@@ -3,7 +3,7 @@
 import torch
 from torch.fx import Graph, Node
 
-from ascendc.backends._aliasing import depends_on_storage_offset, is_as_strided, is_returned, is_write_back, root_of
+from ascendc.backends._aliasing import accesses_to, depends_on_storage_offset, is_as_strided, is_write_back, root_of
 from ascendc.backends._symbolic import same_layout, same_place
 
 aten = torch.ops.aten
@@ -32,7 +32,8 @@ def remove(graph: Graph) -> None:
             is_noop = all(user.op != "output" for user in node.users) and same_place(old, new)
         else:
             # A copy matters if it is returned, if its source changes, or if a user depends on its storage offset.
-            is_needed = root_of(source) in mutated or is_returned(node) or node.kwargs.get("pin_memory")
+            is_returned = any(user.op == "output" for user, _ in accesses_to(node))
+            is_needed = root_of(source) in mutated or is_returned or node.kwargs.get("pin_memory")
             is_noop = not (is_needed or keeps_copies or depends_on_storage_offset(node)) and same_layout(old, new)
         if is_noop:
             node.replace_all_uses_with(source)

@@ -38,10 +38,12 @@ def intermediates(graph: Graph) -> None:
             continue
         old = _updated_by(node)
         root = root_of(old)
-        # Reuse only a whole tensor, so that a result never keeps a larger tensor alive.
-        is_own = _is_fresh(root) and is_dense(old.meta["val"]) and _covers_root(old, root)
-        if is_own and _is_last_access(node, root) and (values := _relocated([node], old)):
-            _apply_all([node], values)
+        part, whole = old.meta["val"], root.meta.get("val")
+        if not _is_fresh(root) or not is_dense(part) or not isinstance(whole, torch.Tensor):
+            continue
+        is_whole = equal(part.numel(), whole.numel())  # Otherwise the result would keep a larger tensor alive.
+        if is_whole and _is_last_access(node, root) and (values := _relocated([node], old)):
+            _apply([node], values)
 
 
 def _elide_copy(write: Node, outputs_aliasing_inputs: Collection[int] = ()) -> None:
@@ -62,7 +64,7 @@ def _elide_copy(write: Node, outputs_aliasing_inputs: Collection[int] = ()) -> N
         return
     write.replace_all_uses_with(target)
     write.graph.erase_node(write)
-    _apply_all(updates, values)
+    _apply(updates, values)
 
 
 def _may_overwrite(
@@ -106,11 +108,6 @@ def _is_fresh(root: Node) -> bool:
     return getattr(producer.target, "namespace", "") in ("aten", "prims", "ascendc_ops")
 
 
-def _covers_root(node: Node, root: Node) -> bool:
-    whole = root.meta.get("val")
-    return isinstance(whole, torch.Tensor) and equal(node.meta["val"].numel(), whole.numel())
-
-
 def _relocated(updates: Sequence[Node], start: Node) -> dict[Node, Any] | None:
     """Returns the fake values of the updates and their views if made in the memory of `start`, or None if unsafe."""
     values: dict[Node, Any] = {start: start.meta["val"]}
@@ -147,25 +144,24 @@ def _relocated(updates: Sequence[Node], start: Node) -> dict[Node, Any] | None:
     return values
 
 
-def _apply_all(updates: Sequence[Node], values: dict[Node, Any]) -> None:
+def _apply(updates: Sequence[Node], values: dict[Node, Any]) -> None:
+    """Makes the updates in place. A scatter turns into a copy, which may be removable too."""
     for node, moved in values.items():
         node.meta["val"] = moved
-    for copy in [copy for update in updates for copy in _apply(update)]:
+    copies = []
+    for update in updates:
+        graph, target = update.graph, _updated_by(update)
+        with graph.inserting_before(update):
+            if update.target in _VIEW_OF_SCATTER:
+                part = emit(graph, _VIEW_OF_SCATTER[update.target], target, *update.args[2:], **update.kwargs)
+                copies.append(emit(graph, aten.copy_.default, part, update.args[1]))
+            elif not _is_plain_copy(update):
+                call = graph.call_function(_in_place_form(update.target), update.args, update.kwargs)
+                call.meta["val"] = target.meta["val"]
+        update.replace_all_uses_with(target)
+        graph.erase_node(update)
+    for copy in copies:
         _elide_copy(copy)
-
-
-def _apply(update: Node) -> list[Node]:
-    """Makes the update in place. Returns the copy that a scatter turns into, which may be removable too."""
-    graph, target, copies = update.graph, _updated_by(update), []
-    with graph.inserting_before(update):
-        if update.target in _VIEW_OF_SCATTER:
-            part = emit(graph, _VIEW_OF_SCATTER[update.target], target, *update.args[2:], **update.kwargs)
-            copies.append(emit(graph, aten.copy_.default, part, update.args[1]))
-        elif not _is_plain_copy(update):
-            graph.call_function(_in_place_form(update), update.args, update.kwargs).meta["val"] = target.meta["val"]
-    update.replace_all_uses_with(target)
-    graph.erase_node(update)
-    return copies
 
 
 def _updated_by(update: Node) -> Node:
@@ -177,7 +173,10 @@ def _is_plain_copy(node: Node) -> bool:
 
 
 def _is_update(node: Node) -> bool:
-    if not (_is_plain_copy(node) or node.target in _VIEW_OF_SCATTER or _in_place_form(node)):
+    schema = _nodes.schema_of(node)
+    if schema is None or schema.is_mutable or not node.args or _aliasing.is_view(node):
+        return False
+    if not (_is_plain_copy(node) or node.target in _VIEW_OF_SCATTER or _in_place_form(node.target)):
         return False
     old, new = node.args[0].meta.get("val") if isinstance(node.args[0], Node) else None, node.meta.get("val")
     if not isinstance(old, torch.Tensor) or not isinstance(new, torch.Tensor) or old.is_conj() or old.is_neg():
@@ -185,17 +184,8 @@ def _is_update(node: Node) -> bool:
     return (old.dtype, old.device) == (new.dtype, new.device) and equal(old.shape, new.shape)
 
 
-def _in_place_form(node: Node) -> Any:
-    schema = _nodes.schema_of(node)
-    if schema is None or schema.is_mutable or not node.args or _aliasing.is_view(node):
-        return None
-    return _in_place_overload(node.target)
-
-
 @functools.cache
-def _in_place_overload(op: Any) -> Any:
+def _in_place_form(op: Any) -> Any:
     # A random op may fill a strided tensor in another order than a fresh one.
     excluded = {torch.Tag.inplace_view, torch.Tag.nondeterministic_seeded}
-    return next(
-        (overload for overload in _nodes.sibling_overloads(op, "_") if excluded.isdisjoint(overload.tags)), None
-    )
+    return next((form for form in _nodes.sibling_overloads(op, "_") if excluded.isdisjoint(form.tags)), None)
