@@ -1,6 +1,5 @@
 """The top-level name of `torch.npu.npugraph_ex`, with the entry points that vllm-ascend uses."""
 
-import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -26,15 +25,10 @@ __all__ = [
 sys.modules.update({f"{__name__}.inference": inference, f"{__name__}.scope": scope})
 
 
-def get_npu_backend(*, compiler_config: CompilerConfig | None = None) -> functools.partial[Callable[..., Any]]:
-    return functools.partial(_backend, compiler_config=CompilerConfig() if compiler_config is None else compiler_config)
+def get_npu_backend(*, compiler_config: CompilerConfig | None = None) -> Callable[..., Any]:
+    config = CompilerConfig() if compiler_config is None else compiler_config
 
+    def backend(gm: GraphModule, example_inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None) -> Any:
+        return _NpuFxCompiler(Options.parse({**vars(config), **(options or {})}))(gm, example_inputs)
 
-def _backend(
-    gm: GraphModule,
-    example_inputs: Sequence[Any],
-    *,
-    compiler_config: CompilerConfig,
-    options: Mapping[str, Any] | None = None,
-) -> Callable[..., Any]:
-    return _NpuFxCompiler(Options.parse({**vars(compiler_config), **(options or {})}))(gm, example_inputs)
+    return backend

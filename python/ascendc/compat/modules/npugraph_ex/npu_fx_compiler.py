@@ -1,6 +1,5 @@
 """The compiler behind `get_npu_backend`, with the private method that vllm-ascend wraps to save a graph's code."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,18 +9,6 @@ from ascendc.backends._aot import Boxed, GraphInfo
 from ascendc.backends._dumps import DebugFolder
 from ascendc.backends._pipeline import Compiler
 from ascendc.backends._program import Program
-
-
-@dataclasses.dataclass(frozen=True)
-class _CompiledFxGraph:
-    run: Boxed
-    code: str | None  # None under dump_tensor_data, which makes no program.
-
-    def __call__(self, inputs: list[Any]) -> Any:
-        return self.run(inputs)
-
-    def get_code(self) -> str | None:
-        return self.code
 
 
 class _NpuFxCompiler(Compiler):
@@ -36,7 +23,8 @@ class _NpuFxCompiler(Compiler):
         self._code: str | None = program.py_code
         return program
 
-    def _get_compiled_gm(self, graph: GraphModule, example_inputs: Sequence[Any]) -> _CompiledFxGraph:
-        self._code = None
-        run = super().compile_graph(graph, example_inputs, self._graph_info)
-        return _CompiledFxGraph(run, self._code)
+    def _get_compiled_gm(self, graph: GraphModule, example_inputs: Sequence[Any]) -> Boxed:
+        self._code = None  # It stays None under dump_tensor_data, which makes no program.
+        run: Any = super().compile_graph(graph, example_inputs, self._graph_info)
+        run.get_code = lambda code=self._code: code
+        return run

@@ -11,6 +11,7 @@ from ascendc import npu
 
 from . import _ops
 from ._graph_ops import print_npugraph_tensor, save_npugraph_tensor
+from ._ops import activations, norms, rotary  # noqa: F401
 
 __all__ = ["npu", "print_npugraph_tensor", "save_npugraph_tensor", *_ops.NAMES]
 __version__ = torch.__version__.partition("+")[0]  # Each release of torch_npu is named for its torch.

@@ -10,7 +10,7 @@ import torch
 from ascendc import npu
 from ascendc._tensors import tensors_in
 
-from ._ops.registration import library
+from ._ops import library
 
 _file_numbers = collections.defaultdict[Path, "itertools.count[int]"](itertools.count)
 

@@ -1,6 +1,7 @@
 """torch_npu's profiler, over torch's. Kernels appear among the host's events, under their own names."""
 
 import enum
+import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -39,11 +40,8 @@ class ExportType(enum.Enum):
     Db = "db"
 
 
-class _ExperimentalConfig:
+class _ExperimentalConfig(types.SimpleNamespace):
     """Accepted, with no effect: it selects hardware counters, which exist only on a card."""
-
-    def __init__(self, **settings: object) -> None:
-        vars(self).update(settings)
 
 
 def supported_activities() -> set[ProfilerActivity]:

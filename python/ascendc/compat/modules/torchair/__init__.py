@@ -1,11 +1,34 @@
 """torchair's names for the compile stack of ascendc-ops. Importing this leaves the device alone."""
 
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch.fx import GraphModule
+
+from ascendc.backends import register_replacement
+from ascendc.backends._pipeline import Compiler
+
 from . import inference, scope
-from ._backend import get_npu_backend, register_replacement
-from .configs.compiler_config import CompilerConfig
+from .configs.compiler_config import CompilerConfig, Decompositions, options_of
 from .core.utils import logger
 
 __all__ = ["CompilerConfig", "get_npu_backend", "inference", "logger", "register_replacement", "scope"]
+
+
+def get_npu_backend(
+    *, compiler_config: CompilerConfig | None = None, custom_decompositions: Decompositions = None
+) -> functools.partial[Callable[..., Any]]:
+    """A backend for `torch.compile`. It reads the config when it compiles."""
+    config = CompilerConfig() if compiler_config is None else compiler_config
+    options_of(config)  # Reject a wrong config here, and not at the first call.
+    return functools.partial(_npu_backend, compiler_config=config, decompositions=dict(custom_decompositions or {}))
+
+
+def _npu_backend(
+    gm: GraphModule, example_inputs: Sequence[Any], *, compiler_config: CompilerConfig, decompositions: Decompositions
+) -> Callable[..., Any]:
+    return Compiler(options_of(compiler_config, decompositions))(gm, example_inputs)
 
 
 def __getattr__(name: str) -> object:

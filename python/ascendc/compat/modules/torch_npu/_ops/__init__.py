@@ -3,7 +3,25 @@
 They are composite ops, so autograd, Meta tensors and tracing all see the shipped op underneath.
 """
 
-from . import activations, norms, rotary  # noqa: F401
-from .registration import NAMES
+from collections.abc import Callable
+from typing import Any
 
-__all__ = ["NAMES"]
+import torch
+
+library = torch.library.Library("npu", "FRAGMENT")
+NAMES: list[str] = []
+
+
+def define(schema: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        NAMES.append(library.define(schema, tags=(torch.Tag.pt2_compliant_tag,)))
+        library.impl(NAMES[-1], function, "CompositeImplicitAutograd")
+        return function
+
+    return register
+
+
+def shipped(name: str) -> Callable[..., Any]:
+    from ascendc.library._shipped import load_shipped_op  # Late, to keep the compiler out of `import torch_npu`.
+
+    return load_shipped_op(name)

@@ -2,7 +2,7 @@
 
 import torch
 
-from .registration import define, shipped
+from . import define, shipped
 
 
 @define("npu_swiglu(Tensor self, int dim=-1) -> Tensor")

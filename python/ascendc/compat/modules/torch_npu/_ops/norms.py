@@ -2,7 +2,7 @@
 
 import torch
 
-from .registration import define, shipped
+from . import define, shipped
 
 
 @define("npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")

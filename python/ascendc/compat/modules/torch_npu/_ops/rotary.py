@@ -2,7 +2,7 @@
 
 import torch
 
-from .registration import define, shipped
+from . import define, shipped
 
 
 @define("npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', Tensor? rotate=None) -> Tensor")

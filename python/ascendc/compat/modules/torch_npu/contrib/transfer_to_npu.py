@@ -72,31 +72,31 @@ class _CudaGradScaler(torch.amp.GradScaler):
         super().__init__("npu", *args, **kwargs)
 
 
-def _patch_devices() -> None:
+def _patch_device_arguments() -> None:
     factories = {factory.__name__ for factory in _device._device_constructors()}.union(_MORE_FACTORIES)
-    for name in factories & vars(torch).keys():
-        _patch(torch, name)
-    for name in ("fftfreq", "rfftfreq"):
-        _patch(torch.fft, name)
-    for name in ("new_empty", "new_empty_strided", "new_full", "new_ones", "new_tensor", "new_zeros"):
-        _patch(torch.Tensor, name)
-    for owner, name in [
-        (torch.Tensor, "to"),
-        (torch.nn.Module, "to"),
-        (torch.nn.Module, "to_empty"),
-        (_device.DeviceContext, "__init__"),  # Behind set_default_device and `with torch.device(...)`.
-        (torch, "load"),
-        (torch.UntypedStorage, "npu"),
+    # Each row has an owner, its functions, and the position of their device argument if that is not only a keyword.
+    for owner, names, position in [
+        (torch, factories & vars(torch).keys(), None),
+        (torch, ["is_autocast_enabled", "set_autocast_enabled", "get_autocast_dtype", "set_autocast_dtype"], 0),
+        (torch, ["load"], 1),
+        (torch.fft, ["fftfreq", "rfftfreq"], None),
+        (torch.Tensor, ["new_empty", "new_empty_strided", "new_full", "new_ones", "new_tensor", "new_zeros"], None),
+        (torch.Tensor, ["to", "npu"], 1),
+        (torch.UntypedStorage, ["npu"], 1),
+        (torch.nn.Module, ["to", "to_empty", "npu"], 1),
+        (torch.nn.parallel.DistributedDataParallel, ["__init__"], None),
+        (_device.DeviceContext, ["__init__"], 1),  # Behind set_default_device and `with torch.device(...)`.
+        (torch.autocast, ["__init__"], 1),
+        (torch.amp.GradScaler, ["__init__"], 1),
+        (torch.amp, ["custom_fwd", "custom_bwd"], None),
+        (dist, ["init_process_group", "new_group"], None),
+        (dist.device_mesh, ["init_device_mesh"], 0),
     ]:
-        _patch(owner, name, position=1)
-    _patch(torch.nn.parallel.DistributedDataParallel, "__init__")
+        for name in names:
+            _patch(owner, name, position)
+    for name, position in (("init_process_group", 0), ("new_group", 2)):
+        _patch(dist, name, position, {"backend"}, _translated_backend)
     torch.Generator = _GeneratorType("Generator", (), {})  # type: ignore[misc]
-    for owner in (torch.Tensor, torch.nn.Module):
-        _patch(owner, "npu", position=1)
-        setattr(owner, "cuda", vars(owner)["npu"])  # noqa: B010
-    torch.UntypedStorage.cuda = torch.UntypedStorage.npu  # type: ignore[attr-defined, method-assign]
-    torch.Tensor.is_cuda = torch.Tensor.is_npu  # type: ignore[attr-defined]
-    TensorVariable.method_attr_is_cuda = _traced_is_cuda  # type: ignore[method-assign]
 
 
 def _traced_is_cuda(self: TensorVariable, tx: Any) -> Any:
@@ -104,16 +104,11 @@ def _traced_is_cuda(self: TensorVariable, tx: Any) -> Any:
     return self.device and ConstantVariable.create(self.device.type == "npu")
 
 
-def _patch_autocast() -> None:
-    for owner in (torch.autocast, torch.amp.GradScaler):
-        _patch(owner, "__init__", position=1)
-    for name in ("custom_fwd", "custom_bwd"):
-        _patch(torch.amp, name)
-    for name in ("is_autocast_enabled", "set_autocast_enabled", "get_autocast_dtype", "set_autocast_dtype"):
-        _patch(torch, name, position=0)
-
-
-def _patch_torch_cuda() -> None:
+def _patch_cuda_names() -> None:
+    for owner in (torch.Tensor, torch.nn.Module, torch.UntypedStorage):
+        owner.cuda = owner.npu  # type: ignore[union-attr, method-assign]
+    torch.Tensor.is_cuda = torch.Tensor.is_npu  # type: ignore[attr-defined]
+    TensorVariable.method_attr_is_cuda = _traced_is_cuda  # type: ignore[method-assign]
     for name in {*npu.__all__} & vars(torch.cuda).keys() - {"amp"}:
         setattr(torch.cuda, name, getattr(npu, name))
     for name in ("autocast", "custom_fwd", "custom_bwd"):
@@ -123,13 +118,6 @@ def _patch_torch_cuda() -> None:
     # Torch and scripts enable NVIDIA's features by the capability, and the npu has none of them.
     torch.cuda.get_device_capability = lambda device=None: (0, 0)
     npu.devices._device_types.add("cuda")
-
-
-def _patch_distributed() -> None:
-    for name, position in (("init_process_group", 0), ("new_group", 2)):
-        _patch(dist, name, position, {"backend"}, _translated_backend)
-        _patch(dist, name)
-    _patch(dist.device_mesh, "init_device_mesh", position=0)
     dist.is_nccl_available = lambda: True
 
 
@@ -143,10 +131,8 @@ def _patch_torch() -> None:
     has_triton()
     CacheBase.get_system()
     torch._inductor.config.shape_padding = False  # That pass trusts `is_cuda`, and would time the npu as a GPU.
-    _patch_devices()
-    _patch_autocast()
-    _patch_torch_cuda()
-    _patch_distributed()
+    _patch_device_arguments()
+    _patch_cuda_names()
     torch.profiler.profile = profiler.profile  # type: ignore[misc]
     torch.jit.script = lambda obj, *args, **kwargs: obj  # TorchScript cannot compile the patched functions.
 
