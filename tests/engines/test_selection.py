@@ -5,11 +5,11 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from ascendc import _paths
-from ascendc.engines import selection, torch_npu_origin
+from ascendc import _paths, engines
+from ascendc.engines import torch_npu_origin
 
 NAMES = ("host", "cuda", "ascend")
-select = selection.current.__wrapped__  # Leaves this process's own engine alone.
+select = engines.current.__wrapped__  # Leaves this process's own engine alone.
 
 
 def torch_npu(spec, has_card):

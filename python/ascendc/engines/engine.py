@@ -1,6 +1,5 @@
 """What an engine supplies to the Python layers. For kernels, see csrc/engines/common/ascendc/contract.h."""
 
-import abc
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Protocol
@@ -25,7 +24,7 @@ class Kernel(Protocol):
         """Returns a function that packs the kernel's arguments, and launches it on the current stream."""
 
 
-class Engine(abc.ABC):
+class Engine(Protocol):
     name: str  # The value of ASCENDC_ENGINE.
     backing_device: str  # The torch device type whose memory holds npu tensors.
     owns_device: bool  # The SDK registers the npu device. Otherwise torch_npu does, and the bridge is not loaded.
@@ -33,34 +32,23 @@ class Engine(abc.ABC):
     is_asynchronous: bool  # A launch returns before its work is done, and streams run concurrently.
     defers_copies: bool  # A large launch is faster if it is told which of its arguments are only read.
     autotunes_kernels: bool  # Inductor tunes a kernel at its first launch, which must be outside a capture.
+    new_graph: Callable[[], Any]  # Makes an object with the methods of `_runtime.Graph`.
+    collective_backend: Callable[[], CollectiveBackend]  # Makes what carries out the collectives of an "hccl" group.
 
-    @abc.abstractmethod
     def check_requirements(self) -> None:
         """Raises, with the remedy, if this machine lacks something that the engine needs."""
 
-    @abc.abstractmethod
     def describe(self) -> str:
         """Returns the engine's line for `ascendc doctor`."""
 
-    @abc.abstractmethod
     def start(self) -> None:
         """Prepares the initialised runtime to serve this engine. Called once, before the device is registered."""
 
-    @abc.abstractmethod
     def tiling_advice(self, chip: _runtime.Chip, threads: int | None) -> TilingAdvice:
         """`threads` is torch's thread count, or None under the checker, which wants the chip's own tiling."""
 
-    @abc.abstractmethod
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
         """Makes an instance launchable. `built` is its host build, which every engine needs for the signature."""
-
-    @abc.abstractmethod
-    def new_graph(self) -> Any:
-        """Returns an object with the methods of `_runtime.Graph`."""
-
-    @abc.abstractmethod
-    def collective_backend(self) -> CollectiveBackend:
-        """Returns what carries out the collectives of an "hccl" process group."""
 
     # The defaults below suit an engine whose work is finished when its launch returns.
 

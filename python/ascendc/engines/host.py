@@ -1,12 +1,11 @@
 """The host engine: npu tensors live in RAM, and a kernel has run on the CPU by the time its launch returns."""
 
 import functools
-from typing import Any
 
 from ascendc import _runtime
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.targets.loaded_source import Built
-from ascendc.engines.collectives import CollectiveBackend, Gloo
+from ascendc.engines.collectives import Gloo
 from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 
 # Small enough that a call's operands stay in the L1 cache, and large enough to outweigh the cost of the call.
@@ -19,6 +18,8 @@ class HostEngine(Engine):
     name, backing_device = "host", "cpu"
     owns_device = can_observe = defers_copies = True
     is_asynchronous = autotunes_kernels = False
+    new_graph = _runtime.Graph
+    collective_backend = Gloo
 
     def check_requirements(self) -> None:
         """Every machine can run it."""
@@ -35,9 +36,3 @@ class HostEngine(Engine):
 
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
         return _runtime.Kernel(instance.name, functools.partial(built.source.entry_address, instance))
-
-    def new_graph(self) -> Any:
-        return _runtime.Graph()
-
-    def collective_backend(self) -> CollectiveBackend:
-        return Gloo()

@@ -1,22 +1,23 @@
-"""The cuda engine's side of `Engine`, and the function that the runtime calls to compile a kernel."""
+"""The cuda engine's side of `Engine`, its collectives, and the function that the runtime calls to compile a kernel."""
 
 import base64
 import functools
 import logging
 import os
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any
 
 import torch
+import torch.distributed as dist
 
 from ascendc import _runtime
+from ascendc._tensors import Use
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.targets.cuda import image, modes, nvrtc
 from ascendc.compiler.targets.loaded_source import Built
-from ascendc.engines.collectives import CollectiveBackend
-from ascendc.engines.cuda import graph, stream
-from ascendc.engines.cuda.collectives import Nccl
+from ascendc.engines.cuda import graph
 from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 
 # How g++ and clang++ spell the instantiation that a launch from C++ names.
@@ -30,10 +31,29 @@ _TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 64
 _log = logging.getLogger("ascendc.cuda")
 
 
+class Nccl:
+    """CUDA's capture records NCCL's kernels, so the node in the runtime's graph only describes the work."""
+
+    def create(self, store: "dist.Store", rank: int, size: int, timeout: timedelta) -> Any:
+        return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[arg-type]
+
+    def backed(self, tensor: torch.Tensor) -> torch.Tensor:
+        return torch.ops._ascendc.on_backing(tensor, True)
+
+    def launch(self, title: str, run: Callable[[], object], uses: Sequence[Use]) -> None:
+        with graph.on_current_stream():
+            run()
+        _runtime.launch_function(_runtime.current_device(), title, 0, [], uses, "")
+
+
 class CudaEngine(Engine):
     name = backing_device = "cuda"
     owns_device = is_asynchronous = autotunes_kernels = True
     can_observe = defers_copies = False
+    new_graph = graph.Graph
+    collective_backend = Nccl
+    excluding_other_captures = staticmethod(graph.capture_lock)
+    on_current_stream = staticmethod(graph.on_current_stream)
 
     def check_requirements(self) -> None:
         if not torch.cuda.is_available():
@@ -65,20 +85,8 @@ class CudaEngine(Engine):
         kernel.set_device_code(os.fsencode(built.device_code), instance.name)
         return kernel
 
-    def new_graph(self) -> Any:
-        return graph.Graph()
-
-    def excluding_other_captures(self) -> AbstractContextManager[None]:
-        return graph.capture_lock()
-
-    def on_current_stream(self) -> AbstractContextManager[None]:
-        return stream.on_current_stream()
-
     def is_in_bad_fork(self) -> bool:
         return torch.cuda._is_in_bad_fork()
-
-    def collective_backend(self) -> CollectiveBackend:
-        return Nccl()
 
 
 def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[bytes, bytes, str, bool, bool, int]:

@@ -1,4 +1,4 @@
-"""The CUDA graph behind an NPUGraph on the cuda engine."""
+"""The CUDA graph behind an NPUGraph on the cuda engine, and the CUDA stream that it captures."""
 
 import atexit
 import contextlib
@@ -12,7 +12,6 @@ import torch
 
 from ascendc import _runtime
 from ascendc._errors import GraphError
-from ascendc.engines.cuda.stream import on_current_stream
 from ascendc.engines.stream_handle import handle_of
 
 # Torch aborts if a daemon thread returns from a replay after Python has shut down, so exit takes this lock and keeps
@@ -46,6 +45,17 @@ def capture_lock() -> Iterator[None]:
         with _lock_released:
             _lock_holders.pop()
             _lock_released.notify_all()
+
+
+@contextlib.contextmanager
+def on_current_stream() -> Iterator[None]:
+    """Puts torch's CUDA kernels on the CUDA stream behind the current npu stream."""
+    device = _runtime.current_device()
+    handle = _runtime.cuda_stream(device)
+    # Given the default stream's handle, which is null, ExternalStream would take another from torch's pool.
+    stream = torch.cuda.ExternalStream(handle, device) if handle else torch.cuda.default_stream(device)
+    with torch.cuda.device(device), torch.cuda.stream(stream):
+        yield
 
 
 class Graph:
