@@ -1,8 +1,4 @@
 # ascendc_library and its companions: a library of kernels, with an aclrtlaunch_<entry>.h for each entry.
-get_filename_component(root "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
-get_filename_component(root "${root}/../../.." ABSOLUTE)
-set_property(GLOBAL PROPERTY ASCENDC_TOOLKIT "${root}")
-unset(root)
 
 # Under a project that asks for CMake 3.19 or older, Ninja would reject the depfiles and rebuild every kernel each time.
 if(POLICY CMP0116)
@@ -10,7 +6,8 @@ if(POLICY CMP0116)
 endif()
 
 function(ascendc_library name kind)
-  get_property(toolkit GLOBAL PROPERTY ASCENDC_TOOLKIT)
+  get_filename_component(this_file "${CMAKE_CURRENT_FUNCTION_LIST_FILE}" REALPATH)
+  get_filename_component(toolkit "${this_file}/../../.." ABSOLUTE)
   set(headers "${CMAKE_BINARY_DIR}/include/${name}")
   set(object_dir "${CMAKE_CURRENT_BINARY_DIR}/${name}_objects")
   file(MAKE_DIRECTORY "${headers}" "${object_dir}")
