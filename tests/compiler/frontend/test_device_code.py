@@ -64,6 +64,17 @@ def test_a_variable_template_keeps_its_specialisations():
     assert [line for line in declarations if line not in code] == []
 
 
+def test_only_a_declarations_own_names_keep_it():
+    declarations = """
+        constexpr int kSize = 8, kLarge = kSize << 1, kSmall = kSize >> 1;
+        using HostOnly = std::conditional_t<kSize == 8, uint8_t, std::string>;
+        class Library final { std::string name; };
+    """
+    code = code_of(declarations, "struct Local final { uint8_t list[kSmall]; };")
+    assert "kSmall = kSize >> 1" in code
+    assert "std::string" not in code
+
+
 OTHER = f"{' '.join(GLOBAL)} void other()"
 
 

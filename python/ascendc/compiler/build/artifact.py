@@ -72,34 +72,29 @@ def read(folder: Path, recipe: Recipe) -> Artifact | None:
         return None
 
 
-def build(folder: Path, recipe: Recipe) -> Artifact:
+def read_or_build(folder: Path, recipe: Recipe) -> Artifact:
     """The caller must be the folder's only writer. Readers see the old artifact or the new one, never a mixture."""
+    if found := read(folder, recipe):
+        return found
     folder.mkdir(parents=True, exist_ok=True)
     for abandoned in folder.glob("scratch-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     # The scratch folder gets a fresh name, since the compiler of a killed build may still be writing to an old one.
-    scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=folder))
-    try:
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=folder, ignore_cleanup_errors=True) as scratch:
         started = time.time_ns()
-        output = recipe.build(scratch)
+        output = recipe.build(Path(scratch))
         library = None
         if output.library is not None:
             # The library is named by its content, since the dynamic loader never reopens a path that it has loaded.
             library = output.library.replace(folder / f"{digest_of_file(output.library)}.so")
         inputs = {_relative_name(path, recipe.base_dir): _digest_as_of(path, started) for path in sorted(output.inputs)}
-        manifest = {
-            "format": FORMAT,
-            "inputs": inputs,
-            "library": library and library.name,
-            "metadata": output.metadata,
-        }
-        (scratch / _MANIFEST).write_text(json.dumps(manifest), encoding="ascii")
-        (scratch / _MANIFEST).replace(folder / _MANIFEST)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        metadata = json.loads(json.dumps(output.metadata))  # As a later read will find it.
+        manifest = {"format": FORMAT, "inputs": inputs, "library": library and library.name, "metadata": metadata}
+        Path(scratch, _MANIFEST).write_text(json.dumps(manifest), encoding="ascii")
+        Path(scratch, _MANIFEST).replace(folder / _MANIFEST)
     for outdated in set(folder.glob("*.so")) - {library}:
         outdated.unlink()
-    return Artifact(library, json.loads(json.dumps(output.metadata)), inputs)
+    return Artifact(library, metadata, inputs)
 
 
 def _relative_name(path: Path, base_dir: Path) -> str:

@@ -3,10 +3,8 @@
 import contextlib
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ascendc._errors import BuildError
 from ascendc._progress import progress
@@ -22,42 +20,6 @@ def root() -> Path:
     return platformdirs.user_cache_path("ascendc")
 
 
-def get_or_build(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
-    """Returns the recipe's artifact from `prebuilt`, from the cache, or newly built into the cache."""
-    if found := find(recipe, prebuilt):
-        return found
-    with explaining_failures():
-        folder = _folder_of(recipe)
-        with progress(recipe.announcement):
-            built = build_once(folder, recipe, _lock_file(folder))
-        trim(keep=folder)
-        return built
-
-
-def find(recipe: Recipe, prebuilt: Path | None = None) -> Artifact | None:
-    if prebuilt is not None and (found := artifact.read(prebuilt / recipe.key, recipe)):
-        return found
-    with explaining_failures():
-        folder = _folder_of(recipe)
-    with contextlib.suppress(OSError):  # A read-only cache still serves what it has.
-        os.utime(folder)
-    return artifact.read(folder, recipe)
-
-
-def get_or_make_file(identity: Any, name: str, make: Callable[[Path], Path]) -> Path:
-    """Returns a file that builds share. It may be evicted at any moment. `make` is given an empty folder.
-
-    This takes no lock, since the caller holds one already. If two processes race, the later file replaces the earlier.
-    """
-    folder = private_folder("builds") / artifact.digest_of_json([name, identity, toolchain.compiler_identity()])
-    folder.mkdir(exist_ok=True)
-    os.utime(folder)
-    if not (folder / name).is_file():
-        with tempfile.TemporaryDirectory(prefix="scratch-", dir=folder, ignore_cleanup_errors=True) as scratch:
-            make(Path(scratch)).replace(folder / name)
-    return folder / name
-
-
 @contextlib.contextmanager
 def explaining_failures() -> Iterator[None]:
     try:
@@ -67,6 +29,28 @@ def explaining_failures() -> Iterator[None]:
             f"Cannot build in the cache at {root()}: {error}. Free some space there, or set ASCENDC_CACHE to a folder "
             "that you can write to."
         ) from error
+
+
+@explaining_failures()
+def get_or_build(recipe: Recipe, prebuilt: Path | None = None) -> Artifact:
+    """Returns the recipe's artifact from `prebuilt`, from the cache, or newly built into the cache."""
+    if found := find(recipe, prebuilt):
+        return found
+    folder = _folder_of(recipe)
+    with progress(recipe.announcement), _lock(folder):
+        built = artifact.read_or_build(folder, recipe)
+    trim(keep=folder)
+    return built
+
+
+@explaining_failures()
+def find(recipe: Recipe, prebuilt: Path | None = None) -> Artifact | None:
+    if prebuilt is not None and (found := artifact.read(prebuilt / recipe.key, recipe)):
+        return found
+    folder = _folder_of(recipe)
+    with contextlib.suppress(OSError):  # A read-only cache still serves what it has.
+        os.utime(folder)
+    return artifact.read(folder, recipe)
 
 
 def _folder_of(recipe: Recipe) -> Path:
@@ -110,24 +94,11 @@ def private_folder(kind: str) -> Path:
     return folder
 
 
-def build_once(folder: Path, recipe: Recipe, lock_file: Path, *, copy_to: Path | None = None) -> Artifact:
-    """Builds into `folder` unless another process has done so. The copy too is made under the lock."""
-    with _lock(lock_file):
-        built = artifact.read(folder, recipe) or artifact.build(folder, recipe)
-        if copy_to:
-            shutil.copytree(folder, copy_to, dirs_exist_ok=True)
-        return built
-
-
-def _lock(file: Path, timeout: float = -1) -> contextlib.AbstractContextManager[object]:
+def _lock(folder: Path, timeout: float = -1) -> contextlib.AbstractContextManager[object]:
+    """Builds share 256 lock files, which therefore never have to be deleted."""
     import filelock  # It is slow to import, and only a miss needs it.
 
-    return filelock.FileLock(file, timeout=timeout)
-
-
-def _lock_file(folder: Path) -> Path:
-    """Builds share 256 lock files, which therefore never have to be deleted."""
-    return private_folder("locks") / folder.name[:2]
+    return filelock.FileLock(private_folder("locks") / folder.name[:2], timeout=timeout)
 
 
 def trim(keep: Path) -> None:
@@ -140,6 +111,6 @@ def trim(keep: Path) -> None:
             path.unlink(missing_ok=True)
             excess -= size
         else:
-            with contextlib.suppress(TimeoutError), _lock(_lock_file(path), timeout=0):
+            with contextlib.suppress(TimeoutError), _lock(path, timeout=0):
                 shutil.rmtree(path, ignore_errors=True)
                 excess -= size

@@ -10,7 +10,7 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ascendc._errors import BuildError
@@ -41,6 +41,7 @@ class Variant(enum.IntEnum):
 
 # With the checker on, the runtime asks for this variant: this processor's instruction set, with CHECKED_DEFINES.
 CHECKED_VARIANT = 3
+# No header reads the second define. It marks a build that runs only under the checker, and so is optimised less.
 CHECKED_DEFINES = {"ASCENDC_INSTRUMENTED": "1", "ASCENDC_ONLY_CHECKED": "1"}
 # A source with host code is built only once, so its kernels always hold the checker's hooks.
 INSTRUMENTED_FLAGS = ("-DASCENDC_INSTRUMENTED=1",)
@@ -96,11 +97,6 @@ def include_flags(*user_folders: Path) -> list[str]:
 def debug_flags() -> list[str]:
     """ASCENDC_DEBUG=1 builds kernels that a debugger can step through."""
     return ["-O0", "-g"] if is_on(os.environ.get("ASCENDC_DEBUG", "")) else []
-
-
-def quick_flags(defines: Mapping[str, str]) -> list[str]:
-    """The user waits for a checked build, whose run time goes to the checker anyway, so it is optimised less."""
-    return ["-O1", "-ftree-vectorize"] if CHECKED_DEFINES.keys() <= defines.keys() else []
 
 
 def compiler() -> list[str]:

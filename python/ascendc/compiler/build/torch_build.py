@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _OLDEST, _NEWEST = (2, 10), (2, 16)
+_LIBRARIES = ("-ltorch_python", "-ltorch_cpu", "-lc10", "-lascendc_runtime")
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,7 @@ class Torch:
 
     def link_flags(self, runtime_dir: Path) -> list[str]:
         # No rpath: torch and the runtime are always loaded first.
-        return [
-            "-shared",
-            f"-L{Path(self.root, 'lib')}",
-            f"-L{runtime_dir}",
-            "-ltorch_python",
-            "-ltorch_cpu",
-            "-lc10",
-            "-lascendc_runtime",
-        ]
+        return ["-shared", f"-L{self.root}/lib", f"-L{runtime_dir}", *_LIBRARIES]
 
 
 def cuda_release() -> str | None:

@@ -4,10 +4,12 @@ A declaration in our headers would clash with the source's, so a constant is ins
 declare that name at namespace scope. A parameter, a local or a member of that name hides it by the usual rules.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from ascendc.compiler.frontend.tokens import Edit, Tokens, matching
+from ascendc.compiler.frontend.declarations import at_namespace_scope, enumerators, outermost
+from ascendc.compiler.frontend.tokens import Tokens
 
 _VALUES = {
     "PI": "3.14159265f",
@@ -31,40 +33,24 @@ def supply(tokens: Tokens) -> Tokens:
     words = tokens.words
     if not (places := tokens.positions(*_VALUES)):
         return tokens
-    declared = set(_declared_in_namespaces(words, range(len(words)), ""))
-    edits: list[Edit] = []
+    declared = set(_declared_in_namespaces(words))
+    edits: dict[int, str] = {}
     unqualified = set()
     for at in places:
         if words[at - 2 : at] != ["AscendC", "::"]:
             unqualified.add(words[at])
         elif ("AscendC", words[at]) not in declared:
             start = at - 3 if words[at - 3] == "::" else at - 2
-            edits += ((tokens.offsets[before], len(words[before]), "") for before in range(start, at))
-            edits.append((tokens.offsets[at], len(words[at]), f"({_VALUES[words[at]]})"))
+            edits |= {**dict.fromkeys(range(start, at), ""), at: f"({_VALUES[words[at]]})"}
     missing = sorted(unqualified - {name for _, name in declared})
     missing = [name for name in missing if not re.search(rf"{name}(?<!\w{name})\s*[={{]", tokens.system_text)]
-    if missing:
-        edits.append((tokens.start, 0, "".join(f"constexpr auto {name} = {_VALUES[name]}; " for name in missing)))
-    return tokens.rewritten(edits)
+    return tokens.rewritten(edits, "".join(f"constexpr auto {name} = {_VALUES[name]}; " for name in missing))
 
 
-def _declared_in_namespaces(words: Sequence[str], scope: range, namespace: str) -> Iterator[tuple[str, str]]:
-    """Yields the namespace and the name of each of the constants that is declared outside all functions and classes."""
-    head: set[str] = set()  # The words of this declaration so far, outside brackets.
-    at, in_initialiser = scope.start, False
-    while at < scope.stop:
-        word = words[at]
-        is_angle = word == "<" and not in_initialiser and words[at - 1] != "operator"
-        end = (matching(words, at) or at) if is_angle or word in ("(", "[", "{") else at
-        if word == "{" and "namespace" in head:
-            yield from _declared_in_namespaces(words, range(at + 1, end), words[at - 1])
-        elif word == "{" and (words[at - 1] == '"C"' or ("enum" in head and not head & {"class", "struct"})):
-            yield from _declared_in_namespaces(words, range(at + 1, end), namespace)
-        elif word in _VALUES and not in_initialiser and (words[at - 1] != "::" or "using" in head):
-            yield namespace, word
-        head.add(word)
-        if word in ("=", ",", ";", "{"):
-            in_initialiser = word == "="
-        if word in (";", "{"):
-            head = set()
-        at = end + 1
+def _declared_in_namespaces(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yields the innermost namespace and the name of each constant that is declared outside functions and classes."""
+    for span, namespace in at_namespace_scope(words, range(len(words)), []):
+        head = outermost(own := words[span.start : span.stop])
+        names = {word for before, word in itertools.pairwise(["", *head]) if before != "::" or "using" in head}
+        for name in _VALUES.keys() & (names | enumerators(own)):
+            yield "".join(namespace[-1:]), name

@@ -2,24 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend.declarations import at_namespace_scope, outermost
+from ascendc.compiler.frontend.declarations import TYPE_KEYS, at_namespace_scope, declared_names, outermost
 from ascendc.compiler.frontend.dialect import GLOBAL
 from ascendc.compiler.frontend.outline import unqualified
 from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, find, is_directive
 
-_TYPE_KEYS = {"struct", "class", "union", "enum"}
-_AFTER_A_NAME = {"(", "=", "[", "{", ";", ",", ":", "<", "final"}
-_AFTER_A_SPECIALISATION = {"(", "=", "{", ";"}
 _PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
 _NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "static_assert", "operator", "friend"}
 _SHARES = "// ascendc: shares"  # Starts a line that `extract` writes for `refuse_shared_variables`.
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
-# An enum or an operator is kept if the kernels use any of its words, except for these common ones.
+# An operator, or a typedef of a function, is kept if the kernels use any of its words, except for these common ones.
 _COMMON = {
     "enum", "class", "struct", "typedef", "operator", "inline", "static", "constexpr", "const", "template",
     "typename", "bool", "void", "int", "char", "unsigned", "signed", "long", "short", "float", "double", "auto",
@@ -28,28 +24,24 @@ _COMMON = {
 }  # fmt: skip
 
 
-class _Declaration(NamedTuple):
-    span: range
-    names: frozenset[str]  # The names that it may declare. It is kept if the kernels use any of them.
-
-
 def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     """Keeps the entries and each declaration that they reach by name. `hidden_folder` is cut from file names."""
     tokens = Tokens(tokens.text, also=TILING_HEADER)
     places = [at for at, word in enumerate(tokens.words) if not is_directive(word)]
     words = [tokens.words[at] for at in places]
     namespace_tokens: list[int] = []
-    spans = (span for span, _ in at_namespace_scope(words, range(len(words)), namespace_tokens))
-    declarations = [_Declaration(span, _names_of(words[span.start : span.stop])) for span in spans]
+    spans = [span for span, _ in at_namespace_scope(words, range(len(words)), namespace_tokens)]
+    names = {span: _names_of(words[span.start : span.stop]) for span in spans}
     entries = find(words, GLOBAL)
+    kernels = [span for span in spans if any(at in span for at in entries)]
     namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in namespace_tokens)}
-    needed = _needed(words, declarations, entries, namespaces)
-    kept = {*namespace_tokens, *(at for declaration in needed for at in declaration.span)}
+    needed = _needed(words, names, kernels, namespaces)
+    kept = {*namespace_tokens, *(at for span in needed for at in span)}
     kept -= {at + step for at in entries for step in range(len(GLOBAL))}
     # `#pragma pack` is kept, so that structs have the layout with which the host packed the arguments.
     packing = (at for at, word in enumerate(tokens.words) if _PACKING.match(word))
     code = _with_line_directives(tokens, sorted([*packing, *(places[at] for at in kept)]))
-    for entry, at in _shared_variables(words, declarations, needed, entries):
+    for entry, at in _shared_variables(words, names, needed, kernels):
         code += f"{_SHARES} {entry} {words[at]} {json.dumps(tokens.location(places[at]), ensure_ascii=False)}\n"
     return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
 
@@ -66,78 +58,58 @@ def refuse_shared_variables(code: str, instance: str) -> None:
 
 
 def _shared_variables(
-    words: Sequence[str], declarations: Sequence[_Declaration], needed: Sequence[_Declaration], entries: Sequence[int]
+    words: Sequence[str], names: Mapping[range, set[str]], needed: Sequence[range], kernels: Sequence[range]
 ) -> Iterator[tuple[str, int]]:
     """Yields an entry's name and a variable's position, for each variable it reaches that other code may write."""
-    variables = [(declaration, at) for declaration in needed for at in _variables_in(words, declaration)]
+    # A kernel's own static variables do not count. Each instantiation has its own, and the host cannot name them.
+    variables = [(span, at) for span in needed if span not in kernels for at in _variables_in(words, span)]
     if not variables:
         return
-    kernels = {declaration for declaration in needed if any(at in declaration.span for at in entries)}
-    reach = {kernel: set(_needed(words, declarations, [kernel.span.start], set())) for kernel in kernels}
-    host_words = {words[at] for declaration in set(declarations) - set(needed) for at in declaration.span}
-    for declaration, at in variables:
-        if declaration in kernels:  # Each instantiation has its own static variables, and the host cannot name them.
-            continue
-        users = [kernel for kernel in kernels if declaration in reach[kernel]]
-        names = sorted({name for kernel in users for name in kernel.names})
-        is_of_a_template = any(words[kernel.span.start] == "template" for kernel in users)
-        if len(names) > 1 or is_of_a_template or declaration.names & host_words:
-            yield from ((name, at) for name in names)
+    reach = {kernel: set(_needed(words, names, [kernel])) for kernel in kernels}
+    host_words = {words[at] for span in names.keys() - needed for at in span}
+    for span, at in variables:
+        users = [kernel for kernel in kernels if span in reach[kernel]]
+        entries = sorted({name for kernel in users for name in names[kernel]})
+        is_of_a_template = any(words[kernel.start] == "template" for kernel in users)
+        if len(entries) > 1 or is_of_a_template or names[span] & host_words:
+            yield from ((entry, at) for entry in entries)
 
 
-def _variables_in(words: Sequence[str], declaration: _Declaration) -> Iterator[int]:
+def _variables_in(words: Sequence[str], span: range) -> Iterator[int]:
     """Yields the position of each variable that is declared here, outlives a launch and is not const."""
-    span = declaration.span
     for start in (span.start, *(at for at in span[1:] if words[at] == "static")):
         end = next((at for at in range(start, span.stop) if words[at] in ("(", "=", "[", "{", ";")), start)
         head = words[start:end]
-        is_a_type = len(head) < 2 or head[-2] in _TYPE_KEYS or (words[end] == "{" and _TYPE_KEYS & set(head))
+        is_a_type = len(head) < 2 or head[-2] in TYPE_KEYS or (words[end] == "{" and TYPE_KEYS & set(head))
         is_a_function = words[end] == "(" or words[end : end + 2] == ["[", "["]
         if not (is_a_type or is_a_function or _NOT_OF_A_VARIABLE & set(head) or head[0] == "template"):
             yield end - 1
 
 
 def _needed(
-    words: Sequence[str], declarations: Sequence[_Declaration], entries: Sequence[int], namespaces: set[str]
-) -> list[_Declaration]:
-    by_name: dict[str, list[_Declaration]] = {}
-    for declaration in declarations:
-        for name in declaration.names:
-            by_name.setdefault(name, []).append(declaration)
-    needed = [declaration for declaration in declarations if any(at in declaration.span for at in entries)]
-    needed += (directive for name in namespaces for directive in by_name.pop(f"namespace {name}", ()))
-    read = set[range]()  # An enum is listed once for each of its names, but is scanned only once.
-    for declaration in needed:
-        if declaration.span in read:
-            continue
-        read.add(declaration.span)
-        for at in declaration.span:
-            needed += by_name.pop(words[at], ())
-    return list(dict.fromkeys(needed))
+    words: Sequence[str], names: Mapping[range, set[str]], kernels: Sequence[range], namespaces: Iterable[str] = ()
+) -> list[range]:
+    """Returns the kernels, the using-directives for `namespaces`, and each declaration that these reach by name."""
+    by_name: dict[str, list[range]] = {}
+    for span, declared in names.items():
+        for name in declared:
+            by_name.setdefault(name, []).append(span)
+    pending = [*kernels, *(directive for name in namespaces for directive in by_name.pop(f"namespace {name}", ()))]
+    needed = set[range]()  # An enum is listed once for each of its names, but is scanned only once.
+    for span in pending:
+        if span not in needed:
+            needed.add(span)
+            pending += (other for at in span for other in by_name.pop(words[at], ()))
+    return list(dict.fromkeys(pending))
 
 
-def _names_of(words: Sequence[str]) -> frozenset[str]:
+def _names_of(words: Sequence[str]) -> set[str]:
+    """Returns the names that keep a declaration if the kernels use any of them."""
     head = outermost(words)
-    if head[:2] == ["using", "namespace"]:
-        return frozenset([f"namespace {head[-2]}"])
-    if head[:1] == ["static_assert"]:
-        return frozenset()
-    if "enum" in head or "operator" in head or (head[:1] == ["typedef"] and "(" in head):
+    if "operator" in head or (head[:1] == ["typedef"] and "(" in head):
         body = words.index("{") if "operator" in head and "{" in words else len(words)
-        return frozenset(word for word in words[:body] if word.isidentifier()) - _COMMON
-    end = head.index("(") if "(" in head and "=" not in head[: head.index("(")] else len(head) - 1
-    names, before, in_initialiser = set(), set[str](), False
-    for at in range(end):
-        if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME and not in_initialiser:
-            is_specialised = _AFTER_A_SPECIALISATION & set(head[at + 2 : at + 3]) or _TYPE_KEYS & before
-            is_type = head[at + 1] == "<" and not is_specialised
-            is_base = ":" in before and "{" not in before
-            if not is_type and not is_base:
-                names.add(head[at])
-        before.add(head[at])
-        if head[at] in ("=", ","):
-            in_initialiser = head[at] == "="
-    return frozenset(names)
+        return set(filter(str.isidentifier, words[:body])) - _COMMON
+    return declared_names(words)
 
 
 def _with_line_directives(tokens: Tokens, kept: Sequence[int]) -> str:

@@ -7,6 +7,7 @@ from ascendc.compiler.frontend import device_code
 from ascendc.compiler.frontend.outline import EntryBody
 from ascendc.compiler.frontend.tokens import Tokens, matching
 
+_PREFIXES = ("DTYPE_", "ORIG_DTYPE_", "FORMAT_", "DT_")
 _MACRO = re.compile(r"(?:ORIG_)?DTYPE_([A-Z0-9_]+)")
 _DEFINED_OR_OPTIONAL = re.compile(r"(?:#\s*(?:define|ifdef|ifndef)|\bdefined)[\s(]+(\w+)")
 _TYPE = re.compile(r"typename|class|struct|auto|bool|char|short|int|long|unsigned|float|double|half|\w+_t")
@@ -92,11 +93,7 @@ def defines(types: Mapping[str, str], declared: Container[str] = ()) -> dict[str
 
 
 def _undeclared(words: list[str]) -> set[str]:
-    return {word for word in words if _is_build_macro(word)} - _declared(words)
-
-
-def _is_build_macro(word: str) -> bool:
-    return word.startswith(("DTYPE_", "ORIG_DTYPE_", "FORMAT_", "DT_"))
+    return {word for word in words if word.startswith(_PREFIXES)} - _declared(words)
 
 
 def _declared(words: list[str]) -> set[str]:
@@ -107,7 +104,7 @@ def _declared(words: list[str]) -> set[str]:
             opening = next((at for at in range(index + 1, len(words)) if words[at] in _AFTER_ENUM_NAME), index)
             if words[opening] == "{":
                 declared.update(words[opening : matching(words, opening)])
-        elif _is_build_macro(word):
+        elif word.startswith(_PREFIXES):
             following = words[index + 1 : index + 3]
             is_initialised = following[:1] == ["="] and following != ["=", "="]
             is_alias = following[:1] == [";"] and "typedef" in words[max(index - 4, 0) : index]

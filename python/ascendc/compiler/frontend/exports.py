@@ -61,19 +61,16 @@ def table(expressions: Iterable[str]) -> str:
 
 
 class _Type(ctypes.Structure):
-    pass
-
-
-_Type._fields_ = [
-    ("kind", ctypes.c_char),
-    ("bytes", ctypes.c_uint32),
-    ("signature", ctypes.CFUNCTYPE(ctypes.c_char_p)),
-    ("element", ctypes.POINTER(_Type)),
-]
+    _fields_ = (
+        ("kind", ctypes.c_char),
+        ("bytes", ctypes.c_uint32),
+        ("signature", ctypes.CFUNCTYPE(ctypes.c_char_p)),
+        ("element", ctypes.c_void_p),
+    )
 
 
 class _Member(ctypes.Structure):
-    _fields_ = (("offset", ctypes.c_uint32), ("type", ctypes.POINTER(_Type)))
+    _fields_ = (("offset", ctypes.c_uint32), ("type", ctypes.c_void_p))
 
 
 class _Export(ctypes.Structure):
@@ -82,7 +79,7 @@ class _Export(ctypes.Structure):
         ("bytes", ctypes.c_uint32),
         ("member_count", ctypes.c_uint32),
         ("members", ctypes.POINTER(_Member)),
-        ("type", ctypes.POINTER(_Type)),
+        ("type", ctypes.c_void_p),
         ("value_mask", ctypes.c_void_p),
     )
 
@@ -100,16 +97,14 @@ def read(built: Artifact, names: Sequence[str]) -> dict[str, Export]:
 
 
 def _read_export(raw: _Export) -> Export:
-    members = tuple((member.offset, _read_type(member.type[0])) for member in raw.members[: raw.member_count])
+    members = tuple((member.offset, _read_type(member.type)) for member in raw.members[: raw.member_count])
     value_mask = ctypes.string_at(raw.value_mask, raw.bytes) if raw.value_mask else b""
-    return Export(raw.entry, raw.bytes, members, _read_type(raw.type[0]).name if raw.type else None, value_mask)
+    return Export(raw.entry, raw.bytes, members, _read_type(raw.type).name if raw.type else None, value_mask)
 
 
-def _read_type(raw: _Type) -> CType:
-    kind = raw.kind.decode()
+def _read_type(address: int) -> CType:
+    raw = _Type.from_address(address)
+    kind, element = raw.kind.decode(), _read_type(raw.element) if raw.element else None
     known = {"h": "half", "b": "bfloat16_t", "i": f"int{8 * raw.bytes}_t", "u": f"uint{8 * raw.bytes}_t"}
-    spelling = _TYPE_NAME.findall(raw.signature().decode(errors="replace"))[0]
-    spelling = _UNNAMED_NAMESPACE.sub("", spelling)
-    return CType(
-        kind, raw.bytes, known.get(kind, spelling), _read_type(raw.element[0]) if raw.element else None, spelling
-    )
+    spelling = _UNNAMED_NAMESPACE.sub("", _TYPE_NAME.findall(raw.signature().decode(errors="replace"))[0])
+    return CType(kind, raw.bytes, known.get(kind, spelling), element, spelling)

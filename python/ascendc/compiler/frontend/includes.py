@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ascendc._paths import CSRC
 from ascendc.compiler.build import source_files, toolchain
 from ascendc.compiler.frontend.tokens import Tokens
 
@@ -58,7 +59,7 @@ def dependencies(
     places, included, tested = search(own, folders, guesses)
     found = {*own, *places, *(folder / name for folder in system_folders for name in included | tested)}
     if not to_ship:
-        found.update(tokens.system_files)
+        found.update(file for file in tokens.foreign_files if not file.is_relative_to(CSRC))
     if folders:  # The user's folders are searched first even for what the SDK's and the system's headers include.
         text = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in tokens.foreign_files)
         names = {match[match.lastgroup] for match in _INCLUDE.finditer(text) if match.lastgroup}
@@ -72,5 +73,5 @@ def _macro_names(tokens: Tokens, macros: Iterable[str], folders: Sequence[Path])
         return
     for line in (*_DIRECTIVE.findall(tokens.written), *macros):
         yield from map("".join, _MAY_NAME_A_FILE.findall(line))
-    for file in (*tokens.files, *tokens.system_files):
+    for file in (*tokens.files, *tokens.foreign_files):
         yield from (str(file.relative_to(folder)) for folder in folders if file.is_relative_to(folder))

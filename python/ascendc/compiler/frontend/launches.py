@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ascendc._errors import BuildError
 from ascendc.compiler.frontend import device_code
-from ascendc.compiler.frontend.tokens import Edit, Tokens, matching, text
+from ascendc.compiler.frontend.tokens import Tokens, matching, text
 
 _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
 _CODE = "ascendc_device_code"
@@ -13,18 +13,17 @@ _CODE = "ascendc_device_code"
 
 def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "") -> str:
     """`code` is the device code, if that has been extracted already."""
-    words, offsets = tokens.words, tokens.offsets
-    edits: list[Edit] = []
+    words, edits = tokens.words, dict[int, str]()
     for start, index, end in _launches(tokens):
         name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
-        edits.append((offsets[start], 0, f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ '))
-        middle = f"(ascendc_values...); }}, {kernel_identifier(words[start:index])},"
-        edits += zip(offsets[index : index + 3], (1, 1, 1), (middle, "", ""), strict=True)
-        edits += zip(offsets[end : end + 3], (1, 1, 1), (")", "", ""), strict=True)
+        edits |= dict.fromkeys([*range(index, index + 3), *range(end, end + 3)], "")
+        edits[start] = f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ {words[start]}'
+        edits[index] = f"(ascendc_values...); }}, {kernel_identifier(words[start:index])},"
+        edits[end] = ")"
     if not edits and not has_stubs:
         return tokens.text
-    edits.append((tokens.start, 0, f"static const char {_CODE}[] = {_literal(code or device_code.extract(tokens))}; "))
-    return tokens.edited(edits)
+    literal = string_literal(code or device_code.extract(tokens))
+    return tokens.edited(edits, f"static const char {_CODE}[] = {literal}; ")
 
 
 def launched(tokens: Tokens) -> list[str]:
@@ -40,19 +39,17 @@ def kernel_identifier(callee: Sequence[str]) -> str:
     return f"[](auto ascendc_dependent) -> {named} {{ return {{}}; }}"
 
 
-def _literal(code: str) -> str:
+def string_literal(code: str) -> str:
     plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in os.fsencode(code))
     return f'"{"".join(plain)}"'
 
 
 def drop_launches(tokens: Tokens) -> Tokens:
     """An operator project is built for the device alone, so launches left in its kernels need not even compile."""
-    words, offsets = tokens.words, tokens.offsets
-    edits: dict[int, Edit] = {}
+    edits: dict[int, str] = {}
     for start, _, end in _launches(tokens):
-        for at in range(start, (matching(words, end + 3) or end) + 1):
-            edits[at] = (offsets[at], len(words[at]), "void()" if at == start else "")
-    return tokens.rewritten(list(edits.values()))
+        edits |= {**dict.fromkeys(range(start, (matching(tokens.words, end + 3) or end) + 1), ""), start: "void()"}
+    return tokens.rewritten(edits)
 
 
 def _launches(tokens: Tokens) -> Iterator[tuple[int, int, int]]:

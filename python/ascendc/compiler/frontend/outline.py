@@ -3,17 +3,18 @@
 Only names are read here. Types, sizes and offsets come from the compiler, through `exports`.
 """
 
+import itertools
 import re
 from collections.abc import Container, Sequence
 from typing import NamedTuple, TypedDict
 
-from ascendc.compiler.frontend.declarations import split_at_braces, without_attributes
+from ascendc.compiler.frontend import declarations
+from ascendc.compiler.frontend.declarations import without_attributes
 from ascendc.compiler.frontend.dialect import GLOBAL
 from ascendc.compiler.frontend.tokens import Tokens, find, is_directive, matching, split
 
 _INSTANTIATE = re.compile(r"\s*#\s*pragma\s+ascendc\s+instantiate\s+(.*)")
-_TYPE_OF = ("decltype", "typeof", "__typeof", "__typeof__")
-_NOT_FIELDS = {"static", "using", "typedef", "friend", "template", "static_assert", "operator"}
+_NOT_FIELDS = {"static", "using", "typedef", "friend", "static_assert", "operator"}
 
 
 class EntryOutline(TypedDict):
@@ -47,20 +48,17 @@ def outline(tokens: Tokens) -> Outline:
     listed = [match[1] for word in tokens.words if (match := _INSTANTIATE.match(word))]
     names = [spelling(" ".join(item)) for line in listed for item in split(re.findall(r"\w+|\S", line), ",")]
     found = Outline(entries={}, structs={}, instantiations=names)
-    _read_scope(words, "", found)
+    _read_scope(words, range(len(words)), "", found)
     return found
 
 
 def entry_bodies(tokens: Tokens) -> list[EntryBody]:
     words, bodies = tokens.words, []
     for at in find(words, GLOBAL):
-        opening = at
-        while opening < len(words) and words[opening] not in ("{", ";"):
-            opening += 1
-        if words[opening : opening + 1] == ["{"] and (closing := matching(words, opening)):
-            found = Outline(entries={}, structs={}, instantiations=[])
-            _read_entry(without_attributes(words[at:opening]), "", found)
-            bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in found["entries"].items()]
+        opening = next((index for index in range(at, len(words)) if words[index] in ("{", ";")), at)
+        if words[opening] == "{" and (closing := matching(words, opening)):
+            entries = _read_entry(without_attributes(words[at:opening]), "")
+            bodies += [EntryBody(name, entry, range(opening, closing + 1)) for name, entry in entries.items()]
     return bodies
 
 
@@ -84,24 +82,22 @@ def resolve(name: str, scope: str, known: Container[str]) -> str | None:
     return next((candidate for candidate in candidates if candidate in known), None)
 
 
-def _read_scope(words: Sequence[str], scope: str, found: Outline) -> None:
-    for head, body, remainder in split_at_braces(words):
+def _read_scope(words: Sequence[str], inside: range, scope: str, found: Outline) -> None:
+    for span, head, body in declarations.in_scope(words, inside):
         plain = without_attributes(head)
         if body is None:
             _read_alias(plain, scope, found)
-        elif "namespace" in plain:
-            name = "".join(plain[plain.index("namespace") + 1 :])
-            _read_scope(body, f"{scope}{name}::" if name else scope, found)
-        elif plain == ["extern", '"C"']:
-            _read_scope(body, scope, found)
+        elif declarations.opens_namespace(head):
+            _read_scope(words, body, scope + "".join(f"{name}::" for name in declarations.namespace_names(head)), found)
         elif find(list(head), GLOBAL):
-            _read_entry(plain, scope, found)
+            found["entries"] |= _read_entry(plain, scope)
         elif _names_struct(plain):
-            _read_struct(plain[1:], body, scope + plain[1], found)
+            _read_struct(words, plain, body, scope + plain[1], found)
         elif plain[:2] == ["typedef", "struct"]:
             tag = plain[2:3] if _names_struct(plain[1:]) else []
-            for name in (*tag, *(words[0] for words in split(remainder, ",") if len(words) == 1)):
-                _read_struct(plain[2:], body, scope + name, found)
+            aliases = [alias[0] for alias in split(words[body.stop + 1 : span.stop - 1], ",") if len(alias) == 1]
+            for name in (*tag, *aliases):
+                _read_struct(words, plain, body, scope + name, found)
 
 
 def _names_struct(head: list[str]) -> bool:
@@ -120,76 +116,59 @@ def _read_alias(words: list[str], scope: str, found: Outline) -> None:
         found["structs"][scope + name] = found["structs"][original]
 
 
-def _read_entry(head: list[str], scope: str, found: Outline) -> None:
+def _read_entry(head: list[str], scope: str) -> dict[str, EntryOutline]:
+    """Finds none in an explicit specialisation, whose template is listed, or in a mistake that the compiler reports."""
     closings = [index for index, word in enumerate(head) if word == ")"]
     opening = matching(head, closings[-1]) if closings else None
     if not opening or not head[opening - 1].isidentifier():
-        return  # Either an explicit specialisation, whose template is listed, or a mistake for the compiler to report.
-    parameters = [words for words in split(head[opening + 1 : matching(head, opening)], ",") if words != ["void"]]
-    names = [_declared_name(words) if len(words) > 1 else None for words in parameters]
-    found["entries"][scope + head[opening - 1]] = EntryOutline(
-        parameters=[name or f"#{position}" for position, name in enumerate(names, 1)],
-        parameter_types=[
-            " ".join(words[: words.index(name) if name else None])
-            for words, name in zip(parameters, names, strict=True)
-        ],
-        is_template="template" in head,
-    )
+        return {}
+    entry = EntryOutline(parameters=[], parameter_types=[], is_template="template" in head)
+    parameters = [words for words in split(head[opening + 1 : closings[-1]], ",") if words != ["void"]]
+    for position, words in enumerate(parameters, 1):
+        *kind, name = list(itertools.takewhile(lambda word: word not in ("=", "["), words)) or [""]
+        is_named = bool(kind) and name.isidentifier()
+        entry["parameters"].append(name if is_named else f"#{position}")
+        entry["parameter_types"].append(" ".join(kind if is_named else words))
+    return {scope + head[opening - 1]: entry}
 
 
-def _read_struct(head: list[str], body: Sequence[str], name: str, found: Outline) -> None:
+def _read_struct(words: Sequence[str], head: list[str], inside: range, name: str, found: Outline) -> None:
     inherited = head[head.index(":") + 1 :] if ":" in head else []
     bases = ["".join(word for word in base if word != "public") for base in split(inherited, ",")]
     bases = [resolve(base, name, found["structs"]) or base for base in bases]
-    fields: list[str] = []
-    unsupported = None
-    for member, inner, remainder in split_at_braces(body):
+    struct = StructOutline(bases=bases, fields=[], unsupported_member=None)
+    for span, member, body in declarations.in_scope(words, inside):
         plain = without_attributes(member)
         while plain[1:2] == [":"] and plain[0] in ("public", "protected", "private"):
             plain = plain[2:]
-        plain = _with_plain_type(plain)
-        defines_type = inner is not None and plain[:1] in (["struct"], ["class"], ["enum"], ["union"])
-        if inner is None and _only_declares_type(plain):
+        if plain[:1] == ["template"] or (body is None and _only_declares_type(plain)):
             continue
-        if inner is not None and _names_struct(plain):
-            _read_struct(plain[1:], inner, f"{name}::{plain[1]}", found)
-        declarators = split(remainder if defines_type else [*plain, *remainder], ",")
-        if inner is not None and plain in (["union"], ["struct"]) and not remainder:
-            unsupported = f"an anonymous {plain[0]}"
-        if "virtual" in plain:
-            unsupported = "a virtual function"
-        if "(" in plain and plain[plain.index("(") + 1 :][:1] == ["*"] and not {"=", *_NOT_FIELDS} & set(plain):
-            unsupported = "a pointer to a function or an array"
-        if declarators and not _NOT_FIELDS & set(plain) and _first_of(declarators[0], "(", "=", "[") != "(":
-            fields += filter(None, map(_declared_name, declarators))
-            if any(_first_of(declarator, ":", "=", "[") == ":" for declarator in declarators):
-                unsupported = "a bit-field"
-    found["structs"][name] = StructOutline(bases=bases, fields=fields, unsupported_member=unsupported)
+        if body is not None and _names_struct(plain):
+            _read_struct(words, plain, body, f"{name}::{plain[1]}", found)
+        remainder = [] if body is None else words[body.stop + 1 : span.stop - 1]
+        if plain in (["union"], ["struct"]) and not remainder:
+            struct["unsupported_member"] = f"an anonymous {plain[0]}"
+        defines_type = body is not None and declarations.TYPE_KEYS.intersection(plain[:1])
+        _read_fields(declarations.outermost(remainder if defines_type else [*plain, *remainder]), struct)
+    found["structs"][name] = struct
 
 
-def _with_plain_type(member: Sequence[str]) -> list[str]:
-    """Drops the arguments of `decltype` and of templates, whose brackets and commas would look like declarators."""
-    plain, index = list[str](), 0
-    while index < len(member) and member[index] not in ("=", "[", "(", "operator"):
-        word, following = member[index], member[index + 1 : index + 2]
-        if word != "template" or plain[-1:] != ["::"]:
-            plain.append(word)
-        if following == ["<"] or (following == ["("] and word in _TYPE_OF):
-            index = matching(member, index + 1) or index
-        index += 1
-    return [*plain, *member[index:]]
+def _read_fields(member: list[str], struct: StructOutline) -> None:
+    """`member` is one declaration, as `outermost` reduces it."""
+    if "virtual" in member:
+        struct["unsupported_member"] = "a virtual function"
+    if _NOT_FIELDS.intersection(member):
+        return
+    pairs = list(itertools.pairwise([*member, ","]))
+    if ("(", "(") in pairs or ("(", "[") in pairs:
+        struct["unsupported_member"] = "a pointer to a function or an array"
+    elif "(" not in member:
+        struct["fields"] += (word for word, after in pairs if word.isidentifier() and after in ("=", "[", "{", ","))
+        if ":" in member:
+            struct["unsupported_member"] = "a bit-field"
 
 
 def _only_declares_type(member: list[str]) -> bool:
     if member[:1] == ["enum"]:
         return member[1:2] in (["class"], ["struct"]) or member[2:3] == [":"]
     return len(member) == 2 and member[0] in ("struct", "class", "union")
-
-
-def _first_of(words: Sequence[str], *wanted: str) -> str | None:
-    return next((word for word in words if word in wanted), None)
-
-
-def _declared_name(words: Sequence[str]) -> str | None:
-    end = next((index for index, word in enumerate(words) if word in ("=", "[", "{", ":")), len(words))
-    return words[end - 1] if end and words[end - 1].isidentifier() else None

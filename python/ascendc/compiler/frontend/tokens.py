@@ -5,11 +5,10 @@ and by the very compiler that will build the result.
 """
 
 import bisect
-import collections
 import functools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,8 +42,6 @@ MAX_CHARACTERS = 8 << 20  # Of the user's own text.
 
 TILING_HEADER = "ascendc_tiling_data.h"  # Generated from the host's tiling headers.
 
-Edit = tuple[int, int, str]  # At this offset, replace so many characters with this text.
-
 
 class _Region(NamedTuple):
     start: int
@@ -64,7 +61,7 @@ class Tokens:
         self._regions: list[_Region] = []
         self._system_regions: list[_Region] = []
         self._line_starts: dict[int, list[int]] = {}  # Filled on demand, and keyed by a region's start.
-        foreign = self._foreign = set[str]()
+        self._foreign: set[str] = set()
         markers = list(_LINE_MARKER.finditer(text))
         for marker, end in zip(markers, [*(marker.start() for marker in markers[1:]), len(text)], strict=False):
             line, file, flags = marker.groups()
@@ -72,8 +69,8 @@ class Tokens:
             region = _Region(marker.end() + 1, end, _unescape(file), int(line))
             is_sdk = region.file.startswith((f"{CSRC}{os.sep}", "<"))
             if is_system or is_sdk:
-                foreign.add(file)
-            if file not in foreign if only is None else region.file == str(only):
+                self._foreign.add(file)
+            if file not in self._foreign if only is None else region.file == str(only):
                 self._regions.append(region)
             elif not is_sdk and not region.file.endswith(TILING_HEADER):
                 self._system_regions.append(region)
@@ -116,19 +113,9 @@ class Tokens:
         paths = {Path(_unescape(file)).absolute() for file in self._foreign}
         return sorted(path for path in paths if path.is_file())
 
-    @property
-    def system_files(self) -> list[Path]:
-        return [path for path in self.foreign_files if not path.is_relative_to(CSRC)]
-
     @functools.cached_property
     def system_text(self) -> str:
         return "".join(self.text[region.start : region.end] for region in self._system_regions)
-
-    @property
-    def start(self) -> int:
-        """The offset of the user's first token that is not a directive."""
-        code = (at for at, word in zip(self.offsets, self.words, strict=True) if not is_directive(word))
-        return next(code, len(self.text))
 
     @functools.cached_property
     def written(self) -> str:
@@ -147,29 +134,25 @@ class Tokens:
         return set(names)
 
     def positions(self, *words: str) -> list[int]:
-        return sorted(at for word in words for at in self._positions.get(word, ()))
+        wanted = set(words)
+        return [at for at, word in enumerate(self.words) if word in wanted]
 
-    @functools.cached_property
-    def _positions(self) -> dict[str, list[int]]:
-        found = collections.defaultdict(list)
-        for at, word in enumerate(self.words):
-            found[word].append(at)
-        return found
-
-    def edited(self, edits: Iterable[Edit]) -> str:
+    def edited(self, edits: Mapping[int, str], prelude: str = "") -> str:
+        """Replaces the token at each position with new text. `prelude` goes before the user's first code."""
+        code = (offset for offset, word in zip(self.offsets, self.words, strict=True) if not is_directive(word))
+        changes = [(self.offsets[at], len(self.words[at]), new) for at, new in edits.items()]
         pieces, copied = [], 0
-        for offset, length, text in sorted(edits):
-            pieces += [self.text[copied:offset], text]
+        for offset, length, new in sorted([(next(code, len(self.text)), 0, prelude), *changes]):
+            pieces += [self.text[copied:offset], new]
             copied = offset + length
         return "".join([*pieces, self.text[copied:]])
 
-    def rewritten(self, edits: Sequence[Edit]) -> "Tokens":
-        return Tokens(self.edited(edits)) if edits else self
+    def rewritten(self, edits: Mapping[int, str], prelude: str = "") -> "Tokens":
+        return Tokens(self.edited(edits, prelude)) if edits or prelude else self
 
     def without(self, spans: Iterable[range]) -> "Tokens":
         """Deletes those tokens. Directives stay, so that every line keeps its number."""
-        dropped = {at for span in spans for at in span if not is_directive(self.words[at])}
-        return self.rewritten([(self.offsets[at], len(self.words[at]), "") for at in dropped])
+        return self.rewritten({at: " " for span in spans for at in span if not is_directive(self.words[at])})
 
     def location(self, index: int) -> str:
         offset = self.offsets[index]

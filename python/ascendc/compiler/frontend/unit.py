@@ -1,5 +1,7 @@
 """One AscendC source with its options, and the compiler runs before and after the rewrites in passes.py."""
 
+import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,13 +10,23 @@ from typing import Any, TextIO
 from ascendc._errors import BuildError
 from ascendc.compiler.build import source_files, toolchain
 from ascendc.compiler.build.artifact import digest_of_file
-from ascendc.compiler.frontend import defines, includes, preprocessor
+from ascendc.compiler.frontend import includes
 from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
 # These are given by absolute path, since the compiler would look in the working folder first.
 _ALWAYS_INCLUDED = (toolchain.HOST_HEADERS / "exports.h", toolchain.HOST_HEADERS / "launch.h")
 _MACROS = "ascendc_defines.h"
+_MACRO_NAME = re.compile(r"(?!defined\b)[^\W\d]\w*(?:\([\w, .]*\))?")
+
+# The preprocessor's limits. A source that includes all of torch needs under a third of each.
+MAX_OUTPUT_BYTES = 64 << 20
+MAX_MEMORY_BYTES = 512 << 20
+MAX_CPU_SECONDS = 20
+
+_OUT_OF_MEMORY = re.compile(r"^(?:\S+: out of memory|virtual memory exhausted|LLVM ERROR: out of memory)", re.MULTILINE)
+_OUT_OF_TIME = re.compile("CPU time limit exceeded", re.IGNORECASE)
+_NESTED_TOO_DEEPLY = re.compile(r"^(.*?:\d+):\d+: .*#include nested", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,15 @@ class Unit:
     declared_names: Sequence[str] = ()  # Names of dtype macros that the source uses for something of its own.
 
     def __post_init__(self) -> None:
-        defines.check(self.defines)
+        """Each define must make exactly one `#define` line."""
+        for name, value in self.defines.items():
+            if not isinstance(name, str) or not _MACRO_NAME.fullmatch(name):
+                raise ValueError(f"A define is named by an identifier, as in TILE or TWICE(x), but got {name!r}.")
+            if fault := _fault_in(value):
+                raise ValueError(
+                    f"The define {name} is C++ on one line, but {value!r} {fault}. To pass text as a string, quote it "
+                    "with json.dumps(text, ensure_ascii=False)."
+                )
 
     def with_defines(self, more: Mapping[str, str]) -> "Unit":
         return replace(self, defines={**self.defines, **more})
@@ -42,7 +62,7 @@ class Unit:
         """The SDK's `headers` come before the user's macros, so that a macro named `T` cannot break them."""
         source_files.check(self.source)
         try:
-            text, warnings = preprocessor.run(self.source, self._arguments(flags, scratch, headers), scratch)
+            text, warnings = _run_preprocessor(self.source, self._arguments(flags, scratch, headers), scratch)
             tokens = Tokens(text)
         except BuildError:
             # A header that the compiler misread explains more than the errors that follow from it.
@@ -66,7 +86,7 @@ class Unit:
 
     def _arguments(self, flags: Sequence[str], scratch: Path, headers: Sequence[str | Path]) -> list[str | Path]:
         settings = {name: value for name, value in self.defines.items() if name.startswith(("ASCENDC_", "_"))}
-        macros = defines.directives({name: value for name, value in self.defines.items() if name not in settings})
+        macros = "".join(f"#define {name} {value}\n" for name, value in self.defines.items() if name not in settings)
         for name, code in {TILING_HEADER: self.tiling.code if self.tiling else "", _MACROS: macros}.items():
             if code:
                 (scratch / name).write_bytes(code.encode(errors="surrogateescape"))
@@ -78,3 +98,52 @@ class Unit:
             *("-isystem", str(scratch)),  # So that the generated files do not count among the user's.
             *(word for header in (*_ALWAYS_INCLUDED, *headers) for word in ("-include", str(header))),
         ]
+
+
+def _fault_in(value: str) -> str | None:
+    if re.search(r"[\n\r\0]", value):
+        return "holds a line break or a null character"
+    if value.rstrip().endswith("\\"):
+        return "ends in a backslash"
+    # A comment or a quote that is left open also swallows the space that is appended here.
+    if any(match.end() > len(value) for match in source_files.LITERAL_OR_COMMENT.finditer(f"{value} ")):
+        return "holds a // comment, or leaves a comment or a quote open"
+    return None
+
+
+def _run_preprocessor(source: Path, arguments: Sequence[str | Path], scratch: Path) -> tuple[str, str]:
+    """Returns the text and the warnings. It sets limits, since a few macros or includes can ask for endless work."""
+    output = scratch / "preprocessed.ii"
+
+    def check_size() -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if output.stat().st_size > MAX_OUTPUT_BYTES:
+                raise _limit_error(source, f"give at most {MAX_OUTPUT_BYTES >> 20} MiB of text")
+
+    # The shell sets the limits, because Python cannot safely do so for a child once it has threads.
+    limits = f"ulimit -c 0; ulimit -S -d {MAX_MEMORY_BYTES >> 10}; ulimit -S -t {MAX_CPU_SECONDS}"
+    program = ["/bin/sh", "-c", f'{{ {limits}; }} 2>/dev/null; exec "$@"', "sh", *toolchain.compiler()]
+    # Without -Wfatal-errors, headers that include each other go on failing for ever.
+    arguments = [*arguments, "-Wfatal-errors", "-E", "-x", "c++", source, "-o", output]
+    try:
+        warnings = toolchain.run_compiler(arguments, source, scratch, program=program, poll=check_size)
+    except BuildError as error:
+        if nested := _NESTED_TOO_DEEPLY.search(str(error)):
+            raise BuildError(
+                f"{nested[1]}: the headers of {source} include each other without end. Put `#pragma once` at the top "
+                "of each."
+            ) from None
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise _limit_error(source, f"take at most {MAX_MEMORY_BYTES >> 20} MiB of memory") from None
+        if _OUT_OF_TIME.search(str(error)):
+            raise _limit_error(source, f"take at most {MAX_CPU_SECONDS} s") from None
+        raise
+    check_size()
+    return output.read_bytes().decode(errors="surrogateescape"), warnings
+
+
+def _limit_error(source: Path, limit: str) -> BuildError:
+    return BuildError(
+        f"{source} expands too much: its macros and includes may {limit}. Write a loop in place of a macro that "
+        "repeats code, and put `#pragma once` at the top of each header."
+    )

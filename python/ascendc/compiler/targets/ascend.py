@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.frontend import defines
 from ascendc.compiler.frontend.exports import Export
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.unit import Unit
@@ -48,15 +47,13 @@ def recipe(instance: Instance, export: Export) -> Recipe:
 
 def _stub_source(unit: Unit, instance: str, export: Export) -> str:
     names = [f"ascendc_{index}" for index in range(len(export.members))]
-    declarations = [
+    declarations = "\n".join(
         f"  {ctype.spelling} {name};\n  std::memcpy(&{name}, ascendc_bytes + {offset}, sizeof({name}));"
         for name, (offset, ctype) in zip(names, export.members, strict=True)
-    ]
-    # The vendor's compiler knows these types by their public names.
-    declared = (
-        "\n".join(declarations).replace("ascendc::lang::Half", "half").replace("ascendc::lang::Bfloat", "bfloat16_t")
     )
-    macros = defines.directives(unit.defines)
+    # The vendor's compiler knows these types by their public names.
+    declared = declarations.replace("ascendc::lang::Half", "half").replace("ascendc::lang::Bfloat", "bfloat16_t")
+    macros = "".join(f"#define {name} {value}\n" for name, value in unit.defines.items())
     body = _STUB.format(declarations=declared, instance=instance, arguments=", ".join(names), error_bytes=ERROR_BYTES)
     undefine = "".join(f"#undef {name.partition('(')[0]}\n" for name in unit.defines)
     return f'#include "kernel_operator.h"\n{macros}#include <{unit.source.name}>\n{undefine}{body}'

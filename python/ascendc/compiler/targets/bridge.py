@@ -20,15 +20,8 @@ def recipe(torch: Torch, runtime_dir: Path) -> Recipe:
         sources = sorted(source.relative_to(_SOURCES) for source in _SOURCES.rglob("*.cpp"))
         unity.write_text("".join(f'#include "{source}"\n' for source in sources))
         includes = ["-iquote", str(_SOURCES), f"-I{toolchain.RUNTIME_INCLUDE}"]
-        arguments = [
-            *torch.compile_flags,
-            *flags,
-            *includes,
-            str(unity),
-            *torch.link_flags(runtime_dir),
-            f"-o{library}",
-        ]
-        toolchain.run_compiler(arguments, f"The bridge to torch {torch.version}", scratch)
+        arguments = [*torch.compile_flags, *flags, *includes, str(unity), *torch.link_flags(runtime_dir)]
+        toolchain.run_compiler([*arguments, "-o", library], f"The bridge to torch {torch.version}", scratch)
         return BuildOutput(library)
 
     identity = [torch.stamp, platform.machine(), flags, toolchain.digest_of_tree(_SOURCES, toolchain.RUNTIME_INCLUDE)]

@@ -45,7 +45,7 @@ def recipe(units: Sequence[Unit], torch: torch_build.Torch, variant: toolchain.V
             objects.append(scratch / f"{len(objects)}.o")
             inputs += (path for path in unit.dependencies(tokens, scratch) if not any(map(path.is_relative_to, keyed)))
             registrations += _registrations(tokens.words)
-            unit.compile(passes.lower(tokens).text, [*flags, "-c", "-o", objects[-1]], scratch)
+            unit.compile(passes.lower(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
         toolchain.run_compiler([*objects, *torch.link_flags(_paths.library_dir()), "-o", library], main_source, scratch)
         return BuildOutput(library, inputs, {"module": module_name, "registrations": registrations})

@@ -7,7 +7,7 @@ from typing import TypedDict
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.frontend import dtype_macros, exports
+from ascendc.compiler.frontend import device_code, dtype_macros, exports, launches
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import Outline, StructOutline, entry_bodies, outline, plain_entries
 from ascendc.compiler.frontend.passes import Passes
@@ -18,6 +18,8 @@ from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import precompiled
 
 _FLAGS = ("-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS)
+# The user waits for a checked build, whose run time goes to the checker anyway, so it is optimised less.
+_CHECKED_LEVEL = ("-O1", "-ftree-vectorize")
 
 
 class Metadata(TypedDict):
@@ -40,7 +42,8 @@ def recipe(instance: Instance, *, struct: str | None = None, to_ship: bool = Fal
     A library `to_ship` goes to other machines, so it depends on none of this machine's system headers or paths.
     """
     unit = instance.configured_unit
-    level_flags = toolchain.debug_flags() or toolchain.quick_flags(unit.defines)
+    is_only_checked = toolchain.CHECKED_DEFINES.keys() <= unit.defines.keys()
+    level_flags = toolchain.debug_flags() or (_CHECKED_LEVEL if is_only_checked else ())
     is_base = not instance.entry and not struct
     has_listed = is_base and not instance.is_checked
 
@@ -58,9 +61,12 @@ def recipe(instance: Instance, *, struct: str | None = None, to_ship: bool = Fal
                 return BuildOutput(None, inputs, metadata)
             listed = metadata["outline"]["instantiations"] if has_listed else []
             kernels = [*plain_entries(metadata["outline"]), *listed]
-        lowered = passes.lower(tokens, kernels, only_types=bool(struct), hidden_folder=hidden_folder)
-        metadata["exports"], metadata["device_code"] = [struct] if struct else kernels, lowered.device_code
-        text = lowered.text + exports.table([struct] if struct else map(exports.of_kernel, kernels))
+        tokens = passes.prepare_library(tokens, None if struct else kernels)
+        metadata["exports"] = [struct] if struct else kernels
+        metadata["device_code"] = device_code.extract(tokens, hidden_folder)
+        text = launches.rewrite_launches(tokens, code=metadata["device_code"])
+        runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []  # For its launches.
+        text += exports.table([struct] if struct else map(exports.of_kernel, kernels))
         compiled, library = scratch / "kernels.o", scratch / "kernels.so"
         flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-fmax-errors=200"]
         # A precompiled header lives in the user's cache, which an install must leave alone. With debug information,
@@ -68,8 +74,7 @@ def recipe(instance: Instance, *, struct: str | None = None, to_ship: bool = Fal
         if to_ship or "-g" in flags:
             unit.compile(text, [*flags, "-c", "-o", compiled], scratch)
         else:
-            precompiled.compile_object(unit, text, toolchain.TRAP_HEADER, flags, compiled, scratch)
-        runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if lowered.has_launches else []
+            precompiled.compile_object(unit, text, flags, compiled, scratch)
         toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
         return BuildOutput(library, inputs, metadata)
 
@@ -99,7 +104,7 @@ def _read_metadata(tokens: Tokens, unit: Unit) -> Metadata:
         dtypes_by_entry=dtype_macros.by_entry(tokens, entries),
         declared_names=dtype_macros.declared_by_source(tokens),
         formats=dtype_macros.formats(tokens, parameters, unit.defines),
-        keys={entry.name: keys for entry in entries if (keys := markers.keys(tokens, entry, entries))},
+        keys=markers.keys(tokens, entries),
         library_tilings=outline(Tokens(tokens.text, only=toolchain.LIBRARY_TILINGS_HEADER))["structs"],
         exports=[],
         device_code="",

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
-from ascendc.compiler.build import cache, toolchain
-from ascendc.compiler.build.loaded_files import LoadedFiles
+from ascendc.compiler.build import artifact, cache, toolchain
+from ascendc.compiler.build.artifact import Artifact, Digests, Recipe
 from ascendc.compiler.build.toolchain import Variant
 from ascendc.compiler.frontend import exports
 from ascendc.compiler.frontend.exports import Export
@@ -29,6 +30,34 @@ class Built(NamedTuple):
 class _Library(NamedTuple):
     metadata: host.Metadata
     exports: dict[str, Export]
+
+
+class LoadedFiles:
+    """Makes sure that all builds of one source see the same files, which the user may have edited since the load."""
+
+    def __init__(self, source: Path) -> None:
+        self._source = source
+        self._digests: Digests = {}
+
+    def get_or_build(self, recipe: Callable[[], Recipe], prebuilt: Path | None = None) -> Artifact:
+        """`recipe` is a function because making one reads the source, which must first be known to be unchanged."""
+        if changed := artifact.first_changed(self._source.parent, self._digests):
+            raise self._changed_error(changed)
+        built = cache.get_or_build(recipe(), prebuilt)
+        if artifact.CHANGED_DURING_BUILD in built.inputs.values():
+            built = cache.get_or_build(recipe(), prebuilt)
+        for name, digest in built.inputs.items():
+            if self._digests.get(name, digest) != digest:
+                raise self._changed_error(self._source.parent / name)
+        self._digests = self._digests | built.inputs  # A new dict, since another thread may be reading the old one.
+        return built
+
+    def _changed_error(self, changed: Path) -> BuildError:
+        loaded = "it" if changed == self._source else self._source
+        return BuildError(
+            f"{changed} has changed since {loaded} was loaded, and this needs another build of the loaded text. Load "
+            "it again with ascendc.load, or restart Python."
+        )
 
 
 class LoadedSource:

@@ -38,7 +38,7 @@ _TORCH_HEADERS = ("ATen/ATen.h", "torch/all.h")
 
 @dataclass
 class _Command:
-    inputs: list[Unit | list[str]] = field(default_factory=list)  # Sources, objects and linker options, in order.
+    inputs: list[Path | list[str]] = field(default_factory=list)  # Sources, objects and linker options, in order.
     flags: list[str] = field(default_factory=list)
     dependency_flags: list[str] = field(default_factory=list)
     include_dirs: list[Path] = field(default_factory=list)
@@ -55,11 +55,7 @@ def run(arguments: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="ascendc-") as scratch:
         rest: list[str] = []
         for position, item in enumerate(command.inputs):
-            if isinstance(item, Unit):
-                unit = Unit(item.source, {}, command.include_dirs)
-                rest += _compile(unit, command, flags, Path(scratch), f"{position}.o")
-            else:
-                rest += item
+            rest += _compile(item, command, flags, Path(scratch), f"{position}.o") if isinstance(item, Path) else item
         if command.stop_after and not any(Path(word).is_file() for word in rest):
             return 0
         includes = toolchain.include_flags(*command.include_dirs)
@@ -70,22 +66,23 @@ def run(arguments: Sequence[str]) -> int:
         return processes.run([*toolchain.compiler(), *flags, *includes, *rest, *ending, *output])[0]
 
 
-def _compile(unit: Unit, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
+def _compile(source: Path, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
     """Returns the object file, if it is still to be linked."""
+    unit = Unit(source, {}, command.include_dirs)
     suffix = {"-c": ".o", "-S": ".s"}.get(command.stop_after or "", "")
-    output = (command.output or unit.source.stem + suffix) if command.stop_after else str(scratch / object_name)
+    output = (command.output or source.stem + suffix) if command.stop_after else str(scratch / object_name)
     rules = scratch / "rules.d"
     headers = [toolchain.LANGUAGE_HEADER, _paths.CSRC / "compat/ascendc/stub.h"] if command.stub_header else []
     if not any(flag.startswith("-fsanitize=") for flag in flags):  # The user's sanitizer brings its own handlers.
         flags, headers = [*flags, *toolchain.TRAP_FLAGS], [*headers, toolchain.TRAP_HEADER]
     passes = Passes(Instance(unit), flags, scratch, headers)
-    tokens = passes.read(*_dependency_flags(unit, command, rules), log=sys.stderr)
+    tokens = passes.read(*_dependency_flags(source, command, rules), log=sys.stderr)
     if command.stop_after in _ONLY_DEPENDENCIES:
         if "-MF" not in command.dependency_flags:
             _emit(rules.read_bytes(), command)
         return []
     may_be_mixed = command.may_be_mixed and command.stop_after != "-E"
-    text = passes.lower(tokens, may_be_mixed=may_be_mixed, has_stubs=bool(command.stub_header)).text
+    text = passes.lower(tokens, may_be_mixed=may_be_mixed, has_stubs=bool(command.stub_header))
     if command.stub_header:
         names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
         stubs.write_headers(names, command.stub_header)
@@ -101,9 +98,9 @@ def _emit(data: bytes, command: _Command) -> None:
     (Path(command.output).write_bytes if command.output else sys.stdout.buffer.write)(data)
 
 
-def _dependency_flags(unit: Unit, command: _Command, rules: Path) -> list[str]:
+def _dependency_flags(source: Path, command: _Command, rules: Path) -> list[str]:
     """Names the target and the file as g++ would have, since the preprocessor is given scratch names."""
-    flags, target = list(command.dependency_flags), f"{unit.source.stem}.o"
+    flags, target = list(command.dependency_flags), f"{source.stem}.o"
     if command.stop_after in _ONLY_DEPENDENCIES:
         flags.append(_ONLY_DEPENDENCIES[command.stop_after])
     else:
@@ -152,8 +149,12 @@ def _parse(arguments: Sequence[str]) -> _Command:
             command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
         elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):
             continue
+        elif option == "-I" and any(Path(value, header).is_file() for header in (*_TORCH_HEADERS, "Python.h")):
+            # As system headers, torch's and Python's are left out of the rewriting, which would take seconds over them.
+            command.flags += ["-isystem", str(Path(value).resolve())]
         elif option == "-I":
-            _add_include_dir(command, Path(value).resolve())
+            if Path(value).is_dir():
+                command.include_dirs.append(Path(value).resolve())
         else:
             words = [option + value] if option in ("-D", "-U", "-l", "-L") or not value else [option, value]
             if option.startswith(_FOR_THE_LINKER):
@@ -162,27 +163,25 @@ def _parse(arguments: Sequence[str]) -> _Command:
                 (command.dependency_flags if option.startswith("-M") else command.flags).extend(words)
     if not command.inputs:
         raise BuildError("There is nothing to compile. Give a source, as in `ascendc cc add.asc -o add`.")
-    sources = [item for item in command.inputs if isinstance(item, Unit) or not item[0].startswith(_FOR_THE_LINKER)]
+    sources = [item for item in command.inputs if isinstance(item, Path) or not item[0].startswith(_FOR_THE_LINKER)]
     if command.stop_after and command.output and len(sources) > 1:
         raise BuildError(f"{command.stop_after} with -o takes one source at a time. Drop -o, or run once for each.")
     return command
 
 
-def _input(name: str, language: str) -> Unit | list[str]:
-    suffix = Path(name).suffix
+def _input(name: str, language: str) -> Path | list[str]:
+    """Returns the path of an AscendC source, or else the words that hand the file to the system's compiler."""
+    file = Path(name)
     if _BUILT_FILE.search(name):
         return [name]
-    if language == "none" and suffix in (".cpp", ".cc", ".cxx") and _holds_ascendc(Path(name)):
+    is_cxx = language == "none" and file.suffix in (".cpp", ".cc", ".cxx") and file.is_file()
+    if is_cxx and re.search(rb"<<<|__aicore__", file.read_bytes()):
         language = "asc"
-    if (suffix[1:] if language == "none" else language) not in _ASCENDC_LANGUAGES:
+    if (file.suffix[1:] if language == "none" else language) not in _ASCENDC_LANGUAGES:
         return [name] if language == "none" else ["-x", language, name, "-x", "none"]
-    if not Path(name).is_file():
+    if not file.is_file():
         raise BuildError(f"{name} is not a file.")
-    return Unit(Path(name).resolve())
-
-
-def _holds_ascendc(source: Path) -> bool:
-    return source.is_file() and re.search(rb"<<<|__aicore__", source.read_bytes()) is not None
+    return file.resolve()
 
 
 def _options(arguments: Sequence[str]) -> list[tuple[str, str]]:
@@ -210,11 +209,3 @@ def _expanded(argument: str) -> list[str]:
         return shlex.split(os.fsdecode(Path(argument[1:]).read_bytes()))
     except ValueError as error:
         raise BuildError(f"{argument[1:]} is not a list of options: {error}. Check its quotes.") from None
-
-
-def _add_include_dir(command: _Command, folder: Path) -> None:
-    # As system headers, torch's and Python's are left out of the rewriting, which would take seconds over them.
-    if any((folder / header).is_file() for header in (*_TORCH_HEADERS, "Python.h")):
-        command.flags += ["-isystem", str(folder)]
-    elif folder.is_dir():
-        command.include_dirs.append(folder)

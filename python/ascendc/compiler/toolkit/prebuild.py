@@ -1,6 +1,5 @@
-"""The program that CMake runs to build kernels and the bridge ahead of their first use."""
+"""Builds code ahead of its first use. CMake passes `kernel SOURCE DESTINATION` or `bridge RUNTIME_DIR DESTINATION`."""
 
-import argparse
 import json
 import os
 import shutil
@@ -9,8 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import filelock
+
 from ascendc._errors import BuildError
-from ascendc.compiler.build import artifact, cache, toolchain
+from ascendc.compiler.build import artifact, toolchain
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.unit import Unit
@@ -52,27 +53,19 @@ def _fill(destination: Path, recipes: Sequence[artifact.Recipe]) -> None:
         shutil.rmtree(outdated)
     for recipe in recipes:
         folder = destination / recipe.key
-        if artifact.read(folder, recipe) is not None:
-            continue
         # Each pip build starts in an empty folder. With this variable, it reuses what an earlier build made.
-        if shared := os.environ.get("ASCENDC_PREBUILD_CACHE"):
-            cache.build_once(Path(shared, recipe.key), recipe, Path(shared, f"{recipe.key}.lock"), copy_to=folder)
+        if (shared := os.environ.get("ASCENDC_PREBUILD_CACHE")) and not artifact.read(folder, recipe):
+            with filelock.FileLock(Path(shared, f"{recipe.key}.lock")):
+                artifact.read_or_build(Path(shared, recipe.key), recipe)
+                shutil.copytree(Path(shared, recipe.key), folder, dirs_exist_ok=True)
         else:
-            artifact.build(folder, recipe)
-
-
-def main() -> None:
-    builders = {"kernel": prebuild_kernel, "bridge": prebuild_bridge}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=builders)
-    parser.add_argument("input", type=Path, help="the kernel's source, or the folder of the runtime library")
-    parser.add_argument("destination", type=Path)
-    arguments = parser.parse_args()
-    try:
-        builders[arguments.what](arguments.input.resolve(), arguments.destination)
-    except BuildError as error:
-        sys.exit(str(error))
+            artifact.read_or_build(folder, recipe)
 
 
 if __name__ == "__main__":
-    main()
+    what, source, destination = sys.argv[1:]
+    prebuild = {"kernel": prebuild_kernel, "bridge": prebuild_bridge}[what]
+    try:
+        prebuild(Path(source).resolve(), Path(destination))
+    except BuildError as error:
+        sys.exit(str(error))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ascendc._errors import BuildError
 from ascendc.compiler.frontend.outline import EntryBody, entry_bodies
 from ascendc.compiler.frontend.tiling import markers
-from ascendc.compiler.frontend.tokens import Edit, Tokens, matching, text
+from ascendc.compiler.frontend.tokens import Tokens, matching, text
 
 _PER_KEY = re.compile(r"(.+)_(\d+)[uUlL]*")
 _WORKSPACE = re.compile(r".*work_?space.*|(?:.*_)?ws(?:_.*)?", re.IGNORECASE)
@@ -31,15 +31,15 @@ class HostTiling(NamedTuple):
 def bind_structs(tokens: Tokens, host: HostTiling | None) -> Tokens:
     if not (uses := tokens.positions(markers.STRUCT)):
         return tokens
-    entries, branches = entry_bodies(tokens), markers.branches(tokens)
-    edits: list[Edit] = []
+    entries, branches, registered = entry_bodies(tokens), markers.branches(tokens), markers.registrations(tokens)
+    edits: dict[int, str] = {}
     for at in uses:
         end = matching(tokens.words, at + 1) or at
         # A branch is compiled for every key, but only ever runs with its own.
         guards = [branch.key for branch in branches if at in branch.body]
         key = text(guards[-1] if guards else tokens.words[at + 2 : end])
-        struct = _type_for(_choices_at(tokens, at, entries, host), key)
-        edits.append((tokens.offsets[at], tokens.offsets[end] + 1 - tokens.offsets[at], struct))
+        struct = _type_for(_choices_at(at, tokens.location(at), entries, registered, host), key)
+        edits |= {**dict.fromkeys(range(at, end + 1), ""), at: struct}
     return tokens.rewritten(edits)
 
 
@@ -61,18 +61,19 @@ def _type_for(choices: _Choices, key: str) -> str:
 
 def set_system_workspaces(tokens: Tokens, host: HostTiling | None) -> Tokens:
     """Starts each operator's entry with SetSysWorkspace, as the wrapper that the vendor's build generates does."""
-    edits: list[Edit] = []
+    edits: dict[int, str] = {}
     for entry in entry_bodies(tokens) if "GetSysWorkSpacePtr" in tokens.words else ():
         names, types = entry.outline["parameters"], entry.outline["parameter_types"]
         if types[-2:] != ["uint8_t *"] * 2 or not names[-2].isidentifier():
             continue
         if _WORKSPACE.fullmatch(names[-2]) or (host and _registered_for(entry.name, host)):
-            edits.append((tokens.offsets[entry.body.start] + 1, 0, f"::AscendC::SetSysWorkspace({names[-2]});"))
+            edits[entry.body.start] = f"{{::AscendC::SetSysWorkspace({names[-2]});"
     return tokens.rewritten(edits)
 
 
-def _choices_at(tokens: Tokens, at: int, entries: Sequence[EntryBody], host: HostTiling | None) -> _Choices:
-    where, registered = tokens.location(at), markers.registrations(tokens)
+def _choices_at(
+    at: int, where: str, entries: Sequence[EntryBody], registered: list[markers.Registration], host: HostTiling | None
+) -> _Choices:
     outside = [use for use in registered if not any(use.at in entry.body for entry in entries)]
     callers: Sequence[EntryBody | None] = [entry for entry in entries if at in entry.body] or entries or [None]
     found: list[_Choices] = []

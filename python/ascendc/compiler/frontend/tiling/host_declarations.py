@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend.declarations import at_namespace_scope
-from ascendc.compiler.frontend.tokens import Tokens, is_directive, matching, split, text
+from ascendc.compiler.frontend.declarations import TYPE_KEYS, at_namespace_scope, declared_names, outermost
+from ascendc.compiler.frontend.tokens import Tokens, is_directive, text
 
 _KNOWN_TO_KERNELS = re.compile(
     r"sizeof|alignof|static_cast|std|true|false|(?:un)?signed|bool|char|short|int|long|float|double|half|\w+_t"
@@ -79,17 +79,7 @@ class HostDeclarations:
 
 def _names_in(words: Sequence[str]) -> set[str]:
     """Returns the names that a declaration declares, if it is of a kind that a constant expression can use."""
-    if words[0] == "using":
-        return set() if words[1] == "namespace" else {words[1] if "=" in words else words[-2]}
-    head = words[: next((at for at, word in enumerate(words) if word in ("=", "{", "(", "[")), -1)]
-    if "enum" in head and "{" in words:
-        enumerators = split(words[words.index("{") + 1 : matching(words, words.index("{"))], ",")
-        tag = [word for word in head[head.index("enum") + 1 :] if word not in ("class", "struct")][:1]
-        return {*tag, words[-2], *(item[0] for item in enumerators if item)} - {":", "}"}
-    if words[0] == "typedef":
-        return {words[-2]}
-    if words[0] in ("struct", "class") and "{" in words:
-        return {words[1]}
-    if "constexpr" in head or ("const" in head and words[-1] == ";"):
-        return {head[-1], *(item[0] for item in split(words, ",")[1:] if item[1:2] == ["="])}
-    return set()
+    head = outermost(words)
+    is_type = "(" not in head and (words[0] in ("using", "typedef") or (words[0] in TYPE_KEYS and "{" in head))
+    is_constant = "constexpr" in head or ("const" in head and words[-1] == ";")
+    return declared_names(words) if (is_type or is_constant) and "operator" not in head else set()

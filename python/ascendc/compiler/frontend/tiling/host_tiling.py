@@ -13,7 +13,7 @@ from typing import NamedTuple, TypedDict
 
 from ascendc._errors import BuildError
 from ascendc.compiler.build import cache, toolchain
-from ascendc.compiler.build.artifact import BuildOutput, Recipe
+from ascendc.compiler.build.artifact import BuildOutput, Recipe, digest_of_json
 from ascendc.compiler.frontend import includes
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.passes import Passes
@@ -99,7 +99,9 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
 
 def _recipe(unit: Unit) -> Recipe:
     def build(scratch: Path) -> BuildOutput:
-        absent = _absent_includes(unit)
+        # A header that is missing gets an empty placeholder, unless the source tests for it.
+        _, included, tested = includes.search([unit.source], unit.include_dirs)
+        absent = {name for name in included - tested if not Path(name).is_absolute() and "\0" not in name}
         # The placeholders' folder is nested so deeply that no `../` leads out of the scratch folder.
         searched_last = scratch.joinpath("absent", *["_"] * max((name.count("..") for name in absent), default=0))
         searched_last.mkdir(parents=True)
@@ -109,18 +111,10 @@ def _recipe(unit: Unit) -> Recipe:
         flags = ["-std=c++17", f"-I{scratch / 'first'}", "-idirafter", str(searched_last)]
         tokens = Passes(Instance(unit), flags, scratch).read()
         inputs = unit.dependencies(tokens, scratch)
-        return BuildOutput(None, inputs, _read_header(tokens, f"ascendc_host_{recipe.key[:8]}"))
+        return BuildOutput(None, inputs, _read_header(tokens, f"ascendc_host_{digest_of_json(identity)[:8]}"))
 
-    recipe = Recipe(
-        ["tiling", toolchain.sdk_identity(__file__), str(unit.source), unit.identity], unit.source.parent, build
-    )
-    return recipe
-
-
-def _absent_includes(unit: Unit) -> set[str]:
-    """Returns the headers that get an empty placeholder if they are missing. One that is tested for gets none."""
-    found = includes.search([unit.source], unit.include_dirs)
-    return {name for name in found.included - found.tested if not Path(name).is_absolute() and "\0" not in name}
+    identity = ["tiling", toolchain.sdk_identity(__file__), str(unit.source), unit.identity]
+    return Recipe(identity, unit.source.parent, build)
 
 
 def _read_header(tokens: Tokens, namespace: str) -> _Header:

@@ -58,23 +58,25 @@ def branches(tokens: Tokens) -> list[Branch]:
     return found
 
 
-def keys(tokens: Tokens, entry: EntryBody, entries: Sequence[EntryBody]) -> Keys | None:
-    """Returns None if the entry's code does not depend on the tiling key."""
-    words = tokens.words
-    others = [other.body for other in entries if other.body != entry.body]  # Any entry may call code outside them all.
-    uses = [at for at in tokens.positions(_KEY_TEST, _KEY_VALUE) if not any(at in body for body in others)]
-    in_preprocessor = any(name in ("TILING_KEY_VAR", "TILING_KEY_IS") for name in tokens.names_in_conditions)
-    if not uses and not in_preprocessor:
-        return None
-    tested = list(dict.fromkeys(_value(_key_at(words, at)) for at in uses if words[at] == _KEY_TEST))
-    own = [branch for branch in branches(tokens) if branch.start in entry.body]
-    ends_entry = all(
-        branch.body.stop == entry.body.stop - 1
-        or any(words[branch.body.stop : other.start] in ([], ["else"]) for other in own[index + 1 : index + 2])
-        for index, branch in enumerate(own)
-    )
-    is_plain = not in_preprocessor and len(own) == len(uses) and all(isinstance(key, int) for key in tested)
-    return Keys(tested=tested, is_exhaustive=is_plain and ends_entry)
+def keys(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, Keys]:
+    """Leaves out the entries whose code does not depend on the tiling key."""
+    found, words = {}, tokens.words
+    every_use, every_branch = tokens.positions(_KEY_TEST, _KEY_VALUE), branches(tokens)
+    in_preprocessor = not tokens.names_in_conditions.isdisjoint(("TILING_KEY_VAR", "TILING_KEY_IS"))
+    for entry in entries:
+        # Any entry may call code that is outside them all.
+        uses = [at for at in every_use if at in entry.body or not any(at in other.body for other in entries)]
+        tested = list(dict.fromkeys(_value(_key_at(words, at)) for at in uses if words[at] == _KEY_TEST))
+        own = [branch for branch in every_branch if branch.start in entry.body]
+        ends_entry = all(
+            branch.body.stop == entry.body.stop - 1
+            or any(words[branch.body.stop : other.start] in ([], ["else"]) for other in own[index + 1 : index + 2])
+            for index, branch in enumerate(own)
+        )
+        is_plain = not in_preprocessor and len(own) == len(uses) and all(isinstance(key, int) for key in tested)
+        if uses or in_preprocessor:
+            found[entry.name] = Keys(tested=tested, is_exhaustive=is_plain and ends_entry)
+    return found
 
 
 def without_other_keys(tokens: Tokens, key: int | None) -> Tokens:

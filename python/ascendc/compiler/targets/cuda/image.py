@@ -1,10 +1,11 @@
 """Builds the cubin of one instantiation of a kernel, in the fastest mode that is sound for it.
 
-The effect analysis chooses between lockstep and a scalar thread. For a specialised launch, register_build.py then tries
-to put UB in registers, and shared memory is the fallback.
+The effect analysis chooses between lockstep and a scalar thread. For a specialised launch, registers.py then tries to
+put UB in registers, and shared memory is the fallback.
 """
 
 import base64
+import functools
 import os
 import re
 from pathlib import Path
@@ -14,7 +15,7 @@ from ascendc import _paths
 from ascendc.compiler.build import cache, toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
 from ascendc.compiler.frontend import device_code
-from ascendc.compiler.targets.cuda import effect_analysis, layout_analysis, nvrtc, register_build
+from ascendc.compiler.targets.cuda import effect_analysis, layout_analysis, nvrtc, registers
 from ascendc.compiler.targets.cuda.modes import INCLUDES, Request, compile_in_mode
 
 
@@ -28,14 +29,8 @@ class Metadata(TypedDict):
 
 
 def get_or_build(request: Request) -> tuple[bytes, Metadata]:
-    """The cubin, from the cache if it is there."""
     wants_scalar_thread = os.environ.get("ASCENDC_CUDA_MODE") == "scalar"
-
-    def build(scratch: Path) -> BuildOutput:
-        cubin, metadata = _build(request, wants_scalar_thread)
-        (scratch / "kernel.cubin").write_bytes(cubin)
-        return BuildOutput(scratch / "kernel.cubin", metadata=metadata)
-
+    build = functools.partial(_build, request, wants_scalar_thread)
     sdk = toolchain.digest_of_tree(*INCLUDES, Path(__file__).parent)
     identity = ["cuda", sdk, nvrtc.version(), wants_scalar_thread, request]
     built = cache.get_or_build(Recipe(identity, _paths.CSRC, build, needs_host_compiler=False))
@@ -43,7 +38,7 @@ def get_or_build(request: Request) -> tuple[bytes, Metadata]:
     return built.library.read_bytes(), built.metadata
 
 
-def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Metadata]:
+def _build(request: Request, wants_scalar_thread: bool, scratch: Path) -> BuildOutput:
     device_code.refuse_shared_variables(request.device_code, request.instance)
     read_fields = effect_analysis.ACCUMULATOR if "GetAccVal" in request.device_code else 0
     if not re.search(r"\bTPipe\b", request.device_code) or re.search(r"\bDestroy\b", request.device_code):
@@ -56,14 +51,14 @@ def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Metadata
     program, threads, why_not = None, 0, ""
     if request.threads:
         try:
-            program, threads = register_build.build(request, effects)
+            program, threads = registers.build(request, effects)
         except layout_analysis.NeedsSharedMemory as reason:
             why_not = str(reason)
     if program is None:
         mode = "kScalar" if has_scalar_thread else "kLockstep"
         program = compile_in_mode(request, mode, STORED_FIELDS=fields, WAITS=int(effects.resident_blocks))
     is_measured = effects.is_measurable and not has_scalar_thread and not request.threads
-    return program.cubin, Metadata(
+    metadata = Metadata(
         has_scalar_thread=has_scalar_thread,
         needs_resident_blocks=effects.resident_blocks,
         footprint_cubin=base64.b64encode(analysis.cubin).decode() if is_measured else None,
@@ -71,3 +66,5 @@ def _build(request: Request, wants_scalar_thread: bool) -> tuple[bytes, Metadata
         register_threads=threads,
         why_not_in_registers=why_not,
     )
+    (scratch / "kernel.cubin").write_bytes(program.cubin)
+    return BuildOutput(scratch / "kernel.cubin", metadata=metadata)

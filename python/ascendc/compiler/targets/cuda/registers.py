@@ -1,14 +1,26 @@
-"""Chooses how a kernel's buffers are spread over its threads' registers, and puts those registers into its PTX.
+"""Builds a specialised kernel with its UB in registers.
 
-The engine's registers/layout.h explains slots and packs, and its register_file.h the placeholders.
+1. The kLayoutAnalysis build shows how the kernel uses its buffers (layout_analysis.py).
+2. The layouts that suit those uses are ranked. The engine's registers/layout.h explains their slots and packs.
+3. The kRegisters build for a layout gives PTX with the placeholders of register_file.h, which become registers.
+4. ptxas assembles that PTX. If it spills, the next layout is tried.
 """
 
+import contextlib
 import itertools
 import re
 from typing import NamedTuple
 
-from ascendc.compiler.targets.cuda.layout_analysis import Buffer, NeedsSharedMemory, Role, UbUsage, Use, checked_listing
+from ascendc._errors import BuildError
+from ascendc.compiler.targets.cuda import effect_analysis, layout_analysis, nvrtc
+from ascendc.compiler.targets.cuda.layout_analysis import Buffer, NeedsSharedMemory, Role, TooLarge, UbUsage, Use
+from ascendc.compiler.targets.cuda.modes import Request, compile_in_mode
 
+# A loop over a tile's rows must be unrolled to make its offsets constant, and a loop over thousands of tiles must not
+# be. So the attempts unroll every loop of constant length, then the loops that the compiler picks, and then none.
+_UNROLLINGS = ('#define for _Pragma("unroll") for\n', "", '#define for _Pragma("unroll 1") for\n')
+_LAYOUTS_TRIED = 2
+_FEW_REGISTERS = 64  # With these, a multiprocessor holds 1024 threads.
 _WORD = re.compile(r"ascendc_word\[(.*)\]")
 _MAX_PARTIALS = 128  # The most per-warp totals that one reduction may have.
 _WARP, _VECTOR_BYTES = 32, 16
@@ -34,7 +46,47 @@ class Layout(NamedTuple):
         return self.slots(buffer.length) * self.pack_lanes * buffer.element_bytes // 4
 
 
-def layouts(usage: UbUsage) -> list[Layout]:
+def build(request: Request, effects: effect_analysis.Effects) -> tuple[nvrtc.Program, int]:
+    """Returns the program and its number of threads. Raises NeedsSharedMemory if the kernel does not qualify."""
+    if effects.resident_blocks:
+        raise NeedsSharedMemory("its blocks wait for each other")
+    if effects.fields & effect_analysis.PIPE:
+        raise NeedsSharedMemory("it takes buffers or event ids through GetTPipePtr()")
+    if "GetAccVal" in request.device_code:
+        raise NeedsSharedMemory("its source calls GetAccVal")
+    for preamble in _UNROLLINGS[:-1]:
+        with contextlib.suppress(TooLarge):
+            return _build_with_best_layout(request._replace(device_code=preamble + request.device_code))
+    return _build_with_best_layout(request._replace(device_code=_UNROLLINGS[-1] + request.device_code))
+
+
+def _build_with_best_layout(request: Request) -> tuple[nvrtc.Program, int]:
+    try:
+        usage = layout_analysis.read(compile_in_mode(request, "kLayoutAnalysis").ptx)
+        for layout in _layouts(usage)[:_LAYOUTS_TRIED]:
+            ptx = _assign(compile_in_mode(request, "kRegisters", **_settings(layout, usage)).ptx)
+            if program := _assemble(ptx, layout.threads, request.target.architecture):
+                return program, layout.threads
+    except BuildError as error:
+        raise NeedsSharedMemory(str(error)) from None
+    raise TooLarge("its buffers do not all fit")
+
+
+def _assemble(ptx: str, threads: int, architecture: int) -> nvrtc.Program | None:
+    """Uses as few registers as it can without spilling. By default ptxas may take more, or may spill."""
+
+    def assemble_for(blocks: int) -> nvrtc.Program:
+        return nvrtc.assemble(ptx.replace(".maxntid", f".minnctapersm {blocks}\n.maxntid"), architecture)
+
+    program = nvrtc.assemble(ptx, architecture)
+    if program.stack_bytes:
+        program = assemble_for(1)
+    elif program.registers > _FEW_REGISTERS and not (tight := assemble_for(1024 // threads)).stack_bytes:
+        program = tight
+    return None if program.stack_bytes else program
+
+
+def _layouts(usage: UbUsage) -> list[Layout]:
     """The layouts that support every use, the cheapest first."""
     every = itertools.starmap(Layout, itertools.product(_THREADS, _PACK_LANES))
     sound = [layout for layout in every if all(_supports(layout, use, usage.buffers[use.base]) for use in usage.uses)]
@@ -43,7 +95,7 @@ def layouts(usage: UbUsage) -> list[Layout]:
     return sorted(sound, key=lambda layout: _cost(layout, usage))
 
 
-def settings(layout: Layout, usage: UbUsage) -> dict[str, object]:
+def _settings(layout: Layout, usage: UbUsage) -> dict[str, object]:
     buffers = usage.buffers.values()
     return {
         "THREADS": layout.threads,
@@ -56,9 +108,9 @@ def settings(layout: Layout, usage: UbUsage) -> dict[str, object]:
     }
 
 
-def assign(ptx: str) -> str:
+def _assign(ptx: str) -> str:
     """Replaces each `ascendc_word[n]` placeholder with a PTX register, and declares those registers."""
-    listing = checked_listing(ptx, "ascendc_word")
+    listing = layout_analysis.checked_listing(ptx, "ascendc_word")
     lines, registers = list(listing.lines), set[str]()
     for index in listing.find("ascendc_word["):
         before, operand, after = _WORD.split(lines[index])

@@ -3,8 +3,8 @@ import torch
 
 import ascendc
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.build.loaded_files import LoadedFiles
 from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.targets.loaded_source import LoadedFiles
 
 SOURCE = """
 #include "value.h"
