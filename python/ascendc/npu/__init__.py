@@ -4,16 +4,18 @@ from types import ModuleType
 
 from ascendc import engines
 from ascendc.npu import _backend, amp, config
-from ascendc.npu._external_event import ExternalEvent
-from ascendc.npu._graphed_callables import make_graphed_callables
-from ascendc.npu._handlers import NpuGraphOpHandler, register_npu_graph_handler
-from ascendc.npu._host_callbacks import _launch_host_func, _subscribe_report, _unsubscribe_report
-from ascendc.npu._task_groups import (
+from ascendc.npu._graph_updates import (
+    ExternalEvent,
+    _launch_host_func,
+    _subscribe_report,
+    _unsubscribe_report,
     graph_task_group_begin,
     graph_task_group_end,
     graph_task_update_begin,
     graph_task_update_end,
 )
+from ascendc.npu._graphed_callables import make_graphed_callables
+from ascendc.npu._handlers import NpuGraphOpHandler, register_npu_graph_handler
 from ascendc.npu.amp import get_amp_supported_dtype, is_autocast_enabled, is_bf16_supported
 from ascendc.npu.config import set_compile_mode
 from ascendc.npu.devices import (

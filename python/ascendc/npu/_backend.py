@@ -15,7 +15,7 @@ from ascendc.compiler.build import cache
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.targets import bridge
 from ascendc.engines import torch_npu_origin
-from ascendc.npu import _cuda_backward, _discovery, _multiprocessing
+from ascendc.npu import _process
 
 DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 
@@ -44,10 +44,7 @@ def bring_up(module_name: str) -> None:
         )
     if torch.distributed.is_available():
         import ascendc.npu._hccl  # noqa: F401
-    if torch.version.cuda:
-        _cuda_backward.install_error_message()
-    _multiprocessing.register()
-    _discovery.install_finder()
+    _process.adapt()
     atexit.register(_wait_for_autograd_threads)
     # Importing Dynamo here would take seconds, and an entry point would collide with the real torch_npu's.
     wrapt.register_post_import_hook(_register_backends, "torch._dynamo")
