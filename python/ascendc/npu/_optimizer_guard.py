@@ -15,11 +15,7 @@ from ascendc._errors import GraphError
 @contextlib.contextmanager
 def guard_optimizers() -> Iterator[None]:
     states_before: dict[int, int] = {}
-    made_capturable: list[dict[str, Any]] = []  # The parameter groups whose flag is set for the current step.
-
-    def restore_flags() -> None:
-        while made_capturable:
-            made_capturable.pop()["capturable"] = False
+    changed_flags = contextlib.ExitStack()  # Closing it restores the flags that were set for the current step.
 
     def before_step(optimizer: Optimizer, *_: Any) -> None:
         states_before[id(optimizer)] = _count_states(optimizer)
@@ -32,10 +28,10 @@ def guard_optimizers() -> Iterator[None]:
         for group in optimizer.param_groups:
             if _runtime.is_capturing() and group.get("fused") and group.get("capturable") is False:
                 group["capturable"] = True
-                made_capturable.append(group)
+                changed_flags.callback(group.update, capturable=False)
 
     def after_step(optimizer: Optimizer, *_: Any) -> None:
-        restore_flags()
+        changed_flags.close()
         if _runtime.is_capturing() and _count_states(optimizer) > states_before.get(id(optimizer), 0):
             warnings.warn(
                 f"{type(optimizer).__name__} created its state inside the capture, so every replay will reset it. Take "
@@ -43,11 +39,8 @@ def guard_optimizers() -> Iterator[None]:
                 stacklevel=3,
             )
 
-    with register_optimizer_step_pre_hook(before_step), register_optimizer_step_post_hook(after_step):
-        try:
-            yield
-        finally:
-            restore_flags()
+    with register_optimizer_step_pre_hook(before_step), register_optimizer_step_post_hook(after_step), changed_flags:
+        yield
 
 
 def _count_states(optimizer: Optimizer) -> int:

@@ -74,12 +74,6 @@ class Event(torch.Event):
             raise RuntimeError("Both events must be created as torch.npu.Event(enable_timing=True), and recorded.")
         return _runtime.elapsed_ms(self.event_id, end_event.event_id)
 
-    def record(self, stream: torch.Stream | None = None) -> None:
-        super().record(current_stream() if stream is None else stream)
-
-    def wait(self, stream: torch.Stream | None = None) -> None:
-        super().wait(current_stream() if stream is None else stream)
-
 
 def current_stream(device: Device = None) -> Stream:
     if is_dynamo_compiling():

@@ -71,6 +71,8 @@ def is_called_from_python() -> bool:
 
 
 def start(group_name: str, run: Callable[[], object], results: list[torch.Tensor]) -> dist.Work:
+    """Starts `run` after the group's previous collective. The ProcessGroup method in progress returns the Work too."""
+    assert _thread.started is not None
     done, previous = Future[None](), _latest.get(group_name)
 
     def run_after_previous() -> None:
@@ -85,12 +87,8 @@ def start(group_name: str, run: Callable[[], object], results: list[torch.Tensor
 
     _latest[group_name] = done
     threading.Thread(target=run_after_previous, name="hccl").start()
-    return _BackgroundWork(done, results)
-
-
-def return_to_caller(work: dist.Work) -> None:
-    assert _thread.started is not None
-    _thread.started.append(work)
+    _thread.started.append(work := _BackgroundWork(done, results))
+    return work
 
 
 def wait_for(group_name: str) -> None:
@@ -107,7 +105,7 @@ def _wait_for_all() -> None:
 
 
 def _wrap_method(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes a ProcessGroup method return the Work that its kernel passed to `return_to_caller`, if any."""
+    """Makes a ProcessGroup method return the Work that its kernel got from `start`, if any."""
 
     @functools.wraps(method)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -60,11 +60,6 @@ def _manager(group: dist.ProcessGroup | None = None, *args: Any, **kwargs: Any) 
         raise
 
 
-def add_to_block(group: dist.ProcessGroup, work: dist.Work) -> None:
-    if group in _thread.unfinished:
-        _thread.unfinished[group].append(work)
-
-
 def share_with_block(group: dist.ProcessGroup, work: dist.Work) -> dist.Work:
     """Returns a Work that both the caller and the end of the group's open block, if any, may wait for."""
     if group in _thread.unfinished:

@@ -1,6 +1,9 @@
 """The npu kernels of c10d's ops."""
 
+import atexit
+import time
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +16,7 @@ from torch.utils import _pytree as pytree
 from ascendc import _runtime, engines
 from ascendc._errors import GraphError
 from ascendc._tensors import Use
-from ascendc.npu._hccl import background, coalescing, shutdown
+from ascendc.npu._hccl import background, coalescing
 
 # These stay asynchronous, or two ranks that both send first would wait for each other.
 _POINT_TO_POINT = {"send", "recv_", "recv_any_source_"}
@@ -26,6 +29,9 @@ _FLAT = {
     "allgather_into_tensor_coalesced_",
     "reduce_scatter_tensor_coalesced_",
 }
+
+_EXIT_TIMEOUT_SECONDS = 1
+_held_by_gloo = weakref.WeakValueDictionary[int, torch.Tensor]()
 
 
 def register() -> torch.library.Library:
@@ -64,9 +70,7 @@ class _Collective:
                 _wait(start())
 
             def run_in_background() -> None:
-                running = background.start(name, lambda: _wait(start()), results)
-                coalescing.add_to_block(group, running)
-                background.return_to_caller(running)
+                coalescing.share_with_block(group, background.start(name, lambda: _wait(start()), results))
 
             is_async = dict(zip(self._parameters, args, strict=False)).get("async_op", True)
             may_return_early = is_async and background.is_called_from_python() and not _runtime.is_capturing()
@@ -99,7 +103,7 @@ class _Collective:
         is_tracked = not engines.current().is_asynchronous and self._name not in _POINT_TO_POINT
 
         def start() -> Any:
-            given = pytree.tree_map(shutdown.tracked_alias, tensors) if is_tracked else tensors
+            given = pytree.tree_map(_tracked_alias, tensors) if is_tracked else tensors
             return self._op(*given, _backing_group(backend), *options)
 
         return start
@@ -139,3 +143,21 @@ def _backing_group(backend: Any) -> Any:
     group._register_backend(torch.device(engines.current().backing_device), kind, backend)
     group._set_default_backend(kind)
     return group.boxed()
+
+
+def _tracked_alias(tensor: torch.Tensor) -> torch.Tensor:
+    """Returns an alias for one run of a collective. It dies when gloo releases it, even if a graph keeps `tensor`."""
+    alias = tensor.detach()
+    _held_by_gloo[id(alias)] = alias
+    return alias
+
+
+@atexit.register
+def _wait_for_gloo() -> None:
+    """Keeps Python from exiting while one of gloo's threads still holds a finished collective's tensors.
+
+    Releasing a tensor takes the GIL, and a thread that asks for it after Python has exited aborts the process.
+    """
+    deadline = time.monotonic() + _EXIT_TIMEOUT_SECONDS
+    while _held_by_gloo and time.monotonic() < deadline:
+        time.sleep(0.001)
