@@ -6,7 +6,8 @@ The runtime calls `script_site` and `warn` by name, from csrc/python/interpreter
 import os
 import sys
 import warnings
-from types import FrameType
+from collections.abc import Iterator
+from types import CodeType, FrameType
 
 OUR_PACKAGES = ("ascendc", "torch_npu", "torchair", "npugraph_ex", "mindiesd")
 _FRAMEWORKS = ("torch", "numpy", *OUR_PACKAGES)
@@ -28,6 +29,14 @@ def is_user_file(path: str) -> bool:
     """Whether the file is outside the frameworks' folders. For stack traces that are text, and name no modules."""
     folders = (folder for name in _FRAMEWORKS for folder in getattr(sys.modules.get(name), "__path__", ()))
     return not any(path.startswith(folder + os.sep) for folder in folders)
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    """Yields the code, and that of each function, class and comprehension inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_codes(constant)
 
 
 def script_site() -> bytes:

@@ -1,7 +1,7 @@
 """`make_graphed_callables`: functions and modules whose forward and backward passes are graph replays.
 
 Graphing takes three steps. `variables` finds the Python values that the callable can read, `warm_up` runs the callable
-to learn its side effects, and `capture` records its graphs. At each call, `graphed` checks the `guards` and then either
+to learn its side effects, and `capture` records its graphs. At each call, `graphed` checks those values and then either
 replays, as an `autograd` node, or runs the original.
 """
 

@@ -1,7 +1,7 @@
 """One call of a graphed callable as a node of the caller's autograd graph."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,10 +9,10 @@ import torch
 from ascendc._errors import GraphError
 from ascendc.npu._graphed_callables import internals, portability
 from ascendc.npu._graphed_callables.capture import Capture
-from ascendc.npu._graphed_callables.results import gradients
 from ascendc.npu.graphs import is_current_stream_capturing
 
 GradOutputs = Sequence[torch.Tensor | None]
+_State = list[tuple[Callable[[torch.Tensor], object], torch.Tensor]]  # Setters, each with the value to set.
 
 
 class Call:
@@ -39,8 +39,7 @@ class Call:
         # Keep the old values of all that the call changes, in case the backward pass has to rerun the function.
         for position in capture.mutated:
             self._arguments[position] = arguments[position].clone()
-        self._memory_before = [memory.clone() for memory in capture.written_memory]
-        self._random_before = [generator.get_state() for generator in capture.generators]
+        self._before_call = _save_state(capture.written_memory, capture.generators)
         outputs = capture.forward(arguments, self._token)
         self._versions = {id(tensor): internals.version(tensor) for tensor in (*capture.tensors, *self._arguments)}
         return outputs
@@ -64,7 +63,7 @@ class Call:
         if not internals.backward_retains_graph():
             self._finished_outputs |= used
             if all(index in self._finished_outputs for index, inputs in enumerate(dependencies) if inputs):
-                self._arguments, self._memory_before = [], []
+                self._arguments, self._before_call = [], []
         return found
 
     def _replay_backward(self, grad_outputs: GradOutputs, wanted: set[int]) -> dict[int, torch.Tensor] | None:
@@ -98,7 +97,11 @@ class Call:
                 f"This backward pass has to repeat its call of a graphed callable, and cannot, because {reason}. Make "
                 "that change after the backward pass."
             )
-        with self._state_before_call(), contextlib.ExitStack() as hooks:
+        with contextlib.ExitStack() as undo:
+            # Rewind the written tensors and the generators. Afterwards, restore those and the norms' statistics.
+            undo.callback(torch.autograd.graph.increment_version, capture.written)
+            undo.callback(_restore, _save_state([*capture.written_memory, *capture.statistics], capture.generators))
+            _restore(self._before_call)
             with torch.enable_grad(), torch.autocast("npu", self._autocast[1], self._autocast[0], cache_enabled=False):
                 arguments = [
                     (argument if create_graph else argument.detach().requires_grad_(argument.requires_grad)).clone()
@@ -108,40 +111,19 @@ class Call:
                 # stop gradients at the arguments for this pass, but not for a later pass through its results.
                 for argument in arguments:
                     if argument.grad_fn is not None:
-                        hooks.enter_context(argument.grad_fn.register_hook(lambda *_: (None,)))
+                        undo.enter_context(argument.grad_fn.register_hook(lambda *_: (None,)))
                 outputs = capture.results.new_tensors(capture.function(arguments))
             inputs = [*arguments, *capture.leaves]
             wanted = [position for position in wanted if inputs[position].requires_grad]
             pairs = zip(outputs, grad_outputs, strict=True)
             used = [(output, gradient) for output, gradient in pairs if gradient is not None and output.requires_grad]
-            found = gradients(
+            found = internals.gradients(
                 [output for output, _ in used],
                 [inputs[position] for position in wanted],
                 [gradient for _, gradient in used],
                 create_graph=create_graph,
             )
         return {position: gradient for position, gradient in zip(wanted, found, strict=True) if gradient is not None}
-
-    @contextlib.contextmanager
-    def _state_before_call(self) -> Iterator[None]:
-        """Rewinds the written tensors and the generators. On exit it restores those and the norms' statistics."""
-        capture = self.capture
-        memories = [*capture.written_memory, *capture.statistics]
-        memory_now = [memory.clone() for memory in memories]
-        random_now = [generator.get_state() for generator in capture.generators]
-
-        def restore(contents: Sequence[torch.Tensor], states: Sequence[torch.Tensor]) -> None:
-            for memory, content in zip(memories, contents, strict=False):
-                memory.copy_(content)
-            for generator, state in zip(capture.generators, states, strict=True):
-                generator.set_state(state)
-
-        restore(self._memory_before, self._random_before)
-        try:
-            yield
-        finally:
-            restore(memory_now, random_now)
-            torch.autograd.graph.increment_version(capture.written)
 
     def _check_unchanged(self, tensors: Sequence[torch.Tensor]) -> None:
         if any(internals.version(tensor) != self._versions[id(tensor)] for tensor in tensors):
@@ -165,3 +147,13 @@ class _Replay(torch.autograd.Function):
         needs_grad = ctx.needs_input_grad[1:]
         found = ctx.call.backward(grad_outputs, needs_grad)
         return None, *map(found.get, range(len(needs_grad)))
+
+
+def _save_state(memories: Sequence[torch.Tensor], generators: Sequence[torch.Generator]) -> _State:
+    contents: _State = [(memory.copy_, memory.clone()) for memory in memories]
+    return contents + [(generator.set_state, generator.get_state()) for generator in generators]
+
+
+def _restore(state: _State) -> None:
+    for set_value, value in state:
+        set_value(value)

@@ -9,7 +9,7 @@ import torch
 from ascendc._tensors import span, spans_overlap
 from ascendc.npu._graphed_callables import internals
 from ascendc.npu._graphed_callables.internals import storage_key
-from ascendc.npu._graphed_callables.results import Results, gradients, unique
+from ascendc.npu._graphed_callables.results import Results, unique
 from ascendc.npu._graphed_callables.state import memory_of
 from ascendc.npu._graphed_callables.warm_up import Effects
 from ascendc.npu.graphs import NPUGraph, graph
@@ -66,7 +66,7 @@ class Capture:
         if self._grad_outputs:
             wanted = sorted(set[int]().union(*self.dependencies))
             with graph(self._backward_graph, self._forward_graph.pool(), current_stream()):
-                found = gradients(
+                found = internals.gradients(
                     [outputs[index] for index in self._grad_outputs],
                     [inputs[position] for position in wanted],
                     list(self._grad_outputs.values()),

@@ -13,10 +13,9 @@ from ascendc._errors import GraphError
 from ascendc.npu._graphed_callables import internals, portability
 from ascendc.npu._graphed_callables.autograd import Call
 from ascendc.npu._graphed_callables.capture import Capture
-from ascendc.npu._graphed_callables.guards import Guards
 from ascendc.npu._graphed_callables.results import NotGraphable, unique
 from ascendc.npu._graphed_callables.samples import Samples
-from ascendc.npu._graphed_callables.variables import Variables
+from ascendc.npu._graphed_callables.variables import Guards, Variables
 from ascendc.npu._graphed_callables.warm_up import WarmUp
 from ascendc.npu.devices import synchronize
 from ascendc.npu.streams import _capture_stream, stream

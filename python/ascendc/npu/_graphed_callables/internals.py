@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -29,10 +29,8 @@ class EagerDispatchMode(TorchDispatchMode):
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            if "torch._dynamo" in sys.modules:
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
-            stack.enter_context(self)
+        may_compile = "torch._dynamo" in sys.modules
+        with torch.compiler.set_stance("force_eager") if may_compile else contextlib.nullcontext(), self:
             yield
 
 
@@ -104,16 +102,21 @@ def has_custom_backward(view: torch.Tensor) -> bool:
     return any(isinstance(node, torch.autograd.function.BackwardCFunction) for node in nodes)
 
 
-@contextlib.contextmanager
-def without_hooks(tensors: Iterable[torch.Tensor]) -> Iterator[None]:
-    tables = [(hooks, dict(hooks)) for tensor in tensors if (hooks := tensor._backward_hooks)]
-    for hooks, _ in tables:
-        hooks.clear()
-    try:
-        yield
-    finally:
-        for hooks, saved in tables:
-            hooks.update(saved)
+def gradients(
+    outputs: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor],
+    grad_outputs: Sequence[torch.Tensor],
+    allow_unused: bool = True,
+    create_graph: bool = False,
+) -> Sequence[torch.Tensor | None]:
+    """`torch.autograd.grad` without the inputs' hooks. The caller's backward pass runs those, and once is enough."""
+    if not (outputs and inputs):
+        return [None] * len(inputs)
+    with contextlib.ExitStack() as undo, torch.autocast("npu", enabled=False):
+        for hooks in filter(None, (tensor._backward_hooks for tensor in inputs)):
+            undo.callback(hooks.update, dict(hooks))
+            hooks.clear()
+        return torch.autograd.grad(outputs, inputs, grad_outputs, allow_unused=allow_unused, create_graph=create_graph)
 
 
 @contextlib.contextmanager

@@ -105,19 +105,5 @@ def _is_plain_view(tensor: torch.Tensor, source: torch.Tensor) -> bool:
     )
 
 
-def gradients(
-    outputs: Sequence[torch.Tensor],
-    inputs: Sequence[torch.Tensor],
-    grad_outputs: Sequence[torch.Tensor],
-    allow_unused: bool = True,
-    create_graph: bool = False,
-) -> Sequence[torch.Tensor | None]:
-    """`torch.autograd.grad` without the inputs' hooks. The caller's backward pass runs those, and once is enough."""
-    if not (outputs and inputs):
-        return [None] * len(inputs)
-    with internals.without_hooks(inputs), torch.autocast("npu", enabled=False):
-        return torch.autograd.grad(outputs, inputs, grad_outputs, allow_unused=allow_unused, create_graph=create_graph)
-
-
 def unique(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
     return list({id(tensor): tensor for tensor in tensors}.values())

@@ -1,17 +1,18 @@
-"""Finds the Python values that a callable can read, since a capture freezes whichever of them it uses."""
+"""Finds and guards the Python values that a callable can read, since a capture freezes whichever of them it uses."""
 
 import argparse
 import collections
 import dis
 import functools
+import operator
 import types
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ascendc._user_code import is_user_module
+from ascendc._user_code import is_user_module, nested_codes
 from ascendc.npu._graphed_callables import internals
 
 CONSTANTS = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device)
@@ -70,7 +71,7 @@ class Variables:
     def find_counter(self, before: list[Any]) -> str | None:
         """Names a constant that has changed since `read_all`, and that the code loads for more than updating it."""
         for variable, old in zip(self.found.values(), before, strict=False):
-            if isinstance(variable.key, str) and isinstance(old, CONSTANTS) and not is_same(old, variable.read()):
+            if isinstance(variable.key, str) and isinstance(old, CONSTANTS) and not _is_same(old, variable.read()):
                 loads = [operand for code in self._codes for _, operand in _loads_in(code)]
                 if loads.count(variable.key) > 1:
                     return variable.name
@@ -151,7 +152,7 @@ class Variables:
         self._search(function.__defaults__, depth)
         if is_user_module(function.__globals__.get("__name__")):
             self._codes.add(code)
-            words = (word for inner in _nested_codes(code) for word in (*inner.co_names, *inner.co_consts))
+            words = (word for inner in nested_codes(code) for word in (*inner.co_names, *inner.co_consts))
             # Special names are left out, since a constructor or a `__dict__` leads to everything.
             self.names.update(word for word in words if isinstance(word, str) and not word.startswith("__"))
             for opcode, name in _loads_in(code):
@@ -187,7 +188,45 @@ class Variables:
             self._search(variable.value, depth)
 
 
-def is_same(old: Any, new: Any) -> bool:
+class Guards:
+    """Checks before each replay that the values which a capture froze have not changed."""
+
+    def __init__(self, before: Variables) -> None:
+        """Repeats a search that was made before the warm-up, and guards the values that the variables have afterwards.
+
+        Constants and lists that the callable changed itself, as when it counts its calls, get no guard.
+        """
+        changed = {place for place, variable in before.found.items() if not _is_same(variable.value, variable.read())}
+        resized = [id(items) for items, length in before.lists if len(items) != length]
+        after = Variables(before.owner, before.roots, resized)
+        self.hooks = after.hooks
+        self._variables = [
+            variable
+            for place, variable in after.found.items()
+            if place not in changed or not isinstance(variable.value, CONSTANTS)
+        ]
+        # These guards notice a new attribute or key that the code names. Graphing itself sets the owner's `forward`.
+        for table in after.dicts:
+            is_owner = after.owner is not None and table is vars(after.owner)
+            read = functools.partial(_count_keys, table, after.names - {"forward"} if is_owner else after.names)
+            self._variables.append(Variable("the set of an object's attributes or keys", read, read()))
+        # Plain lists keep the check of each call fast.
+        self._readers = [variable.read for variable in self._variables]
+        self._values = [variable.value for variable in self._variables]
+
+    def first_changed(self) -> Variable | None:
+        values = [read() for read in self._readers]
+        if all(map(operator.is_, values, self._values)):
+            return None
+        pairs = zip(self._variables, values, strict=True)
+        return next((variable for variable, value in pairs if not _is_same(variable.value, value)), None)
+
+
+def _count_keys(table: dict[Any, Any], names: set[str]) -> int:
+    return len(names.intersection(dict.keys(table)))
+
+
+def _is_same(old: Any, new: Any) -> bool:
     """Constants are compared by `repr`, which tells 0.0 from -0.0 and equates NaNs. Other values must be identical."""
     return old is new or (isinstance(old, CONSTANTS) and type(old) is type(new) and repr(old) == repr(new))
 
@@ -203,15 +242,8 @@ def _read_item(items: list[Any], index: int) -> Any:
     return items[index] if index < len(items) else _MISSING
 
 
-def _nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested_codes(constant)
-
-
 @functools.lru_cache(1024)
 def _loads_in(code: types.CodeType) -> list[tuple[str, Any]]:
     """Returns the opcode and the operand of each load, including those in nested functions."""
-    instructions = (instruction for inner in _nested_codes(code) for instruction in dis.get_instructions(inner))
+    instructions = (instruction for inner in nested_codes(code) for instruction in dis.get_instructions(inner))
     return [(each.opname, each.argval) for each in instructions if each.opname in _LOAD_OPCODES]

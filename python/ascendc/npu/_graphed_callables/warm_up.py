@@ -16,7 +16,7 @@ from ascendc._tensors import tensors_in
 from ascendc.npu._backend import default_generator
 from ascendc.npu._graphed_callables import internals
 from ascendc.npu._graphed_callables.internals import StorageKey, storage_key
-from ascendc.npu._graphed_callables.results import NotGraphable, gradients, unique
+from ascendc.npu._graphed_callables.results import NotGraphable, unique
 from ascendc.npu._graphed_callables.state import SavedState, memory_of
 from ascendc.npu._graphed_callables.variables import CONSTANTS, Variables
 
@@ -124,7 +124,7 @@ class WarmUp(internals.EagerDispatchMode):
             self._is_in_backward = True
             with mode():
                 grad_outputs = [torch.zeros_like(output) for output in outputs]
-                gradients(outputs, unique(inputs), grad_outputs, allow_unused=self._required is None)
+                internals.gradients(outputs, unique(inputs), grad_outputs, allow_unused=self._required is None)
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
