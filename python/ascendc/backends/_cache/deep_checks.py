@@ -10,17 +10,16 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
-from ascendc._user_code import is_user_module
+from ascendc._user_code import is_user_module, nested_codes
 from ascendc.backends import _nodes
 from ascendc.backends._cache import fingerprints, guards, references
-from ascendc.backends._cache.constants import Call, substitute_for
 from ascendc.backends._cache.dependencies.walk import Snapshot
-from ascendc.backends._cache.fingerprints import UnportableError, fingerprint
+from ascendc.backends._cache.fingerprints import UnportableError, expression_for, fingerprint, name_of
 from ascendc.backends._cache.guard_translator import FUNCTION_MODES, GuardTranslator
-from ascendc.backends._cache.tracing import Trace
+from ascendc.backends._cache.tracing import FUNCTION, ConstantCall, Trace, substitute_for
 
 
-def callees_of(module: GraphModule, constant_calls: Sequence[Call]) -> list[Any]:
+def callees_of(module: GraphModule, constant_calls: Sequence[ConstantCall]) -> list[Any]:
     """Returns the functions that Dynamo's graph calls or passes as arguments, and the names of the methods it calls."""
     results = {id(call.result) for call in constant_calls}
     found: dict[int, Any] = {}
@@ -38,31 +37,33 @@ def callees_of(module: GraphModule, constant_calls: Sequence[Call]) -> list[Any]
 def build(
     trace: Trace, callees: Sequence[Any], translator: GuardTranslator, function: types.FunctionType
 ) -> list[guards.DeepCheck]:
-    writer, checks = _ExpressionWriter(translator.variables), dict[str, guards.DeepCheck]()
+    checks: dict[str, guards.DeepCheck] = {}
+    known = {id(type(value)): f"type({name})" for name, value in translator.variables.items()}
+    known |= {id(value): name for name, value in translator.variables.items()}
 
     def add(description: str, expression: str, snapshot: Snapshot | None = None) -> None:
         if expression not in checks:
             checks[expression] = description, expression, snapshot or translator.evaluate(expression, description)
 
     for callee in (part for value in callees for part in references.user_parts(value)):
-        expression = writer.reference(callee)
-        translator.guard_identity(_name_of(callee), expression)
-        add(f"what {_name_of(callee)} uses", f"executed({expression})")
+        expression = expression_for(callee, known)
+        translator.guard_identity(name_of(callee), expression)
+        add(f"what {name_of(callee)} uses", f"executed({expression})")
     add("torch's own functions", f"patches({_names_in_torch(callees)})")
 
     for call in trace.constant_calls:
         if _is_query(call):
-            arguments = [writer.reference(call.function), *map(writer.literal, call.args)]
-            arguments += [f"{name}={writer.literal(value)}" for name, value in call.kwargs.items()]
+            arguments = [expression_for(value, known) for value in (call.function, *call.args)]
+            arguments += [f"{name}={expression_for(value, known)}" for name, value in call.kwargs.items()]
             snapshot = guards.snapshot_of_result(call.result) if call.has_run else None
-            add(f"the result of {_name_of(call.function)}", f"outcome({', '.join(arguments)})", snapshot)
+            add(f"the result of {name_of(call.function)}", f"outcome({', '.join(arguments)})", snapshot)
 
     add("what its code reads", expression := _inlined_expression(trace, translator))
     _require_all_code(trace, checks[expression][2], function)
     return list(checks.values())
 
 
-def _is_query(call: Call) -> bool:
+def _is_query(call: ConstantCall) -> bool:
     """Whether the result may depend on more than the arguments. Most of torch's only compute a shape or dtype."""
     if call.has_run:
         return hasattr(call.function, "_dynamo_marked_constant")  # Any other is an op on constant tensors.
@@ -86,14 +87,14 @@ def _inlined_expression(trace: Trace, translator: GuardTranslator) -> str:
     roots += [name for name, value in variables.items() if type(value) not in (bool, int, float, str, bytes)]
     codes = set(map(fingerprint, trace.traced_code))
     walk = f"InlinedWalk([{', '.join(guarded)}], {sorted(names)}, {sorted(strings)}, {sorted(codes)})"
-    return f"{walk}.snapshot([G[{guards.FUNCTION!r}], {', '.join(roots)}])"
+    return f"{walk}.snapshot([G[{FUNCTION!r}], {', '.join(roots)}])"
 
 
 def _require_all_code(trace: Trace, snapshot: Snapshot, function: types.FunctionType) -> None:
     """Raises if the snapshot misses any traced code of the user's, since an edit to that code would go unnoticed."""
     reached = {text for _, text in snapshot}
     outer = [code for code in trace.traced_code if fingerprint(code) in reached]
-    covered = {code for root in (function.__code__, *outer) for code in fingerprints.nested_codes(root)}
+    covered = {code for root in (function.__code__, *outer) for code in nested_codes(root)}
     scopes = [vars(module) for module in list(sys.modules.values()) if isinstance(module, types.ModuleType)]
     trusted = {scope.get("__file__") for scope in scopes if not is_user_module(scope.get("__name__"))}
     for code in set(trace.traced_code) - covered:
@@ -113,35 +114,3 @@ def _names_in_torch(callees: Sequence[Any]) -> list[str]:
             for scope in guards.TORCH_SCOPES if not name.startswith("__") else ():
                 queue += [used for code in fingerprints.codes_of(vars(scope).get(name)) for used in code.co_names]
     return sorted(found)
-
-
-def _name_of(value: Any) -> str:
-    return str(getattr(value, "__qualname__", type(value).__qualname__))
-
-
-class _ExpressionWriter:
-    """Writes expressions that evaluate to an object, or to its counterpart in another process."""
-
-    def __init__(self, variables: dict[str, Any]) -> None:
-        self._known = {id(type(value)): f"type({name})" for name, value in variables.items()}
-        self._known |= {id(value): name for name, value in variables.items()}
-
-    def literal(self, value: Any) -> str:
-        if type(value) in (bool, int, str, bytes, type(None), torch.dtype, torch.device, torch.Size):
-            return repr(value)
-        if type(value) is float:
-            return f"float({str(value)!r})"
-        if type(value) in (list, tuple):
-            return f"{type(value).__name__}([{', '.join(map(self.literal, value))}])"
-        if type(value) is dict:
-            return f"dict({self.literal(list(value.items()))})"
-        return self.reference(value)
-
-    def reference(self, value: Any) -> str:
-        if id(value) in self._known:
-            return self._known[id(value)]
-        if isinstance(value, types.MethodType):
-            return f"{self.reference(value.__self__)}.{value.__name__}"
-        if expression := fingerprints.import_expression(value):
-            return expression
-        raise UnportableError(f"another process cannot find {_name_of(value)} to check it")

@@ -8,7 +8,7 @@ import inspect
 import operator
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -80,13 +80,6 @@ def describe_change(description: str, old: str | None, new: str) -> str:
     return f"{description} has changed" + ("" if old is None or "#" in old + new else f" from {old:.200} to {new:.200}")
 
 
-def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from nested_codes(constant)
-
-
 def functions_of(attribute: Any) -> Iterator[types.FunctionType]:
     """Yields the functions behind a class's attribute, looking through its decorators."""
     if isinstance(attribute, types.FunctionType):
@@ -106,8 +99,20 @@ def codes_of(attribute: Any) -> Iterator[types.CodeType]:
     return (function.__code__ for function in functions_of(attribute))
 
 
-def import_expression(value: Any) -> str | None:
-    """Returns an expression that imports the value by its name and unwraps its decorators, if that is possible."""
+def expression_for(value: Any, known: Mapping[int, str]) -> str:
+    """Returns an expression for the value's counterpart in another process. `known` has some such expressions by id."""
+    if type(value) in (bool, int, str, bytes, type(None), torch.dtype, torch.device, torch.Size):
+        return repr(value)
+    if type(value) is float:
+        return f"float({str(value)!r})"
+    if type(value) in (list, tuple, dict):
+        items = value.items() if type(value) is dict else value
+        return f"{type(value).__name__}([{', '.join(expression_for(item, known) for item in items)}])"
+    if id(value) in known:
+        return known[id(value)]
+    if isinstance(value, types.MethodType):
+        return f"{expression_for(value.__self__, known)}.{value.__name__}"
+    # Anything else must be imported by its name, and taken out of its decorators.
     module = str(getattr(value, "__module__", None))
     for name in (getattr(value, "__qualname__", ""), getattr(value, "__name__", "")):
         with contextlib.suppress(KeyError, AttributeError):
@@ -115,4 +120,8 @@ def import_expression(value: Any) -> str | None:
             while found is not value:
                 expression, found = f"{expression}.__wrapped__", found.__wrapped__
             return expression
-    return None
+    raise UnportableError(f"another process cannot find {name_of(value)} to check it")
+
+
+def name_of(value: Any) -> str:
+    return str(getattr(value, "__qualname__", type(value).__qualname__))

@@ -1,6 +1,5 @@
 """Translates Dynamo's guards into portable guards. This reads private torch APIs."""
 
-import ast
 import types
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 
 from ascendc.backends._cache import fingerprints
-from ascendc.backends._cache.fingerprints import UnportableError, fingerprint
+from ascendc.backends._cache.fingerprints import UnportableError, expression_for, fingerprint
 from ascendc.backends._cache.guards import SIZE_CONDITION, PortableGuard, Scope, helpers
 from ascendc.backends._dynamo import readable_name
 
@@ -129,11 +128,11 @@ class GuardTranslator:
             self._guard_object(description, name, is_identity=kind in _IDENTITIES)
         elif kind in _MEMBERSHIPS and "key" in keywords:
             key = keywords["key"]
-            if spelling := repr(key) if _is_literal(key) else fingerprints.import_expression(key):
-                self.add(f"whether {description} has {fingerprint(key)}", f"{spelling} in {name}")
-            else:
+            try:
+                self.add(f"whether {description} has {fingerprint(key)}", f"{expression_for(key, {})} in {name}")
+            except UnportableError:
                 self.add(f"the keys of {description}", f"set({name})")
-        elif kind in _TEMPLATES and all(map(_is_literal, keywords.values())):
+        elif kind in _TEMPLATES and all(isinstance(given, str | int | None) for given in keywords.values()):
             expression = _TEMPLATES[kind].format(name, **keywords)
             self.add(expression.replace(name, description), expression)
             self._classes.setdefault(type(value), f"type({name})")
@@ -203,10 +202,3 @@ class GuardTranslator:
             raise
         except Exception as error:
             raise UnportableError(f"{description} cannot be read outside Dynamo ({error!r})") from error
-
-
-def _is_literal(value: Any) -> bool:
-    try:
-        return bool(ast.literal_eval(repr(value)) == value)
-    except (ValueError, SyntaxError):
-        return False

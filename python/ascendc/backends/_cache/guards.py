@@ -18,14 +18,13 @@ import torch
 
 from ascendc.backends import _dynamo
 from ascendc.backends._assumptions import overlaps
-from ascendc.backends._cache import constants, fingerprints, references
+from ascendc.backends._cache import fingerprints, references, tracing
 from ascendc.backends._cache.dependencies import executed, inlined, walk
 from ascendc.backends._cache.fingerprints import fingerprint
 
 Scope = Mapping[str, Any]
 DeepCheck = tuple[str, str, walk.Snapshot]  # A description, an expression, and the expression's expected value.
 
-FUNCTION = "<function>"  # The key in `G` of the function that was traced.
 TORCH_SCOPES = (torch, torch.Tensor, torch.nn.functional)
 SIZE_CONDITION = "it was traced for "  # Begins the description of a condition on symbolic sizes.
 
@@ -113,7 +112,7 @@ def helpers() -> dict[str, Any]:
         "outcome": _outcome,
         "overlaps": overlaps,
         "patches": _patches,
-        "substitute_for": constants.substitute_for,
+        "substitute_for": tracing.substitute_for,
     }
 
 

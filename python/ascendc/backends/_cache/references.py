@@ -11,22 +11,15 @@ from typing import Any
 
 import torch
 
-from ascendc._user_code import is_user_module
-from ascendc.backends._cache import fingerprints
+from ascendc._user_code import is_user_module, nested_codes
 from ascendc.backends._cache.fingerprints import fingerprint
 
 Parts = Iterator[tuple[str, Any]]  # Objects, each with a description for messages.
 
 NUMBERS = (bool, int, float, complex, type(None))
 SEQUENCES = (list, tuple, collections.deque)
-WRAPPERS = (
-    types.MethodType,
-    functools.partial,
-    functools.partialmethod,
-    functools.cached_property,
-    property,
-    types.DynamicClassAttribute,
-)
+_DECORATORS = (property, types.DynamicClassAttribute, functools.cached_property, staticmethod, classmethod)
+WRAPPERS = (types.MethodType, functools.partial, functools.partialmethod, *_DECORATORS)
 VALUES = (
     *NUMBERS, str, bytes, range, slice, types.EllipsisType, re.Pattern,
     torch.dtype, torch.device, torch.layout, torch.memory_format, torch.finfo, torch.iinfo,
@@ -88,9 +81,7 @@ def wrapped_in(description: str, value: Any) -> Parts:
         inner = [value.__func__, value.__self__]
     elif isinstance(value, functools.partial | functools.partialmethod):
         inner = [value.func, *value.args, value.keywords]
-    elif isinstance(
-        value, property | types.DynamicClassAttribute | functools.cached_property | staticmethod | classmethod
-    ):
+    elif isinstance(value, _DECORATORS):
         inner = [getattr(value, name, None) for name in ("fget", "func", "__func__")]
     elif isinstance(value, types.BuiltinFunctionType):
         is_bound = value.__module__ is None and not isinstance(value.__self__, types.ModuleType | None)
@@ -122,7 +113,7 @@ def items_of(description: str, value: Any) -> Parts:
 def attribute_chains(outer: types.CodeType) -> list[tuple[str, ...]]:
     """Returns each global or enclosing variable that the code loads, with its attributes: `a.b` gives ("a", "b")."""
     chains: list[list[str]] = []
-    for code in fingerprints.nested_codes(outer):
+    for code in nested_codes(outer):
         chain: list[str] = []
         for step in dis.get_instructions(code):
             is_free = step.opname.endswith(("DEREF", "CLOSURE")) and step.argval in outer.co_freevars
@@ -136,5 +127,5 @@ def attribute_chains(outer: types.CodeType) -> list[tuple[str, ...]]:
 
 
 def imports_in(outer: types.CodeType) -> list[str]:
-    steps = (step for code in fingerprints.nested_codes(outer) for step in dis.get_instructions(code))
+    steps = (step for code in nested_codes(outer) for step in dis.get_instructions(code))
     return [step.argval for step in steps if step.opname == "IMPORT_NAME"]

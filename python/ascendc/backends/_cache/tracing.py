@@ -1,9 +1,10 @@
-"""Traces one call with Dynamo, and keeps the bytecode that Dynamo generates. This reads private torch APIs."""
+"""Traces one call with Dynamo, and keeps the bytecode that Dynamo generates. This patches private torch APIs."""
 
 import collections
 import contextlib
 import dataclasses
 import dis
+import functools
 import inspect
 import itertools
 import re
@@ -11,18 +12,20 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+from unittest import mock
 
 import torch
-from torch._dynamo import convert_frame, exc, symbolic_convert, utils
+from torch._dynamo import convert_frame, exc, guards, symbolic_convert, utils
 from torch._dynamo.eval_frame import make_set_enable_dynamic
+from torch._dynamo.variables import ConstDictVariable, TorchInGraphFunctionVariable, functions, nn_module
 from torch._dynamo.variables.torch_function import torch_function_mode_stack_state_mgr
 from torch.fx import GraphModule
 
-from ascendc.backends._cache import constants
-from ascendc.backends._cache.fingerprints import UnportableError, nested_codes
-from ascendc.backends._cache.guards import FUNCTION
+from ascendc._user_code import nested_codes
+from ascendc.backends._cache.fingerprints import UnportableError
 
+FUNCTION = "<function>"  # The key in the guards' `G` of the function that was traced.
 GraphBreak = (exc.Unsupported, exc.UserError)
 function_modes_off = torch_function_mode_stack_state_mgr
 
@@ -31,6 +34,7 @@ _MUST_DISABLE_MODES = any(
     "torch_function_mode_stack_state_mgr" in code.co_names
     for code in nested_codes(convert_frame.compile_frame.__code__)
 )
+_LOOK_UP = "getitem_const_raise_exception_if_absent"
 _suffixes = itertools.count()
 
 
@@ -63,6 +67,16 @@ class Frame:
         return function
 
 
+class ConstantCall(NamedTuple):
+    """A call whose result Dynamo treats as a constant, with no guard."""
+
+    function: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    result: Any
+    has_run: bool  # True under `assume_constant_result`. Otherwise Dynamo may have supplied the result itself.
+
+
 @dataclasses.dataclass(frozen=True)
 class Trace:
     frame: Frame
@@ -71,7 +85,7 @@ class Trace:
     tensor_sources: Sequence[Any]  # Dynamo's source of each tensor among the inputs.
     output: Any  # Dynamo's record of guards and shapes.
     traced_code: Sequence[types.CodeType]
-    constant_calls: Sequence[constants.Call]
+    constant_calls: Sequence[ConstantCall]
 
 
 @contextlib.contextmanager
@@ -90,7 +104,7 @@ def trace(
             stack.callback(make_set_enable_dynamic(dynamic)())
         with (
             _collect_added_globals(function.__globals__) as added,
-            constants.record_calls() as constant_calls,
+            _record_constant_calls() as constant_calls,
             function_modes_off if _MUST_DISABLE_MODES else contextlib.nullcontext(),
         ):
             captured = convert_frame.fullgraph_capture(function, tuple(args), dict(kwargs))
@@ -129,6 +143,71 @@ def _collect_added_globals(scope: dict[str, Any]) -> Iterator[dict[str, Any]]:
             # Match Dynamo's names, because another thread may have added globals too.
             elif name not in before and re.fullmatch(r"__\w*_\d+\w*|\w*_\d+_c\w+", name):
                 added[name] = scope.pop(name)
+
+
+@contextlib.contextmanager
+def _record_constant_calls() -> Iterator[list[ConstantCall]]:
+    """Yields a list that receives the constant calls which are traced in the block. The caller must hold Dynamo's lock."""
+    calls: list[ConstantCall] = []
+    invoke = functions.invoke_and_store_as_constant
+
+    def invoke_and_record(tx: Any, function: Callable[..., Any], *rest: Any) -> Any:
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            calls.append(ConstantCall(function, args, kwargs, function(*args, **kwargs), has_run=True))
+            return calls[-1].result
+
+        return invoke(tx, recorded, *rest)
+
+    with contextlib.ExitStack() as stack:
+        for module in (functions, nn_module):
+            stack.enter_context(mock.patch.object(module, "invoke_and_store_as_constant", invoke_and_record))
+        for owner, field in ((TorchInGraphFunctionVariable, "value"), (functions.PolyfilledFunctionVariable, "fn")):
+            stack.enter_context(mock.patch.object(owner, "call_function", _record_folds(owner, field, calls)))
+        # Keep the guards on what the standard library's code reads, such as the environment. Dynamo would drop them.
+        stack.enter_context(mock.patch.object(guards, "is_from_skip_guard_source", lambda source: False))  # noqa: PT008
+        stack.enter_context(mock.patch.object(ConstDictVariable, _LOOK_UP, _guard_missing_keys()))
+        yield calls
+
+
+def substitute_for(function: Any) -> Any:
+    """Returns the function that `substitute_in_graph` has registered to be traced instead, if there is one."""
+    handlers = functions.PolyfilledFunctionVariable._get_polyfill_handlers()
+    return getattr(handlers.get(function) if inspect.isroutine(function) else None, "__torch_dynamo_polyfill__", None)
+
+
+def _guard_missing_keys() -> Callable[..., Any]:
+    """Older torch traces a KeyError, as for an unset environment variable, with no guard that the key stays missing."""
+    original = getattr(ConstDictVariable, _LOOK_UP)
+
+    def look_up(self: Any, tx: Any, key: Any) -> Any:
+        try:
+            return original(self, tx, key)
+        except exc.ObservedKeyError:
+            if self.source is not None:
+                guard: Any = guards.GuardBuilder.DICT_KEYS_MATCH
+                if key.is_python_constant():
+                    guard = functools.partial(guards.GuardBuilder.DICT_CONTAINS, key=key.as_python_constant())
+                guards.install_guard(self.make_guard(guard))
+            raise
+
+    return look_up
+
+
+def _record_folds(owner: Any, field: str, calls: list[ConstantCall]) -> Callable[..., Any]:
+    original = owner.call_function
+
+    def call_function(self: Any, tx: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        before = len(tx.output.graph.nodes), len(tx.output.traced_code)
+        result = original(self, tx, args, kwargs)
+        is_folded = before == (len(tx.output.graph.nodes), len(tx.output.traced_code))
+        if is_folded and all(item.is_python_constant() for item in (result, *args, *kwargs.values())):
+            given = [argument.as_python_constant() for argument in args]
+            named = {name: argument.as_python_constant() for name, argument in kwargs.items()}
+            if (value := result.as_python_constant()) is not None:  # A call that gives None is made for its effect.
+                calls.append(ConstantCall(getattr(self, field), given, named, value, has_run=False))
+        return result
+
+    return call_function
 
 
 def _frame_of(result: Any, added: Mapping[str, Any], graph_name: str | None) -> Frame:

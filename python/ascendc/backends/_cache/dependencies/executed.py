@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ascendc._user_code import OUR_PACKAGES
-from ascendc.backends._cache.dependencies.walk import BOOKKEEPING, MISSING, Snapshot, Visit, Walk, is_dunder
+from ascendc.backends._cache.dependencies.walk import Snapshot, Visit, Walk
 from ascendc.backends._cache.fingerprints import TORCH_NAMESPACES, UnportableError, digest, fingerprint
 from ascendc.backends._cache.references import WRAPPERS, imports_in, is_user_object, package_of, wrapped_in
 from ascendc.backends._nodes import overloads_of
@@ -64,16 +64,7 @@ class _ExecutedWalk(Walk):
     def _follows_function(self, function: types.FunctionType) -> bool:
         if is_user_object(function) and (modules := imports_in(function.__code__)):
             raise _uncheckable(f"the import of {modules[0]} in {function.__qualname__}")
-        return is_user_object(function)
-
-    def _follows_attribute(self, name: str) -> bool:
-        return not is_dunder(name) and name not in BOOKKEEPING
-
-    def _follows_method(self, name: str, attribute: Any, functions: list[types.FunctionType]) -> bool:
-        return name not in ("__repr__", "__init_subclass__")
-
-    def _module_attribute(self, module: types.ModuleType, name: str) -> Any:
-        return getattr(module, name, MISSING)
+        return super()._follows_function(function)
 
     def _fingerprint_tensor(self, description: str, tensor: torch.Tensor) -> str:
         layout = f"{tensor.dtype} {list(tensor.shape)} {tensor.stride()} on {tensor.device}"

@@ -9,7 +9,7 @@ import torch
 
 from ascendc._user_code import is_user_module
 from ascendc.backends._cache.dependencies import executed
-from ascendc.backends._cache.dependencies.walk import BOOKKEEPING, MISSING, Visit, Walk, is_dunder
+from ascendc.backends._cache.dependencies.walk import MISSING, Visit, Walk, is_dunder
 from ascendc.backends._cache.fingerprints import digest, fingerprint, functions_of
 from ascendc.backends._cache.references import is_user_object, state_of, wrapped_in
 
@@ -53,10 +53,10 @@ class InlinedWalk(Walk):
         return super()._visit_object(description, value)
 
     def _follows_function(self, function: types.FunctionType) -> bool:
-        return is_user_object(function) and fingerprint(function) in self._codes
+        return super()._follows_function(function) and fingerprint(function) in self._codes
 
     def _follows_attribute(self, name: str) -> bool:
-        return name in self._names and (name == "__doc__" or not is_dunder(name)) and name not in BOOKKEEPING
+        return name in self._names and (name == "__doc__" or super()._follows_attribute(name))
 
     def _follows_method(self, name: str, attribute: Any, functions: list[types.FunctionType]) -> bool:
         # Dynamo may have run a special method or a descriptor without listing it among the traced code.

@@ -22,14 +22,14 @@ Visit = tuple[str, Iterable[tuple[str, Any]]]  # An object's fingerprint, and th
 
 MISSING = "nothing"
 # Attributes that Python and torch derive from a class's definition, or fill in as a cache.
-BOOKKEEPING = {"_abc_impl", "_member_map_", "_value2member_map_", "_backward_cls", "_sort_order_", "_inverted_"}
+_BOOKKEEPING = {"_abc_impl", "_member_map_", "_value2member_map_", "_backward_cls", "_sort_order_", "_inverted_"}
 # Library classes that keep all of their state in their attributes.
 _RECORDS = (torch.nn.Module, types.SimpleNamespace, argparse.Namespace, torch.no_grad, torch.autocast)
 _WITHOUT_EFFECT = (logging.Logger, torch.autograd.function.FunctionCtx)
 
 
 class Walk(abc.ABC):
-    """Visits each object once. A subclass decides which references to follow."""
+    """Visits each object once. It follows all that the user's code names, unless a subclass narrows that."""
 
     def snapshot(self, roots: Iterable[Any]) -> Snapshot:
         snapshot: Snapshot = []
@@ -65,7 +65,7 @@ class Walk(abc.ABC):
             return self._visit_function(value)
         if issubclass(kind, type):
             return self._visit_class(value)
-        if issubclass(kind, (*WRAPPERS, staticmethod, classmethod)):
+        if issubclass(kind, WRAPPERS):
             return type(value).__name__, wrapped_in(description, value)
         if issubclass(kind, _WITHOUT_EFFECT):
             return "an object", ()
@@ -125,17 +125,17 @@ class Walk(abc.ABC):
             parts.append((f"{path} in {name}", value))
         return fingerprint(function), [*parts, *self._attributes(name, function)]
 
-    @abc.abstractmethod
-    def _follows_function(self, function: types.FunctionType) -> bool: ...
+    def _follows_function(self, function: types.FunctionType) -> bool:
+        return is_user_object(function)
 
-    @abc.abstractmethod
-    def _follows_attribute(self, name: str) -> bool: ...
+    def _follows_attribute(self, name: str) -> bool:
+        return not is_dunder(name) and name not in _BOOKKEEPING
 
-    @abc.abstractmethod
-    def _follows_method(self, name: str, attribute: Any, functions: list[types.FunctionType]) -> bool: ...
+    def _follows_method(self, name: str, attribute: Any, functions: list[types.FunctionType]) -> bool:
+        return name not in ("__repr__", "__init_subclass__")
 
-    @abc.abstractmethod
-    def _module_attribute(self, module: types.ModuleType, name: str) -> Any: ...
+    def _module_attribute(self, module: types.ModuleType, name: str) -> Any:
+        return getattr(module, name, MISSING)
 
     @abc.abstractmethod
     def _fingerprint_tensor(self, description: str, tensor: torch.Tensor) -> str: ...

@@ -18,6 +18,7 @@ from typing import Any
 import torch
 from torch.fx import GraphModule
 
+from ascendc._user_code import nested_codes
 from ascendc.backends import _analysis, _report
 from ascendc.backends._cache import entry, environment, fingerprints
 from ascendc.backends._cache.compiling import Miss, compile_and_store
@@ -219,7 +220,7 @@ def _find_function(module_name: str, qualified_name: str) -> Callable[..., Any]:
         found = getattr(found, name, None)
     if found is not None and not is_local:
         return found
-    nested = (code for root in fingerprints.codes_of(found) for code in fingerprints.nested_codes(root))
+    nested = (code for root in fingerprints.codes_of(found) for code in nested_codes(root))
     codes = [code for code in nested if code.co_name == inner.rpartition(".")[2]]
     if len(codes) != 1 or codes[0].co_freevars:
         raise LookupError(
