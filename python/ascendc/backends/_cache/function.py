@@ -17,7 +17,7 @@ import torch
 from ascendc.backends import _report
 from ascendc.backends._cache import entry, environment, tracing
 from ascendc.backends._cache.compiling import Miss, compile_and_store
-from ascendc.backends._cache.fingerprints import UnportableError
+from ascendc.backends._cache.fingerprints import UnportableError, name_of
 from ascendc.backends._cache.guards import Mismatch, Scope
 from ascendc.backends._cache.variant import BoundVariant, Variant
 from ascendc.backends._options import Options
@@ -55,7 +55,7 @@ def _path_in(folder: Path | None, function: Callable[..., Any], dynamic: bool | 
     """The name ignores code and options, so that after a change the old entry is found and the miss is explained."""
     owner = getattr(function, "__self__", function)
     named = inspect.unwrap(function.forward if isinstance(function, torch.nn.Module) else function)
-    name = re.sub(r"[^\w.]", "", getattr(named, "__qualname__", type(named).__qualname__), flags=re.ASCII)[-100:]
+    name = re.sub(r"[^\w.]", "", name_of(named), flags=re.ASCII)[-100:]
     file = Path(named.__code__.co_filename).name if hasattr(named, "__code__") else ""
     identity = repr((file, str(owner) if isinstance(owner, torch.nn.Module) else "", dynamic))
     return (folder or cache.compiled_folder()) / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.zip"
@@ -97,7 +97,7 @@ class CachedFunction:
         else:
             self._function, self._leading = _call, (function,)  # type: ignore[assignment]
         self._signature = inspect.signature(self._function)
-        self._name = getattr(function, "__qualname__", type(function).__qualname__)
+        self._name = name_of(function)
         self._lock = threading.RLock()
         self._active: list[BoundVariant] = []  # The variants that have served a call, newest first.
         self._unpickled: dict[bytes, BoundVariant] = {}
@@ -122,7 +122,7 @@ class CachedFunction:
         args = (*self._leading, *args)
         with torch.no_grad():
             frame_locals = self._frame_locals(args, kwargs)
-            run = self._find_active(frame_locals) or self._load_or_compile(args, kwargs, frame_locals)
+            run = self._find_active(frame_locals) or self._activate(args, kwargs, frame_locals)
             return run(*args, **kwargs)
 
     @torch.no_grad()
@@ -139,33 +139,36 @@ class CachedFunction:
     def _find_active(self, frame_locals: Scope) -> Callable[..., Any] | None:
         return next((variant.run for variant in self._active if variant.matches(frame_locals)), None)
 
-    def _load_or_compile(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any], frame_locals: Scope
-    ) -> Callable[..., Any]:
+    def _activate(self, args: Sequence[Any], kwargs: Mapping[str, Any], frame_locals: Scope) -> Callable[..., Any]:
         with self._lock:
             if known := self._uncached or self._find_active(frame_locals):
                 return known
-            if self._options.dump_tensor_data:
-                return self._fall_back("dump_tensor_data is set")
             try:
-                found = self._load(frame_locals)
-            except UnportableError as error:
-                return self._fall_back(str(error))
-            if isinstance(found, BoundVariant):
-                _report.count("cache_hits")
-                with contextlib.suppress(OSError):  # The least recently used entries are trimmed first.
-                    os.utime(self.path)
-                _report.log.info("cache_compile loaded %s from %s.", self._name, self.path)
-            elif self._compilations == entry.VARIANT_LIMIT:
-                return self._fall_back(f"it has been compiled {self._compilations} times, and now {found.reason}")
-            else:
-                try:
-                    found = self._handle_miss(found, args, kwargs)
-                except (UnportableError, *tracing.GraphBreak) as error:
-                    return self._fall_back(str(error).strip().splitlines()[0].rstrip("."))
+                found = self._load_or_compile(args, kwargs, frame_locals)
+            except (UnportableError, *tracing.GraphBreak) as error:
+                reason = str(error).strip().splitlines()[0].rstrip(".")
+                _report.warn(
+                    f"cache_compile leaves {self._name} to torch.compile, with no cache, because of this: {reason}."
+                )
+                self._uncached = tracing.compile_uncached(self._function, Compiler(self._options), self._dynamic)
+                return self._uncached
             run = found.run
             self._active = [found, *self._active]  # A new list, because other threads read it without the lock.
             return run
+
+    def _load_or_compile(self, args: Sequence[Any], kwargs: Mapping[str, Any], frame_locals: Scope) -> BoundVariant:
+        if self._options.dump_tensor_data:
+            raise UnportableError("dump_tensor_data is set")
+        found = self._load(frame_locals)
+        if isinstance(found, Mismatch):
+            if self._compilations == entry.VARIANT_LIMIT:
+                raise UnportableError(f"it has been compiled {self._compilations} times, and now {found.reason}")
+            return self._handle_miss(found, args, kwargs)
+        _report.count("cache_hits")
+        with contextlib.suppress(OSError):  # The least recently used entries are trimmed first.
+            os.utime(self.path)
+        _report.log.info("cache_compile loaded %s from %s.", self._name, self.path)
+        return found
 
     def _load(self, frame_locals: Scope) -> BoundVariant | Mismatch:
         """Returns a stored variant that matches the call, or else why the nearest variant does not."""
@@ -206,8 +209,3 @@ class CachedFunction:
         )
         self._compilations += 1
         return variant
-
-    def _fall_back(self, reason: str) -> Callable[..., Any]:
-        _report.warn(f"cache_compile leaves {self._name} to torch.compile, with no cache, because of this: {reason}.")
-        self._uncached = tracing.compile_uncached(self._function, Compiler(self._options), self._dynamic)
-        return self._uncached

@@ -1,4 +1,4 @@
-"""Checks whether a stored trace can serve a call, in any process.
+"""The conditions under which a stored trace can serve a call, in any process.
 
 Dynamo's own guards compare the addresses of classes and functions, and Dynamo drops such guards when it stores them. So
 each becomes a *portable guard*: a Python expression that is cheap to evaluate, and the fingerprint of its value. What
@@ -6,8 +6,6 @@ Dynamo does not guard is covered by *deep checks*, which are too slow to run on 
 """
 
 import ast
-import contextlib
-import functools
 import importlib
 import math
 import re
@@ -116,70 +114,7 @@ def helpers() -> dict[str, Any]:
     }
 
 
-class GuardChecker:
-    def __init__(
-        self, steps: Sequence[str], guards: Sequence[PortableGuard], checks: Sequence[DeepCheck], frame_globals: Scope
-    ) -> None:
-        """`steps` are assignments that fetch each guarded object once, into a variable."""
-        self._steps, self._guards, self._deep_checks, self._globals = steps, guards, checks, frame_globals
-        self._accepted: tuple[Any, ...] | None = None  # The guards' values in the last call that passed.
-
-    def check(self, frame_locals: Scope, skip_deep_checks: bool = False) -> bool:
-        """Fingerprints and deep checks are slow, so they run only if a value differs from the last accepted call's."""
-        try:
-            values = self._evaluate(frame_locals, self._globals)
-            if values == self._accepted:
-                return True
-            accepted = self._accepted or [object()] * len(values)
-            for guard, value, previous in zip(self._guards, values, accepted, strict=True):
-                if value is not previous and fingerprint(value) != guard.expected:
-                    return False
-        except Exception:  # An attribute or item may be gone, or may have become any other kind of object.
-            return False
-        if not skip_deep_checks and self._run_deep_checks(self._run_steps(frame_locals)):
-            return False
-        self._accepted = values
-        return True
-
-    def explain(self, frame_locals: Scope) -> Mismatch:
-        scope = self._run_steps(frame_locals)
-        for guard in self._guards:
-            try:
-                found = eval(guard.expression, scope)
-            except Exception:
-                return Mismatch(f"{guard.description} is gone, or is another kind of object")
-            if fingerprint(found) != guard.expected:
-                return _describe_failure(guard, found, scope)
-        return Mismatch(self._run_deep_checks(scope) or "its arguments changed while they were being checked")
-
-    def _run_steps(self, frame_locals: Scope) -> dict[str, Any]:
-        scope = {**helpers(), "L": frame_locals, "G": self._globals}
-        for step in self._steps:
-            with contextlib.suppress(Exception):  # The guard that needs this variable reports the failure.
-                exec(step, scope)
-        return scope
-
-    def _run_deep_checks(self, scope: dict[str, Any]) -> str | None:
-        """Says what has changed, if anything."""
-        for description, expression, expected in self._deep_checks:
-            try:
-                change = walk.difference(expected, eval(expression, scope))
-            except Exception as error:
-                return f"{description} cannot be checked ({error})"
-            if change:
-                return description + change if change.startswith(" ") else change
-        return None
-
-    @functools.cached_property
-    def _evaluate(self) -> Callable[[Scope, Scope], tuple[Any, ...]]:
-        """All steps and guards, compiled into one function for speed."""
-        body = [*self._steps, "return (", *(f"{guard.expression}," for guard in self._guards), ")"]
-        scope = helpers()
-        exec("def evaluate(L, G):\n" + "".join(f" {line}\n" for line in body), scope)
-        return scope.pop("evaluate")
-
-
-def _describe_failure(guard: PortableGuard, found: Any, scope: Scope) -> Mismatch:
+def describe_failure(guard: PortableGuard, found: Any, scope: Scope) -> Mismatch:
     description, old, new = guard.description, guard.expected, fingerprint(found)
     if layout_call := re.match(r"layout\((\w+),", guard.expression):
         tensor, (sizes, strides) = scope[layout_call[1]], ast.literal_eval(old)

@@ -72,11 +72,9 @@ def describe_traced_declarations() -> str:
 
 def _find(name: str) -> torch._ops.OpOverloadPacket | None:
     namespace, short_name = name.split(".")
-    if not hasattr(getattr(torch.ops, namespace), short_name):
-        if not name.startswith(_SHIPPED_PREFIX):
-            return None
+    if name.startswith(_SHIPPED_PREFIX) and not hasattr(getattr(torch.ops, namespace), short_name):
         load_shipped_op(name.removeprefix(_SHIPPED_PREFIX))  # In the process that compiled, a fusion loaded the op.
-    return operator.attrgetter(name)(torch.ops)
+    return getattr(getattr(torch.ops, namespace), short_name, None)
 
 
 def _python_kernels(overload: torch._ops.OpOverload) -> list[Any]:

@@ -3,8 +3,8 @@
 import importlib
 import io
 import marshal
-import operator
 import pickle
+import pkgutil
 import sys
 import types
 from typing import Any
@@ -21,7 +21,7 @@ class _Pickler(pickle.Pickler):
                 raise pickle.PicklingError(f"the module {value.__name__} cannot be imported by that name")
             return importlib.import_module, (value.__name__,)
         if isinstance(value, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-            return load_op, (str(value),)
+            return pkgutil.resolve_name, (f"torch:ops.{value}",)
         if type(value) is torch.Tensor and value.device.type != "cpu":
             return load_tensor, (value.cpu(), str(value.device))
         return NotImplemented
@@ -35,10 +35,6 @@ def dumps(value: Any) -> bytes:
 
 def load_code(marshalled: bytes, constants: tuple[Any, ...]) -> types.CodeType:
     return marshal.loads(marshalled).replace(co_consts=constants)
-
-
-def load_op(name: str) -> Any:
-    return operator.attrgetter(name)(torch.ops)
 
 
 def load_tensor(values: torch.Tensor, device: str) -> torch.Tensor:
