@@ -1,9 +1,7 @@
 """Tells graphs that an op which they captured has been declared again, as when a notebook cell runs again."""
 
 import collections
-import contextlib
 import weakref
-from collections.abc import Iterator
 
 from ascendc import _runtime
 
@@ -15,17 +13,8 @@ class CapturedOps:
 
 
 count = 0  # How many times any op has changed.
-open_captures: dict[int, CapturedOps] = {}  # By capture id.
+open_captures: dict[int, CapturedOps] = {}  # By capture id. An NPUGraph has an entry here while it captures.
 _captures_of = collections.defaultdict[str, weakref.WeakSet[CapturedOps]](weakref.WeakSet)
-
-
-@contextlib.contextmanager
-def track(capture_id: int) -> Iterator[CapturedOps]:
-    open_captures[capture_id] = CapturedOps()
-    try:
-        yield open_captures[capture_id]
-    finally:
-        del open_captures[capture_id]
 
 
 def note_call(op_name: str) -> None:

@@ -1,5 +1,6 @@
 """`auto_dispatch_capture`: a dispatch mode that wraps each op that has a handler, and updates them all later."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
@@ -60,15 +61,11 @@ class GraphDispatchMode(TorchDispatchMode):
         # The arguments were recorded below autograd and autocast, and may be inference tensors.
         with streams.stream(stream), torch.inference_mode(), torch.autocast("npu", enabled=False):
             records = [call.record_for(values) for call, values in zip(self._calls, inputs, strict=True)]
-            updated: list[_WrappedCall] = []
-            try:
+            with contextlib.ExitStack() as undo:
                 for call, record in zip(self._calls, records, strict=True):
                     call.apply(record, stream)
-                    updated.append(call)
-            except BaseException:
-                for call in updated:
-                    call.apply(call.record, stream)
-                raise
+                    undo.callback(call.apply, call.record, stream)
+                undo.pop_all()
         for call, record in zip(self._calls, records, strict=True):
             call.record = record
             call.event.record(stream)

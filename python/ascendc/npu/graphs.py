@@ -54,7 +54,8 @@ class NPUGraph:
             raise TypeError(f"pool must come from torch.npu.graph_pool_handle() or NPUGraph.pool(), but got {pool!r}.")
         self._capture_id = self._graph.begin(pool or (0, 0), _CAPTURE_ERROR_MODES.index(capture_error_mode))
         self._callbacks, self.graph_dispatch_mode = Callbacks(self._capture_id), None
-        self._ops = self._while_capturing.enter_context(_op_changes.track(self._capture_id))
+        self._ops = _op_changes.open_captures[self._capture_id] = _op_changes.CapturedOps()
+        self._while_capturing.callback(_op_changes.open_captures.pop, self._capture_id)
         self._while_capturing.enter_context(guard_optimizers())
         # A cast cached before the capture would be missing from the graph, and a cast cached during it has no values.
         torch.clear_autocast_cache()
