@@ -45,27 +45,11 @@ def make_graphed_callables(
         graphed.append(GraphedCallable(function, module, samples, num_warmup_iters, allow_unused_input, graphed))
     for each in graphed:
         if each.module is not None:
-            each.module.forward = _GraphedForward(each, each.module.forward)
+            if isinstance(each.module.forward, GraphedCallable):
+                each.previous = each.module.forward
+            each.module.forward = each
     results = tuple(each if each.module is None else each.module for each in graphed)
     return results[0] if is_single else results
-
-
-class _GraphedForward:
-    """Replaces a module's `forward`. A module that is graphed again, as for another shape, keeps its earlier graphs."""
-
-    def __init__(self, graphed: GraphedCallable, previous: Any) -> None:
-        self.graphed = graphed
-        self._previous = previous if isinstance(previous, _GraphedForward) else None
-        self.__wrapped__ = graphed.function  # For libraries that read the signature of `forward`.
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._previous is not None and not torch.compiler.is_compiling() and not self.graphed.matches(args):
-            return self._previous(*args, **kwargs)
-        return self.graphed(*args, **kwargs)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A module that is copied or unpickled has other weights, so it runs ungraphed."""
-        return operator.getitem, ([self.graphed.function], 0)
 
 
 def _original_forward(module: torch.nn.Module) -> Any:
@@ -76,4 +60,4 @@ def _original_forward(module: torch.nn.Module) -> Any:
         raise GraphError(
             "In a graphed module only parameters may require grad, but a buffer does. Make it a parameter."
         )
-    return module.forward.graphed.function if isinstance(module.forward, _GraphedForward) else module.forward
+    return module.forward.function if isinstance(module.forward, GraphedCallable) else module.forward

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,6 +41,8 @@ class GraphedCallable:
     ) -> None:
         """`earlier` were graphed together with this callable. On real hardware they must run before it."""
         self.function, self.module, self._earlier = function, module, tuple(earlier)
+        self.__wrapped__ = function  # For libraries that read the signature of `forward`.
+        self.previous: GraphedCallable | None = None  # A module that is graphed again keeps its earlier graphs.
         self._samples = Samples(samples)
         self._static_tensors = portability.StaticTensors(self._samples.tensors)
         self._training, self._autocast = module is not None and module.training, _autocast_dtype()
@@ -98,7 +101,13 @@ class GraphedCallable:
             finally:
                 synchronize(side.device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A module that is copied or unpickled has other weights, so it runs ungraphed."""
+        return operator.getitem, ([self.function], 0)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.previous is not None and not torch.compiler.is_compiling() and not self._matches(args):
+            return self.previous(*args, **kwargs)
         if (
             torch.compiler.is_compiling()
             or not self._captures
@@ -120,7 +129,7 @@ class GraphedCallable:
         )
         return self.function(*args, **kwargs)
 
-    def matches(self, args: tuple[Any, ...]) -> bool:
+    def _matches(self, args: tuple[Any, ...]) -> bool:
         """Whether the arguments and the module's training mode are like those that were graphed."""
         try:
             self._samples.flatten(args, {})
