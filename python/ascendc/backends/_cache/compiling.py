@@ -11,7 +11,7 @@ from torch.fx import GraphModule
 
 from ascendc._progress import progress
 from ascendc.backends import _aot, _assumptions, _dynamo, _report, _traced_memory
-from ascendc.backends._cache import deep_checks, entry, environment, ops, pickling, tracing
+from ascendc.backends._cache import deep_checks, entry, environment, ops, tracing
 from ascendc.backends._cache.fingerprints import UnportableError
 from ascendc.backends._cache.guard_translator import GuardTranslator
 from ascendc.backends._cache.guards import Mismatch, Scope
@@ -56,7 +56,7 @@ def compile_and_store(miss: Miss, hook: GraphHook | None = None) -> BoundVariant
             raise UnportableError(f"its trace does not fit its own call: {bound.explain(miss.frame_locals).reason}")
         fused, source = ({}, "") if variant.program is None else (variant.program.fused, variant.program.py_code)
         try:
-            payload = pickling.dumps(variant)
+            payload = variant.dumps()
             entry.add(miss.path, entry.Record(miss.module, miss.name, described, inputs, fused, source, payload))
             if miss.path.is_relative_to(cache.compiled_folder()):
                 cache.trim(keep=miss.path)

@@ -48,7 +48,7 @@ def build(
     for callee in (part for value in callees for part in references.user_parts(value)):
         expression = expression_for(callee, known)
         translator.guard_identity(name_of(callee), expression)
-        add(f"what {name_of(callee)} uses", f"executed({expression})")
+        add(f"what {name_of(callee)} uses", f"snapshot({expression})")
     add("torch's own functions", f"patches({_names_in_torch(callees)})")
 
     for call in trace.constant_calls:

@@ -10,7 +10,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 FORMAT = 1
 VARIANT_LIMIT = 32
@@ -20,10 +20,6 @@ _MANIFEST_FIELDS = {"module": str, "name": str, "environment": dict, "inputs": l
 
 
 class DamagedError(ValueError):
-    pass
-
-
-class NewerFormatError(ValueError):
     pass
 
 
@@ -42,14 +38,26 @@ class Record:
 
 def read(path: Path) -> list[Record]:
     """Returns the variants, newest first."""
-    with _opened(path) as file:
+    with _opened(path) as descriptor:
+        status = os.fstat(descriptor)  # Check the open file and not the path, which could be swapped afterwards.
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is not a regular file. Move it away, or choose another cache_dir.")
+        if status.st_uid != os.getuid() or status.st_mode & 0o022:
+            raise PermissionError(
+                f"Another user owns {path} or can write to it, and its code would run in this process. Delete it, "
+                "choose another cache_dir or, if you trust it, make it yours and run `chmod 600` on it."
+            )
         try:
-            with zipfile.ZipFile(file) as archive:
-                return _records_in(archive, path)
-        except NewerFormatError:
-            raise
+            with os.fdopen(descriptor, "rb", closefd=False) as file, zipfile.ZipFile(file) as archive:
+                manifest = json.loads(archive.read("manifest.json"))
+                if manifest["format"] <= FORMAT:
+                    return [_record(archive, number, fields) for number, fields in enumerate(manifest["variants"])]
         except Exception as error:  # zipfile raises many kinds of error for a damaged file.
             raise DamagedError(f"{path} is damaged, or is not a compile cache ({error}).") from error
+    raise ValueError(
+        f"{path} has format {manifest['format']}, and this ascendc-ops reads up to {FORMAT}. Upgrade it, or choose "
+        "another cache_dir."
+    )
 
 
 def is_entry(path: Path) -> bool:
@@ -61,7 +69,9 @@ def is_entry(path: Path) -> bool:
 def add(path: Path, record: Record) -> None:
     """Replaces the file atomically, and keeps any variant that another process has added in the meantime."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _locked(path.parent):
+    with _opened(path.parent) as folder:  # Lock the folder itself, so that no lock file is left among the user's files.
+        with contextlib.suppress(OSError):  # On a network disk without locks, a race costs only a variant.
+            fcntl.flock(folder, fcntl.LOCK_EX)
         try:
             others = [other for other in read(path) if other != record]
         except (FileNotFoundError, DamagedError):
@@ -77,21 +87,9 @@ def add(path: Path, record: Record) -> None:
             Path(scratch).unlink(missing_ok=True)
 
 
-def _records_in(archive: zipfile.ZipFile, path: Path) -> list[Record]:
-    manifest = json.loads(archive.read("manifest.json"))
-    if manifest["format"] > FORMAT:
-        raise NewerFormatError(
-            f"{path} has format {manifest['format']}, and this ascendc-ops reads up to {FORMAT}. Upgrade it, or choose "
-            "another cache_dir."
-        )
-    return [
-        Record(
-            **{name: kind(variant[name]) for name, kind in _MANIFEST_FIELDS.items()},
-            source=archive.read(f"{number}.py").decode(),
-            payload=archive.read(f"{number}.pickle"),
-        )
-        for number, variant in enumerate(manifest["variants"])
-    ]
+def _record(archive: zipfile.ZipFile, number: int, fields: dict[str, Any]) -> Record:
+    described = {name: kind(fields[name]) for name, kind in _MANIFEST_FIELDS.items()}
+    return Record(**described, source=archive.read(f"{number}.py").decode(), payload=archive.read(f"{number}.pickle"))
 
 
 def _write(file: IO[bytes], records: Sequence[Record]) -> None:
@@ -104,31 +102,9 @@ def _write(file: IO[bytes], records: Sequence[Record]) -> None:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    # Check the open file and not the path, which could be swapped afterwards. Opening a pipe must not block.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a pipe must not block.
     try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(f"{path} is not a regular file. Move it away, or choose another cache_dir.")
-        if status.st_uid != os.getuid() or status.st_mode & 0o022:
-            raise PermissionError(
-                f"Another user owns {path} or can write to it, and its code would run in this process. Delete it, "
-                "choose another cache_dir or, if you trust it, make it yours and run `chmod 600` on it."
-            )
-        with os.fdopen(descriptor, "rb", closefd=False) as file:
-            yield file
-    finally:
-        os.close(descriptor)
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Locks the folder itself, so that no lock file is left among the user's files."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # On a network disk without locks, a race costs only a variant.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)

@@ -51,7 +51,7 @@ _SETTINGS = {
     "the default dtype": "torch.get_default_dtype()",
     "the default device": "torch.utils._device.CURRENT_DEVICE",
     "the use of deterministic algorithms": "torch.are_deterministic_algorithms_enabled()",
-    "the choice of attention kernels": "[is_on() for is_on in attention_switches]",
+    "the choice of attention kernels": "attention_switches()",
     "the stack of torch function modes": f"list(map(type, {FUNCTION_MODES}))",
 }
 # Guards on global state. `_SETTINGS` covers each, or else it is the same for every call of a cached function.

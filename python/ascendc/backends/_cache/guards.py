@@ -6,19 +6,21 @@ Dynamo does not guard is covered by *deep checks*, which are too slow to run on 
 """
 
 import ast
-import importlib
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
 
 from ascendc.backends import _dynamo
 from ascendc.backends._assumptions import overlaps
-from ascendc.backends._cache import fingerprints, references, tracing
-from ascendc.backends._cache.dependencies import executed, inlined, walk
-from ascendc.backends._cache.fingerprints import fingerprint
+from ascendc.backends._cache import fingerprints, references
+from ascendc.backends._cache.dependencies import executed, walk
+from ascendc.backends._cache.dependencies.inlined import InlinedWalk
+from ascendc.backends._cache.fingerprints import Identity, fingerprint
+from ascendc.backends._cache.tracing import substitute_for
 
 Scope = Mapping[str, Any]
 DeepCheck = tuple[str, str, walk.Snapshot]  # A description, an expression, and the expression's expected value.
@@ -38,7 +40,7 @@ class Mismatch(NamedTuple):
     is_fixed_shape: bool = False  # Whether the call differs in a shape that the trace was asked to specialise.
 
 
-def _layout(tensor: torch.Tensor, free_sizes: Sequence[int], free_strides: Sequence[int]) -> tuple[Any, ...]:
+def layout(tensor: torch.Tensor, free_sizes: Sequence[int], free_strides: Sequence[int]) -> tuple[Any, ...]:
     sizes, strides = list[Any](tensor.shape), list[Any](tensor.stride())
     for values, free in ((sizes, free_sizes), (strides, free_strides)):
         for dim in free:
@@ -47,17 +49,17 @@ def _layout(tensor: torch.Tensor, free_sizes: Sequence[int], free_strides: Seque
     return tuple(sizes), tuple(strides)
 
 
-def _kind(tensor: torch.Tensor) -> tuple[Any, ...]:
+def kind(tensor: torch.Tensor) -> tuple[Any, ...]:
     return type(tensor), tensor.dtype, tensor.device, tensor.requires_grad, tensor.is_conj(), tensor.is_neg()
 
 
-def _method(owner: type, name: str) -> list[tuple[Any, ...]]:
+def method(owner: type, name: str) -> list[tuple[Any, ...]]:
     attributes = (vars(base)[name] for base in owner.__mro__ if name in vars(base))
     functions = (function for attribute in attributes for function in fingerprints.functions_of(attribute))
     return [(function.__code__, function.__defaults__, function.__kwdefaults__) for function in functions]
 
 
-def _outcome(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> walk.Snapshot:
+def outcome(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> walk.Snapshot:
     try:
         result = function(*args, **kwargs)
     except Exception as error:
@@ -74,44 +76,29 @@ def snapshot_of_result(result: Any) -> walk.Snapshot:
     return [("", executed.digest_of(result))]
 
 
-def _patches(names: Sequence[str]) -> walk.Snapshot:
+def patches(names: Sequence[str]) -> walk.Snapshot:
     """Takes a snapshot of the user's functions that have replaced torch's."""
     found = ((name, vars(scope).get(name)) for scope in TORCH_SCOPES for name in names)
     return executed.snapshot(*(pair for pair in found if references.user_parts(pair[1])))
 
 
-def _autocast() -> list[tuple[str, bool, torch.dtype]]:
+def autocast() -> list[tuple[str, bool, torch.dtype]]:
     devices = ("cpu", "npu") if hasattr(torch, "npu") else ("cpu",)
     return [(device, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)) for device in devices]
 
 
+def attention_switches() -> list[bool]:
+    cuda = torch.backends.cuda
+    kernels = cuda.flash_sdp_enabled, cuda.math_sdp_enabled, cuda.mem_efficient_sdp_enabled, cuda.cudnn_sdp_enabled
+    return [is_on() for is_on in (*kernels, cuda.fp16_bf16_reduction_math_sdp_allowed)]
+
+
 def helpers() -> dict[str, Any]:
-    """Returns a new scope with the names that stored expressions use: Dynamo's helpers, and ours."""
-    return {
-        "torch": torch,
-        "math": math,
-        **_dynamo.guard_helpers(),
-        "Identity": fingerprints.Identity,
-        "InlinedWalk": inlined.InlinedWalk,
-        "attention_switches": (
-            torch.backends.cuda.flash_sdp_enabled,
-            torch.backends.cuda.math_sdp_enabled,
-            torch.backends.cuda.mem_efficient_sdp_enabled,
-            torch.backends.cuda.cudnn_sdp_enabled,
-            torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed,
-        ),
-        "autocast": _autocast,
-        "executed": executed.snapshot,
-        "fingerprint": fingerprint,
-        "import_module": importlib.import_module,
-        "kind": _kind,
-        "layout": _layout,
-        "method": _method,
-        "outcome": _outcome,
-        "overlaps": overlaps,
-        "patches": _patches,
-        "substitute_for": tracing.substitute_for,
-    }
+    """Returns a new scope with what stored expressions use: Dynamo's helpers, and ours under their own names."""
+    own = attention_switches, autocast, kind, layout, method, outcome, patches
+    imported = Identity, InlinedWalk, executed.snapshot, fingerprint, import_module, overlaps, substitute_for
+    named = {helper.__name__: helper for helper in (torch, math, *own, *imported)}
+    return {**_dynamo.guard_helpers(), **named}
 
 
 def describe_failure(guard: PortableGuard, found: Any, scope: Scope) -> Mismatch:

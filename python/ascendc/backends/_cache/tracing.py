@@ -147,7 +147,7 @@ def _collect_added_globals(scope: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 @contextlib.contextmanager
 def _record_constant_calls() -> Iterator[list[ConstantCall]]:
-    """Yields a list that receives the constant calls which are traced in the block. The caller must hold Dynamo's lock."""
+    """Yields a list that receives the constant calls traced in the block. The caller must hold Dynamo's lock."""
     calls: list[ConstantCall] = []
     invoke = functions.invoke_and_store_as_constant
 
