@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ascendc.backends._cache.entry import readable_cache
     from ascendc.backends._cache.function import cache_compile
-    from ascendc.backends._cache.readable import readable_cache
     from ascendc.backends._fusion.registered import register_replacement
     from ascendc.backends._report import counters
 
@@ -14,7 +14,7 @@ __all__ = ["cache_compile", "counters", "readable_cache", "register_replacement"
 _DEFINING_MODULES = {
     "cache_compile": "_cache.function",
     "counters": "_report",
-    "readable_cache": "_cache.readable",
+    "readable_cache": "_cache.entry",
     "register_replacement": "_fusion.registered",
 }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ascendc.backends._cache import function as _cached
-from ascendc.backends._cache.readable import readable_cache
+from ascendc.backends._cache.entry import readable_cache
 from ascendc.compiler.build import cache
 
 __all__ = ["cache_compile", "readable_cache"]

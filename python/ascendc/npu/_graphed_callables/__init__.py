@@ -5,7 +5,6 @@ to learn its side effects, and `capture` records its graphs. At each call, `grap
 replays, as an `autograd` node, or runs the original.
 """
 
-import operator
 from typing import Any
 
 import torch

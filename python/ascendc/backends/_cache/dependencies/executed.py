@@ -106,9 +106,8 @@ def _is_user_composite(name: str) -> bool:
     namespace, short_name = [*name.split("."), ""][:2]
     if namespace in (*TORCH_NAMESPACES, "npu") or not short_name:
         return False
-    return any(
-        overload._can_decompose() for overload in overloads_of(getattr(getattr(torch.ops, namespace), short_name))
-    )
+    packet = getattr(getattr(torch.ops, namespace), short_name)
+    return any(overload._can_decompose() for overload in overloads_of(packet))
 
 
 def _uncheckable(description: str) -> UnportableError:
