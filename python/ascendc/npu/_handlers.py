@@ -95,9 +95,8 @@ def update_specs(op: Overload, handler: type[NpuGraphOpHandler]) -> list[UpdateS
     However the handler spelt them, keyword-only parameters come as "kwarg" and all others as "arg", which is how the
     dispatcher and FX pass them. A position past the positional parameters is left out, as upstream's handlers expect.
     """
-    specs = handler.get_update_specs(
-        next((name for name in _names_of(op) if name in handler.UPDATE_SPECS), op.__name__)
-    )
+    key = next((name for name in _names_of(op) if name in handler.UPDATE_SPECS), op.__name__)
+    specs = handler.get_update_specs(key)
     for spec in specs:
         _check_spec(spec, handler)
     positional = sum(not parameter.kwarg_only for parameter in op._schema.arguments)

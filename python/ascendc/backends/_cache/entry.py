@@ -1,4 +1,4 @@
-"""Reads, writes and describes an entry: a zip that holds `manifest.json`, and a source and a pickle for each variant."""
+"""Reads, writes and describes an entry: a zip of `manifest.json`, and a source and a pickle for each variant."""
 
 import contextlib
 import dataclasses

@@ -32,7 +32,7 @@ def versions() -> dict[str, str]:
 
 
 def describe(function: types.FunctionType, options: Options) -> dict[str, str]:
-    shaping = {name: getattr(options, name) for name in GRAPH_SHAPING}
+    shaping = {f"the option {name}": getattr(options, name) for name in GRAPH_SHAPING}
     decompositions = [(str(op), options.decompositions[op]) for op in sorted(options.decompositions, key=str)]
     code = {f"the code of {function.__qualname__}": fingerprint(function).rpartition(" ")[2]}
     return {
@@ -40,10 +40,7 @@ def describe(function: types.FunctionType, options: Options) -> dict[str, str]:
         "the engine": engines.current().name,
         "the chip": os.environ.get("ASCENDC_SOC") or "the default",
         **({} if str(function.__module__).startswith("ascendc.") else code),
-        **{
-            f"the option {name}": digest_of(value) if callable(value) else repr(value)
-            for name, value in shaping.items()
-        },
+        **{key: digest_of(value) if callable(value) else repr(value) for key, value in shaping.items()},
         "the list of skipped fusions": fingerprint(options.skipped_fusions),
         "the list of decompositions": digest_of(*decompositions),
         "the list of registered replacements": digest_of(*((item.name, item.cache_key) for item in registrations)),

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 TORCH_NAMESPACES = ("aten", "prims", "higher_order", "streams")
+DECORATORS = (property, types.DynamicClassAttribute, functools.cached_property, staticmethod, classmethod)
 
 
 class UnportableError(Exception):
@@ -85,12 +86,10 @@ def functions_of(attribute: Any) -> Iterator[types.FunctionType]:
     if isinstance(attribute, types.FunctionType):
         yield attribute
         inner: Iterable[Any] = [vars(attribute).get("__wrapped__")]
-    elif isinstance(attribute, property | types.DynamicClassAttribute):
-        inner = attribute.fget, attribute.fset
-    elif isinstance(attribute, functools.cached_property | functools.partialmethod):
-        inner = [attribute.func]
+    elif isinstance(attribute, (*DECORATORS, functools.partialmethod)):
+        inner = [getattr(attribute, name, None) for name in ("fget", "fset", "func", "__func__")]
     else:
-        inner = [attribute.__func__] if isinstance(attribute, staticmethod | classmethod) else []
+        return
     for function in filter(None, inner):
         yield from functions_of(function)
 

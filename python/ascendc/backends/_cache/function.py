@@ -204,8 +204,7 @@ class CachedFunction:
 
     def _handle_miss(self, mismatch: Mismatch, args: Sequence[Any], kwargs: Mapping[str, Any]) -> BoundVariant:
         target = self._function, str(self.__module__), self._name, self.path, self._dynamic, self._options
-        variant = self._compile(
-            Miss(*target, args, kwargs, self._frame_locals(args, kwargs), mismatch, self._compilations)
-        )
+        miss = Miss(*target, args, kwargs, self._frame_locals(args, kwargs), mismatch, self._compilations)
+        variant = self._compile(miss)
         self._compilations += 1
         return variant

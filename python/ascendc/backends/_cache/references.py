@@ -12,14 +12,13 @@ from typing import Any
 import torch
 
 from ascendc._user_code import is_user_module, nested_codes
-from ascendc.backends._cache.fingerprints import fingerprint
+from ascendc.backends._cache.fingerprints import DECORATORS, fingerprint
 
 Parts = Iterator[tuple[str, Any]]  # Objects, each with a description for messages.
 
 NUMBERS = (bool, int, float, complex, type(None))
 SEQUENCES = (list, tuple, collections.deque)
-_DECORATORS = (property, types.DynamicClassAttribute, functools.cached_property, staticmethod, classmethod)
-WRAPPERS = (types.MethodType, functools.partial, functools.partialmethod, *_DECORATORS)
+WRAPPERS = (types.MethodType, functools.partial, functools.partialmethod, *DECORATORS)
 VALUES = (
     *NUMBERS, str, bytes, range, slice, types.EllipsisType, re.Pattern,
     torch.dtype, torch.device, torch.layout, torch.memory_format, torch.finfo, torch.iinfo,
@@ -81,7 +80,7 @@ def wrapped_in(description: str, value: Any) -> Parts:
         inner = [value.__func__, value.__self__]
     elif isinstance(value, functools.partial | functools.partialmethod):
         inner = [value.func, *value.args, value.keywords]
-    elif isinstance(value, _DECORATORS):
+    elif isinstance(value, DECORATORS):
         inner = [getattr(value, name, None) for name in ("fget", "func", "__func__")]
     elif isinstance(value, types.BuiltinFunctionType):
         is_bound = value.__module__ is None and not isinstance(value.__self__, types.ModuleType | None)

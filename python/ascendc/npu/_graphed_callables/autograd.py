@@ -31,9 +31,6 @@ class Call:
         self._autocast = torch.is_autocast_enabled("npu"), torch.get_autocast_dtype("npu")
         self._finished_outputs: set[int] = set()  # Those that had a backward pass without retain_graph.
 
-    def run(self) -> Sequence[torch.Tensor]:
-        return _Replay.apply(self, *self._arguments, *self.capture.leaves)
-
     def forward(self) -> list[torch.Tensor]:
         capture, arguments = self.capture, list(self._arguments)
         # Keep the old values of all that the call changes, in case the backward pass has to rerun the function.
@@ -133,7 +130,7 @@ class Call:
             )
 
 
-class _Replay(torch.autograd.Function):
+class Replay(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: Call, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         ctx.call, outputs, needs_grad = call, call.forward(), ctx.needs_input_grad[1:]

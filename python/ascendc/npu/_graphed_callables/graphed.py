@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ascendc import _runtime, _user_code
 from ascendc._errors import GraphError
 from ascendc.npu._graphed_callables import internals, portability
-from ascendc.npu._graphed_callables.autograd import Call
+from ascendc.npu._graphed_callables.autograd import Call, Replay
 from ascendc.npu._graphed_callables.capture import Capture
 from ascendc.npu._graphed_callables.results import NotGraphable, unique
 from ascendc.npu._graphed_callables.variables import Guards, Variables
@@ -52,13 +52,12 @@ class GraphedCallable:
         variables = Variables(module, [module, function])
         try:
             self._capture(variables, warm_up_iterations, allow_unused_input)
-        except NotGraphable as reason:
+        except Exception as error:
             variables.restore()
-            _user_code.warn(f"make_graphed_callables leaves this callable ungraphed, because {reason}.", UserWarning)
+            if not isinstance(error, NotGraphable):
+                raise
+            _user_code.warn(f"make_graphed_callables leaves this callable ungraphed, because {error}.", UserWarning)
             return
-        except Exception:
-            variables.restore()
-            raise
         self._guards = Guards(variables)
         self._tensors = unique(tensor for capture in self._captures.values() for tensor in capture.tensors)
         self._addresses = list(map(torch.Tensor.data_ptr, self._tensors))
@@ -140,7 +139,8 @@ class GraphedCallable:
     def _replay(self, capture: Capture, arguments: list[torch.Tensor]) -> Any:
         self._last_call = number = next(_call_numbers)
         if any(capture.dependencies):
-            outputs = Call(capture, arguments, self._state_change, functools.partial(self._check_order, number)).run()
+            call = Call(capture, arguments, self._state_change, functools.partial(self._check_order, number))
+            outputs = Replay.apply(call, *arguments, *capture.leaves)
         else:
             with torch.no_grad():
                 outputs = capture.forward(arguments)

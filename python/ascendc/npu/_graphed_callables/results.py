@@ -93,15 +93,13 @@ def _alias(tensor: torch.Tensor, sources: Sequence[torch.Tensor], candidates: li
 def _is_plain_view(tensor: torch.Tensor, source: torch.Tensor) -> bool:
     """Whether `as_strided` on the source, or on a copy of the source, reproduces the tensor and its gradient."""
     inner, outer = span(tensor), span(source)
+    if tensor.requires_grad and (internals.base(tensor) is not source or internals.has_custom_backward(tensor)):
+        return False
     return (
         tensor.dtype == source.dtype
         and not any(each.is_conj() or each.is_neg() for each in (tensor, source))
         and len(outer) == source.nbytes
-        and outer.start <= inner.start
-        and inner.stop <= outer.stop
-        and (
-            not tensor.requires_grad or (internals.base(tensor) is source and not internals.has_custom_backward(tensor))
-        )
+        and outer.start <= inner.start <= inner.stop <= outer.stop
     )
 
 

@@ -84,9 +84,8 @@ class _Collective:
             raise RuntimeError(f"{self._title} got tensors on several devices. Move them all to this rank's npu.")
         # Gloo ignores strides. In place, the order of the elements does not matter, so channels-last works too.
         for tensor in pytree.tree_leaves(operands[1:] if self._name in _STRIDED_OUTPUTS else operands):
-            if not tensor.is_contiguous(
-                memory_format=layout_of(tensor) if self._is_in_place else torch.contiguous_format
-            ):
+            layout = layout_of(tensor) if self._is_in_place else torch.contiguous_format
+            if not tensor.is_contiguous(memory_format=layout):
                 raise ValueError(f"{self._title}: tensors must be contiguous. Pass `tensor.contiguous()`.")
         return device
 

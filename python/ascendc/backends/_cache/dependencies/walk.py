@@ -100,12 +100,12 @@ class Walk(abc.ABC):
             parts.append((f"the metaclass of {owner.__qualname__}", type(owner)))
         for base in owner.__mro__:
             for name, attribute in list(vars(base).items()):
-                functions = list(fingerprints.functions_of(attribute))
-                is_wanted = (
-                    self._follows_method(name, attribute, functions) if functions else self._follows_attribute(name)
-                )
                 # A method is tested by its own functions, because the user may have patched it into a torch class.
-                if is_wanted and (any(map(is_user_object, functions)) if functions else is_user_object(base)):
+                if functions := list(fingerprints.functions_of(attribute)):
+                    is_wanted = self._follows_method(name, attribute, functions) and any(map(is_user_object, functions))
+                else:
+                    is_wanted = self._follows_attribute(name) and is_user_object(base)
+                if is_wanted:
                     parts.append((f"{base.__qualname__}.{name}", attribute))
         if issubclass(owner, enum.Enum) and is_user_object(owner):
             parts += [(fingerprint(member), member) for member in owner.__members__.values()]
