@@ -20,7 +20,10 @@ _file_numbers = itertools.count()
 
 @dataclasses.dataclass(frozen=True)
 class Signature:
-    """What a runner must know to capture a graph and replay it for other inputs. Inputs are given by position."""
+    """What a runner must know to capture a graph and replay it for other inputs. Inputs are given by position.
+
+    A dumped output_code.py holds these fields by name, so the names must not change.
+    """
 
     input_names: list[str]
     unused_inputs: list[int]
@@ -29,7 +32,7 @@ class Signature:
     fixed_shape_inputs: list[int]
     addressed_inputs: list[int]  # An op may read any part of their storages.
     reads_storage_offsets: bool
-    uncapturable_reason: str | None
+    obstacle_to_capture: str | None
     is_inference: bool
     device: int | None = dataclasses.field(default=None, kw_only=True)  # Where to capture if no input is on an npu.
 
@@ -105,7 +108,7 @@ def signature_of(module: GraphModule, info: GraphInfo) -> Signature:
         fixed_shape_inputs=[index for index, node in inputs.items() if _symbolic.has_static_shape(node)],
         addressed_inputs=[index for index, node in inputs.items() if node in addressed],
         reads_storage_offsets=any(map(_aliasing.takes_storage_offsets, graph.nodes)),
-        uncapturable_reason=_analysis.uncapturable_reason(module),
+        obstacle_to_capture=_analysis.uncapturable_reason(module),
         is_inference=info.stage == "inference",
         device=min(_analysis.npu_indices(module), default=None),
     )

@@ -48,8 +48,8 @@ class GraphRunner:
         self._last_stream: torch.Stream | None = None
         self._lock = threading.Lock()
         self._is_capturable, self._has_warned = True, False
-        if signature.uncapturable_reason:
-            self._stop_capturing(signature.uncapturable_reason)
+        if signature.obstacle_to_capture:
+            self._stop_capturing(signature.obstacle_to_capture)
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
         # The accuracy check needs intermediate values, which a replay hides, so skip the graph while it is on.

@@ -14,13 +14,13 @@ from torch.utils._ordered_set import OrderedSet
 from ascendc import _runtime
 from ascendc._runtime import cuda_stream
 from ascendc.backends._aot import Boxed
-from ascendc.backends._assumptions import with_overlap_check
+from ascendc.backends._assumptions import with_overlap_check as refusing_overlaps
 from ascendc.backends._inductor.kernels import Compiler
 from ascendc.backends._inductor.launcher import KernelLauncher
 from ascendc.backends._inductor.products import extern_kernels
 from ascendc.backends._inductor.replay import replayed
 
-__all__ = ["Kernels", "aligning", "cuda_stream", "extern_kernels", "replayed", "tensor_maker", "with_overlap_check"]
+__all__ = ["Kernels", "aligning", "cuda_stream", "extern_kernels", "refusing_overlaps", "replayed", "tensor_maker"]
 
 
 class Kernels(Compiler):

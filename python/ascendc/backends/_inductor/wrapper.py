@@ -91,7 +91,7 @@ class Wrapper(_NpuCodegen):
             if to_check := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
                 result.writeline(f"call = npu_support.aligning(call, {to_check}, {self._signature.mutated_inputs})")
         if mutated := sorted(self._graph_info.mutated_inputs):
-            result.writeline(f"call = npu_support.with_overlap_check(call, frozenset({mutated}))")
+            result.writeline(f"call = npu_support.refusing_overlaps(call, frozenset({mutated}))")
 
     def add_benchmark_harness(self, output: IndentedBuffer) -> None:
         harness = IndentedBuffer()
