@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from ascendc.backends._inductor.products import extern_kernels
+from ascendc.backends._inductor.generated import extern_kernels
 from support import capture
 
 pytestmark = pytest.mark.torch_internals

@@ -18,11 +18,6 @@ from torch.fx import Node
 from ascendc.backends import _aliasing
 
 
-class Lowered(NamedTuple):
-    result: Any
-    buffer_count: int  # How many buffers existed once the node was lowered.
-
-
 class Layout(NamedTuple):
     size: tuple[Any, ...]
     stride: tuple[Any, ...]
@@ -38,8 +33,8 @@ class Layout(NamedTuple):
         return sympy.expand(self.offset + last + 1)
 
 
-class Owner(NamedTuple):
-    """The first FX node whose value is the whole of a version, and the layout of that value in the memory."""
+class Value(NamedTuple):
+    """A node whose tensor is the whole of a buffer, and the layout of its elements in that buffer's memory."""
 
     node: Node
     layout: Layout
@@ -72,13 +67,12 @@ class BufferHistory:
             for argument in _aliasing.written_arguments(node):
                 self._writers[_aliasing.root_of(argument)].append(node)
 
-        self.owners: dict[str, Owner] = {}
-        self.owned: dict[Node, str] = {}
-        for node, lowered in graph.lowered.items():
-            if found := self._whole_buffer(node, lowered.result):
-                version = self._version_after(found[0], lowered.buffer_count)
-                if self.owners.setdefault(version, Owner(node, found[1])).node is node:
-                    self.owned[node] = version
+        self.owners: dict[str, Value] = {}  # For each version, the first node that has it as its value.
+        for node, (result, buffer_count) in graph.lowered.items():
+            if found := self._whole_buffer(node, result):
+                root, layout = found
+                self.owners.setdefault(self._version_after(root, buffer_count), Value(node, layout))
+        self.owned = {owner.node: version for version, owner in self.owners.items()}
 
     def root(self, name: str) -> str:
         return self._roots.get(name, name)

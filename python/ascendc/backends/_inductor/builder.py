@@ -1,7 +1,7 @@
 """Builds the FX graph of one kernel, whose sizes may be symbolic."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy
 import torch
@@ -10,20 +10,13 @@ from torch.fx import Graph, Node
 from torch.fx.node import map_aggregate
 from torch.utils import _pytree as pytree
 
-from ascendc.backends._inductor.buffers import Layout, simplified
+from ascendc.backends._inductor.buffers import Value, simplified
 
 aten = torch.ops.aten
 
 
 class DerivationError(Exception):
     """The kernel's graph cannot be derived. The message completes the sentence "It has no graph, because ..."."""
-
-
-class Value(NamedTuple):
-    """A tensor in the graph, and the layout of its elements in the buffer that it represents."""
-
-    node: Node
-    layout: Layout
 
 
 class Size:

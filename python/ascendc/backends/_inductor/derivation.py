@@ -20,8 +20,8 @@ from torch.utils import _pytree as pytree
 from ascendc._accuracy import sources
 from ascendc.backends import _aliasing, _nodes
 from ascendc.backends._inductor import loops, upstream_format
-from ascendc.backends._inductor.buffers import KernelCall, Layout, simplified
-from ascendc.backends._inductor.builder import Builder, DerivationError, Value, symbols_in
+from ascendc.backends._inductor.buffers import KernelCall, Layout, Value, simplified
+from ascendc.backends._inductor.builder import Builder, DerivationError, symbols_in
 from ascendc.backends._inductor.relabelling import to_npu
 from ascendc.backends._inductor.site import Operand, Site
 

@@ -11,12 +11,23 @@ from torch._inductor.virtualized import OpsValue, V
 from torch.fx import Node
 from torch.utils._sympy import functions
 
-from ascendc.backends._inductor.buffers import Layout, simplified
-from ascendc.backends._inductor.builder import Builder, DerivationError, Value
-from ascendc.backends._inductor.loop_ops import Elementwise, convert
+from ascendc.backends._inductor.buffers import Layout, Value, simplified
+from ascendc.backends._inductor.builder import Builder, DerivationError
 from ascendc.backends._inductor.relabelling import represents_npu
 
 aten = torch.ops.aten
+convert = torch.ops.prims.convert_element_type.default
+
+_RENAMED = {
+    "and_": "bitwise_and", "or_": "bitwise_or", "xor": "bitwise_xor", "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift", "truediv": "div", "int_truediv": "div", "div_rn": "div", "mul_rn": "mul",
+    "floordiv": "floor_divide", "mod": "fmod", "identity": "alias",
+}  # fmt: skip
+_OVERLOADS = ("Tensor_Tensor", "Tensor", "self", "default")
+_INDEX_OPS = {
+    "Add": "add", "Mul": "mul", "Pow": "pow", "FloorDiv": "floordiv", "CleanDiv": "floordiv", "Mod": "remainder",
+    "PythonMod": "remainder", "Min": "minimum", "Max": "maximum", "Identity": "add",
+}  # fmt: skip
 
 
 def translate(buffer: Any, layout: Layout, builder: Builder, read: Callable[[str], Value]) -> Value:
@@ -29,13 +40,16 @@ def translate(buffer: Any, layout: Layout, builder: Builder, read: Callable[[str
     return loop.result
 
 
-class _Loop(Elementwise):
-    """Inductor calls these methods in place of generating code. Results broadcast to the loop's ranges."""
+class _Loop:
+    """Inductor calls these methods in place of generating code. Results broadcast to the loop's ranges.
+
+    Most operations are found by their ATen names. As in a kernel, half precision is computed in float32.
+    """
 
     result: Value
 
     def __init__(self, builder: Builder, read: Callable[[str], Value], buffer: Any, layout: Layout) -> None:
-        super().__init__(builder)
+        self._builder, self._emit = builder, builder.emit
         self._read, self._buffer, self._layout = read, buffer, layout
         outer, inner = buffer.get_pointwise_size(), buffer.get_reduction_size()
         self._ranges = [simplified(size) for size in (*outer, *inner)]
@@ -44,6 +58,37 @@ class _Loop(Elementwise):
         self.outer, self.inner = self._variables[: len(outer)], self._variables[len(outer) :]
         self._indirect: dict[sympy.Symbol, Node] = {}
         self._masks: list[Node] = []
+
+    def __getattr__(self, name: str) -> Callable[..., Node]:
+        if name.endswith("_to_int"):
+            return lambda value, dtype: self.to_dtype(getattr(self, name.removesuffix("_to_int"))(value), dtype)
+        name = _RENAMED.get(name, name)
+        packet = getattr(aten, name, None) or getattr(aten, f"special_{name}", None)
+        for overload in _OVERLOADS if packet else ():
+            op = getattr(packet, overload, None)
+            if op is not None and (torch.Tag.pointwise in op.tags or name in ("floor_divide", "alias", "square")):
+                return functools.partial(self._emit, op)
+        raise DerivationError(f"Inductor's {name} has no ATen form here")
+
+    def constant(self, value: Any, dtype: torch.dtype) -> Node:
+        wide = torch.float32 if _is_half(dtype) else dtype
+        return self._emit(aten.scalar_tensor.default, value, dtype=wide, device=self._builder.device)
+
+    def to_dtype(self, value: Node, dtype: torch.dtype, *args: Any, **kwargs: Any) -> Node:
+        return self._widened(self._emit(convert, value, dtype), dtype)
+
+    def to_dtype_bitcast(self, value: Node, dtype: torch.dtype, src_dtype: torch.dtype) -> Node:
+        value = self._emit(convert, value, src_dtype)
+        return self._widened(self._emit(aten.view.dtype, value, dtype), dtype)
+
+    def truncdiv(self, dividend: Node, divisor: Node) -> Node:
+        return self._emit(aten.div.Tensor_mode, dividend, divisor, rounding_mode="trunc")
+
+    def fma(self, first: Node, second: Node, addend: Node) -> Node:
+        return self.add(self.mul(first, second), addend)
+
+    def check_bounds(self, *args: Any, **kwargs: Any) -> None:
+        """Emits nothing, because the kernel itself checks the bounds."""
 
     def load(self, name: str, index: Any) -> Node:
         value, dtype = self._read(name), V.graph.get_dtype(name)
@@ -61,6 +106,8 @@ class _Loop(Elementwise):
             positions = self._emit(aten.clamp.default, self._evaluate(index), 0, value.layout.extent() - 1)
             loaded = self._emit(aten.take.default, self._builder.flat(value, dtype), positions)
         return self._widened(loaded, dtype)
+
+    load_seed = load
 
     def store(self, name: str, index: Any, value: Node, mode: str | None = None) -> None:
         self._store(index, value, self._ranges, mode)
@@ -92,12 +139,12 @@ class _Loop(Elementwise):
     def randn(self, *args: Any) -> Node:
         return self._emit(aten.randn.default, self._ranges, device=self._builder.device)
 
-    def load_seed(self, name: str, offset: Any) -> Node:
-        return self.load(name, offset)
-
     def reduction(self, dtype: torch.dtype, src_dtype: torch.dtype, kind: str, value: Any) -> Any:
         dims = list(range(len(self.outer), len(self._ranges)))
-        over = functools.partial(self._reduce, dims)
+
+        def over(op: Any, terms: Node) -> Node:
+            return self._emit(op, self._emit(aten.expand.default, terms, self._ranges), dims, True)
+
         if kind == "welford_combine":
             means, squares, weights = value
             weight = over(aten.sum.dim_IntList, weights)
@@ -120,8 +167,8 @@ class _Loop(Elementwise):
         rows = self._emit(aten.reshape.default, self._emit(aten.expand.default, value, self._ranges), [*outer, -1])
         return self._emit(aten.reshape.default, self._emit(in_one_row[kind], rows, -1), [*outer, *[1] * len(dims)])
 
-    def _reduce(self, dims: list[int], op: Any, value: Node) -> Node:
-        return self._emit(op, self._emit(aten.expand.default, value, self._ranges), dims, True)
+    def _widened(self, value: Node, dtype: torch.dtype) -> Node:
+        return self._emit(convert, value, torch.float32) if _is_half(dtype) else value
 
     def _store(self, index: Any, value: Node, ranges: Sequence[Any], mode: str | None) -> None:
         buffer, is_mutation = self._buffer, isinstance(self._buffer.layout, ir.MutationLayoutSHOULDREMOVE)
@@ -176,10 +223,8 @@ class _Loop(Elementwise):
         return functools.reduce(getattr(self, name), parts)
 
 
-_INDEX_OPS = {
-    "Add": "add", "Mul": "mul", "Pow": "pow", "FloorDiv": "floordiv", "CleanDiv": "floordiv", "Mod": "remainder",
-    "PythonMod": "remainder", "Min": "minimum", "Max": "maximum", "Identity": "add",
-}  # fmt: skip
+def _is_half(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point and dtype.itemsize < 4
 
 
 def _canonical(layout: Layout) -> tuple[list[tuple[Any, Any]], Any]:

@@ -1,13 +1,13 @@
 """Has Inductor lower a graph with npu tensors as if they were on the backing device."""
 
 import contextlib
-import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch._inductor import config as inductor_config
 from torch._inductor import ir
+from torch._inductor.codegen.wrapper import SubgraphPythonWrapperCodegen
 from torch._inductor.debug import DebugContext
 from torch._inductor.graph import GraphLowering, SubgraphLowering
 from torch._inductor.virtualized import V
@@ -19,7 +19,6 @@ from ascendc import config
 from ascendc._tensors import is_on_npu, tensors_in
 from ascendc.backends import _aot, _nodes, _program
 from ascendc.backends._inductor import relabelling, wrapper
-from ascendc.backends._inductor.buffers import Lowered
 from ascendc.backends._inductor.relabelling import relabelled, to_backing, to_npu
 
 
@@ -28,23 +27,23 @@ class _BackingDeviceLowering(GraphLowering):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.lowered: dict[Node, Lowered] = {}
+        self.lowered: dict[Node, tuple[Any, int]] = {}  # Each node's result, and how many buffers existed after it.
         self._moved_constants: dict[tuple[str, torch.device | None], str] = {}
 
     def run_node(self, n: Node) -> Any:
         result = super().run_node(n)
-        self.lowered[n] = Lowered(result, len(self.buffers))
+        self.lowered[n] = result, len(self.buffers)
         return result
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
-        inputs = [node.meta.get("val") for node in self.current_node.all_input_nodes]
+        node = self.current_node
+        inputs = [source.meta.get("val") for source in node.all_input_nodes]
         has_host_tensor = any(isinstance(each, torch.Tensor) and each.device == torch.device("cpu") for each in inputs)
-        is_builtin = getattr(target, "namespace", "aten") in ("aten", "prims") or _has_subgraph(args)
+        has_subgraph = pytree.tree_any(lambda leaf: isinstance(leaf, ir.Subgraph), args)
+        is_builtin = getattr(target, "namespace", "aten") in ("aten", "prims") or has_subgraph
         with contextlib.nullcontext() if is_builtin and not has_host_tensor else relabelling.NpuDeviceMode():
             result = super().call_function(target, args, kwargs)
-        return (
-            _on_device_of(self.current_node.meta.get("val"), result) if target is self.current_node.target else result
-        )
+        return _on_device_of(node.meta.get("val"), result) if target is node.target else result
 
     def get_attr(self, target: str, args: Any, kwargs: Any) -> Any:  # type: ignore[override]
         value = _nodes.attribute_of(self.module, self.current_node)
@@ -66,6 +65,11 @@ class _BackingDeviceLowering(GraphLowering):
             self._moved_constants[key] = super().constant_name(*key)
         return self._moved_constants[key]
 
+    def init_wrapper_code(self, *args: Any, **kwargs: Any) -> None:
+        super().init_wrapper_code(*args, **kwargs)
+        is_subgraph = isinstance(self.wrapper_code, SubgraphPythonWrapperCodegen)
+        self.wrapper_code = wrapper.SubgraphWrapper(self.wrapper_code) if is_subgraph else wrapper.Wrapper()
+
     def make_subgraph(self, gm: GraphModule, example_inputs: list[Any], subgraph_name: str) -> SubgraphLowering:
         return _Subgraph(
             parent=self,
@@ -79,42 +83,27 @@ class _BackingDeviceLowering(GraphLowering):
 
 
 class _Subgraph(SubgraphLowering, _BackingDeviceLowering):
-    def init_wrapper_code(self, *args: Any, **kwargs: Any) -> None:
-        super().init_wrapper_code(*args, **kwargs)
-        self.wrapper_code = wrapper.SubgraphWrapper(self.name, self.parent.wrapper_code)
+    """A branch or a loop body."""
 
 
 class NpuLowering(_BackingDeviceLowering):
     def __init__(self, gm: GraphModule, example_inputs: Sequence[Any], **kwargs: Any) -> None:
         _refuse_unsupported(gm, kwargs)
         config._read_environment()
-        self._graph_info = _aot.current_graph_info(gm)
-        self.signature = _program.signature_of(gm, self._graph_info)
+        self.graph_info = _aot.current_graph_info(gm)
+        self.signature = _program.signature_of(gm, self.graph_info)
         self.uses_replay = inductor_config.triton.cudagraphs
         super().__init__(relabelling.relabelled_module(gm), _backing_fakes(example_inputs), **kwargs)
 
     def run(self, *args: Any) -> Any:  # type: ignore[override]
         return super().run(*_backing_fakes(args))
 
-    def init_wrapper_code(
-        self,
-        is_subgraph: bool = False,
-        subgraph_name: str | None = None,
-        parent_wrapper_code: Any = None,
-        partition_signatures: Any = None,
-    ) -> None:
-        super().init_wrapper_code(is_subgraph, subgraph_name, parent_wrapper_code, partition_signatures)
-        if is_subgraph:
-            self.wrapper_code = wrapper.SubgraphWrapper(subgraph_name, parent_wrapper_code, partition_signatures)
-            return
-        mutated = sorted({*self.signature.mutated_inputs, *self.mutated_input_idxs})
-        self.wrapper_code = wrapper.Wrapper(
-            dataclasses.replace(self.signature, mutated_inputs=mutated), self._graph_info, self.uses_replay
-        )
-
     def compile_to_module(self) -> Any:
         settings = {"triton.cudagraphs": False, "triton.autotune_at_compile_time": False}
-        with inductor_config.patch(settings), _trace_if_dumping():
+        trace: Any = contextlib.nullcontext()
+        if config.dump_fx_graph and not inductor_config.trace.enabled:  # Inductor's trace writes output_code.py.
+            settings["trace.enabled"], trace = True, DebugContext()
+        with inductor_config.patch(settings), trace:
             module = super().compile_to_module()
         self.disable_cudagraphs_reason = "the npu has graphs of its own"
         self.device_types = type(self.device_types)(["npu"])  # Otherwise Inductor logs that it skipped cudagraphs.
@@ -140,10 +129,6 @@ def _refuse_unsupported(module: GraphModule, options: dict[str, Any]) -> None:
         raise NotImplementedError("Inductor cannot compile npu and CUDA tensors in one graph. Move them to one device.")
 
 
-def _has_subgraph(args: Any) -> bool:
-    return pytree.tree_any(lambda leaf: isinstance(leaf, ir.Subgraph), args)
-
-
 def _on_device_of(wanted: Any, result: Any) -> Any:
     """Corrects a result's device. Given `cpu` and `cpu:0`, Inductor picks the first operand's, even a scalar's."""
     if not (isinstance(wanted, torch.Tensor) and isinstance(result, ir.TensorBox)):
@@ -153,13 +138,3 @@ def _on_device_of(wanted: Any, result: Any) -> Any:
     return ir.Pointwise.create(
         device=wanted.device, dtype=result.get_dtype(), inner_fn=result.make_loader(), ranges=result.get_size()
     )
-
-
-@contextlib.contextmanager
-def _trace_if_dumping() -> Iterator[None]:
-    """Switches Inductor's debug trace on for the dump, because the trace writes output_code.py."""
-    with contextlib.ExitStack() as stack:
-        if config.dump_fx_graph and not inductor_config.trace.enabled:
-            stack.enter_context(inductor_config.patch({"trace.enabled": True}))
-            stack.enter_context(DebugContext())
-        yield

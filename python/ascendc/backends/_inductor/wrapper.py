@@ -1,6 +1,7 @@
 """Makes Inductor's wrapper code allocate on the npu, and call each kernel through a launcher."""
 
 import dataclasses
+import functools
 import re
 from typing import Any
 
@@ -11,19 +12,17 @@ from torch._inductor.utils import IndentedBuffer
 from torch._inductor.virtualized import V
 
 from ascendc import config, engines
-from ascendc.backends._aot import GraphInfo
 from ascendc.backends._inductor import buffers, derivation, upstream_format
 from ascendc.backends._inductor.relabelling import represents_npu, to_npu
 from ascendc.backends._inductor.site import Site
-from ascendc.backends._program import Signature
 
 
 class _NpuCodegen(wrapper.PythonWrapperCodegen):
     root: "Wrapper"
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self._history: buffers.BufferHistory | None = None
+    @functools.cached_property
+    def _history(self) -> buffers.BufferHistory:
+        return buffers.BufferHistory(V.graph)
 
     def make_allocation(self, name: str, device: torch.device, dtype: torch.dtype, *args: Any, **kwargs: Any) -> str:
         if not represents_npu(device):
@@ -47,7 +46,6 @@ class _NpuCodegen(wrapper.PythonWrapperCodegen):
         device = details.get("device") or V.graph.get_current_device_or_throw()
         if not represents_npu(device) or not (device.type == "cpu" or details.get("triton", True)):
             return super().generate_kernel_call(kernel_name, call_args, **details)
-        self._history = self._history or buffers.BufferHistory(V.graph)
         call = buffers.KernelCall(self._history, buffers.current_kernel_nodes(device), call_args, self.reuses)
         site = derivation.describe(kernel_name, device.index, call)
         # Inductor itself appends `.run` to a Triton kernel's name. That method is faster than a `__call__` would be.
@@ -56,10 +54,9 @@ class _NpuCodegen(wrapper.PythonWrapperCodegen):
 
 
 class Wrapper(_NpuCodegen):
-    def __init__(self, signature: Signature, graph_info: GraphInfo, uses_replay: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.root, self._signature, self._uses_replay = self, signature, uses_replay
-        self._graph_info = graph_info
+        self.root = self
         self.makers: dict[str, str] = {}
         self.definitions: dict[str, Any] = {}
         self._sites: dict[str, Site] = {}
@@ -82,15 +79,17 @@ class Wrapper(_NpuCodegen):
         result.writelines([f"{name} = npu_support.tensor_maker({what})" for name, what in self.makers.items()])
         for name, site in self._sites.items():
             result.writeline(f"{name} = npu_kernels.launcher({dataclasses.asdict(site)!r})")
-        if self._uses_replay:
-            result.writeline(f"call = npu_support.replayed(call, {dataclasses.asdict(self._signature)!r})")
+        graph: Any = V.graph  # An NpuLowering.
+        written = sorted({*graph.signature.mutated_inputs, *graph.mutated_input_idxs})
+        if graph.uses_replay:
+            fields = dataclasses.asdict(graph.signature) | {"mutated_inputs": written}
+            result.writeline(f"call = npu_support.replayed(call, {fields!r})")
         if engines.current().backing_device == "cuda":
             result.writeline("get_raw_stream = npu_support.cuda_stream")
             # Triton kernels assume aligned inputs, which Inductor arranges only for the devices that it knows.
-            inputs: Any = V.graph.example_inputs
-            if to_check := list(get_input_idxs_to_check(inputs, self._signature.static_inputs)):
-                result.writeline(f"call = npu_support.aligning(call, {to_check}, {self._signature.mutated_inputs})")
-        if mutated := sorted(self._graph_info.mutated_inputs):
+            if to_check := list(get_input_idxs_to_check(graph.example_inputs, graph.signature.static_inputs)):
+                result.writeline(f"call = npu_support.aligning(call, {to_check}, {written})")
+        if mutated := sorted(graph.graph_info.mutated_inputs):
             result.writeline(f"call = npu_support.refusing_overlaps(call, frozenset({mutated}))")
 
     def add_benchmark_harness(self, output: IndentedBuffer) -> None:
@@ -100,6 +99,7 @@ class Wrapper(_NpuCodegen):
 
 
 class SubgraphWrapper(_NpuCodegen, wrapper.SubgraphPythonWrapperCodegen):
-    def __init__(self, name: str | None, parent: Any, partition_signatures: Any = None) -> None:
-        super().__init__(name, parent, partition_signatures)
-        self.root = parent.root
+    def __init__(self, original: Any) -> None:
+        """Takes the place of the wrapper that Inductor made for a subgraph."""
+        super().__init__(original.subgraph_name, original.parent_wrapper, original.partition_signatures)
+        self.root = original.parent_wrapper.root
