@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 import ascendc
 from ascendc.backends._fusion import registered
-from ascendc.library._shipped import load_shipped_op, shipped_op_names
+from ascendc.library._registry import load_shipped_op, shipped_op_names
 from ascendc.testing._op_under_test import OpUnderTest
 from backends.compiling import compiled, fused, logged, randn
 from support import capture, repeat, run_command
@@ -66,7 +66,7 @@ def test_a_corrupt_op_is_pinpointed_and_its_script_repeats_the_fault(tmp_path):
 
 @pytest.mark.parametrize("name", shipped_op_names())
 def test_a_shipped_op_passes_the_check(name, accuracy_reports):
-    op = OpUnderTest.of(load_shipped_op(name))
+    op = OpUnderTest(load_shipped_op(name))
     for dtype in op.dtypes:
         for sample in op.samples(dtype, (33, 1024)):
             op.apply(op.overload, sample)

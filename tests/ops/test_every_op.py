@@ -39,7 +39,9 @@ def clone(arguments):
 def test_opcheck(op, dtype):
     for arguments in samples(op, dtype):
         results = torch.library.opcheck(op._overload, arguments)
-        if dtype == torch.bfloat16 and not op._mutates:  # Tracing a backward is slow, and this dtype has every cast.
+        if (
+            dtype == torch.bfloat16 and not op._arguments.mutates
+        ):  # Tracing a backward is slow, and this dtype has every cast.
             # With gradients, torch's registration check refuses every device that is not built in.
             others = [name for name in results if name != "test_autograd_registration"]
             pytree.tree_map_only(torch.Tensor, torch.Tensor.requires_grad_, arguments)

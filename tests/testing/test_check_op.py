@@ -38,7 +38,7 @@ def declare(launch=double, allocate=like_x, reference=lambda x: x * 2, samples=o
 
 def failure_of(op, check):
     """The text of a check that must fail, on an op whose plain values may well be right."""
-    report = run_checks(OpUnderTest.of(op), None, [check])
+    report = run_checks(OpUnderTest(op), None, [check])
     assert not report.passed
     return str(report)
 
@@ -156,7 +156,7 @@ def test_a_launch_on_a_stream_outside_the_capture():
             double(y, x)
 
     op = declare(elsewhere)
-    assert run_checks(OpUnderTest.of(op), None, ["values"]).passed
+    assert run_checks(OpUnderTest(op), None, ["values"]).passed
     for check in ("replay", "make_graphed_callables", "npugraph_ex"):
         assert "[outside-capture]" in failure_of(op, check)
 
@@ -164,7 +164,7 @@ def test_a_launch_on_a_stream_outside_the_capture():
 def test_a_backward_that_cannot_be_captured():
     op = declare()
     op.register_autograd(lambda ctx, grad: grad * 2 + 0 * grad.sum().item())
-    assert run_checks(OpUnderTest.of(op), None, ["gradients", "replay"]).passed
+    assert run_checks(OpUnderTest(op), None, ["gradients", "replay"]).passed
     assert re.search(r"backward(?s:.*)stream is captured", failure_of(op, "make_graphed_callables"))
 
 
@@ -196,16 +196,14 @@ def test_an_op_from_torch_ops_whose_meta_kernel_has_other_strides():
 def test_tolerances_can_be_widened_and_tightened():
     sloppy = declare(lambda y, x: y.copy_(x * 2.001))
     assert "rtol 0.0001" in failure_of(sloppy, "values")
-    assert run_checks(OpUnderTest.of(sloppy, rtol=1e-3), None, ["values"]).passed
+    assert run_checks(OpUnderTest(sloppy, rtol=1e-3), None, ["values"]).passed
     nearly = declare(lambda y, x: y.copy_(x * 2.00001))
-    assert not run_checks(OpUnderTest.of(nearly, rtol=0, atol=0), None, ["values"]).passed
+    assert not run_checks(OpUnderTest(nearly, rtol=0, atol=0), None, ["values"]).passed
 
 
 def test_samples_may_turn_shapes_down():
     op = declare(samples=lambda make, shape: [(make(shape),)] if shape[-1] == 130 else [])
-    assert (
-        run_checks(OpUnderTest.of(op), None, ["values", "views", "replay"]).outcomes["replay", torch.float32].cases == 1
-    )
+    assert run_checks(OpUnderTest(op), None, ["values", "views", "replay"]).outcomes["replay", torch.float32].cases == 1
 
 
 def test_a_reference_that_forgets_to_work_in_place():
@@ -218,7 +216,7 @@ def test_a_reference_that_forgets_to_work_in_place():
 
 def test_an_op_may_give_nan():
     assert run_checks(
-        OpUnderTest.of(declare(lambda y, x: y.copy_(x.sqrt()), reference=torch.sqrt)), None, ["opcheck"]
+        OpUnderTest(declare(lambda y, x: y.copy_(x.sqrt()), reference=torch.sqrt)), None, ["opcheck"]
     ).passed
 
 
@@ -237,7 +235,7 @@ def test_the_table_says_what_was_left_out():
         return torch.empty_like(x)
 
     op = declare(allocate=contiguous_only, samples=lambda make, shape: [(make((4, 8)),)], strided=["x"])
-    table = str(run_checks(OpUnderTest.of(op), None, ["values", "views"]))
+    table = str(run_checks(OpUnderTest(op), None, ["values", "views"]))
     assert re.search(r"values +\d+ ok, all of one shape\n +views +5 ok, refuses strides", table)
 
 
@@ -246,4 +244,4 @@ def test_an_integer_that_follows_the_shape_from_one_to_two():
         return x.new_empty(n, x.shape[1])
 
     op = declare(lambda y, x, n: y.copy_(x[:n]), head, lambda x, n: x[:n], lambda make, s: [(make(s), s[0] // 8)])
-    assert run_checks(OpUnderTest.of(op), None, ["npugraph_ex"]).passed
+    assert run_checks(OpUnderTest(op), None, ["npugraph_ex"]).passed

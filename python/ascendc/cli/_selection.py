@@ -1,7 +1,6 @@
 """The options with which `test` and `bench` choose ops, dtypes and shapes."""
 
 import argparse
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,13 +24,13 @@ class Selection:
         self.problems = 0
 
     def __iter__(self) -> Iterator[tuple["OpUnderTest", Path]]:
-        from ascendc.library import _folders
+        from ascendc.library import _registry
         from ascendc.testing._report import explain
 
         path, wanted, found = self._arguments.path, set(self._arguments.op or ()), set()
-        for folder in _folders.find_op_folders(path):
+        for folder in _registry.find_op_folders(path):
             try:
-                ops = _folders.load_op_folder(folder)
+                ops = _registry.load_op_folder(folder)
             except Exception as error:
                 self._report(f"{folder / 'op.py'} did not load. {explain(error)}")
                 continue
@@ -56,7 +55,7 @@ class Selection:
         from ascendc.testing._report import dtype_name
 
         try:
-            op = OpUnderTest.of(declaration)
+            op = OpUnderTest(declaration)
         except TypeError as error:
             self._report(str(error))
             return None
@@ -65,7 +64,8 @@ class Selection:
         if unknown := [name for name in chosen if name not in declared]:
             self._report(f"{op.name} does not declare {unknown[0]}. Its dtypes are: {', '.join(declared)}.")
             return None
-        return dataclasses.replace(op, dtypes=tuple(declared[name] for name in chosen))
+        op.dtypes = tuple(declared[name] for name in chosen)
+        return op
 
     def _report(self, problem: str) -> None:
         self.problems += 1

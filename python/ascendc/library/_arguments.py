@@ -20,28 +20,25 @@ _LARGE_BYTES = 8 << 20
 
 
 class Arguments:
-    def __init__(
-        self,
-        op_name: str,
-        signature: inspect.Signature,
-        dtypes: tuple[torch.dtype, ...],
-        mutates: Sequence[str],
-        strided: Sequence[str],
-    ) -> None:
-        if not dtypes or not all(isinstance(dtype, torch.dtype) for dtype in dtypes):
-            raise TypeError(f"{op_name}: dtypes must list at least one torch.dtype, but got {dtypes!r}.")
-        if unknown := [name for name in (*mutates, *strided) if name not in signature.parameters]:
-            raise ValueError(f"{op_name} has no argument {unknown[0]!r}. It has: {', '.join(signature.parameters)}.")
-        self._op_name, self._dtypes, self._mutates, self._strided = op_name, dtypes, mutates, strided
-        self._parameters = list(signature.parameters.values())
-        self._names = tuple(signature.parameters)
+    """The rules that `@ascendc.op` was given for the arguments of `function`. The device must be up."""
+
+    def __init__(self, op_name: str, function: Callable[..., Any], dtypes: Any, mutates: Any, strided: Any) -> None:
+        self._op_name, self.dtypes = op_name, as_tuple(dtypes)
+        self.mutates, self._strided = as_tuple(mutates), as_tuple(strided)
+        self._parameters = list(inspect.signature(function).parameters.values())
+        self.names = [parameter.name for parameter in self._parameters]
+        if not self.dtypes or not all(isinstance(dtype, torch.dtype) for dtype in self.dtypes):
+            raise TypeError(f"{op_name}: dtypes must list at least one torch.dtype, but got {self.dtypes!r}.")
+        if unknown := [name for name in (*self.mutates, *self._strided) if name not in self.names]:
+            raise ValueError(f"{op_name} has no argument {unknown[0]!r}. It has: {', '.join(self.names)}.")
         self._defaults = tuple(parameter.default for parameter in self._parameters)
-        self._large_bytes = _LARGE_BYTES if engines.current().defers_copies else sys.maxsize
         self._keywords = [each.name for each in self._parameters if each.kind is inspect.Parameter.KEYWORD_ONLY]
+        self._large_bytes = _LARGE_BYTES if engines.current().defers_copies else sys.maxsize
+        self._are_plain = plain_tensors().are_plain if engines.current().owns_device else lambda *_: False
 
     def prepare_fast(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
         """The fast path of `prepare`. Returns None if the call is large, or needs a copy, an error or a new device."""
-        if not self._mutates and self._are_plain(args, self._dtypes, self._large_bytes):
+        if not self.mutates and self._are_plain(args, self.dtypes, self._large_bytes):
             return args + self._defaults[len(args) :]
         return None
 
@@ -58,19 +55,15 @@ class Arguments:
         seen: _Seen = []
         for index, value in enumerate(values):
             if isinstance(value, torch.Tensor):
-                values[index] = self._dense(self._names[index], value, seen, device_type)
+                values[index] = self._dense(self.names[index], value, seen, device_type)
             elif isinstance(value, list):
-                dense_item = functools.partial(self._dense, self._names[index], seen=seen, device_type=device_type)
+                dense_item = functools.partial(self._dense, self.names[index], seen=seen, device_type=device_type)
                 values[index] = [dense_item(item) if isinstance(item, torch.Tensor) else item for item in value]
-        if not self._mutates:
+        if not self.mutates:
             return values, []
         if device_type != "meta":
             self._refuse_overlaps([(name, dense) for name, _, dense in seen if dense.is_contiguous()])
-        return values, [(given, dense) for name, given, dense in seen if name in self._mutates]
-
-    @functools.cached_property
-    def _are_plain(self) -> Callable[..., bool]:
-        return plain_tensors().are_plain if engines.current().owns_device else lambda *_: False
+        return values, [(given, dense) for name, given, dense in seen if name in self.mutates]
 
     def positional(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Wraps `function` so that it takes the op's keyword-only arguments by position."""
@@ -85,8 +78,8 @@ class Arguments:
         if not seen:
             if tensor.device.type != device_type:
                 self._refuse(name, "be on the npu (use .npu())", tensor)
-            if tensor.dtype not in self._dtypes:
-                self._refuse(name, f"have one of the dtypes {', '.join(map(str, self._dtypes))}", tensor)
+            if tensor.dtype not in self.dtypes:
+                self._refuse(name, f"have one of the dtypes {', '.join(map(str, self.dtypes))}", tensor)
         elif tensor.device != (wanted := seen[0][1].device):
             self._refuse(name, f"be on {wanted}, like the first tensor", tensor)
         dense = tensor if name in self._strided else tensor.contiguous()
@@ -96,7 +89,7 @@ class Arguments:
     def _refuse_overlaps(self, tensors: Sequence[tuple[str, torch.Tensor]]) -> None:
         """A kernel may overwrite an input exactly, but not in part. As in ATen, only contiguous tensors are checked."""
         for (name, a), (other, b) in itertools.combinations(tensors, 2):
-            writers = (name in self._mutates) + (other in self._mutates)
+            writers = (name in self.mutates) + (other in self.mutates)
             if writers and spans_overlap(a, b) and (writers == 2 or span(a) != span(b)):
                 raise RuntimeError(
                     f"{self._op_name}: arguments '{name}' and '{other}' overlap in memory, and the op writes there. "
@@ -105,3 +98,7 @@ class Arguments:
 
     def _refuse(self, name: str, rule: str, tensor: torch.Tensor) -> NoReturn:
         raise RuntimeError(f"{self._op_name}: argument '{name}' must {rule}, but got {describe(tensor)}.")
+
+
+def as_tuple(values: Any) -> tuple[Any, ...]:
+    return (values,) if isinstance(values, str | torch.dtype) else tuple(values)

@@ -3,13 +3,17 @@
 import contextlib
 import difflib
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from ascendc import _runtime, engines
 from ascendc._tensors import Use, extent_in_bytes
+from ascendc.library._arguments import as_tuple
+
+_lock = threading.Lock()
+_scopes: dict[object, tuple[bool, bool | None, int]] = {}  # The options outside every `check`, then each open one's.
 
 
 def check(
@@ -28,42 +32,33 @@ def check(
         raise TypeError(f"ascendc.check takes True or False, but got {enabled!r}. As a decorator, write @check().")
     if enabled and not (engine := engines.current()).can_observe:
         raise NotImplementedError(f"The checker needs the host engine, not {engine.name}. Set ASCENDC_ENGINE=host.")
-    return _scopes.enter(enabled, strict, _rule_mask([ignore] if isinstance(ignore, str) else ignore))
+    return _scope(enabled, strict, _rule_mask(as_tuple(ignore)))
 
 
-class _Scopes:
-    """The open `check` blocks. Those of two threads need not nest, so each change recomputes the options from all."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._open: dict[object, tuple[bool, bool | None, int]] = {}
-        self._outside = (False, False, 0)
-
-    @contextlib.contextmanager
-    def enter(self, enabled: bool, strict: bool | None, ignored: int) -> Iterator[None]:
-        _runtime.initialize()
-        key = object()
-        with self._lock:
-            if not self._open:
-                self._outside = _runtime.check_options()
-            self._open[key] = enabled, strict, ignored
-            self._apply()
-        try:
-            yield
-        finally:
-            with self._lock:
-                del self._open[key]
-                self._apply()
-
-    def _apply(self) -> None:
-        is_on, is_strict, all_ignored = self._outside
-        for enabled, strict, ignored in self._open.values():
-            is_on, is_strict = enabled, is_strict if strict is None else bool(strict)
-            all_ignored |= ignored
-        _runtime.set_check_options(is_on, is_strict, all_ignored)
+@contextlib.contextmanager
+def _scope(enabled: bool, strict: bool | None, ignored: int) -> Iterator[None]:
+    _runtime.initialize()
+    key = object()
+    with _lock:
+        if len(_scopes) <= 1:  # No block is open.
+            _scopes["outside"] = _runtime.check_options()
+        _scopes[key] = enabled, strict, ignored
+        _apply_scopes()
+    try:
+        yield
+    finally:
+        with _lock:
+            del _scopes[key]
+            _apply_scopes()
 
 
-_scopes = _Scopes()
+def _apply_scopes() -> None:
+    """The blocks of two threads need not nest, so each change recomputes the options from all that are open."""
+    is_on, is_strict, all_ignored = False, False, 0
+    for enabled, strict, ignored in _scopes.values():
+        is_on, is_strict = enabled, is_strict if strict is None else bool(strict)
+        all_ignored |= ignored
+    _runtime.set_check_options(is_on, is_strict, all_ignored)
 
 
 def _rule_mask(names: Iterable[str]) -> int:
@@ -77,9 +72,9 @@ def _rule_mask(names: Iterable[str]) -> int:
 
 
 @contextlib.contextmanager
-def op_call(name: str, arguments: Mapping[str, Any], mutates: Collection[str]) -> Iterator[None]:
+def op_call(name: str, arguments: Iterable[tuple[str, Any]], mutates: Collection[str]) -> Iterator[None]:
     """The checker holds the launches in this block to the op's schema, also when their graph is replayed."""
-    _runtime.op_begin(name, [span for key, value in arguments.items() for span in _spans(key, value, key in mutates)])
+    _runtime.op_begin(name, [span for key, value in arguments for span in _spans(key, value, key in mutates)])
     try:
         yield
     except BaseException:

@@ -13,6 +13,7 @@ from ascendc import _op_changes, _runtime, _startup, config
 from ascendc.launch.launcher import running_op
 from ascendc.library import _checking, _dispatcher
 from ascendc.library._arguments import Arguments
+from ascendc.library._dispatcher import Registration
 from ascendc.library._op_accuracy import OpCheck
 from ascendc.library._registry import declared_ops
 
@@ -34,39 +35,34 @@ def op(
         mutates: The arguments that the kernel writes to.
         strided: The arguments that keep their strides. The others are made contiguous, and copied back if mutated.
     """
-    return lambda allocate: Op(name, allocate, as_tuple(dtypes), as_tuple(mutates), as_tuple(strided))
+
+    def declare(allocate: Callable[..., Any]) -> Op:
+        if not _QUALIFIED_NAME.fullmatch(name):
+            raise ValueError(f"An op's name is two identifiers, as in 'my_ops::scale', but got {name!r}.")
+        if name not in declared_ops and _dispatcher.is_defined(name):
+            raise RuntimeError(f"{name} is already defined, and not by @ascendc.op. Choose another name.")
+        _startup.bring_up()
+        return Op(name, allocate, Arguments(name, allocate, dtypes, mutates, strided))
+
+    return declare
 
 
 class Op:
     """A declared op. Calling it calls `torch.ops.<namespace>.<op>`."""
 
-    _library: torch.library.Library
+    _overload: _dispatcher.Overload
 
-    def __init__(
-        self,
-        name: str,
-        allocate: Callable[..., Any],
-        dtypes: tuple[torch.dtype, ...],
-        mutates: tuple[str, ...],
-        strided: tuple[str, ...],
-    ) -> None:
-        if not _QUALIFIED_NAME.fullmatch(name):
-            raise ValueError(f"An op's name is two identifiers, as in 'my_ops::scale', but got {name!r}.")
-        if name not in declared_ops and _dispatcher.is_defined(name):
-            raise RuntimeError(f"{name} is already defined, and not by @ascendc.op. Choose another name.")
+    def __init__(self, name: str, allocate: Callable[..., Any], arguments: Arguments) -> None:
         functools.update_wrapper(self, allocate)
-        self.name, self.dtypes = name, dtypes
-        self._allocate, self._mutates = allocate, mutates
-        self._names = tuple(inspect.signature(allocate).parameters)
-        self._arguments = Arguments(name, inspect.signature(allocate), dtypes, mutates, strided)
-        self._allocate_by_position = self._arguments.positional(allocate)
+        self.name, self.dtypes, self._arguments = name, arguments.dtypes, arguments
+        self._allocate, self._allocate_by_position = allocate, arguments.positional(allocate)
         self._launch: Callable[..., Any] | None = None
         self._reference: Callable[..., Any] | None = None
         self._samples: Callable[..., Any] | None = None
         self._was_traced = False
-        schema = _schema_of(allocate, mutates)
+        schema = _schema_of(allocate, arguments.mutates)
         self._takes_lists = "[]" in schema
-        if schema.endswith("-> ()") and not mutates:
+        if schema.endswith("-> ()") and not arguments.mutates:
             raise ValueError(f"{name} returns nothing and mutates nothing. List what it writes to in mutates=.")
         self._register(schema)
 
@@ -78,8 +74,8 @@ class Op:
 
     def launch(self, function: _Function) -> _Function:
         """Decorates the function that launches the kernels. It takes the outputs, then the op's arguments."""
-        outputs = ["output"] * _dispatcher.return_count(self._overload)
-        names = list(self._names)
+        outputs = ["output"] * len(_dispatcher.schema(self._overload).returns)
+        names = self._arguments.names
         try:
             self._arguments.positional(inspect.signature(function).bind)(*outputs, *names)
         except TypeError as error:
@@ -101,32 +97,23 @@ class Op:
 
     def register_autograd(self, backward: _Function, *, setup_context: Callable[..., Any] | None = None) -> _Function:
         """Gives the op a backward pass. The arguments are those of `torch.library.register_autograd`."""
-        if self._mutates:
-            raise RuntimeError(f"{self.name} mutates {self._mutates}, and torch differentiates only functional ops.")
-        if self._autograd.is_set:
+        if mutates := self._arguments.mutates:
+            raise RuntimeError(f"{self.name} mutates {mutates}, and torch differentiates only functional ops.")
+        if any(self._registration.formula):
             self._invalidate_graphs()
-        self._autograd.set(backward, setup_context)
+        self._registration.set_formula(backward, setup_context)
         return backward
 
     def _register(self, schema: str) -> None:
-        _startup.bring_up()
         if previous := declared_ops.pop(self.name, None):  # For example, when a notebook cell runs again.
             previous._invalidate_graphs()
-            _dispatcher.destroy(previous._library, self.name)
-        namespace, short_name = self.name.split("::")
-        self._library = torch.library.Library(namespace, "FRAGMENT")
-        self._library.define(short_name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-        self._overload = _dispatcher.overload_named(self.name)
-        self._autograd = _dispatcher.AutogradFormula(self._library, self._overload)
-        self._library.impl(short_name, self._run, "PrivateUse1")
-        self._library.impl(short_name, self._run_on_meta, "Meta")
-        # This key gets the calls that have no tensors, and those on another device, which then raise our own error.
-        self._library.impl(short_name, self._run, "CompositeExplicitAutograd")
+            previous._registration.remove()
+        self._registration: Registration = Registration(self.name, schema, self._run, self._run_on_meta)
         declared_ops[self.name] = self
         # Other modules may still hold an earlier declaration, whose overload has just been removed from the dispatcher.
         self._earlier: list[Op] = [*previous._earlier, previous] if previous else []
-        for earlier in self._earlier:
-            earlier._overload = self._overload
+        for declaration in (*self._earlier, self):
+            declaration._overload = self._registration.overload
 
     def _invalidate_graphs(self) -> None:
         _op_changes.note_change(self.name)
@@ -142,9 +129,7 @@ class Op:
         needs_slow_path = kwargs or config.check_accuracy or _runtime.wants_op_calls()
         if not needs_slow_path and (dense := self._arguments.prepare_fast(args)) is not None:
             return self._allocate_and_launch(dense, False, False)
-        return self._run_slow_path(*self._arguments.prepare(args, kwargs, "npu"))
-
-    def _run_slow_path(self, dense: Sequence[Any], mutated: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Any:
+        dense, mutated = self._arguments.prepare(args, kwargs, "npu")
         execute = functools.partial(self._execute, any(copy.numel() for _, copy in mutated))
         # The op's workspace, and whatever else it allocates on "npu", must be on the device of its tensors.
         with torch.accelerator.device_index(next((tensor.get_device() for tensor in _tensors_in(dense)), None)):
@@ -158,7 +143,7 @@ class Op:
     def _execute(self, mutates_anything: bool, dense: Sequence[Any]) -> Any:
         if not (_runtime.wants_op_calls() or self._arguments.is_large(_tensors_in(dense))):
             return self._allocate_and_launch(dense, mutates_anything, is_in_op_call=False)
-        with _checking.op_call(self.name, dict(zip(self._names, dense, strict=True)), self._mutates):
+        with _checking.op_call(self.name, zip(self._arguments.names, dense, strict=True), self._arguments.mutates):
             return self._allocate_and_launch(dense, mutates_anything, is_in_op_call=True)
 
     def _allocate_and_launch(self, dense: Sequence[Any], mutates_anything: bool, is_in_op_call: bool) -> Any:
@@ -205,10 +190,6 @@ def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
         elif isinstance(value, list):
             found += _tensors_in(value)
     return found
-
-
-def as_tuple(values: Any) -> tuple[Any, ...]:
-    return (values,) if isinstance(values, str | torch.dtype) else tuple(values)
 
 
 def _schema_of(function: Callable[..., Any], mutates: tuple[str, ...]) -> str:

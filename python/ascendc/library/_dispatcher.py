@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch._library.autograd import Info, make_autograd_impl
+from torch._library.utils import lookup_op
 from torch.autograd import forward_ad
 from torch.utils import _pytree as pytree
 
@@ -12,11 +13,6 @@ from ascendc import engines
 
 Overload = torch._ops.OpOverload
 share_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
-
-
-def overload_named(qualified_name: str) -> Overload:
-    namespace, name = qualified_name.split("::")
-    return getattr(getattr(torch.ops, namespace), name).default
 
 
 def as_overload(op: Any) -> Overload:
@@ -31,8 +27,8 @@ def as_overload(op: Any) -> Overload:
     return op
 
 
-def parameters(overload: Overload) -> list[torch.Argument]:
-    return overload._schema.arguments
+def schema(overload: Overload) -> torch.FunctionSchema:
+    return overload._schema
 
 
 def has_autograd_kernel(overload: Overload) -> bool:
@@ -47,54 +43,58 @@ def is_defined(qualified_name: str) -> bool:
     return bool(torch._C._jit_get_schemas_for_operator(qualified_name))
 
 
-def return_count(overload: Overload) -> int:
-    return len(overload._schema.returns)
+class Registration:
+    """An op's schema and kernels in the dispatcher. They stay there while this object lives, or until `remove`."""
 
-
-def destroy(library: torch.library.Library, op_name: str) -> None:
-    _set_autograd_shortcut(op_name, False)
-    library._destroy()
-
-
-def _set_autograd_shortcut(op_name: str, is_on: bool) -> None:
-    """With the shortcut, the bridge skips the Python autograd kernel when no argument needs a gradient."""
-    if engines.current().owns_device:
-        torch.ops._ascendc.set_autograd_shortcut(op_name, is_on)
-
-
-class AutogradFormula:
-    """An op's autograd kernel. With no formula, backward through the op raises, where torch's would only warn."""
-
-    def __init__(self, library: torch.library.Library, overload: Overload) -> None:
+    def __init__(self, name: str, schema: str, kernel: Callable[..., Any], meta_kernel: Callable[..., Any]) -> None:
+        namespace, short_name = name.split("::")
+        self._library = torch.library.Library(namespace, "FRAGMENT")
+        self._library.define(short_name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self.overload = lookup_op(name)
         self._info = Info(None, None)
-        differentiate, mutates = make_autograd_impl(overload, self._info), overload._schema.is_mutable
+        self._library.impl(short_name, _autograd_kernel(self.overload, self._info), "Autograd", with_keyset=True)
+        self._set_autograd_shortcut(True)
+        self._library.impl(short_name, kernel, "PrivateUse1")
+        self._library.impl(short_name, meta_kernel, "Meta")
+        # This key gets the calls that have no tensors, and those on another device, which then raise our own error.
+        self._library.impl(short_name, kernel, "CompositeExplicitAutograd")
 
-        def kernel(keys: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
-            if forward_ad._current_level >= 0 and pytree.tree_any_only(torch.Tensor, _has_tangent, args):
-                raise NotImplementedError(f"{overload.name()} has no forward-mode derivative. Use backward mode.")
-            if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
-                with torch._C._AutoDispatchBelowAutograd():
-                    return overload.redispatch(keys & torch._C._after_autograd_keyset, *args, **kwargs)
-            if mutates:
-                raise RuntimeError(
-                    f"{overload.name()} writes to its arguments, which autograd cannot follow, but one of them "
-                    "requires grad. Call it under torch.no_grad(), or detach that argument."
-                )
-            return differentiate(keys, *args, **kwargs)
-
-        library.impl(overload, kernel, "Autograd", with_keyset=True)
-        _set_autograd_shortcut(overload.name(), True)
+    def remove(self) -> None:
+        self._set_autograd_shortcut(False)
+        self._library._destroy()
 
     @property
-    def is_set(self) -> bool:
-        return self._info._backward_fn is not None
-
-    @property
-    def functions(self) -> tuple[Callable[..., Any] | None, ...]:
+    def formula(self) -> tuple[Callable[..., Any] | None, ...]:
+        """The backward function and its `setup_context`. Both are None until they are set."""
         return self._info._backward_fn, self._info._setup_context_fn
 
-    def set(self, backward: Callable[..., Any], setup_context: Callable[..., Any] | None) -> None:
+    def set_formula(self, backward: Callable[..., Any], setup_context: Callable[..., Any] | None) -> None:
         self._info._backward_fn, self._info._setup_context_fn = backward, setup_context
+
+    def _set_autograd_shortcut(self, is_on: bool) -> None:
+        """With the shortcut, the bridge skips the Python autograd kernel when no argument needs a gradient."""
+        if engines.current().owns_device:
+            torch.ops._ascendc.set_autograd_shortcut(self.overload.name(), is_on)
+
+
+def _autograd_kernel(overload: Overload, info: Info) -> Callable[..., Any]:
+    """While `info` has no formula, backward through the op raises, where torch's own kernel would only warn."""
+    differentiate, mutates = make_autograd_impl(overload, info), overload._schema.is_mutable
+
+    def kernel(keys: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
+        if forward_ad._current_level >= 0 and pytree.tree_any_only(torch.Tensor, _has_tangent, args):
+            raise NotImplementedError(f"{overload.name()} has no forward-mode derivative. Use backward mode.")
+        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
+            with torch._C._AutoDispatchBelowAutograd():
+                return overload.redispatch(keys & torch._C._after_autograd_keyset, *args, **kwargs)
+        if mutates:
+            raise RuntimeError(
+                f"{overload.name()} writes to its arguments, which autograd cannot follow, but one of them "
+                "requires grad. Call it under torch.no_grad(), or detach that argument."
+            )
+        return differentiate(keys, *args, **kwargs)
+
+    return kernel
 
 
 def _has_tangent(tensor: torch.Tensor) -> bool:

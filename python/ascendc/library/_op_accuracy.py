@@ -66,9 +66,10 @@ def label_results(overload: _dispatcher.Overload, result: Any, args: Sequence[An
 
     If the op returns nothing, `result` is ignored, because an in-place reference may return its argument.
     """
-    outputs = [leaf for leaf in pytree.tree_leaves(result) if leaf is not None and _dispatcher.return_count(overload)]
+    schema = _dispatcher.schema(overload)
+    outputs = [leaf for leaf in pytree.tree_leaves(result) if leaf is not None and schema.returns]
     labelled = {"the output" if len(outputs) == 1 else f"output {index}": leaf for index, leaf in enumerate(outputs)}
-    for parameter, value in zip(_dispatcher.parameters(overload), args, strict=False):
+    for parameter, value in zip(schema.arguments, args, strict=False):
         for index, tensor in enumerate(tensors_in(value) if parameter.is_write else ()):
             labelled[f"argument '{parameter.name}'" + ("" if tensor is value else f"[{index}]")] = tensor
     return labelled

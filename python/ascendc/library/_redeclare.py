@@ -11,8 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ascendc.library import _folders
-from ascendc.library._registry import declared_ops
+from ascendc.library._registry import PACKAGE_PREFIX, declared_ops, load_op_folder
 
 if TYPE_CHECKING:
     from ascendc.library._declaration import Op
@@ -47,8 +46,8 @@ def _locations_of(op: "Op") -> list[Location]:
 
 
 def _import(module: str, file: Path, last_line: int) -> None:
-    if module.startswith(_folders.PACKAGE_PREFIX):
-        _folders.load_op_folder(file.parent)
+    if module.startswith(PACKAGE_PREFIX):
+        load_op_folder(file.parent)
     elif module == "__main__":
         _run_declarations(file, last_line)
     else:

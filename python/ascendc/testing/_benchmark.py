@@ -24,7 +24,7 @@ def benchmark(
     The keys are "eager", "graphed" and "torch.compile". In the last, the eager op is compared with the reference as
     Inductor compiles it for the CPU. Each value has `subject_seconds` for the op, `peer_seconds` and `speedup`.
     """
-    tested = OpUnderTest.of(op, reference, samples, None if dtype is None else [dtype])
+    tested = OpUnderTest(op, reference, samples, None if dtype is None else [dtype])
     if not (made := tested.samples(tested.dtypes[0], tuple(shape))):
         raise ValueError(f"The samples of {tested.name} have nothing for shape {list(shape)}. Choose another.")
     sample = made[0]

@@ -106,7 +106,7 @@ class Case:
 
     def _run_reference(self, arguments: Arguments) -> Results:
         result = self.op.apply(self.op.reference, arguments)
-        if not self.op.returns_values and set(map(id, tensors_in(result))) - set(map(id, tensors_in(arguments))):
+        if not self.op.schema.returns and set(map(id, tensors_in(result))) - set(map(id, tensors_in(arguments))):
             raise Mismatch("The op returns nothing, but its reference returns a new tensor. It must write in place.")
         for parameter, value in self.op.bind(arguments):
             if not parameter.is_write and any(tensor._version for tensor in tensors_in(value)):

@@ -14,9 +14,9 @@ import torch
 from ascendc import engines
 from ascendc._accuracy.comparison import summary
 from ascendc._errors import BuildError, GraphError, KernelError
-from ascendc.library import _folders
 from ascendc.library._checking import check as checker
 from ascendc.library._declaration import Op
+from ascendc.library._registry import find_op_folders, load_op_folder
 from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, Mismatch, NotApplicable
 from ascendc.testing._op_under_test import OpUnderTest, Shape, seeded
@@ -63,7 +63,7 @@ def check_op(
     `AssertionError` with the report if a check fails, and otherwise returns the report, which prints as a table.
     """
     __tracebackhide__ = True
-    tested = OpUnderTest.of(op, reference, samples, dtypes, rtol, atol)
+    tested = OpUnderTest(op, reference, samples, dtypes, rtol, atol)
     has_defaults = isinstance(op, Op) and all(option is None for option in (reference, samples, dtypes, rtol, atol))
     source = Path(inspect.getfile(inspect.unwrap(op))) if has_defaults else None
     report = run_checks(tested, source.parent if source and source.name == "op.py" else None)
@@ -74,7 +74,7 @@ def check_op(
 
 def find_ops(path: str | os.PathLike[str] = ".") -> list[Op]:
     """Imports each `ops/*/op.py` of a project, without installing it, and returns the ops that they declare."""
-    ops = [op for folder in _folders.find_op_folders(Path(path)) for op in _folders.load_op_folder(folder)]
+    ops = [op for folder in find_op_folders(Path(path)) for op in load_op_folder(folder)]
     if not ops:
         raise FileNotFoundError(f"{Path(path).absolute()} has no ops/*/op.py that declares an op with @ascendc.op.")
     return ops

@@ -3,7 +3,6 @@
 import contextlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,62 +10,44 @@ import torch
 from ascendc import _startup
 from ascendc._accuracy.check import fork_rng
 from ascendc.library import _dispatcher
-from ascendc.library._declaration import Op, as_tuple
+from ascendc.library._arguments import as_tuple
+from ascendc.library._declaration import Op
 from ascendc.library._registry import declared_ops
 
 Shape = tuple[int, ...]
 Arguments = tuple[Any, ...]
 
 
-@dataclass(frozen=True)
 class OpUnderTest:
-    overload: _dispatcher.Overload
-    reference: Callable[..., Any]
-    make_samples: Callable[..., Iterable[Any]]
-    dtypes: tuple[torch.dtype, ...]
-    rtol: float | None = None
-    atol: float | None = None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         op: Any,
         reference: Callable[..., Any] | None = None,
         samples: Callable[..., Iterable[Any]] | None = None,
         dtypes: Iterable[torch.dtype] | None = None,
         rtol: float | None = None,
         atol: float | None = None,
-    ) -> "OpUnderTest":
+    ) -> None:
         _startup.bring_up()
-        overload = op._overload if isinstance(op, Op) else _dispatcher.as_overload(op)
-        if declared := declared_ops.get(overload.name()):
+        self.overload = op._overload if isinstance(op, Op) else _dispatcher.as_overload(op)
+        self.name, self.schema = self.overload.name(), _dispatcher.schema(self.overload)
+        if declared := declared_ops.get(self.name):
             reference, samples = reference or declared._reference, samples or declared._samples
             dtypes = declared.dtypes if dtypes is None else dtypes
+            self.has_backward = any(declared._registration.formula)
+        else:
+            self.has_backward = _dispatcher.has_autograd_kernel(self.overload) and not self.schema.is_mutable
         if reference is None or samples is None or dtypes is None:
             given = {"reference": reference, "samples": samples, "dtypes": dtypes}
             missing = [name for name, value in given.items() if value is None]
             remedy = "Add " + " and ".join(f"@op.{name}" for name in missing) if declared else "Pass them as keywords"
-            raise TypeError(f"{overload.name()} cannot be tested without its {' and '.join(missing)}. {remedy}.")
-        return cls(overload, reference, samples, as_tuple(dtypes), rtol, atol)
-
-    @property
-    def name(self) -> str:
-        return self.overload.name()
-
-    @property
-    def returns_values(self) -> bool:
-        return _dispatcher.return_count(self.overload) > 0
-
-    @property
-    def has_backward(self) -> bool:
-        if declared := declared_ops.get(self.name):
-            return declared._autograd.is_set
-        mutates = any(parameter.is_write for parameter in _dispatcher.parameters(self.overload))
-        return _dispatcher.has_autograd_kernel(self.overload) and not mutates
+            raise TypeError(f"{self.name} cannot be tested without its {' and '.join(missing)}. {remedy}.")
+        self.reference, self._make_samples, self.dtypes = reference, samples, as_tuple(dtypes)
+        self.rtol, self.atol = rtol, atol
 
     def bind(self, arguments: Sequence[Any]) -> list[tuple[torch.Argument, Any]]:
         """Pairs each argument with its parameter in the schema. A sample may omit those that have defaults."""
-        return list(zip(_dispatcher.parameters(self.overload), arguments, strict=False))
+        return list(zip(self.schema.arguments, arguments, strict=False))
 
     def split(self, arguments: Sequence[Any]) -> tuple[Arguments, dict[str, Any]]:
         """Splits a sample, which is a flat tuple, into the positional and keyword-only arguments of the schema."""
@@ -89,7 +70,7 @@ class OpUnderTest:
             return torch.testing.make_tensor(sizes, dtype=dtype, device="cpu", low=low, high=high).to("npu")
 
         with seeded(zlib.crc32(repr((shape, seed)).encode())):
-            made = list(self.make_samples(make, shape) or ())
+            made = list(self._make_samples(make, shape) or ())
         return [tuple(sample) if isinstance(sample, tuple | list) else (sample,) for sample in made]
 
 

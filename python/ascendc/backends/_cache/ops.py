@@ -24,8 +24,7 @@ from ascendc.backends import _nodes
 from ascendc.backends._cache import references
 from ascendc.backends._cache.dependencies.executed import digest_of
 from ascendc.backends._cache.fingerprints import TORCH_NAMESPACES, digest, fingerprint
-from ascendc.library._registry import declared_ops
-from ascendc.library._shipped import load_shipped_op
+from ascendc.library._registry import declared_ops, load_shipped_op
 
 _SHIPPED_PREFIX = "ascendc_ops.ascendc_"
 _CALLS_PER_OP = 8
@@ -67,7 +66,7 @@ def describe_traced_declarations() -> str:
     """Hashes the Python code of each declared op that has been traced, for torch's caches, which know only its name."""
     traced = (op for name, op in sorted(declared_ops.items()) if op._was_traced)
     own = (op for op in traced if not op.name.replace("::", ".").startswith(_SHIPPED_PREFIX))
-    return digest_of(*((op.name, op._allocate, op._autograd.functions) for op in own))
+    return digest_of(*((op.name, op._allocate, op._registration.formula) for op in own))
 
 
 def _find(name: str) -> torch._ops.OpOverloadPacket | None:
