@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 import ascendc_ops  # noqa: F401
-from ascendc.testing._timing import Action, Replay, compare
+from ascendc.testing._benchmark import Action, Replay, compare
 
 ROUNDS, IMPORTS, CHAIN = 25, 9, 1000
 GRAPH_SIZES = (1_000, 10_000, 100_000)
@@ -61,7 +61,7 @@ def calls() -> Table:
     ]
     table = Table("Case", "µs", "Peer", "µs", "Speed-up", title="One call")
     for name, action, peer_name, peer, count in cases:
-        result = compare(action, peer, ROUNDS)
+        (result,) = compare(action, [peer], ROUNDS)
         ours, theirs = (f"{seconds * 1e6 / count:,.2f}" for seconds in (result.subject_seconds, result.peer_seconds))
         table.add_row(name, ours, peer_name, theirs, f"{result.speedup:.2f}x")
     return table
@@ -80,7 +80,7 @@ def graph_sizes() -> Table:
     smallest, _ = capture(GRAPH_SIZES[0])
     for size in GRAPH_SIZES:
         replay, seconds = capture(size)
-        result = compare(replay, smallest, ROUNDS)
+        (result,) = compare(replay, [smallest], ROUNDS)
         relative = GRAPH_SIZES[0] / size / result.speedup
         per_node = (f"{1e6 * total / size:.2f}" for total in (seconds, result.subject_seconds))
         table.add_row(f"{size:,}", *per_node, f"{relative:.2f}")

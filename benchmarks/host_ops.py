@@ -18,7 +18,7 @@ from rich.progress import Progress
 
 import ascendc
 import ascendc_ops  # noqa: F401
-from ascendc.testing._timing import Action, compare_with_each
+from ascendc.testing._benchmark import Action, compare
 
 SHAPES = {"large": (16384, 4096), "cached": (32, 4096)}
 DTYPES = {"bfloat16": torch.bfloat16, "float32": torch.float32}
@@ -51,7 +51,7 @@ def measure(size: str, dtype: str, on_npu: Case, on_cpu: Case, rounds: int) -> R
     compiled = torch.compile(on_cpu.plain, dynamic=False, fullgraph=True)
     copy = copy_of(on_cpu.elements_moved * DTYPES[dtype].itemsize, size)
     peers: list[Action] = [copy, *(functools.partial(peer, *on_cpu.inputs) for peer in (on_cpu.plain, compiled))]
-    found = compare_with_each(functools.partial(on_npu.shipped, *on_npu.inputs), peers, rounds)
+    found = compare(functools.partial(on_npu.shipped, *on_npu.inputs), peers, rounds)
     return Result(size, dtype, on_npu.op, found[0].subject_seconds, [comparison.speedup for comparison in found])
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 import ascendc.npu  # noqa: F401
 from ascendc import engines
-from ascendc.testing._timing import Action, compare
+from ascendc.testing._benchmark import Action, compare
 
 ROUNDS = 25
 
@@ -68,7 +68,7 @@ def main() -> None:
         if prepare is block_training and backing == "cuda":  # Beside the npu, CUDA tensors have no backward.
             continue
         with console.status(name):
-            result = compare(prepare("npu"), prepare(backing), ROUNDS, torch.npu.synchronize)
+            (result,) = compare(prepare("npu"), [prepare(backing)], ROUNDS, torch.npu.synchronize)
         times = (f"{seconds * 1e6:,.1f}" for seconds in (result.subject_seconds, result.peer_seconds))
         table.add_row(name, *times, f"{1 / result.speedup:.2f}")
     console.print(table)

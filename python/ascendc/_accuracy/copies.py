@@ -41,12 +41,12 @@ def call(function: Callable[..., Any], args: list[Any], in_float64: bool) -> Any
     """With `in_float64`, it first replaces the items of `args` by float64 copies, where the caller can see writes."""
     if not in_float64:
         return function(*args)
-    args[:] = map_tensors(_to_float64, args)
+    args[:] = map_tensors(to_float64, args)
     with _Float64Mode():
         return function(*args)
 
 
-def _to_float64(tensor: torch.Tensor) -> torch.Tensor:
+def to_float64(tensor: torch.Tensor) -> torch.Tensor:
     if not tensor.is_floating_point():
         return tensor
     wide = _whole_storage(tensor, tensor.dtype).to(torch.float64, copy=True)

@@ -1,10 +1,9 @@
 """One call of the op under test: its arguments, and the results that the reference gives for them."""
 
 import contextlib
-import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 from ascendc import _runtime
 from ascendc._accuracy.comparison import check_op_tolerance, find_difference, summary
-from ascendc._accuracy.copies import map_tensors, on_cpu
+from ascendc._accuracy.copies import map_tensors, on_cpu, to_float64
 from ascendc._tensors import tensors_in
 from ascendc.library._op_accuracy import label_results
 from ascendc.testing._op_under_test import Arguments, OpUnderTest, Shape
@@ -35,6 +34,7 @@ class Case:
     shape: Shape
     position: int  # Among the samples for this shape.
     arguments: Arguments
+    compiled: dict[str, Callable[..., Any]]  # What the check has compiled for its earlier cases in this dtype.
     setting: str = ""  # What else the check has varied, for the report.
     note: str = ""  # What a check that passed had to leave out.
 
@@ -45,24 +45,20 @@ class Case:
     def copies(self) -> Arguments:
         return map_tensors(lambda tensor: tensor.detach().clone(), self.arguments)
 
-    def strided_copies(self) -> Arguments:
-        """Unlike `copies`, this keeps the strides of tensors that have gaps or are expanded."""
-        return map_tensors(lambda tensor: copy.deepcopy(tensor.detach()), self.arguments)
-
     def with_fresh_data(self) -> "Case":
         """The same case with other values in its tensors. Its other arguments stay the same."""
         fresh = self.op.samples(self.dtype, self.shape, seed=1)[self.position]
         if [tensor.shape for tensor in tensors_in(fresh)] != [tensor.shape for tensor in tensors_in(self.arguments)]:
             raise Mismatch("The samples gave other sizes when asked again. Derive every size from `shape`.")
         mixed = pytree.tree_map(lambda old, new: new if isinstance(old, torch.Tensor) else old, self.arguments, fresh)
-        return Case(self.op, self.dtype, self.shape, self.position, mixed)
+        return replace(self, arguments=mixed)
 
     def run(self, arguments: Sequence[Any]) -> Any:
         return self.op.apply(self.op.overload, arguments)
 
     def check_call(self, function: Callable[[Arguments], Any], arguments: Arguments) -> None:
         """Calls `function` on `arguments`, which hold this case's values, and checks everything that it writes."""
-        expected, exact = self._reference_results
+        expected, exact = self.reference_results
         with nan_filled_memory():
             actual = label_results(self.op.overload, function(arguments), arguments)
         for (parameter, before), after in zip(self.op.bind(self.arguments), arguments, strict=True):
@@ -92,16 +88,12 @@ class Case:
                 raise NotApplicable("the reference refuses empty inputs") from error
             raise Mismatch(f"The reference raised {type(error).__name__}: {error}") from error
         try:
-            return expected, evaluate(map_tensors(_in_float64, on_cpu(self.arguments)))
+            return expected, evaluate(map_tensors(to_float64, on_cpu(self.arguments)))
         except Exception:  # A reference may accept only the original dtypes.
             return expected, {}
 
-    @property
-    def expects_nan(self) -> bool:
-        return any(tensor.isnan().any() for tensor in tensors_in(self._reference_results[0]))
-
     @functools.cached_property
-    def _reference_results(self) -> tuple[Results, Results]:
+    def reference_results(self) -> tuple[Results, Results]:
         return self.evaluate_on_cpu(self._run_reference)
 
     def _run_reference(self, arguments: Arguments) -> Results:
@@ -128,7 +120,3 @@ def nan_filled_memory() -> Iterator[None]:
         yield
     finally:
         torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
-
-
-def _in_float64(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.double() if tensor.is_floating_point() else tensor

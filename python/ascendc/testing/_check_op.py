@@ -20,7 +20,7 @@ from ascendc.library._registry import find_op_folders, load_op_folder
 from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, Mismatch, NotApplicable
 from ascendc.testing._op_under_test import OpUnderTest, Shape, seeded
-from ascendc.testing._report import Failure, Outcome, Report, dtype_name, explain
+from ascendc.testing._report import Outcome, Report, dtype_name, explain
 
 _SMALL: list[Shape] = [(0,), (0, 16), (3, 0), (1,), (1, 1), (7,), (3, 5), (2, 3, 17), (5, 32)]
 _TILE_EDGES: list[Shape] = [(edge + step,) for edge in (32, 256, 1024, 2048, 4096, 8192) for step in (-1, 0, 1)]
@@ -31,20 +31,20 @@ _EVERY_SHAPE = sorted([*_SMALL, *_TILE_EDGES, *_LARGE], key=math.prod)
 
 
 class _Check(NamedTuple):
-    create: Callable[[], Callable[[Case], None]]  # Called once per dtype, since a check may keep state between cases.
+    run: Callable[[Case], None]
     shapes: Sequence[Shape]
     every_dtype: bool = True  # The checks that trace take seconds, and tracing barely depends on the dtype.
 
 
 CHECKS = {
-    "values": _Check(lambda: _eager_checks.values, _EVERY_SHAPE),
-    "views": _Check(lambda: _eager_checks.views, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
-    "opcheck": _Check(lambda: _eager_checks.opcheck, _FOR_GRAPHS[:1], every_dtype=False),
-    "meta": _Check(lambda: _eager_checks.meta, [(1,), (7,), (3, 5), (2, 3, 17), (5, 32)]),
-    "gradients": _Check(lambda: _eager_checks.gradients, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
-    "replay": _Check(lambda: _graph_checks.replay, _FOR_GRAPHS[:2]),
-    "make_graphed_callables": _Check(lambda: _graph_checks.graphed_callables, _FOR_GRAPHS[:1]),
-    "npugraph_ex": _Check(_graph_checks.CompileCheck, _FOR_GRAPHS, every_dtype=False),
+    "values": _Check(_eager_checks.values, _EVERY_SHAPE),
+    "views": _Check(_eager_checks.views, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
+    "opcheck": _Check(_eager_checks.opcheck, _FOR_GRAPHS[:1], every_dtype=False),
+    "meta": _Check(_eager_checks.meta, [(1,), (7,), (3, 5), (2, 3, 17), (5, 32)]),
+    "gradients": _Check(_eager_checks.gradients, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
+    "replay": _Check(_graph_checks.replay, _FOR_GRAPHS[:2]),
+    "make_graphed_callables": _Check(_graph_checks.graphed_callables, _FOR_GRAPHS[:1]),
+    "npugraph_ex": _Check(_graph_checks.npugraph_ex, _FOR_GRAPHS, every_dtype=False),
 }
 
 
@@ -100,7 +100,12 @@ def run_checks(
 def _run_check(
     op: OpUnderTest, name: str, dtype: torch.dtype, shapes: Sequence[Shape] | None, folder: Path | None
 ) -> Outcome:
-    check, usual = CHECKS[name].create(), shapes or CHECKS[name].shapes
+    def failure(case: object, explanation: str, needed: Sequence[Shape]) -> Outcome:
+        command = _command(op, name, dtype, needed, folder)
+        return Outcome(passed, f"Smallest failing input: {case}\n{explanation}\nReproduce: {command}")
+
+    check, usual = CHECKS[name].run, shapes or CHECKS[name].shapes
+    compiled: dict[str, Callable[..., Any]] = {}
     # The samples may yield nothing for all of the usual shapes. The check then tries others until one case has run.
     fallback = [] if shapes else [shape for shape in _EVERY_SHAPE if min(shape) > 1 and shape not in usual]
     passed, note, tried, inputs = 0, "", [], set()
@@ -111,7 +116,7 @@ def _run_check(
         case: Case | str = f"the samples for shape {list(shape)}"
         try:
             for position, arguments in enumerate(op.samples(dtype, shape)):
-                case = Case(op, dtype, shape, position, arguments)
+                case = Case(op, dtype, shape, position, arguments, compiled)
                 try:
                     check(case)
                     passed, note = passed + 1, case.note or note
@@ -123,10 +128,10 @@ def _run_check(
             if name == "values" and not isinstance(error, Mismatch | BuildError | GraphError | KernelError):
                 explanation += "\nIf the op is not meant for this shape, have the samples yield nothing for it."
             needed = tried if name == "npugraph_ex" else [shape]  # Showing a recompilation takes two shapes.
-            return Outcome(passed, Failure(str(case), explanation, _command(op, name, dtype, needed, folder)))
+            return failure(case, explanation, needed)
     if not passed and (not note or name == "values"):
         explanation = f"No case ran. For some shape, the samples must yield a {dtype_name(dtype)} tensor from make()."
-        return Outcome(0, Failure("none", explanation, _command(op, name, dtype, [], folder)))
+        return failure("none", explanation, [])
     if name == "values" and passed:
         ignores_shape = passed > len(inputs) == len({position for position, _ in inputs})
         note = "all of one shape" if ignores_shape else ""

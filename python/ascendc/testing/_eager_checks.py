@@ -1,5 +1,6 @@
 """The checks that call the op eagerly. Each raises if the case fails."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +23,8 @@ def values(case: Case) -> None:
     for blocks in dict.fromkeys([1, platform().blocks, platform().vector_cores]):
         case.setting = f"with platform().blocks = {blocks}"
         with override_platform(blocks=blocks):
-            case.check_call(case.run, case.strided_copies())
+            # Unlike a clone, a deep copy keeps the strides of a tensor that has gaps or is expanded.
+            case.check_call(case.run, map_tensors(lambda tensor: copy.deepcopy(tensor.detach()), case.arguments))
 
 
 def _offset(tensor: torch.Tensor) -> torch.Tensor:
@@ -59,29 +61,30 @@ def _is_layout_refusal(error: Exception) -> bool:
 
 def opcheck(case: Case) -> None:
     tests = ["test_schema", "test_autograd_registration", "test_faketensor"]
-    if not case.expects_nan:  # This test reports NaN as a difference. The npugraph_ex check covers the same ground.
+    # This test reports NaN as a difference. The npugraph_ex check covers the same ground.
+    if not any(tensor.isnan().any() for tensor in tensors_in(case.reference_results[0])):
         tests.append("test_aot_dispatch_dynamic")
     torch.library.opcheck(case.op.overload, *case.op.split(case.copies()), test_utils=tests)
 
 
 def meta(case: Case) -> None:
-    def layouts(result: Any) -> list[str]:
-        return list(map(summary, tensors_in(result)))
+    def layouts(arguments: Arguments) -> str:
+        return ", ".join(map(summary, tensors_in(case.run(arguments))))
 
     def on_meta(tensor: torch.Tensor) -> torch.Tensor:
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
     for setting, arguments in (("", case.copies()), ("transposed", map_tensors(_transposed, case.arguments))):
         case.setting = setting
-        promised = layouts(case.run(map_tensors(on_meta, arguments)))
+        promised = layouts(map_tensors(on_meta, arguments))
         try:
-            real = layouts(case.run(arguments))
+            real = layouts(arguments)
         except (RuntimeError, ValueError):
             if case.setting:  # The views check decides whether the op may refuse this layout.
                 continue
             raise
         if promised != real:
-            raise Mismatch(f"The Meta kernel promises {', '.join(promised)}, but the op returns {', '.join(real)}.")
+            raise Mismatch(f"The Meta kernel promises {promised}, but the op returns {real}.")
 
 
 def gradients(case: Case) -> None:

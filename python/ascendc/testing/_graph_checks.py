@@ -22,15 +22,14 @@ def replay(case: Case) -> None:
     with npu.graph(graph):
         result = case.run(static)
 
-    def replay_on(arguments: Arguments) -> Any:
-        _copy_tensors(static, arguments)
+    def run_graph(arguments: Arguments) -> Any:
         graph.replay()
-        _copy_tensors(arguments, static)
         return result
 
     case.setting = "replayed on fresh data"
     for data in (case.with_fresh_data(), case):
-        data.check_call(replay_on, data.copies())
+        _load(static, data)
+        data.check_call(run_graph, static)
 
 
 def graphed_callables(case: Case) -> None:
@@ -41,17 +40,11 @@ def graphed_callables(case: Case) -> None:
     def graphed(samples: list[torch.Tensor]) -> Callable[..., Any]:
         return torch.get_device_module("npu").make_graphed_callables(run_on, tuple(samples), allow_unused_input=True)
 
-    static, fresh = tensors_in(case.copies()), case.with_fresh_data()
-    forward = graphed(static)
-
-    def call(arguments: Arguments) -> Any:
-        # The samples themselves are passed, because torch_npu's graphed callables do not copy mutated arguments back.
-        _copy_tensors(static, arguments)
-        result = forward(*static)
-        _copy_tensors(arguments, static)
-        return result
-
-    fresh.check_call(call, fresh.copies())
+    static, fresh = case.copies(), case.with_fresh_data()
+    forward = graphed(tensors_in(static))
+    _load(static, fresh)
+    # The samples themselves are passed, because torch_npu's graphed callables do not copy mutated arguments back.
+    fresh.check_call(lambda arguments: forward(*tensors_in(arguments)), static)
     with contextlib.suppress(NotApplicable):
         require_backward(case)
         case.setting = "backward"
@@ -60,32 +53,27 @@ def graphed_callables(case: Case) -> None:
         case.compare(actual, on_cpu(gradients_of(case, case.run, fresh.copies())), {})
 
 
-class CompileCheck:
-    """The npugraph_ex check. One instance sees several shapes, and requires one compilation to serve them all."""
+def npugraph_ex(case: Case) -> None:
+    """Requires one compilation to serve every shape."""
+    key = repr((case.position, pytree.tree_map(_specialization, case.arguments)))
+    stance = "fail_on_recompile" if key in case.compiled else "default"
+    function = case.compiled.setdefault(key, _compile_separately(case.op.overload))
 
-    def __init__(self) -> None:
-        self._functions: dict[str, Callable[..., Any]] = {}
+    def call(arguments: Arguments) -> Any:
+        with torch.compiler.set_stance(stance), warnings.catch_warnings():
+            warnings.filterwarnings("error", "npugraph_ex runs")
+            return function(*case.op.split(arguments))
 
-    def __call__(self, case: Case) -> None:
-        key = repr((case.position, pytree.tree_map(_specialization, case.arguments)))
-        stance = "fail_on_recompile" if key in self._functions else "default"
-        function = self._functions.setdefault(key, _compile_separately(case.op.overload))
-
-        def call(arguments: Arguments) -> Any:
-            with torch.compiler.set_stance(stance), warnings.catch_warnings():
-                warnings.filterwarnings("error", "npugraph_ex runs")
-                return function(*case.op.split(arguments))
-
-        try:
-            for data in (case, case.with_fresh_data()):
-                data.check_call(call, data.copies())
-        except RuntimeError as error:
-            if "fail_on_recompile" not in str(error):
-                raise
-            raise Mismatch(
-                "This shape needed another compilation, because the op's Meta kernel fixed a size. Keep int(), len() "
-                "and branches on sizes out of it; in C++, use sym_sizes()."
-            ) from error
+    try:
+        for data in (case, case.with_fresh_data()):
+            data.check_call(call, data.copies())
+    except RuntimeError as error:
+        if "fail_on_recompile" not in str(error):
+            raise
+        raise Mismatch(
+            "This shape needed another compilation, because the op's Meta kernel fixed a size. Keep int(), len() "
+            "and branches on sizes out of it; in C++, use sym_sizes()."
+        ) from error
 
 
 def _specialization(value: Any) -> Any:
@@ -104,6 +92,7 @@ def _compile_separately(overload: Callable[..., Any]) -> Callable[..., Any]:
     return torch.compile(own, backend="npugraph_ex", fullgraph=True, dynamic=True)
 
 
-def _copy_tensors(targets: Any, sources: Any) -> None:
-    for target, source in zip(tensors_in(targets), tensors_in(sources), strict=True):
-        target.copy_(source)
+def _load(static: Arguments, case: Case) -> None:
+    """Copies the case's values into the tensors that a graph has captured."""
+    for target, source in zip(tensors_in(static), tensors_in(case.arguments), strict=True):
+        target.copy_(source.detach())

@@ -14,16 +14,9 @@ _MAX_EXPLANATION_LINES = 30
 
 
 @dataclass(frozen=True)
-class Failure:
-    smallest_input: str
-    explanation: str
-    command: str
-
-
-@dataclass(frozen=True)
 class Outcome:
     cases: int = 0
-    failure: Failure | None = None
+    failure: str = ""  # The details, if the check failed.
     note: str = ""  # What was left out, and why.
 
     def __str__(self) -> str:
@@ -48,10 +41,9 @@ class Report:
         # fails every dtype, and wrong values fail the later checks too.
         explained: set[str] = set()
         for (check, dtype), outcome in self.outcomes.items():
-            if (failure := outcome.failure) and not {check, "values"} & explained:
+            if outcome.failure and not {check, "values"} & explained:
                 explained.add(check)
-                lines = f"Smallest failing input: {failure.smallest_input}", failure.explanation
-                details = textwrap.indent("\n".join([*lines, f"Reproduce: {failure.command}"]), "  ")
+                details = textwrap.indent(outcome.failure, "  ")
                 sections.append(f"{self.op_name} failed {check} in {dtype_name(dtype)}:\n{details}")
         if not self.passed and not explained:
             sections.append(f"{self.op_name} failed: no case ran.")
