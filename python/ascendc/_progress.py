@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 
 @contextlib.contextmanager
@@ -21,12 +21,3 @@ def progress(announcement: str | None) -> Iterator[None]:
         with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as display:
             display.add_task(announcement, total=None)
             yield
-
-
-@contextlib.contextmanager
-def status_line() -> Iterator[Callable[[str], object]]:
-    """Yields a function that sets the text of a status line. The line is shown only on a terminal."""
-    from rich.console import Console
-
-    with Console(stderr=True, markup=False).status("") as status:
-        yield status.update

@@ -1,25 +1,26 @@
-"""The `ascendc` command. Each subcommand is a module with a docstring, `configure(parser)` and `main(arguments)`.
+"""The `ascendc` command. Each subcommand is a module, whose `main` takes the options that are declared here.
 
-Those modules import torch only once they run, since most commands never need it.
+Only the chosen module is imported, since most commands never need torch.
 """
 
 import argparse
+import importlib
 import sys
 from collections.abc import Sequence
 from importlib import metadata
+from pathlib import Path
+from typing import Any
 
 from ascendc._errors import BuildError
-from ascendc.cli import bench, cc, doctor, env, new, run, test
-
-_COMMANDS = {"new": new, "test": test, "bench": bench, "run": run, "env": env, "cc": cc, "doctor": doctor}
+from ascendc.cli.new import SAMPLE_NAMES
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         # `cc` bypasses argparse, which would reject a compiler's options.
-        arguments = argparse.Namespace(subcommand="cc", words=words[1:]) if words[:1] == ["cc"] else _parse(words)
-        sys.exit(_COMMANDS[arguments.subcommand].main(arguments))
+        options = {"subcommand": "cc", "words": words[1:]} if words[:1] == ["cc"] else _parse(words)
+        sys.exit(importlib.import_module(f"ascendc.cli.{options.pop('subcommand')}").main(**options))
     except BrokenPipeError:
         sys.exit(141)
     except (BuildError, OSError) as error:
@@ -28,10 +29,41 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _parse(words: Sequence[str]) -> argparse.Namespace:
+def _parse(words: Sequence[str]) -> dict[str, Any]:
     parser = argparse.ArgumentParser(prog="ascendc", description="AscendC operators for PyTorch, without a card.")
     parser.add_argument("--version", action="version", version=metadata.version("ascendc-ops"))
     subparsers = parser.add_subparsers(title="commands", dest="subcommand", metavar="COMMAND", required=True)
-    for name, command in _COMMANDS.items():
-        command.configure(subparsers.add_parser(name, help=command.__doc__, description=command.__doc__))
-    return parser.parse_args(words)
+
+    def add(name: str, purpose: str) -> argparse.ArgumentParser:
+        return subparsers.add_parser(name, help=purpose, description=purpose)
+
+    new = add("new", "Start a project from a sample or, inside a project, add one more op.")
+    new.add_argument("dir", nargs="?", type=Path, default=Path(), help="its name is the package and the namespace")
+    new.add_argument("--sample", choices=SAMPLE_NAMES, default="elementwise", help="default: %(default)s")
+    new.add_argument("--op", metavar="NAME", help="the op's name (default: the sample's)")
+
+    test = add("test", "Check every op of a project, with no install: values, views, Meta, gradients and graphs.")
+    bench = add("bench", "Time every op of a project against its reference: eager, graphed, and under torch.compile.")
+    for each in (test, bench):
+        each.add_argument("path", nargs="?", type=Path, default=Path(), help="a project or an op's folder (default: .)")
+        each.add_argument("--op", action="append", help="only this op; may be repeated, like the next ones")
+        each.add_argument("--dtype", action="append", help="only this dtype, such as float16")
+        each.add_argument("--shape", action="append", type=_shape, help="only this shape, such as 3x33")
+    test.add_argument("--check", action="append", help="only this row of the table, such as values")
+    bench.epilog = "Without --dtype, each op runs in its first. The times say nothing about speed on a card."
+
+    run = add("run", "Run a command with this SDK standing in for `torch_npu`, `bisheng` and the vendor's toolkit.")
+    run.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...", help="for example: python test.py")
+    env = add("env", 'Print the environment of `ascendc run`, for `eval "$(ascendc env)"`.')
+    env.add_argument("variable", nargs="?", help="print only this variable's value")
+    add("cc", "Compile AscendC sources, taking the options of the vendor's `bisheng`.").set_defaults(words=[])
+    doctor = add("doctor", "Show the engine, chip, toolchain, torch and cache, with the remedy for each fault.")
+    doctor.epilog = "The exit status is 1 if anything is wrong."
+    return vars(parser.parse_args(words))
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    sizes = text.replace(",", "x").split("x")
+    if not all(size.strip().isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shape. Write one as 3x33.")
+    return tuple(map(int, sizes))

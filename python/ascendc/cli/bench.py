@@ -1,44 +1,35 @@
 """Time every op of a project against its reference: eager, graphed, and under torch.compile."""
 
-import argparse
 import itertools
+from pathlib import Path
 
-from ascendc._progress import status_line
-from ascendc.cli import _selection
+import torch
+from rich.console import Console
+from rich.table import Table
+
+from ascendc.cli._selection import Selection
+from ascendc.testing import benchmark
+from ascendc.testing._op_under_test import Shape
+from ascendc.testing._report import dtype_name
 
 _SHAPES = [(8, 256), (1024, 4096)]
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    _selection.add_options(parser)
-    parser.epilog = "Without --dtype, each op runs in its first. The times say nothing about speed on a card."
-
-
-def main(arguments: argparse.Namespace) -> int:
-    import torch
-    from rich.console import Console
-    from rich.table import Table
-
-    from ascendc.testing import benchmark
-    from ascendc.testing._report import dtype_name
-
-    selection, failed = _selection.Selection(arguments), False
-    for op, _ in selection:
-        title = f"{op.name}, {torch.get_num_threads()} threads"
+def main(path: Path, op: list[str] | None, dtype: list[str] | None, shape: list[Shape] | None) -> int:
+    selection = Selection(path, op, dtype)
+    for tested, _ in selection:
+        title = f"{tested.name}, {torch.get_num_threads()} threads"
         table = Table("Input", "Mode", "Op, µs", "Reference, µs", "Speed-up", title=title)
-        dtypes = op.dtypes if arguments.dtype else op.dtypes[:1]
-        for dtype, shape in itertools.product(dtypes, arguments.shape or _SHAPES):
-            label = f"{dtype_name(dtype)} {'x'.join(map(str, shape))}"
+        for element_type, sizes in itertools.product(tested.dtypes if dtype else tested.dtypes[:1], shape or _SHAPES):
+            label = f"{dtype_name(element_type)} {'x'.join(map(str, sizes))}"
             try:
-                with status_line() as show:
-                    show(f"{op.name}: {label}")
-                    results = benchmark(op.overload, shape, dtype)
+                with Console(stderr=True, markup=False).status(f"{tested.name}: {label}"):
+                    results = benchmark(tested.overload, sizes, element_type)
             except Exception as error:
-                print(f"{op.name} failed on {label}: {error}")
-                failed = True
+                selection.report(f"{tested.name} failed on {label}: {error}")
                 continue
             for mode, result in results.items():
                 times = (f"{seconds * 1e6:,.1f}" for seconds in (result.subject_seconds, result.peer_seconds))
                 table.add_row(label, mode, *times, f"{result.speedup:.2f}x")
         Console().print(table)
-    return 1 if failed or selection.problems else 0
+    return 1 if selection.problems else 0

@@ -1,6 +1,5 @@
 """Compile AscendC sources, taking the options of the vendor's `bisheng`."""
 
-import argparse
 from importlib import metadata
 
 from ascendc import _runtime
@@ -13,19 +12,15 @@ A source is AscendC if it ends in .asc, follows -x asc, or holds kernels or laun
 With -g and no -O, gdb can step through kernels."""
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("words", nargs=argparse.REMAINDER)
-
-
-def main(arguments: argparse.Namespace) -> int:
-    if arguments.words in (["-h"], ["--help"]):
+def main(words: list[str]) -> int:
+    if words in (["-h"], ["--help"]):
         print(_USAGE)
         return 0
-    if arguments.words in (["-v"], ["--version"]):
+    if words in (["-v"], ["--version"]):
         print(f"ascendc cc {metadata.version('ascendc-ops')}, standing in for bisheng")
         return 0
     try:
         _runtime.initialize()
     except RuntimeError as error:
         raise BuildError(str(error)) from None
-    return driver.run(arguments.words)
+    return driver.run(words)

@@ -1,6 +1,5 @@
 """Show the engine, chip, toolchain, torch and cache, with the remedy for each fault."""
 
-import argparse
 import os
 import subprocess
 import sysconfig
@@ -17,11 +16,7 @@ from ascendc.compiler.targets.cuda import nvrtc
 from ascendc.engines import torch_npu_origin
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The exit status is 1 if anything is wrong."
-
-
-def main(arguments: argparse.Namespace) -> int:
+def main() -> int:
     is_healthy = True
     for label, check in [
         ("Engine", _engine_in_use),

@@ -1,14 +1,15 @@
 """Start a project from a sample or, inside a project, add one more op."""
 
-import argparse
 import builtins
 import keyword
 import re
 import shlex
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 from ascendc._paths import SAMPLES
+from ascendc._user_code import OUR_PACKAGES
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -16,7 +17,7 @@ else:
     import tomli as tomllib
 
 # Each sample's name for its project, and for its op.
-_SAMPLES = {
+SAMPLE_NAMES = {
     "elementwise": ("elementwise_sample", "scale"),
     "reduction": ("reduction_sample", "sum_squares"),
     "inplace": ("inplace_sample", "add_into"),
@@ -25,54 +26,37 @@ _SAMPLES = {
     "torch_library": ("torch_library_sample", "negate"),
 }
 _BUILD_LEFTOVERS = re.compile(r"__pycache__|\.pytest_cache|build|.*\.egg-info")
-# Modules that the SDK and torch import, and attributes that torch.ops has already.
-_TAKEN_PROJECT_NAMES = {
-    *("ascendc", "ascendc_ops", "torch", "torch_npu", "torchair", "npugraph_ex", "mindiesd", "numpy", "pytest", "pip"),
-    *(
-        "expecttest",
-        "filelock",
-        "fsspec",
-        "jinja2",
-        "mpmath",
-        "networkx",
-        "platformdirs",
-        "rich",
-        "setuptools",
-        "sympy",
-    ),
+_TAKEN_PROJECT_NAMES = {  # Modules that the SDK and torch import, and attributes that torch.ops has already.
+    *OUR_PACKAGES,
+    *sys.stdlib_module_names,
+    *("ascendc_ops", "torch", "numpy", "pytest", "pip", "setuptools", "expecttest", "filelock", "fsspec", "jinja2"),
+    *("mpmath", "networkx", "platformdirs", "rich", "sympy", "tomli", "wrapt"),
     *("aten", "prim", "prims", "npu", "higher_order", "import_module", "load_library", "loaded_libraries"),
 }
 _GLOBALS_OF_AN_OP = {"ascendc", "kernels", "torch", "Path", *dir(builtins)}
 
 
-class _UsageError(Exception):
-    pass
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dir", nargs="?", type=Path, default=Path(), help="its name is the package and the namespace")
-    parser.add_argument("--sample", choices=_SAMPLES, default="elementwise", help="default: %(default)s")
-    parser.add_argument("--op", metavar="NAME", help="the op's name (default: the sample's)")
-
-
-def main(arguments: argparse.Namespace) -> int | str:
-    target = arguments.dir.resolve()
-    try:
-        project = next(filter(_package_of, (target, *target.parents)), None)
-        if project is None:
-            _create(target, arguments.sample, arguments.op)
-            print(f"Created {arguments.dir}. Its README says how to test and install it.")
-            if (target / "ops").is_dir():
-                print(f"Next: cd {shlex.quote(str(arguments.dir))} && ascendc test")
-        else:
-            # Inside a project, a folder that does not exist yet names the op.
-            if not target.exists() and target.parent not in (Path.cwd(), project, project / "ops"):
-                raise _UsageError(f"{target} is inside the project {project}, whose ops go in ops/. Use --op NAME.")
-            folder = _add_op(project, arguments.sample, arguments.op or (None if target.exists() else target.name))
-            print(f"Added {folder}.\nNext: ascendc test {shlex.quote(str(folder))}")
-    except _UsageError as error:
-        return f"ascendc new: {error} Nothing was written."
+def main(dir: Path, sample: str, op: str | None) -> int:
+    target = dir.resolve()
+    if project := next(filter(_package_of, (target, *target.parents)), None):
+        # Inside a project, a folder that does not exist yet names the op.
+        if not target.exists() and target.parent not in (Path.cwd(), project, project / "ops"):
+            _refuse(f"{target} is inside the project {project}, whose ops go in ops/. Use --op NAME.")
+        folder = _add_op(project, sample, op or (None if target.exists() else target.name))
+        print(f"Added {folder}.\nNext: ascendc test {shlex.quote(str(folder))}")
+        return 0
+    _check_name(target.name, "project")
+    if target.name in _TAKEN_PROJECT_NAMES:
+        _refuse(f"a module or namespace named {target.name!r} exists already. Choose another project name.")
+    _copy(SAMPLES / sample, target, _renames(sample, target.name, op))
+    print(f"Created {dir}. Its README says how to test and install it.")
+    if (target / "ops").is_dir():
+        print(f"Next: cd {shlex.quote(str(dir))} && ascendc test")
     return 0
+
+
+def _refuse(reason: str) -> NoReturn:
+    sys.exit(f"ascendc new: {reason} Nothing was written.")
 
 
 def _package_of(folder: Path) -> str | None:
@@ -83,41 +67,34 @@ def _package_of(folder: Path) -> str | None:
     try:
         tables = tomllib.loads(settings.read_text(encoding="utf-8-sig", errors="replace"))
     except tomllib.TOMLDecodeError as error:
-        raise _UsageError(f"{settings} is not valid TOML: {error}. Correct it.") from None
+        _refuse(f"{settings} is not valid TOML: {error}. Correct it.")
     match tables:
         case {"project": {"name": str(name)}} | {"tool": {"poetry": {"name": str(name)}}}:
             return re.sub(r"[.-]", "_", name)
     return None
 
 
-def _create(target: Path, sample: str, op: str | None) -> None:
-    _check_name(target.name, "project")
-    if target.name in _TAKEN_PROJECT_NAMES or target.name in sys.stdlib_module_names:
-        raise _UsageError(f"a module or namespace named {target.name!r} exists already. Choose another project name.")
-    _copy(SAMPLES / sample, target, _renames(sample, target.name, op))
-
-
 def _add_op(project: Path, sample: str, op: str | None) -> Path:
-    sample_op = _SAMPLES[sample][1] or ""
+    sample_op = SAMPLE_NAMES[sample][1] or ""
     if not (source := SAMPLES / sample / "ops" / sample_op).is_dir():
-        raise _UsageError(f"the {sample} sample is a whole project, and {project} is one already. Run this outside it.")
+        _refuse(f"the {sample} sample is a whole project, and {project} is one already. Run this outside it.")
     folder = project / "ops" / (op or sample_op)
     renames = _renames(sample, _package_of(project) or "", op)
     if folder.exists():
-        raise _UsageError(f"{folder} exists already. Name the new op with --op.")
+        _refuse(f"{folder} exists already. Name the new op with --op.")
     _copy(source, folder, renames)
     return folder
 
 
 def _renames(sample: str, project: str, op: str | None) -> dict[str, str]:
-    sample_project, sample_op = _SAMPLES[sample]
+    sample_project, sample_op = SAMPLE_NAMES[sample]
     if op is None:
         return {sample_project: project}
     if sample_op is None:
-        raise _UsageError(f"the {sample} sample has two functions and declares no op. Leave out --op.")
+        _refuse(f"the {sample} sample has two functions and declares no op. Leave out --op.")
     _check_name(op, "op")
     if op == "name":
-        raise _UsageError("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
+        _refuse("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
     renames = {sample_project: project, sample_op: op}
     if sample == "op_project":  # Its host header spells the op in CamelCase.
         renames |= {_camel_case(sample_op) + end: _camel_case(op) + end for end in ("", "TilingData")}
@@ -136,7 +113,7 @@ def _check_name(name: str, kind: str) -> None:
         suggestion = re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")
         if not suggestion[:1].isalpha() or keyword.iskeyword(suggestion):
             suggestion = f"my_{suggestion or kind}"
-        raise _UsageError(
+        _refuse(
             f"{name!r} is not a valid identifier, so it cannot name the {kind}. Use letters, digits and inner "
             f"underscores, as in {suggestion!r}."
         )
@@ -159,7 +136,7 @@ def _copy(source: Path, target: Path, renames: dict[str, str]) -> None:
     for path in files:
         is_under_a_file = any(parent.exists() and not parent.is_dir() for parent in path.parents)
         if path.exists() or path.is_symlink() or is_under_a_file:
-            raise _UsageError(f"{path} is in the way. Choose another folder, or move it.")
+            _refuse(f"{path} is in the way. Choose another folder, or move it.")
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
