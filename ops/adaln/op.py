@@ -56,10 +56,8 @@ def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) 
 
 def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
     x, scale, shift = ctx.saved_tensors
-    grad, centred = (
-        widened(grad),
-        _centred(_centred(widened(x))),
-    )  # The second pass removes the rounding of a large mean.
+    grad = widened(grad)
+    centred = _centred(_centred(widened(x)))  # The second pass removes the rounding of a large mean.
     rstd = (centred.square().mean(-1, keepdim=True) + ctx.eps).rsqrt()
     normalised = centred * rstd
     grad_x = grad_scale = grad_shift = None
