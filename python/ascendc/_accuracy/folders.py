@@ -87,7 +87,7 @@ def load(path: str | os.PathLike[str]) -> tuple[list[Any], comparison.ToleranceT
     record = torch.load(path, weights_only=True)
     check_format(record.get("format") if isinstance(record, dict) else None, path)
     is_on_npu = iter(record["is_on_npu"])
-    return (copies.copy_storages(record["args"], lambda _: "npu" if next(is_on_npu) else None), record["tolerances"])
+    return copies.copy_storages(record["args"], lambda _: "npu" if next(is_on_npu) else None), record["tolerances"]
 
 
 def _root() -> Path:

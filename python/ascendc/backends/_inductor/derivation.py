@@ -38,10 +38,9 @@ def describe(kernel: str, device: int, call: KernelCall) -> Site:
     site = Site(kernel, device, repr(call.nodes), call.names, reads, sorted(call.final_versions()))
     try:
         return dataclasses.replace(site, **_Derivation(call, torch.device("npu", device)).fields())
-    except DerivationError as error:
-        return dataclasses.replace(site, why_no_graph=str(error))
     except Exception as error:  # The graph is only for debugging, so it must never fail a compilation.
-        return dataclasses.replace(site, why_no_graph=f"deriving it raised {error!r}")
+        reason = str(error) if isinstance(error, DerivationError) else f"deriving it raised {error!r}"
+        return dataclasses.replace(site, why_no_graph=reason)
 
 
 class _Derivation:

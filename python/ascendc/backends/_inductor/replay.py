@@ -28,8 +28,7 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
         owners = {id(tensors[index].untyped_storage()): index for index in tensors.keys() - fields["unused_inputs"]}
         return [_replace_view(output, inputs, owners) for output in call(list(inputs))]
 
-    options = Options(clone_output=True)
-    runner = GraphRunner(forward, Signature(**fields), options, title='mode="reduce-overhead"')
+    runner = GraphRunner(forward, Signature(**fields), Options(clone_output=True), title='mode="reduce-overhead"')
     needs_tuning = engines.current().autotunes_kernels
 
     def run(inputs: list[Any]) -> Any:
@@ -47,9 +46,8 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
 def _replace_view(output: Any, inputs: Sequence[Any], owners: dict[int, int]) -> Any:
     if not isinstance(output, torch.Tensor) or (index := owners.get(id(output.untyped_storage()))) is None:
         return output
-    return _ViewOfInput(
-        index, output.dtype, output.shape, output.stride(), _start_byte(output) - _start_byte(inputs[index])
-    )
+    byte_offset = _start_byte(output) - _start_byte(inputs[index])
+    return _ViewOfInput(index, output.dtype, output.shape, output.stride(), byte_offset)
 
 
 def _rebuild_view(view: _ViewOfInput, inputs: Sequence[Any]) -> torch.Tensor:
