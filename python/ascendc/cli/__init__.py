@@ -46,10 +46,10 @@ def _parse(words: Sequence[str]) -> dict[str, Any]:
     bench = add("bench", "Time every op of a project against its reference: eager, graphed, and under torch.compile.")
     for each in (test, bench):
         each.add_argument("path", nargs="?", type=Path, default=Path(), help="a project or an op's folder (default: .)")
-        each.add_argument("--op", action="append", help="only this op; may be repeated, like the next ones")
-        each.add_argument("--dtype", action="append", help="only this dtype, such as float16")
-        each.add_argument("--shape", action="append", type=_shape, help="only this shape, such as 3x33")
-    test.add_argument("--check", action="append", help="only this row of the table, such as values")
+        each.add_argument("--op", action="append", default=[], help="only this op; repeatable, like the next ones")
+        each.add_argument("--dtype", action="append", default=[], help="only this dtype, such as float16")
+        each.add_argument("--shape", action="append", default=[], type=_shape, help="only this shape, such as 3x33")
+    test.add_argument("--check", action="append", default=[], help="only this row of the table, such as values")
     bench.epilog = "Without --dtype, each op runs in its first. The times say nothing about speed on a card."
 
     run = add("run", "Run a command with this SDK standing in for `torch_npu`, `bisheng` and the vendor's toolkit.")

@@ -14,13 +14,13 @@ class Selection:
     """Iterates over the chosen ops. One that does not load is reported, and the rest still run."""
 
     path: Path
-    op_names: list[str] | None
-    dtype_names: list[str] | None
+    op_names: list[str]
+    dtype_names: list[str]
     problems: int = 0
 
     def __iter__(self) -> Iterator[tuple[OpUnderTest, Path]]:
-        path, wanted, found = self.path, set(self.op_names or ()), set()
-        for folder in _registry.find_op_folders(path):
+        wanted, found = set(self.op_names), set()
+        for folder in _registry.find_op_folders(self.path):
             try:
                 ops = _registry.load_op_folder(folder)
             except Exception as error:
@@ -35,8 +35,8 @@ class Selection:
                     yield chosen, folder
         if not found and not self.problems:
             self.report(
-                f"No op was found: {path.absolute()} has no ops/*/op.py. Start one with `ascendc new`. For an op that "
-                "C++ registers, call ascendc.testing.check_op from pytest."
+                f"No op was found: {self.path.absolute()} has no ops/*/op.py. Start one with `ascendc new`. For an op "
+                "that C++ registers, call ascendc.testing.check_op from pytest."
             )
         elif wanted - found:
             known = ", ".join(sorted(name for name in found if "::" in name))

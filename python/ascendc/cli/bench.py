@@ -15,7 +15,7 @@ from ascendc.testing._report import dtype_name
 _SHAPES = [(8, 256), (1024, 4096)]
 
 
-def main(path: Path, op: list[str] | None, dtype: list[str] | None, shape: list[Shape] | None) -> int:
+def main(path: Path, op: list[str], dtype: list[str], shape: list[Shape]) -> int:
     selection = Selection(path, op, dtype)
     for tested, _ in selection:
         title = f"{tested.name}, {torch.get_num_threads()} threads"

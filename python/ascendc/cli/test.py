@@ -10,10 +10,8 @@ from ascendc.testing._check_op import CHECKS, run_checks
 from ascendc.testing._op_under_test import Shape
 
 
-def main(
-    path: Path, op: list[str] | None, dtype: list[str] | None, shape: list[Shape] | None, check: list[str] | None
-) -> int | str:
-    if unknown := set(check or ()) - CHECKS.keys():
+def main(path: Path, op: list[str], dtype: list[str], shape: list[Shape], check: list[str]) -> int | str:
+    if unknown := set(check) - CHECKS.keys():
         return f"There is no check named {min(unknown)!r}. The checks are: {', '.join(CHECKS)}."
     faulthandler.enable()  # A wild raw pointer cannot be caught, but this shows which op was running.
     selection, results = Selection(path, op, dtype), []

@@ -84,7 +84,7 @@ def run_checks(
     op: OpUnderTest,
     folder: Path | None,
     checks: Collection[str] = CHECKS,
-    shapes: Sequence[Shape] | None = None,
+    shapes: Sequence[Shape] = (),
     on_step: Callable[[str], object] = str,
 ) -> Report:
     """`folder` is the op's folder if `ascendc test` can reproduce a failure from there, and otherwise None."""
@@ -97,9 +97,7 @@ def run_checks(
     return report
 
 
-def _run_check(
-    op: OpUnderTest, name: str, dtype: torch.dtype, shapes: Sequence[Shape] | None, folder: Path | None
-) -> Outcome:
+def _run_check(op: OpUnderTest, name: str, dtype: torch.dtype, shapes: Sequence[Shape], folder: Path | None) -> Outcome:
     def failure(case: object, explanation: str, needed: Sequence[Shape]) -> Outcome:
         command = _command(op, name, dtype, needed, folder)
         return Outcome(passed, f"Smallest failing input: {case}\n{explanation}\nReproduce: {command}")

@@ -1,7 +1,7 @@
 """Implements mode="reduce-overhead", by running the generated code under the GraphRunner of npugraph_ex."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -10,16 +10,6 @@ from ascendc.backends._aot import Boxed
 from ascendc.backends._options import Options
 from ascendc.backends._program import Signature
 from ascendc.backends._runner import GraphRunner
-
-
-class _ViewOfInput(NamedTuple):
-    """An output that is rebuilt after each replay, so that it aliases the caller's tensor and not the captured copy."""
-
-    input: int
-    dtype: torch.dtype
-    size: torch.Size
-    stride: tuple[int, ...]
-    byte_offset: int  # From the input's first element.
 
 
 def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
@@ -36,7 +26,7 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
         if needs_tuning or config.dump_fx_graph or config.force_fallback_kernel_id:
             needs_tuning = False
             return call(inputs)
-        outputs = [_rebuild_view(out, inputs) if isinstance(out, _ViewOfInput) else out for out in runner(inputs)]
+        outputs = [output(inputs) if callable(output) else output for output in runner(inputs)]
         inputs.clear()
         return outputs
 
@@ -44,18 +34,23 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
 
 
 def _replace_view(output: Any, inputs: Sequence[Any], owners: dict[int, int]) -> Any:
+    """Replaces a view of an input by a function that rebuilds it after each replay.
+
+    The view then aliases the caller's tensor, and not the captured copy.
+    """
     if not isinstance(output, torch.Tensor) or (index := owners.get(id(output.untyped_storage()))) is None:
         return output
+    dtype, size, stride = output.dtype, output.shape, output.stride()
     byte_offset = _start_byte(output) - _start_byte(inputs[index])
-    return _ViewOfInput(index, output.dtype, output.shape, output.stride(), byte_offset)
 
+    def rebuild(later_inputs: Sequence[Any]) -> torch.Tensor:
+        base = later_inputs[index]
+        if byte_offset == 0 and (base.dtype, base.shape, base.stride()) == (dtype, size, stride):
+            return base
+        offset = (_start_byte(base) + byte_offset) // dtype.itemsize
+        return base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), offset, size, stride)
 
-def _rebuild_view(view: _ViewOfInput, inputs: Sequence[Any]) -> torch.Tensor:
-    base = inputs[view.input]
-    if (base.dtype, base.shape, base.stride(), 0) == view[1:]:
-        return base
-    offset = (_start_byte(base) + view.byte_offset) // view.dtype.itemsize
-    return base.new_empty(0, dtype=view.dtype).set_(base.untyped_storage(), offset, view.size, view.stride)
+    return rebuild
 
 
 def _start_byte(tensor: torch.Tensor) -> int:
