@@ -53,7 +53,7 @@ def test_ops_that_do_not_load_are_reported_and_the_rest_still_run(project):
     edit(project / "ops/bad_python/op.py", "import ascendc\n", "import ascendc\nfrom ..missing import helper\n")
     edit(project / "ops/untestable/op.py", "@untestable.reference", "")
     output = ascendc_command("test", project, "--check", "replay", "--dtype", "float32", status=1)
-    for part in ("bad_cxx/kernel.asc:4:", 'bad_python/op.py", line 6', "Add @op.reference", "1 passed, 3 failed"):
+    for part in ("bad_cxx/kernel.asc:4:", 'bad_python/op.py", line 8', "Add @op.reference", "1 passed, 3 failed"):
         assert part in output
 
 
