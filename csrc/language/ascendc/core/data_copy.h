@@ -7,37 +7,28 @@
 
 namespace AscendC {
 
-// These structs have constructors so that a braced list's length decides which overload of a copy it selects.
 struct DataCopyParams {
-  DataCopyParams() = default;
-  constexpr DataCopyParams(ascendc::lang::Field16 blockCount, ascendc::lang::Field16 blockLen,
-                           ascendc::lang::Field16 srcStride, ascendc::lang::Field16 dstStride)
-      : blockCount(blockCount), blockLen(blockLen), srcStride(srcStride), dstStride(dstStride) {}
-
   ascendc::lang::Field16 blockCount = 1, blockLen = 0, srcStride = 0, dstStride = 0;
+
+  ASCENDC_CONSTRUCTORS(DataCopyParams, 4, blockCount, blockLen, srcStride, dstStride)
 };
 
 struct DataCopyExtParams {
-  DataCopyExtParams() = default;
-  constexpr DataCopyExtParams(ascendc::lang::Field16 blockCount, uint32_t blockLen, uint32_t srcStride,
-                              uint32_t dstStride, uint32_t rsv)
-      : blockCount(blockCount), blockLen(blockLen), srcStride(srcStride), dstStride(dstStride), rsv(rsv) {}
-
   ascendc::lang::Field16 blockCount = 1;
   uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+
+  ASCENDC_CONSTRUCTORS(DataCopyExtParams, 5, blockCount, blockLen, srcStride, dstStride, rsv)
 };
 
 struct DataCopyPadParams {
-  DataCopyPadParams() = default;
-  constexpr DataCopyPadParams(bool isPad, ascendc::lang::Field8 leftPadding, ascendc::lang::Field8 rightPadding,
-                              uint64_t paddingValue)
-      : isPad(isPad), leftPadding(leftPadding), rightPadding(rightPadding), paddingValue(paddingValue) {}
-
   bool isPad = false;
   ascendc::lang::Field8 leftPadding = 0, rightPadding = 0;
   uint64_t paddingValue = 0;  // A bit pattern.
+
+  ASCENDC_CONSTRUCTORS(DataCopyPadParams, 4, isPad, leftPadding, rightPadding, paddingValue)
 };
 
+// The constructor is written out, so that T can be deduced from the padding value.
 template <class T>
 struct DataCopyPadExtParams {
   DataCopyPadExtParams() = default;

@@ -1,6 +1,8 @@
 // Tensors are cheap handles: a start and a length. Copying one copies no data, and a const one can be written through.
 #pragma once
 
+#include "element_types.h"
+#include "parameter_structs.h"
 #include "primitives.h"
 
 namespace ascendc::lang {

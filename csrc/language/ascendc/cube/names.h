@@ -31,20 +31,11 @@ enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 namespace AscendC {
 
 struct Nd2NzParams {
-  Nd2NzParams() = default;
-  constexpr Nd2NzParams(uint16_t ndNum, uint16_t nValue, uint16_t dValue, uint16_t srcNdMatrixStride,
-                        uint16_t srcDValue, uint16_t dstNzC0Stride, uint16_t dstNzNStride, uint16_t dstNzMatrixStride)
-      : ndNum(ndNum),
-        nValue(nValue),
-        dValue(dValue),
-        srcNdMatrixStride(srcNdMatrixStride),
-        srcDValue(srcDValue),
-        dstNzC0Stride(dstNzC0Stride),
-        dstNzNStride(dstNzNStride),
-        dstNzMatrixStride(dstNzMatrixStride) {}
-
   uint16_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
   uint16_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
+
+  ASCENDC_CONSTRUCTORS(Nd2NzParams, 8, ndNum, nValue, dValue, srcNdMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride,
+                       dstNzMatrixStride)
 };
 
 struct LoadData2dParams {

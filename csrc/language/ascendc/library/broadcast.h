@@ -7,11 +7,9 @@
 namespace AscendC {
 
 struct BrcbRepeatParams {
-  BrcbRepeatParams() = default;
-  constexpr BrcbRepeatParams(ascendc::lang::Field16 dstBlkStride, ascendc::lang::Field16 dstRepStride)
-      : dstBlkStride(dstBlkStride), dstRepStride(dstRepStride) {}
-
   ascendc::lang::Field16 dstBlkStride = 1, dstRepStride = 8;
+
+  ASCENDC_CONSTRUCTORS(BrcbRepeatParams, 2, dstBlkStride, dstRepStride)
 };
 
 // Each repeat takes eight elements, and fills a block with each.

@@ -8,24 +8,21 @@ namespace AscendC {
 
 // There are `outter` rows (AscendC's spelling), `inner` elements apart. Only the first `n` elements of each are valid.
 struct SumParams {
-  SumParams() = default;
-  constexpr SumParams(uint32_t outter, uint32_t inner, uint32_t n) : outter(outter), inner(inner), n(n) {}
-
   uint32_t outter = 1, inner = 0, n = 0;
+
+  ASCENDC_CONSTRUCTORS(SumParams, 3, outter, inner, n)
 };
 
 struct MeanParams {
-  MeanParams() = default;
-  constexpr MeanParams(uint32_t outter, uint32_t inner, uint32_t n) : outter(outter), inner(inner), n(n) {}
-
   uint32_t outter = 1, inner = 0, n = 0;
+
+  ASCENDC_CONSTRUCTORS(MeanParams, 3, outter, inner, n)
 };
 
 struct CumSumInfo {
-  CumSumInfo() = default;
-  constexpr CumSumInfo(uint32_t outter, uint32_t inner) : outter(outter), inner(inner) {}
-
   uint32_t outter = 0, inner = 0;
+
+  ASCENDC_CONSTRUCTORS(CumSumInfo, 2, outter, inner)
 };
 
 struct CumSumConfig {

@@ -10,11 +10,9 @@ enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
 
 struct SelectWithBytesMaskShapeInfo {
-  SelectWithBytesMaskShapeInfo() = default;
-  constexpr SelectWithBytesMaskShapeInfo(uint32_t firstAxis, uint32_t srcLastAxis, uint32_t maskLastAxis)
-      : firstAxis(firstAxis), srcLastAxis(srcLastAxis), maskLastAxis(maskLastAxis) {}
-
   uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;
+
+  ASCENDC_CONSTRUCTORS(SelectWithBytesMaskShapeInfo, 3, firstAxis, srcLastAxis, maskLastAxis)
 };
 
 }  // namespace AscendC

@@ -9,26 +9,17 @@
 namespace AscendC {
 
 struct CopyRepeatParams {
-  CopyRepeatParams() = default;
-  constexpr CopyRepeatParams(ascendc::lang::Field16 dstStride, ascendc::lang::Field16 srcStride,
-                             ascendc::lang::Field16 dstRepeatSize, ascendc::lang::Field16 srcRepeatSize)
-      : dstStride(dstStride), srcStride(srcStride), dstRepeatSize(dstRepeatSize), srcRepeatSize(srcRepeatSize) {}
-
   ascendc::lang::Field16 dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
+
+  ASCENDC_CONSTRUCTORS(CopyRepeatParams, 4, dstStride, srcStride, dstRepeatSize, srcRepeatSize)
 };
 
 struct GatherMaskParams {
-  GatherMaskParams() = default;
-  constexpr GatherMaskParams(ascendc::lang::Field8 src0BlockStride, ascendc::lang::Field16 repeatTimes,
-                             ascendc::lang::Field16 src0RepeatStride, ascendc::lang::Field8 src1RepeatStride)
-      : src0BlockStride(src0BlockStride),
-        repeatTimes(repeatTimes),
-        src0RepeatStride(src0RepeatStride),
-        src1RepeatStride(src1RepeatStride) {}
-
   ascendc::lang::Field8 src0BlockStride = 1;
   ascendc::lang::Field16 repeatTimes = 0, src0RepeatStride = 8;
   ascendc::lang::Field8 src1RepeatStride = 8;
+
+  ASCENDC_CONSTRUCTORS(GatherMaskParams, 4, src0BlockStride, repeatTimes, src0RepeatStride, src1RepeatStride)
 };
 
 }  // namespace AscendC

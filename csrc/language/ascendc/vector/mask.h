@@ -75,32 +75,18 @@ namespace AscendC {
 
 // In both structs, a stride is the distance from one start to the next, in blocks of 32 bytes.
 struct UnaryRepeatParams {
-  UnaryRepeatParams() = default;
-  constexpr UnaryRepeatParams(ascendc::lang::Field16 dstBlkStride, ascendc::lang::Field16 srcBlkStride,
-                              ascendc::lang::Field8 dstRepStride, ascendc::lang::Field8 srcRepStride)
-      : dstBlkStride(dstBlkStride),
-        srcBlkStride(srcBlkStride),
-        dstRepStride(dstRepStride),
-        srcRepStride(srcRepStride) {}
-
   ascendc::lang::Field16 dstBlkStride = 1, srcBlkStride = 1;
   ascendc::lang::Field8 dstRepStride = 8, srcRepStride = 8;
+
+  ASCENDC_CONSTRUCTORS(UnaryRepeatParams, 4, dstBlkStride, srcBlkStride, dstRepStride, srcRepStride)
 };
 
 struct BinaryRepeatParams {
-  BinaryRepeatParams() = default;
-  constexpr BinaryRepeatParams(ascendc::lang::Field8 dstBlkStride, ascendc::lang::Field8 src0BlkStride,
-                               ascendc::lang::Field8 src1BlkStride, ascendc::lang::Field8 dstRepStride,
-                               ascendc::lang::Field8 src0RepStride, ascendc::lang::Field8 src1RepStride)
-      : dstBlkStride(dstBlkStride),
-        src0BlkStride(src0BlkStride),
-        src1BlkStride(src1BlkStride),
-        dstRepStride(dstRepStride),
-        src0RepStride(src0RepStride),
-        src1RepStride(src1RepStride) {}
-
   ascendc::lang::Field8 dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
   ascendc::lang::Field8 dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+
+  ASCENDC_CONSTRUCTORS(BinaryRepeatParams, 6, dstBlkStride, src0BlkStride, src1BlkStride, dstRepStride, src0RepStride,
+                       src1RepStride)
 };
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };

@@ -33,10 +33,9 @@ enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 
 // There are `outter` rows (AscendC's spelling), `inner` elements apart. Only the first `n` elements of each are valid.
 struct TopKInfo {
-  TopKInfo() = default;
-  constexpr TopKInfo(int32_t outter, int32_t inner, int32_t n) : outter(outter), inner(inner), n(n) {}
-
   int32_t outter = 1, inner = 0, n = 0;
+
+  ASCENDC_CONSTRUCTORS(TopKInfo, 3, outter, inner, n)
 };
 
 }  // namespace AscendC

@@ -10,35 +10,24 @@ namespace AscendC {
 enum class TransposeType : uint8_t { TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW };
 
 struct TransposeParamsExt {
-  TransposeParamsExt() = default;
-  constexpr TransposeParamsExt(uint16_t nSize, uint16_t cSize, uint16_t hSize, uint16_t wSize,
-                               TransposeType transposeType)
-      : nSize(nSize), cSize(cSize), hSize(hSize), wSize(wSize), transposeType(transposeType) {}
-
   uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;
   TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
+
+  ASCENDC_CONSTRUCTORS(TransposeParamsExt, 5, nSize, cSize, hSize, wSize, transposeType)
 };
 
 struct TransDataTo5HDParams {
-  TransDataTo5HDParams() = default;
-  constexpr TransDataTo5HDParams(bool dstHighHalf, bool srcHighHalf, ascendc::lang::Field8 repeatTimes,
-                                 ascendc::lang::Field16 dstRepStride, ascendc::lang::Field16 srcRepStride)
-      : dstHighHalf(dstHighHalf),
-        srcHighHalf(srcHighHalf),
-        repeatTimes(repeatTimes),
-        dstRepStride(dstRepStride),
-        srcRepStride(srcRepStride) {}
-
   bool dstHighHalf = false, srcHighHalf = false;  // Which 16 bytes of each block 8-bit data uses.
   ascendc::lang::Field8 repeatTimes = 1;
   ascendc::lang::Field16 dstRepStride = 0, srcRepStride = 0;
+
+  ASCENDC_CONSTRUCTORS(TransDataTo5HDParams, 5, dstHighHalf, srcHighHalf, repeatTimes, dstRepStride, srcRepStride)
 };
 
 struct UnPadParams {
-  UnPadParams() = default;
-  constexpr UnPadParams(uint16_t leftPad, uint16_t rightPad) : leftPad(leftPad), rightPad(rightPad) {}
-
   uint16_t leftPad = 0, rightPad = 0;
+
+  ASCENDC_CONSTRUCTORS(UnPadParams, 2, leftPad, rightPad)
 };
 
 inline constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
