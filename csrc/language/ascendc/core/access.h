@@ -72,14 +72,9 @@ struct Strided {
   Strides<T> strides;
 };
 
-// Views an operand as unsigned integers of the same size.
-template <class T>
-constexpr Local<Raw<T>> raw(Local<T> operand) {
-  return operand.template as<Raw<T>>();
-}
-
-template <class T>
-constexpr Strided<Raw<T>> raw(Strided<T> operand) {
+// Views a Local or a Strided as unsigned integers of the same size.
+template <template <class> class Operand, class T>
+constexpr auto raw(Operand<T> operand) -> decltype(operand.template as<Raw<T>>()) {
   return operand.template as<Raw<T>>();
 }
 

@@ -1,8 +1,6 @@
 // Copies between GM and UB. A copy moves a number of contiguous bursts. Its "strides" are the gaps between bursts.
 #pragma once
 
-#include <ascendc/element_functions.h>
-
 #include "tensor.h"
 
 namespace AscendC {
@@ -121,13 +119,6 @@ ASCENDC_INLINE void copy_out_padded(Call call, Global<T> dst, Local<T> src, cons
        slots(given.count, given.length, 0, given.src_gap));
 }
 
-template <class T, class Combine>
-void set_atomic_mode() {
-  static_assert(kIsOneOf<T, float, Half, Bfloat, int32_t, int16_t, int8_t>,
-                "On an A2, atomic copies take float, half, bfloat16_t, int32_t, int16_t or int8_t.");
-  engine::set_atomic_mode<T, Combine>();
-}
-
 }  // namespace ascendc::lang
 
 namespace AscendC {
@@ -182,21 +173,18 @@ ASCENDC_INLINE void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>
   ascendc::lang::copy_out_padded({"DataCopyPad", site}, dst.start(), src.start(), params);
 }
 
+#define ASCENDC_ATOMIC_MODE(name, Combine)                                                              \
+  template <class T>                                                                                    \
+  void name() {                                                                                         \
+    static_assert(::ascendc::lang::kIsOneOf<T, float, half, bfloat16_t, int32_t, int16_t, int8_t>,      \
+                  "On an A2, atomic copies take float, half, bfloat16_t, int32_t, int16_t or int8_t."); \
+    ::ascendc::engine::set_atomic_mode<T, ::ascendc::element::Combine>();                               \
+  }
+
 // After one of these, and until SetAtomicNone, this core's copies to GM combine their data with what GM holds.
-template <class T>
-void SetAtomicAdd() {
-  ascendc::lang::set_atomic_mode<T, ascendc::element::Total>();
-}
-
-template <class T>
-void SetAtomicMax() {
-  ascendc::lang::set_atomic_mode<T, ascendc::element::Larger>();
-}
-
-template <class T>
-void SetAtomicMin() {
-  ascendc::lang::set_atomic_mode<T, ascendc::element::Smaller>();
-}
+ASCENDC_ATOMIC_MODE(SetAtomicAdd, Total)
+ASCENDC_ATOMIC_MODE(SetAtomicMax, Larger)
+ASCENDC_ATOMIC_MODE(SetAtomicMin, Smaller)
 
 inline void SetAtomicNone() { ascendc::engine::clear_atomic_mode(); }
 inline void DisableDmaAtomic() { SetAtomicNone(); }
@@ -212,5 +200,17 @@ void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDC_SITE) {
   ascendc::engine::refresh_scalar_cache();
   ascendc::engine::allow_for_polling({"DataCacheCleanAndInvalid", site});
 }
+
+enum class MemDsbT { ALL, DDR, UB, SEQ };
+
+// Does nothing, because scalar accesses complete at once on every engine.
+template <MemDsbT>
+void DataSyncBarrier() {}
+
+// These two only warm the chip's caches, so they change no result.
+inline void ICachePreLoad(int64_t /*length*/) {}
+
+template <class T>
+void DataCachePreload(const GlobalTensor<uint64_t>&, T /*offset*/) {}
 
 }  // namespace AscendC

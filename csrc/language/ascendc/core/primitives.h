@@ -5,6 +5,8 @@
 // checked, with no further code. Most calls need only `map`.
 #pragma once
 
+#include <ascendc/element_functions.h>
+
 #include "reporting.h"
 
 namespace ascendc::lang {
@@ -55,8 +57,8 @@ ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element elem
 }
 
 // Combines every element(source[i]) as a tree. The order depends only on the count, so results are reproducible.
-template <class T, class Combine, class Element>
-ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Element element, Local<T> source) {
+template <class T, class Combine, class Element = element::Same>
+ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Local<T> source, Element element = {}) {
   const auto from = resolve_without_flush(call, source, bytes_of<T>(count));
   if (engine::observer())
     report_access(call, CostClass::kRoutine, PIPE_V, Use::kRead, source.place(), bytes_of<T>(count));

@@ -81,8 +81,7 @@ template <class... Values>
 int checked_print(lang::Site site, const char* format, Values... values) {
   static constexpr PrintfKind kKinds[] = {printf_kind<Values>()..., PrintfKind::kNothing};
   // Host code that shares a file with a kernel gets this printf too.
-  if (!engine::is_in_kernel()) return engine::print(format, values...);
-  check_format({"printf", site}, format, kKinds);
+  if (engine::is_in_kernel()) check_format({"printf", site}, format, kKinds);
   return engine::print(format, values...);
 }
 

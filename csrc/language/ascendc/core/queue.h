@@ -3,12 +3,6 @@
 
 #include "tensor.h"
 
-namespace AscendC {
-
-class TPipe;
-
-}  // namespace AscendC
-
 namespace ascendc::lang {
 
 inline constexpr uint32_t kMaxQueueBuffers = 16;

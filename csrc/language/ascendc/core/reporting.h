@@ -119,13 +119,6 @@ inline void report_sync(Call call, Operation operation, uint32_t from, uint32_t 
   engine::observer()->on_instruction(instruction);
 }
 
-// The chip would write to the start of this operand. No engine does.
-ASCENDC_INLINE void report_scratch(Call call, const Place& place) {
-  if (!engine::observer()) return;
-  report({included(call), Operation::kScratch, PIPE_V, CostClass::kIncluded, 1},
-         {Access{Use::kWrite, place, {kBlockBytes}}});
-}
-
 ASCENDC_INLINE void report_if_partial(Call call, uint64_t bytes, uint32_t unit) {
   if (BlockObserver* const observer = engine::observer(); observer && bytes % unit != 0) {
     observer->on_partial_unit(call, bytes, unit);

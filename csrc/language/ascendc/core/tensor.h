@@ -97,17 +97,17 @@ class GlobalTensor {
  public:
   using PrimType = T;
 
+  GlobalTensor() = default;
+  GlobalTensor(ascendc::lang::Global<T> start, uint64_t elements) : start_(start), elements_(elements) {}
+
   // `elements` only sets what GetSize returns. Accesses are not checked against it.
   void SetGlobalBuffer(__gm__ T* start, uint64_t elements = 0) {
-    buffer_base_ = start_ = start;
+    start_ = {start, start};
     elements_ = elements;
   }
 
   ASCENDC_INLINE GlobalTensor operator[](uint64_t offset) const {
-    GlobalTensor view;
-    view.SetGlobalBuffer(GetPhyAddr(offset), offset < elements_ ? elements_ - offset : 0);
-    view.buffer_base_ = buffer_base_;
-    return view;
+    return {{GetPhyAddr(offset), start_.buffer_base}, offset < elements_ ? elements_ - offset : 0};
   }
 
   ASCENDC_INLINE std::remove_const_t<T> GetValue(uint64_t index, ASCENDC_SITE) const {
@@ -124,31 +124,24 @@ class GlobalTensor {
 
   template <class U>
   GlobalTensor<U> ReinterpretCast() const {
-    GlobalTensor<U> view;
-    view.SetGlobalBuffer(reinterpret_cast<U*>(start_),
-                         ascendc::lang::to_elements<U>(ascendc::lang::to_bytes<T>(elements_)));
-    view.buffer_base_ = buffer_base_;
-    return view;
+    const uint64_t elements = ascendc::lang::to_elements<U>(ascendc::lang::to_bytes<T>(elements_));
+    return {{reinterpret_cast<U*>(start_.address), start_.buffer_base}, elements};
   }
 
   uint64_t GetSize() const { return elements_; }
 
   __gm__ T* GetPhyAddr(uint64_t offset = 0) const {
-    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(start_) + ascendc::lang::to_bytes<T>(offset));
+    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(start_.address) + ascendc::lang::to_bytes<T>(offset));
   }
 
   template <CacheRwMode = CacheRwMode::RW>
   void SetL2CacheHint(CacheMode) const {}
 
   // For the language's own use.
-  ascendc::lang::Global<T> start() const { return {start_, buffer_base_}; }
+  ascendc::lang::Global<T> start() const { return start_; }
 
  private:
-  template <class>
-  friend class GlobalTensor;
-
-  T* start_ = nullptr;
-  const void* buffer_base_ = nullptr;
+  ascendc::lang::Global<T> start_{};
   uint64_t elements_ = 0;
 };
 

@@ -8,6 +8,24 @@
 
 #include "primitives.h"
 
+namespace AscendC {
+
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+  if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
+  return workspace == nullptr ? nullptr : workspace + ascendc::engine::system_workspace_bytes();
+}
+
+inline void SetSysWorkspace(GM_ADDR workspace) {
+  if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
+  ascendc::engine::set_system_workspace(workspace);
+}
+inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
+inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace(); }
+
+}  // namespace AscendC
+
+using AscendC::GetSysWorkSpacePtr;
+
 namespace ascendc::lang {
 
 struct NoTiling {};
@@ -48,6 +66,27 @@ ASCENDC_INLINE void ascendc_read_tiling(Value& value, const void* address, uint6
   }
 }
 
+// A launch stub calls this in place of a kernel whose parameter at `position` is a workspace. It splits off the
+// workspace's system part, and gives the kernel the user's part.
+template <auto kernel, int position, class = decltype(kernel)>
+struct WithWorkspace;
+
+template <auto kernel, int position, class... Parameters>
+struct WithWorkspace<kernel, position, void (*)(Parameters...)> {
+  static void run(Parameters... arguments) {
+    int at = 0;
+    (split_if(at++ == position, arguments), ...);
+    kernel(arguments...);
+  }
+
+  template <class T>
+  ASCENDC_INLINE static void split_if(bool is_workspace, T& argument) {
+    if constexpr (std::is_same_v<T, GM_ADDR>) {
+      if (is_workspace) AscendC::SetSysWorkspace(argument), argument = AscendC::GetUserWorkspace(argument);
+    }
+  }
+};
+
 }  // namespace ascendc::lang
 
 // A kernel is built once for each tiling key, as with the vendor's toolchain.
@@ -83,46 +122,3 @@ inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Tiling, pointer, address)          \
   GET_TILING_DATA_WITH_STRUCT(Tiling, ascendc_copy_for_##pointer, address) \
   Tiling* pointer = &ascendc_copy_for_##pointer;
-
-namespace AscendC {
-
-inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
-  if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
-  return workspace == nullptr ? nullptr : workspace + ascendc::engine::system_workspace_bytes();
-}
-
-inline void SetSysWorkspace(GM_ADDR workspace) {
-  if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
-  ascendc::engine::set_system_workspace(workspace);
-}
-inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
-inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace(); }
-
-}  // namespace AscendC
-
-using AscendC::GetSysWorkSpacePtr;
-
-namespace ascendc::lang {
-
-// A launch stub calls this in place of a kernel whose parameter at `position` is a workspace. It splits off the
-// workspace's system part, and gives the kernel the user's part.
-template <auto kernel, int position, class = decltype(kernel)>
-struct WithWorkspace;
-
-template <auto kernel, int position, class... Parameters>
-struct WithWorkspace<kernel, position, void (*)(Parameters...)> {
-  static void run(Parameters... arguments) {
-    int at = 0;
-    (split_if(at++ == position, arguments), ...);
-    kernel(arguments...);
-  }
-
-  template <class T>
-  ASCENDC_INLINE static void split_if(bool is_workspace, T& argument) {
-    if constexpr (std::is_same_v<T, GM_ADDR>) {
-      if (is_workspace) AscendC::SetSysWorkspace(argument), argument = AscendC::GetUserWorkspace(argument);
-    }
-  }
-};
-
-}  // namespace ascendc::lang

@@ -1,7 +1,6 @@
 // Calls that repeat elements or rows.
 #pragma once
 
-#include <ascendc/core/element_types.h>
 #include <ascendc/vector/mask.h>
 
 namespace AscendC {
@@ -55,22 +54,16 @@ void BroadCast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint3
   run([pitch](uint32_t row, uint64_t column) { return row * pitch + column * sizeof(T); });
 }
 
-template <class T, int32_t rank, int32_t axis, bool isReuseSource = false>
-ASCENDC_INLINE void BroadCast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape,
-                              const uint32_t* srcShape, ASCENDC_SCRATCH, ASCENDC_SITE) {
-  BroadCast<T, rank, axis>(dst, src, dstShape, srcShape, site);
-}
+// Defines another form of that call, which ends in the given parameters.
+#define ASCENDC_BROADCAST_FORM(name, ...)                                                                  \
+  template <class T, int32_t rank, int32_t axis, bool isReuseSource = false>                               \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, \
+                           const uint32_t* srcShape, __VA_ARGS__) {                                        \
+    BroadCast<T, rank, axis>(dst, src, dstShape, srcShape, site);                                          \
+  }
 
-template <class T, int32_t rank, int32_t axis, bool isReuseSource = false>
-ASCENDC_INLINE void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape,
-                              const uint32_t* srcShape, ASCENDC_SITE) {
-  BroadCast<T, rank, axis>(dst, src, dstShape, srcShape, site);
-}
-
-template <class T, int32_t rank, int32_t axis, bool isReuseSource = false>
-ASCENDC_INLINE void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape,
-                              const uint32_t* srcShape, ASCENDC_SCRATCH, ASCENDC_SITE) {
-  BroadCast<T, rank, axis>(dst, src, dstShape, srcShape, site);
-}
+ASCENDC_BROADCAST_FORM(BroadCast, ASCENDC_SCRATCH, ASCENDC_SITE)
+ASCENDC_BROADCAST_FORM(Broadcast, ASCENDC_SCRATCH, ASCENDC_SITE)
+ASCENDC_BROADCAST_FORM(Broadcast, ASCENDC_SITE)
 
 }  // namespace AscendC

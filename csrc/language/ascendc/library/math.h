@@ -2,7 +2,6 @@
 // add one, add a row to the table below, a row to tests/language/library/test_math.py, and a row to docs/fidelity.md.
 #pragma once
 
-#include <ascendc/core/element_types.h>
 #include <ascendc/vector/angles.h>
 #include <ascendc/vector/mask.h>
 #include <ascendc/vector/rounding.h>

@@ -81,37 +81,30 @@ void reduce_matrix(Call call, const uint32_t* shape, bool is_padded, Combine com
     name<T, Pattern>(dst, src, shape, srcInnerPad, site);                                               \
   }
 
+// Sums each row and divides by `divisor`. The remaining arguments are the call's further template parameters.
+#define ASCENDC_ROW_TOTAL(name, divisor, ...)                                                                \
+  template <class T, __VA_ARGS__>                                                                            \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const name##Params& params, \
+                           ASCENDC_SITE) {                                                                   \
+    ASCENDC_REQUIRE(name, T, ASCENDC_FLOATS);                                                                \
+    reduce_rows({#name, site}, params.outter, params.n, params.inner, ::ascendc::element::Total{}, divisor,  \
+                dst.start(), src.start());                                                                   \
+  }                                                                                                          \
+  template <class T, __VA_ARGS__>                                                                            \
+  ASCENDC_INLINE void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH,            \
+                           const name##Params& params, ASCENDC_SITE) {                                       \
+    name(dst, src, params, site);                                                                            \
+  }
+
 namespace AscendC {
 
 ASCENDC_MATRIX_REDUCTION(ReduceSum, Total)
 ASCENDC_MATRIX_REDUCTION(ReduceMax, Larger)
 ASCENDC_MATRIX_REDUCTION(ReduceMin, Smaller)
 
-template <class T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
-ASCENDC_INLINE void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& params, ASCENDC_SITE) {
-  ASCENDC_REQUIRE(Sum, T, ASCENDC_FLOATS);
-  reduce_rows({"Sum", site}, params.outter, params.n, params.inner, ascendc::element::Total{}, 1, dst.start(),
-              src.start());
-}
-
-template <class T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
-ASCENDC_INLINE void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH, const SumParams& params,
-                        ASCENDC_SITE) {
-  Sum(dst, src, params, site);
-}
-
-template <class T, class Accumulator = T, bool isReuseSource = false, bool isBasicBlock = false, int32_t reduceDim = -1>
-ASCENDC_INLINE void Mean(const LocalTensor<T>& dst, const LocalTensor<T>& src, const MeanParams& params, ASCENDC_SITE) {
-  ASCENDC_REQUIRE(Mean, T, ASCENDC_FLOATS);
-  reduce_rows({"Mean", site}, params.outter, params.n, params.inner, ascendc::element::Total{}, params.n, dst.start(),
-              src.start());
-}
-
-template <class T, class Accumulator = T, bool isReuseSource = false, bool isBasicBlock = false, int32_t reduceDim = -1>
-ASCENDC_INLINE void Mean(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SCRATCH,
-                         const MeanParams& params, ASCENDC_SITE) {
-  Mean(dst, src, params, site);
-}
+ASCENDC_ROW_TOTAL(Sum, 1, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false)
+ASCENDC_ROW_TOTAL(Mean, params.n, class Accumulator = T, bool isReuseSource = false, bool isBasicBlock = false,
+                  int32_t reduceDim = -1)
 
 // Inclusive running sums along each row or down each column. The running total is a float.
 template <class T, const CumSumConfig& config = defaultCumSumConfig>

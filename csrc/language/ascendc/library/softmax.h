@@ -42,7 +42,7 @@ class SoftmaxRows {
 
   float sum(uint32_t row, float largest) const {
     const auto term = [largest](float x) { return element::exp(x - largest); };
-    return reduce(call_, width_, element::Total{}, term, src_ + row * pitch_);
+    return reduce(call_, width_, element::Total{}, src_ + row * pitch_, term);
   }
 
   void write(uint32_t row, float largest, float divisor) const {

@@ -1,9 +1,6 @@
 // Cast and its relatives: which conversions an A2 has, and in which rounding modes.
 #pragma once
 
-#include <ascendc/core/element_types.h>
-#include <ascendc/element_functions.h>
-
 #include "mask.h"
 #include "rounding.h"
 
@@ -32,27 +29,14 @@ constexpr uint32_t cast_modes() {
   return 0;
 }
 
-// `lanes` is a count, with Local operands, or Lanes, with Strided ones.
-template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
-ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
-  if constexpr (kIsFloat<From> && kIsFloat<To> && !std::is_same_v<From, To> && kRoundsToEven<mode>) {
-    map(call, lanes, element::Same{}, dst, src);  // Engines have fast paths for this function.
-  } else {
-    map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
-  }
-}
-
 // The chip's only conversion from int32_t to half multiplies by the scale of SetDeqScale, in every mode.
-template <RoundMode, class Pattern, template <class> class Operand>
-ASCENDC_INLINE void cast(Call call, const Pattern& lanes, Operand<Half> dst, Operand<int32_t> src) {
+ASCENDC_INLINE auto dequantisation(Call call) {
   if (!engine::registers().has_dequantisation_scale) {
     engine::fault(call,
                   "an A2 converts int32_t to half only with a scale. Call SetDeqScale first, with 1 to keep the "
                   "values, or go through float.");
   }
-  map(
-      call, lanes, [scale = float_from(engine::registers().dequantisation_scale)](int32_t x) { return x * scale; }, dst,
-      src);
+  return [scale = float_from(engine::registers().dequantisation_scale)](int32_t x) { return x * scale; };
 }
 
 // Converts int4b_t a byte at a time, which corresponds to two halves. A run may start in the middle of a byte, if
@@ -98,14 +82,20 @@ void cast_nibbles(Call call, const Lanes& lanes, Strided<To> dst, Strided<From> 
   });
 }
 
+// Converts in `mode` and returns true, if that is the wanted mode and the chip has it. `lanes` is a count, with Local
+// operands, or Lanes, with Strided ones.
 template <RoundMode mode, class Pattern, template <class> class Operand, class From, class To>
 ASCENDC_INLINE bool cast_if(RoundMode wanted, Call call, const Pattern& lanes, Operand<To> dst, Operand<From> src) {
   if constexpr ((cast_modes<From, To>() & mode_bit(mode)) != 0) {
     if (wanted != mode) return false;
     if constexpr (kIsOneOf<Int4, From, To>) {
       cast_nibbles<mode>(call, lanes, dst, src);
+    } else if constexpr (std::is_same_v<From, int32_t> && std::is_same_v<To, Half>) {
+      map(call, lanes, dequantisation(call), dst, src);
+    } else if constexpr (kIsFloat<From> && kIsFloat<To> && !std::is_same_v<From, To> && kRoundsToEven<mode>) {
+      map(call, lanes, element::Same{}, dst, src);  // Engines have fast paths for this function.
     } else {
-      cast<mode>(call, lanes, dst, src);
+      map(call, lanes, [](Wide<From> x) { return convert<From, To, mode>(x); }, dst, src);
     }
     return true;
   }
@@ -186,8 +176,8 @@ ASCENDC_INLINE void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& sr
                          const UnaryRepeatParams& params, ASCENDC_SITE) {
   using namespace ascendc::lang;
   const Call call{"Cast", site};
-  cast_in_mode(call, mode, lanes_of<isSetMask, To, From>(call, mask, repeatTimes), target(call, dst.start(), params),
-               source(call, src.start(), params));
+  cast_in_mode(call, mode, lanes_of<isSetMask, To, From>(call, mask, repeatTimes), ASCENDC_STRIDED(kTarget, dst),
+               ASCENDC_STRIDED(kSource, src));
 }
 
 inline void SetDeqScale(half scale) {

@@ -1,7 +1,6 @@
 // Comparisons, which give one bit per element, and Select, which consumes such bits.
 #pragma once
 
-#include <ascendc/core/element_types.h>
 #include "mask.h"
 
 namespace AscendC {
@@ -50,12 +49,6 @@ ASCENDC_INLINE void compare(Call call, const Lanes& lanes, Element element, Loca
       dense(bits.template as<Bit>(), kLanes), sources...);
 }
 
-template <bool kSetsMask, class T>
-ASCENDC_INLINE Lanes compared_lanes(Call call, int64_t count) {
-  report_if_partial(call, bytes_of<T>(count), kRepeatBytes);
-  return counted_lanes<kSetsMask, T>(count);
-}
-
 // Works on raw bits, because kernels reinterpret other types as floats in order to select them.
 template <class T>
 struct Choose {
@@ -98,80 +91,51 @@ void select_by_elements(Call call, const AscendC::SelectWithBytesMaskShapeInfo& 
 
 }  // namespace ascendc::lang
 
+// Defines a call's two overloads from one body, which reads `call`, `lanes` and `params`. Engines have these
+// instructions only in the repeat form, so the count form runs as repeats with the default strides. If `is_comparison`,
+// the chip needs a count that fills whole repeats.
+#define ASCENDC_IN_REPEATS(name, is_comparison, Params, parameters, ...)                                   \
+  template <class T, class U, bool isSetMask = true>                                                       \
+  ASCENDC_INLINE void name(ASCENDC_LIST parameters, int64_t count, ASCENDC_SITE) {                         \
+    using namespace ::ascendc::lang;                                                                       \
+    const Call call{#name, site};                                                                          \
+    if (is_comparison) report_if_partial(call, bytes_of<T>(count), kRepeatBytes);                          \
+    const Lanes lanes = counted_lanes<isSetMask, T>(count);                                                \
+    constexpr Params params;                                                                               \
+    __VA_ARGS__;                                                                                           \
+  }                                                                                                        \
+  template <class T, class U, bool isSetMask = true>                                                       \
+  ASCENDC_INLINE void name(ASCENDC_LIST parameters, ASCENDC_REPEATS, const Params& params, ASCENDC_SITE) { \
+    using namespace ::ascendc::lang;                                                                       \
+    const Call call{#name, site};                                                                          \
+    const Lanes lanes = lanes_of<isSetMask, T>(call, mask, repeatTimes);                                   \
+    __VA_ARGS__;                                                                                           \
+  }
+
 namespace AscendC {
 
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-                            CMPMODE mode, int64_t count, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"Compare", site};
-  compare<T>(call, compared_lanes<isSetMask, T>(call, count), comparison<T>(call, mode), dst.start(),
-             dense(src0.start()), dense(src1.start()));
-}
+ASCENDC_IN_REPEATS(Compare, true, BinaryRepeatParams,
+                   (const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode),
+                   compare<T>(call, lanes, comparison<T>(call, mode), dst.start(), ASCENDC_STRIDED(kSource, src0),
+                              ASCENDC_STRIDED(kSecondSource, src1)))
 
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-                            CMPMODE mode, ASCENDC_REPEATS, const BinaryRepeatParams& params, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"Compare", site};
-  compare<T>(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), comparison<T>(call, mode), dst.start(),
-             source(call, src0.start(), params), second_source(call, src1.start(), params));
-}
-
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar,
-                                  CMPMODE mode, int64_t count, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"CompareScalar", site};
-  compare<T>(call, compared_lanes<isSetMask, T>(call, count), comparison(call, mode, scalar), dst.start(),
-             dense(src.start()));
-}
-
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar,
-                                  CMPMODE mode, ASCENDC_REPEATS, const UnaryRepeatParams& params, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"CompareScalar", site};
-  compare<T>(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), comparison(call, mode, scalar), dst.start(),
-             source(call, src.start(), params));
-}
+ASCENDC_IN_REPEATS(CompareScalar, true, UnaryRepeatParams,
+                   (const LocalTensor<U>& dst, const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar,
+                    CMPMODE mode),
+                   compare<T>(call, lanes, comparison(call, mode, scalar), dst.start(), ASCENDC_STRIDED(kSource, src)))
 
 // A bit of 1 takes the first source, and a bit of 0 the second.
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-                           const LocalTensor<T>& src1, SELMODE mode, int64_t count, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  ascendc::lang::select({"Select", site}, counted_lanes<isSetMask, T>(count), mode, dense(dst.start()), bits.start(),
-                        dense(src0.start()), dense(src1.start()));
-}
+ASCENDC_IN_REPEATS(Select, false, BinaryRepeatParams,
+                   (const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+                    const LocalTensor<T>& src1, SELMODE mode),
+                   ascendc::lang::select(call, lanes, mode, ASCENDC_STRIDED(kTarget, dst), bits.start(),
+                                         ASCENDC_STRIDED(kSource, src0), ASCENDC_STRIDED(kSecondSource, src1)))
 
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-                           ascendc::lang::Scalar<T> scalar, SELMODE, int64_t count, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  ascendc::lang::select({"Select", site}, counted_lanes<isSetMask, T>(count), dense(dst.start()), bits.start(),
-                        dense(src0.start()), scalar);
-}
-
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-                           const LocalTensor<T>& src1, SELMODE mode, ASCENDC_REPEATS, const BinaryRepeatParams& params,
-                           ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"Select", site};
-  ascendc::lang::select(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), mode, target(call, dst.start(), params),
-                        bits.start(), source(call, src0.start(), params), second_source(call, src1.start(), params));
-}
-
-template <class T, class U, bool isSetMask = true>
-ASCENDC_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-                           ascendc::lang::Scalar<T> scalar, SELMODE, ASCENDC_REPEATS, const BinaryRepeatParams& params,
-                           ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"Select", site};
-  ascendc::lang::select(call, lanes_of<isSetMask, T>(call, mask, repeatTimes), target(call, dst.start(), params),
-                        bits.start(), source(call, src0.start(), params), scalar);
-}
+ASCENDC_IN_REPEATS(Select, false, BinaryRepeatParams,
+                   (const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+                    ascendc::lang::Scalar<T> scalar, SELMODE),
+                   ascendc::lang::select(call, lanes, ASCENDC_STRIDED(kTarget, dst), bits.start(),
+                                         ASCENDC_STRIDED(kSource, src0), scalar))
 
 // This mask has a whole element for each element of data. A mask element of 0 selects the first source.
 template <class T, class U, bool isReuseMask = true>

@@ -11,8 +11,6 @@
 // A routine that is many instructions on the chip goes in library/math.h instead.
 #pragma once
 
-#include <ascendc/element_functions.h>
-
 #include "elementwise_macros.h"
 
 namespace AscendC {
@@ -53,9 +51,9 @@ ASCENDC_UNARY(Relu, (half, float, int32_t), ascendc::element::relu(a))
 ASCENDC_UNARY(Not, ASCENDC_BITS_OR_BYTES, ~a)
 
 ASCENDC_ACCUMULATING(Axpy, (const LocalTensor<T>& src, ascendc::lang::Scalar<T> scalar), UnaryRepeatParams,
-                     ([b = widen(scalar)](float d, float a) { return d + ascendc::element::product<D>(a, b); }), ASCENDC_ONE_SOURCE)
+                     ([b = widen(scalar)](float d, W a) { return d + ascendc::element::product<D>(a, b); }), ASCENDC_TARGET_AND_ONE_SOURCE)
 ASCENDC_ACCUMULATING(MulAddDst, (const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams,
-                     ([](float d, float a, float b) { return d + ascendc::element::product<D>(a, b); }), ASCENDC_TWO_SOURCES)
+                     ([](float d, W a, W b) { return d + ascendc::element::product<D>(a, b); }), ASCENDC_TARGET_AND_TWO_SOURCES)
 // clang-format on
 
 }  // namespace AscendC

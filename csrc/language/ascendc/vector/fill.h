@@ -1,7 +1,6 @@
 // Calls that fill a tensor from scalars.
 #pragma once
 
-#include <ascendc/core/element_types.h>
 #include "mask.h"
 
 namespace ascendc::lang {

@@ -1,9 +1,6 @@
 // Calls that pick elements from UB: by strides, by offsets, or by a pattern of bits.
 #pragma once
 
-#include <ascendc/core/element_types.h>
-#include <ascendc/element_functions.h>
-
 #include "mask.h"
 
 namespace AscendC {

@@ -21,9 +21,7 @@ ASCENDC_INLINE AscendC::LocalTensor<uint8_t> bytes_in_ub(const void* pointer) {
 
 template <class T>
 ASCENDC_INLINE AscendC::GlobalTensor<T> in_gm(const void* pointer) {
-  AscendC::GlobalTensor<T> tensor;
-  tensor.SetGlobalBuffer(static_cast<T*>(const_cast<void*>(pointer)));
-  return tensor;
+  return {{static_cast<T*>(const_cast<void*>(pointer)), pointer}, 0};
 }
 
 namespace global {

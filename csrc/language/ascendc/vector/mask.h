@@ -3,6 +3,26 @@
 
 #include <ascendc/core/tensor.h>
 
+namespace AscendC {
+
+// In both structs, a stride is the distance from one start to the next, in blocks of 32 bytes.
+struct UnaryRepeatParams {
+  ascendc::lang::Field16 dstBlkStride = 1, srcBlkStride = 1;
+  ascendc::lang::Field8 dstRepStride = 8, srcRepStride = 8;
+
+  ASCENDC_CONSTRUCTORS(UnaryRepeatParams, 4, dstBlkStride, srcBlkStride, dstRepStride, srcRepStride)
+};
+
+struct BinaryRepeatParams {
+  ascendc::lang::Field8 dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
+  ascendc::lang::Field8 dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+
+  ASCENDC_CONSTRUCTORS(BinaryRepeatParams, 6, dstBlkStride, src0BlkStride, src1BlkStride, dstRepStride, src0RepStride,
+                       src1RepStride)
+};
+
+}  // namespace AscendC
+
 namespace ascendc::lang {
 
 // The `mask` argument of a call: a number of lanes, or a pointer to two words with one bit per lane.
@@ -65,29 +85,31 @@ ASCENDC_INLINE Strided<T> strided(Call call, Local<T> start, int64_t block_strid
 }
 
 template <class T>
-ASCENDC_INLINE Strided<T> dense(Local<T> start, uint32_t lanes = repeat_lanes<T>()) {
+ASCENDC_INLINE Strided<T> dense(Local<T> start, uint32_t lanes) {
   return {start, Strides<T>::dense(lanes)};
+}
+
+enum Role { kTarget, kSource, kSecondSource };
+
+// These pair an operand with the two strides that `params` has for its role.
+template <class T>
+ASCENDC_INLINE Strided<T> in_role(Call call, Role role, Local<T> start, const AscendC::UnaryRepeatParams& params) {
+  if (role == kTarget) return strided(call, start, params.dstBlkStride, params.dstRepStride);
+  return strided(call, start, params.srcBlkStride, params.srcRepStride);
+}
+
+template <class T>
+ASCENDC_INLINE Strided<T> in_role(Call call, Role role, Local<T> start, const AscendC::BinaryRepeatParams& params) {
+  if (role == kTarget)
+    return strided(call, start, fit<8>(call, "dstBlkStride", params.dstBlkStride), params.dstRepStride);
+  if (role == kSource)
+    return strided(call, start, fit<8>(call, "src0BlkStride", params.src0BlkStride), params.src0RepStride);
+  return strided(call, start, fit<8>(call, "src1BlkStride", params.src1BlkStride), params.src1RepStride);
 }
 
 }  // namespace ascendc::lang
 
 namespace AscendC {
-
-// In both structs, a stride is the distance from one start to the next, in blocks of 32 bytes.
-struct UnaryRepeatParams {
-  ascendc::lang::Field16 dstBlkStride = 1, srcBlkStride = 1;
-  ascendc::lang::Field8 dstRepStride = 8, srcRepStride = 8;
-
-  ASCENDC_CONSTRUCTORS(UnaryRepeatParams, 4, dstBlkStride, srcBlkStride, dstRepStride, srcRepStride)
-};
-
-struct BinaryRepeatParams {
-  ascendc::lang::Field8 dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
-  ascendc::lang::Field8 dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
-
-  ASCENDC_CONSTRUCTORS(BinaryRepeatParams, 6, dstBlkStride, src0BlkStride, src1BlkStride, dstRepStride, src0RepStride,
-                       src1RepStride)
-};
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
 
@@ -108,37 +130,15 @@ ASCENDC_INLINE void SetMaskCount() { ascendc::engine::registers().counts_lanes =
 ASCENDC_INLINE void SetMaskNorm() { ascendc::engine::registers().counts_lanes = false; }
 ASCENDC_INLINE void ResetMask() { ascendc::engine::registers().mask = ~ascendc::lang::Mask{0}; }
 
+inline void InitSocState() {
+  ascendc::lang::reset_mask();
+  ascendc::engine::clear_atomic_mode();
+}
+
 }  // namespace AscendC
-
-namespace ascendc::lang {
-
-// Each of these pairs an operand with its own two strides from `params`.
-template <class T>
-ASCENDC_INLINE Strided<T> target(Call call, Local<T> start, const AscendC::UnaryRepeatParams& params) {
-  return strided(call, start, params.dstBlkStride, params.dstRepStride);
-}
-
-template <class T>
-ASCENDC_INLINE Strided<T> source(Call call, Local<T> start, const AscendC::UnaryRepeatParams& params) {
-  return strided(call, start, params.srcBlkStride, params.srcRepStride);
-}
-
-template <class T>
-ASCENDC_INLINE Strided<T> target(Call call, Local<T> start, const AscendC::BinaryRepeatParams& params) {
-  return strided(call, start, fit<8>(call, "dstBlkStride", params.dstBlkStride), params.dstRepStride);
-}
-
-template <class T>
-ASCENDC_INLINE Strided<T> source(Call call, Local<T> start, const AscendC::BinaryRepeatParams& params) {
-  return strided(call, start, fit<8>(call, "src0BlkStride", params.src0BlkStride), params.src0RepStride);
-}
-
-template <class T>
-ASCENDC_INLINE Strided<T> second_source(Call call, Local<T> start, const AscendC::BinaryRepeatParams& params) {
-  return strided(call, start, fit<8>(call, "src1BlkStride", params.src1BlkStride), params.src1RepStride);
-}
-
-}  // namespace ascendc::lang
 
 // The mask and the number of repeats, which every repeat form takes.
 #define ASCENDC_REPEATS ::ascendc::lang::MaskArgument mask, ::ascendc::lang::Field8 repeatTimes
+
+// A tensor as an operand of a repeat form that has `call` and `params` in scope.
+#define ASCENDC_STRIDED(role, tensor) in_role(call, role, tensor.start(), params)

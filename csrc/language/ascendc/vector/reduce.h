@@ -1,9 +1,6 @@
 // The reducing instructions, and reductions of a whole tensor to its first element.
 #pragma once
 
-#include <ascendc/core/element_types.h>
-#include <ascendc/element_functions.h>
-
 #include "mask.h"
 
 namespace AscendC {
@@ -15,11 +12,6 @@ enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE,
 namespace ascendc::lang {
 
 using AscendC::ReduceOrder;
-
-template <class T, class Combine>
-ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Local<T> source) {
-  return reduce(call, count, combine, element::Same{}, source);
-}
 
 template <class T>
 ASCENDC_INLINE uint32_t position_of(Call call, int64_t count, float extreme, Local<T> source) {
@@ -63,7 +55,10 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
 // The chip overwrites the work tensor. No engine does, so this only tells the observer.
 template <class T>
 ASCENDC_INLINE Call with_scratch(Call call, const AscendC::LocalTensor<T>& work) {
-  report_scratch(call, work.start().place());
+  if (engine::observer()) {
+    const Access start{Use::kWrite, work.start().place(), {kBlockBytes}};
+    report({included(call), Operation::kScratch, PIPE_V, CostClass::kIncluded, 1}, {start});
+  }
   return call;
 }
 
@@ -112,10 +107,8 @@ struct Reduction {
     using namespace ::ascendc::lang;                                                                                 \
     using namespace ::ascendc::element;                                                                              \
     const Call call{#name, site};                                                                                    \
-    const Reduction<T> reduction{call,         lanes_of<isSetMask, T>(call, mask, repeatTimes),                      \
-                                 dst.start(),  src.start(),                                                          \
-                                 dstRepStride, srcBlkStride,                                                         \
-                                 srcRepStride};                                                                      \
+    const Lanes on = lanes_of<isSetMask, T>(call, mask, repeatTimes);                                                \
+    const Reduction<T> reduction{call, on, dst.start(), src.start(), dstRepStride, srcBlkStride, srcRepStride};      \
     reduction.__VA_ARGS__;                                                                                           \
   }
 

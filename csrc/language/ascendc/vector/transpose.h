@@ -1,7 +1,6 @@
 // Calls that change a matrix's layout within UB.
 #pragma once
 
-#include <ascendc/core/element_types.h>
 #include <ascendc/library/tilings.h>
 #include "mask.h"
 
@@ -48,19 +47,22 @@ void transpose(Call call, uint64_t matrices, uint64_t rows, uint64_t columns, Lo
 // Sixteen blocks at any addresses in UB. Each repeat advances all of them by one stride.
 template <class T>
 struct BlockList {
-  template <class Address>
-  BlockList(Address address_of, uint32_t stride_blocks) : stride(stride_blocks * kBlockBytes) {
+  template <class Entry>
+  BlockList(const Entry* list, uint32_t stride_blocks) : stride(stride_blocks * kBlockBytes) {
     for (uint32_t index = 0; index < 16; ++index) {
-      addresses[index] = address_of(index);
+      addresses[index] = address_of(list[index]);
       lowest = addresses[index] < lowest ? addresses[index] : lowest;
       highest = addresses[index] > highest ? addresses[index] : highest;
     }
   }
 
+  static uint32_t address_of(const AscendC::LocalTensor<T>& tensor) { return tensor.start().address; }
+  static uint32_t address_of(uint64_t pointer) { return local_at(reinterpret_cast<T*>(pointer)).address; }
+
   uint64_t offset(uint32_t repeat, uint32_t index) const { return addresses[index] - lowest + repeat * stride; }
 
   template <class Offset>
-  Scattered<T, Offset> scattered(uint32_t repeats, Offset offset) const {
+  Scattered<Raw<T>, Offset> scattered(uint32_t repeats, Offset offset) const {
     return {{lowest}, highest - lowest + (repeats - 1) * stride + kBlockBytes, offset};
   }
 
@@ -69,13 +71,14 @@ struct BlockList {
 };
 
 // Column c of the sixteen source blocks becomes target block c, or for 32-bit data blocks 2c and 2c + 1.
-template <class T, class To, class From>
-void transpose_blocks(Call call, To dst_address, From src_address, const AscendC::TransDataTo5HDParams& params) {
+template <class T, class Entry>
+void transpose_blocks(Call call, const Entry* dst_list, const Entry* src_list,
+                      const AscendC::TransDataTo5HDParams& params) {
   ASCENDC_REQUIRE(TransDataTo5HD, T, ASCENDC_UP_TO_32_BITS);
   constexpr uint32_t kLanes = sizeof(T) == 4 ? 8 : 16, kParts = 16 / kLanes;
   const uint32_t repeats = fit<8>(call, "repeatTimes", params.repeatTimes);
-  const BlockList<Raw<T>> dst(dst_address, fit<16>(call, "dstRepStride", params.dstRepStride));
-  const BlockList<Raw<T>> src(src_address, fit<16>(call, "srcRepStride", params.srcRepStride));
+  const BlockList<T> dst(dst_list, fit<16>(call, "dstRepStride", params.dstRepStride));
+  const BlockList<T> src(src_list, fit<16>(call, "srcRepStride", params.srcRepStride));
   const uint32_t dst_half = sizeof(T) == 1 && params.dstHighHalf ? 16 : 0;
   const uint32_t src_half = sizeof(T) == 1 && params.srcHighHalf ? 16 : 0;
   const auto to = [=](uint32_t run) { return dst.offset(run / 16, run % 16) + dst_half; };
@@ -116,20 +119,14 @@ ASCENDC_INLINE void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& s
 template <class T>
 ASCENDC_INLINE void TransDataTo5HD(const LocalTensor<T>* dstList, const LocalTensor<T>* srcList,
                                    const TransDataTo5HDParams& params, ASCENDC_SITE) {
-  const auto addresses = [](const LocalTensor<T>* list) {
-    return [list](uint32_t index) { return list[index].start().address; };
-  };
-  ascendc::lang::transpose_blocks<T>({"TransDataTo5HD", site}, addresses(dstList), addresses(srcList), params);
+  ascendc::lang::transpose_blocks<T>({"TransDataTo5HD", site}, dstList, srcList, params);
 }
 
 // In this form the lists hold addresses from GetPhyAddr.
 template <class T>
 ASCENDC_INLINE void TransDataTo5HD(const uint64_t* dstList, const uint64_t* srcList, const TransDataTo5HDParams& params,
                                    ASCENDC_SITE) {
-  const auto addresses = [](const uint64_t* list) {
-    return [list](uint32_t index) { return ascendc::lang::local_at(reinterpret_cast<T*>(list[index])).address; };
-  };
-  ascendc::lang::transpose_blocks<T>({"TransDataTo5HD", site}, addresses(dstList), addresses(srcList), params);
+  ascendc::lang::transpose_blocks<T>({"TransDataTo5HD", site}, dstList, srcList, params);
 }
 
 // Drops the padding on the right of each row, and packs what is left.

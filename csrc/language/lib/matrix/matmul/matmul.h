@@ -1,4 +1,2 @@
 // Another name under which kernels include <lib/matmul_intf.h>.
-#pragma once
-
 #include <lib/matmul_intf.h>
