@@ -19,38 +19,14 @@ void for_each_run(uint64_t start, const lang::Extent& extent, Visit visit) {
 void BlockCheck::access_ub(pipe_t pipe, const Access& access) {
   const Use use = access.use;
   const Place& place = access.place;
-  const Extent& extent = access.extent;
-  if (extent.span() == 0) return;
-  buffers_.check(where_, use, place, place.address, place.address + extent.span());
-  for_each_run(place.address, extent, [&](uint64_t begin, uint64_t end) {
+  if (access.extent.span() == 0) return;
+  buffers_.check(where_, use, place, place.address, place.address + access.extent.span());
+  for_each_run(place.address, access.extent, [&](uint64_t begin, uint64_t end) {
     ub_races_.access(where_, serial_, pipe, use, begin, end);
     if (use != Use::kRead) float_types_.overwrite(begin, end);
     if (!is_arithmetic_) return;
     use == Use::kRead ? float_types_.read(where_, place, begin, end) : float_types_.write(place, begin, end);
   });
-}
-
-void BlockCheck::access_ub(const Access& operand, const Lanes& lanes) {
-  const uint32_t bits = operand.place.element_bits, block_lanes = 8 * lang::kBlockBytes / bits;
-  const auto access = [&](uint64_t offset, const Extent& extent) {
-    Place place = operand.place;
-    place.address += offset;
-    access_ub(PIPE_V, {operand.use, place, extent});
-  };
-  // Each run of lanes becomes one extent, which covers all the repeats that have the same mask.
-  const auto access_repeats = [&](lang::Mask mask, uint32_t first_repeat, uint32_t repeats) {
-    if (operand.block_stride == 0 && lang::has_no_gaps(mask)) mask &= lang::first_lanes(block_lanes);
-    const uint32_t boundary = operand.block_stride == lang::kBlockBytes ? 128 : block_lanes;
-    Lanes{1, mask, mask}.for_each_run(boundary, [&](uint32_t, uint32_t first, uint32_t count) {
-      const uint32_t bit = first % block_lanes * bits;
-      access(uint64_t{first_repeat} * operand.extent.pitch + first / block_lanes * operand.block_stride + bit / 8,
-             {(bit % 8 + count * bits + 7) / 8, repeats, operand.extent.pitch});
-    });
-  };
-  if (lanes.repeats == 0) return;
-  const uint32_t uniform_repeats = lanes.repeats - (lanes.last != lanes.mask);
-  access_repeats(lanes.mask, 0, uniform_repeats);
-  access_repeats(lanes.last, uniform_repeats, lanes.repeats - uniform_repeats);
 }
 
 void BlockCheck::access_ub(const Access& access, const uint32_t* offsets, uint32_t count, uint32_t bytes_each) {

@@ -5,18 +5,6 @@
 
 namespace ascendc::checker {
 
-BlockCheck::BlockCheck(LaunchCheck& launch, const AscendcCore& core)
-    : launch_(launch),
-      reporter_(launch.reporter),
-      core_(core),
-      ub_(core.memory[ASCENDC_UB]),
-      clock_{core.block_index, &pipes_},
-      flags_(reporter_, pipes_),
-      buffers_(reporter_, pipes_, ub_.bytes),
-      ub_races_(reporter_, pipes_, buffers_),
-      shadow_(ub_.start, ub_.bytes),
-      float_types_(reporter_, launch.arguments) {}
-
 void BlockCheck::enter(const Call& call) {
   launch_.block = clock_.block;
   if (call.serial == serial_) return;
@@ -47,12 +35,10 @@ void BlockCheck::on_reserve(const Call& call, uint32_t address, uint32_t count, 
 
 void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
   enter(call);
-  buffers_.on_buffer_event(where_, step, from, to, address);
+  const uint32_t bytes = buffers_.on_buffer_event(where_, step, from, to, address);
   if (step != lang::BufferStep::kAllocate) return;
-  shadow_.mark_leftover(address, address + buffers_.bytes_at(address), {where_, address, Origin::Kind::kLeftover});
+  shadow_.mark_leftover(address, address + bytes, {where_, address, Origin::Kind::kLeftover});
 }
-
-void BlockCheck::on_signal(uint64_t counter) { launch_.gm_races.signal(clock_, counter); }
 
 void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
   enter(call);
@@ -65,8 +51,6 @@ void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
                 " at once, so it would hang. Launch at most one block per core.");
   });
 }
-
-void BlockCheck::on_scalar_cache_flush() { launch_.gm_races.flush_scalar_cache(clock_); }
 
 void BlockCheck::on_undefined_padding(const Call& call, const Place& place, uint64_t bytes) {
   enter(call);
@@ -82,8 +66,6 @@ void BlockCheck::on_raw_pointer(const Place& place, uint64_t bytes) {
   shadow_.mark_initialised(place.address, end);
   float_types_.overwrite(place.address, end);
 }
-
-void BlockCheck::on_workspace(const void* address) { launch_.arguments.note_workspace(address); }
 
 void BlockCheck::on_field_overflow(const Call& call, const char* field, int64_t value, uint64_t largest) {
   enter(call);

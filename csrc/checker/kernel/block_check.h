@@ -17,26 +17,25 @@ namespace ascendc::checker {
 class BlockCheck final : public lang::BlockObserver {
   using Access = lang::Access;
   using Call = lang::Call;
-  using Extent = lang::Extent;
   using Instruction = lang::Instruction;
   using Lanes = lang::Lanes;
   using Place = lang::Place;
   using Use = lang::Use;
 
  public:
-  BlockCheck(LaunchCheck& launch, const AscendcCore& core);
+  BlockCheck(LaunchCheck& launch, const AscendcCore& core) : launch_(launch), core_(core) {}
 
   void start(bool synchronises_automatically, void (*escape)()) override;
   void finish(bool has_atomic_mode, bool counts_lanes) override;
   void on_instruction(const Instruction&) override;
   void on_reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
   void on_buffer_event(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
-  void on_signal(uint64_t counter) override;
+  void on_signal(uint64_t counter) override { launch_.gm_races.signal(clock_, counter); }
   void on_awaited(const Call&, uint64_t counter) override;
-  void on_scalar_cache_flush() override;
+  void on_scalar_cache_flush() override { launch_.gm_races.flush_scalar_cache(clock_); }
   void on_undefined_padding(const Call&, const Place&, uint64_t bytes) override;
   void on_raw_pointer(const Place&, uint64_t bytes) override;
-  void on_workspace(const void* address) override;
+  void on_workspace(const void* address) override { launch_.arguments.note_workspace(address); }
   void on_field_overflow(const Call&, const char* field, int64_t value, uint64_t largest) override;
   void on_partial_unit(const Call&, uint64_t bytes, uint32_t unit) override;
 
@@ -45,8 +44,8 @@ class BlockCheck final : public lang::BlockObserver {
   void enter(const Call& call);
 
   // In block_instructions.cpp.
-  void check_counted_map(const Access* operands, uint32_t operand_count);
-  void check_masked_map(const Lanes& lanes, const Access* operands, uint32_t operand_count);
+  void access_lanes(const Access& operand, const Lanes& lanes);
+  void check_map(const Lanes* lanes, const Access* operands, uint32_t operand_count);
   void check_reduce_groups(const Lanes& lanes, uint32_t group, const Access& dst, const Access& src);
   void check_permutation(const lang::Permutation& permutation, const Access& dst, const Access& src);
   void check_copy(pipe_t pipe, const Access& dst, const Access& src);
@@ -55,14 +54,12 @@ class BlockCheck final : public lang::BlockObserver {
 
   // In block_access.cpp.
   void access_ub(pipe_t pipe, const Access& access);
-  void access_ub(const Access& operand, const Lanes& lanes);
   void access_ub(const Access& access, const uint32_t* offsets, uint32_t count, uint32_t bytes_each);
   Argument* access_gm(pipe_t pipe, const Access& access);
   void check_schema(Use use, Argument& argument, Span span);
   void check_overlap(const Access& target, const Access& source);
 
   // In block_data_flow.cpp.
-  void shadow_map(uint32_t count, LaneRun dst, const LaneRun* sources, uint32_t source_count);
   void shadow_read(uint32_t begin, uint32_t end);
   void shadow_write(uint32_t begin, uint32_t end);
   void shadow_copy_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address, uint64_t bytes);
@@ -71,16 +68,16 @@ class BlockCheck final : public lang::BlockObserver {
   void report_uninitialised(const Argument& argument, uint64_t address, const Origin& origin);
 
   LaunchCheck& launch_;
-  Reporter& reporter_;
+  Reporter& reporter_ = launch_.reporter;
   const AscendcCore& core_;
-  const AscendcLocalMemory ub_;
+  const AscendcLocalMemory ub_ = core_.memory[ASCENDC_UB];
   Pipes pipes_;
-  BlockClock clock_;
-  Flags flags_;
-  Buffers buffers_;
-  UbRaces ub_races_;
-  ShadowMemory shadow_;
-  FloatTypes float_types_;
+  BlockClock clock_{core_.block_index, &pipes_};
+  Flags flags_{reporter_, pipes_};
+  Buffers buffers_{reporter_, pipes_, ub_.bytes};
+  UbRaces ub_races_{reporter_, pipes_, buffers_};
+  ShadowMemory shadow_{ub_.start, ub_.bytes};
+  FloatTypes float_types_{reporter_, launch_.arguments};
   bool is_arithmetic_ = false;  // Whether the current instruction computes with its operands, or only moves them.
 
   Where where_;  // The current call.

@@ -24,17 +24,11 @@ std::string describe(const Origin& origin, const std::string& buffer) {
 
 }  // namespace
 
-void BlockCheck::shadow_map(uint32_t count, LaneRun dst, const LaneRun* sources, uint32_t source_count) {
-  shadow_.map(where_, count, dst, sources, source_count);
-  if (pending_origin_) shadow_write(dst.first_bit / 8, (dst.first_bit + count * dst.lane_bits) / 8);
-  has_written_ = true;
-}
-
 // A read that follows a write starts afresh, so that in a call that works row by row, one row does not taint the next.
 void BlockCheck::shadow_read(uint32_t begin, uint32_t end) {
   if (std::exchange(has_written_, false)) pending_origin_.reset();
-  if (!pending_origin_ && !shadow_.is_initialised(begin, end))
-    pending_origin_ = shadow_.origin(*shadow_.first_uninitialised(begin, end), where_);
+  if (pending_origin_) return;
+  if (const auto first = shadow_.first_uninitialised(begin, end)) pending_origin_ = shadow_.origin(*first, where_);
 }
 
 void BlockCheck::shadow_write(uint32_t begin, uint32_t end) {
@@ -59,9 +53,8 @@ void BlockCheck::shadow_copy_out(const Argument* argument, uint64_t dst, const P
   if (argument->kind == Argument::Kind::kScratch) return shadow_.poison(address, address + bytes);
   // Bytes past the tensor's end reach no output. To get here, the user has silenced that overrun.
   bytes = std::min<uint64_t>(bytes, argument->span.end - std::min(dst, argument->span.end));
-  if (!shadow_.is_initialised(address, address + bytes)) {
-    const uint32_t first = *shadow_.first_uninitialised(address, address + bytes);
-    report_uninitialised(*argument, dst + (first - address), shadow_.origin(first, {}));
+  if (const auto first = shadow_.first_uninitialised(address, address + bytes)) {
+    report_uninitialised(*argument, dst + (*first - address), shadow_.origin(*first, {}));
   }
   check_scalars(argument, dst, ub_.start + address, bytes, src);
 }

@@ -29,12 +29,14 @@ uint32_t run_lanes(const lang::Access* operands, uint32_t count) {
 void BlockCheck::on_instruction(const Instruction& instruction) {
   using lang::Operation;
   enter(instruction.call);
-  is_arithmetic_ = false;
+  const Operation operation = instruction.operation;
+  is_arithmetic_ = operation == Operation::kMap || operation == Operation::kReduceGroups ||
+                   (operation == Operation::kRead && instruction.pipe == PIPE_V);
+  if (instruction.lanes != nullptr) last_vector_call_ = where_;
   const Access* const accesses = instruction.accesses;
-  switch (instruction.operation) {
+  switch (operation) {
     case Operation::kMap:
-      if (instruction.lanes == nullptr) return check_counted_map(accesses, instruction.access_count);
-      return check_masked_map(*instruction.lanes, accesses, instruction.access_count);
+      return check_map(instruction.lanes, accesses, instruction.access_count);
     case Operation::kReduceGroups:
       return check_reduce_groups(*instruction.lanes, instruction.group_lanes, accesses[0], accesses[1]);
     case Operation::kPermute:
@@ -57,32 +59,44 @@ void BlockCheck::on_instruction(const Instruction& instruction) {
   }
 }
 
-void BlockCheck::check_counted_map(const Access* operands, uint32_t operand_count) {
-  is_arithmetic_ = true;
-  LaneRun runs[4];
-  for (uint32_t index = operand_count; index-- > 0;) {
-    access_ub(PIPE_V, operands[index]);
-    runs[index] = lanes_from(operands[index], 0, 0);
-  }
-  for (uint32_t index = 1; index < operand_count; ++index) check_overlap(operands[0], operands[index]);
-  shadow_map(8 * operands[0].extent.bytes / operands[0].place.element_bits, runs[0], runs + 1, operand_count - 1);
+// Each run of lanes becomes one access, which covers all the repeats that have the same mask.
+void BlockCheck::access_lanes(const Access& operand, const Lanes& lanes) {
+  const auto access_repeats = [&](lang::Mask mask, uint32_t first_repeat, uint32_t repeats) {
+    const uint32_t boundary = run_lanes(&operand, 1);
+    if (operand.block_stride == 0 && lang::has_no_gaps(mask)) mask &= lang::first_lanes(boundary);
+    Lanes{1, mask, mask}.for_each_run(boundary, [&](uint32_t, uint32_t first, uint32_t count) {
+      const auto [bit, lane_bits] = lanes_from(operand, first_repeat, first);
+      Access run{operand.use, operand.place, {(bit % 8 + count * lane_bits + 7) / 8, repeats, operand.extent.pitch}};
+      run.place.address = bit / 8;
+      access_ub(PIPE_V, run);
+    });
+  };
+  if (lanes.repeats == 0) return;
+  const uint32_t uniform_repeats = lanes.repeats - (lanes.last != lanes.mask);
+  access_repeats(lanes.mask, 0, uniform_repeats);
+  access_repeats(lanes.last, uniform_repeats, lanes.repeats - uniform_repeats);
 }
 
-void BlockCheck::check_masked_map(const Lanes& lanes, const Access* operands, uint32_t operand_count) {
-  is_arithmetic_ = true;
-  last_vector_call_ = where_;
-  for (uint32_t index = operand_count; index-- > 0;) access_ub(operands[index], lanes);
-  lanes.for_each_run(run_lanes(operands, operand_count), [&](uint32_t repeat, uint32_t first, uint32_t count) {
+// `lanes` is null in the count form, where each operand is a single run.
+void BlockCheck::check_map(const Lanes* lanes, const Access* operands, uint32_t operand_count) {
+  for (uint32_t index = operand_count; index-- > 0;) {
+    lanes != nullptr ? access_lanes(operands[index], *lanes) : access_ub(PIPE_V, operands[index]);
+  }
+  const auto follow_run = [&](uint32_t repeat, uint32_t first, uint32_t count) {
     LaneRun runs[4];
     for (uint32_t index = 0; index < operand_count; ++index) runs[index] = lanes_from(operands[index], repeat, first);
-    shadow_map(count, runs[0], runs + 1, operand_count - 1);
-  });
+    const LaneRun dst = runs[0];
+    shadow_.map(where_, count, dst, runs + 1, operand_count - 1);
+    if (pending_origin_) shadow_write(dst.first_bit / 8, (dst.first_bit + count * dst.lane_bits) / 8);
+    has_written_ = true;
+  };
+  if (lanes != nullptr) return lanes->for_each_run(run_lanes(operands, operand_count), follow_run);
+  for (uint32_t index = 1; index < operand_count; ++index) check_overlap(operands[0], operands[index]);
+  follow_run(0, 0, 8 * operands[0].extent.bytes / operands[0].place.element_bits);
 }
 
 void BlockCheck::check_reduce_groups(const Lanes& lanes, uint32_t group, const Access& dst, const Access& src) {
-  is_arithmetic_ = true;
-  last_vector_call_ = where_;
-  access_ub(src, lanes);
+  access_lanes(src, lanes);
   const auto groups_of = [group](lang::Mask mask) {
     lang::Mask groups = 0;
     for (uint32_t first = 0; first < lang::end_of(mask); first += group) {
@@ -90,7 +104,7 @@ void BlockCheck::check_reduce_groups(const Lanes& lanes, uint32_t group, const A
     }
     return groups;
   };
-  access_ub(dst, Lanes{lanes.repeats, groups_of(lanes.mask), groups_of(lanes.last)});
+  access_lanes(dst, Lanes{lanes.repeats, groups_of(lanes.mask), groups_of(lanes.last)});
   // A group may consist of several runs, so its result is written only when the next group begins.
   std::optional<uint32_t> pending;
   const uint32_t result_bytes = dst.place.element_bits / 8;
@@ -121,7 +135,7 @@ void BlockCheck::check_permutation(const lang::Permutation& permutation, const A
   }
   access_ub(src, source_offsets, count, each);
   access_ub(dst, run_offsets, runs, lanes * each);
-  if (count == 0 || shadow_.is_initialised(lowest, highest + each)) {
+  if (count == 0 || !shadow_.first_uninitialised(lowest, highest + each)) {
     for (uint32_t run = 0; run < runs; ++run)
       shadow_.mark_initialised(to + run_offsets[run], to + run_offsets[run] + lanes * each);
     return;
@@ -171,7 +185,6 @@ void BlockCheck::check_load(pipe_t pipe, const Access& source) {
     if (is_uninitialised) scalar_origin_ = Origin{where_, 0, Origin::Kind::kFromGm};
     return;
   }
-  is_arithmetic_ = pipe == PIPE_V;
   access_ub(pipe, source);
   if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, ub_.start + place.address);
   shadow_read(place.address, place.address + bytes);

@@ -20,9 +20,9 @@ void Buffers::reserve(const Where& where, uint32_t address, uint32_t count, uint
   }
 }
 
-void Buffers::on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
+uint32_t Buffers::on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
   Buffer* const buffer = find(address);
-  if (buffer == nullptr) return;
+  if (buffer == nullptr) return 0;
   if (step == lang::BufferStep::kFreeElsewhere) {
     reporter_.report(Rule::kForeignFree, where, {}, [&] {
       return text(describe(address), " does not belong to this queue. Free it through the one that allocated it.");
@@ -35,6 +35,7 @@ void Buffers::on_buffer_event(const Where& where, lang::BufferStep step, pipe_t 
     pipes_.acquire(to, buffer->released_at);
   }
   buffer->freed = step == lang::BufferStep::kFree ? where : Where{};
+  return buffer->address == address ? buffer->bytes : 0;
 }
 
 void Buffers::check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end) {
@@ -61,11 +62,6 @@ void Buffers::check(const Where& where, lang::Use use, const lang::Place& place,
                 int64_t{end} - buffer->address, " of ", describe(buffer->address), ", which has ", buffer->bytes,
                 ". Check the count and the offset, or make the buffer larger.");
   });
-}
-
-uint32_t Buffers::bytes_at(uint32_t address) {
-  const Buffer* const buffer = find(address);
-  return buffer != nullptr && buffer->address == address ? buffer->bytes : 0;
 }
 
 std::string Buffers::describe(uint32_t address) {

@@ -6,7 +6,6 @@
 
 #include "ascendc/block_observer.h"
 #include "pipes.h"
-#include "report.h"
 
 namespace ascendc::checker {
 
@@ -16,10 +15,8 @@ class Buffers {
       : reporter_(reporter), pipes_(pipes), ub_bytes_(ub_bytes) {}
 
   void reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
-  void on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
-
-  // The size of the buffer that starts at `address`, or 0.
-  uint32_t bytes_at(uint32_t address);
+  // Returns the size of the buffer that starts at `address`, or 0.
+  uint32_t on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
 
   // Checks an operand that covers the bytes from `begin` to `end`.
   void check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end);

@@ -47,14 +47,6 @@ void GmRaces::signal(BlockClock& clock, uint64_t counter) {
 
 void GmRaces::awaited(BlockClock& clock, uint64_t counter) { join(clock.known_epochs, signalled_[counter]); }
 
-void GmRaces::flush_scalar_cache(BlockClock& clock) {
-  flushed_ticks_[clock.block] = clock.pipes->release(PIPE_S)[PIPE_S];
-}
-
-bool GmRaces::happens_before(const BlockClock& clock, const Access& earlier) {
-  return earlier.block < clock.known_epochs.size() && clock.known_epochs[earlier.block] >= earlier.epoch;
-}
-
 void GmRaces::check_order(const Current& current, const Access& earlier, Use earlier_use, Span shared) {
   if (earlier.tick == 0) return;
   const Access& now = current.now;
@@ -71,7 +63,7 @@ void GmRaces::check_order(const Current& current, const Access& earlier, Use ear
                   earlier_use == Use::kRead ? "reading" : "writing", " them on PIPE_", kPipeNames[earlier.pipe], ". ",
                   Pipes::remedy(earlier.pipe, now.pipe));
     });
-  } else if (!happens_before(current.clock, earlier)) {
+  } else if (!earlier.happens_before(current.clock)) {
     const bool has_read = current.use == Use::kRead || earlier_use == Use::kRead;
     // Allow a copy that is rounded up to whole blocks: it reads a little of another core's share, and ignores it.
     const pipe_t reader = current.use == Use::kRead ? now.pipe : earlier.pipe;
@@ -97,7 +89,7 @@ void GmRaces::check_lines(const Current& current) {
   const auto check = [&](uint64_t, uint64_t, const History& history) {
     for (const Access* other : {&history.write, &history.atomics.last, &history.atomics.before}) {
       const bool is_scalar = other->pipe == PIPE_S || current.now.pipe == PIPE_S;
-      if (other->tick == 0 || other->block == current.now.block || !is_scalar || happens_before(current.clock, *other))
+      if (other->tick == 0 || other->block == current.now.block || !is_scalar || other->happens_before(current.clock))
         continue;
       reporter_.report(Rule::kCacheLine, current.now.where, other->where, [&] {
         return text("writes byte ", int64_t(current.span.begin - current.argument.span.begin), " of ",

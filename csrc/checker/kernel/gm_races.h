@@ -26,12 +26,16 @@ class GmRaces {
 
   void signal(BlockClock& clock, uint64_t counter);
   void awaited(BlockClock& clock, uint64_t counter);
-  void flush_scalar_cache(BlockClock& clock);
+  void flush_scalar_cache(BlockClock& clock) { flushed_ticks_[clock.block] = clock.pipes->release(PIPE_S)[PIPE_S]; }
 
  private:
   struct Access {
     bool operator==(const Access& other) const {
       return block == other.block && tick == other.tick && epoch == other.epoch && where == other.where;
+    }
+
+    bool happens_before(const BlockClock& clock) const {
+      return block < clock.known_epochs.size() && clock.known_epochs[block] >= epoch;
     }
 
     Where where;
@@ -69,7 +73,6 @@ class GmRaces {
     Span span;
   };
 
-  static bool happens_before(const BlockClock& clock, const Access& earlier);
   void check_order(const Current& current, const Access& earlier, lang::Use earlier_use, Span shared);
   void check_lines(const Current& current);
 

@@ -37,16 +37,13 @@ void ShadowMemory::reserve(uint32_t end) {
   poisoned_end_ = end;
 }
 
-bool ShadowMemory::is_initialised(uint32_t begin, uint32_t end) const {
-  if (begin >= end) return true;
+std::optional<uint32_t> ShadowMemory::first_uninitialised(uint32_t begin, uint32_t end) const {
+  if (begin >= end) return std::nullopt;
+  // Usually every block is initialised, which this loop finds quickly because it vectorises.
   uint8_t any = 0;
   for (const BlockState *state = &states_[begin / kBlock], *last = &states_[(end - 1) / kBlock]; state <= last; ++state)
     any |= *state;
-  return any == 0 || !first_uninitialised(begin, end);
-}
-
-std::optional<uint32_t> ShadowMemory::first_uninitialised(uint32_t begin, uint32_t end) const {
-  for (uint32_t byte = begin; byte < end; ++byte) {
+  for (uint32_t byte = begin; any != 0 && byte < end; ++byte) {
     if (states_[byte / kBlock] == kInitialised) {
       byte |= kBlock - 1;
     } else if (shadow_at(byte) != 0) {
@@ -60,8 +57,6 @@ Origin ShadowMemory::origin(uint32_t address, const Where& reader) const {
   const uint16_t index = origin_indices_[address / kBlock];
   return index != 0 ? origins_[index] : Origin{reader, address};
 }
-
-void ShadowMemory::mark_initialised(uint32_t begin, uint32_t end) { fill(begin, end, 0); }
 
 void ShadowMemory::mark_uninitialised(uint32_t begin, uint32_t end, const Origin& origin) {
   fill(begin, end, 0xFF);
@@ -90,7 +85,7 @@ void ShadowMemory::map(const Where& where, uint32_t count, LaneRun dst, const La
   // Usually only a few padding lanes are uninitialised, so initialised stretches are handled in bulk.
   const auto are_initialised = [&](uint32_t first, uint32_t end) {
     return std::all_of(sources, sources + source_count,
-                       [&](LaneRun run) { return is_initialised(first_byte(run, first), end_byte(run, end)); });
+                       [&](LaneRun run) { return !first_uninitialised(first_byte(run, first), end_byte(run, end)); });
   };
   if (are_initialised(0, count)) return mark_initialised(first_byte(dst, 0), end_byte(dst, count));
 
@@ -194,10 +189,6 @@ uint64_t ShadowMemory::lane_value(LaneRun run, uint32_t lane) const {
   uint64_t value = 0;
   std::memcpy(&value, ub_ + byte, run.lane_bits / 8);
   return value;
-}
-
-void ShadowMemory::note_origin(uint32_t address, const Origin& origin) {
-  origin_indices_[address / kBlock] = index_of(origin);
 }
 
 // Origins that differ only in their address share an index, which keeps their number small.

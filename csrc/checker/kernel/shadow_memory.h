@@ -32,13 +32,12 @@ class ShadowMemory {
   // Fills UB with poison up to `end`, but for the part that earlier buffers have covered.
   void reserve(uint32_t end);
 
-  bool is_initialised(uint32_t begin, uint32_t end) const;
   // Returns the first byte that has an uninitialised bit.
   std::optional<uint32_t> first_uninitialised(uint32_t begin, uint32_t end) const;
   // The result names `reader` if no call has used that data before.
   Origin origin(uint32_t address, const Where& reader) const;
 
-  void mark_initialised(uint32_t begin, uint32_t end);
+  void mark_initialised(uint32_t begin, uint32_t end) { fill(begin, end, 0); }
   void mark_uninitialised(uint32_t begin, uint32_t end, const Origin& origin);
   // Marks a reused buffer as uninitialised. Blocks that were already uninitialised, even in part, keep their origin.
   void mark_leftover(uint32_t begin, uint32_t end, const Origin& origin);
@@ -63,7 +62,7 @@ class ShadowMemory {
   void update_block_states(uint32_t begin, uint32_t end);
   uint64_t lane_shadow(LaneRun run, uint32_t lane) const;
   uint64_t lane_value(LaneRun run, uint32_t lane) const;
-  void note_origin(uint32_t address, const Origin& origin);
+  void note_origin(uint32_t address, const Origin& origin) { origin_indices_[address / 32] = index_of(origin); }
   uint16_t index_of(const Origin& origin);
 
   uint8_t* const ub_;

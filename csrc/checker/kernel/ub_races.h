@@ -10,7 +10,35 @@ class UbRaces {
  public:
   UbRaces(Reporter& reporter, Pipes& pipes, Buffers& buffers) : reporter_(reporter), pipes_(pipes), buffers_(buffers) {}
 
-  void access(const Where& where, uint32_t serial, pipe_t pipe, lang::Use use, uint32_t begin, uint32_t end);
+  void access(const Where& where, uint32_t serial, pipe_t pipe, lang::Use use, uint32_t begin, uint32_t end) {
+    // Scalar accesses drop their serial, so that the stores of one loop merge into a single range.
+    const Access now{where, pipe, pipes_.tick(pipe), pipe == PIPE_S ? 0 : serial};
+    const bool is_write = use != lang::Use::kRead;
+    const auto check_order = [&](const Access& earlier, bool was_write, uint32_t address) {
+      if (earlier.tick == 0 || earlier.serial == serial || pipes_.orders(earlier.pipe, earlier.tick, pipe)) return;
+      const bool are_copies = earlier.pipe == pipe && pipe != PIPE_V;
+      reporter_.report(are_copies ? Rule::kCopyOrder : Rule::kPipeRace, where, earlier.where, [&] {
+        return text(is_write ? "writes " : "reads ", buffers_.describe(address), " on PIPE_", kPipeNames[pipe],
+                    " while ", earlier.where, " may still be ", was_write ? "writing" : "reading", " it on PIPE_",
+                    kPipeNames[earlier.pipe], ". ", Pipes::remedy(earlier.pipe, pipe));
+      });
+    };
+    if (!is_write && pipe != PIPE_V && pipe != PIPE_MTE3) {
+      return histories_.visit(
+          begin, end, [&](uint64_t at, uint64_t, const History& history) { check_order(history.write, true, at); });
+    }
+    histories_.update(begin, end, [&](uint64_t at, uint64_t, History& history) {
+      if (!is_write) {
+        check_order(history.write, true, at);
+        (pipe == PIPE_V ? history.vector_read : history.copy_read) = now;
+        return;
+      }
+      check_order(history.copy_read, false, at);
+      check_order(history.vector_read, false, at);
+      check_order(history.write, true, at);
+      history = {now, {}, {}};
+    });
+  }
 
  private:
   struct Access {
@@ -31,8 +59,6 @@ class UbRaces {
 
     Access write, vector_read, copy_read;
   };
-
-  void race(const Access& earlier, bool was_write, const Access& later, bool is_write, uint32_t address);
 
   Reporter& reporter_;
   Pipes& pipes_;
