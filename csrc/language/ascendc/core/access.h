@@ -167,21 +167,17 @@ ASCENDC_INLINE auto resolve_without_flush(Call call, Local<T> operand, uint64_t 
 }
 
 template <class T>
-ASCENDC_INLINE T* resolve_without_flush(Call call, Global<T> operand, uint64_t bytes) {
-  return resolve(call, operand, bytes);
-}
-
-template <class T>
-ASCENDC_INLINE auto resolve_copy_source(Call call, Local<T> source, uint64_t bytes) {
-  return resolve_without_flush(call, source, bytes);
+ASCENDC_INLINE auto resolve_for_copy(Call call, Use, Local<T> start, uint64_t bytes) {
+  return resolve_without_flush(call, start, bytes);
 }
 
 // An engine may delay the fault for a bad source, provided that it skips the copy.
 template <class T>
-ASCENDC_INLINE const T* resolve_copy_source(Call call, Global<T> source, uint64_t bytes) {
-  if (bytes != 0 && !engine::observer()) engine::check_source_of_copy(call, source.buffer_base, source.address, bytes);
+ASCENDC_INLINE T* resolve_for_copy(Call call, Use use, Global<T> start, uint64_t bytes) {
+  if (use != Use::kRead) return resolve(call, start, bytes);
+  if (bytes != 0 && !engine::observer()) engine::check_source_of_copy(call, start.buffer_base, start.address, bytes);
   engine::allow_for_polling(call);
-  return source.address;
+  return start.address;
 }
 
 }  // namespace ascendc::lang

@@ -63,21 +63,14 @@ ASCENDC_INLINE Extent slots(uint64_t count, uint64_t bytes, uint64_t padding_byt
 
 // A copy's parameters, cut to the widths of the instruction's fields.
 struct Bursts {
-  ASCENDC_INLINE Bursts(Call call, const AscendC::DataCopyParams& params)
-      : count(burst_count(call, params.blockCount)),
-        length(fit<16>(call, "blockLen", params.blockLen)),
-        src_gap(fit<16>(call, "srcStride", params.srcStride)),
-        dst_gap(fit<16>(call, "dstStride", params.dstStride)) {}
-
-  ASCENDC_INLINE Bursts(Call call, const AscendC::DataCopyExtParams& params)
-      : count(burst_count(call, params.blockCount)),
-        length(params.blockLen),
-        src_gap(params.srcStride),
-        dst_gap(params.dstStride) {}
-
-  ASCENDC_INLINE static uint16_t burst_count(Call call, int32_t given) {
-    report_if_too_large(call, "blockCount", given, 4095);
-    return given;
+  template <class Params>
+  ASCENDC_INLINE Bursts(Call call, const Params& params) {
+    constexpr uint32_t kBits = std::is_same_v<Params, AscendC::DataCopyExtParams> ? 32 : 16;
+    report_if_too_large(call, "blockCount", params.blockCount, 4095);
+    count = static_cast<uint16_t>(params.blockCount);
+    length = fit<kBits>(call, "blockLen", params.blockLen);
+    src_gap = fit<kBits>(call, "srcStride", params.srcStride);
+    dst_gap = fit<kBits>(call, "dstStride", params.dstStride);
   }
 
   uint32_t count, length, src_gap, dst_gap;

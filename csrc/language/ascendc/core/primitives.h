@@ -151,8 +151,8 @@ ASCENDC_INLINE void copy(Call call, Target target, Extent target_extent, Source 
   if (pipe == kNoRoute) {
     engine::fault(call, "an A2 cannot copy from %s to %s.", kSpaces[source.space()].name, kSpaces[target.space()].name);
   }
-  const auto from = resolve_copy_source(call, source, source_extent.span());
-  const auto to = resolve_without_flush(call, target, target_extent.span());
+  const auto from = resolve_for_copy(call, Use::kRead, source, source_extent.span());
+  const auto to = resolve_for_copy(call, Use::kWrite, target, target_extent.span());
   if (engine::observer()) {
     const Use use = target.space() == ASCENDC_GM && engine::has_atomic_mode() ? Use::kAtomic : Use::kWrite;
     report_copy(call, pipe, {use, target.place(), target_extent}, {Use::kRead, source.place(), source_extent});

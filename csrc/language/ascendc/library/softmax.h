@@ -26,12 +26,12 @@ class SoftmaxRows {
   static_assert(!kIsNz, "The NZ format belongs to the cube unit, which this SDK does not support.");
 
  public:
-  SoftmaxRows(Call call, Local<T> dst, Local<T> src, const SoftMaxTiling& tiling,
-              const AscendC::SoftMaxShapeInfo& shape)
+  SoftmaxRows(Call call, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src,
+              const SoftMaxTiling& tiling, const AscendC::SoftMaxShapeInfo& shape)
       : count(shape.srcK != 0 ? shape.srcM : tiling.srcM),
         call_(with_cost(CostClass::kRoutine, call)),
-        dst_(dst),
-        src_(src),
+        dst_(dst.start()),
+        src_(src.start()),
         pitch_(shape.srcK != 0 ? shape.srcK : tiling.srcK),
         width_(counted(shape.oriSrcK != 0 ? shape.oriSrcK : pitch_)) {
     if (pitch_ == 0)
@@ -84,7 +84,7 @@ constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, 
 
 template <class T, ASCENDC_SOFTMAX_OPTIONS>
 void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SOFTMAX_SHAPE) {
-  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SoftMax", site}, dst.start(), src.start(), tiling, shape);
+  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SoftMax", site}, dst, src, tiling, shape);
   for (uint32_t row = 0; row < rows.count; ++row) {
     const float largest = rows.largest(row);
     rows.write(row, largest, rows.sum(row, largest));
@@ -94,7 +94,7 @@ void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDC_SOFTM
 template <class T, ASCENDC_SOFTMAX_OPTIONS, class S>
 void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalTensor<S>& maxima,
              const LocalTensor<T>& src, ASCENDC_SOFTMAX_SHAPE) {
-  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SoftMax", site}, dst.start(), src.start(), tiling, shape);
+  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SoftMax", site}, dst, src, tiling, shape);
   for (uint32_t row = 0; row < rows.count; ++row) {
     const float largest = rows.largest(row), sum = rows.sum(row, largest);
     rows.write(row, largest, sum);
@@ -107,8 +107,7 @@ void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalT
 template <class T, ASCENDC_SOFTMAX_OPTIONS, class S>
 void SimpleSoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalTensor<S>& maxima,
                    const LocalTensor<T>& src, ASCENDC_SOFTMAX_SHAPE) {
-  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SimpleSoftMax", site}, dst.start(), src.start(), tiling,
-                                                           shape);
+  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SimpleSoftMax", site}, dst, src, tiling, shape);
   for (uint32_t row = 0; row < rows.count; ++row)
     rows.write(row, rows.statistic(maxima, row), rows.statistic(sums, row));
 }
@@ -119,8 +118,7 @@ template <class T, bool isUpdate = false, ASCENDC_SOFTMAX_OPTIONS, class S>
 void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<S>& sums, const LocalTensor<S>& maxima,
                     const LocalTensor<T>& src, const LocalTensor<T>& corrections, const LocalTensor<S>& earlierSums,
                     const LocalTensor<S>& earlierMaxima, ASCENDC_SOFTMAX_SHAPE) {
-  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SoftmaxFlashV2", site}, dst.start(), src.start(), tiling,
-                                                           shape);
+  const ascendc::lang::SoftmaxRows<T, isDataFormatNZ> rows({"SoftmaxFlashV2", site}, dst, src, tiling, shape);
   for (uint32_t row = 0; row < rows.count; ++row) {
     float largest = rows.largest(row), sum = 0;
     if constexpr (isUpdate) {
