@@ -50,23 +50,18 @@ struct Total {
 };
 
 // Larger and Smaller return NaN if either operand is NaN.
-struct Larger {
-  static constexpr float kIdentity = -kInfinity;
+template <bool kIsLarger>
+struct Extreme {
+  static constexpr float kIdentity = kIsLarger ? -kInfinity : kInfinity;
 
   template <class T>
   ASCENDC_INLINE T operator()(T a, T b) const {
-    return ((a > b) | (a != a)) ? a : b;
+    return ((kIsLarger ? a > b : a < b) | (a != a)) ? a : b;
   }
 };
 
-struct Smaller {
-  static constexpr float kIdentity = kInfinity;
-
-  template <class T>
-  ASCENDC_INLINE T operator()(T a, T b) const {
-    return ((a < b) | (a != a)) ? a : b;
-  }
-};
+using Larger = Extreme<true>;
+using Smaller = Extreme<false>;
 
 template <class T>
 ASCENDC_INLINE T relu(T a) {
@@ -100,8 +95,11 @@ ASCENDC_INLINE T polynomial(T x, T c0, Rest... rest) {
 }
 
 #ifdef ASCENDC_HAS_NATIVE_MATH
-using native::multiply_add;
+using native::multiply_add, native::quotient;
+ASCENDC_INLINE float exp(float x) { return native::exponential(x); }
 #else
+ASCENDC_INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
+
 // a * b + c, rounded once.
 ASCENDC_INLINE float multiply_add(float a, float b, float c) {
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
@@ -129,12 +127,7 @@ ASCENDC_INLINE float series(float x, float c0, Rest... rest) {
 // ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
 inline constexpr float kLn2High = 0x1.62e4p-1f, kLn2Low = 0x1.7f7d1cp-20f;
 
-#ifdef ASCENDC_HAS_NATIVE_MATH
-ASCENDC_INLINE float exp(float x) { return native::exponential(x); }
-ASCENDC_INLINE float quotient(float dividend, float divisor) { return native::quotient(dividend, divisor); }
-#else
-ASCENDC_INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
-
+#ifndef ASCENDC_HAS_NATIVE_MATH
 // Compares the bits as integers, which takes two instructions. Comparing floats would compile to many blends.
 ASCENDC_INLINE float clamp(float x, float negative, float positive) {
   const auto least = [](auto a, auto b) { return a < b ? a : b; };

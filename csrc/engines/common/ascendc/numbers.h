@@ -21,8 +21,16 @@ using Scalar = typename std::enable_if<true, T>::type;
 ASCENDC_INLINE constexpr uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
 ASCENDC_INLINE constexpr float float_from(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 
-// Encoding rounds to nearest, ties to even. Nothing here branches, so that loops over it vectorise.
-struct HalfFormat {
+template <class T>
+inline constexpr bool kIsPlainNumber = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+// In both types, encoding rounds to nearest, ties to even. Nothing branches, so that loops over them vectorise.
+struct Half {
+  Half() = default;
+  ASCENDC_FROM(Number, kIsPlainNumber<Number>)
+  constexpr Half(Number value) : bits(encode(static_cast<float>(value))) {}
+  constexpr operator float() const { return decode(bits); }
+
   ASCENDC_INLINE static constexpr float decode(uint16_t bits) {
     const uint32_t magnitude = bits & 0x7FFFu;
     const uint32_t normal = (magnitude << 13) + (magnitude >= 0x7C00 ? 224u << 23 : 112u << 23);
@@ -40,42 +48,26 @@ struct HalfFormat {
     const uint32_t nan = 0x7E00 | ((magnitude >> 13) & 0x3FF);
     return static_cast<uint16_t>((magnitude > 0x7F800000 ? nan : finite) | ((bits_of(value) >> 16) & 0x8000));
   }
-};
-
-struct BfloatFormat {
-  ASCENDC_INLINE static constexpr float decode(uint16_t bits) { return float_from(uint32_t{bits} << 16); }
-
-  ASCENDC_INLINE static constexpr uint16_t encode(float value) {
-    const uint32_t bits = bits_of(value);
-    return static_cast<uint16_t>((value != value ? bits | 0x400000 : bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
-  }
-};
-
-template <class T>
-inline constexpr bool kIsPlainNumber = std::is_arithmetic_v<T> || std::is_enum_v<T>;
-
-struct Half {
-  using Format = HalfFormat;
-
-  Half() = default;
-  ASCENDC_FROM(Number, kIsPlainNumber<Number>)
-  constexpr Half(Number value) : bits(Format::encode(static_cast<float>(value))) {}
-  constexpr operator float() const { return Format::decode(bits); }
 
   uint16_t bits;
 };
 
 struct Bfloat {
-  using Format = BfloatFormat;
-
   Bfloat() = default;
   ASCENDC_FROM(Number, kIsPlainNumber<Number>)
-  constexpr Bfloat(Number value) : bits(Format::encode(static_cast<float>(value))) {}
+  constexpr Bfloat(Number value) : bits(encode(static_cast<float>(value))) {}
 
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
   operator Number() const {
     static_assert(kNever<Number>, "An A2 has no scalar cast from bfloat16_t. Use ToFloat, or Cast the tensor.");
     return {};
+  }
+
+  ASCENDC_INLINE static constexpr float decode(uint16_t bits) { return float_from(uint32_t{bits} << 16); }
+
+  ASCENDC_INLINE static constexpr uint16_t encode(float value) {
+    const uint32_t bits = bits_of(value);
+    return static_cast<uint16_t>((value != value ? bits | 0x400000 : bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
   }
 
   uint16_t bits;
@@ -119,7 +111,7 @@ using Wide = std::conditional_t<kIsShortFloat<T>, float, T>;
 template <class T>
 ASCENDC_INLINE constexpr Wide<T> widen(T value) {
   if constexpr (kIsShortFloat<T>) {
-    return T::Format::decode(value.bits);
+    return T::decode(value.bits);
   } else {
     return value;
   }
@@ -156,13 +148,8 @@ ASCENDC_INLINE constexpr Raw<T> raw(T value) {
 
 // The types of an instruction's narrow fields, in a call's parameters. An instrumented build widens them to int32_t, so
 // that it can report a value that does not fit. Arithmetic promotes them to that type anyway.
-#ifdef ASCENDC_INSTRUMENTED
-using Field8 = int32_t;
-using Field16 = int32_t;
-#else
-using Field8 = uint8_t;
-using Field16 = uint16_t;
-#endif
+using Field8 = std::conditional_t<kIsInstrumented, int32_t, uint8_t>;
+using Field16 = std::conditional_t<kIsInstrumented, int32_t, uint16_t>;
 
 // These convert between a number of elements and a number of bytes.
 template <class T>
@@ -175,33 +162,35 @@ constexpr uint64_t to_elements(uint64_t bytes) {
   return kElementBits<T> == 4 ? bytes * 2 : bytes / sizeof(T);
 }
 
-// std::numeric_limits of a 16-bit format, derived from its precision and the bits of its infinity.
-template <class T, int kDigits, uint16_t kInfinity>
-struct ShortFloatLimits {
+// std::numeric_limits of a floating-point type, derived from its size and its precision.
+template <class T, int kDigits>
+struct FloatLimits {
   static constexpr bool is_specialized = true, is_signed = true, is_integer = false;
   static constexpr bool has_infinity = true, has_quiet_NaN = true;
   static constexpr int digits = kDigits;
 
-  static constexpr T min() { return with_bits(1 << (kDigits - 1)); }
+  static constexpr T min() { return with_bits(kExponentOne); }
   static constexpr T max() { return with_bits(kInfinity - 1); }
-  static constexpr T lowest() { return with_bits(0x8000 | (kInfinity - 1)); }
-  static constexpr T epsilon() { return T(1.f / (1 << (kDigits - 1))); }
+  static constexpr T lowest() { return with_bits(kSign | (kInfinity - 1)); }
+  static constexpr T epsilon() { return T(1.f / kExponentOne); }
   static constexpr T infinity() { return with_bits(kInfinity); }
-  static constexpr T quiet_NaN() { return with_bits(kInfinity | 1 << (kDigits - 2)); }
+  static constexpr T quiet_NaN() { return with_bits(kInfinity | kExponentOne >> 1); }
   static constexpr T denorm_min() { return with_bits(1); }
 
  private:
-  static constexpr T with_bits(uint16_t bits) { return __builtin_bit_cast(T, bits); }
+  static constexpr Raw<T> kSign = 1ull << (8 * sizeof(T) - 1), kExponentOne = 1ull << (kDigits - 1);
+  static constexpr Raw<T> kInfinity = kSign - kExponentOne;
+
+  static constexpr T with_bits(Raw<T> bits) { return __builtin_bit_cast(T, bits); }
 };
 
 }  // namespace ascendc::lang
 
 template <>
-struct std::numeric_limits<ascendc::lang::Half> : ascendc::lang::ShortFloatLimits<ascendc::lang::Half, 11, 0x7C00> {};
+struct std::numeric_limits<ascendc::lang::Half> : ascendc::lang::FloatLimits<ascendc::lang::Half, 11> {};
 
 template <>
-struct std::numeric_limits<ascendc::lang::Bfloat> : ascendc::lang::ShortFloatLimits<ascendc::lang::Bfloat, 8, 0x7F80> {
-};
+struct std::numeric_limits<ascendc::lang::Bfloat> : ascendc::lang::FloatLimits<ascendc::lang::Bfloat, 8> {};
 
 using half = ascendc::lang::Half;
 using bfloat16_t = ascendc::lang::Bfloat;

@@ -2,32 +2,9 @@
 // is aligned. Reads of GM bypass the L1 cache, which does not see other blocks' writes.
 #pragma once
 
-#include "faults.h"
-#include "polling.h"
+#include "waiting.h"
 
 namespace ascendc::engine {
-
-// Both of these accept a misaligned address, as GM does on the chip.
-template <class T>
-ASCENDC_INLINE T load_volatile(const T* address) {
-  using Bits = lang::Raw<T>;
-  Bits bits = 0;
-  if (reinterpret_cast<uintptr_t>(address) % sizeof(T) == 0) {
-    bits = *reinterpret_cast<const volatile Bits*>(address);
-  } else {
-    for (int byte = sizeof(T); byte-- > 0;) bits = bits << 8 | reinterpret_cast<const volatile uint8_t*>(address)[byte];
-  }
-  return __builtin_bit_cast(T, bits);
-}
-
-template <class T>
-ASCENDC_INLINE void store_unaligned(T* address, T value) {
-  if (reinterpret_cast<uintptr_t>(address) % alignof(T) == 0) {
-    *address = value;
-  } else {
-    memcpy(reinterpret_cast<uint8_t*>(address), &value, sizeof(T));
-  }
-}
 
 template <class T>
 ASCENDC_INLINE T load(const T* address) {
@@ -164,27 +141,22 @@ __attribute__((noinline)) inline void copy_overlapping(Bursts bursts) {
   }
 }
 
-// Asynchronous. It waits for earlier copies first, since two copies to the same bytes may land in either order.
-ASCENDC_INLINE void copy_in(Bursts bursts) {
+// A copy from GM is asynchronous. It still waits for earlier ones, since two to the same bytes may land in either
+// order.
+template <bool kIsFromGm>
+ASCENDC_INLINE void copy_disjoint(Bursts bursts) {
   run_on_workers([=] {
     // cp.async reads only global memory, and tiling data is among the kernel's parameters.
-    const uint32_t whole = bursts.alignment_bits() % 16 == 0 && __isGlobal(bursts.source) ? bursts.bytes & ~15u : 0;
+    const uint32_t whole =
+        bursts.alignment_bits() % 16 == 0 && (!kIsFromGm || __isGlobal(bursts.source)) ? bursts.bytes & ~15u : 0;
     if (whole != 0) {
       bursts.for_each<16>(0, [](uint8_t* to, const uint8_t* from) {
-        const uint32_t place = __cvta_generic_to_shared(to);
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from) : "memory");
-      });
-    }
-    if (whole != bursts.bytes) copy_rest(bursts, whole);
-  });
-}
-
-ASCENDC_INLINE void copy_from_ub(Bursts bursts) {
-  run_on_workers([=] {
-    const uint32_t whole = bursts.alignment_bits() % 16 == 0 ? bursts.bytes & ~15u : 0;
-    if (whole != 0) {
-      bursts.for_each<16>(0, [](uint8_t* to, const uint8_t* from) {
-        *reinterpret_cast<uint4*>(to) = *reinterpret_cast<const uint4*>(from);
+        if constexpr (kIsFromGm) {
+          const uint32_t place = __cvta_generic_to_shared(to);
+          asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from) : "memory");
+        } else {
+          *reinterpret_cast<uint4*>(to) = *reinterpret_cast<const uint4*>(from);
+        }
       });
     }
     if (whole != bursts.bytes) copy_rest(bursts, whole);
@@ -200,7 +172,7 @@ ASCENDC_INLINE void copy(Route route, void* target, Extent to, const void* sourc
   if constexpr (kMode == Mode::kEffectAnalysis) return;
   const Bursts bursts{static_cast<uint8_t*>(target),   static_cast<const uint8_t*>(source), to.pitch, from.pitch,
                       static_cast<uint32_t>(to.bytes), static_cast<uint32_t>(to.count)};
-  if (route == Route::kFromGm) return copy_in(bursts);
+  if (route == Route::kFromGm) return copy_disjoint</*kIsFromGm=*/true>(bursts);
   if (const uint32_t mode = core.atomic_mode; route == Route::kToGm && mode != 0) {
     run_on_workers([=] {
       for (uint32_t burst = 0; burst < bursts.count; ++burst) {
@@ -211,7 +183,7 @@ ASCENDC_INLINE void copy(Route route, void* target, Extent to, const void* sourc
   } else if (route != Route::kToGm && overlap(target, to.span(), source, from.span())) {
     run_on_workers([=] { copy_overlapping(bursts); });
   } else {
-    copy_from_ub(bursts);
+    copy_disjoint</*kIsFromGm=*/false>(bursts);
   }
   if (route == Route::kToGm) sync_scalar_code();  // The scalar code may read it back through a pointer.
 }

@@ -66,8 +66,8 @@ struct Core {
   StateField<uint32_t, 0, 8> atomic_mode;
   StateField<uintptr_t, 0, 9> system_workspace;
   StateField<uintptr_t, 0, 10> pipe;
-  AscendcCudaRange last_argument;
-  uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // Each warp's count of accesses to GM. See polling.h.
+  AscendcCudaRange last_argument;                       // See exports.h.
+  uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // Each warp's count of accesses to GM. See waiting.h.
 };
 
 static __shared__ Core core;
@@ -80,18 +80,6 @@ ASCENDC_INLINE uint64_t system_workspace_bytes() { return ASCENDC_CUDA_SYSTEM_WO
 ASCENDC_INLINE uint8_t* system_workspace() { return reinterpret_cast<uint8_t*>(uintptr_t(core.system_workspace)); }
 ASCENDC_INLINE void set_system_workspace(uint8_t* start) { core.system_workspace = reinterpret_cast<uintptr_t>(start); }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return core.registers; }
-
-// The memory that the kernel's last argument points to. It may be tiling data, whose size is then checked.
-ASCENDC_INLINE AscendcCudaRange last_argument() {
-  if constexpr (kMode == Mode::kLayoutAnalysis) return {};
-  if constexpr (kMode == Mode::kRegisters) return register_file::LastArgument::get();
-  return core.last_argument;
-}
-
-ASCENDC_INLINE void set_last_argument(AscendcCudaRange argument) {
-  if constexpr (kMode == Mode::kRegisters) register_file::LastArgument::set(argument);
-  if (!kIsInRegisters && is_leader()) core.last_argument = argument;
-}
 
 ASCENDC_INLINE uint32_t ub_bytes() {
   if constexpr (kMode == Mode::kEffectAnalysis) return ub_capacity();

@@ -3,14 +3,19 @@
 #pragma once
 
 #include "copy.h"
-#include "core.h"
-#include "faults.h"
 #include "permute.h"
-#include "polling.h"
-#include "repeats.h"
 #include "vector.h"
 #include "waiting.h"
 
-#if ASCENDC_CUDA_IN_REGISTERS
-#include "registers/engine.h"
+#if ASCENDC_CUDA_ANALYSES_LAYOUT
+#include "registers/layout_analysis.h"
+#elif ASCENDC_CUDA_IN_REGISTERS
+#include "registers/copy.h"
+#include "registers/vector.h"
 #endif
+
+template <>
+struct std::numeric_limits<float> : ascendc::lang::FloatLimits<float, 24> {};
+
+template <>
+struct std::numeric_limits<double> : ascendc::lang::FloatLimits<double, 53> {};

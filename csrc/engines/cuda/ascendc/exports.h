@@ -6,6 +6,8 @@
 
 namespace ascendc::exports {
 
+using namespace engine;
+
 template <uint32_t kArgumentBytes, uint32_t kTilingBytes>
 struct Parameter {
   AscendcCudaLaunch launch;
@@ -13,9 +15,15 @@ struct Parameter {
   alignas(16) uint8_t tiling[kTilingBytes];
 };
 
+// Records the memory that the kernel's last argument points to. It may be tiling data, whose size is then checked.
+ASCENDC_INLINE void set_last_argument(AscendcCudaRange argument) {
+  if constexpr (kMode == Mode::kRegisters) register_file::LastArgument::set(argument);
+  if (!kIsInRegisters && is_leader()) core.last_argument = argument;
+}
+
 ASCENDC_INLINE uint64_t bytes_supplied_at(const void* address) {
-  if constexpr (engine::kMode == engine::Mode::kEffectAnalysis) return ~uint64_t{0};
-  const AscendcCudaRange last = engine::last_argument();
+  if constexpr (kMode == Mode::kEffectAnalysis || kMode == Mode::kLayoutAnalysis) return ~uint64_t{0};
+  const AscendcCudaRange last = kMode == Mode::kRegisters ? register_file::LastArgument::get() : core.last_argument;
   return address != nullptr && reinterpret_cast<uintptr_t>(address) == last.start ? last.end - last.start
                                                                                   : ~uint64_t{0};
 }
@@ -30,11 +38,11 @@ inline constexpr uint64_t kConstants[] = {ASCENDC_CUDA_CONSTANTS};
 constexpr uint64_t constant_word(uint32_t word) { return word < sizeof(kConstants) / 8 ? kConstants[word] : 0; }
 
 constexpr bool are_constant(uint32_t offset, uint32_t bytes) {
-  for (uint32_t word = offset / 8; engine::kIsSpecialised && word < (offset + bytes + 7) / 8; ++word) {
+  for (uint32_t word = offset / 8; kIsSpecialised && word < (offset + bytes + 7) / 8; ++word) {
     if (constant_word(word) == ASCENDC_CUDA_ADDRESS || constant_word(word) == ASCENDC_CUDA_ALIGNED_ADDRESS)
       return false;
   }
-  return engine::kIsSpecialised;
+  return kIsSpecialised;
 }
 
 template <class T, uint32_t kOffset, class Packed>
@@ -54,43 +62,35 @@ ASCENDC_INLINE T unpack(const Packed& parameter) {
   }
 }
 
-// Unpacks one parameter at a time, after `end` bytes of earlier ones, and then calls the kernel.
-template <uint32_t end, class... Parameters>
-struct Layout {
-  template <auto kernel, class Packed, class... Values>
-  ASCENDC_INLINE static void call(const Packed&, Values... values) {
-    if constexpr (engine::kMode == engine::Mode::kLockstep) __syncthreads();
+// Unpacks one parameter at a time, after kEnd bytes of earlier ones. With none left, it calls the kernel.
+template <auto kernel, uint32_t kEnd, class First = void, class... Rest>
+ASCENDC_INLINE void unpack_and_call(const auto& parameter, auto... values) {
+  if constexpr (std::is_void_v<First>) {
+    if constexpr (kMode == Mode::kLockstep) __syncthreads();
     kernel(values...);
-  }
-};
-
-template <uint32_t end, class First, class... Rest>
-struct Layout<end, First, Rest...> {
-  static constexpr uint32_t kOffset = (end + alignof(First) - 1) / alignof(First) * alignof(First);
-
-  template <auto kernel, class Packed, class... Values>
-  ASCENDC_INLINE static void call(const Packed& parameter, Values... values) {
+  } else {
+    constexpr uint32_t kOffset = (kEnd + alignof(First) - 1) / alignof(First) * alignof(First);
     const First value = unpack<First, kOffset>(parameter);
-    if constexpr (sizeof...(Rest) == 0 && std::is_pointer_v<First> && engine::kMode != engine::Mode::kEffectAnalysis) {
-      engine::set_last_argument(
-          {(uintptr_t)value, (uintptr_t)value + *reinterpret_cast<const uint64_t*>(parameter.arguments + kOffset + 8)});
+    if constexpr (sizeof...(Rest) == 0 && std::is_pointer_v<First> && kMode != Mode::kEffectAnalysis) {
+      const uint64_t bytes = *reinterpret_cast<const uint64_t*>(parameter.arguments + kOffset + 8);
+      set_last_argument({(uintptr_t)value, (uintptr_t)value + bytes});
     }
-    Layout<kOffset + sizeof(First), Rest...>::template call<kernel>(parameter, values..., value);
+    unpack_and_call<kernel, kOffset + sizeof(First), Rest...>(parameter, values..., value);
   }
-};
+}
 
 // Each thread initialises one word of the core: a copy of the launch's record, or zero.
 template <class Packed>
 ASCENDC_INLINE void set_up_core(const Packed& parameter) {
-  constexpr uint32_t kLaunchWords = sizeof(AscendcCudaLaunch) / 8, kCoreWords = sizeof(engine::Core) / 8;
-  const uint32_t word = engine::cuda::thread();
+  constexpr uint32_t kLaunchWords = sizeof(AscendcCudaLaunch) / 8, kCoreWords = sizeof(Core) / 8;
+  const uint32_t word = cuda::thread();
   if (word < kCoreWords) {
     const uint64_t value = word < kLaunchWords ? reinterpret_cast<const uint64_t*>(&parameter.launch)[word] : 0;
-    reinterpret_cast<uint64_t*>(&engine::core)[word] = value;
+    reinterpret_cast<uint64_t*>(&core)[word] = value;
   }
   __syncthreads();
   if (kOwnedPointers != 0 && word == 0) {
-    engine::core.launch.ranges[ASCENDC_CUDA_RANGES - 1] = {
+    core.launch.ranges[ASCENDC_CUDA_RANGES - 1] = {
         reinterpret_cast<uintptr_t>(parameter.tiling),
         reinterpret_cast<uintptr_t>(parameter.tiling + sizeof(parameter.tiling))};
   }
@@ -99,7 +99,6 @@ ASCENDC_INLINE void set_up_core(const Packed& parameter) {
 // This needs no barrier, since only the leader writes to the core and only the leader reads it.
 template <class Packed>
 ASCENDC_INLINE void set_up_register_file(const Packed& parameter) {
-  using namespace engine;
   register_file::GmRange::set(parameter.launch.ranges[lane() < parameter.launch.range_count ? lane() : 0]);
   register_file::ExchangeSide::set(0), register_file::Accesses::set(0), register_file::IsCheckDue::set(0);
   clear_skipped_copy();
@@ -109,16 +108,15 @@ ASCENDC_INLINE void set_up_register_file(const Packed& parameter) {
 
 template <auto kernel, class Packed, class... Parameters>
 ASCENDC_INLINE void run_block(const Packed& parameter, void (*)(Parameters...)) {
-  using engine::kMode, engine::Mode;
-  static_assert(sizeof(engine::Core) / 8 <= 2 * engine::kWarp, "The smallest block must be able to set it up.");
+  static_assert(sizeof(Core) / 8 <= 2 * kWarp, "The smallest block must be able to set it up.");
   if constexpr (kMode == Mode::kRegisters) set_up_register_file(parameter);
   if constexpr (kMode == Mode::kLockstep || kMode == Mode::kScalar) set_up_core(parameter);
-  if (kMode == Mode::kScalar && engine::cuda::thread() != 0) {
-    if (engine::cuda::thread() >= engine::kWarp) engine::run_worker_loop();
+  if (kMode == Mode::kScalar && cuda::thread() != 0) {
+    if (cuda::thread() >= kWarp) run_worker_loop();
     return;
   }
-  Layout<0, std::decay_t<Parameters>...>::template call<kernel>(parameter);
-  if constexpr (kMode != Mode::kEffectAnalysis) engine::raise_skipped_copy(), engine::finish_block();
+  unpack_and_call<kernel, 0, std::decay_t<Parameters>...>(parameter);
+  if constexpr (kMode != Mode::kEffectAnalysis) raise_skipped_copy(), finish_block();
 }
 
 }  // namespace ascendc::exports

@@ -117,10 +117,7 @@ ASCENDC_INLINE void check_access(Call call, const void* buffer_base, const void*
 
 // In kRegisters, a branch before each copy would make its loads wait for those of the previous copy. So a copy from a
 // bad address is skipped with no branch, and its fault is raised before the kernel next writes GM or reads a value.
-ASCENDC_INLINE bool has_skipped_copy() {
-  if constexpr (kMode == Mode::kRegisters) return register_file::SkippedLine::get() != 0;
-  return false;
-}
+ASCENDC_INLINE bool has_skipped_copy() { return register_file::SkippedLine::get() != 0; }
 
 ASCENDC_INLINE void check_source_of_copy(Call call, const void* buffer_base, const void* address, uint64_t bytes) {
   if constexpr (kMode == Mode::kRegisters) {

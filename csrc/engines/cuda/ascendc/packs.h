@@ -1,5 +1,5 @@
-// A pack is a few adjacent elements that one thread loads, computes and stores as a unit. This file applies an element
-// function to packs, using the GPU's instructions to convert 16-bit floats.
+// A pack is a few adjacent elements that one thread loads, computes and stores as a unit. This file reads and writes
+// elements and packs, and applies an element function to them, using the GPU's instructions to convert 16-bit floats.
 #pragma once
 
 #include "threads.h"
@@ -10,6 +10,28 @@ template <class T, uint32_t kLanes>
 struct alignas(sizeof(T) * kLanes) Pack {
   T lanes[kLanes];
 };
+
+// Both of these accept a misaligned address, as GM does on the chip.
+template <class T>
+ASCENDC_INLINE T load_volatile(const T* address) {
+  using Bits = lang::Raw<T>;
+  Bits bits = 0;
+  if (reinterpret_cast<uintptr_t>(address) % sizeof(T) == 0) {
+    bits = *reinterpret_cast<const volatile Bits*>(address);
+  } else {
+    for (int byte = sizeof(T); byte-- > 0;) bits = bits << 8 | reinterpret_cast<const volatile uint8_t*>(address)[byte];
+  }
+  return __builtin_bit_cast(T, bits);
+}
+
+template <class T>
+ASCENDC_INLINE void store_unaligned(T* address, T value) {
+  if (reinterpret_cast<uintptr_t>(address) % alignof(T) == 0) {
+    *address = value;
+  } else {
+    memcpy(reinterpret_cast<uint8_t*>(address), &value, sizeof(T));
+  }
+}
 
 // The hardware's conversions round as the language's do, but do not keep a NaN's payload.
 template <class T>

@@ -7,28 +7,22 @@ namespace ascendc::engine {
 
 // Temporary memory from the device's heap, for scalar code. Retrying is safe: the heap holds many times all of UB, and
 // each block frees its memory within one primitive.
-class Scratch {
- public:
-  ASCENDC_INLINE explicit Scratch(uint32_t bytes) {
-    start_ = run_once([=] {
+template <class T>
+struct Scratch {
+  ASCENDC_INLINE explicit Scratch(uint32_t count) {
+    start = run_once([bytes = count * uint32_t{sizeof(T)}] {
       void* found;
       while ((found = malloc(bytes)) == nullptr) __nanosleep(1000);
-      return found;
+      return static_cast<T*>(found);
     });
   }
 
   ASCENDC_INLINE ~Scratch() {
     wait_for_primitives();
-    if (is_leader()) free(start_);
+    if (is_leader()) free(start);
   }
 
-  template <class T>
-  ASCENDC_INLINE T* as() const {
-    return static_cast<T*>(start_);
-  }
-
- private:
-  void* start_;
+  T* start;
 };
 
 template <class T>
@@ -86,9 +80,9 @@ ASCENDC_INLINE void rearrange(uint8_t* dst, uint32_t dst_bytes, To to, uint32_t 
                               const uint8_t* source, uint32_t source_bytes, From from) {
   if constexpr (kMode == Mode::kEffectAnalysis) return;
   if (!overlap(dst, dst_bytes, source, source_bytes)) return rearrange_disjoint<T>(dst, to, runs, lanes, source, from);
-  const Scratch snapshot(source_bytes);
-  copy_from_ub({snapshot.as<uint8_t>(), source, 0, 0, source_bytes, 1});
-  rearrange_disjoint<T>(dst, to, runs, lanes, snapshot.as<uint8_t>(), from);
+  const Scratch<uint8_t> snapshot(source_bytes);
+  copy_disjoint</*kIsFromGm=*/false>({snapshot.start, source, 0, 0, source_bytes, 1});
+  rearrange_disjoint<T>(dst, to, runs, lanes, snapshot.start, from);
 }
 
 // Sorts by counting: each worker finds an element's position as the number of elements that go before it.
@@ -113,8 +107,8 @@ ASCENDC_INLINE void sort(const T* source, uint32_t count, Key key, User use) {
   constexpr uint32_t kFew = 128;
   static __shared__ uint32_t few_positions[kFew];
   if (kMode == Mode::kEffectAnalysis || count <= kFew) return sort_into(few_positions, source, count, key, use);
-  const Scratch positions(count * sizeof(uint32_t));
-  sort_into(positions.as<uint32_t>(), source, count, key, use);
+  const Scratch<uint32_t> positions(count);
+  sort_into(positions.start, source, count, key, use);
 }
 
 }  // namespace ascendc::engine

@@ -3,7 +3,7 @@
 // assembly, registers.py replaces each with a PTX register. The optimiser must have made every n a constant.
 #pragma once
 
-#include "threads.h"
+#include "packs.h"
 
 namespace ascendc::engine::register_file {
 
@@ -43,7 +43,7 @@ using LastArgument = Variable<AscendcCudaRange, 4>;  // The memory that the kern
 using SkippedFile = Variable<const char*, 8>;        // The call site of a copy that was skipped. See faults.h.
 using SkippedLine = Variable<int, 10>;               // 0 if no copy was skipped.
 using ExchangeSide = Variable<uint32_t, 11>;         // Which of its two buffers `next_exchange` returned last.
-using Accesses = Variable<uint32_t, 12>;             // The count of accesses to GM. See polling.h.
+using Accesses = Variable<uint32_t, 12>;             // The count of accesses to GM. See waiting.h.
 using IsCheckDue = Variable<uint32_t, 13>;
 inline constexpr uint32_t kFirstBuffer = 14;
 

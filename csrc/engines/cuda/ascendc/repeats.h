@@ -4,7 +4,6 @@
 #pragma once
 
 #include "copy.h"
-#include "packs.h"
 
 namespace ascendc::engine {
 

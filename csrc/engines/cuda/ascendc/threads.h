@@ -126,12 +126,14 @@ ASCENDC_INLINE void run_on_workers(const Work& work) {
   }
 }
 
-// Stands for a value from UB or GM in kEffectAnalysis. The optimiser cannot assume anything about it. A run exits here,
-// since it has no real data.
+// Stands for a value from UB or GM in either analysis. The optimiser cannot assume anything about it. A run of the
+// effect analysis exits here, since it has no real data. layout_analysis.py looks for %clock64 to find branches on
+// data.
 template <class T>
 ASCENDC_INLINE T opaque_data() {
   uint64_t bits;
-  asm volatile("mov.u64 %0, 0; exit; // ascendc: data" : "=l"(bits));
+  if constexpr (kMode == Mode::kEffectAnalysis) asm volatile("mov.u64 %0, 0; exit; // ascendc: data" : "=l"(bits));
+  if constexpr (kMode == Mode::kLayoutAnalysis) asm volatile("mov.u64 %0, %%clock64;" : "=l"(bits));
   T value;
   memcpy(&value, &bits, sizeof(T));
   return value;

@@ -7,12 +7,6 @@
 
 namespace ascendc::engine::tree {
 
-// The warps' totals, in shared memory. Each covers one pack from every thread of a warp.
-template <uint32_t kCapacity>
-struct Partials {
-  float totals[kCapacity];
-};
-
 // This is commutative even for NaN and signed zeros, so two threads that swap values get the same result.
 template <class Combine>
 ASCENDC_INLINE float join(Combine, float a, float b) {
@@ -50,10 +44,11 @@ ASCENDC_INLINE float finished(Combine combine, float total) {
   return join(combine, total, Combine::kIdentity);
 }
 
-// Every thread of the calling warp gets the total.
+// Combines the warps' totals, each of which covers one pack from every thread of a warp. Every thread of the calling
+// warp gets the result.
 template <uint32_t kCapacity, class Combine>
-ASCENDC_INLINE float reduce_partials(Combine combine, const Partials<kCapacity>& partials, uint32_t count) {
-  const auto total_at = [&](uint32_t index) { return index < count ? partials.totals[index] : +Combine::kIdentity; };
+ASCENDC_INLINE float reduce_partials(Combine combine, const float (&partials)[kCapacity], uint32_t count) {
+  const auto total_at = [&](uint32_t index) { return index < count ? partials[index] : +Combine::kIdentity; };
   if (count > kWarp) {
     constexpr uint32_t kEach = kCapacity / kWarp;
     return finished(combine, reduce_warp(combine, reduce_thread<kEach>(combine, total_at, lane() * kEach)));

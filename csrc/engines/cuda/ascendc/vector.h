@@ -7,16 +7,12 @@
 
 namespace ascendc::engine {
 
-template <class T>
-ASCENDC_INLINE Repeated<T> dense_repeats(const T* start, uint32_t lanes) {
-  return {reinterpret_cast<uint8_t*>(const_cast<T*>(start)), lang::Strides<T>::dense(lanes)};
-}
-
 // The slow path of `map`, for operands that overlap or are not aligned.
 template <class D, class Element, class... S>
 __attribute__((noinline)) void map_by_repeats(D* dst, uint32_t count, Element element, const S*... sources) {
   constexpr uint32_t kLanes = lang::repeat_lanes<D, S...>();
-  map_repeats(dense_repeats(dst, kLanes), Lanes::counting(count, kLanes), element, dense_repeats(sources, kLanes)...);
+  map_repeats(Repeated<D>{(uint8_t*)dst, lang::Strides<D>::dense(kLanes)}, Lanes::counting(count, kLanes), element,
+              Repeated<S>{(uint8_t*)sources, lang::Strides<S>::dense(kLanes)}...);
 }
 
 template <class D, class Element, class... S>
@@ -66,7 +62,7 @@ ASCENDC_INLINE float reduce(const T* source, uint32_t count, Combine combine, El
   constexpr uint32_t kLanes = 8, kWarpLanes = kLanes * kWarp, kMaxPartials = 512;
   static_assert(ub_capacity() / sizeof(T) <= kMaxPartials * kWarpLanes);
   return run_and_broadcast([=] {
-    static __shared__ tree::Partials<kMaxPartials> partials;
+    static __shared__ float partials[kMaxPartials];
     const bool is_packed = static_cast<uint32_t>(__cvta_generic_to_shared(source)) % (kLanes * sizeof(T)) == 0;
     const auto value_of = [=](T stored) { return element(static_cast<float>(widened(stored))); };
 #pragma unroll 1
@@ -82,7 +78,7 @@ ASCENDC_INLINE float reduce(const T* source, uint32_t count, Combine combine, El
         total = tree::reduce_thread<kLanes>(combine, value_at, first);
       }
       total = tree::reduce_warp(combine, total);
-      if (lane() == 0) partials.totals[first / kWarpLanes] = total;
+      if (lane() == 0) partials[first / kWarpLanes] = total;
     }
     sync_workers();
     return rank() < kWarp ? tree::reduce_partials(combine, partials, (count + kWarpLanes - 1) / kWarpLanes) : 0.f;

@@ -1,13 +1,10 @@
 // Conversions between float and the 16-bit types, for which compilers do not find the good instructions by themselves.
-// They use vector extensions, since <immintrin.h> would double a kernel's build time.
+// They overload `map_strip` of vector.h, and use vector extensions since <immintrin.h> would double the build time.
 #pragma once
 
-#include <ascendc/numbers.h>
+#include <ascendc/element_functions.h>
 
 namespace ascendc::engine {
-
-template <class To, class... From>
-inline constexpr bool kHasFastConversion = false;
 
 // How many lanes a vector loop takes at a time.
 inline constexpr size_t kStrip = 128;
@@ -24,12 +21,7 @@ struct Strip {
 typedef float Floats __attribute__((vector_size(32), aligned(4)));
 typedef short Halves __attribute__((vector_size(16), aligned(2)));
 
-template <>
-inline constexpr bool kHasFastConversion<float, half> = true;
-template <>
-inline constexpr bool kHasFastConversion<half, float> = true;
-
-ASCENDC_INLINE void convert(float* target, const half* source, size_t count) {
+ASCENDC_INLINE void map_strip(float* target, size_t count, element::Same, const half* source) {
   size_t lane = 0;
   for (; lane + 8 <= count; lane += 8) {
     *reinterpret_cast<Floats*>(target + lane) =
@@ -38,7 +30,7 @@ ASCENDC_INLINE void convert(float* target, const half* source, size_t count) {
   for (size_t rest = 0; rest < count % 8; ++rest) target[lane + rest] = source[lane + rest];
 }
 
-ASCENDC_INLINE void convert(half* target, const float* source, size_t count) {
+ASCENDC_INLINE void map_strip(half* target, size_t count, element::Same, const float* source) {
   size_t lane = 0;
   for (; lane + 8 <= count; lane += 8) {
     *reinterpret_cast<Halves*>(target + lane) =
@@ -52,20 +44,16 @@ struct Strip<half> {
   Strip() {}  // Leaves the floats uninitialised.
 
   ASCENDC_INLINE const float* read(const half* source, size_t count) {
-    convert(floats, source, count);
+    map_strip(floats, count, element::Same{}, source);
     return floats;
   }
 
   ASCENDC_INLINE float* output_for(half*) { return floats; }
-  ASCENDC_INLINE void write(half* target, size_t count) { convert(target, floats, count); }
+  ASCENDC_INLINE void write(half* target, size_t count) { map_strip(target, count, element::Same{}, floats); }
 
   alignas(64) float floats[kStrip];
 };
 #endif
-
-#ifdef __AVX2__
-template <>
-inline constexpr bool kHasFastConversion<bfloat16_t, float> = true;
 
 inline constexpr int kUnordered = 3;
 
@@ -74,11 +62,10 @@ template <class Words>
 ASCENDC_INLINE Words round_upper_halves(Words bits) {
   return bits + 0x7FFF + (bits >> 16 & 1);
 }
-#endif
 
 #ifdef __AVX512BW__
 // Handling NaNs in the vector loop would double its cost, so the scalar loop takes over at the first one.
-ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
+ASCENDC_INLINE void map_strip(bfloat16_t* target, size_t count, element::Same, const float* source) {
   typedef float Wide __attribute__((vector_size(64), aligned(4)));
   typedef uint32_t Words __attribute__((vector_size(64), aligned(2)));
   typedef short Shorts __attribute__((vector_size(64)));
@@ -97,13 +84,10 @@ ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t coun
   for (; lane < count; ++lane) target[lane] = source[lane];
 }
 #elif defined(__AVX2__)
-template <>
-inline constexpr bool kHasFastConversion<float, bfloat16_t> = true;
-
 typedef long long Quarters __attribute__((vector_size(32), aligned(2)));
 inline constexpr int kEvenQuartersFirst = 0xD8;
 
-ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t count) {
+ASCENDC_INLINE void map_strip(float* target, size_t count, element::Same, const bfloat16_t* source) {
   typedef short Shorts __attribute__((vector_size(32)));
   size_t lane = 0;
 #pragma GCC unroll 4
@@ -120,7 +104,7 @@ ASCENDC_INLINE void convert(float* target, const bfloat16_t* source, size_t coun
 }
 
 // Handling NaNs in the vector loop would double its cost, so the scalar loop takes over at the first one.
-ASCENDC_INLINE void convert(bfloat16_t* target, const float* source, size_t count) {
+ASCENDC_INLINE void map_strip(bfloat16_t* target, size_t count, element::Same, const float* source) {
   typedef uint32_t Bits __attribute__((vector_size(32)));
   typedef int Ints __attribute__((vector_size(32)));
   const auto round = [](Floats x) { return Ints(round_upper_halves(Bits(x)) >> 16); };

@@ -1,4 +1,4 @@
-// The state of the AI core that this thread simulates, and how a block starts, faults and ends.
+// The state of the AI core that this thread simulates, and how a block starts, faults, waits for others and ends.
 #pragma once
 
 #include <ascendc/contract.h>
@@ -162,6 +162,37 @@ inline int print(const char* format, ...) {
   c_flush(nullptr);
   return written;
 }
+
+inline uint64_t signal(Call call, uint64_t counter) {
+  const AscendcCore& core = current_core->hardware;
+  if (core.signal == nullptr) fault(call, "there is no launch.");
+  if (core.exceeds_caches) Streamer::fence();
+  return core.signal(&core, counter);
+}
+
+// The runtime runs other blocks on this thread meanwhile. One may be waiting to write to the source of a deferred copy,
+// so this and `pause` flush those first.
+inline const char* await(uint64_t counter, uint64_t value) {
+  Core& core = *current_core;
+  flush_all(core);
+  return core.hardware.await(&core.hardware, counter, value);
+}
+
+__attribute__((cold, noinline)) inline void pause(Call call) {
+  Core& core = *current_core;
+  if (core.hardware.pause == nullptr) return;
+  flush_all(core);
+  if (const char* const error = core.hardware.pause(&core.hardware)) fault(call, "%s", error);
+}
+
+// Yields to the other blocks every so many accesses.
+ASCENDC_INLINE void allow_for_polling(Call call) {
+  constexpr uint32_t kAccessesPerYield = 1 << 14;
+  if (++current_core->gm_accesses % kAccessesPerYield == 0) pause(call);
+}
+
+// The processor's caches are coherent, so only the compiler has to forget what it has read.
+ASCENDC_INLINE void refresh_scalar_cache() { asm volatile("" ::: "memory"); }
 
 // Receives the runtime's events for a block. The runtime may call it between any two instructions.
 inline void notify(void* core, AscendcBlockEvent event) {

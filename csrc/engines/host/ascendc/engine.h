@@ -7,4 +7,3 @@
 #include "permute.h"
 #include "repeats.h"
 #include "vector.h"
-#include "waiting.h"

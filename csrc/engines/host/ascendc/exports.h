@@ -108,8 +108,7 @@ struct Layout<end, First, Rest...> {
   ASCENDC_INLINE static void call(const char* arguments, Values... values) {
     if constexpr (sizeof...(Rest) == 0 && std::is_same_v<std::remove_cv_t<std::remove_pointer_t<First>>, uint8_t> &&
                   std::is_pointer_v<First>) {
-      last_argument = {*reinterpret_cast<const void* const*>(arguments + kOffset),
-                       *reinterpret_cast<const uint64_t*>(arguments + kBytes - sizeof(SizedArgument::bytes))};
+      last_argument = *reinterpret_cast<const SizedArgument*>(arguments + kOffset);
     }
     Next::template call<kernel>(arguments, values..., *reinterpret_cast<const First*>(arguments + kOffset));
   }

@@ -42,26 +42,30 @@ class Launch {
 
   template <class... Arguments>
   void operator()(Arguments... arguments) const {
-    const auto block = [kernel = kernel_, arguments...] { kernel(pass(arguments)...); };
+    const auto block = [kernel = kernel_, arguments...] { kernel(Passed<Arguments>{arguments}...); };
     static_assert(std::is_trivially_copyable_v<decltype(block)>,
                   "A kernel takes pointers, numbers and plain structs. For a tensor, pass its data pointer.");
     static AscendcKernel* const descriptor = describe<decltype(block)>(name_);
 
     AscendcOperand operands[sizeof...(Arguments) + 1];
-    char positions[sizeof...(Arguments) + 1][4];
+    char positions[sizeof...(Arguments) + 1][4], scalars[32 * sizeof...(Arguments) + 1] = "";
     size_t count = 0;
-    int position = 0;
-    [[maybe_unused]] const auto add_operand = [&](auto argument) {
+    int position = 0, written = 0;
+    const bool is_captured = ascendc_stream_capture_id(stream_) != 0;
+    [[maybe_unused]] const auto add_argument = [&](auto argument) {
       ++position;
       if constexpr (std::is_pointer_v<decltype(argument)>) {
         __builtin_snprintf(positions[count], sizeof(positions[count]), "%d", position % 1000);
         operands[count] = {positions[count], argument, 0, 0, ASCENDC_NOT_COPIED, ASCENDC_USE_UNKNOWN};
         ++count;
+      } else if constexpr (std::is_arithmetic_v<decltype(argument)>) {
+        if (!is_captured) return;
+        const char* const format = std::is_integral_v<decltype(argument)> ? "%s%d=%.0Lf" : "%s%d=%Lg";
+        written += __builtin_snprintf(scalars + written, 32, format, written == 0 ? "#" : ", #", position % 1000,
+                                      static_cast<long double>(argument));
       }
     };
-    (add_operand(arguments), ...);
-    char scalars[32 * sizeof...(Arguments) + 1] = "";
-    if (ascendc_stream_capture_id(stream_) != 0) describe_scalars(scalars, arguments...);
+    (add_argument(arguments), ...);
     AscendcLaunch record{sizeof(record), descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
     if constexpr (std::is_invocable_v<Namer, Postpone>) {
       constexpr auto kAddress = std::invoke_result_t<Namer, Postpone>::kAddress;
@@ -76,7 +80,7 @@ class Launch {
     using Layout = exports::Layout<0, std::decay_t<Parameters>...>;
     alignas(16) char packed[Layout::kBytes] = {};
     if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
-      Layout::pack(packed, pass(arguments)...);
+      Layout::pack(packed, Passed<Arguments>{arguments}...);
     } else {  // Default arguments are unknown here, so they cannot be packed.
       AscendcKernel* without_device_code = nullptr;
       throw_if_failed(ascendc_kernel_create(name_, nullptr, nullptr, &without_device_code));
@@ -104,27 +108,7 @@ class Launch {
   };
 
   template <class T>
-  static auto pass(T argument) {
-    if constexpr (lang::kIsOneOf<T, void*, const void*>) {
-      return AnyPointer{argument};
-    } else {
-      return argument;
-    }
-  }
-
-  template <class... Arguments>
-  static void describe_scalars(char* text, Arguments... arguments) {
-    [[maybe_unused]] int position = 0, written = 0;
-    [[maybe_unused]] const auto describe = [&](auto argument) {
-      ++position;
-      if constexpr (std::is_arithmetic_v<decltype(argument)>) {
-        const char* const format = std::is_integral_v<decltype(argument)> ? "%s%d=%.0Lf" : "%s%d=%Lg";
-        written += __builtin_snprintf(text + written, 32, format, written == 0 ? "#" : ", #", position % 1000,
-                                      static_cast<long double>(argument));
-      }
-    };
-    (describe(arguments), ...);
-  }
+  using Passed = std::conditional_t<lang::kIsOneOf<T, void*, const void*>, AnyPointer, T>;
 
   template <class Block>
   static AscendcKernel* describe(const char* name) {

@@ -18,26 +18,26 @@ struct SanitizerSite {
   escape();
 }
 
-void bad_division(const SanitizerSite* site, uintptr_t, uintptr_t divisor) __asm__("__ubsan_handle_divrem_overflow");
-__attribute__((weak, visibility("hidden"))) void bad_division(const SanitizerSite* site, uintptr_t, uintptr_t divisor) {
+// Starts the definition of a handler. The compiler has its own declaration of the symbol, so C++ needs another name.
+#define ASCENDC_HANDLER(check, ...)                               \
+  void on_##check(__VA_ARGS__) __asm__("__ubsan_handle_" #check); \
+  __attribute__((weak, visibility("hidden"))) void on_##check(__VA_ARGS__)
+
+ASCENDC_HANDLER(divrem_overflow, const SanitizerSite* site, uintptr_t, uintptr_t divisor) {
   trap(*site, divisor == 0
                   ? "integer division by zero. Check the tiling values that reach this line."
                   : "integer division of the lowest number by -1 overflows. Check the values that reach this line.");
 }
 
 // Under some compilers the check for division overflow reports other overflows too. Kernels expect those to wrap.
-#define ASCENDC_IGNORE_OVERFLOW(operation)                                   \
-  void wrap_##operation() __asm__("__ubsan_handle_" #operation "_overflow"); \
-  __attribute__((weak, visibility("hidden"))) void wrap_##operation() {}
-ASCENDC_IGNORE_OVERFLOW(add)
-ASCENDC_IGNORE_OVERFLOW(sub)
-ASCENDC_IGNORE_OVERFLOW(mul)
-ASCENDC_IGNORE_OVERFLOW(negate)
-#undef ASCENDC_IGNORE_OVERFLOW
+ASCENDC_HANDLER(add_overflow, void) {}
+ASCENDC_HANDLER(sub_overflow, void) {}
+ASCENDC_HANDLER(mul_overflow, void) {}
+ASCENDC_HANDLER(negate_overflow, void) {}
 
-void missing_return(const SanitizerSite* site) __asm__("__ubsan_handle_missing_return");
-__attribute__((weak, visibility("hidden"))) void missing_return(const SanitizerSite* site) {
+ASCENDC_HANDLER(missing_return, const SanitizerSite* site) {
   trap(*site, "this function ended without returning a value. Add a return, or make it void.");
 }
+#undef ASCENDC_HANDLER
 
 }  // namespace ascendc::engine

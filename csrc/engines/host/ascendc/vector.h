@@ -31,13 +31,9 @@ ASCENDC_INLINE void map_lanes(D* dst, size_t count, element::WithFastPath<IsFast
 // `count` is at most kStrip.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map_strip(D* dst, size_t count, Element element, const S*... sources) {
-  if constexpr (std::is_same_v<Element, element::Same> && kHasFastConversion<D, S...>) {
-    convert(dst, sources..., count);
-  } else {
-    Strip<D> out;
-    map_lanes(out.output_for(dst), count, element, Strip<S>().read(sources, count)...);
-    out.write(dst, count);
-  }
+  Strip<D> out;
+  map_lanes(out.output_for(dst), count, element, Strip<S>().read(sources, count)...);
+  out.write(dst, count);
 }
 
 template <class D, class Element, class... S>

@@ -44,7 +44,7 @@ ASCENDC_INLINE auto dequantisation(Call call) {
 template <RoundMode mode>
 void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Int4> dst, Local<Half> src) {
   const auto nibble = [](uint16_t bits) {
-    const int8_t whole = convert<Half, int8_t, mode>(HalfFormat::decode(bits));
+    const int8_t whole = convert<Half, int8_t, mode>(Half::decode(bits));
     return (whole < -8 ? -8 : whole > 7 ? 7 : whole) & 15;
   };
   const auto replace = [&](uint32_t lane, uint32_t shift) {
@@ -60,7 +60,7 @@ void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Int4> dst, L
 
 template <RoundMode mode>
 void cast_nibbles(Call call, uint32_t skipped, int64_t count, Local<Half> dst, Local<Int4> src) {
-  const auto low = [](uint8_t byte) -> uint32_t { return HalfFormat::encode(((byte & 15) ^ 8) - 8); };
+  const auto low = [](uint8_t byte) -> uint32_t { return Half::encode(((byte & 15) ^ 8) - 8); };
   const auto high = [=](uint8_t byte) { return low(byte >> 4); };
   if (skipped) map(call, 1, high, raw(dst), src.as<uint8_t>());
   const auto unpack = [=](uint8_t byte) { return low(byte) | high(byte) << 16; };

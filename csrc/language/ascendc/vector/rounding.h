@@ -77,7 +77,7 @@ ASCENDC_INLINE Wide<To> convert(Wide<From> x) {
   } else if constexpr (kRoundsToEven<mode>) {
     return static_cast<float>(x);
   } else if constexpr (kIsShortFloat<To>) {
-    return round_to_format<typename To::Format, mode>(x);
+    return round_to_format<To, mode>(x);
   } else {
     return round_to_float<mode>(x);
   }

@@ -2,7 +2,6 @@
 // aligned, and otherwise one element at a time.
 #pragma once
 
-#include "../copy.h"
 #include "layout.h"
 
 namespace ascendc::engine {
@@ -41,7 +40,7 @@ template <class T>
 class CopyMapping {
  public:
   ASCENDC_INLINE CopyMapping(RegisterOperand<T> start, Extent slots, const void* gm, uint64_t gm_pitch)
-      : range(start, slots.span() / sizeof(T)),
+      : range(start, copied_elements<T>(slots)),
         gm_(static_cast<uint8_t*>(const_cast<void*>(gm))),
         gm_pitch_(slots.count == 1 ? 0 : gm_pitch),
         pitch_(slots.count == 1 ? 0 : slots.pitch),
@@ -80,8 +79,8 @@ class CopyMapping {
 };
 
 template <class T>
-ASCENDC_INLINE void copy_in(RegisterOperand<T> dst, Extent slots, const void* source, uint64_t source_pitch) {
-  const CopyMapping mapping(dst, slots, source, source_pitch);
+ASCENDC_INLINE void copy(Route, RegisterOperand<T> target, Extent to, const void* source, Extent from) {
+  const CopyMapping mapping(target, to, source, from.pitch);
   const bool is_allowed = !has_skipped_copy();
   const auto preserved = [&](uint32_t slot) { return mapping.replaces(slot) ? Slot<T>{} : mapping.range.read(slot); };
   if (mapping.is_in_vectors) {
@@ -109,8 +108,8 @@ ASCENDC_INLINE void copy_in(RegisterOperand<T> dst, Extent slots, const void* so
 
 // This has a barrier on each side, since another thread may access the same GM in an earlier or a later copy.
 template <class T>
-ASCENDC_INLINE void copy_out(void* target, uint64_t target_pitch, RegisterOperand<T> source, Extent slots) {
-  const CopyMapping mapping(source, slots, target, target_pitch);
+ASCENDC_INLINE void copy(Route, void* target, Extent to, RegisterOperand<T> source, Extent from) {
+  const CopyMapping mapping(source, from, target, to.pitch);
   wait_for_primitives();
   if (mapping.is_in_vectors) {
     mapping.range.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {

@@ -8,7 +8,6 @@
 // registers.py decides whether a kernel qualifies, and chooses the number of threads and the size of a pack.
 #pragma once
 
-#include "../packs.h"
 #include "operand.h"
 
 namespace ascendc::engine {

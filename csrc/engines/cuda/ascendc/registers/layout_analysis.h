@@ -18,14 +18,6 @@ ASCENDC_INLINE void annotate_use(Role role, RegisterOperand<T> operand, uint32_t
                : "memory");
 }
 
-// Stands for a value from UB. layout_analysis.py recognises the instruction, to find branches that depend on data.
-template <class T>
-ASCENDC_INLINE T any_value() {
-  uint64_t bits;
-  asm volatile("mov.u64 %0, %%clock64;" : "=l"(bits));
-  return __builtin_bit_cast(T, static_cast<lang::Raw<T>>(bits));
-}
-
 ASCENDC_INLINE void on_buffer_allocated(uint32_t buffer_base) {
   asm volatile("// ascendc: allocates %0" ::"r"(buffer_base));
 }
@@ -60,13 +52,13 @@ ASCENDC_INLINE void generate(RegisterOperand<T> dst, uint32_t count, Element) {
 template <class T, class Combine, class Element>
 ASCENDC_INLINE float reduce(RegisterOperand<T> source, uint32_t count, Combine, Element) {
   annotate_use(Role::kReduced, source, count);
-  return any_value<float>();
+  return opaque_data<float>();
 }
 
 template <class T>
 ASCENDC_INLINE T load(RegisterOperand<T> source) {
   annotate_use(Role::kScalar, source, 1);
-  return any_value<T>();
+  return opaque_data<T>();
 }
 
 template <class T>
@@ -75,13 +67,13 @@ ASCENDC_INLINE void store(RegisterOperand<T> dst, T) {
 }
 
 template <class T>
-ASCENDC_INLINE void copy_in(RegisterOperand<T> dst, Extent slots, const void*, uint64_t) {
-  annotate_use(Role::kCopied, dst, slots.span() / sizeof(T));
+ASCENDC_INLINE void copy(Route, RegisterOperand<T> target, Extent to, const void*, Extent) {
+  annotate_use(Role::kCopied, target, copied_elements<T>(to));
 }
 
 template <class T>
-ASCENDC_INLINE void copy_out(void*, uint64_t, RegisterOperand<T> source, Extent slots) {
-  annotate_use(Role::kCopied, source, slots.span() / sizeof(T));
+ASCENDC_INLINE void copy(Route, void*, Extent, RegisterOperand<T> source, Extent from) {
+  annotate_use(Role::kCopied, source, copied_elements<T>(from));
 }
 
 }  // namespace ascendc::engine

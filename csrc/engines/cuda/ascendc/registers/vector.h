@@ -2,8 +2,8 @@
 // is fully unrolled. Only a reduction and a read of one element exchange data between threads.
 #pragma once
 
-#include "../polling.h"
 #include "../tree.h"
+#include "../waiting.h"
 #include "layout.h"
 
 namespace ascendc::engine {
@@ -66,10 +66,10 @@ ASCENDC_INLINE float reduce(RegisterOperand<T> source, uint32_t count, Combine c
   };
   const uint32_t first_slot = source.first / kSlotLanes;
   if (kWarps == 1 && count <= kSlotLanes) return tree::finished(combine, warp_total(first_slot));
-  auto& partials = register_file::next_exchange<tree::Partials<ASCENDC_CUDA_MAX_PARTIALS>>();
+  auto& partials = register_file::next_exchange<float[ASCENDC_CUDA_MAX_PARTIALS]>();
   range.for_each_slot([&](uint32_t slot) __attribute__((always_inline)) {
     const float total = warp_total(slot);
-    if (lane() == 0) partials.totals[(slot - first_slot) * kWarps + rank() / kWarp] = total;
+    if (lane() == 0) partials[(slot - first_slot) * kWarps + rank() / kWarp] = total;
   });
   sync_workers();
   return tree::reduce_partials(combine, partials, (count + kSlotLanes - 1) / kSlotLanes * kWarps);
