@@ -38,8 +38,6 @@ inline uint32_t block_count();
 inline uint8_t* ub();
 inline uint32_t ub_bytes();  // How much of UB this launch can access.
 inline uint64_t system_workspace_bytes();
-inline uint8_t* system_workspace();
-inline void set_system_workspace(uint8_t* start);
 
 // State that one call leaves for a later one, such as the vector mask. A field converts to T and is assigned from T.
 template <class T, int kInitial, int kNumber>

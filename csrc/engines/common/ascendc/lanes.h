@@ -66,6 +66,7 @@ struct Registers {
   // bits, and holds the buffer's address in blocks, plus 1.
   StateField<__uint128_t, 0, 6> foreign_frees;
   StateField<uint16_t, 0, 7> paired_flags;  // One bit per core-to-core flag that was last set for a pair of cores.
+  StateField<uintptr_t, 0, 8> system_workspace;
 };
 
 }  // namespace ascendc::lang

@@ -63,8 +63,7 @@ struct StateField {
 struct Core {
   AscendcCudaLaunch launch;
   lang::Registers<StateField> registers;
-  StateField<uint32_t, 0, 8> atomic_mode;
-  StateField<uintptr_t, 0, 9> system_workspace;
+  StateField<uint32_t, 0, 9> atomic_mode;
   StateField<uintptr_t, 0, 10> pipe;
   AscendcCudaRange last_argument;                       // See exports.h.
   uint32_t accesses[ASCENDC_CUDA_MAX_THREADS / kWarp];  // Each warp's count of accesses to GM. See waiting.h.
@@ -77,8 +76,6 @@ ASCENDC_INLINE uint32_t block_count() { return kIsSpecialised ? kFixedBlocks : c
 ASCENDC_INLINE uint8_t* ub() { return ascendc_ub; }
 constexpr uint32_t ub_capacity() { return ASCENDC_CUDA_UB_BYTES; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return ASCENDC_CUDA_SYSTEM_WORKSPACE_BYTES; }
-ASCENDC_INLINE uint8_t* system_workspace() { return reinterpret_cast<uint8_t*>(uintptr_t(core.system_workspace)); }
-ASCENDC_INLINE void set_system_workspace(uint8_t* start) { core.system_workspace = reinterpret_cast<uintptr_t>(start); }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return core.registers; }
 
 ASCENDC_INLINE uint32_t ub_bytes() {

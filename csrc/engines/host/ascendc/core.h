@@ -35,7 +35,6 @@ struct Core {
 
   AscendcCore hardware;
   AscendC::TPipe* pipe = nullptr;
-  uint8_t* system_workspace = nullptr;
   void (*atomic_copy)(void* target, const void* source, uint64_t bytes) = nullptr;
   lang::Registers<StateField> registers{};
   uint32_t gm_accesses = 0;
@@ -55,8 +54,6 @@ ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_coun
 ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.memory[ASCENDC_UB].start; }
 ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.memory[ASCENDC_UB].bytes; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }
-ASCENDC_INLINE uint8_t* system_workspace() { return current_core->system_workspace; }
-ASCENDC_INLINE void set_system_workspace(uint8_t* start) { current_core->system_workspace = start; }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return current_core->registers; }
 ASCENDC_INLINE AscendC::TPipe* live_pipe() { return current_core->pipe; }
 ASCENDC_INLINE Streamer* streamer() {

@@ -17,10 +17,10 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 
 inline void SetSysWorkspace(GM_ADDR workspace) {
   if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
-  ascendc::engine::set_system_workspace(workspace);
+  ascendc::engine::registers().system_workspace = reinterpret_cast<uintptr_t>(workspace);
 }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
-inline GM_ADDR GetSysWorkSpacePtr() { return ascendc::engine::system_workspace(); }
+inline GM_ADDR GetSysWorkSpacePtr() { return (GM_ADDR)uintptr_t(ascendc::engine::registers().system_workspace); }
 
 }  // namespace AscendC
 
