@@ -18,7 +18,7 @@ def test_the_contract_declares_exactly_the_names_that_the_language_uses():
     contract = (ENGINES / "common/ascendc/contract.h").read_text()
     # `fault` and `print` are listed in a comment, indented by three spaces.
     declarations = re.sub(r"//.*|^[ #].*", "", contract.replace("//   ", ""), flags=re.M)
-    declared = set(re.findall(r"[\w*&] (\w+)(?:\(| = (?:true|false);)", declarations))
+    declared = set(re.findall(r"[\w*&] (\w+)(?:\(| = (?:true|false);| \{ k)", declarations))
     assert set(re.findall(r"\b(?:engine|exports)::(\w+)", code_in(LANGUAGE))) == declared
 
 
