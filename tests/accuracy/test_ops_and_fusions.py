@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 import ascendc
 from ascendc.backends._fusion import registered
-from ascendc.library._registry import load_shipped_op, shipped_op_names
+from ascendc.library._folders import load_shipped_op, shipped_op_names
 from ascendc.testing._op_under_test import OpUnderTest
 from backends.compiling import compiled, fused, logged, randn
 from support import capture, repeat, run_command

@@ -15,7 +15,7 @@ from unittest import mock
 
 import ascendc
 from ascendc.compiler.build.toolchain import CHECKED_DEFINES
-from ascendc.library._registry import load_op_folder, op_folders
+from ascendc.library._folders import load_op_folder, op_folders
 
 SYNCHRONISATION = {"SetFlag", "WaitFlag", "PipeBarrier", "AllocTensor", "EnQue", "DeQue", "FreeTensor"}
 EVENT_LOOKUP = {"GetTPipePtr", "FetchEventID"}

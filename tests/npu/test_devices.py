@@ -126,3 +126,13 @@ def test_an_op_runs_with_the_device_of_its_tensors_as_the_current_one():
     for index in (0, 1):
         result = index_of_workspace(torch.ones(1, device=index))
         assert (result.item(), result.get_device(), torch.npu.current_device()) == (index, index, 0)
+
+
+@needs_two_devices
+def test_one_device_context_can_be_nested_in_itself():
+    second = torch.npu.device(1)
+    with second:
+        with second:
+            assert torch.npu.current_device() == 1
+        assert torch.npu.current_device() == 1
+    assert torch.npu.current_device() == 0

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch.utils import _pytree as pytree
 
-from ascendc.library._registry import load_shipped_op, shipped_op_names
+from ascendc.library._folders import load_shipped_op, shipped_op_names
 from ops.cases import make
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ascendc.library import _registry
+from ascendc.library import _folders
 from ascendc.testing._op_under_test import OpUnderTest
 from ascendc.testing._report import dtype_name, explain
 
@@ -20,9 +20,9 @@ class Selection:
 
     def __iter__(self) -> Iterator[tuple[OpUnderTest, Path]]:
         wanted, found = set(self.op_names), set()
-        for folder in _registry.find_op_folders(self.path):
+        for folder in _folders.find_op_folders(self.path):
             try:
-                ops = _registry.load_op_folder(folder)
+                ops = _folders.load_op_folder(folder)
             except Exception as error:
                 self.report(f"{folder / 'op.py'} did not load. {explain(error)}")
                 continue

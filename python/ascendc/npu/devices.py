@@ -61,11 +61,20 @@ def synchronize(device: Device = None) -> None:
         wait()
 
 
-class device(torch.accelerator.device_index):
-    """Makes a device the current one for the length of a `with` block. A negative index changes nothing."""
+class device:
+    """Makes a device the current one for the length of a `with` block."""
 
     def __init__(self, device: Device) -> None:
-        super().__init__(None if isinstance(device, int) and device < 0 else index_of(device))
+        self._wanted = device
+        self._previous: list[int] = []
+
+    def __enter__(self) -> None:
+        previous = current_device()
+        set_device(self._wanted)
+        self._previous.append(previous)
+
+    def __exit__(self, *exception: object) -> None:
+        set_device(self._previous.pop())
 
 
 class device_of(device):

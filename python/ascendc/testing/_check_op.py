@@ -16,8 +16,8 @@ from ascendc._accuracy.comparison import summary
 from ascendc._errors import BuildError, GraphError, KernelError
 from ascendc.library._checking import check as checker
 from ascendc.library._declaration import Op
-from ascendc.library._registry import find_op_folders, load_op_folder
-from ascendc.testing import _checks
+from ascendc.library._folders import find_op_folders, load_op_folder
+from ascendc.testing import _eager_checks, _graph_checks
 from ascendc.testing._case import Case, Mismatch, NotApplicable
 from ascendc.testing._op_under_test import OpUnderTest, Shape, seeded
 from ascendc.testing._report import Outcome, Report, dtype_name, explain
@@ -37,14 +37,14 @@ class _Check(NamedTuple):
 
 
 CHECKS = {
-    "values": _Check(_checks.values, _EVERY_SHAPE),
-    "views": _Check(_checks.views, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
-    "opcheck": _Check(_checks.opcheck, _FOR_GRAPHS[:1], every_dtype=False),
-    "meta": _Check(_checks.meta, [(1,), (7,), (3, 5), (2, 3, 17), (5, 32)]),
-    "gradients": _Check(_checks.gradients, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
-    "replay": _Check(_checks.replay, _FOR_GRAPHS[:2]),
-    "make_graphed_callables": _Check(_checks.graphed_callables, _FOR_GRAPHS[:1]),
-    "npugraph_ex": _Check(_checks.npugraph_ex, _FOR_GRAPHS, every_dtype=False),
+    "values": _Check(_eager_checks.values, _EVERY_SHAPE),
+    "views": _Check(_eager_checks.views, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
+    "opcheck": _Check(_eager_checks.opcheck, _FOR_GRAPHS[:1], every_dtype=False),
+    "meta": _Check(_eager_checks.meta, [(1,), (7,), (3, 5), (2, 3, 17), (5, 32)]),
+    "gradients": _Check(_eager_checks.gradients, [(7,), (3, 5), (2, 3, 17), (5, 32), (5, 1025)]),
+    "replay": _Check(_graph_checks.replay, _FOR_GRAPHS[:2]),
+    "make_graphed_callables": _Check(_graph_checks.graphed_callables, _FOR_GRAPHS[:1]),
+    "npugraph_ex": _Check(_graph_checks.npugraph_ex, _FOR_GRAPHS, every_dtype=False),
 }
 
 

@@ -41,6 +41,6 @@ def _rebuild_check(script: Mapping[str, Any]) -> AccuracyCheck:
         return OpCheck.from_script(script)
     # These import Dynamo and Inductor, which takes seconds.
     from ascendc.backends._fusion.fusion_check import FusionCheck
-    from ascendc.backends._inductor.launcher import KernelCheck
+    from ascendc.backends._inductor.kernel_check import KernelCheck
 
     return KernelCheck.from_script(script) if script["KIND"] == "kernel" else FusionCheck.from_script(script)

@@ -1,7 +1,7 @@
 import pytest
 
 import ascendc
-from ascendc.compiler.frontend import unit
+from ascendc.compiler.frontend import preprocessor
 from ascendc.compiler.toolkit import driver
 
 BUILDS = [ascendc.load, lambda path: driver.run([str(path), "-fsyntax-only"])]
@@ -48,6 +48,6 @@ def test_a_macro_that_expands_hugely_is_refused(write, build, text, limit):
     ids=["memory", "time"],
 )
 def test_work_that_gives_no_text_is_limited_too(write, monkeypatch, limit, value, text, message):
-    monkeypatch.setattr(unit, limit, value)
+    monkeypatch.setattr(preprocessor, limit, value)
     with pytest.raises(ascendc.BuildError, match=f"expands too much.*{message}"):
         ascendc.load(write("k.asc", text))

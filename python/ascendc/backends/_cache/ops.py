@@ -24,7 +24,8 @@ from ascendc.backends import _nodes
 from ascendc.backends._cache import references
 from ascendc.backends._cache.dependencies.executed import digest_of
 from ascendc.backends._cache.fingerprints import TORCH_NAMESPACES, digest, fingerprint
-from ascendc.library._registry import declared_ops, load_shipped_op
+from ascendc.library._folders import load_shipped_op
+from ascendc.library._registry import declared_ops
 
 _SHIPPED_PREFIX = "ascendc_ops.ascendc_"
 _CALLS_PER_OP = 8

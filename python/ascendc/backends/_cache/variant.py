@@ -3,17 +3,11 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 import io
-import marshal
 import pickle
-import pkgutil
-import sys
 import types
 from collections.abc import Callable
 from typing import Any
-
-import torch
 
 from ascendc import _op_changes
 from ascendc.backends import _aot, _pipeline
@@ -22,6 +16,7 @@ from ascendc.backends._cache.dependencies import walk
 from ascendc.backends._cache.entry import Record
 from ascendc.backends._cache.fingerprints import UnportableError, fingerprint
 from ascendc.backends._cache.guards import DeepCheck, Mismatch, PortableGuard, Scope, describe_failure, helpers
+from ascendc.backends._cache.pickling import VariantPickler
 from ascendc.backends._cache.tracing import Frame
 from ascendc.backends._dumps import DebugFolder
 from ascendc.backends._options import Options
@@ -40,7 +35,7 @@ class Variant:
 
     def dumps(self) -> bytes:
         file = io.BytesIO()
-        _Pickler(file, protocol=5).dump(self)
+        VariantPickler(file, protocol=5).dump(self)
         return file.getvalue()
 
     @staticmethod
@@ -137,29 +132,3 @@ class BoundVariant:
                 change = str(error)
             self._last_op_check = count, change
         return self._last_op_check[1]
-
-
-class _Pickler(pickle.Pickler):
-    """Extends pickle to what a trace holds: code objects, modules, ops and tensors on a device."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, types.CodeType):  # Dynamo's constants can be objects that marshal rejects.
-            return _load_code, (marshal.dumps(value.replace(co_consts=())), value.co_consts)
-        if isinstance(value, types.ModuleType):
-            if sys.modules.get(value.__name__) is not value:
-                raise pickle.PicklingError(f"the module {value.__name__} cannot be imported by that name")
-            return importlib.import_module, (value.__name__,)
-        if isinstance(value, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-            return pkgutil.resolve_name, (f"torch:ops.{value}",)
-        if type(value) is torch.Tensor and value.device.type != "cpu":
-            return _load_tensor, (value.cpu(), str(value.device))
-        return NotImplemented
-
-
-def _load_code(marshalled: bytes, constants: tuple[Any, ...]) -> types.CodeType:
-    return marshal.loads(marshalled).replace(co_consts=constants)
-
-
-def _load_tensor(values: torch.Tensor, device: str) -> torch.Tensor:
-    with torch.inference_mode(False):
-        return values.to(device)

@@ -9,7 +9,7 @@ from typing import Any
 from ascendc import _runtime, config
 from ascendc._accuracy import check, copies, sources
 from ascendc.backends._aot import Boxed
-from ascendc.library import _op_accuracy
+from ascendc.library import _redeclare
 from ascendc.library._registry import declared_ops
 
 
@@ -38,7 +38,7 @@ class FusionCheck(check.AccuracyCheck):
 
     @classmethod
     def from_script(cls, script: Mapping[str, Any]) -> "FusionCheck":
-        _op_accuracy.redeclare(script["OPS"])
+        _redeclare.redeclare(script["OPS"])
         rebuilt = cls(script["NAME"], "", "", script["LINES"])
         rebuilt._functions = [script["replaced"], script["replacement"]]
         return rebuilt
@@ -51,7 +51,7 @@ class FusionCheck(check.AccuracyCheck):
 
     def script_body(self) -> str:
         called = set(map("::".join, re.findall(r"torch\.ops\.(\w+)\.(\w+)", "".join(self._sources))))
-        ops = _op_accuracy.locations_source(declared_ops[name] for name in sorted(called & declared_ops.keys()))
+        ops = _redeclare.locations_source(declared_ops[name] for name in sorted(called & declared_ops.keys()))
         header = f'KIND = "fusion"\nNAME = {self._name!r}\nLINES = {pprint.pformat(self._lines, width=120)}\n\n{ops}'
         return "\n\n\n".join([header, *self._sources])
 

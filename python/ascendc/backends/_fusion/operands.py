@@ -11,7 +11,7 @@ from ascendc._tensors import is_on_npu
 from ascendc.backends import _aliasing
 from ascendc.backends._fusion.patterns import CASTS, Match
 from ascendc.backends._symbolic import emit, equal, evaluate, inverse, memory_order, same_layout, same_place
-from ascendc.library._registry import load_shipped_op
+from ascendc.library._folders import load_shipped_op
 
 aten = torch.ops.aten
 

@@ -19,7 +19,8 @@ def replayed(call: Boxed, fields: dict[str, Any]) -> Boxed:
         return [_replace_view(output, inputs, owners) for output in call(list(inputs))]
 
     runner = GraphRunner(forward, Signature(**fields), Options(clone_output=True), title='mode="reduce-overhead"')
-    needs_tuning = engines.current().autotunes_kernels
+    # A Triton kernel is tuned at its first launch, which must be outside a capture.
+    needs_tuning = engines.current().uses_triton
 
     def run(inputs: list[Any]) -> Any:
         nonlocal needs_tuning

@@ -84,7 +84,7 @@ class Wrapper(_NpuCodegen):
         if graph.uses_replay:
             fields = dataclasses.asdict(graph.signature) | {"mutated_inputs": written}
             result.writeline(f"call = npu_support.replayed(call, {fields!r})")
-        if engines.current().backing_device == "cuda":
+        if engines.current().uses_triton:
             result.writeline("get_raw_stream = npu_support.cuda_stream")
             # Triton kernels assume aligned inputs, which Inductor arranges only for the devices that it knows.
             if to_check := list(get_input_idxs_to_check(graph.example_inputs, graph.signature.static_inputs)):

@@ -48,7 +48,7 @@ class Nccl:
 
 class CudaEngine(Engine):
     name = backing_device = "cuda"
-    owns_device = is_asynchronous = autotunes_kernels = True
+    owns_device = is_asynchronous = uses_triton = True
     can_observe = defers_copies = False
     new_graph = graph.Graph
     collective_backend = Nccl

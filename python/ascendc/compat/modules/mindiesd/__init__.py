@@ -3,7 +3,7 @@
 import torch
 import torch_npu  # noqa: F401
 
-from ascendc.library._registry import load_shipped_op
+from ascendc.library._folders import load_shipped_op
 
 from .compilation import CompilationConfig, MindieSDBackend
 

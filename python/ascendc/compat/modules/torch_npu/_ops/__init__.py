@@ -22,6 +22,6 @@ def define(schema: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 
 def shipped(name: str) -> Callable[..., Any]:
-    from ascendc.library._registry import load_shipped_op  # Late, to keep the compiler out of `import torch_npu`.
+    from ascendc.library._folders import load_shipped_op  # Late, to keep the compiler out of `import torch_npu`.
 
     return load_shipped_op(name)
