@@ -75,6 +75,12 @@ def test_only_a_declarations_own_names_keep_it():
     assert "std::string" not in code
 
 
+def test_an_enum_is_kept_when_a_using_declaration_supplies_its_names():
+    code = code_of("namespace modes { enum class Mode { kFast }; }\nusing enum modes::Mode;", "use(kFast);")
+    assert "enum class Mode { kFast };" in code
+    assert "using enum modes::Mode;" in code
+
+
 OTHER = f"{' '.join(GLOBAL)} void other()"
 
 

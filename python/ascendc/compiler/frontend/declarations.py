@@ -78,12 +78,12 @@ def function_bodies(words: Sequence[str], scope: range) -> Iterator[range]:
 
 
 def declared_names(words: Sequence[str]) -> set[str]:
-    """A using-directive counts as declaring the name `namespace <its name>`."""
+    """Leaves out enumerators. A using-directive counts as declaring the name `namespace <its name>`."""
     head = outermost(words)
     if head[:2] == ["using", "namespace"]:
         return {f"namespace {head[-2]}"}
     end = head.index("(") if "(" in head and "=" not in head[: head.index("(")] else len(head) - 1
-    names, before = enumerators(words), set[str]()
+    names, before = set[str](), set[str]()
     for at in range(end):
         if head[at].isidentifier() and head[at + 1] in _AFTER_A_NAME:
             is_specialised = _AFTER_A_SPECIALISATION & set(head[at + 2 : at + 3]) or TYPE_KEYS & before

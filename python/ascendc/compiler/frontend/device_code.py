@@ -15,7 +15,7 @@ _PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
 _NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "static_assert", "operator", "friend"}
 _SHARES = "// ascendc: shares"  # Starts a line that `extract` writes for `refuse_shared_variables`.
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
-# An operator, or a typedef of a function, is kept if the kernels use any of its words, except for these common ones.
+# An enum, an operator or a typedef of a function is kept if the kernels use any of its words, except for these.
 _COMMON = {
     "enum", "class", "struct", "typedef", "operator", "inline", "static", "constexpr", "const", "template",
     "typename", "bool", "void", "int", "char", "unsigned", "signed", "long", "short", "float", "double", "auto",
@@ -106,7 +106,7 @@ def _needed(
 def _names_of(words: Sequence[str]) -> set[str]:
     """Returns the names that keep a declaration if the kernels use any of them."""
     head = outermost(words)
-    if "operator" in head or (head[:1] == ["typedef"] and "(" in head):
+    if "enum" in head or "operator" in head or (head[:1] == ["typedef"] and "(" in head):
         body = words.index("{") if "operator" in head and "{" in words else len(words)
         return set(filter(str.isidentifier, words[:body])) - _COMMON
     return declared_names(words)
