@@ -170,7 +170,7 @@ void read_options(std::string& problem) {
   apply(options);
 }
 
-// So each function below that uses the options starts with runtime::settings(), which calls this the first time.
+// The first call of runtime::settings() runs read_options, so each function below that uses the options calls it first.
 [[maybe_unused]] const bool reads_options = (runtime::settings_readers.push_back(&read_options), true);
 
 }  // namespace

@@ -107,7 +107,10 @@ void replay_nodes(Recording& graph, const Stream& stream) {
 void add_observer(Observer& observer) {
   Device::instance().require(Device::Feature::kObservers);
   for (auto& slot : observer_slots) {
-    if (Observer* empty = nullptr; slot.compare_exchange_strong(empty, &observer)) return void(++observer_count);
+    if (Observer* empty = nullptr; slot.compare_exchange_strong(empty, &observer)) {
+      ++observer_count;
+      return;
+    }
   }
   fail(ASCENDC_ERROR, "The runtime has room for ", std::size(observer_slots), " observers. Remove one first.");
 }

@@ -86,7 +86,8 @@ class Launch {
       throw_if_failed(ascendc_kernel_create(name_, nullptr, nullptr, &without_device_code));
       record.kernel = without_device_code;
     }
-    record.arguments = packed, record.argument_bytes = sizeof(packed);
+    record.arguments = packed;
+    record.argument_bytes = sizeof(packed);
     submit(record);
   }
 

@@ -37,7 +37,8 @@ struct FirstPrintfValue {
     constexpr PrintfKind kKind = printf_kind<std::remove_const_t<decltype(value)>>();
     static_assert(kKind != PrintfKind::kOther,
                   "printf takes numbers, text and pointers. For a tensor, use DumpTensor.");
-    kind = kKind, is_narrow = sizeof(value) == 4;
+    kind = kKind;
+    is_narrow = sizeof(value) == 4;
     if constexpr (kKind == PrintfKind::kInteger) integer = value;
     if constexpr (kKind == PrintfKind::kFloat || kKind == PrintfKind::kLongFloat) number = value;
     if constexpr (kKind == PrintfKind::kText || kKind == PrintfKind::kPointer) pointer = (const void*)value;

@@ -34,7 +34,8 @@ ASCENDC_INLINE Call as_one_instruction(CostClass cost, uint64_t repeats, Call ca
 template <uint32_t kCount>
 ASCENDC_INLINE void report(Instruction instruction, const Access (&accesses)[kCount]) {
   if (instruction.call.cost != CostClass::kDefault) instruction.cost = instruction.call.cost;
-  instruction.accesses = accesses, instruction.access_count = kCount;
+  instruction.accesses = accesses;
+  instruction.access_count = kCount;
   engine::observer()->on_instruction(instruction);
 }
 
@@ -55,7 +56,8 @@ __attribute__((noinline)) void report_map(Call call, Pattern lanes, Operand<D> d
   constexpr CostClass kCosts[] = {CostClass::kUnary, CostClass::kUnary, CostClass::kBinary, CostClass::kTernary};
   Instruction instruction{call, Operation::kMap, PIPE_V, kCosts[sizeof...(S)], 0};
   if constexpr (std::is_same_v<Pattern, Lanes>) {
-    instruction.repeats = lanes.repeats, instruction.lanes = &lanes;
+    instruction.repeats = lanes.repeats;
+    instruction.lanes = &lanes;
   } else {
     instruction.repeats = (lanes + repeat_lanes<D, S...>() - 1) / repeat_lanes<D, S...>();
   }
@@ -68,7 +70,8 @@ void report_reduce_groups(Call call, const Lanes& lanes, const Lanes& groups, St
                               : kGroup == kBlockLanes<T> ? CostClass::kBlockReduce
                                                          : CostClass::kWholeReduce;
   Instruction instruction{call, Operation::kReduceGroups, PIPE_V, kCost, lanes.repeats};
-  instruction.lanes = &lanes, instruction.group_lanes = kGroup;
+  instruction.lanes = &lanes;
+  instruction.group_lanes = kGroup;
   report(instruction, {access_to(Use::kWrite, dst, groups), access_to(Use::kRead, source, lanes)});
 }
 

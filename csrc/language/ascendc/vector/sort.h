@@ -174,7 +174,10 @@ ASCENDC_INLINE void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& 
 
 inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third, uint16_t& fourth) {
   const uint64_t merged = ascendc::engine::registers().merged;
-  first = merged, second = merged >> 16, third = merged >> 32, fourth = merged >> 48;
+  first = merged;
+  second = merged >> 16;
+  third = merged >> 32;
+  fourth = merged >> 48;
 }
 
 // Converts a number of records to a number of elements of T.
