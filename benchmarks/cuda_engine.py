@@ -1,6 +1,6 @@
 """The shipped ops on the cuda engine, against a copy, eager PyTorch and torch.compile on the same GPU.
 
-Run case with ASCENDC_ENGINE=cuda. The peers run on plain CUDA tensors, in a process of their own.
+Run it with ASCENDC_ENGINE=cuda. The peers run on plain CUDA tensors, in a process of their own.
 """
 
 import itertools

@@ -1,4 +1,4 @@
-"""torch.compile on the npu, against the same code compiled for the device that backs layer."""
+"""torch.compile on the npu, against the same code compiled for the device that backs it."""
 
 import functools
 from collections.abc import Callable

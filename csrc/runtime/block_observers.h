@@ -3,10 +3,10 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 #include <vector>
 
 #include "ascendc/block_observer.h"
-#include "observer.h"
 
 namespace ascendc::runtime {
 
@@ -18,12 +18,11 @@ class BlockObservers final : public lang::BlockObserver {
  public:
   // If an observer throws, the later ones miss that event and the block's entry returns non-zero. The launch's first
   // exception is kept in `error`, which the launch must rethrow in preference to the block's (empty) fault text.
-  BlockObservers(const KernelNode& node, const AscendcCore& core, const RunObservers& observers,
-                 std::exception_ptr& error)
-      : core_(core), error_(error) {
-    for (const auto& observer : observers) {
-      if (auto found = observer->begin_block(node, core)) observers_.push_back(std::move(found));
-    }
+  BlockObservers(const AscendcCore& core, std::exception_ptr& error) : core_(core), error_(error) {}
+
+  // Ignores null.
+  void add(std::shared_ptr<BlockObserver> observer) {
+    if (observer) observers_.push_back(std::move(observer));
   }
 
   void start(bool synchronises_automatically, void (*escape)()) override {

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ascendc
+from ascendc.library._folders import shipped_op_names
 from engines.register_kernels import IN_REGISTERS, IN_SHARED_MEMORY, SOURCE
 from support import capture, run_python
 
@@ -75,9 +76,7 @@ def test_a_fault_in_registers_is_raised_before_anything_is_written(kernels, name
     assert y.unique().tolist() == [5]
 
 
-@pytest.mark.parametrize(
-    "op", ["add", "trig", "gelu", "swiglu", "softmax", "rms_norm", "add_rms_norm", "adaln", "rotary_mul", "cache_write"]
-)
+@pytest.mark.parametrize("op", shipped_op_names())
 def test_shipped_ops(op):
     """Each runs in a new process, since a kernel is specialised only a few times in each."""
     code = f"""

@@ -48,6 +48,7 @@ def rows():
 
 def test_every_call_has_its_row(headers, rows):
     refused = {*diagnostics.REASONS, *re.findall(r'"(\w+)" " needs the cube unit', headers)}
+    assert not declared_calls(headers) - rows.keys(), "Add a row for each of these calls to docs/fidelity.md."
     assert {name for name, (status, _, _) in rows.items() if status == UNSUPPORTED} == refused
     assert {name for name, (status, _, _) in rows.items() if status != UNSUPPORTED} == declared_calls(headers) - refused
 
@@ -60,7 +61,7 @@ def test_a_row_says_what_is_unverified(rows):
 def test_a_row_lists_the_types_that_compile(headers, rows):
     required = re.findall(r'kIsOneOf<T, ([^>]*)>,\s*"On an A2, " "(\w+)"', headers)
     assert len(required) > 100
-    for name in {name for _, name in required}:
+    for name in {name for _, name in required} & rows.keys():
         of_any_form = {cxx for types, call in required if call == name for cxx in re.findall(r"\w+", types)}
         assert set(rows[name][1]) == of_any_form, name
 

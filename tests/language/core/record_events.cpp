@@ -104,13 +104,10 @@ int main(int argument_count, char**) {
   core.fault = fault, core.fault_capacity = sizeof(fault);
   core.checkpoint = [] {};
 
-  Recorder recorder;
-  Thrower thrower;
-  struct : lang::BlockObserver {
-  } indifferent;
-  lang::BlockObserver* const first = argument_count > 1 ? static_cast<lang::BlockObserver*>(&thrower) : &indifferent;
   std::exception_ptr error;
-  ascendc::runtime::BlockObservers observers(core, {first, &recorder}, error);
+  ascendc::runtime::BlockObservers observers(core, error);
+  observers.add(argument_count > 1 ? std::make_shared<Thrower>() : nullptr);
+  observers.add(std::make_shared<Recorder>());
   core.observer = static_cast<lang::BlockObserver*>(&observers);
 
   const uint64_t no_arguments[1] = {};

@@ -74,11 +74,14 @@ def wrapped(x):
 
 
 @pytest.fixture(scope="module")
-def calls(build):
+def calls(build, request):
+    """Builds only the calls whose tests are selected, so that `-k NAME` is quick. Tests with no `name` use Add."""
+    tests = [item for item in request.session.items if item.module is request.module and "name" in item.fixturenames]
+    selected = {"Add", *(item.callspec.params["name"] for item in tests)}
     statements = {
         ("loose scalars", "half"): "Adds(dst, a, -3.0, 16); Muls(dst, dst, 2, 16); Mins(dst, dst, 2.5f, 16)",
     }
-    for name, to, cxx in CASES:
+    for name, to, cxx in (case for case in CASES if case[0] in selected):
         sources, types = CALLS[name][1], f"{to}, T" if name in ACCUMULATING else "T"
         strides, sets = BINARY if sources == TWO else UNARY, " SETS" if has_register_form(name, cxx) else ""
         statements["count", name, to, cxx] = f"{name}(AT({to}, dst), {sources}, p.n)"
@@ -112,7 +115,7 @@ def compute(calls, ub, name, to, cxx, dst, a, b):
 
 
 @pytest.mark.parametrize(("name", "to", "cxx"), [case for case in CASES if CALLS[case[0]][2]])
-@pytest.mark.slow
+@pytest.mark.slow(but_one_in=30)
 def test_the_count_form_computes_the_first_elements_only(calls, name, to, cxx):
     pairs = np.array(list(itertools.product(edge_values(DTYPES[cxx]), repeat=2)))
     for rng, count in zip(seeded_rngs(8, name, cxx), [0, 1, 37, 128, 257, 613, 613, 2048], strict=True):

@@ -92,3 +92,8 @@ def test_what_an_a2_lacks_faults(calls, name, arguments, message):
 @pytest.mark.parametrize("name", CALLS)
 def test_bad_arguments_fault(calls, name):
     calls.assert_survives_bad_arguments((name, "half"), batch=2, channels=2, height=4, width=16, right=1)
+
+
+def test_a_size_that_would_wrap_around_to_zero_faults(calls):
+    sizes = {"batch": 4, "channels": 1, "height": 2**15, "width": 2**15}
+    calls.assert_faults(("NCHW2NHWC", "half"), "Transpose: UB overflow", **VALID_ARGUMENTS, **sizes)

@@ -125,10 +125,11 @@ ASCENDC_INLINE auto rows_at(Local<T> start, uint64_t rows, uint64_t width, uint6
   return Scattered{start, extent.span(), [pitch_bytes](uint32_t row) { return row * pitch_bytes; }};
 }
 
-// Fills `runs` runs of `lanes` elements. A run starts at dst.offset(run), and each of its elements comes from
-// source.offset(run, lane). The operands may overlap.
+// Moves elements within UB. The target is `runs` runs of `lanes` consecutive elements, and run r starts at byte
+// dst.offset(r). Its element i is read from byte source.offset(r, i). The operands may overlap.
+// For example, one run whose source offset is `2 * i * sizeof(T)` keeps every second element.
 template <class T, class To, class From>
-ASCENDC_INLINE void rearrange(Call call, uint32_t runs, uint32_t lanes, Scattered<T, To> dst,
+ASCENDC_INLINE void rearrange(Call call, uint64_t runs, uint64_t lanes, Scattered<T, To> dst,
                               Scattered<T, From> source) {
   if (runs == 0 || lanes == 0) return;
   const uint8_t* const from = flushed_pointer(call, source.start.template as<uint8_t>(), source.span);

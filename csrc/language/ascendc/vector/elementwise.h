@@ -2,12 +2,8 @@
 //   Abs(dst, src, count);                         works on the first `count` elements.
 //   Abs(dst, src, mask, repeatTimes, {strides});  works on the masked lanes of each 256-byte repeat.
 //
-// To add an instruction:
-//   1. Add a row to the table below. Element types are in core/element_types.h, and longer formulas go in
-//      csrc/engines/common/ascendc/element_functions.h.
-//   2. Add a row with a NumPy formula to CALLS in tests/language/vector/test_elementwise.py.
-//   3. Add a row to docs/fidelity.md, which tests/language/test_fidelity.py compares with these headers.
-//   4. If the name is in REASONS in python/ascendc/compiler/build/diagnostics.py, as unsupported, remove it there.
+// CONTRIBUTING.md says how to add one. Element types are in core/element_types.h, and longer formulas go in
+// csrc/engines/common/ascendc/element_functions.h.
 // A routine that is many instructions on the chip goes in library/math.h instead.
 #pragma once
 

@@ -62,7 +62,8 @@ ASCENDC_INLINE void reset_mask() {
 }
 
 // Returns the number of elements of a call in its count form. On the chip that form switches counter mode on and off
-// again, which resets the mask. Unless kSetsMask, a count that is already in the mask register wins.
+// again, which resets the mask. With isSetMask = false in counter mode, the call ignores `count` and uses the count
+// that the kernel has put in the mask register.
 template <bool kSetsMask = true>
 ASCENDC_INLINE int64_t counted(int64_t count) {
   if constexpr (kSetsMask) reset_mask();

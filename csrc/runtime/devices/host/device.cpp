@@ -84,8 +84,9 @@ void run_kernel(const KernelNode& node) {
 struct ObservedLaunch {
   static int run_block(AscendcCore* core, const void* self) {
     auto& [node, observers, entry, running_blocks, error] = *static_cast<ObservedLaunch*>(const_cast<void*>(self));
-    lang::BlockObserver& all = running_blocks.try_emplace(core, node, *core, observers, error).first->second;
-    core->observer = &all;
+    BlockObservers& all = running_blocks.try_emplace(core, *core, error).first->second;
+    for (const auto& observer : observers) all.add(observer->begin_block(node, *core));
+    core->observer = static_cast<lang::BlockObserver*>(&all);
     const int status = entry.function(core, node.words());
     running_blocks.erase(core);
     return status;

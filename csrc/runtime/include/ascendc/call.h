@@ -22,6 +22,7 @@ class Site {
   constexpr Site(Tag, const char* file, int line) : file(file), line(line) {}
 };
 
+// The last parameter of every AscendC call. It declares `site`, which holds the line of the kernel that made the call.
 #define ASCENDC_SITE ::ascendc::lang::Site site = ::ascendc::lang::Site::here()
 
 // Groups the chip's instructions by how long one repeat takes.
