@@ -62,6 +62,8 @@ class Observer {
   // Called when an op has returned without an error.
   virtual void on_op_end(OpCall&) {}
   virtual void on_sync(const SyncEvent&) {}
+  // Called when the program declares, with Tensor.record_stream, that the stream uses this address's allocation.
+  virtual void on_record_stream(const void* /*address*/, const Stream&) {}
   // Called just after an allocation, and just before it is freed. These two must not throw.
   virtual void on_allocate(const AscendcAllocation&, bool /*is_in_graph_pool*/) {}
   virtual void on_free(const AscendcAllocation&) {}

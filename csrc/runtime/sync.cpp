@@ -90,3 +90,8 @@ AscendcStatus ascendc_synchronize_device(int device) {
     notify({SyncEvent::Kind::kHostWait, device});
   });
 }
+
+AscendcStatus ascendc_record_stream(Stream* handle, const void* address) {
+  return guarded(
+      [&] { for_each_observer([&](Observer& observer) { observer.on_record_stream(address, resolve(handle)); }); });
+}

@@ -115,6 +115,7 @@ def test_every_block_runs_once_on_an_offset_view(kernels):
     [
         (lambda k, out: k.tiled[1](out), TypeError, r"takes 2 arguments \(out, tiling\), but got 1"),
         (lambda k, out: k.tiled(out, None), TypeError, r"write tiled\[blocks\]"),
+        (lambda k, out: k.tiled[1](out, tiling=None), TypeError, "Pass 'tiling' by position"),
         (lambda k, out: k.tiled[0], ValueError, "1 to 65535 blocks, but got 0"),
         (lambda k, out: k.tiled[65536], ValueError, "1 to 65535 blocks"),
         (lambda k, out: k.tiled[2.0], TypeError, "number of blocks"),

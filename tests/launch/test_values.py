@@ -139,3 +139,8 @@ def test_a_layout_that_follows_a_dtype_needs_that_dtype_at_the_load(load_source)
         load_source(text).struct("Tiling")
     kernels = load_source(text, defines={"DTYPE_X": torch.float16})
     assert bytes(kernels.struct("Tiling")(factor=2.0)) == struct.pack("e", 2.0)
+
+
+def test_methods_that_are_declared_among_the_fields_hide_none(load_source):
+    kernels = load_source("struct Mixed { int a, f(), b; auto g() -> int (*)[3]; int c; };")
+    assert bytes(kernels.struct("Mixed")(a=1, b=2, c=3)) == struct.pack("3i", 1, 2, 3)

@@ -90,6 +90,10 @@ struct : Observer {
                           sync.stream ? text(", stream ", sync.stream->id) : ""));
   }
 
+  void on_record_stream(const void*, const Stream& stream) override {
+    events.push_back(text("used on stream ", stream.id));
+  }
+
   void on_allocate(const AscendcAllocation& allocation, bool is_in_graph_pool) override {
     events.push_back(text("allocate ", allocation.bytes, is_in_graph_pool ? " in a graph's pool" : ""));
   }
@@ -156,6 +160,9 @@ int main() {
   ascendc_event_destroy(event);
   EXPECT(were(
       {"record, event, stream 5", "wait, event, stream 0", "host wait, event", "host wait, stream 5", "host wait"}));
+
+  OK(ascendc_record_stream(side, x));
+  EXPECT(were({"used on stream 5"}));
 
   OK(ascendc_launch_fill(nullptr, scratch, 0, 8));
   OK(ascendc_check_work(nullptr, "direct", nullptr, 0));

@@ -45,7 +45,11 @@ class DeviceAllocator final : public c10::DeviceAllocator {
 
   bool initialized() override { return true; }
   void emptyCache(c10::MempoolId_t) override { ascendc_empty_cache(); }
-  void recordStream(const c10::DataPtr&, c10::Stream) override {}  // No work outlasts its launch.
+  // No work outlasts its launch, so this matters only to observers.
+  void recordStream(const c10::DataPtr& memory, c10::Stream stream) override {
+    if (stream.device().is_privateuseone()) check(ascendc_record_stream(to_runtime(stream), memory.get()));
+  }
+
   void resetPeakStats(c10::DeviceIndex device) override { check(ascendc_reset_peak_memory_stats(device)); }
 
   void resetAccumulatedStats(c10::DeviceIndex device) override {

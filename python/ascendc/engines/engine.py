@@ -31,6 +31,7 @@ class Engine(Protocol):
     can_observe: bool  # Kernels report their instructions, which the checker needs.
     is_asynchronous: bool  # A launch returns before its work is done, and streams run concurrently.
     defers_copies: bool  # A large launch is faster if it is told which of its arguments are only read.
+    needs_torch_cuda: bool  # The engine calls torch.cuda, which must therefore not be redirected to the npu.
     uses_triton: bool  # Inductor generates Triton kernels for it, and not C++.
     new_graph: Callable[[], Any]  # Makes an object with the methods of `_runtime.Graph`.
     collective_backend: Callable[[], CollectiveBackend]  # Makes what carries out the collectives of an "hccl" group.

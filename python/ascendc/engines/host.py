@@ -17,7 +17,7 @@ CHIP_TILE_BYTES = 16384
 class HostEngine(Engine):
     name, backing_device = "host", "cpu"
     owns_device = can_observe = defers_copies = True
-    is_asynchronous = uses_triton = False
+    is_asynchronous = needs_torch_cuda = uses_triton = False
     new_graph = _runtime.Graph
     collective_backend = Gloo
 

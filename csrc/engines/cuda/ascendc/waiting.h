@@ -116,7 +116,9 @@ __attribute__((noinline)) inline const char* spin_until(uint64_t name, uint64_t 
     if (load_volatile(&launch_sync.has_failed) != 0) return "another block has failed.";
     if (const uint32_t now = load_volatile(&launch_sync.signals);
         now != signals || load_volatile(&launch_sync.idle_blocks) < block_count()) {
-      signals = now, polls = 0, quiet_since = nanoseconds();
+      signals = now;
+      polls = 0;
+      quiet_since = nanoseconds();
     } else if (polls > kQuietPolls && nanoseconds() - quiet_since > kQuietNanoseconds) {
       return "every block has ended or is waiting, so the chip would hang.";
     }

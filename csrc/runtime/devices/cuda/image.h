@@ -59,7 +59,9 @@ class Image {
     history.is_specialised = true;
     ++specialisations_;
     lock.unlock();
-    request.blocks = blocks, request.threads = plan.threads, request.footprint = plan.ub_bytes;
+    request.blocks = blocks;
+    request.threads = plan.threads;
+    request.footprint = plan.ub_bytes;
     request.constants = constants.data(), request.constant_count = constants.size();
     plan.image = build(device_, request).release();
     if (const uint32_t threads = plan.image->threads_holding_ub_) plan.threads = threads, plan.ub_bytes = 0;

@@ -59,8 +59,10 @@ class Parameter {
       if (operand.copy_to != ASCENDC_NOT_COPIED) tiling_bytes += operand.bytes;
     }
     request.size = sizeof(request);
-    request.device_code = node.kernel->device_code, request.instance = node.kernel->instance.c_str();
-    request.argument_bytes = argument_room_, request.tiling_bytes = tiling_room(tiling_bytes);
+    request.device_code = node.kernel->device_code;
+    request.instance = node.kernel->instance.c_str();
+    request.argument_bytes = argument_room_;
+    request.tiling_bytes = tiling_room(tiling_bytes);
     const size_t bytes = sizeof(AscendcCudaLaunch) + argument_room_ + request.tiling_bytes;
     if (tiling_bytes > request.tiling_bytes || bytes > kLargestParameter) {
       fail(ASCENDC_KERNEL_ERROR, node.title(), " has ", argument_room_ + tiling_bytes,

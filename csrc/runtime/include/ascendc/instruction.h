@@ -76,11 +76,12 @@ struct Instruction {
   const Access* accesses = nullptr;
   uint32_t access_count = 0;
 
-  const Lanes* lanes = nullptr;              // Of kReduceGroups, and of a kMap that has a mask and strides.
-  uint32_t group_lanes = 0;                  // Of kReduceGroups.
-  const Permutation* permutation = nullptr;  // Of kPermute.
-  const void* value = nullptr;               // Of a kWrite that stores one element.
-  Flag flag{};                               // Of kSetFlag and kWaitFlag.
+  // Each field below is set only for the operations that its comment names.
+  const Lanes* lanes = nullptr;              // kReduceGroups, and a kMap that has a mask and strides.
+  uint32_t group_lanes = 0;                  // kReduceGroups.
+  const Permutation* permutation = nullptr;  // kPermute.
+  const void* value = nullptr;               // A kWrite that stores one element.
+  Flag flag{};                               // kSetFlag and kWaitFlag.
 };
 
 }  // namespace ascendc::lang

@@ -82,6 +82,8 @@ ASCENDC_API uint64_t ascendc_stream_capture_id(AscendcStream* stream);
 /* `reason` names the caller's action for the error that a capture raises. */
 ASCENDC_API AscendcStatus ascendc_synchronize_stream(AscendcStream* stream, const char* reason);
 ASCENDC_API AscendcStatus ascendc_query_stream(AscendcStream* stream, int* is_idle);
+/* Tells observers that the stream uses the allocation at `address`. */
+ASCENDC_API AscendcStatus ascendc_record_stream(AscendcStream* stream, const void* address);
 
 ASCENDC_API AscendcStatus ascendc_event_create(AscendcEvent** event);
 ASCENDC_API void ascendc_event_destroy(AscendcEvent* event);

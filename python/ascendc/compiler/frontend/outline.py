@@ -159,13 +159,17 @@ def _read_fields(member: list[str], struct: StructOutline) -> None:
         struct["unsupported_member"] = "a virtual function"
     if _NOT_FIELDS.intersection(member):
         return
-    pairs = list(itertools.pairwise([*member, ","]))
-    if ("(", "(") in pairs or ("(", "[") in pairs:
-        struct["unsupported_member"] = "a pointer to a function or an array"
-    elif "(" not in member:
-        struct["fields"] += (word for word, after in pairs if word.isidentifier() and after in ("=", "[", "{", ","))
-        if ":" in member:
-            struct["unsupported_member"] = "a bit-field"
+    # A constructor's initialisers and a trailing return type declare nothing.
+    end = next((at for at, word in enumerate(member) if word in (":", "->") and "(" in member[:at]), len(member))
+    for _, words in itertools.groupby(member[:end], lambda word: word == ","):
+        declarator = list(words)
+        pairs = list(itertools.pairwise([*declarator, ","]))
+        if ("(", "(") in pairs or ("(", "[") in pairs:
+            struct["unsupported_member"] = "a pointer to a function or an array"
+        elif "(" not in declarator:
+            struct["fields"] += (word for word, after in pairs if word.isidentifier() and after in ("=", "[", "{", ","))
+            if ":" in declarator:
+                struct["unsupported_member"] = "a bit-field"
 
 
 def _only_declares_type(member: list[str]) -> bool:

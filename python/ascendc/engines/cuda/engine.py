@@ -1,23 +1,20 @@
-"""The cuda engine's side of `Engine`, its collectives, and the function that the runtime calls to compile a kernel."""
+"""The cuda engine's side of `Engine`, and the function that the runtime calls to compile a kernel."""
 
 import base64
 import functools
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
-from datetime import timedelta
 from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from ascendc import _runtime
-from ascendc._tensors import Use
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.targets.cuda import image, modes, nvrtc
 from ascendc.compiler.targets.loaded_source import Built
 from ascendc.engines.cuda import graph
+from ascendc.engines.cuda.collectives import Nccl
 from ascendc.engines.engine import Engine, Kernel, TilingAdvice
 
 # How g++ and clang++ spell the instantiation that a launch from C++ names.
@@ -31,24 +28,9 @@ _TILE_BYTES, _BLOCKS_PER_MULTIPROCESSOR = 4096, 64
 _log = logging.getLogger("ascendc.cuda")
 
 
-class Nccl:
-    """CUDA's capture records NCCL's kernels, so the node in the runtime's graph only describes the work."""
-
-    def create(self, store: "dist.Store", rank: int, size: int, timeout: timedelta) -> Any:
-        return dist.ProcessGroupNCCL(store, rank, size, timeout)  # type: ignore[arg-type]
-
-    def backed(self, tensor: torch.Tensor) -> torch.Tensor:
-        return torch.ops._ascendc.on_backing(tensor, True)
-
-    def launch(self, title: str, run: Callable[[], object], uses: Sequence[Use]) -> None:
-        with graph.on_current_stream():
-            run()
-        _runtime.launch_function(_runtime.current_device(), title, 0, [], uses, "")
-
-
 class CudaEngine(Engine):
     name = backing_device = "cuda"
-    owns_device = is_asynchronous = uses_triton = True
+    owns_device = is_asynchronous = needs_torch_cuda = uses_triton = True
     can_observe = defers_copies = False
     new_graph = graph.Graph
     collective_backend = Nccl

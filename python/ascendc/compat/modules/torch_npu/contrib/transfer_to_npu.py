@@ -122,7 +122,7 @@ def _patch_cuda_names() -> None:
 
 
 def _patch_torch() -> None:
-    if engines.current().backing_device == "cuda":
+    if engines.current().needs_torch_cuda:
         raise RuntimeError(
             "transfer_to_npu would take torch.cuda away from the cuda engine, which runs on it. Unset ASCENDC_ENGINE, "
             'or write "npu" in the script.'
