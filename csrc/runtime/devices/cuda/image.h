@@ -62,7 +62,8 @@ class Image {
     request.blocks = blocks;
     request.threads = plan.threads;
     request.footprint = plan.ub_bytes;
-    request.constants = constants.data(), request.constant_count = constants.size();
+    request.constants = constants.data();
+    request.constant_count = constants.size();
     plan.image = build(device_, request).release();
     if (const uint32_t threads = plan.image->threads_holding_ub_) plan.threads = threads, plan.ub_bytes = 0;
     lock.lock();

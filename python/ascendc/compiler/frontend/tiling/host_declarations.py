@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend.declarations import TYPE_KEYS, at_namespace_scope, declared_names, outermost
+from ascendc.compiler.frontend.declarations import TYPE_KEYS, at_namespace_scope, declared_names, enumerators, outermost
 from ascendc.compiler.frontend.tokens import Tokens, is_directive, text
 
 _KNOWN_TO_KERNELS = re.compile(
@@ -82,4 +82,6 @@ def _names_in(words: Sequence[str]) -> set[str]:
     head = outermost(words)
     is_type = "(" not in head and (words[0] in ("using", "typedef") or (words[0] in TYPE_KEYS and "{" in head))
     is_constant = "constexpr" in head or ("const" in head and words[-1] == ";")
-    return declared_names(words) if (is_type or is_constant) and "operator" not in head else set()
+    if (is_type or is_constant) and "operator" not in head:
+        return declared_names(words) | enumerators(words)
+    return set()
