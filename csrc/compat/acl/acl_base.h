@@ -20,6 +20,56 @@ enum {
   ACL_ERROR_RT_VECTOR_CORE_EXCEPTION = 507035,
 };
 
+typedef enum aclDataType {
+  ACL_DT_UNDEFINED = -1,
+  ACL_FLOAT = 0,
+  ACL_FLOAT16 = 1,
+  ACL_INT8 = 2,
+  ACL_INT32 = 3,
+  ACL_UINT8 = 4,
+  ACL_INT16 = 6,
+  ACL_UINT16 = 7,
+  ACL_UINT32 = 8,
+  ACL_INT64 = 9,
+  ACL_UINT64 = 10,
+  ACL_DOUBLE = 11,
+  ACL_BOOL = 12,
+  ACL_STRING = 13,
+  ACL_COMPLEX64 = 16,
+  ACL_COMPLEX128 = 17,
+  ACL_BF16 = 27,
+  ACL_INT4 = 29,
+  ACL_UINT1 = 30,
+  ACL_COMPLEX32 = 33,
+} aclDataType;
+
+typedef enum aclFormat {
+  ACL_FORMAT_UNDEFINED = -1,
+  ACL_FORMAT_NCHW = 0,
+  ACL_FORMAT_NHWC = 1,
+  ACL_FORMAT_ND = 2,
+  ACL_FORMAT_NC1HWC0 = 3,
+  ACL_FORMAT_FRACTAL_Z = 4,
+  ACL_FORMAT_NDHWC = 27,
+  ACL_FORMAT_FRACTAL_NZ = 29,
+  ACL_FORMAT_NCDHW = 30,
+  ACL_FORMAT_NCL = 47,
+} aclFormat;
+
+typedef enum aclLogLevel { ACL_DEBUG, ACL_INFO, ACL_WARNING, ACL_ERROR } aclLogLevel;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* The bytes of one element, or 0 for a type that has no whole number of them. */
+ASCENDC_API size_t aclDataTypeSize(aclDataType dtype);
+/* A tiling function's lines go into its error, if it fails. Elsewhere, warnings and errors are printed. */
+ASCENDC_API void aclAppLog(aclLogLevel level, const char* file, const char* function, uint32_t line, const char* format,
+                           ...);
+#ifdef __cplusplus
+}
+#endif
+
 static inline const char* aclGetRecentErrMsg(void) { return ascendc_last_error(); }
 
 /* Callers often ignore the error code, so each failure is also printed. */
