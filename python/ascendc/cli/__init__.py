@@ -18,8 +18,7 @@ from ascendc.cli.new import SAMPLE_NAMES
 def main(argv: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        # `cc` bypasses argparse, which would reject a compiler's options.
-        options = {"subcommand": "cc", "words": words[1:]} if words[:1] == ["cc"] else _parse(words)
+        options = _parse(words)
         sys.exit(importlib.import_module(f"ascendc.cli.{options.pop('subcommand')}").main(**options))
     except BrokenPipeError:
         sys.exit(141)
@@ -30,6 +29,11 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _parse(words: Sequence[str]) -> dict[str, Any]:
+    # The compiler and the toolkit's other programs take the vendor's options, which this parser would reject.
+    match words:
+        case ["cc" as module, *rest] | ["--program", module, *rest]:
+            return {"subcommand": module, "words": rest}
+
     parser = argparse.ArgumentParser(prog="ascendc", description="AscendC operators for PyTorch, without a card.")
     parser.add_argument("--version", action="version", version=metadata.version("ascendc-ops"))
     subparsers = parser.add_subparsers(title="commands", dest="subcommand", metavar="COMMAND", required=True)

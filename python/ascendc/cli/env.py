@@ -2,11 +2,11 @@
 
 import shlex
 
-from ascendc.compiler.toolkit import folder
+from ascendc.compiler.toolkit.environment import variables
 
 
 def main(variable: str | None) -> int | str:
-    changes = folder.environment()
+    changes = variables()
     if variable is None:
         print(*(f"export {name}={shlex.quote(value)}" for name, value in changes.items()), sep="\n")
     elif variable in changes:

@@ -3,14 +3,14 @@
 import os
 import sys
 
-from ascendc.compiler.toolkit import folder
+from ascendc.compiler.toolkit.environment import variables
 
 
 def main(command: list[str]) -> int | str:
     command = command[command[:1] == ["--"] :]
     if not command:
         return "ascendc run needs a command, as in `ascendc run python test.py`."
-    environment = {**os.environ, **folder.environment()}
+    environment = {**os.environ, **variables()}
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:

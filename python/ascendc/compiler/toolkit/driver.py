@@ -18,10 +18,7 @@ from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import outline
 from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.unit import Unit
-from ascendc.compiler.toolkit import stubs
-
-# The runtime stands in for all of these.
-VENDOR_LIBRARIES = ("torch_npu", "ascendcl", "runtime", "platform", "register", "tiling_api", "ascendalog", "c_sec")
+from ascendc.compiler.toolkit import folder, libraries, stubs
 
 _ASCENDC_LANGUAGES = ("asc", "cce")
 _ARCHITECTURES = ("dav-2201", "dav-c220", "dav-c220-vec")
@@ -59,11 +56,23 @@ def run(arguments: Sequence[str]) -> int:
         if command.stop_after and not any(Path(word).is_file() for word in rest):
             return 0
         includes = toolchain.include_flags(*command.include_dirs)
-        libraries = _paths.library_dir()
-        link = [f"-L{libraries}", "-lascendc_runtime", "-Xlinker", "-rpath", "-Xlinker", str(libraries)]
-        ending = [command.stop_after, *command.dependency_flags] if command.stop_after else link
+        rest = [*rest, command.stop_after, *command.dependency_flags] if command.stop_after else _link_line(rest)
         output = ["-o", command.output] if command.output else []
-        return processes.run([*toolchain.compiler(), *flags, *includes, *rest, *ending, *output])[0]
+        return processes.run([*toolchain.compiler(), *flags, *includes, *rest, *output])[0]
+
+
+def _link_line(inputs: list[str]) -> list[str]:
+    """Projects name libraries before the sources that use them, and the vendor's compiler accepts that."""
+    folders = [Path(word[2:]) for word in inputs if word.startswith("-L")]
+    inputs = [word for word in inputs if not (word.startswith("-l") and libraries.is_the_vendors(word[2:], folders))]
+    if "-ltorch_npu" in inputs:
+        ours = str(folder.toolkit() / "lib64" / libraries.TORCH_NPU)
+        inputs = [ours if word == "-ltorch_npu" else word for word in inputs]
+    if not any("--start-group" in word or word == "-Wl,-(" for word in inputs):  # Not every linker nests groups.
+        inputs = ["-Wl,--start-group", *inputs, "-Wl,--end-group"]
+    runtime_dir = _paths.library_dir()
+    runtime = [f"-L{runtime_dir}", "-lascendc_runtime", "-Xlinker", "-rpath", "-Xlinker", str(runtime_dir)]
+    return ["-Wl,--push-state,--no-as-needed", *inputs, "-Wl,--pop-state", *runtime]
 
 
 def _compile(source: Path, command: _Command, flags: list[str], scratch: Path, object_name: str) -> list[str]:
@@ -121,7 +130,7 @@ def _complete_flags(command: _Command) -> list[str]:
     standard = next((flag for flag in reversed(flags) if flag.startswith("-std=")), "-std=c++17")
     folders = [Path(flag) for before, flag in itertools.pairwise(flags) if before == "-isystem"]
     # Projects say C++17 because their torch did. The language needs at least that, and a newer torch needs C++20.
-    needed = 20 if any((folder / header).is_file() for folder in folders for header in _TORCH_HEADERS) else 17
+    needed = 20 if any((path / header).is_file() for path in folders for header in _TORCH_HEADERS) else 17
     if standard[-2:] in ("98", "03", "11", "14", "17") and "++" in standard:
         standard = f"{standard[:-2]}{needed}"
     defaults = [*toolchain.LANGUAGE_FLAGS, *toolchain.INSTRUMENTED_FLAGS, *Variant(_runtime.host_variant()).flags]
@@ -147,7 +156,7 @@ def _parse(arguments: Sequence[str]) -> _Command:
             command.may_be_mixed = not value.endswith("-vec")
         elif option == "--cce-auto-sync":
             command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
-        elif option.startswith(_VENDOR_ONLY) or (option == "-l" and value in VENDOR_LIBRARIES):
+        elif option.startswith(_VENDOR_ONLY):
             continue
         elif option == "-I" and any(Path(value, header).is_file() for header in (*_TORCH_HEADERS, "Python.h")):
             # As system headers, torch's and Python's are left out of the rewriting, which would take seconds over them.

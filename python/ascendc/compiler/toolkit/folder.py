@@ -1,18 +1,16 @@
-"""Makes a folder with the layout of the vendor's toolkit, and the environment that points builds at it."""
+"""Makes a folder with the layout of the vendor's toolkit."""
 
 import os
-import shlex
+import platform
 import shutil
 import sys
-import sysconfig
 import tempfile
 from importlib import metadata
 from pathlib import Path
 
 from ascendc import _paths
-from ascendc._errors import BuildError
 from ascendc.compiler.build import artifact, cache, toolchain
-from ascendc.compiler.toolkit.driver import VENDOR_LIBRARIES
+from ascendc.compiler.toolkit import libraries, programs
 
 _HEADERS = (_paths.CSRC / "compat", toolchain.RUNTIME_INCLUDE)
 _CMAKE = _paths.CMAKE / "toolkit"
@@ -22,29 +20,18 @@ _KERNEL_CMAKE_DIRS = (
     "tools/tikcpp/ascendc_kernel_cmake",
     "ascendc_devkit/tikcpp/samples/cmake",
 )
-
-
-def environment() -> dict[str, str]:
-    """Returns the variables to change, with their new values."""
-    root = toolkit()
-    # The loader also splits its list at a semicolon, as CMake does.
-    if separators := sorted({os.pathsep, ";"}.intersection(str(root))):
-        raise BuildError(
-            f"The cache's path {cache.root()} holds {separators[0]!r}, which cannot be part of a folder in a search "
-            "path. Set ASCENDC_CACHE to a folder without it."
-        )
-    search_paths: dict[str, list[Path | str]] = {
-        # This Python's scripts are added so that `python` has the SDK even where no venv is active.
-        "PATH": [root / "bin", sysconfig.get_path("scripts")],
-        "PYTHONPATH": [root / "python"],
-        "LD_LIBRARY_PATH": [root / "lib64"],
-        "CMAKE_PREFIX_PATH": [root, root / "lib64" / "cmake"],
-    }
-    changes = dict.fromkeys(("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_CANN_PACKAGE_PATH"), str(root))
-    for name, folders in search_paths.items():
-        entries = [*map(str, folders), *filter(None, os.environ.get(name, "").split(os.pathsep))]
-        changes[name] = os.pathsep.join(dict.fromkeys(entries))
-    return changes
+_ARCHITECTURE = f"{platform.machine()}-linux"
+# The other names under which builds look for a file or a folder.
+_LINKS = {
+    **{f"{folder}/ascendc.cmake": "lib64/cmake/ascendc.cmake" for folder in _KERNEL_CMAKE_DIRS},
+    **{f"{part}/{name}": name for part in (_ARCHITECTURE, "runtime", "acllib") for name in ("include", "lib64")},
+    f"{_ARCHITECTURE}/bin": "bin",
+    f"{_ARCHITECTURE}/ccec_compiler": "compiler/ccec_compiler",
+    "python/torch_npu/include": "include",
+    "python/torch_npu/lib": "lib64",
+}
+# Builds compare this with the release that they need, and copy it into their packages.
+_RELEASE = "8.5.0"
 
 
 @cache.explaining_failures()
@@ -53,8 +40,8 @@ def toolkit() -> Path:
     identity = [
         sys.executable,
         _torch_release(),
-        [str(_paths.PACKAGE), str(_paths.library_dir()), *VENDOR_LIBRARIES],
-        toolchain.digest_of_tree(*_HEADERS, _CMAKE, _paths.COMPAT_MODULES, Path(__file__)),
+        [str(_paths.PACKAGE), str(_paths.library_dir()), str(libraries.torch_library_dir())],
+        toolchain.digest_of_tree(*_HEADERS, _CMAKE, _paths.COMPAT_MODULES, Path(__file__).parent),
     ]
     root = cache.private_folder("toolkits") / artifact.digest_of_json(identity)
     if not root.is_dir():
@@ -72,22 +59,14 @@ def _lay_out(root: Path) -> None:
     for source in _HEADERS:
         _copy_tree(source, root / "include")
     _copy_tree(_CMAKE, root / "lib64" / "cmake")
-    for folder in _KERNEL_CMAKE_DIRS:
-        _link(root / folder / "ascendc.cmake", root / "lib64" / "cmake" / "ascendc.cmake")
-    for name in ("ascendc_runtime", *VENDOR_LIBRARIES):
-        (root / "lib64" / f"lib{name}.so").symlink_to(_paths.library_dir() / "libascendc_runtime.so")
-
     # The modules are copied, not linked, since builds look for include/ and lib/ beside torch_npu's real path.
     _copy_tree(_paths.COMPAT_MODULES, root / "python")
-    _link(root / "python" / "torch_npu" / "include", root / "include")
-    _link(root / "python" / "torch_npu" / "lib", root / "lib64")
     _write_dist_info(root / "python")
-
-    # -E, because pip's build isolation hides installed packages through PYTHONPATH.
-    driver = shlex.join([sys.executable, "-E", str(_paths.PACKAGE / "cli" / "__main__.py"), "cc"])
-    (root / "bin").mkdir()
-    (root / "bin" / "bisheng").write_text(f'#!/bin/sh\nexec {driver} "$@"\n', encoding="utf-8")
-    (root / "bin" / "bisheng").chmod(0o700)
+    libraries.write(root / "lib64")
+    programs.write(root)
+    for link, target in _LINKS.items():
+        _link(root / link, root / target)
+    (root / "compiler" / "version.info").write_text(f"Version={_RELEASE}\n", encoding="utf-8")
 
 
 def _write_dist_info(folder: Path) -> None:
