@@ -32,9 +32,16 @@ void call_widened(const AtenOp& op, c10::ScalarType narrow, torch::jit::Stack& s
   }
 }
 
+// A card draws normal and uniform numbers for integer tensors too. Neither backing does.
+c10::ArrayRef<c10::ScalarType> missing_dtypes(const AtenOp& op) {
+  static constexpr c10::ScalarType kIntegers[] = {at::kBool, at::kByte, at::kChar, at::kShort, at::kInt, at::kLong};
+  if (op.name == "aten::normal_" || op.name == "aten::uniform_") return kIntegers;
+  return backing().missing_dtypes(op);
+}
+
 class AtenKernel final : public c10::OperatorKernel {
  public:
-  explicit AtenKernel(c10::OperatorHandle handle) : op_(handle), dtypes_to_widen_(backing().missing_dtypes(op_)) {}
+  explicit AtenKernel(c10::OperatorHandle handle) : op_(handle), dtypes_to_widen_(missing_dtypes(op_)) {}
 
   void operator()(const c10::OperatorHandle&, c10::DispatchKeySet, torch::jit::Stack* stack) {
     const Arguments arguments = op_.arguments_on(*stack);

@@ -47,3 +47,29 @@ def test_half_precision_is_computed_in_float(function, dtype):
         y = function(x)
         outcomes.append([y, *torch.autograd.grad(y.sum(), x)])
     torch.testing.assert_close(outcomes[0], [each.to("npu", dtype) for each in outcomes[1]])
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.int32, torch.int64, torch.bool])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda dtype: torch.randn(64, dtype=dtype, device="npu"),
+        lambda dtype: torch.randn_like(torch.empty(8, 8, dtype=dtype, device="npu").T),
+        lambda dtype: torch.normal(20.0, 5.0, (64,), dtype=dtype, device="npu"),
+        lambda dtype: torch.empty(64, dtype=dtype, device="npu").uniform_(-50, 50),
+    ],
+)
+def test_random_integers_are_real_numbers_converted(draw, dtype):
+    torch.manual_seed(3)
+    expected = draw(torch.float64).to(dtype)
+    torch.manual_seed(3)
+    torch.testing.assert_close(draw(dtype), expected)
+
+
+def test_each_replay_draws_new_normal_integers():
+    graph, values = capture(lambda: torch.empty(256, dtype=torch.int32, device="npu").normal_(0, 100))
+    graph.replay()
+    first = values.cpu()
+    graph.replay()
+    assert 70 < first.float().std() < 130
+    assert not torch.equal(values.cpu(), first)
