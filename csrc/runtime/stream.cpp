@@ -45,7 +45,8 @@ Stream& resolve(Stream* handle) {
   if (handle == nullptr) return streams.table[current.device][0];
   const uintptr_t offset = reinterpret_cast<uintptr_t>(handle) - reinterpret_cast<uintptr_t>(streams.table);
   if (offset >= sizeof(streams.table) || offset % sizeof(Stream) != 0) {
-    fail(ASCENDC_ERROR, handle, " is not a stream. Pass c10_npu::getCurrentNPUStream().stream().");
+    fail(ASCENDC_ERROR, handle,
+         " is not a stream. Pass c10_npu::getCurrentNPUStream().stream(), or one from aclrtCreateStream.");
   }
   return *handle;
 }
@@ -88,6 +89,10 @@ AscendcStatus ascendc_current_stream(int device, Stream** stream) {
 
 void ascendc_set_current_stream(Stream* stream) {
   current.stream_ids[ascendc_stream_device(stream)] = ascendc_stream_id(stream);
+}
+
+AscendcStatus ascendc_check_stream(Stream* stream) {
+  return guarded([&] { resolve(stream); });
 }
 
 int ascendc_stream_device(Stream* stream) { return stream ? stream->device : current.device; }

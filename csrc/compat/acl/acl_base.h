@@ -18,6 +18,7 @@ enum {
   ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT = 107030,
   ACL_ERROR_RT_MEMORY_ALLOCATION = 207001,
   ACL_ERROR_RT_VECTOR_CORE_EXCEPTION = 507035,
+  ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046,
 };
 
 typedef enum aclDataType {
@@ -75,6 +76,7 @@ static inline const char* aclGetRecentErrMsg(void) { return ascendc_last_error()
 /* Callers often ignore the error code, so each failure is also printed. */
 static inline aclError ascendc_acl_refuse(aclError code, const char* explanation) {
   fprintf(stderr, "ascendc: %s\n", explanation);
+  ascendc_set_error(ASCENDC_ERROR, explanation);
   return code;
 }
 

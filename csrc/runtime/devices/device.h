@@ -23,6 +23,14 @@ class DeviceEvent {
   virtual double milliseconds_until(const DeviceEvent& end) const = 0;
 };
 
+// A graph in the device's own format.
+class DeviceGraph {
+ public:
+  virtual ~DeviceGraph() = default;
+
+  virtual void launch(const Stream& stream) = 0;
+};
+
 // One object serves every device index. It is the host's, unless ascendc_use_cuda is called before any work.
 class Device {
  public:
@@ -56,6 +64,9 @@ class Device {
   // Called for each node of a capture. A device with graphs of its own enqueues the node here, and returns true.
   virtual bool capture(Node&, const Stream&) { return false; }
   virtual void replay(Recording& graph, const Stream& stream) = 0;
+  // These bracket a capture that no framework wraps. A device with graphs of its own returns one.
+  virtual void begin_graph(const Stream&) {}
+  virtual std::unique_ptr<DeviceGraph> end_graph(const Stream&) { return nullptr; }
 
   // These waits, like an event's, raise the fault of any kernel that has ended by then.
   virtual void synchronize(const Stream&) {}

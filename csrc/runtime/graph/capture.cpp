@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "error.h"
 #include "fork_safe_mutex.h"
@@ -24,6 +25,7 @@ ForkSafeMutex mutex;
 auto& captures = *new std::map<uint64_t, Capture>();
 std::atomic<size_t> running_count{0};  // Lets host waits skip the lock when nothing is being captured.
 uint64_t last_id = 0;
+thread_local AscendcCaptureMode thread_mode = ASCENDC_CAPTURE_GLOBAL;
 
 Capture* capture_of(const Stream& stream) {
   const auto found = captures.find(stream.capture_id);
@@ -61,8 +63,8 @@ void check_host_may_wait(int device, const char* reason) {
   const std::lock_guard lock(mutex);
   for (const auto& [id, capture] : captures) {
     const bool is_own = capture.thread == std::this_thread::get_id();
-    const bool applies =
-        capture.mode == ASCENDC_CAPTURE_GLOBAL || (capture.mode == ASCENDC_CAPTURE_THREAD_LOCAL && is_own);
+    const AscendcCaptureMode mode = std::max(capture.mode, thread_mode);  // The more lenient of the two.
+    const bool applies = mode == ASCENDC_CAPTURE_GLOBAL || (mode == ASCENDC_CAPTURE_THREAD_LOCAL && is_own);
     if (applies && capture.origin->device == device) refuse_host_wait(reason);
   }
 }
@@ -95,7 +97,7 @@ std::optional<std::string> site_of_own_capture() {
   const std::lock_guard lock(mutex);
   for (const auto& [id, capture] : captures) {
     const bool is_own = capture.thread == std::this_thread::get_id();
-    if (is_own && capture.mode != ASCENDC_CAPTURE_RELAXED) return capture.recording->site;
+    if (is_own && std::max(capture.mode, thread_mode) != ASCENDC_CAPTURE_RELAXED) return capture.recording->site;
   }
   return std::nullopt;
 }
@@ -201,3 +203,7 @@ void wait_event(const Event& event, Stream& stream) {
 }
 
 }  // namespace ascendc::runtime
+
+AscendcCaptureMode ascendc_exchange_thread_capture_mode(AscendcCaptureMode mode) {
+  return std::exchange(ascendc::runtime::thread_mode, mode);
+}

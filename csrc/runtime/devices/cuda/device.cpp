@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "error.h"
+#include "graph.h"
 #include "graph/capture.h"
 #include "kernel.h"
 #include "settings.h"
@@ -186,6 +187,8 @@ class CudaDevice final : public Device {
   // The caller wraps each capture in a CUDA capture, which records what is enqueued here, and replays CUDA's graph.
   bool capture(Node& node, const Stream& stream) override { return node.run(stream, {}), true; }
   void replay(Recording&, const Stream&) override { raise_any_fault(); }
+  void begin_graph(const Stream& stream) override { CudaGraph::begin(stream); }
+  std::unique_ptr<DeviceGraph> end_graph(const Stream& stream) override { return std::make_unique<CudaGraph>(stream); }
 
   void synchronize(const Stream& stream) override {
     refuse_if_forked();

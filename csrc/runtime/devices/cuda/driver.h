@@ -12,7 +12,7 @@
 
 namespace ascendc::runtime::cuda {
 
-using Handle = void*;  // Of a context, a stream, an event, a module or a function.
+using Handle = void*;  // Of a context, a stream, an event, a graph, a module or a function.
 
 // Each returns 0, or an error code.
 #define ASCENDC_DRIVER_CALLS(CALL)                                                                                     \
@@ -29,6 +29,12 @@ using Handle = void*;  // Of a context, a stream, an event, a module or a functi
   CALL(cuStreamQuery, , Handle)                                                                                        \
   CALL(cuStreamSynchronize, , Handle)                                                                                  \
   CALL(cuStreamWaitEvent, , Handle, Handle, unsigned)                                                                  \
+  CALL(cuStreamBeginCapture, _v2, Handle, int)                                                                         \
+  CALL(cuStreamEndCapture, , Handle, Handle*)                                                                          \
+  CALL(cuGraphInstantiateWithFlags, , Handle*, Handle, unsigned long long)                                             \
+  CALL(cuGraphLaunch, , Handle, Handle)                                                                                \
+  CALL(cuGraphDestroy, , Handle)                                                                                       \
+  CALL(cuGraphExecDestroy, , Handle)                                                                                   \
   CALL(cuEventCreate, , Handle*, unsigned)                                                                             \
   CALL(cuEventDestroy, _v2, Handle)                                                                                    \
   CALL(cuEventRecord, , Handle, Handle)                                                                                \

@@ -75,6 +75,8 @@ ASCENDC_API AscendcStatus ascendc_stream_from_pool(int device, AscendcStream** s
 /* Device -1 is the current one. */
 ASCENDC_API AscendcStatus ascendc_current_stream(int device, AscendcStream** stream);
 ASCENDC_API void ascendc_set_current_stream(AscendcStream* stream);
+/* The next three functions trust their handle. This one checks it. */
+ASCENDC_API AscendcStatus ascendc_check_stream(AscendcStream* stream);
 ASCENDC_API int ascendc_stream_device(AscendcStream* stream);
 ASCENDC_API int64_t ascendc_stream_id(AscendcStream* stream);
 /* Unique to the capture that the stream is part of; 0 outside one. */
@@ -222,6 +224,16 @@ ASCENDC_API AscendcStatus ascendc_graph_replay(AscendcGraph* graph, AscendcStrea
 /* Drops the recording, finished or not. Fails only in one of the graph's own host callbacks. */
 ASCENDC_API AscendcStatus ascendc_graph_reset(AscendcGraph* graph);
 ASCENDC_API AscendcStatus ascendc_graph_pool(AscendcGraph* graph, AscendcPoolId* pool);
+
+/* Graphs for callers that have no framework. The runtime owns them, and on the cuda engine their CUDA graphs too. Each
+ * is known by the id of its capture. */
+ASCENDC_API AscendcStatus ascendc_capture_begin(AscendcStream* stream, AscendcCaptureMode mode);
+ASCENDC_API AscendcStatus ascendc_capture_end(AscendcStream* stream, uint64_t* id);
+ASCENDC_API AscendcStatus ascendc_capture_replay(uint64_t id, AscendcStream* stream);
+ASCENDC_API AscendcStatus ascendc_capture_destroy(uint64_t id);
+
+/* Sets which captures may reject this thread's host waits: all, its own, or none. Returns the previous mode. */
+ASCENDC_API AscendcCaptureMode ascendc_exchange_thread_capture_mode(AscendcCaptureMode mode);
 
 #define ASCENDC_NO_TASK_GROUP (-1)
 
