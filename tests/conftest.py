@@ -11,6 +11,7 @@ import pytest
 os.environ.setdefault("ASCENDC_CACHE", str(Path(__file__).resolve().parents[1] / "build" / "test-cache"))
 os.environ.setdefault("ASCEND_LAUNCH_BLOCKING", "1")  # So that on the cuda engine a launch raises its own fault.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # The workers share the cores, so idle threads must not spin.
+os.environ["XDG_DATA_HOME"] = str(Path(os.environ["ASCENDC_CACHE"]) / "data")  # ASCEND_OPP_PATH is in it.
 os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(os.environ["ASCENDC_CACHE"]) / "inductor"))
 
 import torch

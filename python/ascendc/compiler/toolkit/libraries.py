@@ -7,7 +7,17 @@ from ascendc import _paths
 
 VENDOR_LIBRARIES = (
     *("ascendcl", "acl_rt", "acl_op_compiler", "runtime", "ascend_hal"),
-    *("platform", "register", "rt2_registry", "tiling_api", "exe_graph", "graph", "graph_base", "metadef", "opp_registry"),
+    *(
+        "platform",
+        "register",
+        "rt2_registry",
+        "tiling_api",
+        "exe_graph",
+        "graph",
+        "graph_base",
+        "metadef",
+        "opp_registry",
+    ),
     *("nnopbase", "opapi", "opapi_math", "opapi_nn"),
     *("ascendalog", "unified_dlog", "error_manager", "ascend_dump", "profapi", "msprofiler", "mmpa", "c_sec"),
 )
