@@ -6,7 +6,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ascendc import BuildError
-from ascendc.compiler.frontend import constants, device_code, dialect, dtype_macros
+from ascendc.compiler.frontend import (
+    conditionals,
+    configs,
+    constants,
+    device_code,
+    dialect,
+    dtype_macros,
+    template_calls,
+)
 from ascendc.compiler.frontend.launches import rewrite_launches
 from ascendc.compiler.frontend.outline import outline
 from ascendc.compiler.frontend.tokens import Tokens
@@ -55,6 +63,15 @@ def test_any_text_is_refused_or_keeps_its_lines(text):
 def test_text_without_launches_is_unchanged(text):
     tokens = tokens_of(text)
     assert rewrite_launches(tokens) == tokens.text
+
+
+@seeded
+@given(texts([*PIECES, "?", "k ? k : k", "k<k>(k)", "template <const T& k> void k(", "static", "k(k)"]))
+def test_rewriting_expressions_keeps_the_lines(text):
+    with contextlib.suppress(BuildError):
+        tokens = tokens_of(f"struct OtherArm {{}}; half {text}")
+        rewritten = conditionals.allow_half(template_calls.declare(configs.pass_by_address(tokens)), ())
+        assert rewritten.text.count("\n") == tokens.text.count("\n")
 
 
 def lines_run(text, read=read):

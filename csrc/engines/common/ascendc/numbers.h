@@ -104,6 +104,24 @@ ASCENDC_NO_SCALAR_OPERATOR(*=)
 ASCENDC_NO_SCALAR_OPERATOR(/=)
 #undef ASCENDC_NO_SCALAR_OPERATOR
 
+// The compiler (frontend/conditionals.py) writes an arm `a` of `?:`, whose other arm is `b`, as
+// `(decltype((b), OtherArm())::tag(), a)`. That is `a` itself, unless `a` is a half and `b` is a plain number.
+struct OtherArm {
+  ASCENDC_INLINE static constexpr void tag() {}
+};
+
+struct NumberArm {
+  ASCENDC_INLINE static constexpr NumberArm tag() { return {}; }
+};
+
+template <class T, class = std::enable_if_t<kIsPlainNumber<T>>>
+NumberArm operator,(T, OtherArm);
+
+template <class T, class = std::enable_if_t<std::is_same_v<T, Half>>>
+ASCENDC_INLINE constexpr float operator,(NumberArm, T value) {
+  return value;
+}
+
 // Element functions take and return this type. Storing the result rounds it to T.
 template <class T>
 using Wide = std::conditional_t<kIsShortFloat<T>, float, T>;

@@ -106,29 +106,37 @@ ASCENDC_ROW_TOTAL(Sum, 1, int32_t reduceDim = -1, bool isReuseSource = false, bo
 ASCENDC_ROW_TOTAL(Mean, params.n, class Accumulator = T, bool isReuseSource = false, bool isBasicBlock = false,
                   int32_t reduceDim = -1)
 
+// NVRTC gives one symbol to instantiations that refer to local configs of the same name, so it takes them by value.
+#ifdef __CUDACC_RTC__
+#define ASCENDC_CONFIG(Config) Config
+#else
+#define ASCENDC_CONFIG(Config) const Config&
+#endif
+
 // Inclusive running sums along each row or down each column. The running total is a float.
-template <class T, const CumSumConfig& config = defaultCumSumConfig>
+template <class T, ASCENDC_CONFIG(CumSumConfig) config = defaultCumSumConfig>
 void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
             const CumSumInfo& shape, ASCENDC_SITE) {
   ASCENDC_REQUIRE(CumSum, T, ASCENDC_FLOATS);
   using namespace ascendc::lang;
+  constexpr bool kAlongRows = config.isLastAxis;
   const uint64_t rows = shape.outter, width = counted(shape.inner);
   if (rows * width == 0) return;
   const Call call = as_one_instruction(CostClass::kRoutine, repeats_in(bytes_of<T>(rows * width)), {"CumSum", site});
-  for (uint64_t line = 0; line < (config.isLastAxis ? rows : width); ++line) {
+  for (uint64_t line = 0; line < (kAlongRows ? rows : width); ++line) {
     float total = 0;
-    for (uint64_t step = 0; step < (config.isLastAxis ? width : rows); ++step) {
-      const uint64_t index = config.isLastAxis ? line * width + step : step * width + line;
+    for (uint64_t step = 0; step < (kAlongRows ? width : rows); ++step) {
+      const uint64_t index = kAlongRows ? line * width + step : step * width + line;
       total += widen(load<T>(call, PIPE_V, src.start() + index));
       store(call, PIPE_V, dst.start() + index, static_cast<T>(total));
     }
   }
-  if (config.outputLastRow) {
+  if constexpr (config.outputLastRow) {
     map(call, width, ascendc::element::Same{}, raw(lastRow.start()), raw(dst.start() + (rows - 1) * width));
   }
 }
 
-template <class T, const CumSumConfig& config = defaultCumSumConfig>
+template <class T, ASCENDC_CONFIG(CumSumConfig) config = defaultCumSumConfig>
 ASCENDC_INLINE void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
                            ASCENDC_SCRATCH, const CumSumInfo& shape, ASCENDC_SITE) {
   CumSum<T, config>(dst, lastRow, src, shape, site);

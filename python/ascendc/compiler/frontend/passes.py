@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
-from ascendc.compiler.frontend import constants, cube_half, dialect, launches
+from ascendc.compiler.frontend import conditionals, configs, constants, cube_half, dialect, launches, template_calls
 from ascendc.compiler.frontend.declarations import function_bodies
 from ascendc.compiler.frontend.instance import CoreKind, Instance
 from ascendc.compiler.frontend.tiling import binding, markers
@@ -34,7 +34,7 @@ class Passes:
         """This is for code that launches its own kernels."""
         if may_be_mixed:
             self._refuse_mixed_kernel(tokens, None)
-        return launches.rewrite_launches(tokens, has_stubs=has_stubs)
+        return launches.rewrite_launches(self._rewrite_expressions(tokens), has_stubs=has_stubs)
 
     def prepare_library(self, tokens: Tokens, kernels: Sequence[str] | None) -> Tokens:
         """`kernels` are those that the library exports, or None if it exports only a struct's layout."""
@@ -45,11 +45,16 @@ class Passes:
             tokens = binding.set_system_workspaces(tokens, tiling)
             tokens = markers.without_other_keys(tokens, self.instance.tiling_key)
             self._refuse_mixed_kernel(tokens, kernels if tiling else [*kernels, *launches.launched(tokens)])
-        return launches.drop_launches(tokens) if tiling else tokens
+        return self._rewrite_expressions(launches.drop_launches(tokens) if tiling else tokens)
+
+    def _rewrite_expressions(self, tokens: Tokens) -> Tokens:
+        """These add code of their own, so they come after everything that reads what the user wrote."""
+        tokens = template_calls.declare(configs.pass_by_address(tokens))
+        return conditionals.allow_half(tokens, self.instance.template_arguments)
 
     def _refuse_mixed_kernel(self, tokens: Tokens, kernels: Sequence[str] | None) -> None:
         def read_for_cube() -> Tokens:
             cube = replace(self, instance=replace(self.instance, core_kind=CoreKind.CUBE))
-            return markers.without_other_keys(cube.read(), self.instance.tiling_key)
+            return self._rewrite_expressions(markers.without_other_keys(cube.read(), self.instance.tiling_key))
 
         cube_half.refuse_mixed_kernel(self.instance.unit, tokens, read_for_cube, self.flags, self.scratch, kernels)

@@ -60,6 +60,7 @@ class Tokens:
         self.offsets: list[int] = []
         self._regions: list[_Region] = []
         self._system_regions: list[_Region] = []
+        self._sdk_regions: list[_Region] = []
         self._line_starts: dict[int, list[int]] = {}  # Filled on demand, and keyed by a region's start.
         self._foreign: set[str] = set()
         markers = list(_LINE_MARKER.finditer(text))
@@ -72,7 +73,9 @@ class Tokens:
                 self._foreign.add(file)
             if file not in self._foreign if only is None else region.file == str(only):
                 self._regions.append(region)
-            elif not is_sdk and not region.file.endswith(TILING_HEADER):
+            elif is_sdk:
+                self._sdk_regions.append(region)
+            elif not region.file.endswith(TILING_HEADER):
                 self._system_regions.append(region)
         self._check_size()
         for region in self._regions:
@@ -116,6 +119,10 @@ class Tokens:
     @functools.cached_property
     def system_text(self) -> str:
         return "".join(self.text[region.start : region.end] for region in self._system_regions)
+
+    @functools.cached_property
+    def sdk_text(self) -> str:
+        return "".join(self.text[region.start : region.end] for region in self._sdk_regions)
 
     @functools.cached_property
     def written(self) -> str:
