@@ -19,7 +19,7 @@
 #include "ascendc/core/sync.h"
 #include "ascendc/core/tensor.h"
 #include "ascendc/core/tiling.h"
-#include "ascendc/cube/names.h"
+#include "ascendc/cube/calls.h"
 #include "ascendc/library/broadcast.h"
 #include "ascendc/library/math.h"
 #include "ascendc/library/row_reduce.h"

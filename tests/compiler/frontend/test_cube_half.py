@@ -16,7 +16,7 @@ MIXED = {
     "plain if": "if (g_coreType == AIC) { Multiply<half>(); }",
     "template argument": "Work<g_coreType>();",
     "ifdef": "\n#ifdef __DAV_C220_CUBE__\nmad(out, out, out, 16, 16, 16);\n#endif\n",
-    "ifndef": "\n#ifndef __DAV_C220_VEC__\nTBuf<TPosition::A1> staged;\n#endif\n",
+    "ifndef": "\n#ifndef __DAV_C220_VEC__\nTBuf<TPosition::A1> staged; TPipe().InitBuffer(staged, 32);\n#endif\n",
     "header": '\n#ifdef __DAV_C220_CUBE__\n#include "vendors_gemm.h"\n#endif\n',
     "store": "if ASCEND_IS_AIC { out[1] = 2; return; }",
     "store in else": "if (g_coreType == AscendC::AIV) {} else *out = 2;",

@@ -2,18 +2,14 @@ import pytest
 import torch
 
 import ascendc
+from ascendc.compiler.build import toolchain
 
-HEADERS = [
-    "kernel_common.h",
-    "kernel_operator_intf.h",
-    "kernel_tiling/kernel_tiling.h",
-    "kernel_tpipe_impl.h",
-    "kernel_utils.h",
-    "lib/matmul_intf.h",
-    "lib/matrix/matmul/matmul.h",
-]
+LANGUAGE = toolchain.LANGUAGE_HEADER.parent
+HEADERS = [path.relative_to(LANGUAGE) for path in sorted(LANGUAGE.rglob("*.h"))]
+HEADERS = [path for path in HEADERS if path.parts[0] != "ascendc"]
 # As seen by block 2 of 3.
 EXPRESSIONS = {
+    "GetDataBlockSizeInBytes()": 32,
     "GetBlockIdx() * 10 + GetBlockNum()": 23,
     "get_block_idx() * 10 + get_block_num()": 23,
     "GetSubBlockIdx() + GetTaskRation()": 1,
@@ -108,8 +104,6 @@ REFUSED = {
     "LocalTensor<int64_t> t; Muls(t, t, 2, 8)": "Muls takes only these element types",
     "LocalTensor<int8_t> t; Duplicate(t, 0, 8)": "Duplicate takes only these element types",
     "Cast(LocalTensor<int8_t>(), LocalTensor<float>(), RoundMode::CAST_RINT, 8)": "no Cast between these two types",
-    "TQue<TPosition::A1, 1> queue": "belongs to the cube unit",
-    "matmul::Matmul<int> product": "Matmul needs the cube unit",
     "half a = 1; a = a * a": r"no scalar \* on half",
     "half a = 1; a += a": r"no scalar \+= on half",
     "bfloat16_t a = 1; float b = (float)a": "no scalar cast from bfloat16_t",

@@ -30,6 +30,10 @@ __global__ void software(GM_ADDR x, GM_ADDR) { Rotate(x, GetBlockNum(), [=] { Sy
 __global__ void flags(GM_ADDR x, GM_ADDR) {
   Rotate(x, GetBlockNum(), [] { CrossCoreSetFlag<0, PIPE_MTE3>(7); CrossCoreWaitFlag(7); });
 }
+__global__ void raw_flags(GM_ADDR x, GM_ADDR y) {
+  set_ffts_base_addr((uint64_t)y);
+  Rotate(x, GetBlockNum(), [] { ffts_cross_core_sync(PIPE_MTE3, 0x701); wait_flag_dev(7); });
+}
 __global__ void first_three(GM_ADDR x, GM_ADDR) {
   if (GetBlockIdx() < 3) Rotate(x, 3, [=] { SyncAll(Cells(x), {}, 3); });
 }
@@ -40,6 +44,14 @@ __global__ void pairs(GM_ADDR x, GM_ADDR) {
   const int32_t other = Cells(x).GetValue(GetBlockIdx() ^ 1);
   CrossCoreSetFlag<1, PIPE_MTE3>(0);
   CrossCoreWaitFlag(0);
+  Cells(x).SetValue(GetBlockIdx(), other);
+}
+
+__global__ void raw_pairs(GM_ADDR x, GM_ADDR) {
+  if (GetBlockIdx() >= 4) return;
+  const int32_t other = Cells(x).GetValue(GetBlockIdx() ^ 1);
+  ffts_cross_core_sync(PIPE_MTE3, 0x511);
+  CrossCoreWaitFlag(5);
   Cells(x).SetValue(GetBlockIdx(), other);
 }
 
@@ -89,6 +101,8 @@ CASE(one_skips, if (GetBlockIdx() != 1) SyncAll())
 CASE(one_goes_again, SyncAll(); if (GetBlockIdx() == 2) SyncAll())
 CASE(never_set, CrossCoreWaitFlag(1))
 CASE(no_such_flag, CrossCoreSetFlag<0, PIPE_MTE3>(16))
+CASE(raw_never_set, wait_flag_dev(1))
+CASE(raw_cube_flag, ffts_cross_core_sync(PIPE_MTE3, 0x121))
 CASE(never_posted, IBWait(Cells(y), {}, 0, 0))
 CASE(never_taken, IBSet(Cells(y), {}, 0, 0))
 CASE(no_such_block, IBSet(Cells(y), {}, 3, 0))
@@ -100,6 +114,8 @@ FAULTS = {
     "one_goes_again": "SyncAll: .* would hang",
     "never_set": "CrossCoreWaitFlag: .* would hang",
     "no_such_flag": "CrossCoreSetFlag: there is no flag 16",
+    "raw_never_set": "wait_flag_dev: .* would hang",
+    "raw_cube_flag": "ffts_cross_core_sync: mode 2 joins the cube unit",
     "never_posted": "IBWait: .* would hang. Each IBWait needs an IBSet",
     "never_taken": "IBSet: .* would hang",
     "no_such_block": "IBSet: block 3, event 0 names no slot",
@@ -127,7 +143,7 @@ def run(entry, blocks, large):
     return x.cpu()
 
 
-@pytest.mark.parametrize("name", ["barrier", "software", "flags"])
+@pytest.mark.parametrize("name", ["barrier", "software", "flags", "raw_flags"])
 def test_all_blocks_synchronise(kernels, large, name):
     for blocks in (1, 2, 7, 48, 200):
         assert run(kernels[name], blocks, large).tolist() == torch.arange(blocks).roll(-5).tolist()
@@ -136,6 +152,7 @@ def test_all_blocks_synchronise(kernels, large, name):
 def test_some_blocks_synchronise(kernels, large):
     assert run(kernels.first_three, 6, large).tolist() == [2, 0, 1, 3, 4, 5]
     assert run(kernels.pairs, 6, large).tolist() == [1, 0, 3, 2, 4, 5]
+    assert run(kernels.raw_pairs, 6, large).tolist() == [1, 0, 3, 2, 4, 5]
 
 
 @pytest.mark.parametrize("name", ["mail", "poll", "poll_raw", "poll_with_barrier"])

@@ -67,6 +67,13 @@ def spellings():
     for name, call in GROUPED.items():
         yield name, "float", reduced, f"{call}<T, false>(dst, a, p.repeats, MASK_PLACEHOLDER, {REDUCING})"
     yield "vcadd", "float", f"{reduced}, p.mode", f"WholeReduceSum<T, false>(dst, a, {REPEATS}, {REDUCING})"
+    for name, call, orders in [
+        ("vcmax", "WholeReduceMax", ["VALUE_INDEX", "ONLY_VALUE"]),
+        ("vcmin", "WholeReduceMin", ["INDEX_VALUE", "ONLY_INDEX"]),
+    ]:
+        for cxx, order in zip(["half", "float"], orders, strict=True):
+            named = f"{call}<T, false>(dst, a, {REPEATS}, {REDUCING}, ReduceOrder::ORDER_{order})"
+            yield name, cxx, f"{reduced}, {order}", named
     strides = "p.dst_block, p.dst_repeat"
     yield (
         "vector_dup",

@@ -151,6 +151,7 @@ inline int64_t GetBlockNum() { return get_block_num(); }
 inline int64_t GetSubBlockIdx() { return 0; }
 inline int64_t GetSubBlockNum() { return 1; }
 inline int64_t GetTaskRation() { return 1; }
+constexpr int16_t GetDataBlockSizeInBytes() { return 32; }
 
 template <class A, class... None>
 constexpr ascendc::builtins::Quotient<A> DivCeil(A a, ascendc::builtins::Divisor b, None...) {

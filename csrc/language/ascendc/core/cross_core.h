@@ -1,6 +1,7 @@
 // Calls with which blocks wait for each other. All are built on counters that the blocks of a launch share.
 #pragma once
 
+#include <ascendc/cube/refusal.h>
 #include "sync.h"
 #include "tensor.h"
 
@@ -53,6 +54,19 @@ struct FlagGroup {
   uint32_t id, first = 0, size = engine::block_count();
 };
 
+// In mode 0 all blocks share the flag. In mode 1 each even block shares it with the next block.
+inline void set_cross_core_flag(Call call, uint32_t mode, uint32_t id) {
+  auto& paired = engine::registers().paired_flags;
+  paired = (paired & ~(1u << id % 16)) | mode << id % 16;
+  signal(call, FlagGroup(call, id).next_round(call, CounterKind::kFlagSetsOfBlock));
+}
+
+inline void wait_for_cross_core_flag(Call call, uint32_t id) {
+  const FlagGroup group(call, id);
+  await(call, group.next_round(call, CounterKind::kFlagWaitsOfBlock), group.size,
+        "Every block that the flag joins, this one too, must set it once for each wait.");
+}
+
 // IBSet and IBWait pass one message at a time through a slot, which is identified by a block and an event.
 struct Mailbox {
   Mailbox(Call call, int32_t block, int32_t event) : call(call), block(block), event(event) {
@@ -75,7 +89,10 @@ namespace AscendC {
 
 template <bool isAIVOnly = true>
 ASCENDC_INLINE void SyncAll(ASCENDC_SITE) {
-  static_assert(isAIVOnly, "SyncAll<false> waits for the cube unit, which this SDK does not support.");
+  if constexpr (!isAIVOnly) {
+    ASCENDC_REFUSE(barrier, "SyncAll<false> waits for the cube unit, which this SDK does not support.",
+                   std::integral_constant<bool, isAIVOnly>);
+  }
   ascendc::lang::barrier_across_blocks({"SyncAll", site}, ascendc::engine::block_count());
 }
 
@@ -86,24 +103,18 @@ void SyncAll(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>&
   ascendc::lang::barrier_across_blocks({"SyncAll", site}, usedCores != 0 ? usedCores : ascendc::engine::block_count());
 }
 
-// In mode 0 all blocks share the flag. In mode 1 each even block shares it with the next block.
 template <uint8_t mode, pipe_t pipe>
-void CrossCoreSetFlag(uint16_t id, ASCENDC_SITE) {
-  static_assert(mode < 2, "Mode 2 of CrossCoreSetFlag joins the cube unit, which this SDK does not support.");
-  using namespace ascendc::lang;
-  const Call call{"CrossCoreSetFlag", site};
-  auto& paired = ascendc::engine::registers().paired_flags;
-  paired = (paired & ~(1u << id % 16)) | mode << id % 16;
-  signal(call, FlagGroup(call, id).next_round(call, CounterKind::kFlagSetsOfBlock));
+ASCENDC_INLINE void CrossCoreSetFlag(uint16_t id, ASCENDC_SITE) {
+  if constexpr (mode >= 2) {
+    ASCENDC_REFUSE(flag, "Mode 2 of CrossCoreSetFlag joins the cube unit, which this SDK does not support.",
+                   std::integral_constant<uint8_t, mode>);
+  }
+  ascendc::lang::set_cross_core_flag({"CrossCoreSetFlag", site}, mode, id);
 }
 
 template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
 void CrossCoreWaitFlag(uint16_t id, ASCENDC_SITE) {
-  using namespace ascendc::lang;
-  const Call call{"CrossCoreWaitFlag", site};
-  const FlagGroup group(call, id);
-  await(call, group.next_round(call, CounterKind::kFlagWaitsOfBlock), group.size,
-        "Every block that the flag joins, this one too, must set it once for each wait.");
+  ascendc::lang::wait_for_cross_core_flag({"CrossCoreWaitFlag", site}, id);
 }
 
 template <bool isAIVOnly = true>
@@ -127,3 +138,20 @@ void IBWait(const GlobalTensor<int32_t>& /*slots*/, const LocalTensor<int32_t>& 
 }
 
 }  // namespace AscendC
+
+// `message` has the mode in bits 4 and 5, and the flag from bit 8.
+ASCENDC_INLINE void ffts_cross_core_sync(pipe_t, uint64_t message, ASCENDC_SITE) {
+  const ascendc::lang::Call call{"ffts_cross_core_sync", site};
+  const uint32_t mode = message >> 4 & 3;
+  if (mode >= 2) {
+    ascendc::engine::fault(call, "mode %u joins the cube unit, which this SDK does not support. Use 0 or 1.", mode);
+  }
+  ascendc::lang::set_cross_core_flag(call, mode, message >> 8);
+}
+
+ASCENDC_INLINE void wait_flag_dev(int64_t id, ASCENDC_SITE) {
+  ascendc::lang::wait_for_cross_core_flag({"wait_flag_dev", site}, id);
+}
+
+// The chip passes flags through the memory at this address. No engine needs it.
+inline void set_ffts_base_addr(uint64_t) {}

@@ -19,6 +19,8 @@ class TPipe {
   template <TPosition source, TPosition target, int32_t depth, auto config>
   ASCENDC_INLINE bool InitBuffer(TQueBind<source, target, depth, config>& queue, int64_t count, int64_t bytes,
                                  ASCENDC_SITE) {
+    ascendc::lang::require_vector_position<source>();
+    ascendc::lang::require_vector_position<target>();
     const Call call{"InitBuffer", site};
     if (count < 1 || count > ascendc::lang::kMaxQueueBuffers) {
       ascendc::engine::fault(call, "a queue takes 1 to %u buffers, not %lld.", ascendc::lang::kMaxQueueBuffers,
@@ -33,6 +35,7 @@ class TPipe {
 
   template <TPosition position>
   ASCENDC_INLINE bool InitBuffer(TBuf<position>& buffer, int64_t bytes, ASCENDC_SITE) {
+    ascendc::lang::require_vector_position<position>();
     const Call call{"InitBuffer", site};
     buffer.address_ = reserve(call, 1, bytes);
     buffer.bytes_ = used_ - buffer.address_;

@@ -1,15 +1,21 @@
 // Queues (TQue) and plain buffers (TBuf). They hold no arrays, so that a kernel's object can stay in registers.
 #pragma once
 
+#include <ascendc/cube/refusal.h>
 #include "tensor.h"
 
 namespace ascendc::lang {
 
 inline constexpr uint32_t kMaxQueueBuffers = 16;
 
-constexpr bool is_vector_position(AscendC::TPosition position) {
+// A vector kernel may declare a queue or a buffer in the cube unit's memories, but may not give it memory.
+template <AscendC::TPosition position>
+ASCENDC_INLINE void require_vector_position() {
   using AscendC::TPosition;
-  return position == TPosition::GM || (position >= TPosition::VECIN && position <= TPosition::VECCALC);
+  if constexpr (position != TPosition::GM && (position < TPosition::VECIN || position > TPosition::VECCALC)) {
+    ASCENDC_REFUSE(position, "This TPosition belongs to the cube unit, which this SDK does not support.",
+                   std::integral_constant<TPosition, position>);
+  }
 }
 
 // Published kernels sometimes free a tensor through a queue that does not own it, which works on the chip. This records
@@ -49,9 +55,6 @@ namespace AscendC {
 
 template <TPosition position = TPosition::LCM>
 class TBuf {
-  static_assert(ascendc::lang::is_vector_position(position),
-                "This TPosition belongs to the cube unit, which this SDK does not support.");
-
  public:
   template <class T>
   ASCENDC_INLINE LocalTensor<T> Get(ASCENDC_SITE) const {
@@ -97,9 +100,6 @@ class TBuf {
 
 template <TPosition source, TPosition target, int32_t depth, auto config = 0>
 class TQueBind {
-  static_assert(ascendc::lang::is_vector_position(source) && ascendc::lang::is_vector_position(target),
-                "This TPosition belongs to the cube unit, which this SDK does not support.");
-
   using Call = ascendc::lang::Call;
   using Step = ascendc::lang::BufferStep;
 
@@ -244,5 +244,8 @@ class TQueBind {
 template <TPosition position, int32_t depth, auto config = 0>
 class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
                              position == TPosition::VECOUT ? TPosition::GM : position, depth, config> {};
+
+template <TPosition source, int32_t depth = 1, auto config = 0>
+using TSCM = TQueBind<source, TPosition::TSCM, depth, config>;
 
 }  // namespace AscendC

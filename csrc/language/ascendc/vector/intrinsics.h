@@ -8,6 +8,9 @@
 #include "fill.h"
 #include "reduce.h"
 
+// In the order of AscendC::ReduceOrder.
+enum Order_t { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
+
 namespace ascendc::intrinsics {
 
 template <class T>
@@ -98,6 +101,14 @@ ASCENDC_INLINE void set_atomic_none() { AscendC::SetAtomicNone(); }
     AscendC::call<T, false>(in_ub(dst), in_ub(src), repeats, 0, dst_repeat, src_block, src_repeat, site);       \
   }
 
+#define ASCENDC_RAW_EXTREME(name, call)                                                                         \
+  template <class T>                                                                                            \
+  ASCENDC_INLINE void name(T* dst, const T* src, lang::Field8 repeats, uint16_t dst_repeat, uint16_t src_block, \
+                           uint16_t src_repeat, Order_t order = VALUE_INDEX, ASCENDC_SITE) {                    \
+    AscendC::call<T, false>(in_ub(dst), in_ub(src), 0, repeats, dst_repeat, src_block, src_repeat,              \
+                            static_cast<AscendC::ReduceOrder>(order), site);                                    \
+  }
+
 // clang-format off
 ASCENDC_RAW_COPY(copy_gm_to_ubuf, bytes_in_ub, in_gm<uint8_t>)
 ASCENDC_RAW_COPY(copy_ubuf_to_gm, in_gm<uint8_t>, bytes_in_ub)
@@ -137,6 +148,8 @@ ASCENDC_RAW_GROUP_REDUCTION(vcgadd, BlockReduceSum)
 ASCENDC_RAW_GROUP_REDUCTION(vcgmax, BlockReduceMax)
 ASCENDC_RAW_GROUP_REDUCTION(vcgmin, BlockReduceMin)
 ASCENDC_RAW_GROUP_REDUCTION(vcpadd, PairReduceSum)
+ASCENDC_RAW_EXTREME(vcmax, WholeReduceMax)
+ASCENDC_RAW_EXTREME(vcmin, WholeReduceMin)
 // clang-format on
 
 template <class T>

@@ -2,15 +2,12 @@
 
 import re
 
-_CUBE = "belongs to the cube unit, which this SDK does not support"
 _OTHER_CHIP = "belongs to another chip. This SDK stands in for an Atlas A2"
 _COMPOSE = "is not supported. Compose it from the vector calls"
 
 REASONS = {
     name: reason
     for reason, names in {
-        _CUBE: "Fixpipe FixpipeParamsV220 LoadDataWithTranspose LoadData3DParamsV2 InitConstValue Nz2NdParamsFull "
-        "DataCopyEnhancedParams SetHF32Mode GetIBShareNormConfig mad",
         _OTHER_CHIP: "RpSort16 MrgSort4 ProposalConcat ProposalExtract Scatter Simt MicroAPI __simt_vf__",
         _COMPOSE: "LayerNorm RmsNorm DeepNorm GroupNorm BatchNorm LogSoftMax SoftmaxFlash SoftmaxGrad AscendDequant "
         "AscendAntiQuant CastDeq AddDeqRelu MulCast AddReluCast SubReluCast FasterGeluV2 Lgamma Digamma Pad DropOut "

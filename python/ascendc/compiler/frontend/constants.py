@@ -26,6 +26,7 @@ _VALUES = {
     "ONE_BYTE_BIT_SIZE": "8",
     "HALF_DEFAULT_REPEAT_STRIDE": "4",
     "MASK_PLACEHOLDER_LIST": "0",
+    "inc": "0",  # The address mode of the cube unit's raw loads.
 }
 
 

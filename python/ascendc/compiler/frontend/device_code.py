@@ -14,6 +14,7 @@ from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, find, is_dir
 _PACKING = re.compile(r"\s*#\s*pragma\s+pack\b")
 _NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "static_assert", "operator", "friend"}
 _SHARES = "// ascendc: shares"  # Starts a line that `extract` writes for `refuse_shared_variables`.
+_USES_MATMUL = "// ascendc: uses lib/matmul_intf.h\n"  # A line that `extract` writes for `includes`.
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
 # An enum, an operator or a typedef of a function is kept if the kernels use any of its words, except for these.
 _COMMON = {
@@ -34,7 +35,8 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     names = {span: _names_of(words[span.start : span.stop]) for span in spans}
     entries = find(words, GLOBAL)
     kernels = [span for span in spans if any(at in span for at in entries)]
-    namespaces = {*_KNOWN_NAMESPACES, *(words[at] for at in namespace_tokens)}
+    uses_matmul = "namespace matmul {" in tokens.sdk_text
+    namespaces = {*_KNOWN_NAMESPACES, *(["matmul"] if uses_matmul else []), *(words[at] for at in namespace_tokens)}
     needed = _needed(words, names, kernels, namespaces)
     kept = {*namespace_tokens, *(at for span in needed for at in span)}
     kept -= {at + step for at in entries for step in range(len(GLOBAL))}
@@ -43,7 +45,14 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     code = _with_line_directives(tokens, sorted([*packing, *(places[at] for at in kept)]))
     for entry, at in _shared_variables(words, names, needed, kernels):
         code += f"{_SHARES} {entry} {words[at]} {json.dumps(tokens.location(places[at]), ensure_ascii=False)}\n"
+    if uses_matmul:
+        code += _USES_MATMUL
     return code if hidden_folder is None else code.replace(f'"{hidden_folder}/', '"')
+
+
+def includes(code: str) -> list[str]:
+    """Returns the `#include` lines that extracted code needs, besides that of kernel_operator.h."""
+    return ["#include <lib/matmul_intf.h>"] if _USES_MATMUL in code else []
 
 
 def refuse_shared_variables(code: str, instance: str) -> None:

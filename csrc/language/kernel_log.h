@@ -1,0 +1,2 @@
+// Another name under which kernels include <kernel_operator.h>.
+#include <kernel_operator.h>

@@ -1,0 +1,2 @@
+// Another name under which kernels include <lib/matmul_intf.h>.
+#include <lib/matmul_intf.h>
