@@ -10,6 +10,8 @@ namespace ascendc::checker {
   RULE(kGmOverread, "gm-overread", kWarning)                     \
   RULE(kUbOverrun, "ub-overrun", kKernelError)                   \
   RULE(kUbOverread, "ub-overread", kWarning)                     \
+  RULE(kUbReservation, "ub-reservation", kWarning)               \
+  RULE(kUnusedDivision, "unused-division", kWarning)             \
   RULE(kAlignment, "alignment", kKernelError)                    \
   RULE(kCopyLength, "copy-length", kKernelError)                 \
   RULE(kCompareLength, "compare-length", kWarning)               \

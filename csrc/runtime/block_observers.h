@@ -57,6 +57,9 @@ class BlockObservers final : public lang::BlockObserver {
   void on_partial_unit(const Call& call, uint64_t bytes, uint32_t unit) override {
     forward(&BlockObserver::on_partial_unit, call, bytes, unit);
   }
+  void on_unused_division(const Call& call, bool is_by_zero) override {
+    forward(&BlockObserver::on_unused_division, call, is_by_zero);
+  }
 
  private:
   // An exception must not unwind the kernel, whose destructors may make further calls, so this jumps out instead.

@@ -15,6 +15,7 @@ SOURCE = Path(__file__).with_suffix(".asc")
 WARNINGS = {
     *("gm-overread", "ub-overread", "compare-length", "overlap", "foreign-free", "copy-order", "stray-flag"),
     *("mode-left-on", "too-many-blocks", "core-read-race", "overwritten-result", "graphed-call"),
+    *("ub-reservation", "unused-division"),
 }
 GRAPH_ERRORS = {"freed-tensor", "stale-read", "outside-capture"}
 ALWAYS_ON = {"ub-overflow", "queue", "deadlock"}
@@ -91,11 +92,13 @@ KERNEL_FAULTS = [
     Fault("read_from_neighbour", "ub-overread", "Abs", [FIRST, "288 to 544", "larger"]),
     Fault(
         "wide_rows",
-        "ub-overflow",
+        "ub-reservation",
         "InitBuffer(squares",
         ["2 x 32768 bytes: `rows`", "3 x 32768 bytes: `results`", "1 x 32768 bytes: `squares`", "budget is 196"],
         other="InitBuffer(rows",
     ),
+    Fault("past_the_end", "ub-overflow", "Duplicate", ["reserves 198656 bytes", "smaller tiles"], "InitBuffer"),
+    Fault("idle_quotient", "unused-division", "tiles =", ["divided by zero", "Test the divisor"]),
     Fault("three_floats_in", "alignment", "Abs", [FIRST, "12 bytes past", "multiple of 8 elements"]),
     Fault("misaligned_copy", "alignment", "DataCopy", [FIRST, "16 bytes past"]),
     Fault("gather_by_index", "alignment", "Gather", [FIRST, "Offsets count bytes"]),

@@ -31,7 +31,8 @@ __global__ __aicore__ void ones(GM_ADDR y, int count) {
 void launch_ones(void* stream, void* y, int count) { ones<<<1, nullptr, stream>>>(y, count); }
 __global__ __aicore__ void divide(GM_ADDR x, int dividend, int divisor) {
   while (divisor == 1 && *(volatile __gm__ int*)x == 0) continue;
-  *(__gm__ int*)x = dividend / divisor;
+  const int quotient = dividend / divisor;
+  if (dividend > 0) *(__gm__ int*)x = quotient;
 }
 void launch_divide(void* stream, void* x, int a, int b) { divide<<<1, nullptr, stream>>>(x, a, b); }
 """
@@ -120,6 +121,10 @@ def test_a_crash_and_ctrl_c_are_exceptions():
     with pytest.raises(KeyboardInterrupt), signalled(signal.default_int_handler):
         divide(x, 6, 1)
     divide(x, 6, 2)
+    assert x.item() == 3
+    with pytest.raises(ascendc.KernelError, match=r":\d+: integer division by zero, and the kernel uses"):
+        divide(x, 6, 0)
+    divide(x, -6, 0)
     assert x.item() == 3
 
 

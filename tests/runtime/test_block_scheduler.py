@@ -65,7 +65,7 @@ __global__ __aicore__ void misbehave(GM_ADDR memory, GM_ADDR nothing, int kind, 
   flags.SetGlobalBuffer((__gm__ int*)memory);
   if (has_barriers) SyncAll();
   switch (GetBlockIdx() == faulty_block ? kind : -1) {{
-    {" ".join(f"case {number}: tile.SetValue(0, {code}); break;" for number, (code, _) in enumerate(CRASHES.values()))}
+    {" ".join(f"case {number}: flags.SetValue(8, {code}); break;" for number, (code, _) in enumerate(CRASHES.values()))}
     {" ".join(f"case {number}: {code}; break;" for number, code in enumerate(LOOPS.values(), len(CRASHES)))}
   }}
   if (has_barriers) SyncAll();

@@ -30,14 +30,14 @@ void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
 void BlockCheck::on_reserve(const Call& call, uint32_t address, uint32_t count, uint64_t bytes_each) {
   enter(call);
   buffers_.reserve(where_, address, count, bytes_each);
-  shadow_.reserve(address + count * bytes_each);
+  shadow_.reserve(std::min<uint64_t>(address + count * bytes_each, ub_.bytes));
 }
 
 void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
   enter(call);
   const uint32_t bytes = buffers_.on_buffer_event(where_, step, from, to, address);
-  if (step != lang::BufferStep::kAllocate) return;
-  shadow_.mark_leftover(address, address + bytes, {where_, address, Origin::Kind::kLeftover});
+  if (step != lang::BufferStep::kAllocate || address >= ub_.bytes) return;
+  shadow_.mark_leftover(address, std::min(address + bytes, ub_.bytes), {where_, address, Origin::Kind::kLeftover});
 }
 
 void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
@@ -82,6 +82,15 @@ void BlockCheck::on_partial_unit(const Call& call, uint64_t bytes, uint32_t unit
     return text("the count makes ", bytes, " bytes, which is not a multiple of ", unit,
                 is_copy ? text(", so the last ", bytes % unit, " would not be copied. Use DataCopyPad.")
                         : ", so the last bits may be wrong. Round the count up.");
+  });
+}
+
+void BlockCheck::on_unused_division(const Call& call, bool is_by_zero) {
+  enter(call);
+  reporter_.report(Rule::kUnusedDivision, where_, {}, [&] {
+    return text(
+        is_by_zero ? "an integer is divided by zero" : "the lowest integer is divided by -1",
+        ", though this block does not use the result. Test the divisor first, or return early on an idle core.");
   });
 }
 

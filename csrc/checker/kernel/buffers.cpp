@@ -1,4 +1,4 @@
-// The rules about UB buffers: overflow, overrun, alignment and use after free.
+// The rules about UB buffers: reservation, overrun, alignment and use after free.
 #include "buffers.h"
 
 #include <algorithm>
@@ -7,7 +7,10 @@ namespace ascendc::checker {
 
 void Buffers::reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each) {
   const uint64_t end = address + count * bytes_each;
-  if (end > ub_bytes_) overflow(where, address, count, bytes_each);
+  if (address <= ub_bytes_ && end > ub_bytes_) {
+    reporter_.report(Rule::kUbReservation, where, {},
+                     [&] { return describe_excess(where, address, count, bytes_each); });
+  }
   if (bytes_each == 0) return;
   // After a Reset, or from a second TPipe, new buffers take the place of old ones.
   const auto overlaps = [&](const Buffer& old) { return old.address < end && address < old.address + old.bytes; };
@@ -76,7 +79,7 @@ Buffers::Buffer* Buffers::find(uint32_t address) {
   return next != buffers_.begin() && address - next[-1].address < next[-1].bytes ? &next[-1] : nullptr;
 }
 
-void Buffers::overflow(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each) {
+std::string Buffers::describe_excess(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each) {
   const auto row = [](const Where& reserved, uint32_t buffers, uint64_t bytes) {
     return text("\n    ", buffers, " x ", bytes, " bytes: ", name_at(reserved), "at ", reserved.file, ":",
                 reserved.line);
@@ -87,10 +90,9 @@ void Buffers::overflow(const Where& where, uint32_t address, uint32_t count, uin
     list += row(first->reserved, next - first, first->bytes);
     first = next;
   }
-  runtime::fail(ASCENDC_KERNEL_ERROR, where.file, ":", where.line, ": ", where.name,
-                ": UB overflow: these buffers need ", address + count * bytes_each, " bytes, and the budget is ",
-                ub_bytes_, ". Use smaller tiles or fewer buffers. [ub-overflow]", list, row(where, count, bytes_each),
-                reporter_.context());
+  return text("these buffers need ", address + count * bytes_each, " bytes, and the budget is ", ub_bytes_,
+              ". Any access past that is an error. Use smaller tiles or fewer buffers.", list,
+              row(where, count, bytes_each));
 }
 
 // Returns InitBuffer's first argument, quoted and followed by a space. Returns nothing if the source line is ambiguous.

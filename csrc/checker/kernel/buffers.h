@@ -33,7 +33,7 @@ class Buffers {
   };
 
   Buffer* find(uint32_t address);
-  [[noreturn]] void overflow(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
+  std::string describe_excess(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
   static std::string name_at(const Where& reserved);
 
   Reporter& reporter_;

@@ -202,7 +202,10 @@ def test_warnings_are_shown_and_a_division_by_zero_is_a_fault(write, run):
         #include "acl/acl.h"
         #warning mind the tail
         __global__ void k(int rows) { printf("%d", 8 / rows); }
+        __global__ void idle(int rows) { int each = 8 / rows; if (rows != 0) printf("%d", each); }
         int main(int argc, char**) {
+          idle<<<1>>>(argc - 1);
+          printf("%d ", aclrtSynchronizeStream(nullptr));
           k<<<1>>>(argc - 1);
           printf("%d", aclrtSynchronizeStream(nullptr));
         }
@@ -210,5 +213,5 @@ def test_warnings_are_shown_and_a_division_by_zero_is_a_fault(write, run):
     )
     assert "k.asc:2:2: warning: #warning mind the tail" in run("bisheng", "k.asc").stderr
     done = run("./a.out")
-    assert done.stdout == "507035"
+    assert done.stdout == "0 507035"
     assert "k.asc:3: integer division by zero" in done.stderr

@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+import ascendc
+
 SOURCE = """
 constexpr int32_t BUFFER_NUM = 2, TILE = 64;
 
@@ -96,7 +98,16 @@ CASE(event_ids, gm(0) = pipe.AllocEventID<HardEvent::V_S>(); gm(1) = pipe.FetchE
      gm(2) = pipe.AllocEventID<HardEvent::V_S>(); gm(3) = pipe.AllocEventID<HardEvent::S_V>();
      pipe.ReleaseEventID<HardEvent::V_S>(0); gm(4) = pipe.FetchEventID(HardEvent::V_S))
 
-CASE(too_much_ub, pipe.InitBuffer(spare, 2, 96 * 1024))
+#define TOO_MUCH pipe.InitBuffer(spare, 3, 96 * 1024); auto inside = spare.AllocTensor<float>(); \\
+  auto across = spare.AllocTensor<float>(); auto outside = spare.AllocTensor<float>()
+CASE(untouched_excess, TOO_MUCH; Duplicate(across, 5, 8); DataCopy(gm, across, 8); spare.FreeTensor(outside))
+CASE(excess_vector, TOO_MUCH; Duplicate(across, 0, across.GetSize()))
+CASE(excess_copy, TOO_MUCH; DataCopy(outside, gm, 8))
+CASE(excess_scalar, TOO_MUCH; outside.SetValue(0, 1))
+CASE(excess_reference, TOO_MUCH; gm(0) = outside(0))
+CASE(excess_pointer, TOO_MUCH; *(__ubuf__ float*)outside.GetPhyAddr() = 1)
+CASE(excess_work, TOO_MUCH; ReduceSum(inside, inside, outside, 8))
+CASE(stray_pointer, TOO_MUCH; ((volatile __ubuf__ float*)inside.GetPhyAddr())[60000] = 1)
 CASE(negative_size, pipe.InitBuffer(spare, 1, -32))
 CASE(no_buffers, pipe.InitBuffer(spare, 0, 32))
 CASE(never_initialised, spare.AllocTensor<float>())
@@ -133,10 +144,16 @@ RESULTS = {
     "own_layout": [16, 16],
     "overtaken": list(range(48, 64)),
     "whole_ub": [3],
+    "untouched_excess": [5] * 8,
     "event_ids": [0, 1, 1, 0, 0],
 }
 FAULTS = {
-    "too_much_ub": "InitBuffer: UB overflow: 2 buffer.* of 98304 bytes .* 128 of",
+    "excess_vector": "Duplicate: UB overflow: 98304 bytes at offset 98432 .*InitBuffer",
+    "excess_copy": "DataCopy: UB overflow: .*InitBuffer",
+    "excess_scalar": "SetValue: UB overflow: .*InitBuffer",
+    "excess_reference": r"operator\(\): UB overflow: .*InitBuffer",
+    "excess_pointer": "GetPhyAddr: UB overflow: .*InitBuffer",
+    "excess_work": "ReduceSum: UB overflow: .*InitBuffer",
     "negative_size": "InitBuffer: UB overflow",
     "no_buffers": "InitBuffer: a queue takes 1 to 16 buffers, not 0",
     "never_initialised": "AllocTensor: .*Call pipe.InitBuffer",
@@ -186,3 +203,9 @@ def test_legal_uses(kernels, launch, name):
 def test_a_fault_cites_its_line_and_the_next_launch_works(kernels, launch, assert_faults, name):
     assert_faults(kernels, SOURCE, name, FAULTS[name], torch.zeros(16).npu())
     assert launch(kernels.fifo, torch.zeros(16))[0].tolist() == RESULTS["fifo"]
+
+
+@pytest.mark.only_on("host")
+def test_a_raw_pointer_cannot_run_off_the_end_of_ub(kernels, launch):
+    with pytest.raises(ascendc.KernelError, match="a raw pointer ran past the end of UB"):
+        launch(kernels.stray_pointer, torch.arange(16.0))

@@ -61,6 +61,13 @@ inline void refresh_scalar_cache();
 inline uint64_t signal(Call call, uint64_t counter);
 inline const char* await(uint64_t counter, uint64_t value);
 
+// The InitBuffer that first went past the end of UB, and how many bytes are reserved in all. Otherwise zeros.
+struct ExcessReservation {
+  const char* file;
+  int line;
+  uint32_t bytes;
+};
+
 enum class Route { kFromGm, kToGm, kWithinCore };
 
 // Copies bursts of bytes between GM and UB, or within UB. The extents differ at most in pitch. In an atomic mode, a
@@ -126,6 +133,13 @@ ASCENDC_INLINE bool has_live_pipe() { return engine::live_pipe() != nullptr; }
 // For an engine that gives a launch only as much UB as it reserves: the chip's full size, and each InitBuffer.
 ASCENDC_INLINE uint32_t ub_capacity() { return engine::ub_bytes(); }
 ASCENDC_INLINE void reserve(uint32_t /*address*/, uint32_t /*count*/, uint32_t /*bytes_each*/) {}
+
+// The result of an integer division that has none. An engine may instead fail the block, if the block uses the result.
+ASCENDC_INLINE uint64_t placeholder_for(lang::Site, bool /*is_by_zero*/, bool /*is_of_zero*/) { return 0; }
+
+// For an engine that can remember why a tensor lies outside UB, so that the fault for an access to it can say so.
+ASCENDC_INLINE engine::ExcessReservation excess_reservation() { return {}; }
+ASCENDC_INLINE void set_excess_reservation(engine::ExcessReservation) {}
 
 // For an engine that defers copies. `flush` comes before any access to UB but that of a copy, or a counted map or
 // reduce. After `finish_copies_out`, other blocks must see this block's earlier copies to GM.

@@ -41,6 +41,7 @@ struct Core {
   Streamer streamer;  // Unset unless the launch exceeds the caches.
   DeferredCopies deferred;
   bool is_deferring = false;
+  ExcessReservation excess{};
   void* escape = nullptr;  // A jump buffer that leads out of the kernel.
 };
 
@@ -63,6 +64,8 @@ ASCENDC_INLINE Streamer* streamer() {
 ASCENDC_INLINE void finish_copies_out() {
   if (Streamer* const found = streamer()) found->fence_if_needed();
 }
+ASCENDC_INLINE ExcessReservation excess_reservation() { return current_core->excess; }
+ASCENDC_INLINE void set_excess_reservation(ExcessReservation excess) { current_core->excess = excess; }
 ASCENDC_INLINE void adopt_pipe(AscendC::TPipe* pipe) { current_core->pipe = pipe; }
 
 ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
@@ -150,8 +153,10 @@ inline int print(const char* format, ...) {
     current_core->hardware.checkpoint();
     // Format once with no output, so that a bad string pointer crashes here and not while stdout is locked.
     va_start(values, format);
-    [[maybe_unused]] const volatile int length = __builtin_vsnprintf(nullptr, 0, format, values);
+    char start[1024];
+    const volatile int length = __builtin_vsnprintf(start, sizeof(start), format, values);
     va_end(values);
+    if (const AscendcTrial* const trial = current_core->hardware.trial) return trial->print(start), int{length};
   }
   va_start(values, format);
   const int written = c_vprintf(format, values);
@@ -180,6 +185,18 @@ __attribute__((cold, noinline)) inline void pause(Call call) {
   if (core.hardware.pause == nullptr) return;
   flush_all(core);
   if (const char* const error = core.hardware.pause(&core.hardware)) fault(call, "%s", error);
+}
+
+// Returns the number that stands in for the result. The runtime ends the block here if the number matters.
+__attribute__((cold, noinline)) inline uint64_t placeholder_for(lang::Site site, bool is_by_zero, bool is_of_zero) {
+  if (!is_in_kernel()) __builtin_trap();
+  Core& core = *current_core;
+  expose();
+  flush_all(core);
+  const AscendcDivision division{site.file, site.line, is_by_zero, is_of_zero};
+  const uint64_t placeholder = core.hardware.divide(&core.hardware, &division);
+  if (lang::BlockObserver* const found = observer()) found->on_unused_division({"division", site}, is_by_zero);
+  return placeholder;
 }
 
 // Yields to the other blocks every so many accesses.
@@ -238,6 +255,7 @@ int run_block(AscendcCore* hardware, const Block& block) noexcept {
   current_core = &core;
   const int status = c_setjmp(jump_buffer) == 0 ? run_observed(block) : 1;
   if (hardware->exceeds_caches) flush_all(core), Streamer::fence();
+  if (core.hardware.trial != nullptr) core.hardware.trial->end(status);
   hardware->engine = nullptr;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   current_core = &no_core;

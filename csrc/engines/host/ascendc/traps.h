@@ -1,5 +1,6 @@
 // Turns errors in scalar code, such as division by zero, into faults that name their line. Kernels are compiled with
-// the UBSan checks that call these handlers, and linked without UBSan's own runtime.
+// the UBSan checks that call these handlers, and linked without UBSan's own runtime. Most divisions in a
+// kernel's own code go through division.h instead.
 #pragma once
 
 #include "core.h"

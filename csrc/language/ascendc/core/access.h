@@ -104,10 +104,25 @@ ASCENDC_FAULTS __attribute__((cold, noinline)) inline void ub_fault(Call call, u
                   "InitBuffer, or set ASCENDC_CUDA_MODE=scalar. [ub-overflow]",
                   static_cast<unsigned long long>(bytes), address);
   }
+  if (const auto excess = engine::excess_reservation(); excess.file != nullptr && address < excess.bytes) {
+    engine::fault(call,
+                  "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. The kernel reserves %u bytes, and "
+                  "the InitBuffer at %s:%d is the first that does not fit. Use smaller tiles or fewer buffers. "
+                  "[ub-overflow]",
+                  static_cast<unsigned long long>(bytes), address, engine::ub_capacity(), excess.bytes, excess.file,
+                  excess.line);
+  }
   engine::fault(call,
-                "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset. "
-                "[ub-overflow]",
+                "UB overflow: %llu bytes at offset %u run past the %u bytes of UB. Check the count and the offset, and "
+                "that the buffers of InitBuffer add up to no more than UB. [ub-overflow]",
                 static_cast<unsigned long long>(bytes), address, engine::ub_capacity());
+}
+
+// For bytes whose accesses no engine sees, but which InitBuffer may have put past the end of UB.
+ASCENDC_INLINE void require_within_ub(Call call, uint32_t address, uint32_t bytes) {
+  if (address < kUnbound / 2 && bytes != 0 && uint64_t{address} + bytes > engine::ub_capacity()) {
+    ub_fault(call, address, bytes);
+  }
 }
 
 template <class T>

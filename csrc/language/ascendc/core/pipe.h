@@ -46,6 +46,7 @@ class TPipe {
 
   void Reset() {
     used_ = 0;
+    ascendc::engine::set_excess_reservation({});
     for (uint8_t& ids : reserved_events_) ids = 0;
   }
 
@@ -79,12 +80,20 @@ class TPipe {
  private:
   uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
     const uint64_t each = ascendc::lang::round_up_to_block(ascendc::lang::bytes_of<uint8_t>(bytes));
-    if (auto* const observer = ascendc::engine::observer()) observer->on_reserve(call, used_, count, each);
-    if (used_ + count * each > ascendc::engine::ub_capacity()) {
+    const uint64_t end = used_ + count * each;
+    // Buffers may lie past the end of UB until they are accessed, but not where they would look like unbound tensors.
+    if (end >= ascendc::lang::kUnbound / 2) {
       ascendc::engine::fault(call,
-                             "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. Use "
-                             "smaller tiles or fewer buffers. [ub-overflow]",
+                             "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. The size "
+                             "may be negative, or have wrapped around. [ub-overflow]",
                              count, static_cast<long long>(bytes), used_, ascendc::engine::ub_capacity());
+    }
+    if (auto* const observer = ascendc::engine::observer()) observer->on_reserve(call, used_, count, each);
+    if (end > ascendc::engine::ub_capacity()) {
+      auto excess = ascendc::engine::excess_reservation();
+      if (used_ <= ascendc::engine::ub_capacity()) excess.file = call.site.file, excess.line = call.site.line;
+      excess.bytes = end;
+      ascendc::engine::set_excess_reservation(excess);
     }
     ascendc::engine::reserve(used_, count, each);
     used_ += count * each;

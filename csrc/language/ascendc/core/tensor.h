@@ -75,7 +75,8 @@ class LocalTensor {
 
   void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
 
-  uint64_t GetPhyAddr(uint32_t offset = 0) const {
+  uint64_t GetPhyAddr(uint32_t offset = 0, ASCENDC_SITE) const {
+    ascendc::lang::require_within_ub({"GetPhyAddr", site}, start_.address, bytes_);
     if (auto* const observer = ascendc::engine::observer()) observer->on_raw_pointer(start_.place(), bytes_);
     ascendc::engine::expose();
     return reinterpret_cast<uintptr_t>(ascendc::engine::ub()) + (*this)[offset].start_.address;

@@ -52,9 +52,10 @@ void reduce_tensor(Call call, MaskArgument mask, uint32_t repeats, uint32_t repe
   if (with_index) store(included(call), PIPE_V, raw(dst.unaligned() + 1), static_cast<Raw<T>>(index));
 }
 
-// The chip overwrites the work tensor. No engine does, so this only tells the observer.
+// The chip overwrites the work tensor. No engine does, so this only checks its start and tells the observer.
 template <class T>
 ASCENDC_INLINE Call with_scratch(Call call, const AscendC::LocalTensor<T>& work) {
+  require_within_ub(call, work.start().address, kBlockBytes);
   if (engine::observer()) {
     const Access start{Use::kWrite, work.start().place(), {kBlockBytes}};
     report({included(call), Operation::kScratch, PIPE_V, CostClass::kIncluded, 1}, {start});

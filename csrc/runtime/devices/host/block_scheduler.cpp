@@ -1,10 +1,10 @@
 #include "block_scheduler.h"
 
 #include <algorithm>
-#include <cstring>
 #include <thread>
 #include <utility>
 
+#include "block_context.h"
 #include "crash.h"
 #include "error.h"
 #include "read_only_inputs.h"
@@ -27,49 +27,25 @@ struct BlockScheduler::Thread {
   size_t contexts_in_use = 0;
 };
 
-// What one block needs to stand in for a core: a stack, and the local memories that the chip gives that kind of core.
-struct BlockScheduler::BlockContext {
-  struct alignas(64) Line {
-    uint8_t bytes[64];
-  };
-
-  BlockContext(Thread& thread, AscendcCoreKind kind) : fiber(&fiber_body, &thread) {
-    core.size = sizeof(core);
-    core.kind = kind;
-    for (int space = 0; space < ASCENDC_LOCAL_SPACES; ++space) {
-      const uint32_t bytes = settings().chip->cores[kind].bytes[space];
-      if (bytes == 0) continue;
-      memories[space].reset(new Line[bytes / sizeof(Line) + 1]);
-      core.memory[space] = {memories[space][0].bytes, bytes};
-      // On the chip these memories hold leftovers, so a kernel must not be able to rely on zeros.
-      std::memset(memories[space].get(), 0xFF, bytes + sizeof(Line));
-    }
-    core.system_workspace_bytes = settings().chip->system_workspace_bytes;
-    core.fault = fault;
-    core.fault_capacity = sizeof(fault);
-    core.validate_access = &validate_access;
-    core.signal = [](const AscendcCore*, uint64_t counter) {
-      checkpoint();
-      return this_thread().running->sync_.signal(counter);
-    };
-    core.await = [](const AscendcCore*, uint64_t counter, uint64_t value) {
-      return this_thread().running->await({counter, value});
-    };
-    core.pause = [](const AscendcCore*) { return this_thread().running->pause(); };
-    core.checkpoint = &checkpoint;
+BlockScheduler::BlockContext::BlockContext(Thread& thread, AscendcCoreKind kind) : fiber(&fiber_body, &thread) {
+  core.size = sizeof(core);
+  core.kind = kind;
+  for (int space = 0; space < ASCENDC_LOCAL_SPACES; ++space) {
+    const uint32_t bytes = settings().chip->cores[kind].bytes[space];
+    if (bytes != 0) core.memory[space] = {memories[space].emplace(bytes).start(), bytes};
   }
+  core.system_workspace_bytes = settings().chip->system_workspace_bytes;
+  core.fault = fault;
+  core.fault_capacity = sizeof(fault);
+  core.validate_access = &validate_access;
+  core.signal = [](const AscendcCore*, uint64_t counter) { return running().signal(counter); };
+  core.await = [](const AscendcCore*, uint64_t counter, uint64_t value) { return running().await({counter, value}); };
+  core.pause = [](const AscendcCore*) { return running().pause(); };
+  core.checkpoint = &checkpoint;
+  core.divide = [](AscendcCore* own, const AscendcDivision* division) { return running().divide(*own, *division); };
+}
 
-  void notify_engine(AscendcBlockEvent event) const {
-    if (core.engine != nullptr) core.notify_engine(core.engine, event);
-  }
-
-  std::unique_ptr<Line[]> memories[ASCENDC_LOCAL_SPACES];
-  Fiber fiber;
-  AscendcCore core{};
-  WaitCondition condition;
-  bool gave_up = false, is_abandoned = false;
-  char fault[2048] = "";  // A block that an observer stops fails without writing here.
-};
+BlockScheduler& BlockScheduler::running() { return *this_thread().running; }
 
 BlockScheduler::Thread& BlockScheduler::this_thread() {
   thread_local Thread thread;
@@ -107,9 +83,11 @@ void BlockScheduler::run_contexts() {
       if (sync_.is_cancelled()) return abandon(*context);
       continue;
     }
-    if (reason == Stop::kCrashed) {
+    std::optional<std::string> error;
+    if (reason == Stop::kDivides && !(error = run_trials(*context))) continue;
+    if (reason == Stop::kCrashed || error) {
       abandon(*context);
-      sync_.report({context->core.block_index, describe_crash(crash_, context->fiber, job_.entry.code), false});
+      sync_.report({context->core.block_index, error ? *error : explain_crash(*context), false});
       next_block_ = end_block_;
     } else if (reason != Stop::kDone) {
       waiting_.push_back(context);
@@ -124,12 +102,20 @@ void BlockScheduler::run_contexts() {
 }
 
 BlockScheduler::Stop BlockScheduler::resume(BlockContext& context) {
+  const bool is_gated = thread_count_ > 1 && trials_ == nullptr;
+  if (is_gated) sync_.gate.enter();
   current_ = &context;
   thread_.running = this;
   context.notify_engine(ASCENDC_BLOCK_RESUMES);
   thread_fiber_.switch_to(context.fiber);
   context.notify_engine(ASCENDC_BLOCK_STOPS);
+  if (is_gated) sync_.gate.leave();
   return stop_;
+}
+
+std::string BlockScheduler::explain_crash(const BlockContext& context) const {
+  const auto& ub = context.memories[ASCENDC_UB];
+  return describe_crash(crash_, context.fiber, job_.entry.code, ub && ub->is_past_end(crash_.address));
 }
 
 void BlockScheduler::abandon(BlockContext& context) {
@@ -194,7 +180,7 @@ void BlockScheduler::run_blocks(BlockContext& context) {
   core.observer = nullptr;
   while (next_block_ < end_block_) {
     core.block_index = next_block_++;
-    context.gave_up = false;
+    context.gave_up = context.has_passed_trials = false;
     if (job_.entry.function(&core, job_.arguments) != 0) {
       sync_.report({core.block_index, context.fault, context.gave_up});
       next_block_ = end_block_;
@@ -217,14 +203,27 @@ void BlockScheduler::request_tick() {
 const char* BlockScheduler::validate_access(const AscendcCore*, const void* address, uint64_t bytes) {
   checkpoint();
   // As on the chip, running past a tensor into its neighbour is no fault.
-  if (Allocator::instance().is_mapped(address, bytes)) return nullptr;
+  DivisionTrials* const trials = running().trials_;
+  if ((trials != nullptr && trials->is_saved(address, bytes)) || Allocator::instance().is_mapped(address, bytes)) {
+    return trials == nullptr || trials->on_access(address, bytes) ? nullptr
+                                                                  : "this trial has accessed more than the first.";
+  }
   thread_local std::string error;
   error = text(bytes, " bytes at GM address ", address,
                " lie outside device memory. Check SetGlobalBuffer and the offset.");
   return error.c_str();
 }
 
+uint64_t BlockScheduler::signal(uint64_t counter) {
+  checkpoint();
+  if (trials_ == nullptr) return sync_.signal(counter);
+  trials_->on_signal(counter);
+  return 1;
+}
+
 const char* BlockScheduler::await(WaitCondition condition) {
+  if (trials_ != nullptr) return nullptr;
+  current_->has_passed_trials = false;
   if (job_.node.blocks > kMaxResidentBlocks) {
     return "blocks that wait for each other must all run at once, and these are too many. Launch at most one per core.";
   }
@@ -269,7 +268,7 @@ void BlockScheduler::on_crash(const Crash& crash) {
 void BlockScheduler::on_tick(const void* instruction) {
   // The first tick may have been asked for by an earlier launch, and a short launch should run to its end.
   const bool is_long = has_had_a_tick_.exchange(true);
-  if (is_launching_thread_ ? is_long : sync_.is_cancelled()) is_poll_due_ = true;
+  if (trials_ != nullptr || (is_launching_thread_ ? is_long : sync_.is_cancelled())) is_poll_due_ = true;
   if (is_poll_due_ && job_.entry.code.holds(instruction)) return stop(Stop::kPolls);
   thread_.signals.request_tick(is_poll_due_ ? kTickAgainSoon : kTickPeriod);
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "division_trials.h"
 #include "fiber.h"
 #include "kernel.h"
 #include "launch_sync.h"
@@ -37,7 +38,7 @@ class BlockScheduler final : SignalListener {
  private:
   struct BlockContext;
   struct Thread;
-  enum class Stop { kDone, kWaits, kPauses, kPolls, kCrashed };
+  enum class Stop { kDone, kWaits, kPauses, kPolls, kCrashed, kDivides, kEndsTrial, kFailsTrial };
 
   // These run on the thread's own stack.
   void run_contexts();
@@ -46,6 +47,10 @@ class BlockScheduler final : SignalListener {
   void poll();
   BlockContext* new_context();
   BlockContext* next_ready();
+  std::string explain_crash(const BlockContext& context) const;
+  // In block_trials.cpp, as `divide` is. Each returns an error, after which the block cannot go on.
+  std::optional<std::string> run_trials(BlockContext& context);
+  std::optional<std::string> run_trial(BlockContext& context);
 
   // These run on a block's fiber.
   static void fiber_body(void* thread);
@@ -54,6 +59,8 @@ class BlockScheduler final : SignalListener {
   // Called before a block enters a library. The block ends here if the launch is cancelled or its stack is nearly full.
   static void checkpoint();
   static const char* validate_access(const AscendcCore*, const void* address, uint64_t bytes);
+  uint64_t divide(AscendcCore& core, const AscendcDivision& division);
+  uint64_t signal(uint64_t counter);
   const char* await(WaitCondition condition);
   const char* pause();
   void stop(Stop reason);
@@ -61,6 +68,7 @@ class BlockScheduler final : SignalListener {
   void on_tick(const void* instruction) override;
 
   static Thread& this_thread();
+  static BlockScheduler& running();
 
   const Job& job_;
   LaunchSync& sync_;
@@ -74,6 +82,8 @@ class BlockScheduler final : SignalListener {
   std::vector<BlockContext*> waiting_;  // The longest wait first.
   Stop stop_ = Stop::kDone;
   Crash crash_{};
+  AscendcDivision division_{};        // The one at which the block has stopped.
+  DivisionTrials* trials_ = nullptr;  // Set while the current block is in its trials.
   std::atomic<bool> has_had_a_tick_{false}, is_poll_due_{false};
 };
 

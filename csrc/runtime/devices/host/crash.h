@@ -38,7 +38,7 @@ inline std::string source_of(const void* instruction, const LoadedCode& code) {
   return found;
 }
 
-inline std::string cause_of(const Crash& crash, const Fiber& fiber) {
+inline std::string cause_of(const Crash& crash, const Fiber& fiber, bool is_past_ub) {
   constexpr uintptr_t kNearNull = 1 << 20;
   switch (crash.signal) {
     case SIGFPE:
@@ -48,6 +48,10 @@ inline std::string cause_of(const Crash& crash, const Fiber& fiber) {
     case SIGILL:
     case SIGTRAP:
       return "the kernel reached a trap or an invalid instruction. Check its traps and the returns of its functions.";
+  }
+  if (is_past_ub) {
+    return "UB overflow: a raw pointer ran past the end of UB. Check its index, and that the buffers of InitBuffer add "
+           "up to no more than UB. [ub-overflow]";
   }
   if (fiber.is_below_stack(crash.address)) {
     return text("the kernel overflowed its stack of ", Fiber::kStackBytes >> 20,
@@ -63,8 +67,8 @@ inline std::string cause_of(const Crash& crash, const Fiber& fiber) {
 }
 
 // `fiber` is the one that the kernel ran on, and `code` is the kernel's.
-inline std::string describe_crash(const Crash& crash, const Fiber& fiber, const LoadedCode& code) {
-  const std::string cause = cause_of(crash, fiber);
+inline std::string describe_crash(const Crash& crash, const Fiber& fiber, const LoadedCode& code, bool is_past_ub) {
+  const std::string cause = cause_of(crash, fiber, is_past_ub);
   if (!code.holds(crash.instruction)) return cause;
   const std::string site = source_of(crash.instruction, code);
   return site.empty() ? cause + " To see the line, build it with ASCENDC_DEBUG=1." : text(site, ": ", cause);

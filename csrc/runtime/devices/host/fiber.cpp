@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 
 // These exist only in a program that is built with a sanitizer, which must be told of each change of stack.
@@ -128,6 +129,18 @@ void Fiber::enter(Fiber* self) {
 void Fiber::arrive(void* fake_stack) {
   if (__sanitizer_finish_switch_fiber == nullptr) return;
   __sanitizer_finish_switch_fiber(fake_stack, &previous_->stack_, &previous_->stack_bytes_);
+}
+
+Fiber::Snapshot Fiber::snapshot() const {
+  if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(stack_, kStackBytes);
+  return Snapshot(static_cast<char*>(stack_pointer_), mapping_ + kGuardBytes + kStackBytes);
+}
+
+void Fiber::rewind(const Snapshot& snapshot) {
+  if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(stack_, kStackBytes);
+  char* const start = mapping_ + kGuardBytes + kStackBytes - snapshot.size();
+  std::copy(snapshot.begin(), snapshot.end(), start);
+  stack_pointer_ = start;
 }
 
 bool Fiber::is_below_stack(const void* address) const { return address >= mapping_ && address < stack_; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 namespace ascendc::runtime::host {
 
@@ -18,6 +19,11 @@ class Fiber {
 
   // Suspends this fiber, which must be the running one, and resumes `next`.
   void switch_to(Fiber& next);
+
+  // The live part of a suspended fiber's stack. After `rewind`, the fiber resumes from where the snapshot was taken.
+  using Snapshot = std::vector<char>;
+  Snapshot snapshot() const;
+  void rewind(const Snapshot& snapshot);
 
   // Whether the address lies in the inaccessible memory at that end of the stack.
   bool is_below_stack(const void* address) const;

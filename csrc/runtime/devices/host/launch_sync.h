@@ -12,6 +12,8 @@
 #include <thread>
 #include <unordered_map>
 
+#include "thread_gate.h"
+
 namespace ascendc::runtime::host {
 
 struct BlockFault {
@@ -96,6 +98,8 @@ class LaunchSync {
 
   bool has_fault() const { return has_fault_; }
   const BlockFault& fault() const { return *fault_; }
+
+  ThreadGate gate;
 
  private:
   void notice_deadlock(int thread_count) {

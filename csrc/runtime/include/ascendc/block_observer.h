@@ -2,7 +2,8 @@
 //
 // An observer overrides the methods that it needs. To end the launch with an error, a method throws.
 //
-// Built kernels hold this interface, so any change to it or to instruction.h must raise ASCENDC_ABI_VERSION.
+// Built kernels hold this interface, so any change to it or to instruction.h must raise ASCENDC_ABI_VERSION. The
+// exception is a new last method that comes with a new field of AscendcCore, whose size keeps it from older runtimes.
 #pragma once
 
 #include "instruction.h"
@@ -41,6 +42,8 @@ class BlockObserver {
   virtual void on_field_overflow(const Call&, const char* /*field*/, int64_t /*value*/, uint64_t /*largest*/) {}
   // A length is not a multiple of the unit in which the instruction works, which is a block or a repeat.
   virtual void on_partial_unit(const Call&, uint64_t /*bytes*/, uint32_t /*unit*/) {}
+  // An integer division has no result, and the block does not use it. If it is not by zero, it overflows.
+  virtual void on_unused_division(const Call&, bool /*is_by_zero*/) {}
 
  protected:
   ~BlockObserver() = default;

@@ -63,6 +63,19 @@ typedef struct AscendcLocalMemory {
   uint32_t bytes; /* 0 if this kind of core has no such memory. */
 } AscendcLocalMemory;
 
+/* An integer division that has no result: one by zero, or of the lowest number by -1. */
+typedef struct AscendcDivision {
+  const char* file;
+  int32_t line;
+  uint8_t is_by_zero, is_of_zero;
+} AscendcDivision;
+
+/* A trial is a run of the rest of a block that the runtime then undoes, to see what depends on such a division. */
+typedef struct AscendcTrial {
+  void (*print)(const char* text); /* Takes the place of printing. */
+  void (*end)(int status);         /* Takes the place of the entry's return, and does not return. */
+} AscendcTrial;
+
 /* One AI core, for the duration of one block. */
 typedef struct AscendcCore {
   uint32_t size;
@@ -92,6 +105,10 @@ typedef struct AscendcCore {
   /* The entry may set these two, to be told of each AscendcBlockEvent. */
   void (*notify_engine)(void* engine, AscendcBlockEvent event);
   void* engine;
+  /* Returns a number to use as the division's result, or ends the block if the number matters. It may return several
+   * times, so `core` must be a copy on the block's stack. It sets `trial` there for each return but the last. */
+  uint64_t (*divide)(struct AscendcCore* core, const AscendcDivision* division);
+  const AscendcTrial* trial;
 } AscendcCore;
 
 /* Runs one block. Returns 0, or non-zero after describing the fault in `core->fault`. */

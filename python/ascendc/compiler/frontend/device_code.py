@@ -55,6 +55,15 @@ def includes(code: str) -> list[str]:
     return ["#include <lib/matmul_intf.h>"] if _USES_MATMUL in code else []
 
 
+def reached_by_kernels(words: Sequence[str]) -> list[range]:
+    """Returns the entries, and each declaration that they reach by name. `words` must hold no directives."""
+    if not (entries := find(list(words), GLOBAL)):
+        return []
+    spans = [span for span, _ in at_namespace_scope(words, range(len(words)), [])]
+    names = {span: _names_of(words[span.start : span.stop]) for span in spans}
+    return _needed(words, names, [span for span in spans if any(at in span for at in entries)])
+
+
 def refuse_shared_variables(code: str, instance: str) -> None:
     """Each kernel is a CUDA module of its own, so it would not see what other code writes to a variable."""
     entry = unqualified(instance.partition("<")[0])

@@ -1,7 +1,8 @@
 """All the rewrites that turn AscendC into standard C++, in order. Each of them keeps every line's number.
 
 Every build starts with `read`, after which it may look at what the source declares. A torch extension and `ascendc cc`
-then call `lower`. A kernel library calls `prepare_library`, takes its device code, and rewrites its launches last.
+then call `lower`. A kernel library calls `prepare_library`, takes its device code, and then rewrites its launches and
+its divisions.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
-from ascendc.compiler.frontend import conditionals, configs, constants, cube_half, dialect, launches, template_calls
+from ascendc.compiler.frontend import (
+    conditionals,
+    configs,
+    constants,
+    cube_half,
+    dialect,
+    divisions,
+    launches,
+    template_calls,
+)
 from ascendc.compiler.frontend.declarations import function_bodies
 from ascendc.compiler.frontend.instance import CoreKind, Instance
 from ascendc.compiler.frontend.tiling import binding, markers
@@ -34,7 +44,8 @@ class Passes:
         """This is for code that launches its own kernels."""
         if may_be_mixed:
             self._refuse_mixed_kernel(tokens, None)
-        return launches.rewrite_launches(self._rewrite_expressions(tokens), has_stubs=has_stubs)
+        text = launches.rewrite_launches(self._rewrite_expressions(tokens), has_stubs=has_stubs)
+        return divisions.rewrite_divisions(text)
 
     def prepare_library(self, tokens: Tokens, kernels: Sequence[str] | None) -> Tokens:
         """`kernels` are those that the library exports, or None if it exports only a struct's layout."""

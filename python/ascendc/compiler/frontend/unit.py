@@ -15,7 +15,11 @@ from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
 # These are given by absolute path, since the compiler would look in the working folder first.
-_ALWAYS_INCLUDED = (toolchain.HOST_HEADERS / "exports.h", toolchain.HOST_HEADERS / "launch.h")
+_ALWAYS_INCLUDED = (
+    toolchain.HOST_HEADERS / "exports.h",
+    toolchain.HOST_HEADERS / "launch.h",
+    toolchain.LANGUAGE_HEADER.parent / "ascendc" / "core" / "division.h",
+)
 _MACROS = "ascendc_defines.h"
 _MACRO_NAME = re.compile(r"(?!defined\b)[^\W\d]\w*(?:\([\w, .]*\))?")
 

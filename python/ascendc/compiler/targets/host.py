@@ -7,7 +7,7 @@ from typing import TypedDict
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.frontend import device_code, dtype_macros, exports, launches
+from ascendc.compiler.frontend import device_code, divisions, dtype_macros, exports, launches
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import Outline, StructOutline, entry_bodies, outline, plain_entries
 from ascendc.compiler.frontend.passes import Passes
@@ -66,6 +66,7 @@ def recipe(instance: Instance, *, struct: str | None = None, to_ship: bool = Fal
         metadata["device_code"] = device_code.extract(tokens, hidden_folder)
         text = launches.rewrite_launches(tokens, code=metadata["device_code"])
         runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []  # For its launches.
+        text = divisions.rewrite_divisions(text)
         text += exports.table([struct] if struct else map(exports.of_kernel, kernels))
         compiled, library = scratch / "kernels.o", scratch / "kernels.so"
         flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-fmax-errors=200"]

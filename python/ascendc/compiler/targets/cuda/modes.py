@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
-from ascendc.compiler.frontend import device_code
+from ascendc.compiler.frontend import device_code, divisions
 from ascendc.compiler.targets.cuda import nvrtc
 
 _ENGINE = _paths.CSRC / "engines" / "cuda"
@@ -96,10 +96,11 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
         # The effect analysis ignores faults, so that the optimiser removes the checks that lead to them.
         "#define ASCENDC_FAULTS" if mode == "kEffectAnalysis" else "",
         "#include <kernel_operator.h>",
+        "#include <ascendc/core/division.h>",
         "#include <ascendc/library/tilings.h>",
         *device_code.includes(request.device_code),
         *(f"#define {name} ascendc_own_{name}" for name in _CUDA_GLOBALS_IN_USE if name == request.instance),
-        request.device_code,
+        divisions.rewrite_device_code(request.device_code),
         '#line 1 "<the entry>"',
         f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]
