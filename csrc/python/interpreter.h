@@ -30,6 +30,7 @@ inline thread_local std::optional<py::error_already_set> pending_error;
 inline const char* error_class_of(AscendcStatus status) {
   return status == ASCENDC_KERNEL_ERROR      ? "KernelError"
          : status == ASCENDC_GRAPH_ERROR     ? "GraphError"
+         : status == ASCENDC_BUILD_ERROR     ? "BuildError"
          : status == ASCENDC_CAPTURE_REFUSED ? "CaptureRefusedError"
                                              : nullptr;
 }

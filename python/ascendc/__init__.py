@@ -11,7 +11,7 @@ from ascendc._errors import AccuracyWarning, BuildError, CheckWarning, GraphErro
 if TYPE_CHECKING:
     from ascendc import backends, compat, config, npu, testing
     from ascendc.backends import cache_compile
-    from ascendc.library import check, load, op, platform, workspace
+    from ascendc.library import check, load, load_project, op, platform, workspace
 
 __all__ = [
     "AccuracyWarning",
@@ -25,6 +25,7 @@ __all__ = [
     "compat",
     "config",
     "load",
+    "load_project",
     "npu",
     "op",
     "platform",

@@ -1,5 +1,6 @@
 """Where the SDK's files are: inside the package once installed, or at the top of a checkout."""
 
+import sys
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -10,6 +11,9 @@ COMPAT_MODULES = PACKAGE / "compat" / "modules"
 CSRC = _ROOT / "csrc"
 OPS = _ROOT / "ops"
 SAMPLES = _ROOT / "samples"
+
+# Runs the `ascendc` command. It has -E because pip's build isolation hides installed packages through PYTHONPATH.
+COMMAND = (sys.executable, "-E", str(PACKAGE / "cli" / "__main__.py"))
 
 
 def library_dir() -> Path:

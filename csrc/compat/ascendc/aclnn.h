@@ -1,7 +1,6 @@
 /* The C interface behind the aclnn API. Generated `aclnn<Op>` functions, torch_npu's headers and Python all call it.
  *
- * An op is named by its type, as in "AddCustom". It is looked for in the projects that this process has loaded, newest
- * first, then in the vendor folders that the environment names, and then among the built-in ops. */
+ * A function that fails leaves its explanation in aclGetRecentErrMsg(). */
 #pragma once
 
 #include <aclnn/acl_meta.h>
@@ -11,61 +10,76 @@
 extern "C" {
 #endif
 
-/* The first step of a call. It matches dtypes and runs the tiling function, and launches nothing. `arguments` are in
- * the order of the op's C function: inputs, attributes, and the outputs that are not named as an input. They are copied.
- * A failure's explanation is in aclGetRecentErrMsg(), as for the next function. */
-ASCENDC_API aclnnStatus ascendc_aclnn_prepare(const char* op, const AscendcValue* arguments, size_t count,
-                                              uint64_t* workspace_bytes, aclOpExecutor** executor);
-/* The second step, which is the body of every `aclnn<Op>`. It frees the executor. */
-ASCENDC_API aclnnStatus ascendc_aclnn_launch(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
-                                             aclrtStream stream);
-/* Both steps, for a caller that has no workspace to offer. */
-ASCENDC_API aclnnStatus ascendc_aclnn_call(const char* op, const AscendcValue* arguments, size_t count,
-                                           aclrtStream stream);
-/* Why this thread's last call failed, in the runtime's terms. It picks the kind of exception to throw. */
-ASCENDC_API AscendcStatus ascendc_aclnn_last_status(void);
+/* Both last as long as the process. */
+typedef struct AscendcOp AscendcOp;
+typedef struct AscendcProject AscendcProject;
 
-/* Gives the definition of a custom op, or NULL if no project has one of that name. Fails if the op did not build. */
-ASCENDC_API aclnnStatus ascendc_aclnn_find(const char* op, const AscendcOpDef** definition);
+/* Loads a libcust_opapi.so, and puts its ops before all others. Loading one again picks up edits to its kernels. */
+ASCENDC_API AscendcStatus ascendc_aclnn_load(const char* library, AscendcProject** project);
 
-/* The contents of an aclTensor, aclScalar or array, which last as long as it does. NULL gives an absent value. */
-ASCENDC_API AscendcValue ascendc_aclnn_value(const void* descriptor);
+/* Finds an op by its type, such as "AddCustom". With no project, it looks in the loaded projects, newest first, then in
+ * the vendor folders that the environment names, and then among the built-in ops. */
+ASCENDC_API AscendcStatus ascendc_aclnn_find(AscendcProject* project, const char* name, AscendcOp** op);
+/* NULL for a built-in op. */
+ASCENDC_API const AscendcOpDef* ascendc_aclnn_definition(const AscendcOp* op);
 
-/* Runs the op's shape and dtype inference. `arguments` are its inputs and attributes, whose memory is not read.
- * `outputs` gets a tensor with no memory for each declared output. Their sizes last until the thread's next call. */
-ASCENDC_API aclnnStatus ascendc_aclnn_infer(const char* op, const AscendcValue* arguments, size_t count,
-                                            AscendcValue* outputs, size_t output_count);
+/* Runs an op, or records it if the stream is capturing. `arguments` are in the order of the op's C function: inputs,
+ * attributes, and the outputs that are not named as an input. */
+ASCENDC_API AscendcStatus ascendc_aclnn_call(AscendcOp* op, const AscendcValue* arguments, size_t count,
+                                             AscendcStream* stream);
 
-/* ---- Vendor folders ---- */
+/* Runs a custom op's shape and dtype inference. `arguments` are its inputs and attributes, and no tensor's memory is
+ * read. `outputs` has room for each declared output. */
+ASCENDC_API AscendcStatus ascendc_aclnn_infer(AscendcOp* op, const AscendcValue* arguments, size_t count,
+                                              AscendcInferredTensor* outputs);
+
+/* Sets the start of the command line that runs the `ascendc` command, which builds kernels on first use. */
+ASCENDC_API void ascendc_aclnn_set_command(const char* const* words, size_t count);
+
+/* ---- For the functions of the aclnn API ---- */
 
 /* A vendor folder's op_api/lib/libcust_opapi.so exports one of these for each op, as `ascendc_op_<Op>`. */
 typedef struct AscendcOpApi {
   uint32_t size;
   const char* name;
-  const char* host_library; /* Its path, from the vendor folder. NULL if the op did not build. */
-  const char* build_error;
-  const char* kernel; /* Tells the kernel builder where the source is, and its options. */
+  const char* host_library; /* Its path, from the vendor folder. NULL for a built-in op, or one that did not build. */
+  const char* kernel;       /* Tells the kernel builder where the source is, and its options. */
+  const char* build_error;  /* Or NULL. */
 } AscendcOpApi;
 
-/* The body of a generated `aclnn<Op>GetWorkspaceSize`. A loaded project's op of the same name takes precedence. */
-ASCENDC_API aclnnStatus ascendc_aclnn_prepare_from(const AscendcOpApi* api, const AscendcValue* arguments, size_t count,
-                                                   uint64_t* workspace_bytes, aclOpExecutor** executor);
+/* The contents of an aclTensor, aclScalar, array or list, which last as long as it does. NULL is an absent value. */
+ASCENDC_API AscendcValue ascendc_aclnn_descriptor(const void* descriptor);
 
-/* Loads a libcust_opapi.so for the rest of the process, and puts its ops before all others. */
-ASCENDC_API AscendcStatus ascendc_aclnn_load(const char* library);
+static inline AscendcValue ascendc_aclnn_plain(AscendcValueKind kind, int64_t integer, double real, const char* text) {
+  const AscendcValue value = {kind == ASCENDC_VALUE_STRING && !text ? ASCENDC_VALUE_ABSENT : kind,
+                              ACL_DT_UNDEFINED,
+                              0,
+                              text,
+                              NULL,
+                              NULL,
+                              integer,
+                              real};
+  return value;
+}
 
-/* Sets the start of the command line that runs the `ascendc` command, which builds kernels on first use. */
-ASCENDC_API void ascendc_aclnn_set_command(const char* const* words, size_t count);
+/* The body of an `aclnn<Op>GetWorkspaceSize`. It matches dtypes and runs the tiling function, and launches nothing. A
+ * loaded project's op takes the place of any other of its name, since bindings keep the function that they found. */
+ASCENDC_API aclnnStatus ascendc_aclnn_prepare(const AscendcOpApi* api, const AscendcValue* arguments, size_t count,
+                                              uint64_t* workspace_bytes, aclOpExecutor** executor);
+/* The body of every `aclnn<Op>`. It frees the executor. */
+ASCENDC_API aclnnStatus ascendc_aclnn_launch(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
+                                             aclrtStream stream);
+/* How this thread's last call of those two ended. It tells which kind of exception to throw. */
+ASCENDC_API AscendcStatus ascendc_aclnn_last_status(void);
 
 /* ---- Built-in ops ---- */
 
-/* A framework supplies these. It must last as long as the process. */
+/* A framework supplies these. The struct must last as long as the process. */
 typedef struct AscendcBuiltinOps {
   uint32_t size;
-  int (*has)(const char* op);
-  /* Runs the op on the stream, or records it if the stream is capturing. The op "InplaceCopy" (target, source) makes
-   * the copies that AutoContiguous asks for. */
-  AscendcStatus (*run)(const char* op, const AscendcValue* arguments, size_t count, AscendcStream* stream);
+  int (*has)(const char* name);
+  /* Runs the op on the stream, or records it if the stream is capturing. */
+  AscendcStatus (*run)(const char* name, const AscendcValue* arguments, size_t count, AscendcStream* stream);
 } AscendcBuiltinOps;
 
 ASCENDC_API void ascendc_aclnn_set_builtin_ops(const AscendcBuiltinOps* ops);

@@ -3,36 +3,10 @@
  * It is plain C, because projects build their host code with their own C++ standard and string ABI. */
 #pragma once
 
-#include <ascendc/runtime.h>
+#include <ascendc/value.h>
 
 /* Raise this for any change to this header that already built host code would misread. */
 #define ASCENDC_OP_HOST_ABI_VERSION 1
-
-typedef enum AscendcValueKind {
-  ASCENDC_VALUE_ABSENT,
-  ASCENDC_VALUE_TENSOR,      /* dtype, count (its rank), sizes, strides, and data (its first element) */
-  ASCENDC_VALUE_INT,         /* integer */
-  ASCENDC_VALUE_FLOAT,       /* real */
-  ASCENDC_VALUE_BOOL,        /* integer */
-  ASCENDC_VALUE_STRING,      /* data, which ends in a null character */
-  ASCENDC_VALUE_INT_ARRAY,   /* count, data (int64_t) */
-  ASCENDC_VALUE_FLOAT_ARRAY, /* count, data (float) */
-  ASCENDC_VALUE_BOOL_ARRAY,  /* count, data (bool) */
-  ASCENDC_VALUE_SCALAR,      /* dtype, and integer or real as that says */
-  ASCENDC_VALUE_LIST,        /* count, data (AscendcValue) */
-  ASCENDC_VALUE_INVALID,     /* A pointer that is not a live descriptor. */
-} AscendcValueKind;
-
-/* One argument of an op. Its kind says which fields it uses. */
-typedef struct AscendcValue {
-  AscendcValueKind kind;
-  int32_t dtype; /* An aclDataType, whose codes ge::DataType shares. */
-  uint64_t count;
-  const void* data;
-  const int64_t *sizes, *strides; /* In elements. Null strides mean contiguous. */
-  int64_t integer;
-  double real;
-} AscendcValue;
 
 enum { ASCENDC_MAX_RANK = 25 };
 
@@ -59,8 +33,8 @@ typedef struct AscendcAttributeDef {
 
 typedef struct AscendcTilingField {
   const char* name;
-  const char* type; /* As a kernel spells it. For an array, that of an element. */
-  uint64_t length;  /* 0 unless it is an array. */
+  const char* type;                                  /* As a kernel spells it. For an array, that of an element. */
+  uint64_t length;                                   /* 0 unless it is an array. */
   const struct AscendcTilingStruct* (*nested)(void); /* NULL unless the project defines the field's struct. */
 } AscendcTilingField;
 
@@ -81,6 +55,7 @@ typedef struct AscendcTilingRegistration {
 /* What an output is inferred to be. */
 typedef struct AscendcInferredTensor {
   int32_t dtype; /* -1 until it is known. */
+  int32_t has_shape;
   uint64_t rank;
   int64_t sizes[ASCENDC_MAX_RANK];
 } AscendcInferredTensor;
@@ -123,8 +98,6 @@ typedef struct AscendcHostCode {
 extern "C" {
 #endif
 
-/* Keeps a line for the error that is raised if the running host function fails. */
-ASCENDC_API void ascendc_host_log(const char* line);
 /* Ends the running host function, which fails for this reason. Outside one, it ends the process. */
 ASCENDC_API __attribute__((noreturn)) void ascendc_host_abort(const char* reason);
 

@@ -56,6 +56,14 @@ def _parse(words: Sequence[str]) -> dict[str, Any]:
     test.add_argument("--check", action="append", default=[], help="only this row of the table, such as values")
     bench.epilog = "Without --dtype, each op runs in its first. The times say nothing about speed on a card."
 
+    build = add("build", "Build an operator project, and install it as a vendor folder for ASCEND_CUSTOM_OPP_PATH.")
+    build.add_argument("path", nargs="?", type=Path, default=Path(), help="holds op_host/ at any depth (default: .)")
+    build.add_argument("--prefix", metavar="DIR", type=Path, help="default: PATH/build_out/vendors/customize")
+    build.add_argument(
+        "-I", dest="include_dirs", metavar="DIR", type=Path, action="append", default=[], help="a folder of headers"
+    )
+    build.add_argument("-D", dest="defines", metavar="NAME[=VALUE]", action="append", default=[], help="a macro")
+
     run = add("run", "Run a command with this SDK standing in for `torch_npu`, `bisheng` and the vendor's toolkit.")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...", help="for example: python test.py")
     env = add("env", 'Print the environment of `ascendc run`, for `eval "$(ascendc env)"`.')

@@ -2,4 +2,5 @@
 
 from ascendc.cli import main
 
-main()
+if __name__ == "__main__":  # A worker process may import this.
+    main()

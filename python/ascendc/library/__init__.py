@@ -1,8 +1,9 @@
-"""What an op's author calls: `load`, `op`, `check`, `platform` and `workspace`. Use them as `ascendc.<name>`."""
+"""What an op's author calls: `load`, `load_project`, `op`, `check`, `platform` and `workspace`."""
 
 from ascendc.library._checking import check
 from ascendc.library._declaration import op
 from ascendc.library._loading import load
 from ascendc.library._platform import platform, workspace
+from ascendc.library._project import load_project
 
-__all__ = ["check", "load", "op", "platform", "workspace"]
+__all__ = ["check", "load", "load_project", "op", "platform", "workspace"]

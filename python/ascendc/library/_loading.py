@@ -33,17 +33,13 @@ def load(
     the imported extension. Raises `BuildError` with the compiler's diagnostics.
     """
     paths = [path.resolve() for path in (*_as_paths(sources), *map(Path, more_sources))]
-    folders = tuple(folder.resolve() for folder in _as_paths(include_dirs))
     headers = [path.resolve() for path in _as_paths(() if tiling is None else tiling)]
     if not paths:
         raise ValueError("ascendc.load needs at least one source file.")
     for path in (*paths, *headers):
         if not path.is_file():
             raise FileNotFoundError(f"{path} is not a file. To find one beside a script, use Path(__file__).with_name.")
-    for folder in folders:
-        if not folder.is_dir():
-            raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
-    macros = {name: _macro_text(value) for name, value in (defines or {}).items()}
+    folders, macros = include_folders(include_dirs), macro_texts(defines)
 
     _startup.bring_up()
     structs = host_tiling.read(headers, macros, folders) if headers else None
@@ -53,6 +49,18 @@ def load(
     if not engines.current().owns_device:
         raise NotImplementedError("On the ascend engine, ascendc.load builds only kernels. Use bisheng for host code.")
     return load_extension(units)
+
+
+def include_folders(include_dirs: StrPath | Iterable[StrPath]) -> tuple[Path, ...]:
+    folders = tuple(folder.resolve() for folder in _as_paths(include_dirs))
+    for folder in folders:
+        if not folder.is_dir():
+            raise FileNotFoundError(f"{folder}, in include_dirs, is not a folder.")
+    return folders
+
+
+def macro_texts(defines: Mapping[str, object] | None) -> dict[str, str]:
+    return {name: _macro_text(value) for name, value in (defines or {}).items()}
 
 
 def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import os
 import sys
 import warnings
 from multiprocessing.reduction import ForkingPickler
@@ -30,6 +31,7 @@ def bring_up(module_name: str) -> None:
     installed = Torch.imported()
     installed.check_supported()
     _runtime.initialize()
+    _runtime.set_command(list(map(os.fsencode, _paths.COMMAND)))
     engine.start()
     runtime_dir = _paths.library_dir()
     built = cache.get_or_build(bridge.recipe(installed, runtime_dir), runtime_dir / "prebuilt")

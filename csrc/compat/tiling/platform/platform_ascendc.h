@@ -5,8 +5,8 @@
 
 namespace platform_ascendc {
 
-enum class CoreMemType { L0_A, L0_B, L0_C, L1, UB };
-enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B };
+enum class CoreMemType { L0_A, L0_B, L0_C, L1, UB, L2 };
+enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND910_93, ASCEND910_95, ASCEND950 };
 
 class PlatformAscendC {
  public:
@@ -21,6 +21,7 @@ class PlatformAscendC {
   SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
 
   void GetCoreMemSize(CoreMemType memory, uint64_t& bytes) const {
+    if (memory == CoreMemType::L2) return void(bytes = ascendc_current_chip()->l2_bytes);
     const AscendcSpace spaces[] = {ASCENDC_L0A, ASCENDC_L0B, ASCENDC_L0C, ASCENDC_L1, ASCENDC_UB};
     const AscendcCoreKind kind = memory == CoreMemType::UB ? ASCENDC_VECTOR_CORE : ASCENDC_CUBE_CORE;
     bytes = ascendc_current_chip()->cores[kind].bytes[spaces[static_cast<int>(memory)]];

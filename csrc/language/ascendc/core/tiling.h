@@ -49,8 +49,8 @@ constexpr bool ascendc_registers_for_keys(const char* /*condition*/) {
 inline const uint8_t* tiling_bytes(Call call, const void* address, uint64_t offset, uint64_t bytes) {
   if (const uint64_t supplied = exports::bytes_supplied_at(address); supplied < offset + bytes) {
     engine::fault(call,
-                  "the kernel reads %llu bytes of tiling data, but the launch gave %llu. Build the data with "
-                  "kernels.struct, from the struct that this entry and tiling key use.",
+                  "the kernel reads %llu bytes of tiling data, but the launch gave %llu. Use the struct of this "
+                  "entry and tiling key: build it with kernels.struct or, in C++, give its size to SetDataSize.",
                   static_cast<unsigned long long>(offset + bytes), static_cast<unsigned long long>(supplied));
   }
   const Global<const uint8_t> start{static_cast<const uint8_t*>(address) + offset, address};

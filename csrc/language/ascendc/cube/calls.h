@@ -3,7 +3,7 @@
 #pragma once
 
 #include <ascendc/core/data_copy.h>
-#include <ascendc/library/tilings.h>
+#include <ascendc/tilings.h>
 #include "parameters.h"
 #include "refusal.h"
 

@@ -1,9 +1,9 @@
 // Softmax over the rows of a matrix in UB. A row's maximum and sum each fill one block of their tensors.
 #pragma once
 
+#include <ascendc/tilings.h>
 #include <ascendc/vector/fill.h>
 #include <ascendc/vector/reduce.h>
-#include "tilings.h"
 
 namespace AscendC {
 

@@ -1,7 +1,7 @@
 // Sorting, always from the highest score down. A sorted list is records of eight bytes: a score, then an id.
 #pragma once
 
-#include <ascendc/library/tilings.h>
+#include <ascendc/tilings.h>
 #include "fill.h"
 
 namespace AscendC {
@@ -28,8 +28,6 @@ struct MrgSort4Info {
   bool ifExhaustedSuspension = false;
   uint16_t validBit = 0, repeatTimes = 1;
 };
-
-enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 
 // There are `outter` rows (AscendC's spelling), `inner` elements apart. Only the first `n` elements of each are valid.
 struct TopKInfo {

@@ -1,7 +1,7 @@
 // Calls that change a matrix's layout within UB.
 #pragma once
 
-#include <ascendc/library/tilings.h>
+#include <ascendc/tilings.h>
 #include "mask.h"
 
 namespace AscendC {

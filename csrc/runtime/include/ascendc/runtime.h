@@ -20,6 +20,7 @@ typedef enum AscendcStatus {
   ASCENDC_GRAPH_ERROR = 3,
   ASCENDC_KERNEL_ERROR = 4,
   ASCENDC_CAPTURE_REFUSED = 5, /* The work cannot be captured, but would run outside a graph. */
+  ASCENDC_BUILD_ERROR = 6,
 } AscendcStatus;
 
 ASCENDC_API const char* ascendc_last_error(void);

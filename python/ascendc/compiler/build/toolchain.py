@@ -58,7 +58,7 @@ TORCH_NPU_HEADERS = CSRC / "compat" / "torch_npu"  # These need torch, so only a
 KERNEL_HEADERS = (*LANGUAGE_INCLUDES[:-1], *sorted(set((CSRC / "compat").iterdir()) - {TORCH_NPU_HEADERS}))
 HOST_HEADERS = CSRC / "engines" / "host" / "ascendc"
 LANGUAGE_HEADER = CSRC / "language" / "kernel_operator.h"
-LIBRARY_TILINGS_HEADER = CSRC / "language" / "ascendc" / "library" / "tilings.h"
+LIBRARY_TILINGS_HEADER = RUNTIME_INCLUDE / "ascendc" / "tilings.h"
 
 # The Python files that decide what the C++ compiler is given. They are part of every kernel's key.
 _COMPILER = Path(__file__).parents[1]

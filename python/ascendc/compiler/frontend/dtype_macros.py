@@ -29,6 +29,7 @@ _CODES = {
     "bool": ("DT_BOOL", 12),
     "bfloat16_t": ("DT_BF16", 27),
 }
+CXX_TYPE_OF_CODE = {code: cxx_type for cxx_type, (_, code) in _CODES.items()}
 _FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "NDHWC": 27, "FRACTAL_NZ": 29, "NCDHW": 30}
 
 
@@ -90,6 +91,13 @@ def defines(types: Mapping[str, str], declared: Container[str] = ()) -> dict[str
         if cxx_type in _CODES:
             macros[f"ORIG_DTYPE_{name}"] = str(_CODES[cxx_type][1])
     return {name: value for name, value in macros.items() if name not in declared}
+
+
+def of_operator(codes: Mapping[str, int]) -> dict[str, str]:
+    """Returns the macros that an operator project's kernel gets, given the dtype code of each tensor's <NAME>."""
+    codes = {name: code for name, code in codes.items() if _MACRO.fullmatch(f"DTYPE_{name}")}
+    macros = defines({name: CXX_TYPE_OF_CODE[code] for name, code in codes.items() if code in CXX_TYPE_OF_CODE})
+    return macros | {f"ORIG_DTYPE_{name}": str(code) for name, code in codes.items()}
 
 
 def _undeclared(words: list[str]) -> set[str]:

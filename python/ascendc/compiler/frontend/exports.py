@@ -6,7 +6,7 @@ The C++ side is csrc/engines/host/ascendc/exports.h.
 import ctypes
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ascendc._errors import BuildError
 from ascendc.compiler.build.artifact import Artifact
@@ -33,6 +33,7 @@ class Export:
     members: tuple[tuple[int, CType], ...]  # Offsets and types.
     struct_name: str | None  # As the compiler spells it, whichever alias was asked for.
     value_mask: bytes = b""  # Zero at a struct's padding. Empty if the compiler cannot tell.
+    location: tuple[str, int] = field(default=("", 0), compare=False)  # The library, and the offset in its table.
 
 
 def of_kernel(instance: str) -> str:
@@ -93,13 +94,16 @@ def read(built: Artifact, names: Sequence[str]) -> dict[str, Export]:
     except OSError as error:
         raise BuildError(f"Built code did not load: {error}. Is its folder mounted noexec?") from error
     exports.restype = ctypes.POINTER(_Export)
-    return dict(zip(names, map(_read_export, exports()[: len(names)]), strict=True))
+    rows = exports()
+    return {
+        name: _read_export(rows[at], (str(built.library), at * ctypes.sizeof(_Export))) for at, name in enumerate(names)
+    }
 
 
-def _read_export(raw: _Export) -> Export:
+def _read_export(raw: _Export, location: tuple[str, int]) -> Export:
     members = tuple((member.offset, _read_type(member.type)) for member in raw.members[: raw.member_count])
     value_mask = ctypes.string_at(raw.value_mask, raw.bytes) if raw.value_mask else b""
-    return Export(raw.entry, raw.bytes, members, _read_type(raw.type).name if raw.type else None, value_mask)
+    return Export(raw.entry, raw.bytes, members, _read_type(raw.type).name if raw.type else None, value_mask, location)
 
 
 def _read_type(address: int) -> CType:

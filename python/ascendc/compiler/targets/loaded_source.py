@@ -22,6 +22,7 @@ from ascendc.compiler.targets import host
 class Built(NamedTuple):
     """The result of building an instance."""
 
+    name: str  # As C++ spells it.
     export: Export
     device_code: str  # What the cuda engine compiles.
     source: "LoadedSource"  # Builds the instance's other variants.
@@ -88,7 +89,7 @@ class LoadedSource:
         library = self._library_with(instance)
         if dtype_names:
             _check_key(entry, instance.tiling_key, library.metadata)
-        return Built(library.exports[instance.name], library.metadata["device_code"], self)
+        return Built(instance.name, library.exports[instance.name], library.metadata["device_code"], self)
 
     def entry_address(self, instance: Instance, variant: int) -> int:
         """Answers the runtime's request for one AscendcVariant of a kernel."""

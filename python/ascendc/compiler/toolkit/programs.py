@@ -1,7 +1,6 @@
 """The toolkit's programs and the scripts that a shell sources, all of which start the `ascendc` command."""
 
 import shlex
-import sys
 from pathlib import Path
 
 from ascendc import _paths
@@ -19,8 +18,7 @@ _ENVIRONMENT_SCRIPTS = ("set_env.sh", "bin/setenv.bash")
 
 def command(*words: str) -> str:
     """Returns a shell command that runs `ascendc` with this Python."""
-    # -E, because pip's build isolation hides installed packages through PYTHONPATH.
-    return shlex.join([sys.executable, "-E", str(_paths.PACKAGE / "cli" / "__main__.py"), *words])
+    return shlex.join([*_paths.COMMAND, *words])
 
 
 def write(root: Path) -> None:

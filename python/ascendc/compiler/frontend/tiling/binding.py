@@ -20,7 +20,7 @@ _Choices = list[tuple[str | None, str]]  # A condition on TILING_KEY_VAR, or Non
 
 
 class HostTiling(NamedTuple):
-    """What the headers given as `tiling=` define."""
+    """The tiling structs of an op's host code, or of the headers given as `tiling=`."""
 
     code: str
     registrations: tuple[tuple[str, str], ...]  # An op, with `_<key>` if it is for one key, and its struct.
@@ -89,7 +89,8 @@ def _choices_at(
         known = [f"{op} ({name})" for op, name in host.registrations] or host.outermost
         raise BuildError(
             f"{where}: GET_TILING_DATA cannot tell which struct is for {', '.join(entry.name for entry in entries)}. "
-            f"The tiling headers have: {', '.join(known)}. An entry my_op needs REGISTER_TILING_DATA_CLASS(MyOp, ...)."
+            f"The tiling headers have: {', '.join(known) or 'none'}. An entry my_op needs "
+            "REGISTER_TILING_DATA_CLASS(MyOp, ...), or a plain struct named by REGISTER_TILING_DEFAULT."
         )
     if any(choices != found[0] for choices in found):
         raise BuildError(
@@ -127,7 +128,7 @@ def _registered_for(entry: str, host: HostTiling) -> _Choices:
 def _only_choice(host: HostTiling) -> _Choices:
     """An entry's name does not matter when there is nothing to choose between."""
     options = list(_by_op(host).values()) or [[(None, f"::{name}")] for name in host.outermost]
-    return options[0] if all(option == options[0] for option in options) else []
+    return options[0] if options and all(option == options[0] for option in options) else []
 
 
 def _normalised(name: str) -> str:

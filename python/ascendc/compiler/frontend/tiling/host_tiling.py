@@ -22,7 +22,7 @@ from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import Tokens, matching, split, text
 from ascendc.compiler.frontend.unit import Unit
 
-_DEFINES_THE_MACROS = "register/tilingdata_base.h"
+_DEFINES_THE_MACROS = "ascendc/op_host.h"  # Each of the vendor's host headers includes this.
 _BEGIN, _END, _REGISTER = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF", "REGISTER_TILING_DATA_CLASS"
 _ARGUMENTS = {
     _BEGIN: ("struct",),
@@ -89,7 +89,7 @@ def read(headers: Sequence[Path], defines: Mapping[str, str], include_dirs: Sequ
     code = [*dict.fromkeys(header["constants"] for header in found), *(structs[name]["code"] for name in order)]
     nested = {name for names in holds.values() for name in names}
     return HostTiling(
-        code="\n".join(["#include <ascendc/library/tilings.h>", *code, ""]),
+        code="\n".join(["#include <ascendc/tilings.h>", *code, ""]),
         # A nested struct is registered under its own name and `Op`, which is no operator.
         registrations=tuple((op, name) for op, name in registrations if not (name in nested and op == f"{name}Op")),
         structs=tuple(structs),

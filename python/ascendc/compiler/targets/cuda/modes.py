@@ -97,7 +97,7 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
         "#define ASCENDC_FAULTS" if mode == "kEffectAnalysis" else "",
         "#include <kernel_operator.h>",
         "#include <ascendc/core/division.h>",
-        "#include <ascendc/library/tilings.h>",
+        "#include <ascendc/tilings.h>",
         *device_code.includes(request.device_code),
         *(f"#define {name} ascendc_own_{name}" for name in _CUDA_GLOBALS_IN_USE if name == request.instance),
         divisions.rewrite_device_code(request.device_code),

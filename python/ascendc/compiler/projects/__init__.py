@@ -1,0 +1,1 @@
+"""Builds operator projects: their host code, their aclnn API and their kernels."""
