@@ -3,6 +3,7 @@ import os
 import textwrap
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
 import pytest
@@ -130,3 +131,10 @@ def stored():
         return out.item()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def project():
+    """The operator project in aclnn/project. Its vendor folder is kept from the processes that other tests start."""
+    with mock.patch.dict(os.environ):
+        return ascendc.load_project(Path(__file__).parent / "aclnn/project")
