@@ -32,11 +32,18 @@ class KernelSource:
     root: str = "."  # Relative to the vendor folder.
     original_root: str | None = None  # What `root` is a copy of.
     shared_headers: Mapping[str, str | None] = field(default_factory=dict)  # As the host code was built with them.
+    described_in: str | None = None  # A file in the vendor folder that replaces all of the above. `opc` writes it.
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     def unit(self, vendor_folder: Path) -> Unit:
+        if self.described_in:
+            if not (description := vendor_folder / self.described_in).is_file():
+                raise BuildError(
+                    f"Its package has no {description}. Build the project's kernels too, with ENABLE_BINARY_PACKAGE on."
+                )
+            return KernelSource(**json.loads(description.read_bytes())).unit(description.parent)
         root = vendor_folder / self.root
         if self.original_root:
             # The originals are used while they are the same, so that errors and reports name the files that users edit.

@@ -1,7 +1,6 @@
 """Lays a built project out as a vendor folder, in which a binding looks for op_api/lib/libcust_opapi.so."""
 
 import contextlib
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -10,9 +9,8 @@ from pathlib import Path
 
 from ascendc._errors import BuildError
 from ascendc.compiler.build import cache
-from ascendc.compiler.projects import api
-from ascendc.compiler.projects.build import BuiltOp, BuiltProject
-from ascendc.compiler.projects.kernels import KernelSource
+from ascendc.compiler.projects import api, kernel_copy
+from ascendc.compiler.projects.build import BuiltProject
 
 LIBRARY = Path("op_api/lib/libcust_opapi.so")
 _HEADERS = Path("op_api/include")
@@ -42,7 +40,7 @@ def install(project: BuiltProject, folder: Path) -> None:
         new.mkdir()
         for name, op in project.ops.items():
             shutil.copyfile(op.host_library, new / op.host_library.name)
-            kernel = replace(_copy_kernel(op, new / name), root=str(_OPS / name))
+            kernel = replace(kernel_copy.copy(op.kernel, op.kernel_files, new / name), root=str(_OPS / name))
             sources.append(api.source(op.definition, str(_OPS / op.host_library.name), kernel))
         # Each is renamed into place, since a running program may have the old library mapped.
         library = shutil.copy(_api_library(project, sources, LIBRARY.name), scratch)
@@ -70,17 +68,3 @@ def _write_headers(project: BuiltProject, folder: Path) -> None:
         header, text = folder / _HEADERS / api.header_name(op.definition), api.header(op.definition).encode()
         if not header.is_file() or header.read_bytes() != text:  # A new date would rebuild the binding.
             header.write_bytes(text)
-
-
-def _copy_kernel(op: BuiltOp, target: Path) -> KernelSource:
-    """Keeps the files' relative places, which their includes depend on."""
-    files, folders = (
-        [Path(os.path.normpath(path)) for path in paths] for paths in (op.kernel_files, op.kernel.include_dirs)
-    )
-    root = Path(os.path.commonpath([*(file.parent for file in files), *folders]))
-    for folder in (*folders, *(file.parent for file in files)):
-        (target / folder.relative_to(root)).mkdir(parents=True, exist_ok=True)
-    for original, file in zip(op.kernel_files, files, strict=True):
-        shutil.copyfile(original, target / file.relative_to(root))
-    relative = [str(folder.relative_to(root)) for folder in folders]
-    return KernelSource(str(files[0].relative_to(root)), relative, op.kernel.defines, original_root=str(root))

@@ -33,10 +33,17 @@ def variables() -> dict[str, str]:
     }
     changes = dict.fromkeys(_NAMES_OF_THE_TOOLKIT, str(root))
     changes["ASCEND_OPP_PATH"] = str(opp_folder())
+    changes["CMAKE_TOOLCHAIN_FILE"] = _cmake_toolchain(root)
     for name, folders in search_paths.items():
         entries = [*map(str, folders), *filter(None, os.environ.get(name, "").split(os.pathsep))]
         changes[name] = os.pathsep.join(dict.fromkeys(entries))
     return changes
+
+
+def _cmake_toolchain(root: Path) -> str:
+    """The user's own toolchain file stays."""
+    ours, chosen = root / "lib64" / "cmake" / "ascendc-toolchain.cmake", os.environ.get("CMAKE_TOOLCHAIN_FILE")
+    return chosen if chosen and Path(chosen).name != ours.name else str(ours)
 
 
 def opp_folder() -> Path:

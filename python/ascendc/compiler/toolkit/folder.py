@@ -66,6 +66,9 @@ def _lay_out(root: Path) -> None:
     programs.write(root)
     for link, target in _LINKS.items():
         _link(root / link, root / target)
+    # For ascendc-toolchain.cmake. Naming include/ itself with -isystem would cancel a project's own -I of it.
+    for entry in (root / "include").iterdir():
+        _link(root / "fallback_include" / entry.name, entry)
     (root / "compiler" / "version.info").write_text(f"Version={_RELEASE}\n", encoding="utf-8")
 
 

@@ -11,7 +11,10 @@ from ascendc.compiler.build import cache
 PROGRAMS = {
     "bin/bisheng": "cc",
     "bin/npu-smi": "programs.npu_smi",
+    "bin/opc": "programs.opc",
     "compiler/ccec_compiler/bin/bisheng": "cc",
+    "toolkit/tools/opbuild/op_build": "programs.op_build",
+    "tools/opbuild/op_build": "programs.op_build",
 }
 _ENVIRONMENT_SCRIPTS = ("set_env.sh", "bin/setenv.bash")
 
