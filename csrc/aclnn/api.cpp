@@ -1,17 +1,21 @@
 // The C functions that find and call an op.
+#include <ascendc/op_command.h>
+
+#include <utility>
+
 #include "executor.h"
 #include "handles.h"
 
 namespace ascendc::aclnn {
 namespace {
 
-thread_local AscendcStatus last_status = ASCENDC_OK;
+thread_local AscendcStatus last_status = ASCENDC_OK, untaken_status = ASCENDC_OK;
 
 // Runs the body of one of the aclnn API's own functions, which have their own codes.
 template <class Action>
 aclnnStatus with_aclnn_code(Action action) {
   aclnnStatus code = ACLNN_ERR_RUNTIME_ERROR;
-  last_status = runtime::guarded([&] {
+  untaken_status = last_status = runtime::guarded([&] {
     try {
       action();
       code = ACLNN_SUCCESS;
@@ -57,7 +61,10 @@ aclnnStatus ascendc_aclnn_prepare(const AscendcOpApi* api, const AscendcValue* a
 
 aclnnStatus ascendc_aclnn_launch(void* workspace, uint64_t workspace_bytes, aclOpExecutor* handle, aclrtStream stream) {
   // Some bindings go on after the first step has failed, and print only this step's message.
-  if (handle == nullptr && last_status != ASCENDC_OK) return ACLNN_ERR_PARAM_NULLPTR;
+  if (handle == nullptr && last_status != ASCENDC_OK) {
+    untaken_status = last_status;
+    return ACLNN_ERR_PARAM_NULLPTR;
+  }
   return with_aclnn_code([&] {
     const auto executor = Handles<aclOpExecutor>::instance().take(handle);
     if (!executor) {
@@ -74,3 +81,4 @@ aclnnStatus ascendc_aclnn_launch(void* workspace, uint64_t workspace_bytes, aclO
 }
 
 AscendcStatus ascendc_aclnn_last_status() { return last_status; }
+AscendcStatus ascendc_aclnn_take_status() { return std::exchange(untaken_status, ASCENDC_OK); }

@@ -16,7 +16,7 @@ class BuiltinExecutor final : public aclOpExecutor {
   BuiltinExecutor(const AscendcValue* given, size_t count) : arguments_(given, given + count) {}
 
   void launch(AscendcStream* stream) override {
-    check(builtin_ops().run(op->name.c_str(), plain(arguments_).data(), arguments_.size(), stream));
+    check(builtin_ops()->run(op->name.c_str(), plain(arguments_).data(), arguments_.size(), stream));
   }
 
  private:

@@ -29,6 +29,11 @@ using Op = AscendcOp;
 Op& find_op(AscendcProject* project, const std::string& name);
 Op& op_behind(const AscendcOpApi& api);
 
-const AscendcBuiltinOps& builtin_ops();
+// Returns null if no loaded project or vendor folder has the op.
+Op* find_custom_op(const std::string& name);
+[[noreturn]] void refuse_unknown_op(const std::string& name);
+
+// Null without torch.
+const AscendcBuiltinOps* builtin_ops();
 
 }  // namespace ascendc::aclnn

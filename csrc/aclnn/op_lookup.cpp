@@ -114,13 +114,7 @@ const AscendcOpApi* find_in_environment(const std::string& name) {
 // Call this without the lock, which a thread that holds Python's may be waiting for.
 Op& builtin_op(const std::string& name) {
   const AscendcBuiltinOps* const builtins = installed_builtins;
-  if (builtins == nullptr || !builtins->has(name.c_str())) {
-    throw Failure(
-        ACLNN_ERR_PARAM_INVALID, "aclnn", name,
-        " is not in any loaded project or vendor folder, and is not one of the built-in ops that this SDK supports",
-        builtins == nullptr ? " without torch" : "",
-        ". If it is your op, call ascendc.load_project first, or name its vendor folder in ASCEND_CUSTOM_OPP_PATH.");
-  }
+  if (builtins == nullptr || !builtins->has(name.c_str())) refuse_unknown_op("aclnn" + name);
   const std::lock_guard lock(lookup.mutex);
   Op*& op = lookup.builtins[name];
   return *(op != nullptr ? op : op = new Op{name});
@@ -128,20 +122,33 @@ Op& builtin_op(const std::string& name) {
 
 }  // namespace
 
-const AscendcBuiltinOps& builtin_ops() { return *installed_builtins; }
+const AscendcBuiltinOps* builtin_ops() { return installed_builtins; }
+
+void refuse_unknown_op(const std::string& name) {
+  throw Failure(
+      ACLNN_ERR_PARAM_INVALID, name,
+      " is not in any loaded project or vendor folder, and is not one of the built-in ops that this SDK supports",
+      builtin_ops() == nullptr ? " without torch" : "",
+      ". If it is your op, call ascendc.load_project first, or name its vendor folder in ASCEND_CUSTOM_OPP_PATH.");
+}
+
+Op* find_custom_op(const std::string& name) {
+  const std::lock_guard lock(lookup.mutex);
+  if (Op* const op = find_in_projects(name)) return op;
+  // As with a binding's own search, the environment is not read again for an op that has been found.
+  const AscendcOpApi*& api = lookup.in_environment[name];
+  if (api == nullptr && lookup.builtins.count(name) == 0) api = find_in_environment(name);
+  return api != nullptr ? &vendor_op(*api) : nullptr;
+}
 
 Op& find_op(AscendcProject* project, const std::string& name) {
-  {
-    const std::lock_guard lock(lookup.mutex);
-    if (Op* const op = project != nullptr ? find_in(*project, name) : find_in_projects(name)) return *op;
-    if (project != nullptr) throw Failure(ACLNN_ERR_PARAM_INVALID, "This project has no op ", name, ".");
-    // As with a binding's own search, the environment is not read again for an op that has been found.
-    if (const auto known = lookup.builtins.find(name); known != lookup.builtins.end()) return *known->second;
-    const AscendcOpApi*& api = lookup.in_environment[name];
-    if (api == nullptr) api = find_in_environment(name);
-    if (api != nullptr) return vendor_op(*api);
+  if (project == nullptr) {
+    Op* const op = find_custom_op(name);
+    return op != nullptr ? *op : builtin_op(name);
   }
-  return builtin_op(name);
+  const std::lock_guard lock(lookup.mutex);
+  if (Op* const op = find_in(*project, name)) return *op;
+  throw Failure(ACLNN_ERR_PARAM_INVALID, "This project has no op ", name, ".");
 }
 
 Op& op_behind(const AscendcOpApi& api) {

@@ -74,7 +74,8 @@ ASCENDC_API AscendcStatus ascendc_aclnn_last_status(void);
 
 /* ---- Built-in ops ---- */
 
-/* A framework supplies these. The struct must last as long as the process. */
+/* A framework supplies these. The struct must last as long as the process. An op that an OpCommand names is called
+ * "OpCommand <Op>", and gets four lists: its inputs, its attributes' names, their values, and its outputs. */
 typedef struct AscendcBuiltinOps {
   uint32_t size;
   int (*has)(const char* name);

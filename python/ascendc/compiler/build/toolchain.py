@@ -54,8 +54,9 @@ def variants_of_this_architecture() -> list[Variant]:
 RUNTIME_INCLUDE = CSRC / "runtime" / "include"
 ENGINES_INCLUDE = CSRC / "engines" / "common"
 LANGUAGE_INCLUDES = (CSRC / "language", CSRC / "engines" / "host", ENGINES_INCLUDE, RUNTIME_INCLUDE, CSRC / "compat")
-TORCH_NPU_HEADERS = CSRC / "compat" / "torch_npu"  # These need torch, so only an extension can include them.
-KERNEL_HEADERS = (*LANGUAGE_INCLUDES[:-1], *sorted(set((CSRC / "compat").iterdir()) - {TORCH_NPU_HEADERS}))
+# These are torch_npu's, so only an extension includes them.
+TORCH_NPU_HEADERS = (CSRC / "compat" / "torch_npu", CSRC / "compat" / "third_party")
+KERNEL_HEADERS = (*LANGUAGE_INCLUDES[:-1], *sorted(set((CSRC / "compat").iterdir()) - {*TORCH_NPU_HEADERS}))
 HOST_HEADERS = CSRC / "engines" / "host" / "ascendc"
 LANGUAGE_HEADER = CSRC / "language" / "kernel_operator.h"
 LIBRARY_TILINGS_HEADER = RUNTIME_INCLUDE / "ascendc" / "tilings.h"

@@ -13,6 +13,7 @@ from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.tokens import matching
 from ascendc.compiler.frontend.unit import Unit
 
+_OP_PLUGIN = _paths.CSRC / "compat" / "third_party" / "op-plugin"  # Bindings name its headers from two folders.
 _REGISTRATION = re.compile(r"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
 _MODULE_INIT = re.compile(r"PyInit_(\w+)")
 _OPS_INIT = re.compile(r"TORCH_LIBRARY_(?P<fragment>FRAGMENT_)?static_init_(?P<namespace>\w+?)(?(fragment)_\d+)")
@@ -34,6 +35,7 @@ def recipe(units: Sequence[Unit], torch: torch_build.Torch, variant: toolchain.V
 
     def build(scratch: Path) -> BuildOutput:
         flags = [*torch.compile_flags, *toolchain.LANGUAGE_FLAGS, *own_flags, "-isystem", python_headers]
+        flags += ["-isystem", str(_OP_PLUGIN), "-isystem", str(_OP_PLUGIN / "op_plugin" / "include")]
         # The key covers torch's and Python's headers, which are too many to read at each load.
         keyed = (Path(torch.root, "include"), Path(python_headers))
         objects, inputs, registrations, module_name = list[Path](), list[Path](), list[str](), None
@@ -50,7 +52,7 @@ def recipe(units: Sequence[Unit], torch: torch_build.Torch, variant: toolchain.V
         toolchain.run_compiler([*objects, *torch.link_flags(_paths.library_dir()), "-o", library], main_source, scratch)
         return BuildOutput(library, inputs, {"module": module_name, "registrations": registrations})
 
-    sdk = toolchain.sdk_identity(__file__, toolchain.TORCH_NPU_HEADERS, Path(torch_build.__file__))
+    sdk = toolchain.sdk_identity(__file__, *toolchain.TORCH_NPU_HEADERS, Path(torch_build.__file__))
     sources = [[str(unit.source), unit.identity] for unit in units]
     identity = [sdk, sources, own_flags, torch.stamp, sysconfig.get_config_var("SOABI")]
     announcement = f"building {main_source.name} against torch (once, about a minute)"
