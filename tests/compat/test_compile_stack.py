@@ -99,6 +99,16 @@ def test_torchairs_backend_follows_its_config(torchair, is_eager):
     assert (captures(), fused()) == (not is_eager, {"rms_norm": 1, "gelu": 1})
 
 
+def test_a_converter_for_the_vendors_compiler_is_never_called(torchair):
+    @torchair.register_fx_node_ge_converter(torch.ops.aten.neg.default)
+    def convert(x: torchair.ge.Tensor, meta_outputs=None):
+        return torchair.ge.custom_op("Neg", inputs={"x": x}, outputs=["y"])
+
+    assert torch.compile(lambda x: -x, backend=torchair.get_npu_backend())(torch.ones(2).npu()).tolist() == [-1, -1]
+    with pytest.raises(NotImplementedError, match="vendor's compiler"):
+        convert(None)
+
+
 def test_custom_decompositions(torchair):
     backend = torchair.get_npu_backend(custom_decompositions={torch.ops.aten.sin.default: lambda x: x * 3})
     x = randn(3)

@@ -9,11 +9,20 @@ from torch.fx import GraphModule
 from ascendc.backends import register_replacement
 from ascendc.backends._pipeline import Compiler
 
-from . import inference, scope
+from . import ge, inference, scope
 from .configs.compiler_config import CompilerConfig, Decompositions, options_of
 from .core.utils import logger
 
-__all__ = ["CompilerConfig", "get_npu_backend", "inference", "logger", "register_replacement", "scope"]
+__all__ = [
+    "CompilerConfig",
+    "ge",
+    "get_npu_backend",
+    "inference",
+    "logger",
+    "register_fx_node_ge_converter",
+    "register_replacement",
+    "scope",
+]
 
 
 def get_npu_backend(
@@ -23,6 +32,11 @@ def get_npu_backend(
     config = CompilerConfig() if compiler_config is None else compiler_config
     options_of(config)  # Reject a wrong config here, and not at the first call.
     return functools.partial(_npu_backend, compiler_config=config, decompositions=dict(custom_decompositions or {}))
+
+
+def register_fx_node_ge_converter(op: object) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Accepts a converter and never calls it, since a compiled graph here runs the op's own npu kernel."""
+    return lambda converter: converter
 
 
 def _npu_backend(
