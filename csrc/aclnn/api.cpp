@@ -27,6 +27,13 @@ aclnnStatus with_aclnn_code(Action action) {
   return code;
 }
 
+// Bindings raise their own error for a failed first step. An exception that the interpreter keeps for it, as after
+// Ctrl-C, would come out of some later call.
+void drop_interpreter_error() try {
+  if (const AscendcInterpreter* interpreter = ascendc_interpreter()) interpreter->throw_error(ASCENDC_ERROR);
+} catch (const std::exception&) {
+}
+
 }  // namespace
 }  // namespace ascendc::aclnn
 
@@ -45,7 +52,7 @@ AscendcStatus ascendc_aclnn_call(AscendcOp* op, const AscendcValue* arguments, s
 
 aclnnStatus ascendc_aclnn_prepare(const AscendcOpApi* api, const AscendcValue* arguments, size_t count,
                                   uint64_t* workspace_bytes, aclOpExecutor** executor) {
-  return with_aclnn_code([&] {
+  const aclnnStatus code = with_aclnn_code([&] {
     if (executor != nullptr) *executor = nullptr;
     Op& op = op_behind(*api);
     if (workspace_bytes == nullptr || executor == nullptr) {
@@ -57,6 +64,8 @@ aclnnStatus ascendc_aclnn_prepare(const AscendcOpApi* api, const AscendcValue* a
     *workspace_bytes = prepared->workspace_bytes;
     *executor = static_cast<aclOpExecutor*>(Handles<aclOpExecutor>::instance().add(std::move(prepared)));
   });
+  if (code != ACLNN_SUCCESS) drop_interpreter_error();
+  return code;
 }
 
 aclnnStatus ascendc_aclnn_launch(void* workspace, uint64_t workspace_bytes, aclOpExecutor* handle, aclrtStream stream) {

@@ -1,10 +1,6 @@
 // Checks a call's arguments, and picks the op's combination of dtypes.
 #include "arguments.h"
 
-#include <algorithm>
-
-#include "devices/device.h"
-
 namespace ascendc::aclnn {
 namespace {
 
@@ -77,14 +73,7 @@ Value Arguments::take_tensor(const AscendcTensorDef& declared, const AscendcValu
     refuse(ACLNN_ERR_PARAM_INVALID, " has ", given.count, " dimensions. Reshape it to ", ASCENDC_MAX_RANK,
            " or fewer.");
   Value tensor(given);
-  const auto is_negative = [](int64_t number) { return number < 0; };
-  if (std::any_of(tensor.sizes, tensor.sizes + tensor.count, is_negative) ||
-      std::any_of(tensor.strides, tensor.strides + tensor.count, is_negative)) {
-    refuse(ACLNN_ERR_PARAM_INVALID, " has a negative size or stride. Check what aclCreateTensor was given.");
-  }
-  if (needs_memory && tensor.extent() != 0 &&
-      !runtime::Device::instance().is_device_memory(tensor.data, tensor.extent()))
-    refuse(ACLNN_ERR_PARAM_INVALID, " does not lie in device memory. Move the tensor to the npu.");
+  if (const char* const fault = tensor.fault(needs_memory)) refuse(ACLNN_ERR_PARAM_INVALID, fault);
   return tensor;
 }
 

@@ -13,13 +13,24 @@ namespace {
 
 class BuiltinExecutor final : public aclOpExecutor {
  public:
-  BuiltinExecutor(const AscendcValue* given, size_t count) : arguments_(given, given + count) {}
+  BuiltinExecutor(const std::string& name, const AscendcValue* given, size_t count) : arguments_(given, given + count) {
+    for (size_t index = 0; index < count; ++index) check_memory(name, index, arguments_[index]);
+  }
 
   void launch(AscendcStream* stream) override {
-    check(builtin_ops()->run(op->name.c_str(), plain(arguments_).data(), arguments_.size(), stream));
+    check(builtin_ops()->run(op->name.c_str(), plain(arguments_).data(), arguments_.size(), &runtime::resolve(stream)));
   }
 
  private:
+  // The framework checks all else, but cannot tell whether an address is safe to use.
+  static void check_memory(const std::string& name, size_t index, const Value& value) {
+    for (size_t member = 0; value.kind == ASCENDC_VALUE_LIST && member < value.count; ++member)
+      check_memory(name, index, Value(static_cast<const AscendcValue*>(value.data)[member]));
+    if (!value.is_tensor()) return;
+    if (const char* const fault = value.fault(/*needs_memory=*/true))
+      throw Failure(ACLNN_ERR_PARAM_INVALID, "Argument ", index + 1, " of aclnn", name, fault);
+  }
+
   const std::vector<Value> arguments_;
 };
 
@@ -216,7 +227,7 @@ std::unique_ptr<aclOpExecutor> prepare(Op& op, const AscendcValue* arguments, si
   if (op.definition != nullptr) {
     executor = std::make_unique<KernelExecutor>(op, arguments, count);
   } else {
-    executor = std::make_unique<BuiltinExecutor>(arguments, count);
+    executor = std::make_unique<BuiltinExecutor>(op.name, arguments, count);
   }
   executor->op = &op;
   return executor;

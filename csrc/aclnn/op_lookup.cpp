@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "op.h"
+#include "project_symbols.h"
 #include "settings.h"
 
 // One load of a libcust_opapi.so.
@@ -113,6 +114,10 @@ const AscendcOpApi* find_in_environment(const std::string& name) {
 
 // Call this without the lock, which a thread that holds Python's may be waiting for.
 Op& builtin_op(const std::string& name) {
+  {
+    const std::lock_guard lock(lookup.mutex);
+    if (const auto known = lookup.builtins.find(name); known != lookup.builtins.end()) return *known->second;
+  }
   const AscendcBuiltinOps* const builtins = installed_builtins;
   if (builtins == nullptr || !builtins->has(name.c_str())) refuse_unknown_op("aclnn" + name);
   const std::lock_guard lock(lookup.mutex);
@@ -171,6 +176,19 @@ AscendcStatus ascendc_aclnn_load(const char* library, AscendcProject** project) 
     const std::lock_guard lock(lookup.mutex);
     lookup.projects.insert(lookup.projects.begin(), *project = new AscendcProject{handle});
   });
+}
+
+void* ascendc_aclnn_project_symbol(const char* name) {
+  using namespace ascendc::aclnn;
+  // A project's handle also leads to the runtime's symbols, which must not hide those of an older project.
+  void* const runtime = dlopen("libascendc_runtime.so", RTLD_LAZY | RTLD_NOLOAD);
+  void* const own = dlsym(runtime, name);
+  dlclose(runtime);
+  const std::lock_guard lock(lookup.mutex);
+  for (const AscendcProject* project : lookup.projects) {
+    if (void* const found = dlsym(project->library, name); found != nullptr && found != own) return found;
+  }
+  return nullptr;
 }
 
 void ascendc_aclnn_set_builtin_ops(const AscendcBuiltinOps* ops) { ascendc::aclnn::installed_builtins = ops; }

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "devices/device.h"
+
 namespace ascendc::aclnn {
 namespace {
 
@@ -112,6 +114,14 @@ uint64_t Value::extent() const {
   uint64_t last = 0;
   for (size_t index = 0; index < count; ++index) last += (sizes[index] - 1) * strides[index];
   return elements() == 0 ? 0 : ((last + 1) * find_dtype(dtype).bits + 7) / 8;
+}
+
+const char* Value::fault(bool needs_memory) const {
+  if (std::any_of(layout_.begin(), layout_.end(), [](int64_t number) { return number < 0; }))
+    return " has a negative size or stride. Check what aclCreateTensor was given.";
+  if (needs_memory && extent() != 0 && !runtime::Device::instance().is_device_memory(data, extent()))
+    return " does not lie in device memory. Move the tensor to the npu.";
+  return nullptr;
 }
 
 bool Value::is_contiguous() const {

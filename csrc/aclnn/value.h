@@ -23,10 +23,11 @@ class Value : public AscendcValue {
 
   bool is_tensor() const { return kind == ASCENDC_VALUE_TENSOR; }
 
-  // These three are for a tensor.
+  // These four are for a tensor.
   uint64_t elements() const;
   uint64_t extent() const;  // In bytes, from its first element to the end of its last.
   bool is_contiguous() const;
+  const char* fault(bool needs_memory) const;  // The end of a sentence that says why it cannot be used, or null.
 
   // The size of an array's elements together.
   uint64_t array_bytes() const { return bytes_.size(); }

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ascendc._tensors import describe
+from ascendc.compiler.frontend.dtype_macros import CXX_TYPE_OF_CODE
 from ascendc.compiler.frontend.exports import CType, Export
 
 CXX_TYPES = {
@@ -28,6 +29,8 @@ CXX_TYPES = {
     torch.uint64: "uint64_t",
 }
 TORCH_DTYPES = {cxx_type: dtype for dtype, cxx_type in CXX_TYPES.items()}
+DTYPES_BY_CODE = {code: TORCH_DTYPES[cxx_type] for code, cxx_type in CXX_TYPE_OF_CODE.items()}  # The vendor's codes.
+DTYPES_BY_CODE |= {16: torch.complex64, 17: torch.complex128, 33: torch.complex32}
 _FLOAT_FORMATS = {2: "e", 4: "f", 8: "d"}
 
 

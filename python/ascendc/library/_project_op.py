@@ -12,6 +12,7 @@ from ascendc import _runtime
 from ascendc._tensors import describe, tensors_in
 from ascendc.compiler.projects.build import BuiltOp
 from ascendc.compiler.projects.definitions import Kind, TensorDefinition
+from ascendc.launch.values import DTYPES_BY_CODE
 from ascendc.library import _dispatcher, _project_values
 
 _SCHEMA_TYPES = {
@@ -101,7 +102,7 @@ class ProjectOp:
         device = next((value.device for value in values if isinstance(value, torch.Tensor)), "npu")
         inferred = self._library.infer(self.definition.name, self._encoded(values, has_memory=False))
         outputs = [
-            torch.empty(result[1], dtype=_project_values.DTYPES[result[0]], device=device) if result else None
+            torch.empty(result[1], dtype=DTYPES_BY_CODE[result[0]], device=device) if result else None
             for result, source in zip(inferred, self._sources, strict=True)
             if source < 0
         ]

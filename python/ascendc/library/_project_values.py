@@ -7,14 +7,10 @@ from typing import Any
 import torch
 
 from ascendc._tensors import describe
-from ascendc.compiler.frontend.dtype_macros import CXX_TYPE_OF_CODE
 from ascendc.compiler.projects.definitions import ARRAY_ELEMENTS, AttributeDefinition, Kind, TensorDefinition
-from ascendc.launch.values import TORCH_DTYPES
+from ascendc.launch.values import DTYPES_BY_CODE
 
-# By the vendor's code.
-DTYPES = {code: TORCH_DTYPES[cxx_type] for code, cxx_type in CXX_TYPE_OF_CODE.items()}
-DTYPES |= {16: torch.complex64, 17: torch.complex128, 33: torch.complex32}
-_CODES = {dtype: code for code, dtype in DTYPES.items()}
+_CODES = {dtype: code for code, dtype in DTYPES_BY_CODE.items()}
 
 # What each kind takes, the types that count as that, and the one that they are converted to.
 _INTEGERS, _NUMBERS = (int, numbers.Integral, torch.SymInt), (int, float, numbers.Real, torch.SymInt, torch.SymFloat)

@@ -17,6 +17,7 @@ from ascendc.compiler.build import cache
 from ascendc.compiler.build.torch_build import Torch
 from ascendc.compiler.targets import bridge
 from ascendc.engines import torch_npu_origin
+from ascendc.npu import _builtin_ops
 from ascendc.npu._cuda_backward import explain_cuda_backward
 from ascendc.npu._discovery import offer_torch_npu
 from ascendc.npu._multiprocessing import reduce_npu_storage
@@ -53,6 +54,7 @@ def bring_up(module_name: str) -> None:
         explain_cuda_backward()
     ForkingPickler.register(torch.UntypedStorage, reduce_npu_storage)
     offer_torch_npu()
+    _builtin_ops.install()
     atexit.register(_wait_for_autograd_threads)
     # Importing Dynamo here would take seconds, and an entry point would collide with the real torch_npu's.
     wrapt.register_post_import_hook(_register_backends, "torch._dynamo")

@@ -7,7 +7,9 @@ from ascendc import _paths
 pytestmark = pytest.mark.slow
 
 HOST = """
+#include <dlfcn.h>
 #include <torch/library.h>
+#include "third_party/acl/inc/acl/acl.h"
 at::Tensor filled(const at::Tensor& like, int64_t byte) {
   TORCH_CHECK(torch_npu::utils::is_npu(like) && at_npu::native::get_npu_format(like) == 2);
   const c10_npu::OptionalNPUGuard guard(like.device());
@@ -18,6 +20,8 @@ at::Tensor filled(const at::Tensor& like, int64_t byte) {
     return aclrtMemsetAsync(out.data_ptr(), out.nbytes(), byte, out.nbytes(), stream);
   });
   command.Run();
+  void* const built_in = dlopen("libopapi.so", RTLD_LAZY);
+  TORCH_CHECK(built_in && dlsym(built_in, "aclCreateTensor") && dlsym(built_in, "aclnnAddGetWorkspaceSize"));
   return out;
 }
 TORCH_LIBRARY(demo, library) { library.def("filled", filled); }

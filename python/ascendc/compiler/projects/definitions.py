@@ -18,6 +18,7 @@ class Kind(enum.IntEnum):
     """The runtime's AscendcValueKind."""
 
     ABSENT, TENSOR, INT, FLOAT, BOOL, STRING, INT_ARRAY, FLOAT_ARRAY, BOOL_ARRAY = range(9)
+    SCALAR, LIST, INVALID = range(9, 12)  # Only a built-in op is given these.
 
 
 ARRAY_ELEMENTS: dict[Kind, Any] = {

@@ -14,6 +14,7 @@ from ascendc.compiler.frontend.tokens import matching
 from ascendc.compiler.frontend.unit import Unit
 
 _OP_PLUGIN = _paths.CSRC / "compat" / "third_party" / "op-plugin"  # Bindings name its headers from two folders.
+_OPAPI_SEARCH = _paths.CSRC / "extension" / "opapi_search.cpp"
 _REGISTRATION = re.compile(r"\b(?:PYBIND11_MODULE|TORCH_LIBRARY\w*)\s*\(")
 _MODULE_INIT = re.compile(r"PyInit_(\w+)")
 _OPS_INIT = re.compile(r"TORCH_LIBRARY_(?P<fragment>FRAGMENT_)?static_init_(?P<namespace>\w+?)(?(fragment)_\d+)")
@@ -49,10 +50,12 @@ def recipe(units: Sequence[Unit], torch: torch_build.Torch, variant: toolchain.V
             registrations += _registrations(tokens.words)
             unit.compile(passes.lower(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
-        toolchain.run_compiler([*objects, *torch.link_flags(_paths.library_dir()), "-o", library], main_source, scratch)
+        search = [str(_OPAPI_SEARCH), f"-I{toolchain.RUNTIME_INCLUDE}", "-fPIC", "-fvisibility=hidden"]
+        linking = [*torch.link_flags(_paths.library_dir()), "-ldl", "-Wl,--wrap=dlopen,--wrap=dlsym"]
+        toolchain.run_compiler([*objects, *search, *linking, "-o", library], main_source, scratch)
         return BuildOutput(library, inputs, {"module": module_name, "registrations": registrations})
 
-    sdk = toolchain.sdk_identity(__file__, *toolchain.TORCH_NPU_HEADERS, Path(torch_build.__file__))
+    sdk = toolchain.sdk_identity(__file__, *toolchain.TORCH_NPU_HEADERS, _OPAPI_SEARCH, Path(torch_build.__file__))
     sources = [[str(unit.source), unit.identity] for unit in units]
     identity = [sdk, sources, own_flags, torch.stamp, sysconfig.get_config_var("SOABI")]
     announcement = f"building {main_source.name} against torch (once, about a minute)"
