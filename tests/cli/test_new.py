@@ -3,6 +3,7 @@ import re
 import pytest
 
 from ascendc.cli import main
+from ascendc.compiler.projects.layout import snake_case
 from ascendc.testing import find_ops
 
 
@@ -29,6 +30,16 @@ def test_every_way_of_adding_an_op(tmp_path, monkeypatch):
         f"shop::{name}" for name in ("halve", "scale", "soft_cap", "sum", "torch")
     ]
     assert not any(b"_sample" in text for path, text in files(tmp_path).items() if path.suffix != ".pyc")
+
+
+@pytest.mark.parametrize(("op", "kernel"), [("relu_6", "relu6"), ("pool2d", "pool2d"), ("softCap", "soft_cap")])
+def test_the_kernel_of_a_project_is_named_after_its_op_type(op, kernel, tmp_path):
+    assert new(tmp_path / "demo", "--sample", "op_project", "--op", op) == 0
+    folder = tmp_path / "demo" / "ops" / op
+    op_type = re.search(r"OP_ADD\((\w+)\)", (folder / "op_host" / f"{kernel}.cpp").read_text())[1]
+    assert snake_case(op_type) == kernel
+    assert f"void {kernel}(" in (folder / "op_kernel" / f"{kernel}.cpp").read_text()
+    assert f"project.{op_type}(" in (folder / "op.py").read_text()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 import sys
 
 import pytest
+import torch
 
+from ascendc.testing import find_ops
 from support import ASCENDC, REPOSITORY, ascendc_command, code_blocks, install, run_command, run_python
 
 SAMPLES = sorted(settings.parent.name for settings in REPOSITORY.glob("samples/*/pyproject.toml"))
@@ -42,6 +44,20 @@ def test_op_extension_imports_with_no_install_and_registers_nothing(tmp_path):
         assert not hasattr(torch.ops.ascendc_ops, "ascendc_add")
     """
     run_python(code, launcher=[*ASCENDC, "run"], cwd=tmp_path)
+
+
+@pytest.mark.slow
+def test_the_op_project_sample_builds_as_a_vendor_folder(tmp_path):
+    ascendc_command("build", REPOSITORY / "samples" / "op_project", "--prefix", tmp_path / "vendor")
+    assert "aclnnLeakyClipGetWorkspaceSize" in (tmp_path / "vendor/op_api/include/aclnn_leaky_clip.h").read_text()
+
+
+@pytest.mark.slow
+def test_a_project_whose_tiling_is_computed_in_python():
+    (op,) = find_ops(REPOSITORY / "tests" / "samples" / "python_tiling")
+    x = torch.tensor([-4.0, 1.0, 9.0], device="npu")
+    assert op(x, 0.5, 6.0).tolist() == [-2, 1, 6]
+    assert op(x, 0.5).tolist() == [-2, 1, 9]
 
 
 @pytest.mark.slow

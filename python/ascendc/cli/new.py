@@ -25,7 +25,7 @@ SAMPLE_NAMES = {
     "pybind": ("op_extension", None),
     "torch_library": ("torch_library_sample", "negate"),
 }
-_BUILD_LEFTOVERS = re.compile(r"__pycache__|\.pytest_cache|build|.*\.egg-info")
+_BUILD_LEFTOVERS = re.compile(r"__pycache__|\.pytest_cache|build(_out)?|.*\.egg-info")
 _TAKEN_PROJECT_NAMES = {  # Modules that the SDK and torch import, and attributes that torch.ops has already.
     *OUR_PACKAGES,
     *sys.stdlib_module_names,
@@ -33,7 +33,7 @@ _TAKEN_PROJECT_NAMES = {  # Modules that the SDK and torch import, and attribute
     *("mpmath", "networkx", "platformdirs", "rich", "sympy", "tomli", "wrapt"),
     *("aten", "prim", "prims", "npu", "higher_order", "import_module", "load_library", "loaded_libraries"),
 }
-_GLOBALS_OF_AN_OP = {"ascendc", "kernels", "torch", "Path", *dir(builtins)}
+_GLOBALS_OF_AN_OP = {"ascendc", "kernels", "math", "project", "torch", "Path", *dir(builtins)}
 
 
 def main(dir: Path, sample: str, op: str | None) -> int:
@@ -96,16 +96,15 @@ def _renames(sample: str, project: str, op: str | None) -> dict[str, str]:
     if op == "name":
         _refuse("torch.ops keeps the attribute 'name' for itself. Choose another op name.")
     renames = {sample_project: project, sample_op: op}
-    if sample == "op_project":  # Its host header spells the op in CamelCase.
-        renames |= {_camel_case(sample_op) + end: _camel_case(op) + end for end in ("", "TilingData")}
+    if sample == "op_project":  # Its host code spells the op in CamelCase, and that spelling names the kernel.
+        from ascendc.compiler.projects.layout import camel_case, snake_case  # Every command imports this module.
+
+        kernel = {use.format(sample_op): use.format(snake_case(camel_case(op))) for use in ("{}.cpp", "void {}")}
+        renames = kernel | renames | {camel_case(sample_op) + end: camel_case(op) + end for end in ("", "TilingData")}
     if op in _GLOBALS_OF_AN_OP:  # An op may be called `sum`, but its function must not hide the builtin.
         uses = ("def {}", "@{}", "\n{}.register_autograd")
         renames |= {use.format(sample_op): use.format(f"{op}_op") for use in uses}
     return renames
-
-
-def _camel_case(name: str) -> str:
-    return name.title().replace("_", "")
 
 
 def _check_name(name: str, kind: str) -> None:

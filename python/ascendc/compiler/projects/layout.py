@@ -23,6 +23,11 @@ def snake_case(op: str) -> str:
     return _WORD_START.sub("_", op).lower()
 
 
+def camel_case(name: str) -> str:
+    """The type of the op with that Python name. `snake_case` does not always give the name back, as for relu_6."""
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+
+
 class Layout:
     def __init__(self, folder: Path, include_dirs: Sequence[Path] = ()) -> None:
         if not folder.is_dir():

@@ -1,14 +1,13 @@
-"""Declares the op to PyTorch, and does the work of an operator project's tiling function."""
+"""Declares the op to PyTorch, around the operator project in this folder."""
 
+import math
 from pathlib import Path
 
 import torch
 
 import ascendc
 
-kernels = ascendc.load(
-    Path(__file__).parent / "op_kernel/leaky_clip.cpp", tiling=Path(__file__).parent / "op_host/leaky_clip_tiling.h"
-)
+project = ascendc.load_project(Path(__file__).parent)
 
 
 @ascendc.op("op_project_sample::leaky_clip", dtypes=(torch.float32, torch.float16))
@@ -19,13 +18,8 @@ def leaky_clip(x: torch.Tensor, slope: float, ceiling: float | None = None) -> t
 
 @leaky_clip.launch
 def _(y, x, slope, ceiling):
-    # Like a tiling function, this fills in the tiling data, and chooses the tiling key and the number of blocks.
-    platform = ascendc.platform()
-    tiling = kernels.struct("LeakyClipTilingData")(
-        length=x.numel(), tile_length=platform.tile_bytes // x.itemsize, slope=slope, ceiling=ceiling or 0.0
-    )
-    kernel = kernels["leaky_clip"].of(dtypes={"X": x.dtype}, tiling_key=1 if ceiling is None else 2)
-    kernel[platform.blocks](x, y, None, tiling)  # None is the workspace. To use one, pass ascendc.workspace(nbytes).
+    # This runs the tiling function in op_host/, and then the kernel that it picks.
+    project.LeakyClip(x.detach(), slope, math.inf if ceiling is None else ceiling, out=y)
 
 
 @leaky_clip.reference

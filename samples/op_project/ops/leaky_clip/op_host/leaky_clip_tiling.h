@@ -6,7 +6,8 @@
 namespace optiling {
 
 BEGIN_TILING_DATA_DEF(LeakyClipTilingData)
-TILING_DATA_FIELD_DEF(int64_t, length);
+TILING_DATA_FIELD_DEF(int64_t, block_length);  // Of each block but the last, in elements.
+TILING_DATA_FIELD_DEF(int64_t, tail_length);   // Of the last block.
 TILING_DATA_FIELD_DEF(uint32_t, tile_length);
 TILING_DATA_FIELD_DEF(float, slope);
 TILING_DATA_FIELD_DEF(float, ceiling);

@@ -7,9 +7,11 @@ using namespace AscendC;
 
 template <class T, bool has_ceiling>
 __aicore__ inline void Run(GM_ADDR x, GM_ADDR y, const LeakyClipTilingData& tiling) {
+  const int64_t start = GetBlockIdx() * tiling.block_length;
+  const int64_t length = GetBlockIdx() + 1 == GetBlockNum() ? tiling.tail_length : tiling.block_length;
   GlobalTensor<T> input, output;
-  input.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x));
-  output.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(y));
+  input.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x) + start, length);
+  output.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(y) + start, length);
 
   TPipe pipe;
   TQue<TPosition::VECIN, 1> x_queue;
@@ -18,8 +20,8 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR y, const LeakyClipTilingData& tili
   pipe.InitBuffer(x_queue, 2, tile * sizeof(T));
   pipe.InitBuffer(y_queue, 2, tile * sizeof(T));
 
-  for (int64_t offset = GetBlockIdx() * tile; offset < tiling.length; offset += GetBlockNum() * tile) {
-    const uint32_t count = tiling.length - offset < tile ? tiling.length - offset : tile;
+  for (int64_t offset = 0; offset < length; offset += tile) {
+    const uint32_t count = length - offset < tile ? length - offset : tile;  // The last tile may be shorter.
     const DataCopyExtParams burst{1, static_cast<uint32_t>(count * sizeof(T)), 0, 0, 0};
 
     LocalTensor<T> x_values = x_queue.AllocTensor<T>();
@@ -42,6 +44,7 @@ __aicore__ inline void Run(GM_ADDR x, GM_ADDR y, const LeakyClipTilingData& tili
   }
 }
 
+// The tiling function picks the key. Each key is built on its own, so the test costs nothing at run time.
 extern "C" __global__ __aicore__ void leaky_clip(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling) {
   GET_TILING_DATA(tiling_data, tiling);
   if (TILING_KEY_IS(1)) {
