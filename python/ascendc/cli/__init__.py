@@ -64,6 +64,11 @@ def _parse(words: Sequence[str]) -> dict[str, Any]:
     )
     build.add_argument("-D", dest="defines", metavar="NAME[=VALUE]", action="append", default=[], help="a macro")
 
+    export = add("export", "Write an op as an operator project that the vendor's toolkit can build without this SDK.")
+    export.add_argument("path", nargs="?", type=Path, default=Path(), help="a project or an op's folder (default: .)")
+    export.add_argument("--op", metavar="NAME", required=True, help="with or without its namespace")
+    export.add_argument("--to", metavar="DIR", type=Path, required=True, help="a new or empty folder")
+
     run = add("run", "Run a command with this SDK standing in for `torch_npu`, `bisheng` and the vendor's toolkit.")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...", help="for example: python test.py")
     env = add("env", 'Print the environment of `ascendc run`, for `eval "$(ascendc env)"`.')

@@ -10,6 +10,7 @@ import torch
 from ascendc import engines
 from ascendc._tensors import describe
 from ascendc.compiler.frontend import dtype_macros
+from ascendc.compiler.frontend.exports import Export
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import spelling, unqualified
 from ascendc.compiler.targets.loaded_source import LoadedSource
@@ -23,6 +24,7 @@ class Entry:
     def __init__(self, source: LoadedSource, name: str) -> None:
         self.source, self._name = source, name
         self._launchers: dict[Any, Launcher] = {}
+        self._exports: dict[Any, Export] = {}
 
     def of(
         self,
@@ -59,6 +61,13 @@ class Entry:
             tiling_key=None if tiling_key is None else _as_key(tiling_key),
         )
 
+    def export_of(self, instance: Instance) -> Export:
+        """The types of an instance's parameters."""
+        key = instance.name, *instance.dtypes.items()
+        if key not in self._exports:
+            self._exports[key] = self.source.build(instance).export
+        return self._exports[key]
+
     def _new_launcher(self, instance: Instance) -> Launcher:
         built = self.source.build(instance)
         kernel = engines.current().load_kernel(instance, built)
@@ -70,7 +79,7 @@ class Entry:
             applies = name != macro and cxx_type in TORCH_DTYPES and (used is None or name in used)
             if applies and (parameter := dtype_macros.parameter_of(name, parameters)):
                 macros[parameter] = macro, TORCH_DTYPES[cxx_type]
-        return Launcher(kernel, Signature(instance.name, parameters, built.export, macros))
+        return Launcher(kernel, Signature(instance.name, parameters, built.export, macros), (self, instance))
 
 
 def _as_key(key: object) -> int:

@@ -11,10 +11,11 @@ import torch
 from ascendc import _runtime, engines
 from ascendc._tensors import describe, extent_in_bytes, plain_tensors
 from ascendc.compiler.frontend.exports import CType, Export
+from ascendc.compiler.frontend.instance import Instance
 from ascendc.engines.engine import Kernel
 from ascendc.launch.values import CXX_TYPES, TORCH_DTYPES, Struct, encode
 
-_MAX_BLOCKS = 65535
+MAX_BLOCKS = 65535
 _CACHED_BLOCK_COUNTS = 256
 
 running_op: contextvars.ContextVar[str | None] = contextvars.ContextVar("running_op", default=None)
@@ -79,7 +80,8 @@ class Signature:
 class Launcher:
     """`launcher[blocks](*arguments)` runs the kernel on the current stream, or records it in a capture."""
 
-    def __init__(self, kernel: Kernel, signature: Signature) -> None:
+    def __init__(self, kernel: Kernel, signature: Signature, origin: tuple[Any, Instance]) -> None:
+        self.origin = origin  # The entry that made it, and the choices.
         self._name, self._kernel = signature.kernel_name, kernel
         tensors = plain_tensors() if engines.current().owns_device else None  # It needs the bridge.
         self._packer = _runtime.Packer(signature.layout, signature.size, tensors, signature)
@@ -96,8 +98,8 @@ class Launcher:
         raise TypeError(f"A launch needs a number of blocks: write {self._name}[blocks](...).")
 
     def _bind(self, blocks: int) -> Callable[..., None]:
-        if not 1 <= blocks <= _MAX_BLOCKS:
-            raise ValueError(f"Kernel {self._name} runs on 1 to {_MAX_BLOCKS} blocks, but got {blocks}.")
+        if not 1 <= blocks <= MAX_BLOCKS:
+            raise ValueError(f"Kernel {self._name} runs on 1 to {MAX_BLOCKS} blocks, but got {blocks}.")
         return self._kernel.launcher(self._packer, int(blocks), running_op)
 
 

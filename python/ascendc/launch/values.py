@@ -65,34 +65,34 @@ class StructType:
         self, name: str, fields: Sequence[str], export: Export, find: Callable[[str], "StructType"], tilings: set[str]
     ) -> None:
         """`find` looks up a nested struct's type. `tilings` names the library tilings."""
-        self._name, self._size, self._find = export.struct_name or name, export.size, find
-        self._fields = dict(zip(fields, export.members, strict=True))
+        self.name, self.size, self.nested = export.struct_name or name, export.size, find
+        self.fields = dict(zip(fields, export.members, strict=True))
         if _misses_a_field(export):
             raise TypeError(
-                f"{name} has a field that cannot be set by name, beside {', '.join(self._fields) or 'no other'}. "
+                f"{name} has a field that cannot be set by name, beside {', '.join(self.fields) or 'no other'}. "
                 "Declare each as `type name;`, or pass the struct as bytes."
             )
-        types = {field: _innermost(ctype).name for field, (_, ctype) in self._fields.items()}
-        self._required = [] if self._name in tilings else [field for field in types if types[field] not in tilings]
+        types = {field: _innermost(ctype).name for field, (_, ctype) in self.fields.items()}
+        self._required = [] if self.name in tilings else [field for field in types if types[field] not in tilings]
 
     def __call__(self, /, **values: Any) -> Struct:
-        if values.keys() != self._fields.keys():
-            unknown = [f"has no field '{name}'" for name in values if name not in self._fields]
+        if values.keys() != self.fields.keys():
+            unknown = [f"has no field '{name}'" for name in values if name not in self.fields]
             missing = [f"is missing field '{name}'" for name in self._required if name not in values]
             if unknown or missing:
-                known = ", ".join(self._fields)
-                raise TypeError(f"{self._name} {', '.join(unknown + missing)}. Its fields are: {known}.")
-        data = bytearray(self._size)
+                known = ", ".join(self.fields)
+                raise TypeError(f"{self.name} {', '.join(unknown + missing)}. Its fields are: {known}.")
+        data = bytearray(self.size)
         for name, value in values.items():
-            offset, ctype = self._fields[name]
+            offset, ctype = self.fields[name]
             if ctype.kind in "{[":
                 value = values[name] = self._with_structs_built(value, ctype)
-            data[offset : offset + ctype.size] = encode(value, ctype, f"Field '{name}' of {self._name}")
-        return Struct(self._name, bytes(data), values)
+            data[offset : offset + ctype.size] = encode(value, ctype, f"Field '{name}' of {self.name}")
+        return Struct(self.name, bytes(data), values)
 
     def _with_structs_built(self, value: Any, ctype: CType) -> Any:
         if ctype.kind == "{" and isinstance(value, Mapping):
-            return self._find(ctype.name)(**value)
+            return self.nested(ctype.name)(**value)
         if ctype.element and _innermost(ctype).kind == "{" and isinstance(value, list | tuple):
             return [self._with_structs_built(item, ctype.element) for item in value]
         return value

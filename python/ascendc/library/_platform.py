@@ -37,6 +37,12 @@ def _platform_for(threads: int | None) -> Platform:
     return Platform(ub_bytes=chip.ub_bytes, **engines.current().tiling_advice(chip, threads)._asdict())
 
 
+def read_count() -> int:
+    """How often `platform` has been called."""
+    calls = _platform_for.cache_info()
+    return calls.hits + calls.misses
+
+
 @contextlib.contextmanager
 def override_platform(*, blocks: int | None = None, tile_bytes: int | None = None) -> Iterator[None]:
     """Changes what `ascendc.platform()` advises, in every thread, so that a test can reach other tilings."""

@@ -14,7 +14,7 @@ _TYPE = re.compile(r"typename|class|struct|auto|bool|char|short|int|long|unsigne
 _AFTER_ENUM_NAME = ("{", ";", ")", "enum")
 
 # The name and value of the vendor's dtype code for each C++ type.
-_CODES = {
+CODES = {
     "float": ("DT_FLOAT", 0),
     "half": ("DT_FLOAT16", 1),
     "int8_t": ("DT_INT8", 2),
@@ -29,7 +29,7 @@ _CODES = {
     "bool": ("DT_BOOL", 12),
     "bfloat16_t": ("DT_BF16", 27),
 }
-CXX_TYPE_OF_CODE = {code: cxx_type for cxx_type, (_, code) in _CODES.items()}
+CXX_TYPE_OF_CODE = {code: cxx_type for cxx_type, (_, code) in CODES.items()}
 _FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "NDHWC": 27, "FRACTAL_NZ": 29, "NCDHW": 30}
 
 
@@ -79,17 +79,17 @@ def formats(tokens: Tokens, parameters: Iterable[str], defined: Iterable[str]) -
 
 def declared_by_source(tokens: Tokens) -> list[str]:
     """Returns the macros' names that the source declares for its own use. Defining them would break it."""
-    codes = {code for code, _ in _CODES.values()}
+    codes = {code for code, _ in CODES.values()}
     return sorted(name for name in _declared(tokens.words) if name in codes or _MACRO.fullmatch(name))
 
 
 def defines(types: Mapping[str, str], declared: Container[str] = ()) -> dict[str, str]:
     """Returns the macros that give each <NAME> its C++ type, except for the `declared` names."""
-    macros = {code: str(value) for code, value in _CODES.values()} if types else {}
+    macros = {code: str(value) for code, value in CODES.values()} if types else {}
     for name, cxx_type in types.items():
         macros[f"DTYPE_{name}"] = cxx_type
-        if cxx_type in _CODES:
-            macros[f"ORIG_DTYPE_{name}"] = str(_CODES[cxx_type][1])
+        if cxx_type in CODES:
+            macros[f"ORIG_DTYPE_{name}"] = str(CODES[cxx_type][1])
     return {name: value for name, value in macros.items() if name not in declared}
 
 

@@ -1,0 +1,1 @@
+"""Turns a traced op into the files of an operator project."""
