@@ -10,7 +10,7 @@ from ascendc.compiler.build import cache, parallel, source_files
 from ascendc.compiler.build.artifact import Artifact, Recipe
 from ascendc.compiler.frontend import includes
 from ascendc.compiler.frontend.unit import Unit
-from ascendc.compiler.projects import definitions, host_code
+from ascendc.compiler.projects import cmake_lists, definitions, host_code
 from ascendc.compiler.projects.definitions import OpDefinition
 from ascendc.compiler.projects.kernels import KernelSource
 from ascendc.compiler.projects.layout import Layout
@@ -119,7 +119,9 @@ class _Build:
         if error := self.project.failed_ops.get(op.name):
             raise BuildError(error)
         source = self._layout.kernel_of(op.name, folder)
-        include_dirs = self._layout.include_dirs_for(source)
+        options = cmake_lists.kernel_options(op.name, self._layout.folder, [folder, source.parent])
+        include_dirs, defines = self._layout.include_dirs_for(source, options.include_dirs), options.defines
+        defines |= self._defines
         files = [source, *sorted(filter(source_files.is_readable, includes.search([source], include_dirs).places))]
         # The kernel is built later, and must not see another version of a header that holds its tiling struct.
         digests = {
@@ -129,7 +131,7 @@ class _Build:
             if digest
         }
         shared = {str(path): digests[path] for path in map(Path.resolve, files) if path in digests}
-        kernel = KernelSource(str(source), list(map(str, include_dirs)), self._defines, shared_headers=shared)
+        kernel = KernelSource(str(source), list(map(str, include_dirs)), defines, shared_headers=shared)
         return BuiltOp(op, folder, library, kernel, files)
 
 

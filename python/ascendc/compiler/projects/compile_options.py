@@ -1,8 +1,11 @@
 """The options that a project gives its kernels with add_ops_compile_options. Only -I, -D and auto-sync matter here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from ascendc._errors import BuildError
+from ascendc.compiler.frontend.unit import Unit
 
 CHIP = "ascend910b"  # The name that builds have for the Atlas A2.
 
@@ -13,16 +16,30 @@ class KernelOptions:
     defines: dict[str, str] = field(default_factory=dict)
 
 
-def parse(words: Iterable[str], folder: Path) -> KernelOptions:
-    """A relative include folder is taken from `folder`."""
-    options, remaining = KernelOptions(), iter(words)
-    for word in remaining:
-        value = next(remaining, "") if word in ("-I", "-D") else word[2:]
-        if word.startswith("-I") and (folder / value).is_dir():
-            options.include_dirs.append((folder / value).resolve())
+def is_our_chip(name: str) -> bool:
+    """Accepts each model too, such as Ascend910B2."""
+    return name.lower().startswith(CHIP)
+
+
+def joined(words: Iterable[str]) -> Iterator[str]:
+    """Makes one word of each option and its value."""
+    remaining = iter(words)
+    return (word + next(remaining, "") if word in ("-I", "-D") else word for word in remaining)
+
+
+def parse(words: Iterable[str], file: Path) -> KernelOptions:
+    """`file` is where the options are written. A relative include folder starts from there."""
+    options = KernelOptions()
+    for word in joined(words):
+        name, equals, value = word.partition("=")
+        if word.startswith("-I") and (file.parent / word[2:]).is_dir():
+            options.include_dirs.append((file.parent / word[2:]).resolve())
         elif word.startswith("-D"):
-            name, equals, text = value.partition("=")
-            options.defines[name] = text if equals else "1"
-        elif word.partition("=")[0] == "--cce-auto-sync":
-            options.defines["ASCENDC_AUTO_SYNC"] = str(int(not word.endswith("=off")))
+            options.defines[name[2:]] = value if equals else "1"
+        elif name == "--cce-auto-sync":
+            options.defines["ASCENDC_AUTO_SYNC"] = str(int(value != "off"))
+    try:
+        Unit(file, options.defines)
+    except ValueError as error:
+        raise BuildError(f"{file} has a wrong -D among its compile options. {error}") from None
     return options

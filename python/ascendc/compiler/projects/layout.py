@@ -54,9 +54,9 @@ class Layout:
             f"No op_kernel/ folder under {self.folder} has its kernel. Name that file {snake_case(op)}.cpp."
         )
 
-    def include_dirs_for(self, source: Path) -> list[Path]:
+    def include_dirs_for(self, source: Path, known: Sequence[Path] = ()) -> list[Path]:
         """Projects list their include folders in CMake, which is not run. So each missing header is looked for."""
-        folders = list(dict.fromkeys([*self._include_dirs, source.parent]))
+        folders = list(dict.fromkeys([*self._include_dirs, source.parent, *known]))
         while True:
             places, included, _ = includes.search([source], folders)
             present = [str(place) for place in places if os.path.isfile(place)]  # noqa: PTH113, as a name may be too long.

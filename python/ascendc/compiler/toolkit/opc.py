@@ -26,7 +26,7 @@ def pack(script: Path, entry: str, results: list[str], folder: Path) -> None:
     source = script.resolve().with_name(f"{entry}.cpp")
     if not source.is_file():
         raise BuildError(f"The kernel {source} is missing. Name the op's file in op_kernel/ {source.name}.")
-    options = compile_options.parse(_option_words(script), Path.cwd())
+    options = compile_options.parse(_option_words(script), script.resolve())
     folders = [source.parent, *options.include_dirs]
     files = [source, *sorted(filter(source_files.is_readable, includes.search([source], folders).places))]
     folder.mkdir(parents=True, exist_ok=True)

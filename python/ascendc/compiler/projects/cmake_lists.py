@@ -1,0 +1,74 @@
+"""Reads the add_ops_compile_options lines of an op's CMakeLists.txt files, without running CMake."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ascendc.compiler.projects import compile_options
+from ascendc.compiler.projects.compile_options import KernelOptions
+
+_TOKEN = re.compile(
+    r"""\#\[(?P<level>=*)\[.*?\](?P=level)\] | \#[^\n]*
+    | (?P<mark>[()]) | "(?P<quoted>(?:\\.|[^"\\])*)" | (?P<plain>(?:\\.|"(?:\\.|[^"\\])*"|[^\s()\#"\\])+)""",
+    re.VERBOSE | re.DOTALL,
+)
+_BLOCKS = ("if", "foreach", "while", "function", "macro")
+_KEYWORDS = ("OP_NAME", "COMPUTE_UNIT", "OPTIONS")
+_VARIABLE = re.compile(r"\$(?:ENV|CACHE)?\{([^{}]*)\}|\$<")
+
+
+def kernel_options(op: str, project: Path, folders: Iterable[Path]) -> KernelOptions:
+    """Reads the file in each of the op's `folders`, and those above them up to the project's. Inner ones win."""
+    places = {above for folder in folders for above in (folder, *folder.parents) if above.is_relative_to(project)}
+    files = [place / "CMakeLists.txt" for place in sorted(places) if (place / "CMakeLists.txt").is_file()]
+    options = KernelOptions()
+    for file in files:
+        variables = dict.fromkeys(["CMAKE_CURRENT_SOURCE_DIR", "CMAKE_CURRENT_LIST_DIR"], file.parent)
+        variables |= dict.fromkeys(["CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR"], files[0].parent)
+        for name, arguments in _unconditional_commands(os.fsdecode(file.read_bytes())):
+            if name == "add_ops_compile_options":
+                found = compile_options.parse(_expanded(_options_for(op, arguments), variables, file), file)
+                options.include_dirs += found.include_dirs
+                options.defines |= found.defines
+    return options
+
+
+def _unconditional_commands(text: str) -> Iterator[tuple[str, list[str]]]:
+    name, parentheses, blocks = "", 0, 0
+    arguments: list[str] = []
+    for token in _TOKEN.finditer(text):
+        if token["mark"]:
+            parentheses += 1 if token["mark"] == "(" else -1
+            if parentheses == 0:
+                blocks += (name in _BLOCKS) - (name.startswith("end") and name[3:] in _BLOCKS)
+                if blocks == 0:
+                    yield name, arguments
+        elif word := token["quoted"] or token["plain"]:
+            if parentheses == 0:
+                name, arguments = word.lower(), []
+            else:
+                arguments += re.sub(r"\\(.)", r"\1", word).split(";")
+
+
+def _options_for(op: str, arguments: list[str]) -> list[str]:
+    """The op is named first, with or without OP_NAME."""
+    values: dict[str, list[str]] = {keyword: [] for keyword in _KEYWORDS}
+    current = values["OP_NAME"]
+    for argument in arguments:
+        if argument in values:
+            current = values[argument]
+        else:
+            current.append(argument)
+    is_for_op = any(name == op or name.upper() == "ALL" for name in values["OP_NAME"])
+    chips = values["COMPUTE_UNIT"] or [compile_options.CHIP]
+    return values["OPTIONS"] if is_for_op and any(map(compile_options.is_our_chip, chips)) else []
+
+
+def _expanded(words: list[str], variables: dict[str, Path], file: Path) -> Iterator[str]:
+    for word in compile_options.joined(words):
+        if all(found[1] in variables for found in _VARIABLE.finditer(word)):
+            yield _VARIABLE.sub(lambda found: str(variables[found[1]]), word)
+        elif not word.startswith("-I"):  # A header that is missing is looked for anyway.
+            print(f"ascendc: {file}: the option {word} is left out, since only CMake knows its value.", file=sys.stderr)
