@@ -62,6 +62,7 @@ def _parse(words: Sequence[str]) -> dict[str, Any]:
     build.add_argument(
         "-I", dest="include_dirs", metavar="DIR", type=Path, action="append", default=[], help="a folder of headers"
     )
+    build.add_argument("--installer", action="store_true", help="also pack the ops as PATH/build_out/custom_opp_*.run")
     build.add_argument("-D", dest="defines", metavar="NAME[=VALUE]", action="append", default=[], help="a macro")
 
     export = add("export", "Write an op as an operator project that the vendor's toolkit can build without this SDK.")

@@ -5,12 +5,18 @@ import sys
 from pathlib import Path
 
 from ascendc import _runtime
-from ascendc.compiler.projects import all_kernels, build, vendor_folder
+from ascendc.compiler.projects import all_kernels, build, presets, vendor_folder
+from ascendc.compiler.toolkit import installer as run_file
 
 
-def main(path: Path, prefix: Path | None, include_dirs: list[Path], defines: list[str]) -> int | str:
+def main(
+    path: Path, prefix: Path | None, include_dirs: list[Path], defines: list[str], *, installer: bool
+) -> int | str:
     macros = {name: value if equals else "1" for name, equals, value in (define.partition("=") for define in defines)}
-    prefix = (prefix or path / "build_out" / "vendors" / "customize").resolve()
+    vendor = presets.vendor_name(path)
+    prefix = (prefix or path / "build_out" / "vendors" / vendor).resolve()
+    if package := path / "build_out" / run_file.file_name() if installer else None:
+        package.unlink(missing_ok=True)  # After a failure, a script must not install an earlier build.
     try:
         _runtime.initialize()
         project = build.build(path.resolve(), [folder.resolve() for folder in include_dirs], macros)
@@ -21,6 +27,12 @@ def main(path: Path, prefix: Path | None, include_dirs: list[Path], defines: lis
     vendor_folder.install(project, prefix)
     for error in project.errors():
         print(f"ascendc: {error}\n", file=sys.stderr)
+    if package:
+        if project.errors():
+            return "ascendc: the project did not build, so there is no installer."
+        run_file.write(project, vendor, package)
+        print(f"Built {', '.join(project.ops)}. To install the package, run {shlex.quote(str(package.resolve()))}")
+        return 0
     print(f"Installed {', '.join(project.ops)}. To let a binding find {'it' if len(project.ops) == 1 else 'them'}:")
     print(f"export ASCEND_CUSTOM_OPP_PATH={shlex.quote(str(prefix))}")
     if project.failed_ops:

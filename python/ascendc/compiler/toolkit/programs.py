@@ -10,9 +10,11 @@ from ascendc.compiler.build import cache
 # Programs in bin/ are on PATH.
 PROGRAMS = {
     "bin/bisheng": "cc",
+    "bin/msopgen": "programs.msopgen",
     "bin/npu-smi": "programs.npu_smi",
     "bin/opc": "programs.opc",
     "compiler/ccec_compiler/bin/bisheng": "cc",
+    "python/site-packages/bin/msopgen": "programs.msopgen",
     "toolkit/tools/opbuild/op_build": "programs.op_build",
     "tools/opbuild/op_build": "programs.op_build",
 }
