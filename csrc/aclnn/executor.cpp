@@ -96,12 +96,13 @@ class KernelExecutor final : public aclOpExecutor {
       }
       passed.emplace_back(value);
       // An output is copied in as well, since a kernel may add to it or write only a part.
-      if (parameter.is_copied) copy_tensor(stream, passed.back(), *parameter.value);
+      if (parameter.is_copied)
+        copy_tensor(stream, passed.back(), *parameter.value, passed.size() <= arguments_.inputs.size());
     }
     launch_kernel(stream, passed);
     for (size_t index = 0; index < parameters_.size(); ++index) {
       const Parameter& parameter = parameters_[index];
-      if (parameter.is_copied && parameter.is_written) copy_tensor(stream, *parameter.value, passed[index]);
+      if (parameter.is_copied && parameter.is_written) copy_tensor(stream, *parameter.value, passed[index], false);
     }
   }
 

@@ -36,7 +36,15 @@ class Temporary {
   void *address_ = nullptr, *owner_ = nullptr;
 };
 
-inline void copy_tensor(AscendcStream* stream, const Value& target, const Value& source) {
+// The checker objects to a source that holds no valid data, unless the copy only preserves an output's bytes.
+inline void copy_tensor(AscendcStream* stream, const Value& target, const Value& source, bool is_input) {
+  // The framework reports only the tensors that it owns, and a capture records the copy with its own operands.
+  if (ascendc_is_checking() && ascendc_stream_capture_id(stream) == 0) {
+    const AscendcOperand operands[] = {
+        {"target", target.data, target.extent(), 0, ASCENDC_NOT_COPIED, ASCENDC_USE_WRITE},
+        {"source", source.data, source.extent(), 0, ASCENDC_NOT_COPIED, ASCENDC_USE_READ}};
+    check(ascendc_check_work(stream, "AutoContiguous", operands, is_input ? 2 : 1));
+  }
   check(framework.load()->copy(stream, &target, &source, aclDataTypeSize(static_cast<aclDataType>(target.dtype))));
 }
 

@@ -147,3 +147,13 @@ def test_the_checker_holds_a_kernel_to_its_definition(api, fault, report, is_rep
     run(None)
     with pytest.raises(RuntimeError, match=report):
         run(fault)
+
+
+@pytest.mark.only_on("host")
+def test_the_checker_sees_what_an_auto_contiguous_copy_reads(api, project):
+    with ascendc.check():
+        lacks_its_last = project.Faulty(torch.ones(4).npu(), "tail")
+        with pytest.raises(RuntimeError, match="unwritten-output"):
+            api.call("Affine", lacks_its_last[1::2], None, TRIPLE, torch.ones(2).npu())
+        api.call("Affine", torch.ones(2).npu(), None, TRIPLE, lacks_its_last[1::2])
+        assert lacks_its_last.tolist() == [2, 3, 2, 3]

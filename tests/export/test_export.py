@@ -13,7 +13,7 @@ import ascendc
 from ascendc._paths import OPS
 from ascendc.cli import main
 from ascendc.library._registry import declared_ops
-from support import ASCENDC, REPOSITORY, install, run_command
+from support import ASCENDC, ENGINE, REPOSITORY, install, run_command
 
 OWN, SAMPLES = Path(__file__).parent, REPOSITORY / "samples"
 
@@ -78,7 +78,7 @@ def test_a_call_that_cannot_be_computed_fails_in_words(probe, shape, a, b, kind,
 @pytest.mark.slow
 def test_a_reduction_with_a_workspace_a_define_and_a_loop_over_the_rank(tmp_path):
     op, exported = round_trip(OWN, "export_test::total", tmp_path)
-    with ascendc.check():
+    with ascendc.check(ENGINE == "host"):
         for shape in [(7,), (300, 2), (2, 3, 1, 2, 5), (0, 4), (4, 0)]:
             x = random(*shape)
             assert_same(exported(x), op(x))
@@ -90,7 +90,7 @@ def test_the_inplace_sample(tmp_path):
     target, x = random(33, 1001, dtype=torch.float16).t(), random(1001, 33, dtype=torch.float16)
     expected = target.clone()
     op(expected, x, 0.25)
-    with ascendc.check():
+    with ascendc.check(ENGINE == "host"):
         exported(target, x, 0.25)
     assert_same(target, expected)
     with pytest.raises(RuntimeError, match=r"must match target, DT_FLOAT16 \[1001, 33\], but got DT_FLOAT16 \[33\]"):

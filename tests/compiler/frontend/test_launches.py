@@ -1,4 +1,5 @@
 import ctypes
+import re
 
 import pytest
 import torch
@@ -47,6 +48,8 @@ def tokens_of(text):
 def test_host_code_launches_and_is_captured(write):
     instance = Instance(Unit(write("kernel.asc", SOURCE)), variant=Variant(_runtime.host_variant()))
     built = cache.get_or_build(host.recipe(instance))
+    # Each launch names its kernel for the cuda engine, whichever engine it was built on.
+    assert re.search(rb"kernel = &?put[;,]", built.library.read_bytes())
     host_code = ctypes.CDLL(str(built.library)).host
     host_code.argtypes, host_code.restype = [ctypes.c_void_p] * 2, None
     out = torch.zeros(7, dtype=torch.int32).npu()

@@ -52,7 +52,8 @@ def _first_calls(words: Sequence[str]) -> dict[str, int]:
     for at, name in enumerate(words[1:-1], 1):
         if words[at + 1] == "<" and name.isidentifier() and name not in _KEYWORDS and words[at - 1] not in _QUALIFIERS:
             end = matching(words, at + 1)
-            if end and end + 1 < len(words) and words[end + 1] == "(":
+            is_launch = words[at + 2 : at + 3] == ["<"]  # An overload would hide from the cuda engine what it launches.
+            if end and not is_launch and end + 1 < len(words) and words[end + 1] == "(":
                 calls.setdefault(name, at)
     return calls
 
