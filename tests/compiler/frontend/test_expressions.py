@@ -69,6 +69,7 @@ STATEMENTS = {
     "Fields f{1, 2, 3}; (no ? f.packed : f.bits) = 9; *out = f.bits + (yes ? f.packed : f.bits)": 11,
     "int32_t* p = yes ? out : 0; *(no ? nullptr : p) = 5": 5,
     "*out = Number<kOne ? kTwo : kOne>::value + Number<(kOne ? kOne : kTwo)>::value": 3,
+    "*out = Number<kOne ? kTwo : kOne>::value ? kTwo : kOne": 2,
     "*out = 1; yes ? Add(*out) : Add(*out); *out += no ? kOne : [] { return 1; }()": 6,
 }
 KERNEL = "__global__ void k(int32_t* out, int which, bool yes, bool no) {\nBuffers b; half h = 1.5f;\n"

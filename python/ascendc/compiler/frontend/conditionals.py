@@ -14,6 +14,7 @@ _PROBE = "OtherArm"
 _HALF = re.compile(r"\b(?:half|float16_t)\b")
 _ENDS = {",", ";", ")", "]", "}"}
 _IN_AN_OPERAND = {"::", ".", "->", "(", "[", "{", "<"}
+_STARTS_THE_RIGHT_SIDE = re.compile(r"[\w='-]")
 _NEVER_HALF = {"__null", "nullptr", "true", "false", "throw"}
 _MAX_COPY = 4000  # Characters. Each level of nesting doubles the text.
 
@@ -61,7 +62,9 @@ def _are_template_arguments(words: Sequence[str], start: int, end: int) -> bool:
 
 def _is_before_a_condition(words: Sequence[str], at: int) -> bool:
     """Whether this angle bracket is a plain comparison, as the second one in `a < 0 ? x : a > 9 ? y : z` is."""
-    return words[at] in "<>" and "?" in words[at + 2 : at + 4] and _ENDS.isdisjoint(words[at : at + 3])
+    if words[at] not in "<>" or "?" not in words[at + 2 : at + 4] or not _ENDS.isdisjoint(words[at : at + 3]):
+        return False
+    return _STARTS_THE_RIGHT_SIDE.match(words[at + 1]) is not None  # Not so in `Number<c ? a : b>::value ? x : y`.
 
 
 def _copy(tokens: Tokens, arm: range, edits: dict[int, str]) -> str | None:
