@@ -38,12 +38,23 @@ def test_a_program_without_python_runs_a_moved_vendor_folder(tmp_path):
     assert (vendor / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    ("option", "words"), [("-Imissing", "given with -I"), ("--prefix=file/ops", "file is not"), ("--prefix=a:b", "colon")]
+)
+def test_a_bad_folder_is_refused_before_the_build(tmp_path, option, words):
+    (tmp_path / "file").touch()
+    assert words in ascendc_command("build", option, cwd=tmp_path, status=1)
+
+
 def test_a_kernels_mistake_fails_the_build_and_the_other_ops_are_installed(tmp_path):
     small_project.write(tmp_path / "good")
     small_project.write(tmp_path / "bad", "Bad", kernel=[("data.number", "data.numbr")])
     output = ascendc_command("build", cwd=tmp_path, status=1)
     assert f"{tmp_path}/bad/op_kernel/bad.cpp:6" in output
     assert "Installed Store." in output
+
+    (tmp_path / "build_out/vendors/customize/op_impl/ai_core/tbe/ascendc/Earlier").mkdir()
+    assert "removed Earlier from" in ascendc_command("build", cwd=tmp_path, status=1)
 
     library = tmp_path / "build_out/vendors/customize/op_api/lib/libcust_opapi.so"
     library.write_bytes(b"built for a card")

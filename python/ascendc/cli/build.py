@@ -1,5 +1,6 @@
 """Build an operator project, and install it as a vendor folder."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -17,6 +18,8 @@ def main(
     prefix = (prefix or path / "build_out" / "vendors" / vendor).resolve()
     if package := path / "build_out" / run_file.file_name() if installer else None:
         package.unlink(missing_ok=True)  # After a failure, a script must not install an earlier build.
+    if problem := _problem_with(prefix, include_dirs):
+        return f"ascendc: {problem}"
     try:
         _runtime.initialize()
         project = build.build(path.resolve(), [folder.resolve() for folder in include_dirs], macros)
@@ -24,7 +27,14 @@ def main(
         return f"ascendc: {failure}"
     all_kernels.build_all(project)
     project.require_an_op()
+    removed = [op for op in vendor_folder.ops_in(prefix) if op not in {*project.ops, *project.failed_ops}]
     vendor_folder.install(project, prefix)
+    if removed:
+        print(
+            f"ascendc: removed {', '.join(removed)} from {prefix}, since a vendor folder holds one project's ops. To "
+            "keep the ops of two projects, give each its own --prefix.",
+            file=sys.stderr,
+        )
     for error in project.errors():
         print(f"ascendc: {error}\n", file=sys.stderr)
     if package:
@@ -38,3 +48,14 @@ def main(
     if project.failed_ops:
         return f"ascendc: these ops did not build, and calling one gives its error: {', '.join(project.failed_ops)}."
     return 1 if project.other_errors else 0
+
+
+def _problem_with(prefix: Path, include_dirs: list[Path]) -> str | None:
+    """These are checked first, since the build may take minutes."""
+    if missing := [folder for folder in include_dirs if not folder.is_dir()]:
+        return f"{missing[0]}, given with -I, is not a folder."
+    if not (existing := next(folder for folder in (prefix, *prefix.parents) if folder.exists())).is_dir():
+        return f"{existing} is not a folder, so the ops cannot be installed there. Name another with --prefix."
+    if os.pathsep in str(prefix):
+        return f"ASCEND_CUSTOM_OPP_PATH cannot name {prefix}, which has a colon. Name another folder with --prefix."
+    return None

@@ -30,6 +30,11 @@ def in_cache(project: BuiltProject) -> Path:
     return library.parent
 
 
+def ops_in(folder: Path) -> list[str]:
+    """Those that `install` has put there."""
+    return sorted(path.name for path in (folder / _OPS).glob("*") if path.is_dir())
+
+
 def install(project: BuiltProject, folder: Path) -> None:
     """Makes a folder that can be moved, and needs neither the sources nor the cache. Other files there stay."""
     if (folder / LIBRARY).is_file() and b"ascendc_aclnn_" not in (folder / LIBRARY).read_bytes():
