@@ -49,6 +49,7 @@ template <class T> float AtLeast(T value, float floor) { return float(value) < f
 struct __attribute__((packed)) Fields { char c; int packed; int bits : 5; };
 template <int n> struct Number { static constexpr int value = n; };
 constexpr int kOne = 1, kTwo = 2;
+template <const int& n> int Read() { return n; }
 inline void Add(int& n) { n += 4; }
 """
 # With b a Buffers, h the half 1.5, and yes and no two bools that the compiler does not know.
@@ -70,6 +71,7 @@ STATEMENTS = {
     "int32_t* p = yes ? out : 0; *(no ? nullptr : p) = 5": 5,
     "*out = Number<kOne ? kTwo : kOne>::value + Number<(kOne ? kOne : kTwo)>::value": 3,
     "*out = Number<kOne ? kTwo : kOne>::value ? kTwo : kOne": 2,
+    "*out = Read<false ? kOne : kTwo>()": 2,
     "*out = 1; yes ? Add(*out) : Add(*out); *out += no ? kOne : [] { return 1; }()": 6,
 }
 KERNEL = "__global__ void k(int32_t* out, int which, bool yes, bool no) {\nBuffers b; half h = 1.5f;\n"

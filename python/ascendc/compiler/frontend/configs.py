@@ -35,7 +35,7 @@ def pass_by_address(tokens: Tokens) -> Tokens:
         references = (library if words[at - 2 : at] == ["AscendC", "::"] else known).get(words[at], set())
         start = at + 2
         for position, argument in enumerate(split(words[start:end], ",")):
-            if position in references and argument and argument[-1].isidentifier():
+            if position in references and argument and argument[-1].isidentifier() and "?" not in argument:
                 edits[start] = f"*&{words[start]}"
             start += len(argument) + 1
     return tokens.rewritten(edits)
