@@ -15,7 +15,8 @@ PROGRAM = Path(__file__).parents[1] / "aclnn/store.cpp"
 
 def test_a_program_without_python_runs_a_moved_vendor_folder(tmp_path):
     folder = small_project.write(
-        tmp_path / "project", kernel=[("#include", '#include "step.h"\n#include'), ("+ 1", "+ STEP")]
+        tmp_path / "project",
+        kernel=[("#include", '#define HEADER "step.h"\n#include HEADER\n#include'), ("+ 1", "+ STEP")],
     )
     (tmp_path / "headers").mkdir()
     (tmp_path / "headers/step.h").write_text("#define STEP (2 * HALF_STEP)")
@@ -39,7 +40,8 @@ def test_a_program_without_python_runs_a_moved_vendor_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("option", "words"), [("-Imissing", "given with -I"), ("--prefix=file/ops", "file is not"), ("--prefix=a:b", "colon")]
+    ("option", "words"),
+    [("-Imissing", "given with -I"), ("--prefix=file/ops", "file is not"), ("--prefix=a:b", "colon")],
 )
 def test_a_bad_folder_is_refused_before_the_build(tmp_path, option, words):
     (tmp_path / "file").touch()

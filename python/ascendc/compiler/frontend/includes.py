@@ -48,6 +48,20 @@ def search(files: Iterable[Path], folders: Sequence[Path], macro_names: Iterable
     return found
 
 
+def source_and_headers(source: Path, folders: Sequence[Path], macros: Iterable[str]) -> list[Path]:
+    """Lists every file that a build of `source` may read from these folders, without preprocessing it."""
+    guesses, lines = set[str](), list(macros)
+    while True:
+        files = [source, *sorted(filter(source_files.is_readable, search([source], folders, guesses).places))]
+        text = "\n".join(source_files.code_of(file) for file in files if file.stat().st_size <= source_files.MAX_BYTES)
+        if all(match.lastgroup for match in _INCLUDE.finditer(text)):
+            return files
+        # A macro names a header, and that header may in turn define the name of another.
+        if (names := _file_names([*_DIRECTIVE.findall(text), *lines])) <= guesses:
+            return files
+        guesses |= names
+
+
 def dependencies(
     tokens: Tokens, include_dirs: Sequence[Path], macros: Iterable[str], scratch: Path, *, to_ship: bool = False
 ) -> set[Path]:
@@ -67,11 +81,14 @@ def dependencies(
     return {path for path in found if not path.is_relative_to(scratch)}
 
 
+def _file_names(lines: Iterable[str]) -> set[str]:
+    return {"".join(name) for line in lines for name in _MAY_NAME_A_FILE.findall(line)}
+
+
 def _macro_names(tokens: Tokens, macros: Iterable[str], folders: Sequence[Path]) -> Iterator[str]:
     """Yields every file name that an `#include MACRO` or a `__has_include(MACRO)` may have asked for."""
     if all(match.lastgroup for match in _INCLUDE.finditer(tokens.written)):
         return
-    for line in (*_DIRECTIVE.findall(tokens.written), *macros):
-        yield from map("".join, _MAY_NAME_A_FILE.findall(line))
+    yield from _file_names([*_DIRECTIVE.findall(tokens.written), *macros])
     for file in (*tokens.files, *tokens.foreign_files):
         yield from (str(file.relative_to(folder)) for folder in folders if file.is_relative_to(folder))

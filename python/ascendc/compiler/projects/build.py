@@ -122,7 +122,7 @@ class _Build:
         options = cmake_lists.kernel_options(op.name, self._layout.folder, [folder, source.parent])
         include_dirs, defines = self._layout.include_dirs_for(source, options.include_dirs), options.defines
         defines |= self._defines
-        files = [source, *sorted(filter(source_files.is_readable, includes.search([source], include_dirs).places))]
+        files = includes.source_and_headers(source, include_dirs, defines.values())
         # The kernel is built later, and must not see another version of a header that holds its tiling struct.
         digests = {
             (host.parent / name).resolve(): digest

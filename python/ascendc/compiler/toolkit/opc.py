@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ascendc._errors import BuildError
-from ascendc.compiler.build import source_files
 from ascendc.compiler.frontend import includes
 from ascendc.compiler.projects import compile_options, kernel_copy
 from ascendc.compiler.projects.kernels import KernelSource
@@ -28,7 +27,7 @@ def pack(script: Path, entry: str, results: list[str], folder: Path) -> None:
         raise BuildError(f"The kernel {source} is missing. Name the op's file in op_kernel/ {source.name}.")
     options = compile_options.parse(_option_words(script), script.resolve())
     folders = [source.parent, *options.include_dirs]
-    files = [source, *sorted(filter(source_files.is_readable, includes.search([source], folders).places))]
+    files = includes.source_and_headers(source, folders, options.defines.values())
     folder.mkdir(parents=True, exist_ok=True)
     lock = os.open(folder, os.O_RDONLY)
     try:
