@@ -49,11 +49,17 @@ def test_an_op_that_does_not_build_leaves_the_others(tmp_path, capfd):
     small_project.write(tmp_path / "typo", "Typo", host=[("set_number", "set_numbr")])
     small_project.write(tmp_path / "kernel", "BadKernel", kernel=[("data.number", "data.numbr")])
     small_project.write(tmp_path / "lacking", "Lacking", kernel=[("GM_ADDR x, ", "")])
+    small_project.write(
+        tmp_path / "unlinked", "Unlinked", host=[("static", "int Absent(); static"), ("10", "Absent()")]
+    )
+    small_project.write(tmp_path / "unloaded", "Unloaded", host=[("    Input", "    std::string().at(1); Input")])
     project = ascendc.load_project(tmp_path)
     assert "using one says why: Typo" in capfd.readouterr().err
     assert stored_by(project.Store) == 31
     for name, words in {
         "Typo": r"typo\.cpp:8:.*set_numbr",
+        "Unlinked": r"(?s)Absent.*Move a shared source",
+        "Unloaded": r"(?s)unloaded/op_host crashed while it was loaded.*out_of_range",
         "BadKernel": r"bad_kernel\.cpp:6:.*numbr",
         "Lacking": r"must take 4 GM_ADDR parameters \(x, x, workspace, tiling\)",
     }.items():
