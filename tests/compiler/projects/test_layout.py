@@ -27,10 +27,16 @@ def test_snake_case(op, name):
 def test_only_this_chips_sources_are_found(tmp_path):
     skipped = ["a/op_host/arch35/a.cpp", "a/op_host/op_api/l0.cpp", "a/op_host/aclnn_a.cpp", "build_out/op_host/a.cpp"]
     skipped += ["a/tests/ut/op_host/test_a.cpp", ".git/op_host/a.cpp", "env/pyvenv.cfg", "env/op_host/a.cpp"]
-    make(tmp_path, dict.fromkeys(["a/op_host/a.cpp", "a/op_host/more/b.cc", "a/op_host/a.h", *skipped], ""))
+    make(tmp_path, dict.fromkeys(["a/op_host/a.cpp", "a/op_host/arch32/b.cc", "a/op_host/a.h", *skipped], ""))
     (tmp_path / "a/op_host/loop").symlink_to(tmp_path)
     host = tmp_path / "a/op_host"
-    assert Layout(tmp_path).host_sources == {host: [host / "a.cpp", host / "more/b.cc"]}
+    assert Layout(tmp_path).host_sources == {host: [host / "a.cpp", host / "arch32/b.cc"]}
+
+
+def test_a_project_may_be_installed_into_its_own_folder(tmp_path):
+    copy = "op_impl/ai_core/tbe/ascendc/MyOp/op_kernel/my_op.cpp"
+    make(tmp_path, dict.fromkeys(["op_host/a.cpp", "op_kernel/my_op.cpp", copy], ""))
+    assert Layout(tmp_path).kernel_of("MyOp", tmp_path / "op_host") == tmp_path / "op_kernel/my_op.cpp"
 
 
 def test_the_nearest_kernel_and_header_win(tmp_path):

@@ -12,8 +12,8 @@ from ascendc.compiler.build import toolchain
 from ascendc.compiler.frontend import includes
 
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
-# Other chips' code, hand-written aclnn functions, unit tests and build products.
-_NOT_THE_PROJECTS = re.compile(r"arch3\d|op_api|tests?|build(_out)?|site-packages|node_modules|__pycache__|\..*")
+# Later chips' code, hand-written aclnn functions, unit tests and build products.
+_NOT_THE_PROJECTS = re.compile(r"arch3[5-9]|op_api|tests?|build(_out)?|site-packages|node_modules|__pycache__|\..*")
 _MARKS_THE_TOP = (".git", "setup.py", "pyproject.toml", "CMakePresets.json")
 _WORD_START = re.compile(r"(?<=[^A-Z_])(?=[A-Z])|(?<=[^_])(?=[A-Z][a-z])")
 
@@ -96,7 +96,8 @@ class Layout:
 def _files_under(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        is_skipped = os.path.realpath(parent) in seen or "pyvenv.cfg" in files or "op_impl" in folders
+        is_installed = Path(parent).name == "op_impl" and "ai_core" in folders  # It holds copies of the kernels.
+        is_skipped = os.path.realpath(parent) in seen or "pyvenv.cfg" in files or is_installed
         seen.add(os.path.realpath(parent))
         folders[:] = [] if is_skipped else sorted(name for name in folders if not _NOT_THE_PROJECTS.fullmatch(name))
         yield from () if is_skipped else (Path(parent, name) for name in sorted(files))
