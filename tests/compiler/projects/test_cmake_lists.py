@@ -1,6 +1,7 @@
 """The add_ops_compile_options lines that a build from the sources honours."""
 
 import os
+import re
 from unittest import mock
 
 import pytest
@@ -37,6 +38,9 @@ def test_an_option_that_cannot_be_used_is_named(write, tmp_path, capsys):
     write("CMakeLists.txt", "add_ops_compile_options(ALL OPTIONS -D A=${MINE} -DB)")
     assert cmake_lists.kernel_options("Store", tmp_path, [tmp_path]).defines == {"B": "1"}
     assert "-DA=${MINE} is left out" in capsys.readouterr().err
+    write("CMakeLists.txt", "if(X)\nadd_ops_compile_options(ALL OPTIONS -g -DC)\nendif()")
+    cmake_lists.kernel_options("Store", tmp_path, [tmp_path])
+    assert re.findall(r"(\S+) is left out", capsys.readouterr().err) == ["-DC"]
     write("CMakeLists.txt", "add_ops_compile_options(ALL OPTIONS -D1A)")
     with pytest.raises(ascendc.BuildError, match=r"CMakeLists.txt has a wrong -D"):
         cmake_lists.kernel_options("Store", tmp_path, [tmp_path])

@@ -27,15 +27,17 @@ def kernel_options(op: str, project: Path, folders: Iterable[Path]) -> KernelOpt
     for file in files:
         variables = dict.fromkeys(["CMAKE_CURRENT_SOURCE_DIR", "CMAKE_CURRENT_LIST_DIR"], file.parent)
         variables |= dict.fromkeys(["CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR"], files[0].parent)
-        for name, arguments in _unconditional_commands(os.fsdecode(file.read_bytes())):
+        for name, arguments, is_conditional in _commands(os.fsdecode(file.read_bytes())):
             if name == "add_ops_compile_options":
-                found = compile_options.parse(_expanded(_options_for(op, arguments), variables, file), file)
+                words = _expanded(_options_for(op, arguments), variables, file, is_conditional=is_conditional)
+                found = compile_options.parse(words, file)
                 options.include_dirs += found.include_dirs
                 options.defines |= found.defines
     return options
 
 
-def _unconditional_commands(text: str) -> Iterator[tuple[str, list[str]]]:
+def _commands(text: str) -> Iterator[tuple[str, list[str], bool]]:
+    """Yields each name and its arguments, and whether it is inside an `if`, a loop or a function."""
     name, parentheses, blocks = "", 0, 0
     arguments: list[str] = []
     for token in _TOKEN.finditer(text):
@@ -43,8 +45,7 @@ def _unconditional_commands(text: str) -> Iterator[tuple[str, list[str]]]:
             parentheses += 1 if token["mark"] == "(" else -1
             if parentheses == 0:
                 blocks += (name in _BLOCKS) - (name.startswith("end") and name[3:] in _BLOCKS)
-                if blocks == 0:
-                    yield name, arguments
+                yield name, arguments, blocks != 0
         elif word := token["quoted"] or token["plain"]:
             if parentheses == 0:
                 name, arguments = word.lower(), []
@@ -66,9 +67,20 @@ def _options_for(op: str, arguments: list[str]) -> list[str]:
     return values["OPTIONS"] if is_for_op and any(map(compile_options.is_our_chip, chips)) else []
 
 
-def _expanded(words: list[str], variables: dict[str, Path], file: Path) -> Iterator[str]:
+def _expanded(words: list[str], variables: dict[str, Path], file: Path, *, is_conditional: bool) -> Iterator[str]:
     for word in compile_options.joined(words):
-        if all(found[1] in variables for found in _VARIABLE.finditer(word)):
+        if is_conditional:
+            if word.startswith("-D"):  # Without it, the kernel may compute something else.
+                _warn(file, word, "whether it applies")
+        elif all(found[1] in variables for found in _VARIABLE.finditer(word)):
             yield _VARIABLE.sub(lambda found: str(variables[found[1]]), word)
         elif not word.startswith("-I"):  # A header that is missing is looked for anyway.
-            print(f"ascendc: {file}: the option {word} is left out, since only CMake knows its value.", file=sys.stderr)
+            _warn(file, word, "its value")
+
+
+def _warn(file: Path, option: str, unknown: str) -> None:
+    print(
+        f"ascendc: {file}: the option {option} is left out, since only CMake knows {unknown}. If the kernel needs it, "
+        "pass it with -D or in defines=.",
+        file=sys.stderr,
+    )
