@@ -18,6 +18,7 @@ FAULTS = {
     "null": "it crashed .*null pointer",
     "exception": "it threw an exception: no such axis",
     "assert": "it aborted",
+    "second workspace": "several workspaces",
     "cube": "cube unit",
 }
 

@@ -100,6 +100,13 @@ class TilingContext : public ExtendedKernelContext {
         data_(call),
         info_(info) {}
 
+  ~TilingContext() {
+    call_.workspace_bytes = workspaces_[0];
+    for (const size_t& bytes : workspaces_) {
+      if (&bytes != workspaces_ && bytes != 0) refuse_several_workspaces();
+    }
+  }
+
   const StorageShape* GetInputShape(size_t index) const { return shape_of(GetInputTensor(index)); }
   const StorageShape* GetRequiredInputShape(size_t index) const { return GetInputShape(index); }
   const StorageShape* GetOptionalInputShape(size_t index) const { return GetInputShape(index); }
@@ -125,8 +132,8 @@ class TilingContext : public ExtendedKernelContext {
   }
 
   size_t* GetWorkspaceSizes(size_t count) {
-    if (count > 1) ascendc_host_abort("it asked for several workspaces, and a kernel has one. Ask for their total.");
-    return &call_.workspace_bytes;
+    if (count > 1) refuse_several_workspaces();
+    return workspaces_;
   }
 
   // These say how a card should schedule the launch or divide its memory, which does not affect an A2's results.
@@ -137,8 +144,12 @@ class TilingContext : public ExtendedKernelContext {
 
  private:
   static const StorageShape* shape_of(const Tensor* tensor) { return tensor ? &tensor->GetShape() : nullptr; }
+  static void refuse_several_workspaces() {
+    ascendc_host_abort("it asked for several workspaces, and a kernel has one. Ask for their total.");
+  }
 
   const std::vector<Tensor> outputs_;
+  size_t workspaces_[16] = {};  // The spare ones catch a write past the first.
   TilingData data_;
   const void* info_;
 };

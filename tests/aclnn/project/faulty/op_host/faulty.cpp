@@ -22,6 +22,7 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   if (fault == "size") raw->SetDataSize(raw->GetCapacity() + 1);
   if (fault == "overflow") memset(raw->GetData(), 1, raw->GetCapacity() + length);
   if (fault == "exception") throw std::out_of_range("no such axis");
+  if (fault == "second workspace") context->GetWorkspaceSizes(1)[1] = 5;
   if (fault == "short") raw->SetDataSize(4);
   if (fault == "cube") {
     TCubeTiling cube;
