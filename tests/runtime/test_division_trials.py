@@ -12,6 +12,7 @@ USED = {
     "count": "DataCopy(out, tile, n / zero * 8)",
     "loop bound": "for (int i = 0; i < n / zero; ++i) out.SetValue(i, 7)",
     "branch": "if (n / zero > 1000) out.SetValue(0, 7)",
+    "masked": "out.SetValue(0, n / zero & 12)",
     "through UB": "Duplicate(tile, n / zero, 8); DataCopy(out, tile, 8)",
     "assigned": "n /= zero; out.SetValue(0, n)",
     "after a barrier": "int each = n / zero; SyncAll(); out.SetValue(0, each)",

@@ -10,7 +10,8 @@ namespace ascendc::runtime::host {
 namespace {
 
 // Small ones come first, so that a result which indexes a raw pointer is caught before it can lead far astray.
-constexpr uint64_t kPlaceholders[] = {1, 67, 1'000'003};
+// Between them they set each of the low bits, which a mask may pick out.
+constexpr uint64_t kPlaceholders[] = {1, 67, 1'000'124};
 constexpr size_t kChunkBytes = 4096;
 
 template <class Visit>
