@@ -97,7 +97,8 @@ std::vector<size_t> Arguments::matching_combinations() const {
   for (size_t combination = 0; combination < op.combination_count; ++combination) {
     bool matches = true;
     for_each_tensor(
-        [&](const auto& declared, const Value& value) { matches &= declared.dtypes[combination] == value.dtype; });
+        [&](const auto& declared, const Value& value) { matches &= declared.dtypes[combination] == value.dtype; },
+        /*repeats_in_place=*/true);
     if (matches) found.push_back(combination);
   }
   if (!found.empty()) return found;

@@ -29,11 +29,13 @@ class Arguments {
   Value take_tensor(const AscendcTensorDef& declared, const AscendcValue& given, bool needs_memory) const;
   Value take_attribute(const AscendcAttributeDef& declared, const AscendcValue& given) const;
 
-  // Calls `visit(declared, value)` for each input and output that is present.
+  // Calls `visit(declared, value)` for each input and output that is present. A message names a tensor that is both
+  // only once.
   template <class Visit>
-  void for_each_tensor(Visit visit) const {
+  void for_each_tensor(Visit visit, bool repeats_in_place = false) const {
     for (size_t index = 0; index < inputs.size() + outputs.size(); ++index) {
       const bool is_input = index < inputs.size();
+      if (!is_input && !repeats_in_place && input_behind(index - inputs.size()) < inputs.size()) continue;
       const Value& value = is_input ? inputs[index] : outputs[index - inputs.size()];
       if (value.kind != ASCENDC_VALUE_ABSENT)
         visit(is_input ? op.inputs[index] : op.outputs[index - inputs.size()], value);

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import ascendc
+from compiler.projects import small_project
 from support import capture
 
 X = torch.arange(5000.0).view(50, 100) / 8 % 32
@@ -67,6 +68,16 @@ def test_a_call_compiles_into_one_graph(project):
         assert torch.equal(function(X[:rows].npu()).cpu(), 4 * X[:rows] + 2)
 
 
+@pytest.mark.slow
+@pytest.mark.torch_internals
+def test_an_in_place_op_compiles_whatever_its_attributes_are_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", "")
+    folder = small_project.write(tmp_path, "Moded", host=[("AICore", 'Attr("mode").Int(0); AICore')])
+    op = ascendc.load_project(folder).Moded
+    function = torch.compile(lambda x: op(x) + 1, backend="aot_eager", fullgraph=True)
+    assert function(torch.zeros(1, dtype=torch.int32).npu()).item() == 12
+
+
 def test_backward_is_refused(project):
     y = project.Affine(X.npu().requires_grad_())
     with pytest.raises(RuntimeError, match="no autograd formula"):
@@ -95,6 +106,7 @@ def test_the_checker_passes_right_ops_and_sees_an_unwritten_output(project):
         (lambda p, x: p.Affine(X), RuntimeError, "'x' of Affine must be on the npu"),
         (lambda p, x: p.Affine(x.int()), RuntimeError, r"(?s)Affine does not declare .*x: int32.*x: float16"),
         (lambda p, x: p.Affine(x, x.half()), RuntimeError, "does not declare these dtypes"),
+        (lambda p, x: p.AddInto(x.int(), x), RuntimeError, r"these dtypes \(\w+: int32, \w+: float32\)"),
         (lambda p, x: p.Echo(x=x, count=1.5), TypeError, "'count' of Echo takes an integer"),
         (lambda p, x: p.Echo(x=x, count=2**63), ValueError, "64 bits"),
         (lambda p, x: p.Echo(x=x, count=1, sizes=3), TypeError, "'sizes' of Echo takes a list"),

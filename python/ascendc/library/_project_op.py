@@ -1,8 +1,6 @@
 """Calls an op of an operator project from Python. It is registered with torch, so it can be traced and compiled."""
 
 import collections
-import keyword
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -86,13 +84,12 @@ class ProjectOp:
         ]
 
     def _schema(self) -> str:
+        """The declared names are left out, since torch cannot compile some of them, such as `lambda` and `mode`."""
         parameters = []
         for index, parameter in enumerate(self._parameters):
-            is_plain = re.fullmatch(r"[a-z_]\w*", parameter.name, re.ASCII) and not keyword.iskeyword(parameter.name)
-            name = parameter.name if is_plain and self._names.index(parameter.name) == index else f"argument{index}"
             is_optional = isinstance(parameter, TensorDefinition) and parameter.is_optional
             alias = f"(a{index}!)" if index in self._sources else ""
-            parameters.append(f"{_SCHEMA_TYPES[parameter.kind]}{alias}{'?' * is_optional} {name}")
+            parameters.append(f"{_SCHEMA_TYPES[parameter.kind]}{alias}{'?' * is_optional} argument{index}")
         return f"({', '.join(parameters)}) -> ({', '.join(['Tensor'] * len(self._new_outputs))})"
 
     def _allocate(self, *values: Any) -> Any:
