@@ -124,6 +124,9 @@ KERNEL_FAULTS = [
     Fault("skipped_queue", "pipe-race", "DataCopy", ["buffer `out`", "HardEvent::V_MTE3"], other="Duplicate"),
     Fault("queue_for_other_pipes", "pipe-race", "DataCopy", ["buffer `in`", "HardEvent::V_MTE3"], other="Duplicate"),
     Fault("read_back", "pipe-race", "DataCopy(b", [Y, "HardEvent::MTE3_MTE2"], other="DataCopy(y"),
+    Fault("scalar_store_elsewhere", "pipe-race", "DataCopy", [FIRST, "HardEvent::V_MTE2"], other="Duplicate"),
+    Fault("scalar_load_beside_a_read", "pipe-race", "DataCopy", [FIRST, "HardEvent::V_MTE2"], other="Abs"),
+    Fault("refill_after_later_work", "pipe-race", "DataCopy", [FIRST, "HardEvent::V_MTE2"], other="Abs"),
     Fault("two_loads", "copy-order", "x[16]", [FIRST, "PipeBarrier<PIPE_MTE2>"], other="DataCopy"),
     Fault("wait_without_set", "missing-flag", "WaitFlag", ["flag 1 of MTE3_V", "Set it first"]),
     Fault("set_without_wait", "stray-flag", "SetFlag", ["flag 1 of MTE3_V", "Wait for it"]),
@@ -153,6 +156,8 @@ KERNEL_FAULTS = [
 STRICT_FAULTS = [
     Fault("dependent_vectors", "pipe-race", "Abs", [FIRST, "PipeBarrier<PIPE_V>"], other="Duplicate"),
     Fault("scalar_after_vector", "pipe-race", "GetValue", [FIRST, "HardEvent::V_S"], other="Duplicate"),
+    Fault("refill_after_count", "pipe-race", "DataCopy", [FIRST, "HardEvent::V_MTE2"], other="GatherMask"),
+    Fault("refill_after_scalar_store", "pipe-race", "DataCopy", [FIRST, "HardEvent::V_MTE2"], other="Abs"),
 ]
 
 # These need an op, because only then does the checker know that outputs are new and that inputs are constant.

@@ -20,7 +20,7 @@ void BlockCheck::access_ub(pipe_t pipe, const Access& access) {
   const Use use = access.use;
   const Place& place = access.place;
   if (access.extent.span() == 0) return;
-  buffers_.check(where_, use, place, place.address, place.address + access.extent.span());
+  buffers_.check(where_, pipe, use, place, place.address, place.address + access.extent.span());
   for_each_run(place.address, access.extent, [&](uint64_t begin, uint64_t end) {
     ub_races_.access(where_, serial_, pipe, use, begin, end);
     if (use != Use::kRead) float_types_.overwrite(begin, end);
@@ -38,7 +38,7 @@ void BlockCheck::access_ub(const Access& access, const uint32_t* offsets, uint32
     const uint32_t address = place.address + *offset;
     begin = std::min(begin, address), end = std::max(end, address + bytes_each);
   }
-  buffers_.check(where_, use, place, begin, end);
+  buffers_.check(where_, PIPE_V, use, place, begin, end);
   if (use != Use::kRead) float_types_.overwrite(begin, end);
   // Treat pieces this dense as one range, which is faster. Copies move whole blocks, so none fits in the gaps.
   if (end - begin <= 4 * count * bytes_each && bytes_each < lang::kBlockBytes) {

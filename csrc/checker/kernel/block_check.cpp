@@ -1,6 +1,8 @@
 // BlockCheck: the events other than instructions.
 #include "block_check.h"
 
+#include <cstring>
+
 #include "settings.h"
 
 namespace ascendc::checker {
@@ -8,6 +10,10 @@ namespace ascendc::checker {
 void BlockCheck::enter(const Call& call) {
   launch_.block = clock_.block;
   if (call.serial == serial_) return;
+  // GatherMask hands its count to the scalar unit, which therefore has waited for it before the next call.
+  if (pipes_.is_automatic && where_.name != nullptr && std::strcmp(where_.name, "GatherMask") == 0) {
+    pipes_.acquire(PIPE_S, pipes_.release(PIPE_V));
+  }
   where_ = {call.name, call.site.file, call.site.line};
   serial_ = call.serial;
   pending_origin_.reset();

@@ -41,7 +41,8 @@ uint32_t Buffers::on_buffer_event(const Where& where, lang::BufferStep step, pip
   return buffer->address == address ? buffer->bytes : 0;
 }
 
-void Buffers::check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end) {
+void Buffers::check(const Where& where, pipe_t pipe, lang::Use use, const lang::Place& place, uint32_t begin,
+                    uint32_t end) {
   if (place.misalignment != 0) {
     reporter_.report(Rule::kAlignment, where, {}, [&] {
       return text("an operand in ", describe(begin), " starts ", int{place.misalignment},
@@ -50,8 +51,9 @@ void Buffers::check(const Where& where, lang::Use use, const lang::Place& place,
     });
   }
   // An operand made from a raw pointer has no buffer_base, and may span several buffers.
-  const Buffer* const buffer = place.buffer_base == lang::Place::kNoBufferBase ? nullptr : find(place.buffer_base);
+  Buffer* const buffer = place.buffer_base == lang::Place::kNoBufferBase ? nullptr : find(place.buffer_base);
   if (buffer == nullptr || buffer->address != place.buffer_base) return;
+  if (pipes_.is_automatic) order_scalar_access(*buffer, pipe, use);
   if (buffer->freed.file != nullptr) {
     reporter_.report(Rule::kUseAfterFree, where, buffer->freed, [&] {
       return text("a tensor of ", describe(buffer->address), " is used after ", buffer->freed,
@@ -65,6 +67,21 @@ void Buffers::check(const Where& where, lang::Use use, const lang::Place& place,
                 int64_t{end} - buffer->address, " of ", describe(buffer->address), ", which has ", buffer->bytes,
                 ". Check the count and the offset, or make the buffer larger.");
   });
+}
+
+// The vendor's compiler places its flags before offsets and counts are known. So a scalar access waits for other pipes'
+// work on any part of its buffer, and that wait also orders whatever is issued after it.
+void Buffers::order_scalar_access(Buffer& buffer, pipe_t pipe, lang::Use use) {
+  const bool is_read = use == lang::Use::kRead;
+  if (pipe != PIPE_S) {
+    buffer.last_use[pipe] = pipes_.tick(pipe);
+    if (!is_read) buffer.last_write[pipe] = pipes_.tick(pipe);
+    return;
+  }
+  const PipeClock& conflicts = is_read ? buffer.last_write : buffer.last_use;
+  for (int other = 0; other < kPipes; ++other) {
+    if (conflicts[other] != 0) pipes_.orders(static_cast<pipe_t>(other), conflicts[other], PIPE_S);
+  }
 }
 
 std::string Buffers::describe(uint32_t address) {

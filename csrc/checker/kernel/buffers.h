@@ -18,8 +18,8 @@ class Buffers {
   // Returns the size of the buffer that starts at `address`, or 0.
   uint32_t on_buffer_event(const Where& where, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address);
 
-  // Checks an operand that covers the bytes from `begin` to `end`.
-  void check(const Where& where, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end);
+  // Checks an operand that covers the bytes from `begin` to `end`. Call this before checking those bytes for races.
+  void check(const Where& where, pipe_t pipe, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end);
 
   // Names the buffer that holds this byte, as in "buffer `sums` (kernel.asc:9)".
   std::string describe(uint32_t address);
@@ -29,10 +29,12 @@ class Buffers {
     uint32_t address, bytes;
     Where reserved, freed;
     PipeClock released_at{};
-    bool is_first;  // Among the buffers that one InitBuffer made.
+    bool is_first;                       // Among the buffers that one InitBuffer made.
+    PipeClock last_write{}, last_use{};  // Each pipe's tick when it last wrote, or accessed, any part of the buffer.
   };
 
   Buffer* find(uint32_t address);
+  void order_scalar_access(Buffer& buffer, pipe_t pipe, lang::Use use);
   std::string describe_excess(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
   static std::string name_at(const Where& reserved);
 
