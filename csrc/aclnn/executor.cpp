@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "arguments.h"
+#include "op_call.h"
 #include "stream.h"
 #include "temporary.h"
 
@@ -38,7 +39,9 @@ class BuiltinExecutor final : public aclOpExecutor {
 class OpCallScope {
  public:
   OpCallScope(const char* name, const std::vector<AscendcOperand>& tensors) {
-    if (is_open_) ascendc_op_begin(name, /*is_declared=*/0, tensors.data(), tensors.size());
+    if (!is_open_) return;
+    ascendc_op_begin(name, /*is_declared=*/0, tensors.data(), tensors.size());
+    runtime::OpCall::current()->has_op_def = true;
   }
   ~OpCallScope() {
     if (is_open_) ascendc_op_end(/*has_succeeded=*/0);  // The caller allocated the outputs, so there is none to check.

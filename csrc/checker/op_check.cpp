@@ -14,9 +14,12 @@ std::function<std::string()> find_undeclared_mutation(const OpCall& op, Span wri
     }
     if (input == nullptr || is_allowed) continue;
     return [call, input] {
-      return text("writes to argument '", input->name, "' of ", call->name,
-                  ", which its schema does not mark as mutated, so autograd and compiled graphs would miss it. Mark it "
-                  "(mutates=, or Tensor(a!)), or write to an output.");
+      const char* const fault =
+          call->has_op_def ? "its OpDef declares only as an input" : "its schema does not mark as mutated";
+      const char* const remedy =
+          call->has_op_def ? "Declare an output of the same name in the OpDef" : "Mark it (mutates=, or Tensor(a!))";
+      return text("writes to argument '", input->name, "' of ", call->name, ", which ", fault,
+                  ", so autograd and compiled graphs would miss it. ", remedy, ", or write to an output.");
     };
   }
   return nullptr;

@@ -68,6 +68,7 @@ struct OpCall {
   std::string site;               // The script's line at the last kernel launch, if that was observed.
   uint64_t first_generation = 0;  // Allocations from this generation on were made during the call.
   bool is_declared = false;       // Its outputs are known before its launches, so any other tensor is scratch.
+  bool has_op_def = false;        // It is an op of an operator project, whose OpDef takes the place of a schema.
   bool has_kernel = false;
   bool is_superseded = false;                              // A nested call describes the same op in more detail.
   const Node *first_node = nullptr, *last_node = nullptr;  // Set if the call was captured.

@@ -131,7 +131,10 @@ def test_calls_leave_no_memory_behind(api):
 @pytest.mark.parametrize("is_replayed", [False, True])
 @pytest.mark.parametrize(
     ("fault", "report"),
-    [(b"input", "writes to argument 'x' of Faulty"), (b"workspace", "an overrun of 4 bytes.*larger workspace")],
+    [
+        (b"input", "writes to argument 'x' of Faulty.*an output of the same name in the OpDef"),
+        (b"workspace", "an overrun of 4 bytes.*larger workspace"),
+    ],
 )
 def test_the_checker_holds_a_kernel_to_its_definition(api, fault, report, is_replayed):
     x, y = torch.ones(4).npu(), torch.ones(4).npu()
