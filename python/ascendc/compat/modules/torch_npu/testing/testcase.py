@@ -3,7 +3,7 @@
 import os
 import random
 import unittest
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Number
 from typing import Any
 
@@ -86,11 +86,10 @@ class TestCase(expecttest.TestCase):
             agree = torch.allclose(x.float(), y.float(), rtol=prec16, atol=prec16)
         else:
             tolerance, floor = (prec16, 6e-8) if x.dtype == torch.float16 else (prec, 1e-9)
-            error = _difference(x, y)
-            relative = error / (torch.maximum(_widened(x).abs(), _widened(y).abs()) + floor)
-            wrong = min(int((~(measure <= tolerance) & (error != 0)).sum()) for measure in (error, relative))
-            agree = wrong <= tolerance * x.numel()
-        self.assertTrue(agree, message or f"The results differ:\n{x}\n{y}")
+            wrong = sum(_count_wrong(*pair, tolerance, floor) for pair in _in_chunks(x, y))
+            agree = int(torch.as_tensor(wrong).min()) <= tolerance * x.numel()
+        if not agree:
+            self.fail(message or f"The results differ:\n{x}\n{y}")
 
     def _assert_same_nans(self, x: torch.Tensor, y: torch.Tensor, message: str | None) -> None:
         if mismatches := int((x.isnan() != y.isnan()).sum()):
@@ -117,6 +116,18 @@ def _is_sequence(value: Any) -> bool:
 
 def _as_cpu_tensor(value: Any) -> torch.Tensor:
     return value.detach().cpu() if isinstance(value, torch.Tensor) else torch.from_numpy(np.array(value))
+
+
+def _in_chunks(*tensors: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
+    """Tests compare tensors of a gigabyte, and a comparison makes several float64 copies of what it is given."""
+    return zip(*(tensor.reshape(-1).split(1 << 18) for tensor in tensors), strict=True)
+
+
+def _count_wrong(x: torch.Tensor, y: torch.Tensor, tolerance: float, floor: float) -> torch.Tensor:
+    """Counts the elements whose absolute error exceeds the tolerance, and those whose relative error does."""
+    error = _difference(x, y)
+    relative = error / (torch.maximum(_widened(x).abs(), _widened(y).abs()) + floor)
+    return torch.stack([(~(measure <= tolerance) & (error != 0)).sum() for measure in (error, relative)])
 
 
 def _widened(tensor: torch.Tensor) -> torch.Tensor:
