@@ -72,6 +72,8 @@ class TestCase(expecttest.TestCase):
         if isinstance(x, list | tuple) and isinstance(y, list | tuple):
             super().assertEqual(len(x), len(y), message)
             for left, right in zip(x, y, strict=True):
+                if type(left) is type(right) in (int, float) and left == right:  # A list may hold millions.
+                    continue
                 self.assertRtolEqual(left, right, prec, prec16, auto_trans_dtype, message)
             return
         x, y = _as_cpu_tensor(x), _as_cpu_tensor(y)
