@@ -29,7 +29,8 @@ struct Chip {
 };
 
 static ge::graphStatus Parse(gert::TilingParseContext* context) {
-  context->GetCompiledInfo<Chip>()->cores = platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetCoreNumAiv();
+  context->GetCompiledInfo<Chip>()->cores =
+      platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetCoreNumAiv();
   return ge::GRAPH_SUCCESS;
 }
 
@@ -45,7 +46,8 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   tiling.lists.set_letter(attributes.GetStr(3)[1]);
   tiling.lists.set_sizes(attributes.GetListInt(4)->GetData());
   const auto* weights = attributes.GetAttrPointer<gert::ContinuousVector>(5);
-  tiling.lists.set_weight(*attributes.GetFloat(1) * static_cast<const float*>(weights->GetData())[weights->GetSize() - 1]);
+  tiling.lists.set_weight(*attributes.GetFloat(1) *
+                          static_cast<const float*>(weights->GetData())[weights->GetSize() - 1]);
   AscendC::UnPadTilingFunc(ge::Shape({shape[0], shape.GetDim(1)}), 0, sizeof(float), tiling.matrix);
   tiling.SaveToBuffer(context->GetRawTilingData()->GetData(), context->GetRawTilingData()->GetCapacity());
   context->GetRawTilingData()->SetDataSize(tiling.GetDataSize());

@@ -11,8 +11,10 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   const uint32_t length = ElementsOf(context);
   gert::TilingData* raw = context->GetRawTilingData();
   aclAppLog(ACL_ERROR, __FILE__, __FUNCTION__, __LINE__, "tiling %u elements", length);
-  *context->GetTilingData<FaultyTiling>() = {fault == "input", fault == "workspace" ? 16u : 15u, length - (fault == "tail")};
-  *context->GetWorkspaceSizes(1) = platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetLibApiWorkSpaceSize() + 64;
+  *context->GetTilingData<FaultyTiling>() = {fault == "input", fault == "workspace" ? 16u : 15u,
+                                             length - (fault == "tail")};
+  *context->GetWorkspaceSizes(1) =
+      platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetLibApiWorkSpaceSize() + 64;
   context->SetTilingKey(fault == "key" ? 7 : 1);
   if (fault != "no blocks") context->SetBlockDim(fault == "many blocks" ? 1 << 20 : 1);
 
