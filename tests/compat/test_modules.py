@@ -51,6 +51,16 @@ def test_assert_rtol_equal_forgives_a_fraction_of_the_elements(case):
             case.assertRtolEqual(x, wrong)
 
 
+def test_wrong_elements_are_counted_over_the_whole_of_a_large_tensor(case):
+    expected = torch.ones(1_000_000)
+    actual = expected.clone()
+    actual[::10_000] = 2  # As many as the tolerance allows.
+    case.assertRtolEqual(expected, actual)
+    actual[-1] = 2
+    with pytest.raises(AssertionError, match="differ"):
+        case.assertRtolEqual(expected, actual)
+
+
 def test_a_nan_on_one_side_is_never_forgiven(case):
     zeros = torch.zeros(20000, device="npu")
     one_nan = zeros.index_fill(0, torch.tensor([7], device="npu"), torch.nan)

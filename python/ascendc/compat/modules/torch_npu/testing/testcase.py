@@ -88,7 +88,7 @@ class TestCase(expecttest.TestCase):
             agree = torch.allclose(x.float(), y.float(), rtol=prec16, atol=prec16)
         else:
             tolerance, floor = (prec16, 6e-8) if x.dtype == torch.float16 else (prec, 1e-9)
-            wrong = sum(_count_wrong(*pair, tolerance, floor) for pair in _in_chunks(x, y))
+            wrong = sum(_count_wrong(left, right, tolerance, floor) for left, right in _in_chunks(x, y))
             agree = int(torch.as_tensor(wrong).min()) <= tolerance * x.numel()
         if not agree:
             self.fail(message or f"The results differ:\n{x}\n{y}")
