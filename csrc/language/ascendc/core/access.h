@@ -82,7 +82,9 @@ constexpr auto raw(Operand<T> operand) -> decltype(operand.template as<Raw<T>>()
 template <class T>
 ASCENDC_INLINE Local<T> local_at(T* pointer) {
   const uint64_t offset = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(engine::ub());
-  return {offset < kUnbound / 2 ? static_cast<uint32_t>(offset) : kUnbound};
+  // No tensor lies this close after UB, so a pointer into GM is never taken for an offset, wherever memory is mapped.
+  constexpr uint64_t kNearUb = 8 << 20;
+  return {offset < kNearUb ? static_cast<uint32_t>(offset) : kUnbound};
 }
 
 // Clamps a count that is negative, or too large for any buffer, so that later arithmetic cannot overflow.

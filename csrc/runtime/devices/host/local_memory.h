@@ -34,7 +34,8 @@ class LocalMemory {
   }
 
  private:
-  // The slack is what AscendcLocalMemory lets an engine read past the end, rounded up to a cache line.
+  // The slack is what AscendcLocalMemory lets an engine read past the end, rounded up to a cache line. The guard
+  // covers the addresses that the language takes for offsets in UB.
   static constexpr size_t kSlack = 64, kPage = 64 << 10, kGuard = 8 << 20;
 
   const size_t usable_;
