@@ -40,7 +40,8 @@ def test_the_public_headers_compile(tmp_path):
     for_c = including(tmp_path / "headers.c", ["acl/acl.h", "ascendc/runtime.h"])
     toolchain.run_compiler([*flags, "-x", "c", "-std=c99", for_c], "The C headers", tmp_path)
     roots = [_paths.CSRC / "compat", _paths.CSRC / "language", toolchain.RUNTIME_INCLUDE]
-    headers = {file for root in roots for file in root.rglob("*.h") if "torch_npu" not in file.parts}
+    need_torch = {file for root in toolchain.TORCH_NPU_HEADERS for file in root.rglob("*.h")}
+    headers = {file for root in roots for file in root.rglob("*.h")} - need_torch
     for_cxx = including(tmp_path / "headers.cpp", headers)
     arguments = [*flags, "-std=c++17", *toolchain.LANGUAGE_FLAGS, "-include", toolchain.LANGUAGE_HEADER, for_cxx]
     toolchain.run_compiler(arguments, "The C++ headers", tmp_path)
