@@ -1,6 +1,5 @@
 """Writes an op's aclnn functions, which hand their arguments to the runtime, and builds them into a library."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
+from ascendc.compiler.frontend.launches import string_literal
 from ascendc.compiler.projects import host_code
 from ascendc.compiler.projects.definitions import Kind, OpDefinition
 from ascendc.compiler.projects.kernels import KernelSource
@@ -118,7 +118,4 @@ def _parameter_list(op: OpDefinition) -> str:
 
 
 def _literal(text: str | None) -> str:
-    if text is None:
-        return "NULL"
-    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % ord(match[0]), os.fsencode(text))
-    return f'"{escaped.decode()}"'
+    return "NULL" if text is None else string_literal(text)
