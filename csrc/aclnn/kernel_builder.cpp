@@ -57,15 +57,15 @@ struct KernelBuilds {
     return answer;
   }
 
-  AscendcEntry load(const Words& answer) const {
+  const AscendcCode* load(const Words& answer) const {
     void* const library = dlopen(answer.at(1).c_str(), RTLD_NOW | RTLD_LOCAL);
     void* const exports = library != nullptr ? dlsym(library, "ascendc_exports") : nullptr;
     if (exports == nullptr) throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "Built code did not load: ", dlerror());
     const char* const table = reinterpret_cast<const char* (*)()>(exports)();
-    return *reinterpret_cast<const AscendcEntry*>(table + std::stoul(answer.at(2)));
+    return reinterpret_cast<const AscendcCode*>(table + std::stoul(answer.at(2)));
   }
 
-  static AscendcEntry entry(void* context, AscendcVariant variant, AscendcCoreKind) {
+  static const AscendcCode* code(void* context, AscendcVariant variant) {
     const KernelBuilds& builds = *static_cast<KernelBuilds*>(context);
     if (variant == ascendc_host_variant()) return builds.load(builds.first);
     const Words answer = builds.ask(variant);
@@ -94,7 +94,7 @@ AscendcKernel* AscendcOp::kernel_for(size_t combination, uint64_t key, std::stri
   if (answer[0] == "no branch") return explanation = answer[1], nullptr;
   const char *const entry = answer.at(3).c_str(), *const device_code = answer.at(4).c_str();
   AscendcKernel* kernel;
-  check(ascendc_kernel_create(entry, &KernelBuilds::entry, builds.release(), &kernel));
+  check(ascendc_kernel_create(entry, &KernelBuilds::code, builds.release(), &kernel));
   ascendc_kernel_set_device_code(kernel, device_code, entry);
   const std::lock_guard lock(mutex);
   return kernels.try_emplace({combination, key}, kernel).first->second;

@@ -9,6 +9,10 @@
 #include "generators.h"
 #include "storage_ops.h"
 
+// torch links a BLAS, which is MKL on x86-64.
+extern "C" __attribute__((weak)) std::remove_pointer_t<decltype(AscendcBlas::sgemm)> sgemm_;
+extern "C" __attribute__((weak)) int MKL_Set_Num_Threads_Local(int count);
+
 namespace ascendc::bridge {
 namespace {
 
@@ -70,6 +74,8 @@ TORCH_LIBRARY_FRAGMENT(_ascendc, library) {
   at::setHostAllocator(kNpu, backing().pinned_allocator);
   ascendc_set_profiler(&kProfiler);
   ascendc_set_thread_count_source([] { return at::in_parallel_region() ? 1 : at::get_num_threads(); });
+  static const AscendcBlas blas{&sgemm_, &MKL_Set_Num_Threads_Local};
+  if (blas.sgemm != nullptr) ascendc_set_blas(&blas);
 
   library.def("on_backing(Tensor tensor, bool keeps_alive) -> Tensor", &on_backing);
   library.def("default_generator", [](int64_t device) { return default_generator(npu_device(device)); });

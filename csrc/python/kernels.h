@@ -8,9 +8,9 @@ namespace ascendc::python {
 
 class Kernel {
  public:
-  // `entry_address(variant)` builds that variant if it must, and returns the address of its entry.
-  Kernel(const std::string& name, py::function entry_address) {
-    check(ascendc_kernel_create(name.c_str(), &find_entry, entry_address.release().ptr(), &kernel_));
+  // `code_address(variant)` builds that variant if it must, and returns the address of its AscendcCode.
+  Kernel(const std::string& name, py::function code_address) {
+    check(ascendc_kernel_create(name.c_str(), &find_code, code_address.release().ptr(), &kernel_));
   }
 
   void set_device_code(const std::string& code, const char* instance) {
@@ -38,11 +38,11 @@ class Kernel {
     return !text || text.is_none() ? nullptr : PyUnicode_AsUTF8(text.ptr());
   }
 
-  static AscendcEntry find_entry(void* entry_address, AscendcVariant variant, AscendcCoreKind) {
+  static const AscendcCode* find_code(void* code_address, AscendcVariant variant) {
     const py::gil_scoped_acquire gil;
     try {
-      const py::handle function(static_cast<PyObject*>(entry_address));
-      return reinterpret_cast<AscendcEntry>(function(static_cast<int>(variant)).cast<uintptr_t>());
+      const py::handle function(static_cast<PyObject*>(code_address));
+      return reinterpret_cast<const AscendcCode*>(function(static_cast<int>(variant)).cast<uintptr_t>());
     } catch (py::error_already_set& error) {
       pending_error = error;
       return nullptr;

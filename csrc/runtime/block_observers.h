@@ -35,14 +35,20 @@ class BlockObservers final : public lang::BlockObserver {
   void on_instruction(const lang::Instruction& instruction) override {
     forward(&BlockObserver::on_instruction, instruction);
   }
-  void on_reserve(const Call& call, uint32_t address, uint32_t count, uint64_t bytes_each) override {
-    forward(&BlockObserver::on_reserve, call, address, count, bytes_each);
+  void on_reserve(const Call& call, AscendcSpace space, uint32_t address, uint32_t count,
+                  uint64_t bytes_each) override {
+    forward(&BlockObserver::on_reserve, call, space, address, count, bytes_each);
   }
-  void on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) override {
-    forward(&BlockObserver::on_buffer_event, call, step, from, to, address);
+  void on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, AscendcSpace space,
+                       uint32_t address) override {
+    forward(&BlockObserver::on_buffer_event, call, step, from, to, space, address);
   }
-  void on_signal(uint64_t counter) override { forward(&BlockObserver::on_signal, counter); }
-  void on_awaited(const Call& call, uint64_t counter) override { forward(&BlockObserver::on_awaited, call, counter); }
+  void on_signal(const Call& call, const lang::Counter& counter, pipe_t pipe) override {
+    forward(&BlockObserver::on_signal, call, counter, pipe);
+  }
+  void on_awaited(const Call& call, const lang::Counter& counter, uint64_t value) override {
+    forward(&BlockObserver::on_awaited, call, counter, value);
+  }
   void on_scalar_cache_flush() override { forward(&BlockObserver::on_scalar_cache_flush); }
   void on_undefined_padding(const Call& call, const Place& place, uint64_t bytes) override {
     forward(&BlockObserver::on_undefined_padding, call, place, bytes);

@@ -27,7 +27,14 @@ struct LoadedCode {
 
   bool holds(const void* instruction) const { return reinterpret_cast<uintptr_t>(instruction) - begin < bytes; }
 
-  uintptr_t begin, bytes = 0, load_address = 0;
+  // Whether these bytes are data of the same file, such as a kernel's constant array.
+  bool has_data(const void* address, uint64_t size) const {
+    const LoadedCode other = around(address);
+    return other.holds(address) && other.load_address == load_address &&
+           size <= other.begin + other.bytes - reinterpret_cast<uintptr_t>(address);
+  }
+
+  uintptr_t begin = 0, bytes = 0, load_address = 0;
   const char* path = "";
 };
 

@@ -3,24 +3,34 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cube_half.h"
 #include "devices/device.h"
 #include "error.h"
 #include "graph/recording.h"
 
 using namespace ascendc::runtime;
 
-const AscendcKernel::Entry& AscendcKernel::entry(AscendcVariant variant, AscendcCoreKind kind) {
-  const Entry* known = entries[variant][kind].load(std::memory_order_acquire);
+const AscendcKernel::Build& AscendcKernel::build(AscendcVariant variant) {
+  const Build* known = builds[variant].load(std::memory_order_acquire);
   if (known != nullptr) return *known;
-  const AscendcEntry function = source(context, variant, kind);
-  if (function == nullptr)
-    fail(ASCENDC_ERROR, "Kernel ", name, " was built for a newer processor. Build it again here.");
-  std::unique_ptr<Entry> fresh(new Entry{function, LoadedCode::around(reinterpret_cast<const void*>(function))});
-  return entries[variant][kind].compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+  const AscendcCode* const code = source(context, variant);
+  if (code == nullptr) fail(ASCENDC_ERROR, "Kernel ", name, " was built for a newer processor. Build it again here.");
+  const auto entry_at = [](AscendcEntry function) {
+    return Entry{function, LoadedCode::around(reinterpret_cast<const void*>(function))};
+  };
+  auto fresh = std::make_unique<Build>();
+  fresh->entries[ASCENDC_VECTOR_CORE] = entry_at(code->vector_entry);
+  for (size_t position = 0; code->cube_half != nullptr && position < code->cube_half->kernel_count; ++position) {
+    const AscendcMixedKernel& mixed = code->cube_half->kernels[position];
+    if (mixed.cores_per_block[ASCENDC_CUBE_CORE] == 0 || std::strcmp(mixed.key, code->key) != 0) continue;
+    std::copy_n(mixed.cores_per_block, ASCENDC_CORE_KINDS, fresh->cores_per_block);
+    fresh->entries[ASCENDC_CUBE_CORE] = entry_at(load_cube_entry(*code->cube_half, position));
+    fresh->cube_device_code = code->cube_half->device_code;
+  }
+  return builds[variant].compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
 }
 
-AscendcStatus ascendc_kernel_create(const char* name, AscendcEntrySource source, void* context,
-                                    AscendcKernel** kernel) {
+AscendcStatus ascendc_kernel_create(const char* name, AscendcCodeSource source, void* context, AscendcKernel** kernel) {
   return guarded([&] { *kernel = new AscendcKernel{name, source, context}; });
 }
 
@@ -31,9 +41,12 @@ void ascendc_kernel_set_device_code(AscendcKernel* kernel, const char* device_co
 
 namespace ascendc::runtime {
 
-std::string describe_block(const std::string& title, uint32_t block, uint32_t block_count) {
-  const uint32_t core = block % settings().vector_cores().count;
-  return text("\n  in ", title, ", block ", block, " of ", block_count, " (core ", core, ")");
+std::string describe_core(const std::string& title, CoreId core, uint32_t block_count) {
+  const std::string which = !core.is_in_mixed_kernel
+                                ? text(" (core ", core.block % settings().vector_cores().count, ")")
+                            : core.kind == ASCENDC_CUBE_CORE ? ", on its cube core"
+                                                             : text(", on its vector core ", core.sub_block);
+  return text("\n  in ", title, ", block ", core.block, " of ", block_count, which);
 }
 
 KernelNode::KernelNode(int device, const AscendcLaunch& launch)

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "code.h"
@@ -14,13 +15,23 @@ struct AscendcKernel {
     ascendc::runtime::LoadedCode code;  // Of the library that holds the function.
   };
 
+  struct Build {
+    bool is_mixed() const { return cores_per_block[ASCENDC_CUBE_CORE] != 0; }
+    uint32_t cores() const { return cores_per_block[ASCENDC_VECTOR_CORE] + cores_per_block[ASCENDC_CUBE_CORE]; }
+
+    // Both are indexed by AscendcCoreKind.
+    uint32_t cores_per_block[ASCENDC_CORE_KINDS] = {1, 0};
+    Entry entries[ASCENDC_CORE_KINDS]{};
+    const char* cube_device_code = nullptr;
+  };
+
   // Asks `source` on first use, which may build the kernel.
-  const Entry& entry(AscendcVariant variant, AscendcCoreKind kind);
+  const Build& build(AscendcVariant variant);
 
   const std::string name;
-  const AscendcEntrySource source;
+  const AscendcCodeSource source;
   void* const context;
-  std::atomic<const Entry*> entries[ASCENDC_VARIANT_INSTRUMENTED + 1][ASCENDC_CORE_KINDS]{};
+  std::atomic<const Build*> builds[ASCENDC_VARIANT_INSTRUMENTED + 1]{};
   // For a device that compiles kernels itself: the source, and the entry's name with its template arguments.
   const char* device_code = nullptr;
   std::string instance{};
@@ -32,8 +43,23 @@ namespace ascendc::runtime {
 // for a large host works too.
 inline constexpr uint32_t kMaxResidentBlocks = 1024;
 
+// One core of a launch.
+struct CoreId {
+  static CoreId of(const AscendcCore& core) {
+    return {core.block_index, core.cores_per_block[ASCENDC_CUBE_CORE] != 0, core.kind, core.sub_block_index};
+  }
+
+  // A block's cube core comes before its vector cores.
+  auto order() const { return std::tuple(block, kind != ASCENDC_CUBE_CORE, sub_block); }
+
+  uint32_t block = 0;
+  bool is_in_mixed_kernel = false;
+  AscendcCoreKind kind = ASCENDC_VECTOR_CORE;
+  uint32_t sub_block = 0;
+};
+
 // The last line of the error for a kernel's fault.
-std::string describe_block(const std::string& title, uint32_t block, uint32_t block_count);
+std::string describe_core(const std::string& title, CoreId core, uint32_t block_count);
 
 class KernelNode final : public Node {
  public:
@@ -55,7 +81,6 @@ class KernelNode final : public Node {
   }
 
   AscendcKernel* const kernel;
-  const AscendcCoreKind core_kind = ASCENDC_VECTOR_CORE;
   const uint32_t blocks;
   const size_t argument_bytes;
   // For each operand that came as a bare pointer, the start of its allocation. 0 or missing for the others.

@@ -33,22 +33,23 @@ void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
   if (counts_lanes) left_on(last_vector_call_, "the kernel ends in counter mode. Call SetMaskNorm and ResetMask.");
 }
 
-void BlockCheck::on_reserve(const Call& call, uint32_t address, uint32_t count, uint64_t bytes_each) {
+void BlockCheck::on_reserve(const Call& call, AscendcSpace, uint32_t address, uint32_t count, uint64_t bytes_each) {
   enter(call);
   buffers_.reserve(where_, address, count, bytes_each);
   shadow_.reserve(std::min<uint64_t>(address + count * bytes_each, ub_.bytes));
 }
 
-void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, uint32_t address) {
+void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, AscendcSpace,
+                                 uint32_t address) {
   enter(call);
   const uint32_t bytes = buffers_.on_buffer_event(where_, step, from, to, address);
   if (step != lang::BufferStep::kAllocate || address >= ub_.bytes) return;
   shadow_.mark_leftover(address, std::min(address + bytes, ub_.bytes), {where_, address, Origin::Kind::kLeftover});
 }
 
-void BlockCheck::on_awaited(const Call& call, uint64_t counter) {
+void BlockCheck::on_awaited(const Call& call, const lang::Counter& counter, uint64_t) {
   enter(call);
-  launch_.gm_races.awaited(clock_, counter);
+  launch_.gm_races.awaited(clock_, counter.packed());
   const AscendcChip& chip = *runtime::settings().chip;
   const uint32_t cores = chip.cores[core_.kind].count;
   if (core_.block_count <= cores) return;

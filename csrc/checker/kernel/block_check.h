@@ -28,10 +28,12 @@ class BlockCheck final : public lang::BlockObserver {
   void start(bool synchronises_automatically, void (*escape)()) override;
   void finish(bool has_atomic_mode, bool counts_lanes) override;
   void on_instruction(const Instruction&) override;
-  void on_reserve(const Call&, uint32_t address, uint32_t count, uint64_t bytes_each) override;
-  void on_buffer_event(const Call&, lang::BufferStep, pipe_t from, pipe_t to, uint32_t address) override;
-  void on_signal(uint64_t counter) override { launch_.gm_races.signal(clock_, counter); }
-  void on_awaited(const Call&, uint64_t counter) override;
+  void on_reserve(const Call&, AscendcSpace, uint32_t address, uint32_t count, uint64_t bytes_each) override;
+  void on_buffer_event(const Call&, lang::BufferStep, pipe_t from, pipe_t to, AscendcSpace, uint32_t address) override;
+  void on_signal(const Call&, const lang::Counter& counter, pipe_t) override {
+    launch_.gm_races.signal(clock_, counter.packed());
+  }
+  void on_awaited(const Call&, const lang::Counter& counter, uint64_t value) override;
   void on_scalar_cache_flush() override { launch_.gm_races.flush_scalar_cache(clock_); }
   void on_undefined_padding(const Call&, const Place&, uint64_t bytes) override;
   void on_raw_pointer(const Place&, uint64_t bytes) override;

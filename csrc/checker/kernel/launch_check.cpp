@@ -13,7 +13,7 @@ LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, co
       gm_races(reporter, node.blocks) {
   reporter.context = [this, &node, graph_site] {
     const std::string& site = !node.site.empty() || graph_site == nullptr ? node.site : *graph_site;
-    return text(runtime::describe_block(node.title(), block, node.blocks), graph_site ? ", in a replay" : "",
+    return text(runtime::describe_core(node.title(), {block}, node.blocks), graph_site ? ", in a replay" : "",
                 site.empty() ? "" : " of the launch captured at " + site);
   };
 }

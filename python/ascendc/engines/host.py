@@ -35,4 +35,4 @@ class HostEngine(Engine):
         return TilingAdvice(chip.name, chip.vector_cores, blocks, tile_bytes)
 
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
-        return _runtime.Kernel(instance.name, functools.partial(built.source.entry_address, instance))
+        return _runtime.Kernel(instance.name, functools.partial(built.source.code_address, instance))

@@ -111,7 +111,7 @@ int main(int argument_count, char**) {
   core.observer = static_cast<lang::BlockObserver*>(&observers);
 
   const uint64_t no_arguments[1] = {};
-  const int status = ascendc::exports::of_kernel<kernel>().entry(&core, no_arguments);
+  const int status = ascendc::exports::of_kernel<kernel>().code.vector_entry(&core, no_arguments);
   std::cout << "status " << status << (fault[0] ? ": " : "") << fault << '\n';
   try {
     if (error) std::rethrow_exception(error);

@@ -2,15 +2,16 @@
 // a folder with an <ascendc/engine.h>, which includes this file and defines each function that it declares. The include
 // path selects the engine.
 //
-// A kernel runs as a number of blocks, each on an AI core of its own. A core has a scratchpad (UB) and shares global
-// memory (GM). The language checks bounds and tells the observer before it calls a primitive, so an engine only moves
-// and computes. Primitives must take effect in program order.
+// A kernel runs as a number of blocks. Each has a vector core of its own, or a cube core, or both kinds. A core has its
+// own memories, such as UB, and shares global memory (GM). The language checks bounds and tells the observer before it
+// calls a primitive, so an engine only moves and computes. Primitives must take effect in program order.
 #pragma once
 
 #include <ascendc/block_observer.h>
 
 #include "element_functions.h"
 #include "lanes.h"
+#include "matrices.h"
 
 // The attribute of a function that reports a fault. A build in which `fault` returns defines this as empty.
 #ifndef ASCENDC_FAULTS
@@ -38,6 +39,8 @@ inline uint32_t block_count();
 inline uint8_t* ub();
 inline uint32_t ub_bytes();  // How much of UB this launch can access.
 inline uint64_t system_workspace_bytes();
+// One of the core's memories other than UB.
+inline AscendcLocalMemory memory(AscendcSpace space);
 
 // State that one call leaves for a later one, such as the vector mask. A field converts to T and is assigned from T.
 template <class T, int kInitial, int kNumber>
@@ -70,8 +73,8 @@ struct ExcessReservation {
 
 enum class Route { kFromGm, kToGm, kWithinCore };
 
-// Copies bursts of bytes between GM and UB, or within UB. The extents differ at most in pitch. In an atomic mode, a
-// copy to GM combines elements of type T with those already there.
+// Copies bursts of bytes between GM and the core's memories, or among those. The extents differ at most in pitch. In an
+// atomic mode, a copy to GM combines elements of type T with those already there.
 inline void copy(Route route, void* target, Extent to, const void* source, Extent from);
 inline bool has_atomic_mode();
 inline void clear_atomic_mode();
@@ -107,6 +110,16 @@ void rearrange(uint8_t* dst, Count dst_bytes, To to, uint32_t runs, uint32_t lan
                Count source_bytes, From from);
 // Calls use(position), where position(n) is that of the element with the n-th highest key. Ties keep their order.
 template <class T, class Key, class User> void sort(const T* source, Count count, Key key, User use);
+
+// target(r, c) = element(source(r, c)), with 16-bit floats widened to float. With element::Same and one type, it moves
+// bits. The operands are in any memories. They do not overlap, unless they are the same and `element` is constant.
+template <class D, class S, class Element>
+void convert(lang::MatrixView<D> target, lang::MatrixView<const S> source, Element element, lang::Store store);
+// c(i, j) = element(the sum over p of a(i, p) * b(p, j), j). The sum has the type lang::Sum<T>, and an order that depends
+// only on the operands' shapes and layouts. `is_hf32` rounds floats first. The operands are in any memories.
+template <class D, class T, class Element>
+void multiply(lang::MatrixView<D> c, lang::MatrixView<const T> a, lang::MatrixView<const T> b, Element element,
+              lang::Store store, bool is_hf32);
 // clang-format on
 
 // These two format as printf does, and `fault` then ends the block and fails the launch. Each engine declares them
@@ -121,6 +134,11 @@ template <class T, class Key, class User> void sort(const T* source, Count count
 namespace ascendc::engine_defaults {
 
 inline constexpr bool kNeedsAlignment = false;  // The language must refuse a misaligned element of UB.
+
+// For a build in which every block is one vector core, and every LocalTensor is in UB.
+inline constexpr bool kHasOnlyUb = true;
+constexpr uint32_t sub_block_index() { return 0; }
+constexpr uint32_t cores_per_block(AscendcCoreKind kind) { return kind == ASCENDC_VECTOR_CORE; }
 
 // The block's observer, such as the checker, or null.
 constexpr lang::BlockObserver* observer() { return nullptr; }

@@ -28,7 +28,6 @@
 #endif
 
 // A source is compiled for one kind of core, given as an AscendcCoreKind: 0 for a vector core, or 1 for a cube core.
-// Nothing runs on a cube core. The compiler looks at a source as one only to refuse a kernel that has work for it.
 #ifndef ASCENDC_CORE_KIND
 #define ASCENDC_CORE_KIND 0
 #endif
@@ -44,9 +43,9 @@ inline constexpr bool ascendc_on_cube = ASCENDC_CORE_KIND == ASCENDC_CUBE_CORE;
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 
-#define KERNEL_TASK_TYPE_DEFAULT(type)                                              \
-  static_assert(::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
-                #type " needs the cube unit, which this SDK does not support.")
+// The compiler (frontend/task_types.py) reads this marker after preprocessing.
+#define KERNEL_TASK_TYPE_DEFAULT(type) \
+  static_assert(::ascendc::lang::ascendc_task_type(::ascendc::lang::TaskType::type))
 
 // The template head of a converting constructor that accepts only some types. NVRTC gets `requires`, because with
 // enable_if it reports the constructor's line as the site of the call.
@@ -63,11 +62,12 @@ namespace ascendc::lang {
 enum class TaskType {
   KERNEL_TYPE_AIV_ONLY,
   KERNEL_TYPE_MIX_AIV_1_0,
-  kCube,
   KERNEL_TYPE_AIC_ONLY,
   KERNEL_TYPE_MIX_AIC_1_0,
   KERNEL_TYPE_MIX_AIC_1_1,
   KERNEL_TYPE_MIX_AIC_1_2,
 };
+
+constexpr bool ascendc_task_type(TaskType, uint64_t /*key*/ = 0) { return true; }
 
 }  // namespace ascendc::lang

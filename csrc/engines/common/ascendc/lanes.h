@@ -65,8 +65,10 @@ struct Registers {
   // Buffers that were freed through another queue, and that their own queue has not reclaimed yet. Each entry has 16
   // bits, and holds the buffer's address in blocks, plus 1.
   StateField<__uint128_t, 0, 6> foreign_frees;
-  StateField<uint16_t, 0, 7> paired_flags;  // One bit per core-to-core flag that was last set for a pair of cores.
+  StateField<__uint128_t, 0, 7> flag_sets;  // See cross_core.h.
   StateField<uintptr_t, 0, 8> system_workspace;
+  StateField<bool, 0, 11> is_hf32;
+  StateField<uint64_t, 1, 12> fixpipe_matrices;  // What set_nd_para was given.
 };
 
 }  // namespace ascendc::lang

@@ -19,18 +19,21 @@ ASCENDC_INLINE void store(T* address, T value) {
 }
 
 template <class T, class Combine>
+void combine_atomically(void* target, const void* source, uint64_t bytes) {
+  using Bits = lang::Raw<T>;
+  for (uint64_t index = 0; index < bytes / sizeof(T); ++index) {
+    Bits* element = static_cast<Bits*>(target) + index;
+    const auto operand = lang::widen(static_cast<const T*>(source)[index]);
+    Bits old = __atomic_load_n(element, __ATOMIC_RELAXED), next;
+    do {
+      next = __builtin_bit_cast(Bits, static_cast<T>(Combine{}(lang::widen(__builtin_bit_cast(T, old)), operand)));
+    } while (!__atomic_compare_exchange_n(element, &old, next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  }
+}
+
+template <class T, class Combine>
 void set_atomic_mode() {
-  current_core->atomic_copy = [](void* target, const void* source, uint64_t bytes) {
-    using Bits = lang::Raw<T>;
-    for (uint64_t index = 0; index < bytes / sizeof(T); ++index) {
-      Bits* element = static_cast<Bits*>(target) + index;
-      const auto operand = lang::widen(static_cast<const T*>(source)[index]);
-      Bits old = __atomic_load_n(element, __ATOMIC_RELAXED), next;
-      do {
-        next = __builtin_bit_cast(Bits, static_cast<T>(Combine{}(lang::widen(__builtin_bit_cast(T, old)), operand)));
-      } while (!__atomic_compare_exchange_n(element, &old, next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    }
-  };
+  current_core->atomic_copy = &combine_atomically<T, Combine>;
 }
 
 inline void clear_atomic_mode() { current_core->atomic_copy = nullptr; }

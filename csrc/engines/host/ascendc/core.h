@@ -49,9 +49,14 @@ struct Core {
 inline Core no_core{};
 inline thread_local Core* current_core = &no_core;
 
+inline constexpr bool kHasOnlyUb = false;
+
 ASCENDC_INLINE bool is_in_kernel() { return current_core != &no_core; }
 ASCENDC_INLINE uint32_t block_index() { return current_core->hardware.block_index; }
 ASCENDC_INLINE uint32_t block_count() { return current_core->hardware.block_count; }
+ASCENDC_INLINE uint32_t sub_block_index() { return current_core->hardware.sub_block_index; }
+ASCENDC_INLINE uint32_t cores_per_block(AscendcCoreKind kind) { return current_core->hardware.cores_per_block[kind]; }
+ASCENDC_INLINE AscendcLocalMemory memory(AscendcSpace space) { return current_core->hardware.memory[space]; }
 ASCENDC_INLINE uint8_t* ub() { return current_core->hardware.memory[ASCENDC_UB].start; }
 ASCENDC_INLINE uint32_t ub_bytes() { return current_core->hardware.memory[ASCENDC_UB].bytes; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return current_core->hardware.system_workspace_bytes; }

@@ -4,6 +4,7 @@
 
 #include "copy.h"
 #include "core.h"
+#include "matrices.h"
 #include "permute.h"
 #include "repeats.h"
 #include "vector.h"

@@ -20,7 +20,7 @@ struct Member {
 
 // A kernel and its parameters, or a struct and its fields.
 struct Export {
-  AscendcEntry entry;
+  AscendcCode code;
   uint32_t bytes;
   uint32_t member_count;
   const Member* members;
@@ -115,19 +115,24 @@ struct Layout<end, First, Rest...> {
 };
 
 template <auto kernel, class... Parameters>
-Export describe_kernel(void (*)(Parameters...)) {
+constexpr AscendcEntry entry_of(void (*)(Parameters...)) {
+  return [](AscendcCore* core, const void* arguments) {
+    using Arguments = Layout<0, std::decay_t<Parameters>...>;
+    return engine::run_block(core, [=] { Arguments::template call<kernel>(static_cast<const char*>(arguments)); });
+  };
+}
+
+template <auto kernel, class... Parameters>
+Export describe_kernel(void (*)(Parameters...), const AscendcCubeHalf* cube_half, const char* key) {
   using Arguments = Layout<0, std::decay_t<Parameters>...>;
   static Member members[sizeof...(Parameters) + 1];
   Arguments::list(members);
-  const AscendcEntry entry = [](AscendcCore* core, const void* arguments) {
-    return engine::run_block(core, [=] { Arguments::template call<kernel>(static_cast<const char*>(arguments)); });
-  };
-  return {entry, Arguments::kBytes, sizeof...(Parameters), members, nullptr};
+  return {{entry_of<kernel>(kernel), cube_half, key}, Arguments::kBytes, sizeof...(Parameters), members, nullptr};
 }
 
 template <auto kernel>
-Export of_kernel() {
-  return describe_kernel<kernel>(kernel);
+Export of_kernel(const AscendcCubeHalf* cube_half = nullptr, const char* key = nullptr) {
+  return describe_kernel<kernel>(kernel, cube_half, key);
 }
 
 template <class Struct>
@@ -146,7 +151,7 @@ const unsigned char* value_mask() {
 template <class Struct, class... Members>
 Export of_struct(Members... given) {
   static const Member members[] = {given..., {}};
-  return {nullptr, sizeof(Struct), sizeof...(Members), members, &kType<Struct>, value_mask<Struct>()};
+  return {{}, sizeof(Struct), sizeof...(Members), members, &kType<Struct>, value_mask<Struct>()};
 }
 
 }  // namespace ascendc::exports

@@ -16,13 +16,36 @@ inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_AVX2;
 inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_PORTABLE;
 #endif
 
-// Carries a kernel's address and device code as template arguments, which tell the cuda engine what to build.
-template <auto kernel, const char* code>
+// The compiler (targets/cube_half.py) finds these strings in what it has built, and so learns which instances of a
+// template the source launches.
+template <auto kernel>
+const char* key_of_launched_kernel() {
+  return __PRETTY_FUNCTION__;
+}
+
+// Carries a kernel's address and device code as template arguments, which tell the cuda engine what to build. If the
+// source may use cube cores, it has a cube half.
+template <auto kernel, const char* code, const AscendcCubeHalf*... cube_half>
 struct Named {
+  static constexpr bool kMayBeMixed = sizeof...(cube_half) != 0;
+
+  static const AscendcCode* packed_code() {
+    static const AscendcCode built{exports::entry_of<kernel>(kernel), cube_half..., key_of_launched_kernel<kernel>()};
+    return &built;
+  }
+
   static const char* signature() { return __PRETTY_FUNCTION__; }
   static const char* device_code() { return code; }
   static constexpr auto kAddress = kernel;
 };
+
+// Starts each entry of a source that has a cube half, which a launch finds only through Named.
+ASCENDC_INLINE void check_launch(const char* entry, bool uses_cube_half, ASCENDC_SITE) {
+  if (!uses_cube_half || engine::cores_per_block(ASCENDC_CUBE_CORE) != 0) return;
+  engine::fault({entry, site},
+                "this kernel uses cube cores, and its launch has none. Launch it from the source that defines it, by "
+                "one name and with all its template arguments.");
+}
 
 // Makes an expression depend on a template parameter, so that naming an overloaded kernel is not a compile error.
 struct Postpone {
@@ -69,12 +92,28 @@ class Launch {
     AscendcLaunch record{sizeof(record), descriptor, blocks_, &block, sizeof(block), nullptr, operands, count, scalars};
     if constexpr (std::is_invocable_v<Namer, Postpone>) {
       constexpr auto kAddress = std::invoke_result_t<Namer, Postpone>::kAddress;
-      if (ascendc_uses_cuda()) return submit_packed(record, kAddress, arguments...);
+      if constexpr (may_be_mixed()) {
+        static_assert(
+            count_parameters(kAddress) == sizeof...(Arguments),
+            "In a source that uses the cube unit, a launch must give every argument, even one with a default.");
+      }
+      if (may_be_mixed() || ascendc_uses_cuda()) return submit_packed(record, kAddress, arguments...);
     }
     submit(record);
   }
 
  private:
+  // Both halves of a mixed kernel take the arguments as bytes.
+  static constexpr bool may_be_mixed() {
+    if constexpr (std::is_invocable_v<Namer, Postpone>) return std::invoke_result_t<Namer, Postpone>::kMayBeMixed;
+    return false;
+  }
+
+  template <class... Parameters>
+  static constexpr size_t count_parameters(void (*)(Parameters...)) {
+    return sizeof...(Parameters);
+  }
+
   template <class... Parameters, class... Arguments>
   void submit_packed(AscendcLaunch record, void (*)(Parameters...), Arguments... arguments) const {
     using Layout = exports::Layout<0, std::decay_t<Parameters>...>;
@@ -114,11 +153,17 @@ class Launch {
   template <class Block>
   static AscendcKernel* describe(const char* name) {
     // This source is compiled once, so one entry serves the checker and every processor that can run it.
-    const AscendcEntrySource source = [](void*, AscendcVariant variant, AscendcCoreKind) -> AscendcEntry {
+    const AscendcCodeSource source = [](void*, AscendcVariant variant) -> const AscendcCode* {
       if (variant < kVariant) return nullptr;
-      return [](AscendcCore* core, const void* block) {
-        return engine::run_block(core, *static_cast<const Block*>(block));
-      };
+      if constexpr (may_be_mixed()) {
+        return std::invoke_result_t<Namer, Postpone>::packed_code();
+      } else {
+        static constexpr AscendcEntry kEntry = [](AscendcCore* core, const void* block) {
+          return engine::run_block(core, *static_cast<const Block*>(block));
+        };
+        static constexpr AscendcCode kCode{kEntry, nullptr, nullptr};
+        return &kCode;
+      }
     };
     AscendcKernel* kernel = nullptr;
     throw_if_failed(ascendc_initialize(ASCENDC_ABI_VERSION));

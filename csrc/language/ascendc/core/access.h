@@ -2,7 +2,8 @@
 #pragma once
 
 #include <ascendc/block_observer.h>
-#include <ascendc/engine.h>
+
+#include "core_kinds.h"
 
 namespace ascendc::lang {
 
@@ -14,22 +15,32 @@ constexpr Number round_up_to_block(Number bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-// The start of an operand in one of the core's own memories.
+// The parts of a Local's `tag`. TSCM lends part of a cube core's L1 to a vector core.
+constexpr uint32_t tag_of(AscendcSpace space) { return uint32_t{space} << 8; }
+inline constexpr uint32_t kMisalignmentBits = 0xFF, kIsLentToVectorCore = 1 << 16;
+
+// The start of an operand in one of a core's own memories.
 template <class T>
 struct Local {
+  using Element = T;
+
   constexpr Local operator+(uint64_t elements) const { return after(to_bytes<T>(elements)); }
   constexpr Local after(uint64_t bytes) const { return {static_cast<uint32_t>(address + bytes), buffer_base, tag}; }
 
   // For the few operands that need not start on a block.
-  constexpr Local unaligned() const { return {address, buffer_base, uint32_t{space()} << 8}; }
+  constexpr Local unaligned() const { return {address, buffer_base, tag & ~kMisalignmentBits}; }
 
   template <class U>
   constexpr Local<U> as() const {
     return {address, buffer_base, tag};
   }
 
-  // UB is a vector core's only memory. Saying so lets the compiler pick each copy's route.
-  constexpr AscendcSpace space() const { return ascendc_on_cube ? AscendcSpace(tag >> 8) : ASCENDC_UB; }
+  constexpr bool is_in_ub() const { return engine::kHasOnlyUb || tag <= kMisalignmentBits; }
+  constexpr AscendcSpace space() const { return is_in_ub() ? ASCENDC_UB : AscendcSpace(tag >> 8 & 0xFF); }
+
+  constexpr bool is_of_other_core() const {
+    return ascendc_on_cube ? is_in_ub() : !is_in_ub() && (tag & kIsLentToVectorCore) == 0;
+  }
 
   constexpr Place place() const {
     return {address, buffer_base, space(), static_cast<uint8_t>(tag), kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};
@@ -39,7 +50,7 @@ struct Local {
   uint32_t buffer_base = Place::kNoBufferBase;
   // Place::misalignment in the low byte, and the space above that. Two narrower fields would leave padding, and g++
   // would then return a tensor by way of the stack.
-  uint32_t tag = ASCENDC_UB << 8;
+  uint32_t tag = tag_of(ASCENDC_UB);
 };
 
 static_assert(sizeof(Local<float>) == 12, "A LocalTensor must fit in two registers.");
@@ -47,7 +58,10 @@ static_assert(sizeof(Local<float>) == 12, "A LocalTensor must fit in two registe
 // The start of an operand in GM.
 template <class T>
 struct Global {
+  using Element = T;
+
   static constexpr AscendcSpace space() { return ASCENDC_GM; }
+  static constexpr bool is_of_other_core() { return false; }
 
   Place place() const {
     const uint64_t start = reinterpret_cast<uintptr_t>(address), base = reinterpret_cast<uintptr_t>(buffer_base);
@@ -81,6 +95,7 @@ constexpr auto raw(Operand<T> operand) -> decltype(operand.template as<Raw<T>>()
 // Turns a __ubuf__ pointer into an operand. A pointer that is not into UB gives an operand with no buffer.
 template <class T>
 ASCENDC_INLINE Local<T> local_at(T* pointer) {
+  mark_vector_work();
   const uint64_t offset = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(engine::ub());
   // No tensor lies this close after UB, so a pointer into GM is never taken for an offset, wherever memory is mapped.
   constexpr uint64_t kNearUb = 8 << 20;
@@ -93,10 +108,47 @@ constexpr uint64_t bytes_of(int64_t count) {
   return to_bytes<T>(static_cast<uint64_t>(count) >> 40 != 0 ? uint64_t{1} << 40 : count);
 }
 
-ASCENDC_FAULTS __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
-  if (address >= kUnbound / 2 && address < kUnbound + kUnbound / 2) {
-    engine::fault(call, "a LocalTensor has no buffer. Assign it from AllocTensor, DeQue or Get first.");
+constexpr bool is_unbound(uint32_t address) { return address >= kUnbound / 2 && address < kUnbound + kUnbound / 2; }
+
+ASCENDC_FAULTS __attribute__((cold, noinline)) inline void unbound_fault(Call call) {
+  engine::fault(call, "a LocalTensor has no buffer. Assign it from AllocTensor, DeQue or Get first.");
+}
+
+// Whether a call on these operands is the other kind of core's work, which this core skips.
+template <class... Starts>
+ASCENDC_INLINE bool is_for_other_core(Call call, const Starts&... operands) {
+  if (!(... || operands.is_of_other_core())) return false;
+  // Either core would skip a call that has an operand on each, so the vector core goes on and faults.
+  const auto is_of_this_core = [](const auto& start) {
+    return start.space() != ASCENDC_GM && !start.is_of_other_core();
+  };
+  if (!ascendc_on_cube && (... || is_of_this_core(operands))) return false;
+  if (ascendc_on_cube && (... || (operands.space() == ASCENDC_UB && is_unbound(operands.place().address))) &&
+      (engine::cores_per_block(kOtherCore) == 0 || (... || is_of_this_core(operands)))) {
+    unbound_fault(call);
   }
+  require_other_core(call);
+  return true;
+}
+
+// The pipe that copies from one memory to another.
+ASCENDC_INLINE pipe_t route(Call call, AscendcSpace from, AscendcSpace to) {
+  if (kRoutes[from][to] == kNoRoute) {
+    engine::fault(call,
+                  "an A2 cannot copy from %s to %s. Data goes from GM through L1 to L0A and L0B, and from L0C to GM "
+                  "or L1. Cube and vector cores exchange it through GM.",
+                  kSpaces[from].name, kSpaces[to].name);
+  }
+  return kRoutes[from][to];
+}
+
+ASCENDC_FAULTS __attribute__((cold, noinline)) inline void not_in_ub_fault(Call call, AscendcSpace space) {
+  engine::fault(call, "an operand is in %s, and this call reaches only UB. Pass the data through GM.",
+                kSpaces[space].name);
+}
+
+ASCENDC_FAULTS __attribute__((cold, noinline)) inline void ub_fault(Call call, uint32_t address, uint64_t bytes) {
+  if (is_unbound(address)) unbound_fault(call);
   if ((bytes | address) >> 31 != 0) {
     engine::fault(call, "UB overflow: the count or index is negative, or has wrapped around. [ub-overflow]");
   }
@@ -137,8 +189,9 @@ ASCENDC_INLINE void check_alignment(Call call, Local<T> operand) {
 // Returns a pointer to an operand, or faults if its bytes are not all inside UB.
 template <class T>
 ASCENDC_INLINE T* checked_pointer(Call call, Local<T> operand, uint64_t bytes) {
+  if (!operand.is_in_ub()) not_in_ub_fault(call, operand.space());
   check_alignment(call, operand);
-  if (__builtin_expect(operand.address + bytes > engine::ub_bytes(), 0) && bytes != 0) {
+  if (!ascendc_on_cube && __builtin_expect(operand.address + bytes > engine::ub_bytes(), 0) && bytes != 0) {
     ub_fault(call, operand.address, bytes);
   }
   return reinterpret_cast<T*>(engine::ub() + operand.address);
@@ -166,6 +219,33 @@ ASCENDC_INLINE T* flushed_pointer(Call call, Global<T> operand, uint64_t bytes) 
   return operand.address;
 }
 
+// Returns a pointer to bytes in one of the cube unit's memories, or faults if they are not all inside it.
+__attribute__((noinline)) inline uint8_t* cube_pointer(Call call, Local<uint8_t> operand, uint64_t bytes) {
+  const AscendcLocalMemory memory = engine::memory(operand.space());
+  const char* const name = kSpaces[operand.space()].name;
+  if (operand.is_of_other_core()) not_in_ub_fault(call, operand.space());
+  if (!ascendc_on_cube) require_other_core(call);
+  if (operand.address + bytes > memory.bytes && bytes != 0) {
+    engine::fault(call,
+                  "%llu bytes at offset %u run past the %u bytes of %s. Check the sizes and strides, which count whole "
+                  "fractals, and that the buffers of InitBuffer fit. [cube-overflow]",
+                  static_cast<unsigned long long>(bytes), operand.address, memory.bytes, name);
+  }
+  return memory.start + operand.address;
+}
+
+template <class T>
+ASCENDC_INLINE T* pointer_in_any_memory(Call call, Local<T> operand, uint64_t bytes) {
+  if (operand.is_in_ub()) return flushed_pointer(call, operand, bytes);
+  check_alignment(call, operand);
+  return reinterpret_cast<T*>(cube_pointer(call, operand.template as<uint8_t>(), bytes));
+}
+
+template <class T>
+ASCENDC_INLINE T* pointer_in_any_memory(Call call, Global<T> operand, uint64_t bytes) {
+  return flushed_pointer(call, operand, bytes);
+}
+
 // Checks and flushes an operand, and returns the engine's handle, which is a pointer unless UB is in registers.
 template <class T>
 ASCENDC_INLINE auto resolve(Call call, Local<T> operand, uint64_t bytes) {
@@ -185,6 +265,9 @@ ASCENDC_INLINE auto resolve_without_flush(Call call, Local<T> operand, uint64_t 
 
 template <class T>
 ASCENDC_INLINE auto resolve_for_copy(Call call, Use, Local<T> start, uint64_t bytes) {
+  if constexpr (!engine::kHasOnlyUb) {
+    if (!start.is_in_ub()) return reinterpret_cast<T*>(cube_pointer(call, start.template as<uint8_t>(), bytes));
+  }
   return resolve_without_flush(call, start, bytes);
 }
 

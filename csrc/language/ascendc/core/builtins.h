@@ -10,12 +10,16 @@
 #include <limits>
 #include <utility>
 
+#include "core_kinds.h"
 #include "printing.h"
 
 namespace ascendc::builtins {
 
+// A variable that reads a register of the core.
 struct BlockIndex {
-  operator int64_t() const { return engine::block_index(); }
+  operator int64_t() const { return is_count ? engine::block_count() : engine::block_index(); }
+
+  bool is_count;
 };
 
 // The arithmetic type of an argument. Enumerators and `block_idx` count as integers.
@@ -86,10 +90,10 @@ namespace global {
 inline int64_t get_block_idx() { return engine::block_index(); }
 inline int64_t get_block_num() { return engine::block_count(); }
 
-inline int64_t get_subblockid() { return 0; }
-inline int64_t get_subblockdim() { return 1; }
+inline int64_t get_subblockid() { return engine::sub_block_index(); }
+inline int64_t get_subblockdim() { return engine::cores_per_block(lang::kThisCore); }
 
-inline constexpr BlockIndex block_idx;
+inline constexpr BlockIndex block_idx{false}, block_num{true};
 
 template <class A, class B, class... None>
 constexpr Common<A, B> min(A a, B b, None...) {
@@ -146,11 +150,12 @@ using ascendc::builtins::global::AIC;
 using ascendc::builtins::global::AIV;
 using ascendc::builtins::global::printf;
 
-inline int64_t GetBlockIdx() { return get_block_idx(); }
+// Where a block has two vector cores, this numbers the cores, while GetBlockNum still counts blocks.
+inline int64_t GetBlockIdx() { return ascendc::lang::core_index(); }
 inline int64_t GetBlockNum() { return get_block_num(); }
-inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetSubBlockNum() { return 1; }
-inline int64_t GetTaskRation() { return 1; }
+inline int64_t GetSubBlockIdx() { return get_subblockid(); }
+inline int64_t GetSubBlockNum() { return get_subblockdim(); }
+inline int64_t GetTaskRation() { return get_subblockdim(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return 32; }
 
 template <class A, class... None>

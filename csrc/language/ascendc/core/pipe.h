@@ -1,4 +1,4 @@
-// TPipe, which hands out a core's UB and event ids.
+// TPipe, which hands out a core's memories and event ids.
 #pragma once
 
 #include "queue.h"
@@ -19,33 +19,32 @@ class TPipe {
   template <TPosition source, TPosition target, int32_t depth, auto config>
   ASCENDC_INLINE bool InitBuffer(TQueBind<source, target, depth, config>& queue, int64_t count, int64_t bytes,
                                  ASCENDC_SITE) {
-    ascendc::lang::require_vector_position<source>();
-    ascendc::lang::require_vector_position<target>();
+    constexpr TPosition kPosition = TQueBind<source, target, depth, config>::kPosition;
     const Call call{"InitBuffer", site};
     if (count < 1 || count > ascendc::lang::kMaxQueueBuffers) {
       ascendc::engine::fault(call, "a queue takes 1 to %u buffers, not %lld.", ascendc::lang::kMaxQueueBuffers,
                              static_cast<long long>(count));
     }
     queue = {};
-    queue.address_ = reserve(call, count, bytes == 0 ? 1 : bytes);  // Equal addresses would confuse the queue.
+    queue.address_ =
+        reserve<kPosition>(call, count, bytes == 0 ? 1 : bytes);  // Equal addresses would confuse the queue.
     queue.count_ = count;
-    queue.bytes_ = (used_ - queue.address_) / count;
+    queue.bytes_ = (used_[ascendc::lang::space_at(kPosition)] - queue.address_) / count;
     return true;
   }
 
   template <TPosition position>
   ASCENDC_INLINE bool InitBuffer(TBuf<position>& buffer, int64_t bytes, ASCENDC_SITE) {
-    ascendc::lang::require_vector_position<position>();
     const Call call{"InitBuffer", site};
-    buffer.address_ = reserve(call, 1, bytes);
-    buffer.bytes_ = used_ - buffer.address_;
+    buffer.address_ = reserve<position>(call, 1, bytes);
+    buffer.bytes_ = used_[ascendc::lang::space_at(position)] - buffer.address_;
     return true;
   }
 
   void Init() { ascendc::engine::adopt_pipe(this); }
 
   void Reset() {
-    used_ = 0;
+    for (uint32_t& used : used_) used = 0;
     ascendc::engine::set_excess_reservation({});
     for (uint8_t& ids : reserved_events_) ids = 0;
   }
@@ -78,29 +77,44 @@ class TPipe {
   }
 
  private:
-  uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
-    const uint64_t each = ascendc::lang::round_up_to_block(ascendc::lang::bytes_of<uint8_t>(bytes));
-    const uint64_t end = used_ + count * each;
-    // Buffers may lie past the end of UB until they are accessed, but not where they would look like unbound tensors.
-    if (end >= ascendc::lang::kUnbound / 2) {
+  // Returns the address of the first buffer.
+  template <TPosition position>
+  ASCENDC_INLINE uint32_t reserve(Call call, uint32_t count, int64_t bytes) {
+    using namespace ascendc::lang;
+    constexpr AscendcSpace kSpace = space_at(position);
+    constexpr bool kIsOwn = !Local<uint8_t>{0, 0, tag_at(position)}.is_of_other_core();
+    constexpr uint64_t kUnit = kSpace == ASCENDC_UB || kSpace == ASCENDC_L1 ? kBlockBytes
+                               : kSpace == ASCENDC_BIAS_TABLE               ? 2 * kBlockBytes
+                                                                            : kFractalBytes;
+    const uint32_t start = used_[kSpace];
+    const uint64_t each = (bytes_of<uint8_t>(bytes) + kUnit - 1) / kUnit * kUnit, end = start + count * each;
+    // Buffers may lie past the end of a memory until they are accessed, but not where they would look unbound.
+    if (end >= kUnbound / 2) {
       ascendc::engine::fault(call,
-                             "UB overflow: %u buffer(s) of %lld bytes do not fit, with %u of %u bytes taken. The size "
-                             "may be negative, or have wrapped around. [ub-overflow]",
-                             count, static_cast<long long>(bytes), used_, ascendc::engine::ub_capacity());
+                             "%s overflow: %u buffer(s) of %lld bytes do not fit, with %u bytes taken. The size may be "
+                             "negative, or have wrapped around. [%s-overflow]",
+                             kSpaces[kSpace].name, count, static_cast<long long>(bytes), start,
+                             kSpace == ASCENDC_UB ? "ub" : "cube");
     }
-    if (auto* const observer = ascendc::engine::observer()) observer->on_reserve(call, used_, count, each);
-    if (end > ascendc::engine::ub_capacity()) {
+    if (auto* const observer = ascendc::engine::observer(); observer && kIsOwn)
+      observer->on_reserve(call, kSpace, start, count, each);
+    if constexpr (kSpace == ASCENDC_UB && kIsOwn) reserve_ub(call, start, count, each);
+    used_[kSpace] = end;
+    return start;
+  }
+
+  ASCENDC_INLINE static void reserve_ub(Call call, uint32_t start, uint32_t count, uint32_t each) {
+    ascendc::lang::mark_vector_work();
+    if (const uint32_t end = start + count * each; end > ascendc::engine::ub_capacity()) {
       auto excess = ascendc::engine::excess_reservation();
-      if (used_ <= ascendc::engine::ub_capacity()) excess.file = call.site.file, excess.line = call.site.line;
+      if (start <= ascendc::engine::ub_capacity()) excess.file = call.site.file, excess.line = call.site.line;
       excess.bytes = end;
       ascendc::engine::set_excess_reservation(excess);
     }
-    ascendc::engine::reserve(used_, count, each);
-    used_ += count * each;
-    return used_ - count * each;
+    ascendc::engine::reserve(start, count, each);
   }
 
-  uint32_t used_ = 0;
+  uint32_t used_[ASCENDC_LOCAL_SPACES] = {};
   uint8_t reserved_events_[64] = {};  // Indexed by HardEvent, with one bit per id.
 };
 

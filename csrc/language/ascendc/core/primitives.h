@@ -1,4 +1,5 @@
-// The few operations from which every AscendC call is built. No other part of the language accesses UB or GM.
+// The few operations from which every AscendC call is built. With the matrix primitives of cube/primitives.h,
+// they are the only part of the language that accesses memory.
 //
 // Each primitive checks that its operands lie in memory that exists (access.h), reports to the observer if there is one
 // (reporting.h), and has the engine do the work. So a call that is written over them runs on every engine, and is
@@ -15,6 +16,7 @@ namespace ascendc::lang {
 // half and bfloat16_t as float.
 template <class D, class Element, class... S>
 ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst, Local<S>... sources) {
+  if (skips_vector_call(call)) return;
   const auto run = [&](auto... from) __attribute__((always_inline)) {
     const auto to = resolve_without_flush(call, dst, bytes_of<D>(count));
     if (engine::observer()) report_map(call, count, dst, sources...);
@@ -27,12 +29,19 @@ ASCENDC_INLINE void map(Call call, int64_t count, Element element, Local<D> dst,
 // `element` sees an operand of Bits as numbers that are 0 or not 0.
 template <class D, class Element, class... S>
 void map(Call call, const Lanes& lanes, Element element, Strided<D> dst, Strided<S>... sources) {
+  if (skips_vector_call(call)) return;
   const auto run = [&](Repeated<S>... from) __attribute__((always_inline)) {
     const Repeated<D> to = flushed_pointer(call, dst, lanes);
     if (engine::observer()) report_map(call, lanes, dst, sources...);
     engine::map(to, lanes, element, from...);
   };
   run(flushed_pointer(call, sources, lanes)...);
+}
+
+// A cube core has no UB. It skips an access there, and a value that it reads is 0.
+template <class Start>
+ASCENDC_INLINE bool skips_access(Call call, Start start) {
+  return ascendc_on_cube && start.space() == ASCENDC_UB && skips_vector_call(call);
 }
 
 // These two resolve a Local or a Global of which an instruction reads, or writes, every byte.
@@ -53,12 +62,14 @@ ASCENDC_INLINE auto write_all(Call call, pipe_t pipe, Start start, uint64_t byte
 // dst[i] = element(i), in UB or GM.
 template <class Target, class Element>
 ASCENDC_INLINE void generate(Call call, pipe_t pipe, int64_t count, Element element, Target dst) {
+  if (skips_access(call, dst)) return;
   engine::generate(write_all(call, pipe, dst, bytes_of<decltype(element(0))>(count)), count, element);
 }
 
 // Combines every element(source[i]) as a tree. The order depends only on the count, so results are reproducible.
 template <class T, class Combine, class Element = element::Same>
 ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Local<T> source, Element element = {}) {
+  if (skips_vector_call(call)) return 0;
   const auto from = resolve_without_flush(call, source, bytes_of<T>(count));
   if (engine::observer())
     report_access(call, CostClass::kRoutine, PIPE_V, Use::kRead, source.place(), bytes_of<T>(count));
@@ -70,6 +81,7 @@ ASCENDC_INLINE float reduce(Call call, int64_t count, Combine combine, Local<T> 
 template <uint32_t kGroup, class R, class T, class Combine, class Result>
 void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result, Local<R> dst, uint32_t pitch,
                    Strided<T> source) {
+  if (skips_vector_call(call)) return;
   const Repeated<T> from = flushed_pointer(call, source, lanes);
   const auto groups_of = [](Mask mask) { return first_lanes((end_of(mask) + kGroup - 1) / kGroup); };
   const Strided<R> results{dst.unaligned(), {kBlockBytes, pitch}};
@@ -82,6 +94,7 @@ void reduce_groups(Call call, const Lanes& lanes, Combine combine, Result result
 // Returns the position of the first element that matches, or `count` if there is none.
 template <class T, class Matches>
 ASCENDC_INLINE uint32_t find(Call call, int64_t count, Matches matches, Local<T> source) {
+  if (skips_vector_call(call)) return count;
   const auto from = read_all(call, CostClass::kRoutine, PIPE_V, source, bytes_of<T>(count));
   return engine::find(engine::pointer_to(from), count, matches);
 }
@@ -89,6 +102,7 @@ ASCENDC_INLINE uint32_t find(Call call, int64_t count, Matches matches, Local<T>
 // dst[i] = the element that lies offsets[i] bytes after `base`.
 template <class T>
 ASCENDC_INLINE void gather(Call call, int64_t count, Local<T> dst, Local<T> base, Local<uint32_t> offsets) {
+  if (skips_vector_call(call)) return;
   flushed_pointer(call, base, count == 0 ? 0 : sizeof(T));
   const uint32_t highest = engine::ub_bytes() - sizeof(T);
   const auto leaves_ub = [=](uint32_t offset) { return base.address + offset > highest; };
@@ -131,6 +145,7 @@ ASCENDC_INLINE auto rows_at(Local<T> start, uint64_t rows, uint64_t width, uint6
 template <class T, class To, class From>
 ASCENDC_INLINE void rearrange(Call call, uint64_t runs, uint64_t lanes, Scattered<T, To> dst,
                               Scattered<T, From> source) {
+  if (skips_vector_call(call)) return;
   if (runs == 0 || lanes == 0) return;
   const uint8_t* const from = flushed_pointer(call, source.start.template as<uint8_t>(), source.span);
   uint8_t* const to = flushed_pointer(call, dst.start.template as<uint8_t>(), dst.span);
@@ -141,6 +156,7 @@ ASCENDC_INLINE void rearrange(Call call, uint64_t runs, uint64_t lanes, Scattere
 // Calls use(position), where position(n) is the index of the element with the n-th highest key. The sort is stable.
 template <class T, class Key, class User>
 ASCENDC_INLINE void sort(Call call, int64_t count, Key key, Local<T> source, User use) {
+  if (skips_vector_call(call)) return;
   const auto from = read_all(call, CostClass::kSort, PIPE_V, source, bytes_of<T>(count));
   engine::sort(engine::pointer_to(from), count, key, use);
 }
@@ -148,10 +164,8 @@ ASCENDC_INLINE void sort(Call call, int64_t count, Key key, Local<T> source, Use
 // Each side is a Local or a Global, and their two spaces decide the pipe. The extents may differ only in pitch.
 template <class Target, class Source>
 ASCENDC_INLINE void copy(Call call, Target target, Extent target_extent, Source source, Extent source_extent) {
-  const pipe_t pipe = kRoutes[source.space()][target.space()];
-  if (pipe == kNoRoute) {
-    engine::fault(call, "an A2 cannot copy from %s to %s.", kSpaces[source.space()].name, kSpaces[target.space()].name);
-  }
+  if (is_for_other_core(call, target, source)) return;
+  const pipe_t pipe = route(call, source.space(), target.space());
   const auto from = resolve_for_copy(call, Use::kRead, source, source_extent.span());
   const auto to = resolve_for_copy(call, Use::kWrite, target, target_extent.span());
   if (engine::observer()) {
@@ -167,11 +181,13 @@ ASCENDC_INLINE void copy(Call call, Target target, Extent target_extent, Source 
 template <class T, class Start>
 ASCENDC_INLINE T load(Call call, pipe_t pipe, Start start) {
   static_assert(kElementBits<T> != 4, "An int4b_t has no address of its own. Cast the tensor to half first.");
+  if (skips_access(call, start)) return {};
   return engine::load(read_all(call, cost_of_moving(pipe), pipe, start, sizeof(T)));
 }
 
 template <class Start, class T>
 ASCENDC_INLINE void store(Call call, pipe_t pipe, Start start, T value) {
+  if (skips_access(call, start)) return;
   const T reported = value;  // Taking the address of `value` itself would keep it out of a register.
   engine::store(write_all(call, pipe, start, sizeof(T), &reported), value);
 }
@@ -179,6 +195,10 @@ ASCENDC_INLINE void store(Call call, pipe_t pipe, Start start, T value) {
 // Returns a reference to one element. The kernel may write through that, which no observer or engine can follow.
 template <template <class> class Start, class T>
 ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
+  if (skips_access(call, start)) {
+    static std::remove_const_t<T> unused;
+    return unused;
+  }
   T* const element = flushed_pointer(call, start, sizeof(T));
   if (BlockObserver* const observer = engine::observer()) {
     report_access(call, CostClass::kScalar, PIPE_S, Use::kRead, start.place(), sizeof(T));
@@ -191,6 +211,7 @@ ASCENDC_INLINE T& refer_to(Call call, Start<T> start) {
 // Copies one element within UB.
 template <class T>
 ASCENDC_INLINE void move(Call call, Local<T> dst, Local<T> source) {
+  if (skips_vector_call(call)) return;
   const auto to = resolve(call, dst, sizeof(T));
   const auto from = resolve(call, source, sizeof(T));
   if (engine::observer()) {
@@ -206,16 +227,20 @@ ASCENDC_INLINE void sync(Call call, Operation operation, pipe_t from, pipe_t to,
   if (from == PIPE_ALL || (from == kUbToGm && to == PIPE_S)) engine::finish_copies_out();
 }
 
-// The blocks of a launch share counters, which start at 0. This adds 1 to a counter, and returns the new value.
-inline uint64_t signal(Call call, uint64_t counter) {
-  if (BlockObserver* const observer = engine::observer()) observer->on_signal(counter);
-  return engine::signal(call, counter);
+// The cores of a launch share counters, which start at 0. This adds 1 to one, once the earlier work of `pipe` is done.
+inline void signal(Call call, Counter counter, pipe_t pipe) {
+  if (BlockObserver* const observer = engine::observer()) observer->on_signal(call, counter, pipe_t(pipe % kPipes));
+  engine::signal(call, counter.packed());
 }
 
-// Lets other blocks run until the counter reaches `value`. If no block can run, this faults and quotes `remedy`.
-inline void await(Call call, uint64_t counter, uint64_t value, const char* remedy) {
-  if (const char* problem = engine::await(counter, value)) engine::fault(call, "%s %s [deadlock]", problem, remedy);
-  if (BlockObserver* const observer = engine::observer()) observer->on_awaited(call, counter);
+// Lets other cores run until the counter reaches `value`. If none can run, this faults, and says what was `awaited`.
+inline void await(Call call, Counter counter, uint64_t value, const char* awaited, const char* remedy) {
+  if (const char* problem = engine::await(counter.packed(), value)) {
+    if (counter.is_of_flag())
+      engine::fault(call, "it waits for %s %u, but %s %s [deadlock]", awaited, counter.flag(), problem, remedy);
+    engine::fault(call, "it waits for %s, but %s %s [deadlock]", awaited, problem, remedy);
+  }
+  if (BlockObserver* const observer = engine::observer()) observer->on_awaited(call, counter, value);
 }
 
 }  // namespace ascendc::lang

@@ -1,29 +1,18 @@
 // Queues (TQue) and plain buffers (TBuf). They hold no arrays, so that a kernel's object can stay in registers.
 #pragma once
 
-#include <ascendc/cube/refusal.h>
 #include "tensor.h"
 
 namespace ascendc::lang {
 
 inline constexpr uint32_t kMaxQueueBuffers = 16;
 
-// A vector kernel may declare a queue or a buffer in the cube unit's memories, but may not give it memory.
-template <AscendC::TPosition position>
-ASCENDC_INLINE void require_vector_position() {
-  using AscendC::TPosition;
-  if constexpr (position != TPosition::GM && (position < TPosition::VECIN || position > TPosition::VECCALC)) {
-    ASCENDC_REFUSE(position, "This TPosition belongs to the cube unit, which this SDK does not support.",
-                   std::integral_constant<TPosition, position>);
-  }
-}
-
 // Published kernels sometimes free a tensor through a queue that does not own it, which works on the chip. This records
 // such a buffer for its owner to reclaim, and returns false if it cannot.
 __attribute__((cold, noinline)) inline bool record_foreign_free(uint32_t address) {
   const __uint128_t foreign_frees = engine::registers().foreign_frees;
   const uint32_t entry = address / kBlockBytes + 1;
-  if (address >= engine::ub_bytes()) return false;
+  if (ascendc_on_cube ? entry >> 16 != 0 : address >= engine::ub_bytes()) return false;
   for (__uint128_t left = foreign_frees; left != 0; left >>= 16) {
     if (static_cast<uint16_t>(left) == entry) return true;
   }
@@ -71,7 +60,8 @@ class TBuf {
     if (address_ == ascendc::lang::kUnbound) {
       ascendc::engine::fault({"TBuf::Get", site}, "this TBuf has no memory. Call pipe.InitBuffer on it first.");
     }
-    return {{address_ + offset_bytes, address_}, static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
+    return {{address_ + offset_bytes, address_, ascendc::lang::tag_at(position)},
+            static_cast<uint32_t>(ascendc::lang::to_bytes<T>(elements))};
   }
 
   // A TBuf also has a queue's methods. They always give the same memory, and do not synchronise pipes.
@@ -178,7 +168,7 @@ class TQueBind {
   ASCENDC_INLINE void FreeTensor(const LocalTensor<T>& tensor, ASCENDC_SITE) {
     const Call call{"FreeTensor", site};
     if (const uint32_t address = tensor.start().address;
-        !owns(address) && ascendc::lang::record_foreign_free(address)) {
+        kIsInUb && !owns(address) && ascendc::lang::record_foreign_free(address)) {
       return report(call, Step::kFreeElsewhere, consumer_at(target), producer_at(source), address);
     }
     if (ascendc::engine::registers().foreign_frees != 0) reclaim_foreign_frees();
@@ -196,26 +186,29 @@ class TQueBind {
  private:
   friend class TPipe;
 
-  static constexpr pipe_t producer_at(TPosition position) {
-    return position == TPosition::GM || position == TPosition::VECIN ? ascendc::lang::kGmToUb : PIPE_V;
-  }
+  // A queue has its buffers at its target, unless that is GM.
+  static constexpr TPosition kPosition = target == TPosition::GM ? source : target;
+  static constexpr bool kIsInUb = ascendc::lang::space_at(kPosition) == ASCENDC_UB;
+  static constexpr ascendc::lang::Local<uint8_t> kMemory{0, 0, ascendc::lang::tag_at(kPosition)};
 
-  static constexpr pipe_t consumer_at(TPosition position) {
-    return position == TPosition::GM || position == TPosition::VECOUT ? ascendc::lang::kUbToGm : PIPE_V;
-  }
+  // In the cube unit's memories, the memory alone decides the pipes.
+  static constexpr pipe_t producer_at(TPosition end) { return ascendc::lang::producer_at(kIsInUb ? end : kPosition); }
+  static constexpr pipe_t consumer_at(TPosition end) { return ascendc::lang::consumer_at(kIsInUb ? end : kPosition); }
 
   ASCENDC_INLINE void report(Call call, Step step, pipe_t from, pipe_t to, uint32_t address) const {
-    if (auto* const observer = ascendc::engine::observer()) observer->on_buffer_event(call, step, from, to, address);
+    if (auto* const observer = ascendc::engine::observer(); observer && !kMemory.is_of_other_core()) {
+      observer->on_buffer_event(call, step, from, to, kMemory.space(), address);
+    }
   }
 
   template <class T>
   ASCENDC_INLINE LocalTensor<T> tensor(uint32_t index) const {
     const uint32_t address = address_ + index * bytes_;
-    return {{address, count_ > 1 ? ascendc::engine::on_buffer_handed_out(address) : address}, bytes_};
+    return {{address, count_ > 1 ? ascendc::engine::on_buffer_handed_out(address) : address, kMemory.tag}, bytes_};
   }
 
   ASCENDC_INLINE void reclaim_foreign_frees() {
-    allocated_ &= ~ascendc::lang::reclaim_foreign_frees(address_, bytes_, count_);
+    if constexpr (kIsInUb) allocated_ &= ~ascendc::lang::reclaim_foreign_frees(address_, bytes_, count_);
   }
 
   bool owns(uint32_t address) const { return address - address_ < count_ * bytes_; }

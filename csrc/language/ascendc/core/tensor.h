@@ -3,6 +3,7 @@
 
 #include "element_types.h"
 #include "parameter_structs.h"
+#include "positions.h"
 #include "primitives.h"
 
 namespace ascendc::lang {
@@ -17,9 +18,6 @@ struct PendingCall {
 
 namespace AscendC {
 
-enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM };
-using QuePosition = TPosition;
-
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 
@@ -31,12 +29,14 @@ class LocalTensor {
   LocalTensor() = default;
   LocalTensor(ascendc::lang::Local<T> start, uint32_t bytes) : start_(start), bytes_(bytes) {}
 
-  // For a kernel that lays out UB itself, without a TPipe.
+  // For a kernel that lays out a memory itself, without a TPipe.
   LocalTensor(TPosition position, uint32_t address, uint32_t elements, ASCENDC_SITE)
-      : start_{address}, bytes_(ascendc::lang::to_bytes<T>(elements)) {
-    if (position < TPosition::VECIN || position > TPosition::VECCALC) {
-      ascendc::engine::fault({"LocalTensor", site}, "this TPosition is not in UB. Use VECIN, VECOUT or VECCALC.");
-    }
+      : start_{address, ascendc::lang::Place::kNoBufferBase, ascendc::lang::tag_at(position)},
+        bytes_(ascendc::lang::to_bytes<T>(elements)) {
+    if (position == TPosition::GM)
+      ascendc::engine::fault({"LocalTensor", site}, "it cannot be in GM. Use a GlobalTensor.");
+    if (!start_.is_in_ub() || ascendc_on_cube) return;
+    ascendc::lang::mark_vector_work();
     ascendc::engine::reserve(0, 1, ascendc::engine::ub_capacity());
   }
 
@@ -75,7 +75,9 @@ class LocalTensor {
 
   void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
 
+  // Scalar code cannot reach the cube unit's memories, so an address there is only an offset, as on the chip.
   uint64_t GetPhyAddr(uint32_t offset = 0, ASCENDC_SITE) const {
+    if (!start_.is_in_ub() || ascendc_on_cube) return (*this)[offset].start_.address;
     ascendc::lang::require_within_ub({"GetPhyAddr", site}, start_.address, bytes_);
     if (auto* const observer = ascendc::engine::observer()) observer->on_raw_pointer(start_.place(), bytes_);
     ascendc::engine::expose();
@@ -84,7 +86,7 @@ class LocalTensor {
 
   // For the language's own use. The result records any misalignment, which the checker reports.
   ascendc::lang::Local<T> start() const {
-    const uint32_t space_bits = ascendc_on_cube ? start_.tag & ~0xFFu : 0;
+    const uint32_t space_bits = ascendc::engine::kHasOnlyUb ? 0 : start_.tag & ~ascendc::lang::kMisalignmentBits;
     return {start_.address, start_.buffer_base, space_bits | start_.address % ascendc::lang::kBlockBytes};
   }
 

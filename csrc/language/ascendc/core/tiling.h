@@ -98,9 +98,8 @@ inline constexpr uint64_t ascendc_key_value = 0, ascendc_key_test = 0;
 #define TILING_KEY_VAR (ascendc_key_value + ASCENDC_TILING_KEY)
 #define TILING_KEY_IS(key) (ascendc_key_test + (key) == ASCENDC_TILING_KEY)
 
-#define KERNEL_TASK_TYPE(key, type)                                                                                \
-  static_assert((key) != ASCENDC_TILING_KEY || ::ascendc::lang::TaskType::type < ::ascendc::lang::TaskType::kCube, \
-                #type " needs the cube unit, which this SDK does not support.");
+#define KERNEL_TASK_TYPE(key, type) \
+  static_assert(::ascendc::lang::ascendc_task_type(::ascendc::lang::TaskType::type, key));
 
 // These end in a semicolon because kernels often leave theirs out.
 #define REGISTER_TILING_DEFAULT(...) static_assert(::ascendc::lang::ascendc_registers_default<__VA_ARGS__>);

@@ -5,6 +5,7 @@
 #include <ascendc/core/data_copy.h>
 #include <ascendc/tilings.h>
 #include "parameters.h"
+#include "primitives.h"
 #include "refusal.h"
 
 // `generics` declares the template parameters, of which one is T. The remaining arguments are the call's parameters.

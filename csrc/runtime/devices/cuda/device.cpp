@@ -267,7 +267,7 @@ void raise_any_fault() {
   AscendcCudaFault& record = *fault_record();
   if (__atomic_load_n(&record.is_complete, __ATOMIC_RELAXED) == 0) return;
   if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) == 0) return;
-  const std::string message = record.text + describe_block(record.title, record.block, record.block_count);
+  const std::string message = record.text + describe_core(record.title, {record.block}, record.block_count);
   // Let the kernel's other blocks end before the record is released, or they would report the fault again.
   if (!is_any_capture_running()) drain(ascendc_current_device());
   __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);

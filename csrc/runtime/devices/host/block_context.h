@@ -9,6 +9,10 @@ namespace ascendc::runtime::host {
 struct BlockScheduler::BlockContext {
   BlockContext(Thread& thread, AscendcCoreKind kind);
 
+  void add_memory(AscendcSpace space, uint32_t bytes) {
+    core.memory[space] = {memories[space].emplace(bytes).start(), bytes};
+  }
+
   void notify_engine(AscendcBlockEvent event) const {
     if (core.engine != nullptr) core.notify_engine(core.engine, event);
   }

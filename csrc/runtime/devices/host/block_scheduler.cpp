@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "blas.h"
 #include "block_context.h"
 #include "crash.h"
 #include "error.h"
@@ -13,7 +14,7 @@
 namespace ascendc::runtime::host {
 namespace {
 
-constexpr size_t kContextsKept = 64;
+constexpr size_t kContextsKept = 80;  // Enough for all the cores of a chip.
 constexpr std::chrono::milliseconds kTickPeriod{100}, kTickAgainSoon{1};
 
 }  // namespace
@@ -32,7 +33,7 @@ BlockScheduler::BlockContext::BlockContext(Thread& thread, AscendcCoreKind kind)
   core.kind = kind;
   for (int space = 0; space < ASCENDC_LOCAL_SPACES; ++space) {
     const uint32_t bytes = settings().chip->cores[kind].bytes[space];
-    if (bytes != 0) core.memory[space] = {memories[space].emplace(bytes).start(), bytes};
+    if (bytes != 0) add_memory(AscendcSpace(space), bytes);
   }
   core.system_workspace_bytes = settings().chip->system_workspace_bytes;
   core.fault = fault;
@@ -43,6 +44,11 @@ BlockScheduler::BlockContext::BlockContext(Thread& thread, AscendcCoreKind kind)
   core.pause = [](const AscendcCore*) { return running().pause(); };
   core.checkpoint = &checkpoint;
   core.divide = [](AscendcCore* own, const AscendcDivision* division) { return running().divide(*own, *division); };
+  core.multiply = [](float* c, const AscendcFloatMatrix* a, const AscendcFloatMatrix* b, int m, int n, int k,
+                     int adds) {
+    checkpoint();
+    multiply(c, *a, *b, m, n, k, adds);
+  };
 }
 
 BlockScheduler& BlockScheduler::running() { return *this_thread().running; }
@@ -55,9 +61,9 @@ BlockScheduler::Thread& BlockScheduler::this_thread() {
 void BlockScheduler::run() {
   first_context_ = thread_.contexts_in_use;
   try {
-    if (next_block_ < end_block_) run_contexts();
+    if (next_core_ < end_core_) run_contexts();
   } catch (const std::bad_alloc&) {
-    sync_.report({next_block_, "there is no memory for another block's stack. Launch fewer blocks.", false});
+    sync_.report({next_core(), "there is no memory for another block's stack. Launch fewer blocks.", false});
     sync_.cancel();
   }
   for (BlockContext* context : waiting_) abandon(*context);
@@ -77,7 +83,7 @@ void BlockScheduler::run() {
 void BlockScheduler::run_contexts() {
   for (BlockContext* context = new_context(); context != nullptr;) {
     const Stop reason = resume(*context);
-    if (reason == Stop::kDone && waiting_.empty()) return;
+    if (reason == Stop::kDone && waiting_.empty() && next_core_ == end_core_) return;
     if (reason == Stop::kPolls) {
       poll();
       if (sync_.is_cancelled()) return abandon(*context);
@@ -87,18 +93,44 @@ void BlockScheduler::run_contexts() {
     if (reason == Stop::kDivides && !(error = run_trials(*context))) continue;
     if (reason == Stop::kCrashed || error) {
       abandon(*context);
-      sync_.report({context->core.block_index, error ? *error : explain_crash(*context), false});
-      next_block_ = end_block_;
-    } else if (reason != Stop::kDone) {
-      waiting_.push_back(context);
+      sync_.report({CoreId::of(context->core), error ? *error : explain_crash(*context), false});
+      next_core_ = end_core_;
+    } else {
+      (reason == Stop::kDone ? idle_ : waiting_).push_back(context);
     }
-    // Blocks that only poll need no more fibers than the chip has cores. Blocks that wait must all get to start.
-    const uint32_t max_contexts =
-        reason == Stop::kPauses ? settings().chip->cores[job_.node.core_kind].count : kMaxResidentBlocks;
-    const bool starts_another = next_block_ < end_block_ && thread_.contexts_in_use - first_context_ < max_contexts;
     if (is_poll_due_) poll();
-    context = sync_.is_cancelled() ? nullptr : starts_another ? new_context() : next_ready();
+    context = sync_.is_cancelled() ? nullptr : next_to_run(reason);
   }
+}
+
+BlockScheduler::BlockContext* BlockScheduler::next_to_run(Stop reason) {
+  if (next_core_ == end_core_) return next_ready();
+  // A block's cores get as far as they can before the next block starts, so that few need memories at once.
+  if (const CoreId next = next_core(); job_.build.cores() > 1 && next.kind == ASCENDC_CUBE_CORE) {
+    const auto can_go_on = [&](BlockContext* context) {
+      return context->core.block_index + 1 == next.block && context->condition.value != 0 &&
+             sync_.is_met(context->condition);
+    };
+    if (const auto found = std::find_if(waiting_.begin(), waiting_.end(), can_go_on); found != waiting_.end()) {
+      BlockContext* const ready = *found;
+      waiting_.erase(found);
+      return ready;
+    }
+  }
+  // Blocks that only poll need no more fibers than the chip has cores. Blocks that wait must all get to start.
+  const uint32_t chip_cores =
+      settings().vector_cores().count + (job_.build.is_mixed() ? settings().chip->cores[ASCENDC_CUBE_CORE].count : 0);
+  return waiting_.size() < (reason == Stop::kPauses ? chip_cores : kMaxResidentBlocks) ? new_context() : next_ready();
+}
+
+CoreId BlockScheduler::next_core() const {
+  if (!job_.build.is_mixed()) return {next_core_};
+  const uint32_t block = next_core_ / job_.build.cores(), place = next_core_ % job_.build.cores();
+  return place == 0 ? CoreId{block, true, ASCENDC_CUBE_CORE} : CoreId{block, true, ASCENDC_VECTOR_CORE, place - 1};
+}
+
+const LoadedCode& BlockScheduler::code_of(const BlockContext& context) const {
+  return job_.build.entries[context.core.kind].code;
 }
 
 BlockScheduler::Stop BlockScheduler::resume(BlockContext& context) {
@@ -115,7 +147,7 @@ BlockScheduler::Stop BlockScheduler::resume(BlockContext& context) {
 
 std::string BlockScheduler::explain_crash(const BlockContext& context) const {
   const auto& ub = context.memories[ASCENDC_UB];
-  return describe_crash(crash_, context.fiber, job_.entry.code, ub && ub->is_past_end(crash_.address));
+  return describe_crash(crash_, context.fiber, code_of(context), ub && ub->is_past_end(crash_.address));
 }
 
 void BlockScheduler::abandon(BlockContext& context) {
@@ -127,17 +159,29 @@ void BlockScheduler::abandon(BlockContext& context) {
 void BlockScheduler::poll() {
   is_poll_due_ = false;
   if (is_launching_thread_ && !sync_.is_cancelled() && is_interrupted()) {
-    sync_.report({current_ != nullptr ? current_->core.block_index : 0, "the launch was interrupted.", false});
+    sync_.report({current_ != nullptr ? CoreId::of(current_->core) : CoreId{}, "the launch was interrupted.", false});
     sync_.cancel();
   }
 }
 
+// Returns a context for the next core.
 BlockScheduler::BlockContext* BlockScheduler::new_context() {
-  const AscendcCoreKind kind = job_.node.core_kind;
-  const auto next = thread_.contexts.begin() + thread_.contexts_in_use;
-  if (next == thread_.contexts.end() || (*next)->core.kind != kind)
-    thread_.contexts.insert(next, std::make_unique<BlockContext>(thread_, kind));
-  return thread_.contexts[thread_.contexts_in_use++].get();
+  const AscendcCoreKind kind = next_core().kind;
+  const auto is_of_kind = [kind](const auto& context) { return context->core.kind == kind; };
+  if (const auto found = std::find_if(idle_.begin(), idle_.end(), is_of_kind); found != idle_.end()) {
+    BlockContext* const context = *found;
+    idle_.erase(found);
+    return context;
+  }
+  auto& contexts = thread_.contexts;
+  const size_t next = thread_.contexts_in_use;
+  const size_t found = std::find_if(contexts.begin() + next, contexts.end(), is_of_kind) - contexts.begin();
+  if (found == contexts.size()) contexts.push_back(std::make_unique<BlockContext>(thread_, kind));
+  std::swap(contexts[next], contexts[found]);
+  BlockContext& context = *contexts[thread_.contexts_in_use++];
+  if (job_.build.is_mixed() && !context.memories[ASCENDC_L1])
+    context.add_memory(ASCENDC_L1, settings().chip->cores[ASCENDC_CUBE_CORE].bytes[ASCENDC_L1]);
+  return &context;
 }
 
 // Sleeps until a waiting block can go on. Returns null if no block is waiting, or if the launch is cancelled.
@@ -178,12 +222,16 @@ void BlockScheduler::run_blocks(BlockContext& context) {
   core.operands = job_.node.operands.data();
   core.read_only_inputs = job_.read_only_inputs;
   core.observer = nullptr;
-  while (next_block_ < end_block_) {
-    core.block_index = next_block_++;
+  std::copy_n(job_.build.cores_per_block, ASCENDC_CORE_KINDS, core.cores_per_block);
+  while (next_core_ < end_core_) {
+    const CoreId next = next_core();
+    if (next.kind != core.kind) return;
+    ++next_core_;
+    core.block_index = next.block, core.sub_block_index = next.sub_block;
     context.gave_up = context.has_passed_trials = false;
-    if (job_.entry.function(&core, job_.arguments) != 0) {
-      sync_.report({core.block_index, context.fault, context.gave_up});
-      next_block_ = end_block_;
+    if (job_.build.entries[core.kind].function(&core, job_.arguments) != 0) {
+      sync_.report({next, context.fault, context.gave_up});
+      next_core_ = end_core_;
     }
     if (is_poll_due_) stop(Stop::kPolls);
   }
@@ -208,6 +256,7 @@ const char* BlockScheduler::validate_access(const AscendcCore*, const void* addr
     return trials == nullptr || trials->on_access(address, bytes) ? nullptr
                                                                   : "this trial has accessed more than the first.";
   }
+  if (running().code_of(*running().current_).has_data(address, bytes)) return nullptr;
   thread_local std::string error;
   error = text(bytes, " bytes at GM address ", address,
                " lie outside device memory. Check SetGlobalBuffer and the offset.");
@@ -224,7 +273,8 @@ uint64_t BlockScheduler::signal(uint64_t counter) {
 const char* BlockScheduler::await(WaitCondition condition) {
   if (trials_ != nullptr) return nullptr;
   current_->has_passed_trials = false;
-  if (job_.node.blocks > kMaxResidentBlocks) {
+  // The cores of a mixed kernel may wait within their block alone, which any number of blocks can do.
+  if (job_.node.blocks > kMaxResidentBlocks && !job_.build.is_mixed()) {
     return "blocks that wait for each other must all run at once, and these are too many. Launch at most one per core.";
   }
   checkpoint();
@@ -232,7 +282,10 @@ const char* BlockScheduler::await(WaitCondition condition) {
   current_->condition = condition;
   stop(Stop::kWaits);
   current_->gave_up = !sync_.is_met(condition);
-  return current_->gave_up ? "every block has finished or is waiting, so the chip would hang." : nullptr;
+  if (!current_->gave_up) return nullptr;
+  return next_core_ < end_core_ && !sync_.has_fault()
+             ? "more blocks wait than can run at once, so the chip would hang. Launch at most one per core."
+             : "every block has finished or is waiting, so the chip would hang.";
 }
 
 const char* BlockScheduler::pause() {
@@ -269,7 +322,7 @@ void BlockScheduler::on_tick(const void* instruction) {
   // The first tick may have been asked for by an earlier launch, and a short launch should run to its end.
   const bool is_long = has_had_a_tick_.exchange(true);
   if (trials_ != nullptr || (is_launching_thread_ ? is_long : sync_.is_cancelled())) is_poll_due_ = true;
-  if (is_poll_due_ && job_.entry.code.holds(instruction)) return stop(Stop::kPolls);
+  if (is_poll_due_ && code_of(*current_).holds(instruction)) return stop(Stop::kPolls);
   thread_.signals.request_tick(is_poll_due_ ? kTickAgainSoon : kTickPeriod);
 }
 

@@ -1,5 +1,6 @@
 // Runs one thread's share of a launch's blocks. They run one after another on a fiber, so that a block which crashes or
 // never ends can be abandoned. Only when a block has to wait does the next get its own fiber and local memories.
+// The cores of a mixed kernel's block take their turns in the same way, the cube core first.
 #pragma once
 
 #include <atomic>
@@ -16,7 +17,7 @@ namespace ascendc::runtime::host {
 
 struct Job {
   const KernelNode& node;
-  const AscendcKernel::Entry& entry;  // A block can be interrupted anywhere in its code, where it holds no lock.
+  const AscendcKernel::Build& build;  // A block can be interrupted anywhere in its code, where it holds no lock.
   const void* arguments;
   bool exceeds_caches;
   AscendcReadOnlyInputs* read_only_inputs = nullptr;
@@ -30,8 +31,8 @@ class BlockScheduler final : SignalListener {
         sync_(sync),
         is_launching_thread_(thread_index == 0),
         thread_count_(thread_count),
-        next_block_(uint64_t{job.node.blocks} * thread_index / thread_count),
-        end_block_(uint64_t{job.node.blocks} * (thread_index + 1) / thread_count) {}
+        next_core_(uint64_t{job.node.blocks} * thread_index / thread_count * job.build.cores()),
+        end_core_(uint64_t{job.node.blocks} * (thread_index + 1) / thread_count * job.build.cores()) {}
 
   void run();
 
@@ -45,6 +46,9 @@ class BlockScheduler final : SignalListener {
   Stop resume(BlockContext& context);
   void abandon(BlockContext& context);
   void poll();
+  CoreId next_core() const;
+  const LoadedCode& code_of(const BlockContext& context) const;
+  BlockContext* next_to_run(Stop reason);
   BlockContext* new_context();
   BlockContext* next_ready();
   std::string explain_crash(const BlockContext& context) const;
@@ -75,11 +79,12 @@ class BlockScheduler final : SignalListener {
   Thread& thread_ = this_thread();
   const bool is_launching_thread_;
   const int thread_count_;
-  uint32_t next_block_, end_block_;
+  uint32_t next_core_, end_core_;  // These count every core of every block.
   size_t first_context_ = 0;
   Fiber thread_fiber_;
   BlockContext* current_ = nullptr;
   std::vector<BlockContext*> waiting_;  // The longest wait first.
+  std::vector<BlockContext*> idle_;     // Each has finished, and the next core was of the other kind.
   Stop stop_ = Stop::kDone;
   Crash crash_{};
   AscendcDivision division_{};        // The one at which the block has stopped.

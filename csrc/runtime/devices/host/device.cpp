@@ -11,6 +11,7 @@
 #include <chrono>
 #include <thread>
 
+#include "blas.h"
 #include "block_observers.h"
 #include "block_scheduler.h"
 #include "error.h"
@@ -52,16 +53,31 @@ void run_on_threads(const Job& job, LaunchSync& sync, [[maybe_unused]] int threa
 #endif
 }
 
-void raise_any_fault(const KernelNode& node, const LaunchSync& sync) {
+// A deadlock has no single cause, so its error lists every different wait.
+void raise_any_fault(const KernelNode& node, LaunchSync& sync) {
   if (!sync.has_fault()) return;
-  fail(ASCENDC_KERNEL_ERROR, sync.fault().description, describe_block(node.title(), sync.fault().block, node.blocks));
+  const std::vector<BlockFault>& faults = sync.sorted_faults();
+  const bool lists_waits = sync.is_deadlocked() && faults.front().is_consequence;
+  constexpr int kMostListed = 8;
+  std::string message;
+  int listed = 0;
+  for (auto fault = faults.begin(); fault != faults.end() && listed < (lists_waits ? kMostListed : 1); ++fault) {
+    const auto is_alike = [&](const BlockFault& other) { return other.description == fault->description; };
+    if (std::any_of(faults.begin(), fault, is_alike)) continue;
+    const auto others = lists_waits ? std::count_if(fault + 1, faults.end(), is_alike) : 0;
+    message +=
+        text(listed++ == 0 ? "" : "\n", fault->description, describe_core(node.title(), fault->core, node.blocks),
+             others == 0 ? "" : text(", and ", others, others == 1 ? " other core" : " other cores"));
+  }
+  fail(ASCENDC_KERNEL_ERROR, message);
 }
 
 void run_kernel(const KernelNode& node) {
   const uint64_t bytes = node.operand_bytes();
-  Job job{node, node.kernel->entry(settings().variant, node.core_kind), node.words(), bytes >= kStreamingBytes};
+  Job job{node, node.kernel->build(settings().variant), node.words(), bytes >= kStreamingBytes};
+  const bool may_defer_copies = job.exceeds_caches && !job.build.is_mixed();
   std::unique_ptr<ReadOnlyInputs> inputs;
-  if (const OpCall* const op = !job.exceeds_caches ? nullptr : node.op ? node.op.get() : OpCall::current()) {
+  if (const OpCall* const op = !may_defer_copies ? nullptr : node.op ? node.op.get() : OpCall::current()) {
     ThreadSignals::of_this_thread();  // Installs the fault handler, which must precede any protected page.
     inputs = std::make_unique<ReadOnlyInputs>(*op, node.operands);
     job.read_only_inputs = inputs->shared_state();
@@ -74,7 +90,7 @@ void run_kernel(const KernelNode& node) {
     const std::string description = text("argument '", written->name,
                                          "' was written while a block was reading it, and the op's schema does not "
                                          "mark it as mutated. Mark it (mutates=, or Tensor(a!)).");
-    sync.report({0, description, /*is_consequence=*/true});
+    sync.report({{}, description, /*is_consequence=*/true});
   }
   raise_any_fault(node, sync);
 }
@@ -83,18 +99,19 @@ void run_kernel(const KernelNode& node) {
 // and see the same order of events on every run.
 struct ObservedLaunch {
   static int run_block(AscendcCore* core, const void* self) {
-    auto& [node, observers, entry, running_blocks, error] = *static_cast<ObservedLaunch*>(const_cast<void*>(self));
+    auto& [node, observers, build, running_blocks, error] = *static_cast<ObservedLaunch*>(const_cast<void*>(self));
     BlockObservers& all = running_blocks.try_emplace(core, *core, error).first->second;
     for (const auto& observer : observers) all.add(observer->begin_block(node, *core));
     core->observer = static_cast<lang::BlockObserver*>(&all);
-    const int status = entry.function(core, node.words());
+    const int status = build.entries[core->kind].function(core, node.words());
     running_blocks.erase(core);
     return status;
   }
 
   void run() {
-    const AscendcKernel::Entry observed_entry{&run_block, entry.code};
-    const Job job{node, observed_entry, this, node.operand_bytes() >= kStreamingBytes};
+    AscendcKernel::Build observed = build;
+    for (AscendcKernel::Entry& entry : observed.entries) entry.function = &run_block;
+    const Job job{node, observed, this, node.operand_bytes() >= kStreamingBytes};
     LaunchSync sync;
     BlockScheduler(job, sync, 0, 1).run();
     if (error) std::rethrow_exception(error);
@@ -103,7 +120,7 @@ struct ObservedLaunch {
 
   const KernelNode& node;
   const RunObservers& observers;
-  const AscendcKernel::Entry& entry = node.kernel->entry(ASCENDC_VARIANT_INSTRUMENTED, node.core_kind);
+  const AscendcKernel::Build& build = node.kernel->build(ASCENDC_VARIANT_INSTRUMENTED);
   std::map<const AscendcCore*, BlockObservers> running_blocks{};
   std::exception_ptr error{};  // The first exception of any BlockObserver.
 };
@@ -136,7 +153,7 @@ class HostDevice final : public Device {
     return Allocator::instance().is_mapped(address, bytes);
   }
 
-  void prepare(KernelNode& node) override { node.kernel->entry(settings().variant, node.core_kind); }
+  void prepare(KernelNode& node) override { node.kernel->build(settings().variant); }
 
   void launch(KernelNode& node, const Stream&, const RunObservers& observers) override {
     for (const auto& observer : observers) {
@@ -158,4 +175,5 @@ using namespace ascendc::runtime;
 
 std::atomic<Device*> Device::instance_{&host::host_device};
 
+void ascendc_set_blas(const AscendcBlas* blas) { host::installed_blas = blas; }
 void ascendc_set_thread_count_source(int (*source)()) { host::thread_count_source = source; }

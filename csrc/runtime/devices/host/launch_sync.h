@@ -1,23 +1,25 @@
 // What the blocks of one launch share: counters to wait on, and the fault to report.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <vector>
 
+#include "kernel.h"
 #include "thread_gate.h"
 
 namespace ascendc::runtime::host {
 
 struct BlockFault {
-  uint32_t block;
+  CoreId core;
   std::string description;
   bool is_consequence;  // Set if another block's fault could explain this one, as when a block gives up waiting.
 };
@@ -88,16 +90,20 @@ class LaunchSync {
 
   bool is_deadlocked() const { return is_deadlocked_; }
 
-  // Keeps the fault of the lowest block, so that the error does not depend on the number of threads.
   void report(BlockFault fault) {
-    const auto rank = [](const BlockFault& candidate) { return std::pair(candidate.is_consequence, candidate.block); };
     const std::lock_guard lock(mutex_);
-    if (!fault_ || rank(fault) < rank(*fault_)) fault_ = std::move(fault);
+    faults_.push_back(std::move(fault));
     has_fault_ = true;
   }
 
   bool has_fault() const { return has_fault_; }
-  const BlockFault& fault() const { return *fault_; }
+
+  // Causes come first, and then the lowest core, so that the error does not depend on the number of threads.
+  const std::vector<BlockFault>& sorted_faults() {
+    const auto rank = [](const BlockFault& fault) { return std::pair(fault.is_consequence, fault.core.order()); };
+    std::stable_sort(faults_.begin(), faults_.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+    return faults_;
+  }
 
   ThreadGate gate;
 
@@ -124,7 +130,7 @@ class LaunchSync {
   int sleeping_threads_ = 0;
   std::atomic<int> finished_threads_{0};
   std::atomic<bool> is_deadlocked_{false}, has_fault_{false}, is_cancelled_{false};
-  std::optional<BlockFault> fault_;
+  std::vector<BlockFault> faults_;
 };
 
 }  // namespace ascendc::runtime::host

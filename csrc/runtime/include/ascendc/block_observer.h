@@ -1,4 +1,4 @@
-// The events that one block of an instrumented kernel reports, each before it takes effect. The checker is an observer.
+// The events that one core of an instrumented kernel reports, each before it takes effect. The checker is an observer.
 //
 // An observer overrides the methods that it needs. To end the launch with an error, a method throws.
 //
@@ -6,6 +6,7 @@
 // exception is a new last method that comes with a new field of AscendcCore, whose size keeps it from older runtimes.
 #pragma once
 
+#include "counter.h"
 #include "instruction.h"
 
 namespace ascendc::lang {
@@ -21,14 +22,17 @@ class BlockObserver {
 
   virtual void on_instruction(const Instruction&) {}
 
-  // InitBuffer asks for buffers in UB. They may not fit.
-  virtual void on_reserve(const Call&, uint32_t /*address*/, uint32_t /*count*/, uint64_t /*bytes_each*/) {}
+  // InitBuffer asks for buffers in one of the core's memories. They may not fit.
+  virtual void on_reserve(const Call&, AscendcSpace, uint32_t /*address*/, uint32_t /*count*/,
+                          uint64_t /*bytes_each*/) {}
   // A queue passes a buffer from one pipe to another. On the chip, the queue sets or waits for a flag.
-  virtual void on_buffer_event(const Call&, BufferStep, pipe_t /*from*/, pipe_t /*to*/, uint32_t /*address*/) {}
+  virtual void on_buffer_event(const Call&, BufferStep, pipe_t /*from*/, pipe_t /*to*/, AscendcSpace,
+                               uint32_t /*address*/) {}
 
-  // The block adds 1 to a counter that the launch's blocks share, or has finished waiting for such a counter.
-  virtual void on_signal(uint64_t /*counter*/) {}
-  virtual void on_awaited(const Call&, uint64_t /*counter*/) {}
+  // The core adds 1 to a counter that the launch's cores share, once the earlier work of that pipe is done.
+  virtual void on_signal(const Call&, const Counter&, pipe_t) {}
+  // The core has waited for a counter's first `value` signals. More may have come, and those order nothing.
+  virtual void on_awaited(const Call&, const Counter&, uint64_t /*value*/) {}
   virtual void on_scalar_cache_flush() {}
 
   // A copy has just filled these bytes with padding whose value the kernel did not choose.

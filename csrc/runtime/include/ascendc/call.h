@@ -45,6 +45,7 @@ enum class CostClass : uint8_t {
   kGather,
   kSort,
   kMerge,
+  kProduct,  // The cube unit's. A repeat is 16 by 16 by 16 elements.
 };
 
 // Only a build with ASCENDC_INSTRUMENTED holds the hooks that report to observers, and the data that the hooks need.

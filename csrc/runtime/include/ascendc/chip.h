@@ -19,8 +19,8 @@ typedef struct AscendcChip {
 } AscendcChip;
 
 /* clang-format off */
-#define ASCENDC_A2_VECTOR_CORES(count) {count, {192 << 10, 0, 0, 0, 0}}
-#define ASCENDC_A2_CUBE_CORES(count) {count, {0, 512 << 10, 64 << 10, 64 << 10, 128 << 10}}
+#define ASCENDC_A2_VECTOR_CORES(count) {count, {192 << 10, 0, 0, 0, 0, 0}}
+#define ASCENDC_A2_CUBE_CORES(count) {count, {0, 512 << 10, 64 << 10, 64 << 10, 128 << 10, 1 << 10}}
 #define ASCENDC_A2(name, soc_version, vector_cores, cube_cores, l2_mib) {sizeof(AscendcChip), name, soc_version, \
     {ASCENDC_A2_VECTOR_CORES(vector_cores), ASCENDC_A2_CUBE_CORES(cube_cores)}, l2_mib << 20, 16 << 20}
 

@@ -3,6 +3,7 @@
 
 #include "call.h"
 #include "lane_mask.h"
+#include "matrix_layout.h"
 #include "spaces.h"
 
 namespace ascendc::lang {
@@ -39,6 +40,13 @@ struct Access {
   uint32_t block_stride = kBlockBytes;
 };
 
+// One operand of a matrix primitive.
+struct MatrixAccess {
+  Use use;
+  Place place;
+  MatrixLayout layout;
+};
+
 // Says where each element moves. The target is `runs` runs of `lanes` elements. Offsets count bytes.
 struct Permutation {
   uint32_t runs, lanes;
@@ -61,6 +69,9 @@ enum class Operation : uint8_t {
   kWrite,    // Every byte may depend on what the call has just read.
   kScratch,  // The chip uses this operand as scratch memory. The engines leave it alone.
   kOpaque,   // Has no accesses. Further events of the same call, of cost kIncluded, list them.
+  // These two have `matrices` in place of accesses.
+  kConvert,   // Each element of the target depends on the same element of the source. With no source, it is a constant.
+  kMultiply,  // c, a and b, and then matrices of one row, of which each element goes into that column of c.
   kSetFlag,
   kWaitFlag,
   kBarrier,
@@ -82,6 +93,10 @@ struct Instruction {
   const Permutation* permutation = nullptr;  // kPermute.
   const void* value = nullptr;               // A kWrite that stores one element.
   Flag flag{};                               // kSetFlag and kWaitFlag.
+  const MatrixAccess* matrices = nullptr;    // kConvert and kMultiply, as the rest are. Some may be empty.
+  uint32_t matrix_count = 0;
+  bool accumulates = false;  // The result is added to what the target holds.
+  uint8_t unit_flag = 0;     // 2 or 3 if Mmad and Fixpipe synchronise through L0C itself.
 };
 
 }  // namespace ascendc::lang

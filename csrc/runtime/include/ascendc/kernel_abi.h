@@ -55,7 +55,15 @@ typedef enum AscendcBlockEvent {
 typedef enum AscendcCoreKind { ASCENDC_VECTOR_CORE, ASCENDC_CUBE_CORE, ASCENDC_CORE_KINDS } AscendcCoreKind;
 
 /* The chip's memories. Those before GM belong to one core, and are addressed by offset. */
-typedef enum AscendcSpace { ASCENDC_UB, ASCENDC_L1, ASCENDC_L0A, ASCENDC_L0B, ASCENDC_L0C, ASCENDC_GM } AscendcSpace;
+typedef enum AscendcSpace {
+  ASCENDC_UB,
+  ASCENDC_L1,
+  ASCENDC_L0A,
+  ASCENDC_L0B,
+  ASCENDC_L0C,
+  ASCENDC_BIAS_TABLE,
+  ASCENDC_GM
+} AscendcSpace;
 enum { ASCENDC_LOCAL_SPACES = ASCENDC_GM };
 
 typedef struct AscendcLocalMemory {
@@ -76,13 +84,21 @@ typedef struct AscendcTrial {
   void (*end)(int status);         /* Takes the place of the entry's return, and does not return. */
 } AscendcTrial;
 
-/* One AI core, for the duration of one block. */
+typedef struct AscendcFloatMatrix {
+  const float* start;
+  int32_t pitch;         /* From one row to the next, in elements. */
+  int32_t is_transposed; /* If so, it is stored column by column, and `pitch` is from one column to the next. */
+} AscendcFloatMatrix;
+
+/* One AI core, for the duration of one block. A block of a mixed kernel has several. */
 typedef struct AscendcCore {
   uint32_t size;
   AscendcCoreKind kind;
   uint32_t block_index;
   uint32_t block_count;
   uint32_t sub_block_index; /* Tells apart the cores of one kind that share a block. */
+  uint32_t cores_per_block[ASCENDC_CORE_KINDS];
+  /* In a mixed kernel, a vector core has an L1 too. It stands for what TSCM borrows from the block's cube core. */
   AscendcLocalMemory memory[ASCENDC_LOCAL_SPACES];
   uint64_t system_workspace_bytes;
   uint32_t exceeds_caches; /* A hint: the launch moves more data than the caches hold. */
@@ -109,7 +125,32 @@ typedef struct AscendcCore {
    * times, so `core` must be a copy on the block's stack. It sets `trial` there for each return but the last. */
   uint64_t (*divide)(struct AscendcCore* core, const AscendcDivision* division);
   const AscendcTrial* trial;
+  /* c = a * b, or c += a * b. `c` is dense and row-major, with m rows and n columns. */
+  void (*multiply)(float* c, const AscendcFloatMatrix* a, const AscendcFloatMatrix* b, int m, int n, int k, int adds);
 } AscendcCore;
 
-/* Runs one block. Returns 0, or non-zero after describing the fault in `core->fault`. */
+/* Runs one core's part of a block. Returns 0, or non-zero after describing the fault in `core->fault`. */
 typedef int (*AscendcEntry)(AscendcCore* core, const void* arguments);
+
+/* A kernel that uses cube cores. */
+typedef struct AscendcMixedKernel {
+  const char* key;
+  uint32_t cores_per_block[ASCENDC_CORE_KINDS];
+} AscendcMixedKernel;
+
+/* One source, as built for cube cores. It defines the same names as the build for vector cores, so it is a library of
+ * its own, which that build carries as data. */
+typedef struct AscendcCubeHalf {
+  const void* library; /* Exports `ascendc_cube_entries`, a function from a kernel's position to its AscendcEntry. */
+  size_t library_bytes;
+  const char* device_code; /* For a device that compiles kernels itself. */
+  const AscendcMixedKernel* kernels;
+  size_t kernel_count;
+} AscendcCubeHalf;
+
+/* One build of a kernel. Unless `cube_half` lists `key`, each of its blocks is one vector core. */
+typedef struct AscendcCode {
+  AscendcEntry vector_entry;
+  const AscendcCubeHalf* cube_half; /* Or NULL. */
+  const char* key;
+} AscendcCode;

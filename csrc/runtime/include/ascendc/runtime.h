@@ -65,6 +65,16 @@ ASCENDC_API AscendcStatus ascendc_synchronize_device(int device);
 /* Lets a framework decide how many threads a launch may use, so that the two share the same OpenMP threads. */
 ASCENDC_API void ascendc_set_thread_count_source(int (*source)(void));
 
+/* A framework's BLAS, with which the host engine multiplies matrices. It must last as long as the process. */
+typedef struct AscendcBlas {
+  void (*sgemm)(const char* transposes_a, const char* transposes_b, const int* m, const int* n, const int* k,
+                const float* alpha, const float* a, const int* a_pitch, const float* b, const int* b_pitch,
+                const float* beta, float* c, const int* c_pitch);
+  int (*set_threads)(int count); /* For the calling thread. Returns the earlier count. May be NULL. */
+} AscendcBlas;
+
+ASCENDC_API void ascendc_set_blas(const AscendcBlas* blas);
+
 /* ---- Streams and events ---- */
 
 typedef struct AscendcStream AscendcStream; /* Lives as long as the process. NULL means the default stream. */
@@ -147,12 +157,11 @@ ASCENDC_API AscendcVariant ascendc_host_variant(void);
 
 typedef struct AscendcKernel AscendcKernel;
 
-/* Supplies a kernel's entry for one variant and kind of core, building it if need be, or returns NULL if it cannot.
- * The runtime keeps each entry that it gets. It launches only vector cores, so it asks for no other kind. */
-typedef AscendcEntry (*AscendcEntrySource)(void* context, AscendcVariant variant, AscendcCoreKind kind);
+/* Supplies one variant of a kernel, building it if need be, or returns NULL if it cannot. The runtime keeps each. */
+typedef const AscendcCode* (*AscendcCodeSource)(void* context, AscendcVariant variant);
 
 /* The descriptor, `context` and the entries' code must last as long as the process: graphs refer to them. */
-ASCENDC_API AscendcStatus ascendc_kernel_create(const char* name, AscendcEntrySource source, void* context,
+ASCENDC_API AscendcStatus ascendc_kernel_create(const char* name, AscendcCodeSource source, void* context,
                                                 AscendcKernel** kernel);
 
 /* Nothing that this points to needs to outlive the call, except the memory of operands that are not copied. */

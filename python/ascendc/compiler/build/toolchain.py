@@ -65,6 +65,7 @@ LIBRARY_TILINGS_HEADER = RUNTIME_INCLUDE / "ascendc" / "tilings.h"
 _COMPILER = Path(__file__).parents[1]
 FRONT_END = (
     _COMPILER / "frontend",
+    _COMPILER / "targets" / "cube_half.py",
     _COMPILER / "targets" / "precompiled.py",
     _COMPILER / "build" / "source_files.py",
     Path(__file__),

@@ -1,114 +1,108 @@
-"""Refuses a kernel with work for both kinds of core, whose cube half would otherwise be dropped silently.
+"""Reads a source as a cube core sees it, if it may have work for one.
 
-The vendor's toolchain builds a source once for each kind of core, and starts cube cores if their build has cube
-instructions. So a source that asks which core it is on is also compiled as a cube core sees it, to look for those.
+As with the vendor's toolchain, such a source is built once for each kind of core. The two halves may define the same
+names differently. Host code belongs to the vector half, so the cube half is only the entries and what they reach.
 """
 
+import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend import device_code
-from ascendc.compiler.frontend.launches import launched
-from ascendc.compiler.frontend.outline import EntryBody, entry_bodies
-from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens, matching
-from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.frontend import cube_only_code, device_code, divisions, task_types
+from ascendc.compiler.frontend.outline import entry_bodies, outline, plain_entries
+from ascendc.compiler.frontend.task_types import VECTOR_ONLY, Cores
+from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
-_CUBE_MACRO = "__DAV_C220_CUBE__"
-_DEFAULT_TASK_TYPE = "static_assert ( :: ascendc :: lang :: TaskType :: KERNEL_TYPE_"
+# A source with none of these names has no cube instruction. The compiler decides for those that have one.
 _CUBE_NAME = re.compile(
-    r"Mmad|LoadData|Fixpipe|Matmul|cbuf|copy_matrix_c|\b(?:mad|TSCM|InitConstValue)\b|::\s*(?:[ABC]|CO)[12]\b"
+    r"\b(?:Mmad|LoadData\w*|Fixpipe|InitConstValue|Nd2NzParams|Matmul(?:Impl)?|register_matmul|mad|\w*_cbuf\w*|"
+    r"copy_matrix_cc\w*)\b"
 )
-_VALUE_ON_CUBE = {
-    "ascendc_on_cube": True,
-    "!ascendc_on_cube": False,
-    **dict.fromkeys(("g_coreType==AIC", "AIC==g_coreType", "g_coreType!=AIV", "AIV!=g_coreType"), True),
-    **dict.fromkeys(("g_coreType==AIV", "AIV==g_coreType", "g_coreType!=AIC", "AIC!=g_coreType"), False),
-}
-_WRITES = {"SetValue", "DataCopy", "DataCopyPad", "CrossCoreSetFlag", "ffts_cross_core_sync"}
-_STORE_THROUGH_A_POINTER = re.compile(r"(?:(?:^|[;{}] )\* [^;=]*|\] (?:[-+*|&] )?)=(?! =)")
+# These take most of a minute to parse, and no kernel can use them.
+_FRAMEWORK_HEADER = re.compile(
+    r"/include/(?:torch|ATen|c10|caffe2|pybind11|python3[^/]*|numpy|fmt)/|/csrc/compat/(?:torch_npu|third_party)/"
+)
 
 
-def refuse_mixed_kernel(
-    unit: Unit,
-    tokens: Tokens,
-    read_for_cube: Callable[[], Tokens],
-    flags: Sequence[str],
-    scratch: Path,
-    kernels: Sequence[str] | None,
-) -> None:
-    """`tokens` are the vector core's. `kernels` are those that will run, or None for those that the source launches."""
-    if not tokens.positions("ascendc_on_cube", "g_coreType") and "__DAV_C220_" not in tokens.written:
-        return
-    if (entries := entry_bodies(tokens)) and all(_is_vector_only(tokens, entry) for entry in entries):
-        return
+@dataclass(frozen=True)
+class CubeHalf:
+    tokens: Tokens
+    symbol: str  # Of its AscendcCubeHalf, to which the vector half refers.
+    entries: Mapping[str, Cores | None]  # Those that may use it, by unqualified name, with the cores that they declare.
+    first_write: str | None  # Where it first writes something that the vector half does not.
+
+    @property
+    def text(self) -> str:
+        """Preprocessed C++."""
+        headers = Tokens(self.tokens.text, also=TILING_HEADER).only_headers(dropping=_FRAMEWORK_HEADER)
+        return headers + divisions.rewrite_device_code(self.device_code()).replace("\n#line ", "\n# ")
+
+    @property
+    def plain_kernels(self) -> list[str]:
+        return list(plain_entries(outline(self.tokens)))
+
+    def device_code(self, hidden_folder: Path | None = None) -> str:
+        return device_code.extract(self.tokens, hidden_folder)
+
+    def refuse_lost_write(self) -> None:
+        """For a source that turns out to have no cube instruction."""
+        if self.first_write:
+            raise BuildError(
+                f"{self.first_write}: only a cube core would run this, and none is launched for a kernel with no cube "
+                "instruction. Start the entry with KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2), or with "
+                "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY) if it is meant for vector cores alone."
+            )
+
+    def connect(self, vector: Tokens) -> Tokens:
+        """Declares this half in the vector half, and has each entry there check that its launch knows of it."""
+        hidden = 'extern "C" __attribute__((visibility("hidden"))) const'
+        edits = {
+            entry.body.start: f'{{ ::ascendc::check_launch("{entry.name}", {self.symbol}_is_used_by_{entry.name}); '
+            for entry in entry_bodies(vector)
+            if entry.name in self.entries
+        }
+        flags = "".join(f"{hidden} bool {self.symbol}_is_used_by_{name}; " for name in self.entries)
+        return vector.rewritten(edits, f"{hidden} AscendcCubeHalf {self.symbol}; {flags}")
+
+
+def read(
+    vector: Tokens, read_for_cube: Callable[[], Tokens], tiling_key: int | None, default: Cores | None = None
+) -> CubeHalf | None:
+    """Returns None if the source certainly runs on vector cores alone. `default` replaces the deduction."""
+    asks_for_kind = (
+        vector.positions("ascendc_on_cube", "g_coreType", task_types.MARKER) or "__DAV_C220_" in vector.written
+    )
+    if not (default or asks_for_kind or _CUBE_NAME.search(" ".join(set(vector.words)))):
+        return None
+    declared = {name: cores or default for name, cores in task_types.declared(vector, tiling_key).items()}
+    if set(declared.values()) <= {VECTOR_ONLY}:
+        return None
     try:
         cube = read_for_cube()
     except BuildError as error:
-        if "#error" in str(error):
-            return  # The source itself says that it is not for a cube core.
-        raise _cube_error(unit.source, error) from None
-    cube = cube.without(entry.body[1:-1] for entry in entry_bodies(cube) if _is_vector_only(cube, entry))
-    code = device_code.extract(cube)
-    if _CUBE_NAME.search(re.sub(r"\n#line .*", "", code)):
-        everything = Tokens(cube.text, also=TILING_HEADER)
-        headers = everything.without([range(len(everything.words))]).text
-        uses = "".join(f"(void)&{name}; " for name in (launched(cube) if kernels is None else kernels))
-        # Only what the entries reach is compiled, so that helpers which nobody calls do not count.
-        text = headers + code.replace("\n#line ", "\n# ") + f"void ascendc_instantiate() {{ {uses}}}\n"
-        try:
-            unit.compile(text, [*flags, "-w", "-fsyntax-only"], scratch)
-        except BuildError as error:
-            raise _cube_error(unit.source, error) from None
-    for span in _only_on_cube(cube, tokens):
-        words = cube.words[span.start : span.stop]
-        if _WRITES.intersection(words) or _STORE_THROUGH_A_POINTER.search(" ".join(words)):
-            raise _cube_error(cube.location(span.start))
+        if "#error" in str(error) and not any(cores and cores.cube for cores in declared.values()):
+            return None  # The source itself says that it is not for a cube core.
+        raise in_cube_half(error) from None
+    entries = {
+        name: chosen
+        for name, cores in task_types.declared(cube, tiling_key).items()
+        if name in declared and (chosen := cores or declared[name]) != VECTOR_ONLY
+    }
+    cube = cube.without(entry.body[1:-1] for entry in entry_bodies(cube) if entry.name not in entries)
+    undeclared = cube.without(entry.body[1:-1] for entry in entry_bodies(cube) if entries.get(entry.name))
+    symbol = f"ascendc_cube_half_{hashlib.sha256(vector.text.encode(errors='surrogateescape')).hexdigest()[:16]}"
+    half = CubeHalf(cube, symbol, entries, cube_only_code.first_write(undeclared, vector))
+    if any(entries.values()) or _CUBE_NAME.search(re.sub(r"\n#line .*", "", half.device_code())):
+        return half
+    half.refuse_lost_write()
+    return None
 
 
-def _cube_error(where: Path | str, error: BuildError | None = None) -> BuildError:
-    details = "" if error is None else f"\nAs a cube core sees it, {error}"
+def in_cube_half(error: BuildError) -> BuildError:
     return BuildError(
-        f"{where}: this kernel has work for the cube unit, which this SDK does not support. If it is meant to run on "
-        f"vector cores alone, start its entry with KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);{details}"
+        f"As a cube core sees it, {error}\nA source that may use the cube unit is built for both kinds of core. To "
+        "build an entry for vector cores alone, start it with KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);"
     )
-
-
-def _is_vector_only(tokens: Tokens, entry: EntryBody) -> bool:
-    body = " ".join(tokens.words[entry.body.start : entry.body.stop])
-    return any(_DEFAULT_TASK_TYPE + kind in body for kind in ("AIV_ONLY", "MIX_AIV_1_0"))
-
-
-def _only_on_cube(cube: Tokens, vector: Tokens) -> Iterator[range]:
-    """Yields the statements in entries that a test of the core's kind, in `if` or `#if`, gives only to a cube core."""
-    words = cube.words
-    shared_lines = None
-    if _CUBE_MACRO in cube.written:
-        shared_lines = {vector.location(at) for entry in entry_bodies(vector) for at in entry.body}
-    for entry in entry_bodies(cube):
-        for at in entry.body:
-            if words[at] == "if" and (branch := _cube_branch(words, at)):
-                yield branch
-            if shared_lines is not None and words[at - 1][-1] in ";{}" and cube.location(at) not in shared_lines:
-                yield _statement(words, at)
-
-
-def _cube_branch(words: Sequence[str], at: int) -> range | None:
-    opening = at + 2 if words[at + 1] == "constexpr" else at + 1
-    if words[opening] != "(" or not (closing := matching(words, opening)):
-        return None
-    first_condition = "".join(words[opening:closing]).replace("AscendC::", "").split("&&")[0]
-    if (holds := _VALUE_ON_CUBE.get(re.sub(r"[()]", "", first_condition))) is None:
-        return None
-    branch = _statement(words, closing + 1)
-    if holds:
-        return branch
-    return _statement(words, branch.stop + 1) if words[branch.stop : branch.stop + 1] == ["else"] else None
-
-
-def _statement(words: Sequence[str], start: int) -> range:
-    at = start
-    while at < len(words) and words[at] not in (";", "{", "}"):
-        at = (matching(words, at) or at) + 1 if words[at] == "(" else at + 1
-    return range(start, (matching(words, at) or at) + 1 if words[at : at + 1] == ["{"] else at + 1)

@@ -6,10 +6,14 @@ from ascendc.compiler.frontend.tokens import Tokens, find, is_directive
 GLOBAL = ["__attribute__", "(", "(", "visibility", "(", '"hidden"', ")", ",", "unused", ")", ")"]
 _C_LINKAGE = ["extern", '"C"']
 _RAW_AICORE = ["[", "aicore", "]"]
+# No macro can define these, because some compilers have types of the same names, which system headers use.
+_RAW_TYPES = {"__fp16": "half", "__bf16": "bfloat16_t"}
 
 
 def translate(tokens: Tokens) -> Tokens:
     tokens = tokens.without(range(at, at + len(_RAW_AICORE)) for at in find(tokens.words, _RAW_AICORE))
+    if find(tokens.words, GLOBAL):
+        tokens = tokens.rewritten({at: _RAW_TYPES[tokens.words[at]] for at in tokens.positions(*_RAW_TYPES)})
     return _drop_c_linkage(tokens)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from ascendc._errors import BuildError
 from ascendc.compiler.build.artifact import Artifact
+from ascendc.compiler.frontend.launches import string_literal
 
 _TYPE_NAME = re.compile(r"\[(?:with )?T = (.*)\]")
 _UNNAMED_NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\))::")  # As g++ and clang++ spell it.
@@ -28,7 +29,7 @@ class CType:
 class Export:
     """A kernel with its parameters, or a struct with its fields."""
 
-    entry: int
+    code: int = field(compare=False)  # The address of a kernel's AscendcCode.
     size: int
     members: tuple[tuple[int, CType], ...]  # Offsets and types.
     struct_name: str | None  # As the compiler spells it, whichever alias was asked for.
@@ -36,8 +37,10 @@ class Export:
     location: tuple[str, int] = field(default=("", 0), compare=False)  # The library, and the offset in its table.
 
 
-def of_kernel(instance: str) -> str:
-    return f"::ascendc::exports::of_kernel<&::{instance}>()"
+def of_kernel(instance: str, cube_half: str = "") -> str:
+    """`cube_half` is the symbol of the source's, if it has one."""
+    arguments = f"&{cube_half}, {string_literal(instance)}" if cube_half else ""
+    return f"::ascendc::exports::of_kernel<&::{instance}>({arguments})"
 
 
 def of_struct(name: str, fields: Sequence[str]) -> str:
@@ -76,7 +79,7 @@ class _Member(ctypes.Structure):
 
 class _Export(ctypes.Structure):
     _fields_ = (
-        ("entry", ctypes.c_size_t),
+        ("code", ctypes.c_size_t * 3),
         ("bytes", ctypes.c_uint32),
         ("member_count", ctypes.c_uint32),
         ("members", ctypes.POINTER(_Member)),
@@ -103,7 +106,9 @@ def read(built: Artifact, names: Sequence[str]) -> dict[str, Export]:
 def _read_export(raw: _Export, location: tuple[str, int]) -> Export:
     members = tuple((member.offset, _read_type(member.type)) for member in raw.members[: raw.member_count])
     value_mask = ctypes.string_at(raw.value_mask, raw.bytes) if raw.value_mask else b""
-    return Export(raw.entry, raw.bytes, members, _read_type(raw.type).name if raw.type else None, value_mask, location)
+    return Export(
+        ctypes.addressof(raw), raw.bytes, members, _read_type(raw.type).name if raw.type else None, value_mask, location
+    )
 
 
 def _read_type(address: int) -> CType:

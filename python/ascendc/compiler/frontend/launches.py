@@ -11,14 +11,14 @@ _BEFORE_AN_EXPRESSION = {"else", "do", "return"}
 _CODE = "ascendc_device_code"
 
 
-def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "") -> str:
-    """`code` is the device code, if that has been extracted already."""
+def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "", cube_half: str = "") -> str:
+    """`code` is the device code, if that has been extracted already. `cube_half` is the symbol of the source's."""
     words, edits = tokens.words, dict[int, str]()
     for start, index, end in _launches(tokens):
         name = "".join(word for word in words[start:index] if "\\" not in word and '"' not in word)
         edits |= dict.fromkeys([*range(index, index + 3), *range(end, end + 3)], "")
         edits[start] = f' ::ascendc::Launch("{name}", [=](auto... ascendc_values) {{ {words[start]}'
-        edits[index] = f"(ascendc_values...); }}, {kernel_identifier(words[start:index])},"
+        edits[index] = f"(ascendc_values...); }}, {kernel_identifier(words[start:index], cube_half)},"
         edits[end] = ")"
     if not edits and not has_stubs:
         return tokens.text
@@ -26,16 +26,12 @@ def rewrite_launches(tokens: Tokens, *, has_stubs: bool = False, code: str = "")
     return tokens.edited(edits, f"static const char {_CODE}[] = {literal}; ")
 
 
-def launched(tokens: Tokens) -> list[str]:
-    """Returns the kernels that the source launches with template arguments."""
-    return [text(tokens.words[start:index]) for start, index, _ in _launches(tokens) if tokens.words[index - 1] == ">"]
-
-
-def kernel_identifier(callee: Sequence[str]) -> str:
-    """Returns a C++ expression whose type tells the cuda engine which function a launch calls. See launch.h."""
+def kernel_identifier(callee: Sequence[str], cube_half: str = "") -> str:
+    """Returns a C++ expression whose type tells which function a launch calls. See launch.h."""
     if callee[0] == "(":
         return "0"
-    named = f"::ascendc::Named<decltype(ascendc_dependent)::same({text(callee)}), {_CODE}>"
+    halves = f"{_CODE}, &{cube_half}" if cube_half else _CODE
+    named = f"::ascendc::Named<decltype(ascendc_dependent)::same({text(callee)}), {halves}>"
     return f"[](auto ascendc_dependent) -> {named} {{ return {{}}; }}"
 
 

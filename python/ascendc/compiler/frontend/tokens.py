@@ -161,6 +161,15 @@ class Tokens:
         """Deletes those tokens. Directives stay, so that every line keeps its number."""
         return self.rewritten({at: " " for span in spans for at in span if not is_directive(self.words[at])})
 
+    def only_headers(self, dropping: re.Pattern[str]) -> str:
+        """The text without the user's part, and without each header whose path matches. Line markers stay."""
+        headers = (region for region in (*self._system_regions, *self._sdk_regions) if dropping.search(region.file))
+        pieces, copied = [], 0
+        for region in sorted([*self._regions, *headers]):
+            pieces.append(self.text[copied : region.start])
+            copied = region.end
+        return "".join([*pieces, self.text[copied:]])
+
     def location(self, index: int) -> str:
         offset = self.offsets[index]
         region = self._regions[bisect.bisect_right(self._regions, offset, key=lambda region: region.start) - 1]

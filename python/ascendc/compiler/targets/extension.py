@@ -12,6 +12,7 @@ from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.passes import Passes
 from ascendc.compiler.frontend.tokens import matching
 from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.targets import cube_half
 
 _OP_PLUGIN = _paths.CSRC / "compat" / "third_party" / "op-plugin"  # Bindings name its headers from two folders.
 _OPAPI_SEARCH = _paths.CSRC / "extension" / "opapi_search.cpp"
@@ -46,9 +47,15 @@ def recipe(units: Sequence[Unit], torch: torch_build.Torch, variant: toolchain.V
             if found := next(filter(None, map(_MODULE_INIT.fullmatch, tokens.words)), None):
                 module_name = found[1]
             objects.append(scratch / f"{len(objects)}.o")
-            inputs += (path for path in unit.dependencies(tokens, scratch) if not any(map(path.is_relative_to, keyed)))
+            cube = passes.read_cube_half(tokens)
+            read = unit.dependencies(tokens, scratch) | (unit.dependencies(cube.tokens, scratch) if cube else set())
+            inputs += (path for path in read if not any(map(path.is_relative_to, keyed)))
             registrations += _registrations(tokens.words)
-            unit.compile(passes.lower(tokens), [*flags, "-c", "-o", objects[-1]], scratch)
+            text = passes.lower(tokens, cube).text
+            if cube:
+                cube_half.compile_both(cube, text, unit, flags, objects[-1], scratch)
+            else:
+                unit.compile(text, [*flags, "-c", "-o", objects[-1]], scratch)
         library = scratch / "extension.so"
         search = [str(_OPAPI_SEARCH), f"-I{toolchain.RUNTIME_INCLUDE}", "-fPIC", "-fvisibility=hidden"]
         linking = [*torch.link_flags(_paths.library_dir()), "-ldl", "-Wl,--wrap=dlopen,--wrap=dlsym"]

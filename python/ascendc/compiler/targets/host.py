@@ -1,13 +1,14 @@
 """Recipes for kernel libraries: shared libraries with no torch in them, which export kernels or a struct's layout."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.frontend import device_code, divisions, dtype_macros, exports, launches
+from ascendc.compiler.frontend import dtype_macros, exports
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import Outline, StructOutline, entry_bodies, outline, plain_entries
 from ascendc.compiler.frontend.passes import Passes
@@ -15,7 +16,7 @@ from ascendc.compiler.frontend.tiling import binding, markers
 from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.tokens import Tokens
 from ascendc.compiler.frontend.unit import Unit
-from ascendc.compiler.targets import precompiled
+from ascendc.compiler.targets import cube_half, precompiled
 
 _FLAGS = ("-std=c++17", "-fvisibility=hidden", *toolchain.LANGUAGE_FLAGS)
 # The user waits for a checked build, whose run time goes to the checker anyway, so it is optimised less.
@@ -61,22 +62,30 @@ def recipe(instance: Instance, *, struct: str | None = None, to_ship: bool = Fal
                 return BuildOutput(None, inputs, metadata)
             listed = metadata["outline"]["instantiations"] if has_listed else []
             kernels = [*plain_entries(metadata["outline"]), *listed]
-        tokens = passes.prepare_library(tokens, None if struct else kernels)
+        tokens = passes.prepare_library(tokens, is_for_layout=bool(struct))
+        cube = None if struct else passes.read_cube_half(tokens)
+        text, metadata["device_code"], has_launches = passes.lower(tokens, cube, hidden_folder=hidden_folder)
         metadata["exports"] = [struct] if struct else kernels
-        metadata["device_code"] = device_code.extract(tokens, hidden_folder)
-        text = launches.rewrite_launches(tokens, code=metadata["device_code"])
-        runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if text != tokens.text else []  # For its launches.
-        text = divisions.rewrite_divisions(text)
-        text += exports.table([struct] if struct else map(exports.of_kernel, kernels))
-        compiled, library = scratch / "kernels.o", scratch / "kernels.so"
+        symbol = cube.symbol if cube else ""
+        text += exports.table([struct] if struct else (exports.of_kernel(name, symbol) for name in kernels))
         flags += [*toolchain.TRAP_FLAGS, "-Wno-invalid-offsetof", "-fmax-errors=200"]
-        # A precompiled header lives in the user's cache, which an install must leave alone. With debug information,
-        # it would also name the folder in which it was built.
-        if to_ship or "-g" in flags:
-            unit.compile(text, [*flags, "-c", "-o", compiled], scratch)
-        else:
-            precompiled.compile_object(unit, text, flags, compiled, scratch)
-        toolchain.run_compiler([compiled, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
+
+        def compile_object(text: str, flags: Sequence[str], output: Path) -> None:
+            # A precompiled header lives in the user's cache, which an install must leave alone. With debug information,
+            # it would also name the folder in which it was built.
+            if to_ship or "-g" in flags:
+                unit.compile(text, [*flags, "-c", "-o", output], scratch)
+            else:
+                precompiled.compile_object(unit, text, flags, output, scratch)
+
+        objects, library = [scratch / "kernels.o"], scratch / "kernels.so"
+        compile_object(text, flags, objects[0])
+        if cube:
+            inputs |= unit.dependencies(cube.tokens, scratch, to_ship=to_ship)
+            options = cube_half.Options(kernels, hidden_folder, compile_object)
+            objects.append(cube_half.build(cube, objects[0], unit, flags, scratch, options))
+        runtime = [f"-L{_paths.library_dir()}", "-lascendc_runtime"] if has_launches else []
+        toolchain.run_compiler([*objects, "-shared", "-Wl,-z,defs", *runtime, "-o", library], unit.source, scratch)
         return BuildOutput(library, inputs, metadata)
 
     identity = ["host", toolchain.sdk_identity(__file__), instance.identity, level_flags, struct, has_listed]

@@ -91,11 +91,11 @@ class LoadedSource:
             _check_key(entry, instance.tiling_key, library.metadata)
         return Built(instance.name, library.exports[instance.name], library.metadata["device_code"], self)
 
-    def entry_address(self, instance: Instance, variant: int) -> int:
+    def code_address(self, instance: Instance, variant: int) -> int:
         """Answers the runtime's request for one AscendcVariant of a kernel."""
         is_checked = variant == toolchain.CHECKED_VARIANT
         wanted = replace(instance, is_checked=True) if is_checked else replace(instance, variant=Variant(variant))
-        return self._library_with(wanted).exports[instance.name].entry
+        return self._library_with(wanted).exports[instance.name].code
 
     def layout(self, name: str, fields: Sequence[str]) -> Export:
         struct, dtype_names = exports.of_struct(name, fields), self.metadata["dtype_names"]

@@ -14,14 +14,19 @@ from ascendc import _paths, _runtime
 from ascendc._errors import BuildError
 from ascendc.compiler.build import processes, toolchain
 from ascendc.compiler.build.toolchain import Variant
+from ascendc.compiler.frontend.cube_half import CubeHalf
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.outline import outline
 from ascendc.compiler.frontend.passes import Passes
+from ascendc.compiler.frontend.task_types import CUBE_ONLY, VECTOR_ONLY, Cores
+from ascendc.compiler.frontend.tokens import Tokens
 from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.targets import cube_half
 from ascendc.compiler.toolkit import folder, libraries, stubs
 
 _ASCENDC_LANGUAGES = ("asc", "cce")
-_ARCHITECTURES = ("dav-2201", "dav-c220", "dav-c220-vec")
+# Each with the cores of an entry that declares none. None has them deduced.
+_ARCHITECTURES = {"dav-2201": None, "dav-c220": None, "dav-c220-vec": VECTOR_ONLY, "dav-c220-cube": CUBE_ONLY}
 _TAKES_A_VALUE = {"-o", "-x", "-I", "-D", "-U", "-L", "-l", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"}
 _TAKES_A_VALUE |= {"-MF", "-MT", "-MQ", "-Xlinker", "-mllvm", "--npu-arch", "--npu-soc", "--launch-stubs"}
 _TAKES_A_VALUE |= {"-z", "--param", "-isysroot", "-Xassembler", "-Xpreprocessor"}
@@ -42,7 +47,7 @@ class _Command:
     output: str | None = None
     stop_after: str | None = None
     stub_header: Path | None = None
-    may_be_mixed: bool = True  # False if the architecture is a vector core alone.
+    cores: Cores | None = None  # If the architecture names one kind.
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -85,22 +90,47 @@ def _compile(source: Path, command: _Command, flags: list[str], scratch: Path, o
     if not any(flag.startswith("-fsanitize=") for flag in flags):  # The user's sanitizer brings its own handlers.
         flags, headers = [*flags, *toolchain.TRAP_FLAGS], [*headers, toolchain.TRAP_HEADER]
     passes = Passes(Instance(unit), flags, scratch, headers)
-    tokens = passes.read(*_dependency_flags(source, command, rules), log=sys.stderr)
+    dependency_flags = _dependency_flags(source, command, rules)
+    tokens = passes.read(*dependency_flags, log=sys.stderr)
+    cube = None if command.stop_after == "-E" else _read_cube_half(passes, tokens, command, dependency_flags)
     if command.stop_after in _ONLY_DEPENDENCIES:
         if "-MF" not in command.dependency_flags:
             _emit(rules.read_bytes(), command)
         return []
-    may_be_mixed = command.may_be_mixed and command.stop_after != "-E"
-    text = passes.lower(tokens, may_be_mixed=may_be_mixed, has_stubs=bool(command.stub_header))
+    text = passes.lower(tokens, cube, has_stubs=bool(command.stub_header)).text
     if command.stub_header:
         names, defined = outline(tokens), {flag[2:].split("=")[0] for flag in flags if flag.startswith("-D")}
         stubs.write_headers(names, command.stub_header)
-        text += stubs.definitions(names, has_workspace="HAVE_WORKSPACE" in defined, has_tiling="HAVE_TILING" in defined)
+        text += stubs.definitions(
+            names,
+            has_workspace="HAVE_WORKSPACE" in defined,
+            has_tiling="HAVE_TILING" in defined,
+            cube_half=cube.symbol if cube else "",
+        )
     if command.stop_after == "-E":
         _emit(text.encode(errors="surrogateescape"), command)
+    elif cube and command.stop_after == "-S":
+        raise BuildError(f"{source} uses the cube unit, so it is built twice, and -S cannot show that. Use -c.")
+    elif cube:
+        built = scratch / object_name if command.stop_after == "-fsyntax-only" else Path(output)
+        sys.stderr.write(cube_half.compile_both(cube, text, unit, flags, built, scratch))
     else:
         sys.stderr.write(unit.compile(text, [*flags, command.stop_after or "-c", "-o", output], scratch))
     return [] if command.stop_after else [output]
+
+
+def _read_cube_half(passes: Passes, tokens: Tokens, command: _Command, dependency_flags: list[str]) -> CubeHalf | None:
+    """Adds a rule for the headers that the cube half includes to the dependency file, if one is written."""
+    if command.cores == VECTOR_ONLY:
+        return None
+    own_rules = passes.scratch / "cube_rules.d"
+    own_rules.unlink(missing_ok=True)
+    redirected = [*dependency_flags, "-MF", str(own_rules)] if dependency_flags else []
+    cube = passes.read_cube_half(tokens, *redirected, default=command.cores)
+    if cube and own_rules.is_file():
+        with Path(dependency_flags[dependency_flags.index("-MF") + 1]).open("ab") as rules:
+            rules.write(own_rules.read_bytes())
+    return cube
 
 
 def _emit(data: bytes, command: _Command) -> None:
@@ -151,9 +181,9 @@ def _parse(arguments: Sequence[str]) -> _Command:
         elif option == "--launch-stubs":
             command.stub_header = Path(value)
         elif option in ("--npu-arch", "--cce-aicore-arch") and value not in _ARCHITECTURES:
-            raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2's vector unit. Use dav-2201.")
+            raise BuildError(f"{option}={value} is not supported: this SDK is an Atlas A2 or A3. Use dav-2201.")
         elif option in ("--npu-arch", "--cce-aicore-arch"):
-            command.may_be_mixed = not value.endswith("-vec")
+            command.cores = _ARCHITECTURES[value]
         elif option == "--cce-auto-sync":
             command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
         elif option.startswith(_VENDOR_ONLY):

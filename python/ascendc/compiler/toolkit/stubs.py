@@ -19,7 +19,7 @@ def write_headers(names: Outline, declarations: Path) -> None:
         _update(declarations.with_name(f"aclrtlaunch_{unqualified(name)}.h"), f'#include "{declarations.name}"\n')
 
 
-def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str:
+def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool, cube_half: str) -> str:
     """Returns C++ to append to the preprocessed source, which must have included ascendc/stub.h."""
     functions = ['\n# 1 "<launch stubs>"']
     for name, entry in plain_entries(names).items():
@@ -33,7 +33,7 @@ def definitions(names: Outline, *, has_workspace: bool, has_tiling: bool) -> str
         )
         kernel = f"[]({', '.join(f'auto {value}' for value in passed)}) {{ {function}({', '.join(passed)}); }}"
         values = ", ".join(f"v{index}" for index in range(len(passed)))
-        identifier = kernel_identifier([function])
+        identifier = kernel_identifier([function], cube_half)
         launch = f'::ascendc::Launch("{name}", {kernel}, {identifier}, blocks, nullptr, stream)({values});'
         functions.append(f"{_signature(name, entry)} {{ {convert}{launch} return 0; }}")
     return "\n".join([*functions, ""])

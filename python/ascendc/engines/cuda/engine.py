@@ -63,7 +63,7 @@ class CudaEngine(Engine):
         return TilingAdvice(chip.name, chip.vector_cores, blocks, _TILE_BYTES)
 
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
-        kernel = _runtime.Kernel(instance.name, functools.partial(built.source.entry_address, instance))
+        kernel = _runtime.Kernel(instance.name, functools.partial(built.source.code_address, instance))
         kernel.set_device_code(os.fsencode(built.device_code), instance.name)
         return kernel
 

@@ -66,7 +66,7 @@ def keys(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, Keys]:
     for entry in entries:
         # Any entry may call code that is outside them all.
         uses = [at for at in every_use if at in entry.body or not any(at in other.body for other in entries)]
-        tested = list(dict.fromkeys(_value(_key_at(words, at)) for at in uses if words[at] == _KEY_TEST))
+        tested = list(dict.fromkeys(key_value(_key_at(words, at)) for at in uses if words[at] == _KEY_TEST))
         own = [branch for branch in every_branch if branch.start in entry.body]
         ends_entry = all(
             branch.body.stop == entry.body.stop - 1
@@ -80,10 +80,10 @@ def keys(tokens: Tokens, entries: Sequence[EntryBody]) -> dict[str, Keys]:
 
 
 def without_other_keys(tokens: Tokens, key: int | None) -> Tokens:
-    """Empties the other keys' branches. As with the vendor's build they need not compile, and may use the cube unit."""
+    """Empties the other keys' branches. As with the vendor's build they need not compile."""
     if key is None:
         return tokens
-    tested = ((_value(branch.key), branch.body) for branch in branches(tokens))
+    tested = ((key_value(branch.key), branch.body) for branch in branches(tokens))
     return tokens.without(body[1:-1] for value, body in tested if isinstance(value, int) and value != key)
 
 
@@ -91,7 +91,7 @@ def _key_at(words: Sequence[str], marker: int) -> Sequence[str]:
     return words[marker + 3 : matching(words, marker + 2)]
 
 
-def _value(key: Sequence[str]) -> int | str:
+def key_value(key: Sequence[str]) -> int | str:
     text = "".join(key)
     if match := _INTEGER.fullmatch(text.replace("'", "").strip("()")):
         return int(match[1], 8 if re.fullmatch(r"0\d+", match[1]) else 0)
