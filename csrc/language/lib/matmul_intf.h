@@ -1,102 +1,64 @@
-// The Matmul object's names. Vector-only kernels include this header too, so only using the object is an error.
+// The Matmul object, which multiplies matrices of any size, and the macro that registers it.
 #pragma once
 
-#include <kernel_operator.h>
-
-enum class LayoutMode { NONE, BSNGD, SBNGD, BNGS1S2, NORMAL };
-enum class BatchMode { NONE, BATCH_LESS_THAN_L1, BATCH_LARGE_THAN_L1, SINGLE_LARGE_THAN_L1 };
-
-// The remaining arguments are the method's template parameters, besides the types of its arguments.
-#define ASCENDC_MATMUL_METHOD(Result, name, ...) \
-  template <__VA_ARGS__ class... Arguments>      \
-  ASCENDC_INLINE Result name(Arguments&&...) {   \
-    ASCENDC_NEEDS_CUBE(Matmul, Arguments...);    \
-    return Result();                             \
-  }
-#define ASCENDC_MATMUL_CONFIG(name)         \
-  template <class... Options>               \
-  constexpr MatmulConfig name(Options...) { \
-    return {};                              \
-  }
+#include <ascendc/matmul/object.h>
 
 namespace matmul {
 
-// Kernels that say only `using namespace matmul` name the whole language with no qualifier.
-using namespace ::AscendC;
-
-template <AscendC::TPosition position, CubeFormat cubeFormat, class Element, bool transposed = false,
-          LayoutMode layoutMode = LayoutMode::NONE, bool isShared = false>
-struct MatmulType {
-  using T = Element;
-  static constexpr AscendC::TPosition pos = position;
-  static constexpr CubeFormat format = cubeFormat;
-  static constexpr LayoutMode layout = layoutMode;
-  static constexpr bool isTrans = transposed, ibShare = isShared;
-};
-
-struct MatmulConfig {};
-
-ASCENDC_MATMUL_CONFIG(GetNormalConfig)
-ASCENDC_MATMUL_CONFIG(GetMDLConfig)
-ASCENDC_MATMUL_CONFIG(GetIBShareNormConfig)
-
-inline constexpr MatmulConfig CFG_NORM, CFG_MDL, CFG_IBSHARE_NORM;
-
-template <auto... callbacks>
-struct MatmulCallBackFunc {};
-
-template <class A, class B = A, class C = A, class Bias = C, const MatmulConfig& config = CFG_NORM,
+// A vector core's object, unless the source defines ASCENDC_CUBE_ONLY.
+template <class A, class B = A, class C = A, class Bias = C, const auto& config = CFG_NORM,
           class Callbacks = MatmulCallBackFunc<>>
-class Matmul {
+class Matmul : public ascendc::lang::MatmulObject<A, B, C, Bias, config, Callbacks> {};
+
+// A cube core's own object.
+template <class A, class B = A, class C = A, class Bias = C, const auto& config = CFG_NORM,
+          class Callbacks = MatmulCallBackFunc<>>
+class MatmulImpl : public ascendc::lang::MatmulObject<A, B, C, Bias, config, Callbacks> {
  public:
-  // clang-format off
-  ASCENDC_MATMUL_METHOD(void, Init, )
-  ASCENDC_MATMUL_METHOD(void, SetTensorA, )
-  ASCENDC_MATMUL_METHOD(void, SetTensorB, )
-  ASCENDC_MATMUL_METHOD(void, SetBias, )
-  ASCENDC_MATMUL_METHOD(void, DisableBias, )
-  ASCENDC_MATMUL_METHOD(void, SetSingleShape, )
-  ASCENDC_MATMUL_METHOD(void, SetTail, )
-  ASCENDC_MATMUL_METHOD(void, SetOrgShape, )
-  ASCENDC_MATMUL_METHOD(void, SetWorkspace, )
-  ASCENDC_MATMUL_METHOD(void, SetLocalWorkspace, )
-  ASCENDC_MATMUL_METHOD(void, SetQuantScalar, )
-  ASCENDC_MATMUL_METHOD(void, SetUserDefInfo, )
-  ASCENDC_MATMUL_METHOD(void, SetSelfDefineData, )
-  ASCENDC_MATMUL_METHOD(void, SetHF32, )
-  ASCENDC_MATMUL_METHOD(bool, Iterate, bool sync = true, )
-  ASCENDC_MATMUL_METHOD(void, IterateAll, bool sync = true, )
-  ASCENDC_MATMUL_METHOD(void, IterateBatch, bool sync = true, bool willWait = false, )
-  ASCENDC_MATMUL_METHOD(void, IterateNBatch, bool sync = true, bool willWait = false, )
-  ASCENDC_MATMUL_METHOD(void, GetTensorC, bool sync = true, )
-  ASCENDC_MATMUL_METHOD(void, WaitIterateAll, )
-  ASCENDC_MATMUL_METHOD(void, WaitGetTensorC, )
-  ASCENDC_MATMUL_METHOD(void, End, )
-  // clang-format on
+  MatmulImpl() { this->assign_to(ASCENDC_CUBE_CORE); }
 };
-
-template <class A, class B = A, class C = A, class Bias = C, const MatmulConfig& config = CFG_NORM,
-          class Callbacks = MatmulCallBackFunc<>>
-using MatmulImpl = Matmul<A, B, C, Bias, config, Callbacks>;
 
 }  // namespace matmul
 
-namespace AscendC {
-using namespace ::matmul;
-using ::BatchMode;
-using ::LayoutMode;
-}  // namespace AscendC
+namespace ascendc::lang {
 
-using matmul::CFG_IBSHARE_NORM;
-using matmul::CFG_MDL;
-using matmul::CFG_NORM;
-using matmul::GetIBShareNormConfig;
-using matmul::GetMDLConfig;
-using matmul::GetNormalConfig;
-using matmul::MatmulConfig;
+// Each object may be followed by its tiling.
+ASCENDC_INLINE void assign_objects(AscendcCoreKind) {}
 
-namespace ascendc::cube {
-ASCENDC_MATMUL_METHOD(void, register_matmul, )
+template <class Object, class... Rest>
+ASCENDC_INLINE void assign_objects(AscendcCoreKind owner, Object& object, Rest&&... rest) {
+  object.assign_to(owner);
+  const auto go_on = [&](auto&& next, auto&&... others) __attribute__((always_inline)) {
+    if constexpr (std::is_convertible_v<decltype(next), const TCubeTiling*>) {
+      object.Init(next), assign_objects(owner, others...);
+    } else {
+      assign_objects(owner, next, others...);
+    }
+  };
+  if constexpr (sizeof...(Rest) != 0) go_on(rest...);
 }
 
-#define REGIST_MATMUL_OBJ(...) ::ascendc::cube::register_matmul(__VA_ARGS__)
+// Returns whether this core is done. On the chip, a cube core serves the vector cores' objects until those cores end.
+template <AscendcCoreKind owner, class... Objects>
+ASCENDC_INLINE bool register_matmul(Site site, const AscendC::TPipe*, const void* /*workspace*/, Objects&&... objects) {
+  mark_cube_work();
+  if constexpr (owner == ASCENDC_VECTOR_CORE) mark_vector_work();
+  if (owner == ASCENDC_VECTOR_CORE || !ascendc_on_cube) require_other_core({"REGIST_MATMUL_OBJ", site});
+  if (owner == ASCENDC_VECTOR_CORE && ascendc_on_cube) return true;
+  assign_objects(owner, objects...);
+  return false;
+}
+
+}  // namespace ascendc::lang
+
+// With ASCENDC_CUBE_ONLY, the cube core makes the calls. Any vector cores go on too, and skip them.
+#ifdef ASCENDC_CUBE_ONLY
+#define ASCENDC_MATMUL_OWNER ASCENDC_CUBE_CORE
+#else
+#define ASCENDC_MATMUL_OWNER ASCENDC_VECTOR_CORE
+#endif
+
+#define REGIST_MATMUL_OBJ(...)                                                                              \
+  if (::ascendc::lang::register_matmul<ASCENDC_MATMUL_OWNER>(::ascendc::lang::Site::here(), __VA_ARGS__)) { \
+    return;                                                                                                 \
+  }

@@ -63,6 +63,15 @@ struct Global {
   static constexpr AscendcSpace space() { return ASCENDC_GM; }
   static constexpr bool is_of_other_core() { return false; }
 
+  Global after(uint64_t bytes) const {
+    return {reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(address) + bytes), buffer_base};
+  }
+
+  template <class U>
+  Global<U> as() const {
+    return {reinterpret_cast<U*>(address), buffer_base};
+  }
+
   Place place() const {
     const uint64_t start = reinterpret_cast<uintptr_t>(address), base = reinterpret_cast<uintptr_t>(buffer_base);
     return {start, base, space(), 0, kElementBits<T>, kIsFloat<T>, kIsBfloat<T>};

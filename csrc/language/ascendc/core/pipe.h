@@ -76,6 +76,22 @@ class TPipe {
     reserved_events_[static_cast<int>(event)] &= ~(1 << (id & 7));
   }
 
+  // For the language's own use: room for a Matmul object's sums. A vector core has no L0C, so it takes the end of its
+  // L1, which Reset leaves alone.
+  ascendc::lang::Local<uint8_t> reserve_sums(Call call, uint32_t bytes) {
+    using namespace ascendc::lang;
+    if constexpr (ascendc_on_cube) {
+      const uint32_t address = reserve<TPosition::CO1>(call, 1, bytes);
+      return {address, address, tag_at(TPosition::CO1)};
+    }
+    const uint32_t l1_bytes = ascendc::engine::memory(ASCENDC_L1).bytes;
+    bytes_of_sums_ += round_up_to_block(bytes);
+    if (used_[ASCENDC_L1] + bytes_of_sums_ > l1_bytes) {
+      ascendc::engine::fault(call, "L1 has no room for the object's tiles. Use smaller TSCM buffers. [cube-overflow]");
+    }
+    return {l1_bytes - bytes_of_sums_, Place::kNoBufferBase, tag_at(TPosition::TSCM)};
+  }
+
  private:
   // Returns the address of the first buffer.
   template <TPosition position>
@@ -115,6 +131,7 @@ class TPipe {
   }
 
   uint32_t used_[ASCENDC_LOCAL_SPACES] = {};
+  uint32_t bytes_of_sums_ = 0;
   uint8_t reserved_events_[64] = {};  // Indexed by HardEvent, with one bit per id.
 };
 

@@ -57,12 +57,10 @@ ASCENDC_INLINE Use use_of_target(Store store) {
 }
 
 // target(r, c) = element(source(r, c)), which sees 16-bit floats as float. With the default `element` and one type on
-// both sides, it moves bits. The two spaces decide the pipe. The operands have one shape, and do not overlap.
-template <class Target, class Source, class Element = element::Same>
-ASCENDC_INLINE void convert(Call call, Matrix<Target> target, Matrix<Source> source, Element element = {},
-                            MatrixOptions options = {}) {
-  if (is_for_other_core(call, target.start, source.start) || target.layout.is_empty()) return;
-  const pipe_t pipe = route(call, source.start.space(), target.start.space());
+// both sides, it moves bits. The operands have one shape, and do not overlap.
+template <class Target, class Source, class Element>
+ASCENDC_INLINE void convert(Call call, pipe_t pipe, Matrix<Target> target, Matrix<Source> source, Element element,
+                            MatrixOptions options) {
   const auto from = source.template view<const typename Source::Element>(call);
   const auto to = target.view(call);
   if (engine::observer()) {
@@ -70,6 +68,14 @@ ASCENDC_INLINE void convert(Call call, Matrix<Target> target, Matrix<Source> sou
                     {target.access(use_of_target(options.store)), source.access(Use::kRead)});
   }
   engine::convert(to, from, element, options.store);
+}
+
+// The same over one of the chip's routes, so that the two spaces decide the pipe.
+template <class Target, class Source, class Element = element::Same>
+ASCENDC_INLINE void convert(Call call, Matrix<Target> target, Matrix<Source> source, Element element = {},
+                            MatrixOptions options = {}) {
+  if (is_for_other_core(call, target.start, source.start) || target.layout.is_empty()) return;
+  convert(call, route(call, source.start.space(), target.start.space()), target, source, element, options);
 }
 
 // Sets every element to `value`, which is an integer of the elements' size.
