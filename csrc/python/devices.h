@@ -14,15 +14,24 @@ inline bool is_capturing() { return ascendc_stream_capture_id(current_stream()) 
 // Python holds a stream as the integer that `stream_handle` returns.
 inline AscendcStream* stream_at(uintptr_t handle) { return reinterpret_cast<AscendcStream*>(handle); }
 
+template <AscendcCoreKind kind, AscendcSpace space>
+uint32_t memory_bytes(const AscendcChip& chip) {
+  return chip.cores[kind].bytes[space];
+}
+
 inline void bind_devices(py::module_& module) {
   py::class_<AscendcChip>(module, "Chip")
       .def_readonly("name", &AscendcChip::name)
+      .def_readonly("family", &AscendcChip::family)
       .def_readonly("soc_version", &AscendcChip::soc_version)
       .def_property_readonly("cube_cores", [](const AscendcChip& chip) { return chip.cores[ASCENDC_CUBE_CORE].count; })
       .def_property_readonly("vector_cores",
                              [](const AscendcChip& chip) { return chip.cores[ASCENDC_VECTOR_CORE].count; })
-      .def_property_readonly("ub_bytes",
-                             [](const AscendcChip& chip) { return chip.cores[ASCENDC_VECTOR_CORE].bytes[ASCENDC_UB]; })
+      .def_property_readonly("ub_bytes", &memory_bytes<ASCENDC_VECTOR_CORE, ASCENDC_UB>)
+      .def_property_readonly("l1_bytes", &memory_bytes<ASCENDC_CUBE_CORE, ASCENDC_L1>)
+      .def_property_readonly("l0a_bytes", &memory_bytes<ASCENDC_CUBE_CORE, ASCENDC_L0A>)
+      .def_property_readonly("l0b_bytes", &memory_bytes<ASCENDC_CUBE_CORE, ASCENDC_L0B>)
+      .def_property_readonly("l0c_bytes", &memory_bytes<ASCENDC_CUBE_CORE, ASCENDC_L0C>)
       .def_readonly("l2_bytes", &AscendcChip::l2_bytes)
       .def_readonly("system_workspace_bytes", &AscendcChip::system_workspace_bytes);
 

@@ -7,13 +7,14 @@
 #include "devices.h"
 #include "graphs.h"
 #include "kernels.h"
+#include "matmul_tiling.h"
 #include "tasks.h"
 #include "tensors.h"
 
 PYBIND11_MODULE(_runtime, module) {
   using namespace ascendc::python;
   for (const auto bind : {bind_devices, bind_tensors, bind_kernels, bind_tasks, bind_graphs, bind_checker, bind_cuda,
-                          bind_aclnn, bind_builtin_ops})
+                          bind_aclnn, bind_builtin_ops, bind_matmul_tiling})
     bind(module);
   ascendc_set_interpreter(&kInterpreter);
 }

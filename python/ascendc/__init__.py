@@ -11,7 +11,7 @@ from ascendc._errors import AccuracyWarning, BuildError, CheckWarning, GraphErro
 if TYPE_CHECKING:
     from ascendc import backends, compat, config, npu, testing
     from ascendc.backends import cache_compile
-    from ascendc.library import check, load, load_project, op, platform, workspace
+    from ascendc.library import check, load, load_project, matmul_tiling, op, platform, workspace
 
 __all__ = [
     "AccuracyWarning",
@@ -26,6 +26,7 @@ __all__ = [
     "config",
     "load",
     "load_project",
+    "matmul_tiling",
     "npu",
     "op",
     "platform",

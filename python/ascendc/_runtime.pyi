@@ -7,10 +7,15 @@ _UsedTensor = tuple[str, int, int, bool, bool]
 
 class Chip:
     name: str
+    family: str
     soc_version: int
     cube_cores: int
     vector_cores: int
     ub_bytes: int
+    l1_bytes: int
+    l0a_bytes: int
+    l0b_bytes: int
+    l0c_bytes: int
     l2_bytes: int
     system_workspace_bytes: int
 
@@ -71,6 +76,9 @@ def set_builtin_ops(has: Callable[[str], bool], run: Callable[..., None]) -> Non
 def set_command(words: Sequence[bytes]) -> None: ...
 def initialize() -> None: ...
 def chip() -> Chip: ...
+def tile_matmul(
+    sizes: Sequence[int], cores: int, element_bits: int, has_bias: bool, iterate_order: int
+) -> tuple[bytes, dict[str, int]]: ...
 def host_variant() -> int: ...
 def device_count() -> int: ...
 def current_device() -> int: ...

@@ -19,7 +19,7 @@ FAULTS = {
     "exception": "it threw an exception: no such axis",
     "assert": "it aborted",
     "second workspace": "several workspaces",
-    "cube": "cube unit",
+    "cube": r"it returned -1[\s\S]*512 x 512 x 16 needs 1048576 bytes of L0C",
 }
 
 

@@ -8,6 +8,8 @@ import ascendc
 def test_properties_and_advice():
     platform = ascendc.platform()
     assert (platform.name, platform.vector_cores, platform.ub_bytes) == ("Ascend910B1", 48, 196608)
+    assert (platform.cube_cores, platform.l1_bytes, platform.l0c_bytes) == (24, 512 << 10, 128 << 10)
+    assert platform.l0a_bytes == platform.l0b_bytes == 64 << 10
     assert (platform.blocks, platform.tile_bytes % 32) == (torch.get_num_threads(), 0)
 
 

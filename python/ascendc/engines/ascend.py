@@ -43,7 +43,7 @@ class AscendEngine(HostEngine):
         self.check_requirements()
         npu = torch.get_device_module("npu")
         card = npu.get_device_properties(npu.current_device())
-        return TilingAdvice(card.name, card.vector_core_num, card.vector_core_num, CHIP_TILE_BYTES)
+        return TilingAdvice(card.name, card.vector_core_num, card.cube_core_num, card.vector_core_num, CHIP_TILE_BYTES)
 
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
         if instance.tiling_key is not None or instance.unit.tiling is not None:

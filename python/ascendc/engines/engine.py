@@ -15,6 +15,7 @@ class TilingAdvice(NamedTuple):
 
     name: str
     vector_cores: int
+    cube_cores: int
     blocks: int
     tile_bytes: int
 

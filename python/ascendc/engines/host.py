@@ -32,7 +32,7 @@ class HostEngine(Engine):
 
     def tiling_advice(self, chip: _runtime.Chip, threads: int | None) -> TilingAdvice:
         blocks, tile_bytes = (chip.vector_cores, CHIP_TILE_BYTES) if threads is None else (threads, _TILE_BYTES)
-        return TilingAdvice(chip.name, chip.vector_cores, blocks, tile_bytes)
+        return TilingAdvice(chip.name, chip.vector_cores, chip.cube_cores, blocks, tile_bytes)
 
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
         return _runtime.Kernel(instance.name, functools.partial(built.source.code_address, instance))

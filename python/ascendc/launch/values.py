@@ -5,7 +5,7 @@ import numbers
 import operator
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -43,6 +43,10 @@ class Struct:
     _type_name: str
     _data: bytes
 
+    if TYPE_CHECKING:
+
+        def __getattr__(self, field: str) -> Any: ...
+
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A {self._type_name} cannot be changed. Build a new one with another {name}.")
 
@@ -57,8 +61,8 @@ class Struct:
 class StructType:
     """Builds values of one C++ struct from its fields, given by name. A nested struct may be given as a dict.
 
-    A library tiling, such as TCubeTiling, may be left out in whole or in part, because only the vendor's host code can
-    compute it. What is left out is zero.
+    A library tiling, such as TCubeTiling, may be left out in whole or in part, because a kernel reads few of its
+    fields. What is left out is zero.
     """
 
     def __init__(

@@ -16,7 +16,12 @@ class Platform:
 
     name: str
     vector_cores: int
-    ub_bytes: int
+    cube_cores: int
+    ub_bytes: int  # Of each vector core.
+    l1_bytes: int  # This and the next three are of each cube core.
+    l0a_bytes: int
+    l0b_bytes: int
+    l0c_bytes: int
     blocks: int  # How many blocks keep the engine busy.
     tile_bytes: int  # A good size for one buffer; a multiple of 32.
 
@@ -34,7 +39,8 @@ def platform() -> Platform:
 def _platform_for(threads: int | None) -> Platform:
     _runtime.initialize()
     chip = _runtime.chip()
-    return Platform(ub_bytes=chip.ub_bytes, **engines.current().tiling_advice(chip, threads)._asdict())
+    sizes = {name: getattr(chip, name) for name in ("ub_bytes", "l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes")}
+    return Platform(**sizes, **engines.current().tiling_advice(chip, threads)._asdict())
 
 
 def read_count() -> int:

@@ -90,6 +90,12 @@ AscendcTilingField field_of(const char* name, const char* written, uint64_t leng
 }  // namespace op_host
 }  // namespace ascendc
 
+inline uint64_t TCubeTiling::GetDataSize() const { return sizeof(*this); }
+
+inline void TCubeTiling::SaveToBuffer(void* target, uint64_t capacity) const {
+  ::ascendc::op_host::save_tiling(target, capacity, this, sizeof(*this));
+}
+
 // The constructor clears the padding too, so that equal tilings have equal bytes.
 #define BEGIN_TILING_DATA_DEF(Name)                                                                \
   class Name {                                                                                     \

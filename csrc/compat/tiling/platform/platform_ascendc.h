@@ -18,7 +18,10 @@ class PlatformAscendC {
   uint32_t GetLibApiWorkSpaceSize() const {
     return static_cast<uint32_t>(ascendc_current_chip()->system_workspace_bytes);
   }
-  SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
+  SocVersion GetSocVersion() const {
+    const bool is_a3 = __builtin_strcmp(ascendc_current_chip()->family, "ascend910_93") == 0;
+    return is_a3 ? SocVersion::ASCEND910_93 : SocVersion::ASCEND910B;
+  }
 
   void GetCoreMemSize(CoreMemType memory, uint64_t& bytes) const {
     if (memory == CoreMemType::L2) return void(bytes = ascendc_current_chip()->l2_bytes);

@@ -34,39 +34,34 @@ struct SoftMaxTiling {
   ASCENDC_TILING_FIELD(uint32_t, outMaxSize)
 };
 
+// clang-format off
+#define ASCENDC_CUBE_TILING_FIELDS(field)                                                                         \
+  field(usedCoreNum) field(M) field(N) field(Ka) field(Kb) field(singleCoreM) field(singleCoreN)                  \
+  field(singleCoreK) field(baseM) field(baseN) field(baseK) field(depthA1) field(depthB1) field(stepM)            \
+  field(stepN) field(stepKa) field(stepKb) field(isBias) field(transLength) field(iterateOrder) field(dbL0A)      \
+  field(dbL0B) field(dbL0C) field(shareMode) field(shareL1Size) field(shareL0CSize) field(shareUbSize)            \
+  field(depthAL1CacheUB) field(depthBL1CacheUB) field(batchM) field(batchN) field(singleBatchM)                   \
+  field(singleBatchN) field(BatchNum)                                                                             \
+  field(ALayoutInfoB) field(ALayoutInfoS) field(ALayoutInfoN) field(ALayoutInfoG) field(ALayoutInfoD)             \
+  field(BLayoutInfoB) field(BLayoutInfoS) field(BLayoutInfoN) field(BLayoutInfoG) field(BLayoutInfoD)             \
+  field(CLayoutInfoB) field(CLayoutInfoS1) field(CLayoutInfoN) field(CLayoutInfoG) field(CLayoutInfoS2)           \
+  field(reserved)
+// clang-format on
+#define ASCENDC_CUBE_TILING_FIELD(name) ASCENDC_TILING_FIELD(int32_t, name)
+
+// `reserved` makes the size a multiple of 8 bytes, as that of all tiling data is.
 struct TCubeTiling {
-  ASCENDC_TILING_FIELD(int32_t, usedCoreNum)
-  ASCENDC_TILING_FIELD(int32_t, M)
-  ASCENDC_TILING_FIELD(int32_t, N)
-  ASCENDC_TILING_FIELD(int32_t, Ka)
-  ASCENDC_TILING_FIELD(int32_t, Kb)
-  ASCENDC_TILING_FIELD(int32_t, singleCoreM)
-  ASCENDC_TILING_FIELD(int32_t, singleCoreN)
-  ASCENDC_TILING_FIELD(int32_t, singleCoreK)
-  ASCENDC_TILING_FIELD(int32_t, baseM)
-  ASCENDC_TILING_FIELD(int32_t, baseN)
-  ASCENDC_TILING_FIELD(int32_t, baseK)
-  ASCENDC_TILING_FIELD(int32_t, depthA1)
-  ASCENDC_TILING_FIELD(int32_t, depthB1)
-  ASCENDC_TILING_FIELD(int32_t, stepM)
-  ASCENDC_TILING_FIELD(int32_t, stepN)
-  ASCENDC_TILING_FIELD(int32_t, stepKa)
-  ASCENDC_TILING_FIELD(int32_t, stepKb)
-  ASCENDC_TILING_FIELD(int32_t, isBias)
-  ASCENDC_TILING_FIELD(int32_t, transLength)
-  ASCENDC_TILING_FIELD(int32_t, iterateOrder)
-  ASCENDC_TILING_FIELD(int32_t, dbL0A)
-  ASCENDC_TILING_FIELD(int32_t, dbL0B)
-  ASCENDC_TILING_FIELD(int32_t, dbL0C)
-  ASCENDC_TILING_FIELD(int32_t, shareMode)
-  ASCENDC_TILING_FIELD(int32_t, shareL1Size)
-  ASCENDC_TILING_FIELD(int32_t, shareL0CSize)
-  ASCENDC_TILING_FIELD(int32_t, shareUbSize)
+  ASCENDC_CUBE_TILING_FIELDS(ASCENDC_CUBE_TILING_FIELD)
+
+  // Only host code has these, from op_host/tiling_data.h.
+  inline uint64_t GetDataSize() const;
+  inline void SaveToBuffer(void* target, uint64_t capacity) const;
 };
 
 }  // namespace tiling
 }  // namespace AscendC
 
+#undef ASCENDC_CUBE_TILING_FIELD
 #undef ASCENDC_TILING_FIELD
 
 using AscendC::tiling::SoftMaxTiling;

@@ -60,7 +60,7 @@ class CudaEngine(Engine):
     def tiling_advice(self, chip: _runtime.Chip, threads: int | None) -> TilingAdvice:
         self.check_requirements()
         blocks = _BLOCKS_PER_MULTIPROCESSOR * torch.cuda.get_device_properties().multi_processor_count
-        return TilingAdvice(chip.name, chip.vector_cores, blocks, _TILE_BYTES)
+        return TilingAdvice(chip.name, chip.vector_cores, chip.cube_cores, blocks, _TILE_BYTES)
 
     def load_kernel(self, instance: Instance, built: Built) -> Kernel:
         kernel = _runtime.Kernel(instance.name, functools.partial(built.source.code_address, instance))

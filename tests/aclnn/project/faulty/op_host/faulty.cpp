@@ -28,7 +28,10 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   if (fault == "short") raw->SetDataSize(4);
   if (fault == "cube") {
     TCubeTiling cube;
-    matmul_tiling::MatmulApiTiling().GetTiling(cube);
+    matmul_tiling::MatmulApiTiling tiler;
+    tiler.SetShape(512, 512, 64);
+    tiler.SetFixSplit(512, 512);
+    if (tiler.GetTiling(cube) == -1) return ge::GRAPH_FAILED;
   }
   assert(fault != "assert");
   for (volatile bool is_endless = fault == "endless"; is_endless;) {
