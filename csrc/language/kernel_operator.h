@@ -9,6 +9,7 @@
 #pragma once
 
 #include <ascendc/keywords.h>
+#include <ascendc/tilings.h>
 
 #include "ascendc/core/builtins.h"
 #include "ascendc/core/cross_core.h"
@@ -19,7 +20,11 @@
 #include "ascendc/core/sync.h"
 #include "ascendc/core/tensor.h"
 #include "ascendc/core/tiling.h"
-#include "ascendc/cube/calls.h"
+#include "ascendc/cube/fixpipe.h"
+#include "ascendc/cube/intrinsics.h"
+#include "ascendc/cube/loads.h"
+#include "ascendc/cube/mmad.h"
+#include "ascendc/cube/unsupported.h"
 #include "ascendc/library/broadcast.h"
 #include "ascendc/library/math.h"
 #include "ascendc/library/row_reduce.h"

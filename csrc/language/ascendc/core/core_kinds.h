@@ -3,7 +3,7 @@
 
 #include <ascendc/engine.h>
 
-// These two mark code that gives a kind of core work. For a kernel that declares no task type, the compiler
+// This marks code that gives a kind of core work. For a kernel that declares no task type, the compiler
 // (targets/cube_half.py) looks for the marks in what it has built, and launches the kinds of core that it finds.
 #ifdef __CUDACC_RTC__
 #define ASCENDC_MARK_WORK(text) static_cast<void>(0)

@@ -1,4 +1,5 @@
-// Copies between GM and UB. A copy moves a number of contiguous bursts. Its "strides" are the gaps between bursts.
+// Copies between GM and a core's memories. A copy moves a number of contiguous bursts. Its "strides" are the gaps
+// between bursts.
 #pragma once
 
 #include "tensor.h"
@@ -52,6 +53,9 @@ constexpr void require_copy() {
                 "DataCopy cannot go from GM to GM. Copy through a LocalTensor.");
 }
 
+// A copy to the bias table counts its length and its target's gaps in this unit, and not in blocks.
+inline constexpr uint32_t kBiasBurstBytes = 64;
+
 ASCENDC_INLINE Extent bursts(uint64_t count, uint64_t bytes, uint64_t gap_bytes) {
   return {bytes, count, bytes + gap_bytes};
 }
@@ -75,6 +79,14 @@ struct Bursts {
 
   uint32_t count, length, src_gap, dst_gap;
 };
+
+template <class Target, class Source>
+ASCENDC_INLINE void copy_blocks(Call call, Target dst, Source src, const AscendC::DataCopyParams& params) {
+  const Bursts given(call, params);
+  const uint32_t unit = dst.space() == ASCENDC_BIAS_TABLE ? kBiasBurstBytes : kBlockBytes, bytes = given.length * unit;
+  copy(call, dst, bursts(given.count, bytes, given.dst_gap * unit), src,
+       bursts(given.count, bytes, given.src_gap * kBlockBytes));
+}
 
 template <class T, class Params>
 ASCENDC_INLINE void copy_in_padded(Call call, Local<T> dst, Global<T> src, const Params& params,
@@ -132,11 +144,7 @@ template <class T = void, class Target, class Source, class = typename Target::P
 ASCENDC_INLINE void DataCopy(const Target& dst, const Source& src, const DataCopyParams& params, ASCENDC_SITE) {
   using namespace ascendc::lang;
   require_copy<Target, Source>();
-  const Call call{"DataCopy", site};
-  const Bursts given(call, params);
-  const uint32_t bytes = given.length * kBlockBytes;
-  copy(call, dst.start(), bursts(given.count, bytes, given.dst_gap * kBlockBytes), src.start(),
-       bursts(given.count, bytes, given.src_gap * kBlockBytes));
+  copy_blocks({"DataCopy", site}, dst.start(), src.start(), params);
 }
 
 template <class T>

@@ -5,8 +5,10 @@
 #pragma once
 
 // Follows a struct's fields. Defines a default constructor, and one that takes the `count` listed fields in order.
-#define ASCENDC_CONSTRUCTORS(Struct, count, ...)                        \
-  Struct() = default;                                                   \
+#define ASCENDC_CONSTRUCTORS(Struct, count, ...) \
+  Struct() = default;                            \
+  ASCENDC_CONSTRUCTOR(Struct, count, __VA_ARGS__)
+#define ASCENDC_CONSTRUCTOR(Struct, count, ...)                         \
   constexpr Struct(ASCENDC_FOR_##count(ASCENDC_PARAMETER, __VA_ARGS__)) \
       : ASCENDC_FOR_##count(ASCENDC_INITIALISER, __VA_ARGS__) {}
 
@@ -21,3 +23,6 @@
 #define ASCENDC_FOR_6(macro, first, ...) macro(first), ASCENDC_FOR_5(macro, __VA_ARGS__)
 #define ASCENDC_FOR_7(macro, first, ...) macro(first), ASCENDC_FOR_6(macro, __VA_ARGS__)
 #define ASCENDC_FOR_8(macro, first, ...) macro(first), ASCENDC_FOR_7(macro, __VA_ARGS__)
+#define ASCENDC_FOR_9(macro, first, ...) macro(first), ASCENDC_FOR_8(macro, __VA_ARGS__)
+#define ASCENDC_FOR_10(macro, first, ...) macro(first), ASCENDC_FOR_9(macro, __VA_ARGS__)
+#define ASCENDC_FOR_11(macro, first, ...) macro(first), ASCENDC_FOR_10(macro, __VA_ARGS__)

@@ -115,6 +115,7 @@ class TPipe {
     if (auto* const observer = ascendc::engine::observer(); observer && kIsOwn)
       observer->on_reserve(call, kSpace, start, count, each);
     if constexpr (kSpace == ASCENDC_UB && kIsOwn) reserve_ub(call, start, count, each);
+    if constexpr (kSpace != ASCENDC_UB) ASCENDC_MARK_WORK("ascendc: cube memory");
     used_[kSpace] = end;
     return start;
   }

@@ -5,7 +5,17 @@
 
 enum class CubeFormat { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 
-enum QuantMode_t { NoQuant = 0, F322F16 = 1, VQF322B8_PRE, QF322B8_PRE, VREQ8, REQ8, VDEQF16, DEQF16, F322BF16 = 16 };
+enum QuantMode_t : int {
+  NoQuant = 0,
+  F322F16 = 1,
+  VQF322B8_PRE,
+  QF322B8_PRE,
+  VREQ8,
+  REQ8,
+  VDEQF16,
+  DEQF16,
+  F322BF16 = 16
+};
 
 namespace AscendC {
 
@@ -13,16 +23,16 @@ using ::CubeFormat;
 using ::QuantMode_t;
 
 struct Nd2NzParams {
-  uint16_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
-  uint16_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
+  ascendc::lang::Field16 ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
+  ascendc::lang::Field16 dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
 
   ASCENDC_CONSTRUCTORS(Nd2NzParams, 8, ndNum, nValue, dValue, srcNdMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride,
                        dstNzMatrixStride)
 };
 
 struct Nz2NdParamsFull {
-  uint16_t ndNum = 1, nValue = 0, dValue = 0, srcNdMatrixStride = 1, srcNStride = 0, dstDStride = 0;
-  uint16_t dstNdMatrixStride = 1;
+  ascendc::lang::Field16 ndNum = 1, nValue = 0, dValue = 0, srcNdMatrixStride = 1, srcNStride = 0, dstDStride = 0;
+  ascendc::lang::Field16 dstNdMatrixStride = 1;
 
   ASCENDC_CONSTRUCTORS(Nz2NdParamsFull, 7, ndNum, nValue, dValue, srcNdMatrixStride, srcNStride, dstDStride,
                        dstNdMatrixStride)
@@ -43,18 +53,18 @@ struct DataCopyEnhancedParams {
 
 template <class T>
 struct InitConstValueParams {
-  uint16_t repeatTimes = 0, blockNum = 0, dstGap = 0;
+  ascendc::lang::Field16 repeatTimes = 0, blockNum = 0, dstGap = 0;
   T initValue{};
 
   ASCENDC_CONSTRUCTORS(InitConstValueParams, 4, repeatTimes, blockNum, dstGap, initValue)
 };
 
 struct LoadData2dParams {
-  uint16_t startIndex = 0;
-  uint8_t repeatTimes = 0;
-  uint16_t srcStride = 0;
+  ascendc::lang::Field16 startIndex = 0;
+  ascendc::lang::Field8 repeatTimes = 0;
+  ascendc::lang::Field16 srcStride = 0;
   uint8_t sid = 0;
-  uint16_t dstGap = 0;
+  ascendc::lang::Field16 dstGap = 0;
   bool ifTranspose = false;
   uint8_t addrMode = 0;
 
@@ -64,17 +74,19 @@ struct LoadData2dParams {
 using LoadData2DParams = LoadData2dParams;
 
 struct LoadData2dTransposeParams {
-  uint16_t startIndex = 0;
-  uint8_t repeatTimes = 0;
-  uint16_t srcStride = 0, dstGap = 0, dstFracGap = 0;
+  ascendc::lang::Field16 startIndex = 0;
+  ascendc::lang::Field8 repeatTimes = 0;
+  ascendc::lang::Field16 srcStride = 0, dstGap = 0, dstFracGap = 0;
+  uint8_t addrMode = 0;
 
   ASCENDC_CONSTRUCTORS(LoadData2dTransposeParams, 5, startIndex, repeatTimes, srcStride, dstGap, dstFracGap)
+  ASCENDC_CONSTRUCTOR(LoadData2dTransposeParams, 6, startIndex, repeatTimes, srcStride, dstGap, dstFracGap, addrMode)
 };
 
 template <class T>
 struct LoadData3DParamsV2 {
   uint8_t padList[4] = {};
-  uint16_t l1H = 0, l1W = 0, channelSize = 0, kExtension = 0, mExtension = 0, kStartPt = 0, mStartPt = 0;
+  ascendc::lang::Field16 l1H = 0, l1W = 0, channelSize = 0, kExtension = 0, mExtension = 0, kStartPt = 0, mStartPt = 0;
   uint8_t strideW = 1, strideH = 1, filterW = 1, filterH = 1, dilationFilterW = 1, dilationFilterH = 1;
   bool enTranspose = false, enSmallK = false;
   T padValue{};
@@ -82,14 +94,15 @@ struct LoadData3DParamsV2 {
 
 struct MmadParams {
   MmadParams() = default;
-  constexpr MmadParams(uint16_t m, uint16_t n, uint16_t k, uint8_t unitFlag = 0, bool cmatrixSource = false,
-                       bool cmatrixInitVal = true)
+  constexpr MmadParams(ascendc::lang::Field16 m, ascendc::lang::Field16 n, ascendc::lang::Field16 k,
+                       uint8_t unitFlag = 0, bool cmatrixSource = false, bool cmatrixInitVal = true)
       : m(m), n(n), k(k), unitFlag(unitFlag), cmatrixSource(cmatrixSource), cmatrixInitVal(cmatrixInitVal) {}
   // In this form the fourth value says whether to add onto the target. Kernels leave the last four at 0.
-  constexpr MmadParams(uint16_t m, uint16_t n, uint16_t k, bool isBias, int32_t, bool, bool, bool)
+  constexpr MmadParams(ascendc::lang::Field16 m, ascendc::lang::Field16 n, ascendc::lang::Field16 k, bool isBias,
+                       int32_t, bool, bool, bool)
       : m(m), n(n), k(k), isBias(isBias) {}
 
-  uint16_t m = 0, n = 0, k = 0;
+  ascendc::lang::Field16 m = 0, n = 0, k = 0;
   uint8_t unitFlag = 0;
   bool cmatrixSource = false, cmatrixInitVal = true, isBias = false, kDirectionAlign = false;
 };
@@ -103,30 +116,38 @@ struct FixpipeConfig {
 inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR};
 
 struct FixpipeParamsV220 {
-  uint16_t nSize = 0, mSize = 0, srcStride = 0;
+  ascendc::lang::Field16 nSize = 0, mSize = 0, srcStride = 0;
   uint32_t dstStride = 0;
-  QuantMode_t quantPre = NoQuant;
-  uint64_t deqScalar = 0;
-  uint16_t ndNum = 1, srcNdStride = 0, dstNdStride = 0;
   bool reluEn = false;
+  QuantMode_t quantPre = NoQuant;
+  uint64_t deqScalar = 0;  // A float's bits.
+  ascendc::lang::Field16 ndNum = 1, srcNdStride = 0, dstNdStride = 0;
   uint8_t unitFlag = 0;
   bool isChannelSplit = false;
 
   ASCENDC_CONSTRUCTORS(FixpipeParamsV220, 5, nSize, mSize, srcStride, dstStride, reluEn)
+  ASCENDC_CONSTRUCTOR(FixpipeParamsV220, 11, nSize, mSize, srcStride, dstStride, reluEn, quantPre, deqScalar, ndNum,
+                      srcNdStride, dstNdStride, unitFlag)
 };
 
 struct Nz2NdParams {
   bool nz2ndEn = false;
-  uint16_t ndNum = 1, srcNdStride = 0, dstNdStride = 0, originalNSize = 0;
+  ascendc::lang::Field16 ndNum = 1, srcNdStride = 0, dstNdStride = 0, originalNSize = 0;
 
   ASCENDC_CONSTRUCTORS(Nz2NdParams, 5, nz2ndEn, ndNum, srcNdStride, dstNdStride, originalNSize)
+};
+
+struct QuantParams {
+  QuantMode_t quantPre = NoQuant;
+  uint64_t deqScalar = 0;
 };
 
 // The older form of Fixpipe's parameters.
 template <class T = int32_t>
 struct FixpipeParams {
-  uint16_t cburstNum = 0, burstLen = 1, srcStride = 0;
+  ascendc::lang::Field16 cburstNum = 0, burstLen = 1, srcStride = 0;
   uint32_t dstStride = 0;
+  QuantParams quantParams;
   Nz2NdParams nz2ndParams;
   bool reluEn = false;
   uint8_t unitFlag = 0;

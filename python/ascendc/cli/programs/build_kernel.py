@@ -1,7 +1,7 @@
 """Build one kernel for the runtime, which runs this on an op's first use: see csrc/aclnn/kernel_builder.cpp.
 
 The answer is a list of fields, each ended by a null character. It is `error` or `no branch` and a message, or else
-`built`, the library, the offset of the kernel's AscendcCode in the library's table, the entry's name and the device code.
+`built`, the library, the offset of the kernel's AscendcCode in its table, the entry's name and the device code.
 """
 
 import json

@@ -18,8 +18,8 @@ from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
 # A source with none of these names has no cube instruction. The compiler decides for those that have one.
 _CUBE_NAME = re.compile(
-    r"\b(?:Mmad|LoadData\w*|Fixpipe|InitConstValue|Nd2NzParams|Matmul(?:Impl)?|register_matmul|mad|\w*_cbuf\w*|"
-    r"copy_matrix_cc\w*)\b"
+    r"\b(?:Mmad|LoadData\w*|Fixpipe|InitConstValue|Matmul(?:Impl)?|register_matmul|mad|\w*_cbuf\w*|"
+    r"copy_matrix_cc\w*|TSCM)\b|Position ?:: ?(?:[ABC][12]|CO1)\b"
 )
 # These take most of a minute to parse, and no kernel can use them.
 _FRAMEWORK_HEADER = re.compile(
@@ -75,7 +75,7 @@ def read(
     asks_for_kind = (
         vector.positions("ascendc_on_cube", "g_coreType", task_types.MARKER) or "__DAV_C220_" in vector.written
     )
-    if not (default or asks_for_kind or _CUBE_NAME.search(" ".join(set(vector.words)))):
+    if not (default or asks_for_kind or _CUBE_NAME.search(" ".join(vector.words))):
         return None
     declared = {name: cores or default for name, cores in task_types.declared(vector, tiling_key).items()}
     if set(declared.values()) <= {VECTOR_ONLY}:

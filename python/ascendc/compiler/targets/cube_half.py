@@ -17,7 +17,7 @@ from ascendc.compiler.frontend.unit import Unit
 _LAUNCHED = re.compile(rb"const char ?\* ?ascendc::key_of_launched_kernel\(\) \[(?:with auto )?kernel = &?([^\0]*)\]")
 _UNNAMED_NAMESPACE = re.compile(r"(?:\{anonymous\}|<unnamed>|\(anonymous namespace\))::")
 # The marks of core_kinds.h.
-_VECTOR_WORK, _CUBE_WORK = b"ascendc: vector work", b"ascendc: cube work"
+_VECTOR_WORK, _CUBE_WORK, _CUBE_MEMORY = b"ascendc: vector work", b"ascendc: cube work", b"ascendc: cube memory"
 # The built code is searched for those strings, so it must not be left to the linker to generate.
 _FLAGS = ("-fno-lto",)
 
@@ -54,7 +54,9 @@ def build(
     toolchain.run_compiler([compiled, *linking, "-o", library], unit.source, scratch)
 
     # As with the vendor's toolchain, the whole source decides for each entry that declares nothing.
-    if _CUBE_WORK in compiled.read_bytes():
+    # A copy's memories are known only when it runs, so buffers that the cube half alone reserves stand for its copies.
+    cube_code = compiled.read_bytes()
+    if _CUBE_WORK in cube_code or (_CUBE_MEMORY in cube_code and _CUBE_MEMORY not in vector_code):
         deduced = task_types.MIXED if _VECTOR_WORK in vector_code else task_types.CUBE_ONLY
     else:
         deduced = task_types.VECTOR_ONLY
