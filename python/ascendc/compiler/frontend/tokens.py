@@ -68,7 +68,7 @@ class Tokens:
             line, file, flags = marker.groups()
             is_system = "1" in flags and "3" in flags and not (also and file.endswith(also))
             region = _Region(marker.end() + 1, end, _unescape(file), int(line))
-            is_sdk = _is_of_sdk(region.file)
+            is_sdk = region.file.startswith((f"{CSRC}{os.sep}", "<"))
             if is_system or is_sdk:
                 self._foreign.add(file)
             if file not in self._foreign if only is None else region.file == str(only):
@@ -223,12 +223,6 @@ def split(words: Sequence[str], separator: str) -> list[Sequence[str]]:
 def text(words: Sequence[str]) -> str:
     """Joins tokens into C++ text, putting operators such as `<<` and `==` back together."""
     return _SPLIT_OPERATOR.sub("", " ".join(words))
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _is_of_sdk(file: str) -> bool:
-    """The toolkit's include folder reaches the SDK's headers through links."""
-    return file.startswith(("<", f"{CSRC}{os.sep}")) or os.path.realpath(file).startswith(f"{CSRC}{os.sep}")
 
 
 def _unescape(file: str) -> str:

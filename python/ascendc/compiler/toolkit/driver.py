@@ -36,6 +36,9 @@ _STAGES = (*_ONLY_DEPENDENCIES, "-E", "-fsyntax-only", "-S", "-c")  # The earlie
 _VENDOR_ONLY = ("--cce-", "--npu-", "--asc-", "-mllvm")
 _FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-rdynamic")
 _TORCH_HEADERS = ("ATen/ATen.h", "torch/all.h")
+# A folder with one of these becomes a system folder, whose headers are not rewritten. That would take seconds over
+# torch's and Python's, and would take the toolkit's copies of our own for a part of the kernel.
+_NOT_THE_USERS = (*_TORCH_HEADERS, "Python.h", "ascendc/kernel_abi.h")
 
 
 @dataclass
@@ -188,8 +191,7 @@ def _parse(arguments: Sequence[str]) -> _Command:
             command.flags += ["-UASCENDC_AUTO_SYNC", f"-DASCENDC_AUTO_SYNC={int(value != 'off')}"]
         elif option.startswith(_VENDOR_ONLY):
             continue
-        elif option == "-I" and any(Path(value, header).is_file() for header in (*_TORCH_HEADERS, "Python.h")):
-            # As system headers, torch's and Python's are left out of the rewriting, which would take seconds over them.
+        elif option == "-I" and any(Path(value, header).is_file() for header in _NOT_THE_USERS):
             command.flags += ["-isystem", str(Path(value).resolve())]
         elif option == "-I":
             if Path(value).is_dir():
