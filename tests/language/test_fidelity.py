@@ -47,7 +47,7 @@ def rows():
 
 
 def test_every_call_has_its_row(headers, rows):
-    refused = {*diagnostics.REASONS, *re.findall(r'"(\w+)" " needs the cube unit', headers)}
+    refused = set(diagnostics.REASONS)
     assert not declared_calls(headers) - rows.keys(), "Add a row for each of these calls to docs/fidelity.md."
     assert {name for name, (status, _, _) in rows.items() if status == UNSUPPORTED} == refused
     assert {name for name, (status, _, _) in rows.items() if status != UNSUPPORTED} == declared_calls(headers) - refused

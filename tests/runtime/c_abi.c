@@ -14,9 +14,10 @@ static int count(AscendcCore* core, const void* bytes) {
   return 0;
 }
 
-static AscendcEntry supply(void* requests, AscendcVariant variant, AscendcCoreKind kind) {
+static const AscendcCode* supply(void* requests, AscendcVariant variant) {
+  static const AscendcCode code = {count};
   ++*(int*)requests;
-  return variant == ascendc_host_variant() && kind == ASCENDC_VECTOR_CORE ? count : NULL;
+  return variant == ascendc_host_variant() ? &code : NULL;
 }
 
 static int recurse(const volatile int* depth) {
@@ -34,7 +35,10 @@ static int crash(AscendcCore* core, const void* bytes) {
   return mistake == 3 ? recurse(&mistake) : 0;
 }
 
-static AscendcEntry supply_crash(void* unused, AscendcVariant variant, AscendcCoreKind kind) { return crash; }
+static const AscendcCode* supply_crash(void* unused, AscendcVariant variant) {
+  static const AscendcCode code = {crash};
+  return &code;
+}
 
 static void check_crashes_are_survived(void) {
   static AscendcKernel* kernel;

@@ -20,7 +20,6 @@ struct UnwindDetector {
 float memory[256];
 
 #ifdef __DAV_C220_CUBE__
-// No call of the language makes an operand outside UB, so this uses the primitive.
 void kernel() {
   const lang::Local<float> l1{0, 0, ASCENDC_L1 << 8}, l0a{0, 0, ASCENDC_L0A << 8};
   lang::copy({"forwards", lang::Site::here()}, l0a, {32}, l1 + 8, {32});
@@ -100,7 +99,8 @@ int main(int argument_count, char**) {
   AscendcCore core{};
   core.size = sizeof(core);
   core.block_count = 1;
-  core.memory[ASCENDC_UB] = {ub, 4096};
+  core.memory[ASCENDC_UB] = core.memory[ASCENDC_L1] = core.memory[ASCENDC_L0A] = {ub, 4096};
+  core.cores_per_block[lang::kThisCore] = 1;
   core.fault = fault, core.fault_capacity = sizeof(fault);
   core.checkpoint = [] {};
 

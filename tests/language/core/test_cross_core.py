@@ -115,7 +115,7 @@ FAULTS = {
     "never_set": "CrossCoreWaitFlag: .* would hang",
     "no_such_flag": "CrossCoreSetFlag: there is no flag 16",
     "raw_never_set": "wait_flag_dev: .* would hang",
-    "raw_cube_flag": "ffts_cross_core_sync: mode 2 joins the cube unit",
+    "raw_cube_flag": "ffts_cross_core_sync: it needs a cube core",
     "never_posted": "IBWait: .* would hang. Each IBWait needs an IBSet",
     "never_taken": "IBSet: .* would hang",
     "no_such_block": "IBSet: block 3, event 0 names no slot",

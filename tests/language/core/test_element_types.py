@@ -43,7 +43,7 @@ REFUSED = {
     "Transpose(T(float), T(float))": only("Transpose"),
     "Sort32(T(int32_t), T(int32_t), T(uint32_t), 1)": only("Sort32"),
     "SoftMax(T(bfloat16_t), T(bfloat16_t), SoftMaxTiling{})": only("SoftMax"),
-    "SoftMax<half, false, false, true>(T(half), T(half), SoftMaxTiling{})": "The NZ format belongs to the cube",
+    "SoftMax<half, false, false, true>(T(half), T(half), SoftMaxTiling{})": "does not support the NZ format",
 }
 # A BuildError quotes only so many lines.
 BATCH = 5

@@ -80,4 +80,4 @@ def test_an_observer_that_throws_stops_the_block_before_later_observers_hear_the
 def test_the_spaces_of_a_copy_pick_its_pipe_or_refuse_it(tmp_path):
     *events, status = build_recorder(tmp_path, "-DASCENDC_CORE_KIND=1")()
     assert without_line_numbers(events) == ["forwards MTE1 copy 1, w L0A+0 32, r L1+32 32"]
-    assert status.endswith("backwards: an A2 cannot copy from L0A to L1.")
+    assert "backwards: an A2 cannot copy from L0A to L1." in status

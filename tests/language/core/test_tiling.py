@@ -101,8 +101,6 @@ def test_what_depends_on_the_key(build, launch):
     assert launch(kernels.no_workspace.of(tiling_key=3), y, y, tiling)[0].tolist() == [1, 0, 0]
     with pytest.raises(TypeError, match="needs a tiling key"):
         kernels.per_key[1]
-    with pytest.raises(ascendc.BuildError, match="KERNEL_TYPE_MIX_AIC_1_2 needs the cube unit"):
-        kernels.per_key.of(tiling_key=30)
 
 
 def test_a_last_else_takes_any_key(build, launch):

@@ -23,7 +23,7 @@ namespace ascendc::lang {
 template <class T, bool kIsNz>
 class SoftmaxRows {
   ASCENDC_REQUIRE(SoftMax, T, ASCENDC_FLOATS);
-  static_assert(!kIsNz, "The NZ format belongs to the cube unit, which this SDK does not support.");
+  static_assert(!kIsNz, "SoftMax does not support the NZ format here. Give it rows in ND.");
 
  public:
   SoftmaxRows(Call call, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src,
