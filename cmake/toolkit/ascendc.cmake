@@ -5,6 +5,10 @@ if(POLICY CMP0116)
   cmake_policy(SET CMP0116 NEW)
 endif()
 
+get_filename_component(_ascendc_file "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
+get_filename_component(_ascendc_folder "${_ascendc_file}" DIRECTORY)
+include("${_ascendc_folder}/AscendcChip.cmake")
+
 function(ascendc_library name kind)
   get_filename_component(this_file "${CMAKE_CURRENT_FUNCTION_LIST_FILE}" REALPATH)
   get_filename_component(toolkit "${this_file}/../../.." ABSOLUTE)

@@ -13,6 +13,11 @@ def npu_smi(words, status=0, chip="Ascend910B3"):
     return run_command(program, *words.split(), status=status, ASCENDC_SOC=chip, ASCENDC_DEVICE_COUNT="3")
 
 
+def test_an_a3s_type_and_name_join_to_its_soc_version():
+    board = npu_smi("info -t board -i 0", chip="Ascend910_9382")
+    assert "".join(re.findall(r"Chip (?:Type|Name) +: (\w+)", board)) == "Ascend910_9382"
+
+
 @pytest.mark.parametrize(
     ("words", "pattern", "found"),
     [

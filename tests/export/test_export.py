@@ -128,6 +128,7 @@ def test_what_is_not_translated_is_marked_listed_and_fails(tmp_path, capsys):
         (SAMPLES / "reduction", "sum_squares", "launches sum_squares_final after sum_squares_partial"),
         (OWN, "zeroed", r"zeros_like.*one launch"),
         (OWN, "listed", "'tensors' of export_test::listed is a List"),
+        (OWN, "tiled", r"op.py:\d+: it calls ascendc.matmul_tiling.* MultiCoreMatmulTiling"),
         (OWN, "missing", "The ops are: .*export_test::total"),
         (OWN / "nowhere", "total", "No op was found"),
     ],

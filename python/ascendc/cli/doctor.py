@@ -45,7 +45,8 @@ def _engine_in_use() -> str:
 def _chip() -> str:
     _runtime.initialize()
     chip, variant = _runtime.chip(), toolchain.Variant(_runtime.host_variant())
-    return f"{chip.name}: {chip.vector_cores} vector cores, {chip.ub_bytes >> 10} KiB of UB; {variant.name} host code."
+    cores = f"{chip.cube_cores} cube cores, {chip.vector_cores} vector cores"
+    return f"{chip.name} ({chip.family}): {cores}, {chip.ub_bytes >> 10} KiB of UB; {variant.name} host code."
 
 
 def _compiler() -> str:

@@ -106,7 +106,7 @@ class Translation:
             gaps = (gap for program in programs for gap in program.gaps)
             gap = next(gaps, gap_for(self.interface.launch, "it launches no kernel"))
             remedy = "Rewrite that line" if op._samples else "Give the op @op.samples, or rewrite that line"
-            raise ExportError(f"{gap}. So it is unknown how {op.name} calls its kernel. {remedy}.")
+            raise ExportError(f"{gap}. So it is unknown how {op.name} calls its kernel. {gap.remedy or remedy}.")
         if len({id(entry.source) for entry in entries}) > 1:
             raise ExportError(f"{op.name} launches kernels of several sources. Put them into one.")
         for launch, _ in self._tracer.launches:

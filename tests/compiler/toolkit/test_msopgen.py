@@ -47,6 +47,19 @@ def test_bad_json_is_explained_and_writes_nothing(ops, message, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.parametrize(
+    ("chips", "families"),
+    [
+        ("ai_core-Ascend910_9391", ["ascend910_93"]),
+        ("ai_core-ascend910_93,ai_core-ascend310p,ai_core-Ascend910B4", ["ascend910b", "ascend910_93"]),
+    ],
+)
+def test_the_op_is_declared_for_the_chips_that_are_named(chips, families, tmp_path, capsys):
+    assert generate(tmp_path / "new", [STORE], "-c", chips) == 0
+    assert re.findall(r'AddConfig\("(\w+)"', (tmp_path / "new/op_host/store.cpp").read_text()) == families
+    assert ("set ASCENDC_SOC=Ascend910_93" in capsys.readouterr().out) == ("ascend910b" not in families)
+
+
 def test_an_existing_project_loses_nothing(write, tmp_path):
     mine = [write("project/op_kernel/store.cpp", "mine"), write("project/build.sh", "mine")]
     ops = [STORE | {"op": "Second"}, STORE]

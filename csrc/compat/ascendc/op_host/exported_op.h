@@ -1,6 +1,9 @@
 // Turns an OpDef into the AscendcOpDef that the runtime reads.
 #pragma once
 
+#include <ascendc/runtime.h>
+
+#include <cctype>
 #include <exception>
 
 #include "op_def.h"
@@ -11,7 +14,7 @@ namespace op_host {
 class ExportedOp {
  public:
   ExportedOp(const char* name, const ops::OpDef& declared) : declared_(declared) {
-    apply_config_of("ascend910b");
+    apply_config_of(ascendc_current_chip()->family, name);
     std::vector<ops::OpParamDef*> tensors;
     for (ops::OpParamDef& input : declared_.inputs) tensors.push_back(&input);
     for (ops::OpParamDef& output : declared_.outputs) tensors.push_back(&output);
@@ -46,14 +49,29 @@ class ExportedOp {
     if (refusal_.empty()) refusal_ = reason;
   }
 
-  void apply_config_of(const std::string& chip) {
+  // An op's name and its kernel's differ only in case and underscores.
+  static std::string letters_of(const std::string& name) {
+    std::string letters;
+    for (const unsigned char letter : name) {
+      if (letter != '_') letters += static_cast<char>(std::tolower(letter));
+    }
+    return letters;
+  }
+
+  void apply_config_of(const std::string& chip, const char* op) {
     for (const auto& config : declared_.core.configs) {
       if (config.first != chip) continue;
       for (const ops::OpParamDef& input : config.second.inputs) declared_.Input(input.name.c_str()) = input;
       for (const ops::OpParamDef& output : config.second.outputs) declared_.Output(output.name.c_str()) = output;
+      for (const std::string& kernel : config.second.kernel_names) {
+        if (letters_of(kernel) != letters_of(op))
+          refuse("its config for " + chip + " names the kernel " + kernel +
+                 ", which is not supported. Name the kernel's file and entry after the op.");
+      }
       return;
     }
-    refuse("it is not declared for this chip. Add AICore().AddConfig(\"" + chip + "\") to its OpDef.");
+    refuse("it is not declared for this chip. Add AICore().AddConfig(\"" + chip +
+           "\") to its OpDef, or build and run it with an ASCENDC_SOC that it is declared for.");
   }
 
   // Leaves each tensor with one dtype for each combination that the op supports, and returns their number.

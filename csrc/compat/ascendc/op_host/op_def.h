@@ -148,7 +148,12 @@ class OpAICoreConfig : public OpParams {
   OpAICoreConfig& DynamicShapeSupportFlag(bool) { return *this; }
   OpAICoreConfig& NeedCheckSupportFlag(bool) { return *this; }
   OpAICoreConfig& PrecisionReduceFlag(bool) { return *this; }
-  OpAICoreConfig& ExtendCfgInfo(const char* /*key*/, const char* /*value*/) { return *this; }
+  OpAICoreConfig& ExtendCfgInfo(const std::string& key, const std::string& value) {
+    if (key == "opFile.value" || key == "opInterface.value") kernel_names.push_back(value);
+    return *this;
+  }
+
+  std::vector<std::string> kernel_names;
 };
 
 class OpAICoreDef {

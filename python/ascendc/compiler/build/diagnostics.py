@@ -2,7 +2,7 @@
 
 import re
 
-_OTHER_CHIP = "belongs to another chip. This SDK stands in for an Atlas A2"
+_OTHER_CHIP = "belongs to another chip. This SDK stands in for an Atlas A2 or A3"
 _COMPOSE = "is not supported. Compose it from the vector calls"
 
 REASONS = {

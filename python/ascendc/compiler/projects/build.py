@@ -131,7 +131,9 @@ class _Build:
             if digest
         }
         shared = {str(path): digests[path] for path in map(Path.resolve, files) if path in digests}
-        kernel = KernelSource(str(source), list(map(str, include_dirs)), defines, shared_headers=shared)
+        kernel = KernelSource(
+            str(source), list(map(str, include_dirs)), defines, shared_headers=shared, only_for=options.only_for
+        )
         return BuiltOp(op, folder, library, kernel, files)
 
 

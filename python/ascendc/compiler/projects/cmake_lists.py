@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ascendc.compiler.projects import compile_options
+from ascendc.compiler.projects import chip_families, compile_options
 from ascendc.compiler.projects.compile_options import KernelOptions
 
 _TOKEN = re.compile(
@@ -23,13 +23,18 @@ def kernel_options(op: str, project: Path, folders: Iterable[Path]) -> KernelOpt
     """Reads the file in each of the op's `folders`, and those above them up to the project's. Inner ones win."""
     places = {above for folder in folders for above in (folder, *folder.parents) if above.is_relative_to(project)}
     files = [place / "CMakeLists.txt" for place in sorted(places) if (place / "CMakeLists.txt").is_file()]
-    options = KernelOptions()
+    options, family = KernelOptions(), chip_families.current()
     for file in files:
         variables = dict.fromkeys(["CMAKE_CURRENT_SOURCE_DIR", "CMAKE_CURRENT_LIST_DIR"], file.parent)
         variables |= dict.fromkeys(["CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR"], files[0].parent)
         for name, arguments, is_conditional in _commands(os.fsdecode(file.read_bytes())):
-            if name == "add_ops_compile_options":
-                words = _expanded(_options_for(op, arguments), variables, file, is_conditional=is_conditional)
+            if name != "add_ops_compile_options":
+                continue
+            given, families = _options_for(op, arguments)
+            if 0 < len(families) < len(chip_families.FAMILIES):
+                options.only_for = family
+            if family in families:
+                words = _expanded(given, variables, file, is_conditional=is_conditional)
                 found = compile_options.parse(words, file)
                 options.include_dirs += found.include_dirs
                 options.defines |= found.defines
@@ -53,8 +58,8 @@ def _commands(text: str) -> Iterator[tuple[str, list[str], bool]]:
                 arguments += re.sub(r"\\(.)", r"\1", word).split(";")
 
 
-def _options_for(op: str, arguments: list[str]) -> list[str]:
-    """The op is named first, with or without OP_NAME."""
+def _options_for(op: str, arguments: list[str]) -> tuple[list[str], set[str]]:
+    """Returns the options, and the families on which they apply. The op is named first, with or without OP_NAME."""
     values: dict[str, list[str]] = {keyword: [] for keyword in _KEYWORDS}
     current = values["OP_NAME"]
     for argument in arguments:
@@ -63,8 +68,8 @@ def _options_for(op: str, arguments: list[str]) -> list[str]:
         else:
             current.append(argument)
     is_for_op = any(name == op or name.upper() == "ALL" for name in values["OP_NAME"])
-    chips = values["COMPUTE_UNIT"] or [compile_options.CHIP]
-    return values["OPTIONS"] if is_for_op and any(map(compile_options.is_our_chip, chips)) else []
+    families = map(chip_families.family_of, values["COMPUTE_UNIT"] or chip_families.FAMILIES)
+    return values["OPTIONS"], {family for family in families if family and is_for_op}
 
 
 def _expanded(words: list[str], variables: dict[str, Path], file: Path, *, is_conditional: bool) -> Iterator[str]:

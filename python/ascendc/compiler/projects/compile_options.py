@@ -7,18 +7,12 @@ from pathlib import Path
 from ascendc._errors import BuildError
 from ascendc.compiler.frontend.unit import Unit
 
-CHIP = "ascend910b"  # The name that builds have for the Atlas A2.
-
 
 @dataclass
 class KernelOptions:
     include_dirs: list[Path] = field(default_factory=list)
     defines: dict[str, str] = field(default_factory=dict)
-
-
-def is_our_chip(name: str) -> bool:
-    """Accepts each model too, such as Ascend910B2."""
-    return name.lower().startswith(CHIP)
+    only_for: str | None = None  # The family of chips, if the other has other options.
 
 
 def joined(words: Iterable[str]) -> Iterator[str]:

@@ -17,4 +17,6 @@ def copy(kernel: KernelSource, originals: Sequence[Path], target: Path) -> Kerne
     for original, file in zip(originals, files, strict=True):
         shutil.copyfile(original, target / file.relative_to(root))
     relative = [str(folder.relative_to(root)) for folder in folders]
-    return KernelSource(str(files[0].relative_to(root)), relative, kernel.defines, original_root=str(root))
+    return KernelSource(
+        str(files[0].relative_to(root)), relative, kernel.defines, original_root=str(root), only_for=kernel.only_for
+    )

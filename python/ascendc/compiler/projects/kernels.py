@@ -13,6 +13,7 @@ from ascendc.compiler.frontend import dtype_macros
 from ascendc.compiler.frontend.outline import unqualified
 from ascendc.compiler.frontend.tiling.binding import HostTiling
 from ascendc.compiler.frontend.unit import Unit
+from ascendc.compiler.projects import chip_families
 from ascendc.compiler.projects.definitions import OpDefinition, TilingStruct
 from ascendc.compiler.projects.layout import snake_case
 from ascendc.compiler.targets.loaded_source import Built, LoadedSource
@@ -32,6 +33,7 @@ class KernelSource:
     root: str = "."  # Relative to the vendor folder.
     original_root: str | None = None  # What `root` is a copy of.
     shared_headers: Mapping[str, str | None] = field(default_factory=dict)  # As the host code was built with them.
+    only_for: str | None = None  # The family of chips whose options these are, if the other's differ.
     described_in: str | None = None  # A file in the vendor folder that replaces all of the above. `opc` writes it.
 
     def to_json(self) -> str:
@@ -44,6 +46,11 @@ class KernelSource:
                     f"Its package has no {description}. Build the project's kernels too, with ENABLE_BINARY_PACKAGE on."
                 )
             return KernelSource(**json.loads(description.read_bytes())).unit(description.parent)
+        if self.only_for and self.only_for != (family := chip_families.current()):
+            raise BuildError(
+                f"Its package has the compile options for {self.only_for}, and those for {family} differ. Build the "
+                "project again, with the ASCENDC_SOC that it runs with."
+            )
         root = vendor_folder / self.root
         if self.original_root:
             # The originals are used while they are the same, so that errors and reports name the files that users edit.

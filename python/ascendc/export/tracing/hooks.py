@@ -37,6 +37,8 @@ def call(function: Any, /, *parts: Any, **keywords: Any) -> Any:
         return launches.Kernel(owner, *arguments, **keywords)
     if function is ascendc.platform or function is ascendc.workspace:
         return getattr(launches.recorder.get(), function.__name__)(*arguments, **keywords)
+    if function is ascendc.matmul_tiling:
+        raise paths.TilesAMatmul("it calls ascendc.matmul_tiling(), which is not translated to C++")
     if isinstance(function, StructType):
         return launches.StructValue(function, keywords)
     if launches.recorder.get().is_symbolic:

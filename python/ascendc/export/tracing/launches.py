@@ -25,7 +25,12 @@ from ascendc.launch.launcher import MAX_BLOCKS, Launcher
 from ascendc.launch.values import TORCH_DTYPES, Struct, StructType
 
 VECTOR_CORES = ex.symbol("vector_cores", "int", (1, 1024))
-UB_BYTES = ex.symbol("ub_bytes", "int", (2**16, 2**24))
+CUBE_CORES = ex.symbol("cube_cores", "int", (1, 1024))
+# By their names in CoreMemType.
+MEMORY_BYTES = {
+    memory: ex.symbol(f"{memory.replace('_', '').lower()}_bytes", "int", (2**16, 2**24))
+    for memory in ("UB", "L1", "L0_A", "L0_B", "L0_C")
+}
 TILE_BYTES = ex.symbol("kTileBytes", "int", (32, 2**20))
 
 
@@ -67,7 +72,8 @@ class StructValue:
 
 class _Platform:
     vector_cores = blocks = Number(VECTOR_CORES)
-    ub_bytes, tile_bytes = Number(UB_BYTES), Number(TILE_BYTES)
+    cube_cores, tile_bytes = Number(CUBE_CORES), Number(TILE_BYTES)
+    ub_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes = map(Number, MEMORY_BYTES.values())
 
     @property
     def name(self) -> str:

@@ -28,9 +28,18 @@ _PLACEHOLDER = re.compile(r"⟦(\d+)⟧")
 class Untranslatable(BaseException):
     """C++ cannot do this. It is no Exception, so that the op's own `except` does not swallow it."""
 
+    remedy = ""  # If the usual ones would not help.
+
 
 class NotOneLaunch(Untranslatable):
     """The op does more on the device than one launch, which is all that an op of a project can do."""
+
+
+class TilesAMatmul(Untranslatable):
+    remedy = (
+        "Write this op as an operator project, starting from `msopgen gen`. Its tiling function gets the same tiling "
+        "from MultiCoreMatmulTiling"
+    )
 
 
 class TooManyPaths(Exception):
@@ -50,6 +59,7 @@ class Gap(NamedTuple):
     place: str = ""
     code: str = ""
     is_extra_work: bool = False
+    remedy: str = ""
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}" if self.place else self.reason
@@ -232,7 +242,9 @@ def _is_deliberate(error: Exception) -> bool:
 
 def _gap(reason: str, error: BaseException) -> Gap:
     place, code = place_in(traceback.walk_tb(error.__traceback__))
-    return Gap(reason, place, code, isinstance(error, NotOneLaunch))
+    return Gap(
+        reason, place, code, isinstance(error, NotOneLaunch), error.remedy if isinstance(error, Untranslatable) else ""
+    )
 
 
 def place_in(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from ascendc.compiler.projects import chip_families
 from ascendc.engines.host import CHIP_TILE_BYTES
 from ascendc.export.interface import Parameter
 from ascendc.export.tracing import expressions as ex
@@ -19,7 +20,6 @@ from ascendc.export.writing import cxx, tiling_data
 from ascendc.export.writing.cxx import Body, block
 from ascendc.export.writing.tiling_data import TilingData
 
-SOC = "ascend910b"
 # Each kind's name in an OpDef, and the C++ that reads it.
 _ATTRIBUTES = {
     "int": ("Int", "*Attribute<int64_t>(context, {})"),
@@ -80,7 +80,11 @@ class _HostCode:
         self._translation, self._interface, self._data = translation, translation.interface, data
         self._readers = {
             launches.VECTOR_CORES: "platform.GetCoreNumAiv()",
-            launches.UB_BYTES: "UbBytes(platform)",
+            launches.CUBE_CORES: "platform.GetCoreNumAic()",
+            **{
+                symbol: f"BytesOf(platform, platform_ascendc::CoreMemType::{memory})"
+                for memory, symbol in launches.MEMORY_BYTES.items()
+            },
         }
         for index, tensor in enumerate(self._interface.inputs):
             get = "context->GetOptionalInput" if tensor.is_optional else "context->GetInput"
@@ -253,7 +257,8 @@ class _HostCode:
             )
         lines += [
             "this->SetInferShape(InferOutputShapes).SetInferDataType(InferOutputDtypes);",
-            f'this->AICore().SetTiling(ComputeTiling).AddConfig("{SOC}");',
+            "this->AICore().SetTiling(ComputeTiling);",
+            *(f'this->AICore().AddConfig("{family}");' for family in chip_families.FAMILIES),
         ]
         constructor = block(f"explicit {interface.type_name}(const char* name) : OpDef(name)", lines)
         head, *members = block(f"class {interface.type_name} : public OpDef", constructor, "};")
@@ -266,7 +271,7 @@ class _HostCode:
 
 def _with_platform(lines: list[str]) -> list[str]:
     first = next(
-        (at for at, line in enumerate(lines) if re.search(r"= (.*\bplatform\.Get|UbBytes\(platform)", line)), None
+        (at for at, line in enumerate(lines) if re.search(r"= (.*\bplatform\.Get|BytesOf\(platform)", line)), None
     )
     declaration = "platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());"
     return lines if first is None else [*lines[:first], declaration, *lines[first:]]

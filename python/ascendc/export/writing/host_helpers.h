@@ -41,9 +41,9 @@ inline ge::DataType DtypeOf(const gert::CompileTimeTensorDesc* tensor) {
   return tensor ? tensor->GetDataType() : ge::DT_UNDEFINED;
 }
 
-inline int64_t UbBytes(platform_ascendc::PlatformAscendC& platform) {
+inline int64_t BytesOf(platform_ascendc::PlatformAscendC& platform, platform_ascendc::CoreMemType memory) {
   uint64_t bytes = 0;
-  platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, bytes);
+  platform.GetCoreMemSize(memory, bytes);
   return static_cast<int64_t>(bytes);
 }
 

@@ -15,7 +15,7 @@ _ATTRIBUTE_TYPES = {"int": "int", "float": "float", "bool": "bool", "text": "str
 _README = """\
 # {type_name}
 
-An operator project for the Ascend A2 chip (`{soc}`), generated from the PyTorch op `{name}`. **It has not been built
+An operator project for the Ascend A2 and A3 chips, generated from the PyTorch op `{name}`. **It has not been built
 with the vendor's toolkit or run on a card.** The steps below are those that public operator projects take.
 
 | Path | What it holds |
@@ -50,7 +50,6 @@ def files(translation: Translation) -> dict[str, str]:
     found[f"{interface.entry}.json"] = _description(translation)
     found["README.md"] = _README.format(
         type_name=interface.type_name,
-        soc=host_code.SOC,
         name=interface.op.name,
         dotted=interface.op.name.replace("::", "."),
         entry=interface.entry,

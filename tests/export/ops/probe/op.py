@@ -35,11 +35,12 @@ def _(out, x, bias, a, default, sizes, limit, *, kind, flag):
         a = x.sum().item()
     shape = list(x.shape)
     shape[-1] = 2
+    chip = ascendc.platform()
     values = [
         a // default,
         a % default,
         -(-a // 3),
-        a * a,
+        a * a + chip.cube_cores + chip.l1_bytes + 2 * chip.l0a_bytes + 3 * chip.l0b_bytes + 7 * chip.l0c_bytes,
         math.ceil(x.numel() / 7),
         max(a, default, 2) - min(x.shape[0], 4),
         math.prod(shape) + x.stride(0),

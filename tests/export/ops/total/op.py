@@ -56,3 +56,14 @@ def listed(tensors: list[torch.Tensor]) -> torch.Tensor:
 @listed.launch
 def _(y, tensors):
     pass
+
+
+@ascendc.op("export_test::tiled", dtypes=(torch.float32,))
+def tiled(x: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(x)
+
+
+@tiled.launch
+def _(y, x):
+    tiling = ascendc.matmul_tiling(x.numel(), 1, 1, x.dtype, cores=ascendc.platform().cube_cores)
+    kernels.total[1](x, y, ascendc.workspace(4), tiling.M, 1)

@@ -23,10 +23,11 @@ exec ascendc build --installer "$(dirname "$0")" "$@"
 }
 
 
-def write(ops: Sequence[Op], folder: Path) -> None:
+def write(ops: Sequence[Op], folder: Path, families: Sequence[str]) -> None:
+    """The ops are declared for these families of chips."""
     files: dict[str, str] = {}
     for op in ops:
-        for name, text in sources.of(op).items():
+        for name, text in sources.of(op, families).items():
             if name in files:
                 raise BuildError(f"Two ops need the file {name}. Rename {op.name}.")
             if os.path.lexists(folder / name):

@@ -1,15 +1,17 @@
 """The C++ that an op starts from: its tiling data, its host code and its kernel's entry."""
 
+from collections.abc import Sequence
+
 from ascendc.compiler.projects.layout import snake_case
 from ascendc.compiler.toolkit.msopgen.description import Op, Tensor
 
 
-def of(op: Op) -> dict[str, str]:
+def of(op: Op, families: Sequence[str]) -> dict[str, str]:
     """Returns each file's text, by its path in the project."""
     name = snake_case(op.name)
     return {
         f"op_host/{name}_tiling.h": _tiling_header(op),
-        f"op_host/{name}.cpp": _host_code(op),
+        f"op_host/{name}.cpp": _host_code(op, families),
         f"op_kernel/{name}.cpp": _kernel(op),
     }
 
@@ -32,7 +34,8 @@ REGISTER_TILING_DATA_CLASS({op.name}, {op.name}TilingData)
 """
 
 
-def _host_code(op: Op) -> str:
+def _host_code(op: Op, families: Sequence[str]) -> str:
+    configs = "".join(f'.AddConfig("{family}")' for family in families)
     # An optional input may be absent, and then has neither a shape nor a dtype.
     required = {index: tensor for index, tensor in enumerate(op.inputs) if tensor.presence == "REQUIRED"}
     first = next(iter(required), None)
@@ -93,7 +96,7 @@ class {op.name} : public OpDef {{
   explicit {op.name}(const char* name) : OpDef(name) {{
 {_indented(declarations, 4)}
     SetInferShape(ge::InferShapes).SetInferDataType(ge::InferDataTypes);
-    AICore().SetTiling(optiling::Tile).AddConfig("ascend910b");
+    AICore().SetTiling(optiling::Tile){configs};
   }}
 }};
 

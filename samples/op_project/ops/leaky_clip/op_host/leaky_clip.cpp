@@ -77,7 +77,7 @@ class LeakyClip : public OpDef {
     this->Attr("slope").Float();
     this->Attr("ceiling").Float();  // Infinity for none.
     this->SetInferShape(InferOutputShape).SetInferDataType(InferOutputDtype);
-    this->AICore().SetTiling(ComputeTiling).AddConfig("ascend910b");
+    this->AICore().SetTiling(ComputeTiling).AddConfig("ascend910b").AddConfig("ascend910_93");
   }
 };
 

@@ -15,7 +15,8 @@ from ascendc import npu
 def SupportedDevices(supported_devices: Sequence[str]) -> Callable[[Any], Any]:
     """Skips a test unless the chip's family, such as "Ascend910B", is listed."""
     name = npu.get_device_name(0)
-    return unittest.skipUnless(name[:10] in supported_devices, f"{name} is not among {supported_devices}")
+    family = "Ascend910_93" if name.startswith("Ascend910_93") else name[:10]
+    return unittest.skipUnless(family in supported_devices, f"{name} is not among {supported_devices}")
 
 
 def get_npu_device() -> str:
