@@ -11,9 +11,13 @@ def argument_error(op: str, name: str, rule: str, got: object) -> RuntimeError:
     return RuntimeError(f"{op}: argument '{name}' must {rule}, but got {got}.")
 
 
-def require_alike(op: str, name: str, tensor: torch.Tensor, other_name: str, other: torch.Tensor) -> None:
+def require_dtype_of(op: str, name: str, tensor: torch.Tensor, other_name: str, other: torch.Tensor) -> None:
     if tensor.dtype != other.dtype:
         raise argument_error(op, name, f"have {other_name}'s dtype, {other.dtype}", tensor.dtype)
+
+
+def require_alike(op: str, name: str, tensor: torch.Tensor, other_name: str, other: torch.Tensor) -> None:
+    require_dtype_of(op, name, tensor, other_name, other)
     if tensor.shape != other.shape:
         raise argument_error(op, name, f"have {other_name}'s shape, {list(other.shape)}", list(tensor.shape))
 

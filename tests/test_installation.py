@@ -22,6 +22,9 @@ def test_the_shipped_ops_are_prebuilt_for_every_dtype(isa):
             assert ops.ascendc_softmax(x[:2]).tolist() == [0.5] * 2
             assert ops.ascendc_gelu(x * 20).tolist() == [20] * 3
             assert ops.ascendc_swiglu(x[:2] * 20).tolist() == [400]
+            assert ops.ascendc_linear(x, x[None], x[:1], "relu").tolist() == [4]
+            if dtype != torch.float32:
+                assert ops.ascendc_flash_attention(*[x.view(1, 1, 3, 1)] * 3).flatten().tolist() == [1] * 3
             for mode in ("half", "interleave"):
                 assert ops.ascendc_rotary_mul(x[:2], x[:2], x[:2], mode).tolist() == [0, 2]
             for slot_dtype in (torch.int32, torch.int64):

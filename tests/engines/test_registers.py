@@ -76,7 +76,7 @@ def test_a_fault_in_registers_is_raised_before_anything_is_written(kernels, name
     assert y.unique().tolist() == [5]
 
 
-@pytest.mark.parametrize("op", shipped_op_names())
+@pytest.mark.parametrize("op", sorted({*shipped_op_names()} - {"linear", "flash_attention"}))  # The vector kernels.
 def test_shipped_ops(op):
     """Each runs in a new process, since a kernel is specialised only a few times in each."""
     code = f"""

@@ -90,6 +90,19 @@ def cache_write(ours, shape, dtype):
     yield written, lambda values, cache: values.flip(0), [normal(shape, dtype), normal(shape, dtype)]
 
 
+def linear(ours, shape, dtype):
+    inputs = [normal(shape, dtype), normal((70, shape[-1]), dtype, shape[-1] ** -0.5), normal((70,), dtype)]
+    yield ours, F.linear, inputs
+    yield lambda *args: ours(*args, "gelu"), lambda *args: F.gelu(F.linear(*args)), inputs
+
+
+def flash_attention(ours, shape, dtype):
+    _, queries, keys = shape
+    inputs = [normal((1, 1, tokens, 64), dtype) for tokens in (queries, keys, keys)]
+    yield ours, F.scaled_dot_product_attention, inputs
+    yield lambda *args: ours(*args, True), lambda *args: F.scaled_dot_product_attention(*args, is_causal=True), inputs
+
+
 def errors(found, exact):
     difference = (found.cpu().double() - exact).abs()
     return {"largest": difference.max().item(), "rms": difference.square().mean().sqrt().item()}

@@ -51,13 +51,15 @@ def test_opcheck(op, dtype):
 
 @each_op_and_dtype
 def test_replay_on_fresh_data_matches_the_reference(op, dtype):
+    # Attention rounds its weights to the dtype, as torch's does, so its error follows the values and not their average.
+    tolerances = dict.fromkeys(("rtol", "atol"), torch.finfo(dtype).eps) if "attention" in op.name else {}
     for static, fresh in zip(samples(op, dtype), samples(op, dtype), strict=True):
         graph, result = capture(lambda static=static: op(*static))
         for target, source in zip(static, fresh, strict=True):
             if isinstance(target, torch.Tensor):
                 target.copy_(source)
         graph.replay()
-        torch.testing.assert_close((result, tensors(static)), (op._reference(*fresh), tensors(fresh)))
+        torch.testing.assert_close((result, tensors(static)), (op._reference(*fresh), tensors(fresh)), **tolerances)
 
 
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
@@ -65,7 +67,7 @@ def test_npugraph_ex_over_several_shapes(op):
     torch.compiler.reset()
     compiled = torch.compile(lambda *arguments: op(*arguments), backend="npugraph_ex", fullgraph=True, dynamic=True)
     for shape in [(3, 35), (5, 64), (3, 35)]:
-        for arguments in samples(op, torch.float32, shape):
+        for arguments in samples(op, op.dtypes[0], shape):
             copies = clone(arguments)
             found, wanted = (compiled(*arguments), tensors(arguments)), (op(*copies), tensors(copies))
             torch.testing.assert_close(found, wanted, rtol=0, atol=0)
@@ -77,7 +79,9 @@ def test_the_schemas():
         "ascendc_add(Tensor a, Tensor b) -> Tensor",
         "ascendc_add_rms_norm(Tensor x, Tensor residual, Tensor weight, float eps=1e-6) -> (Tensor, Tensor, Tensor)",
         "ascendc_cache_write(Tensor values, Tensor slots, Tensor(a!) cache) -> ()",
+        "ascendc_flash_attention(Tensor q, Tensor k, Tensor v, bool causal=False, float? scale=None) -> Tensor",
         'ascendc_gelu(Tensor x, str approximate="tanh") -> Tensor',
+        'ascendc_linear(Tensor x, Tensor weight, Tensor? bias=None, str activation="none") -> Tensor',
         "ascendc_rms_norm(Tensor x, Tensor weight, float eps=1e-6) -> (Tensor, Tensor)",
         'ascendc_rotary_mul(Tensor x, Tensor cos, Tensor sin, str mode="half") -> Tensor',
         "ascendc_softmax(Tensor x) -> Tensor",

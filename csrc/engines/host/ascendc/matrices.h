@@ -70,19 +70,31 @@ __attribute__((noinline)) void convert(MatrixView<D> target, MatrixView<const S>
   }
 }
 
-// Presents part of an operand as floats, in place if it is a plain matrix of floats already, and otherwise in `panel`.
+// Whether a BLAS can read the operand where it is, by rows.
+template <class T>
+ASCENDC_INLINE bool is_plain(MatrixView<const T> operand) {
+  const lang::Axis &down = operand.layout.rows, &across = operand.layout.columns;
+  return std::is_same_v<T, float> && across.step == 1 && across.is_even() && down.is_even() &&
+         down.step >= across.count && down.step >> 31 == 0;
+}
+
+template <class T>
+ASCENDC_INLINE bool needs_panel(MatrixView<const T> operand, bool is_hf32) {
+  return is_hf32 || !(is_plain(operand) || is_plain(operand.transposed()));
+}
+
+// Presents part of an operand as floats: in `panel` if it needs one, and otherwise in place.
 template <class T>
 __attribute__((noinline)) AscendcFloatMatrix as_floats(MatrixView<const T> source, uint32_t first_row, uint32_t rows,
                                                        uint32_t first_column, uint32_t columns, bool is_hf32,
                                                        float* panel) {
   const lang::Axis &down = source.layout.rows, &across = source.layout.columns;
-  if (across.step != 1 && down.step == 1) {
+  if (!is_plain(source) && (is_plain(source.transposed()) || (across.step != 1 && down.step == 1))) {
     AscendcFloatMatrix flipped = as_floats(source.transposed(), first_column, columns, first_row, rows, is_hf32, panel);
     return flipped.is_transposed = 1, flipped;
   }
   if constexpr (std::is_same_v<T, float>) {
-    const bool is_plain = across.step == 1 && across.is_even() && down.is_even();
-    if (is_plain && !is_hf32 && down.step >= columns && down.step >> 31 == 0)
+    if (!needs_panel(source, is_hf32))
       return {source.start + source.layout.offset(first_row, first_column), static_cast<int32_t>(down.step), 0};
   }
   for (uint32_t row = 0; row < rows; ++row) {
@@ -111,8 +123,9 @@ __attribute__((noinline)) void multiply_panel(lang::Sum<T>* sums, MatrixView<con
   alignas(64) float left[kPanel * kPanel], right[kPanel * kPanel], part[lang::kIsFloat<T> ? 1 : kPanel * kPanel];
   const uint32_t depth = a.layout.columns.count;
   if (!lang::kIsFloat<T> || depth == 0) __builtin_memset(sums, 0, rows * columns * sizeof(*sums));
-  for (uint32_t first = 0; first < depth; first += kPanel) {
-    const uint32_t count = depth - first < kPanel ? depth - first : kPanel;
+  const uint32_t step = needs_panel(a, is_hf32) || needs_panel(b, is_hf32) ? kPanel : depth;
+  for (uint32_t first = 0; first < depth; first += step) {
+    const uint32_t count = depth - first < step ? depth - first : step;
     const AscendcFloatMatrix x = as_floats(a, row, rows, first, count, is_hf32, left);
     const AscendcFloatMatrix y = as_floats(b, first, count, column, columns, is_hf32, right);
     if constexpr (lang::kIsFloat<T>) {
