@@ -21,6 +21,7 @@ SAMPLE_NAMES = {
     "elementwise": ("elementwise_sample", "scale"),
     "reduction": ("reduction_sample", "sum_squares"),
     "inplace": ("inplace_sample", "add_into"),
+    "matmul": ("matmul_sample", "gemm"),
     "op_project": ("op_project_sample", "leaky_clip"),
     "pybind": ("op_extension", None),
     "torch_library": ("torch_library_sample", "negate"),
