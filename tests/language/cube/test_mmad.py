@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import ascendc
-from support import ENGINE, code_blocks
+from support import ENGINE, REPOSITORY, code_blocks
 
 slow = pytest.mark.slow
 DTYPES = [torch.float16, *(pytest.param(each, marks=slow) for each in (torch.bfloat16, torch.float32, torch.int8))]
@@ -76,7 +76,7 @@ def test_types_that_the_chip_lacks_fail_the_build(build):
 
 @slow
 def test_the_manuals_kernel(load_source, launch, integers):
-    (source,) = code_blocks("docs/cube.md", "cpp")
+    (source,) = code_blocks(REPOSITORY / "docs/cube.md", "cpp")
     a, b = integers(torch.float16, 32, 64), integers(torch.float16, 48, 64)
     with ascendc.check(ENGINE == "host"):
         assert torch.equal(launch(load_source(source).product, torch.zeros(32, 48), a, b)[0], a.float() @ b.float().T)

@@ -6,6 +6,13 @@
 #include <ascendc/exports.h>
 #include <ascendc/launch_error.h>
 
+// The compiler (targets/cube_half.py) finds these strings in what it has built, and so learns which instances of a
+// template the source launches. This is in no namespace, since g++ would leave that out of the kernel's name.
+template <auto kernel>
+const char* ascendc_key_of() {
+  return __PRETTY_FUNCTION__;
+}
+
 namespace ascendc {
 
 #if defined(__AVX512F__)
@@ -16,13 +23,6 @@ inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_AVX2;
 inline constexpr AscendcVariant kVariant = ASCENDC_VARIANT_PORTABLE;
 #endif
 
-// The compiler (targets/cube_half.py) finds these strings in what it has built, and so learns which instances of a
-// template the source launches.
-template <auto kernel>
-const char* key_of_launched_kernel() {
-  return __PRETTY_FUNCTION__;
-}
-
 // Carries a kernel's address and device code as template arguments, which tell the cuda engine what to build. If the
 // source may use cube cores, it has a cube half.
 template <auto kernel, const char* code, const AscendcCubeHalf*... cube_half>
@@ -30,7 +30,7 @@ struct Named {
   static constexpr bool kMayBeMixed = sizeof...(cube_half) != 0;
 
   static const AscendcCode* packed_code() {
-    static const AscendcCode built{exports::entry_of<kernel>(kernel), cube_half..., key_of_launched_kernel<kernel>()};
+    static const AscendcCode built{exports::entry_of<kernel>(kernel), cube_half..., ascendc_key_of<kernel>()};
     return &built;
   }
 

@@ -13,8 +13,8 @@ from ascendc.compiler.frontend.cube_half import CubeHalf
 from ascendc.compiler.frontend.launches import string_literal
 from ascendc.compiler.frontend.unit import Unit
 
-# The strings of key_of_launched_kernel in launch.h, as g++ and clang++ spell them.
-_LAUNCHED = re.compile(rb"const char ?\* ?ascendc::key_of_launched_kernel\(\) \[(?:with auto )?kernel = &?([^\0]*)\]")
+# The strings of ascendc_key_of in launch.h, as g++ and clang++ spell them.
+_LAUNCHED = re.compile(rb"const char ?\* ?ascendc_key_of\(\) \[(?:with auto )?kernel = &?([^\0]*)\]")
 _UNNAMED_NAMESPACE = re.compile(r"(?:\{anonymous\}|<unnamed>|\(anonymous namespace\))::")
 # The marks of core_kinds.h.
 _VECTOR_WORK, _CUBE_WORK, _CUBE_MEMORY = b"ascendc: vector work", b"ascendc: cube work", b"ascendc: cube memory"
