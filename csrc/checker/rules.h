@@ -11,8 +11,13 @@ namespace ascendc::checker {
   RULE(kUbOverrun, "ub-overrun", kKernelError)                   \
   RULE(kUbOverread, "ub-overread", kWarning)                     \
   RULE(kUbReservation, "ub-reservation", kWarning)               \
+  RULE(kCubeOverrun, "cube-overrun", kKernelError)               \
+  RULE(kCubeOverread, "cube-overread", kWarning)                 \
+  RULE(kCubeReservation, "cube-reservation", kWarning)           \
+  RULE(kConstantWrite, "constant-write", kKernelError)           \
   RULE(kUnusedDivision, "unused-division", kWarning)             \
   RULE(kAlignment, "alignment", kKernelError)                    \
+  RULE(kFractalAlignment, "fractal-alignment", kWarning)         \
   RULE(kCopyLength, "copy-length", kKernelError)                 \
   RULE(kCompareLength, "compare-length", kWarning)               \
   RULE(kFieldRange, "field-range", kKernelError)                 \
@@ -21,6 +26,8 @@ namespace ascendc::checker {
   RULE(kForeignFree, "foreign-free", kWarning)                   \
   RULE(kPipeRace, "pipe-race", kKernelError)                     \
   RULE(kCopyOrder, "copy-order", kWarning)                       \
+  RULE(kFillOrder, "fill-order", kWarning)                       \
+  RULE(kUnitFlag, "unit-flag", kKernelError)                     \
   RULE(kMissingFlag, "missing-flag", kKernelError)               \
   RULE(kStrayFlag, "stray-flag", kWarning)                       \
   RULE(kModeLeftOn, "mode-left-on", kWarning)                    \
@@ -29,6 +36,9 @@ namespace ascendc::checker {
   RULE(kUnwrittenOutput, "unwritten-output", kKernelError)       \
   RULE(kCoreRace, "core-race", kKernelError)                     \
   RULE(kCoreReadRace, "core-read-race", kWarning)                \
+  RULE(kCubeVectorRace, "cube-vector-race", kKernelError)        \
+  RULE(kFlagPipe, "flag-pipe", kWarning)                         \
+  RULE(kPendingFlags, "pending-flags", kWarning)                 \
   RULE(kCacheLine, "cache-line", kKernelError)                   \
   RULE(kUnflushedStore, "unflushed-store", kKernelError)         \
   RULE(kUndeclaredMutation, "undeclared-mutation", kKernelError) \

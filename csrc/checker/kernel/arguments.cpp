@@ -59,6 +59,13 @@ Argument* Arguments::check_bounds(const Where& where, const lang::Access& access
   const auto& [use, place, extent, block_stride] = access;
   const uint64_t end = place.address + extent.span();
   if (Argument* const found = holding(place.buffer_base, place.address, end)) return found;
+  if (is_kernel_data(place.address, end)) {
+    if (use == lang::Use::kRead) return nullptr;
+    reporter_.report(Rule::kConstantWrite, where, {}, [] {
+      return "writes to an array that is part of the kernel's code. Write to a workspace or an output instead.";
+    });
+    return nullptr;
+  }
   Argument* intended = holding(place.buffer_base, place.buffer_base, place.buffer_base + 1);
   if (intended == nullptr && (intended = reached_through_pointer(place.buffer_base)) &&
       intended->span.holds(place.address, end))
@@ -118,6 +125,20 @@ Argument* Arguments::reached_through_pointer(uint64_t buffer_base) {
   const OpCall::Tensor* const known = node_.op ? node_.op->tensor_at(buffer_base) : nullptr;
   const std::string name = known ? text("'", known->name, "'") : text("the tensor at ", allocation->address);
   return &arguments_.emplace_back(Argument{name, span, allocation->generation});
+}
+
+bool Arguments::is_kernel_data(uint64_t begin, uint64_t end) {
+  const auto holds_access = [&](const Span& span) { return span.holds(begin, end); };
+  if (std::any_of(kernel_data_.begin(), kernel_data_.end(), holds_access)) return true;
+  const void* const address = reinterpret_cast<const void*>(begin);
+  if (runtime::Allocator::instance().is_mapped(address, 1)) return false;
+  for (const AscendcKernel::Entry& entry : node_.kernel->build(ASCENDC_VARIANT_INSTRUMENTED).entries) {
+    if (entry.function == nullptr || !entry.code.has_data(address, end - begin)) continue;
+    const auto segment = runtime::LoadedCode::around(address);
+    kernel_data_.push_back({segment.begin, segment.begin + segment.bytes});
+    return true;
+  }
+  return false;
 }
 
 // Prefers a tensor that lies before the address, because overshooting is far more common than undershooting.

@@ -30,7 +30,7 @@ class Arguments {
   Arguments(Reporter& reporter, const runtime::KernelNode& node);
 
   // Reports an access that is out of bounds, and returns the argument that it is meant for. Returns null if there is no
-  // such argument, but the memory exists.
+  // such argument, but the memory exists, as a constant array of the kernel's does.
   Argument* check_bounds(const Where& where, const lang::Access& access);
 
   void note_workspace(const void* address);
@@ -39,12 +39,14 @@ class Arguments {
  private:
   Argument* holding(uint64_t buffer_base, uint64_t begin, uint64_t end);
   Argument* reached_through_pointer(uint64_t buffer_base);
+  bool is_kernel_data(uint64_t begin, uint64_t end);
   Argument* nearest(uint64_t address);
   void report_overrun(const Where& where, const lang::Access& access, const Argument& intended);
 
   Reporter& reporter_;
   const runtime::KernelNode& node_;
   std::deque<Argument> arguments_;
+  std::vector<Span> kernel_data_;  // The parts of the kernel's libraries that it has accessed.
 };
 
 }  // namespace ascendc::checker

@@ -3,12 +3,11 @@
 
 #include <cstring>
 
-#include "settings.h"
-
 namespace ascendc::checker {
 
 void BlockCheck::enter(const Call& call) {
-  launch_.block = clock_.block;
+  launch_.core = clock_.core;
+  if (!to_poison_.empty()) poison_results();
   if (call.serial == serial_) return;
   // GatherMask hands its count to the scalar unit, which therefore has waited for it before the next call.
   if (pipes_.is_automatic && where_.name != nullptr && std::strcmp(where_.name, "GatherMask") == 0) {
@@ -19,13 +18,22 @@ void BlockCheck::enter(const Call& call) {
   pending_origin_.reset();
 }
 
+MemoryCheck& BlockCheck::memory(AscendcSpace space) {
+  if (space == ASCENDC_UB) return ub_;
+  std::unique_ptr<MemoryCheck>& found = cube_memories_[space];
+  if (!found) found = std::make_unique<MemoryCheck>(launch_, pipes_, space, core_.memory[space]);
+  return *found;
+}
+
 void BlockCheck::start(bool synchronises_automatically, void (*)()) {
   pipes_.is_automatic = synchronises_automatically && !launch_.is_strict;
 }
 
 void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
-  launch_.block = clock_.block;
+  launch_.core = clock_.core;
+  poison_results();
   flags_.finish();
+  unit_flags_.finish();
   const auto left_on = [&](const Where& last_use, const char* message) {
     if (last_use.file != nullptr) reporter_.report(Rule::kModeLeftOn, last_use, {}, [&] { return message; });
   };
@@ -33,45 +41,49 @@ void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
   if (counts_lanes) left_on(last_vector_call_, "the kernel ends in counter mode. Call SetMaskNorm and ResetMask.");
 }
 
-void BlockCheck::on_reserve(const Call& call, AscendcSpace, uint32_t address, uint32_t count, uint64_t bytes_each) {
+void BlockCheck::on_reserve(const Call& call, AscendcSpace space, uint32_t address, uint32_t count,
+                            uint64_t bytes_each) {
   enter(call);
-  buffers_.reserve(where_, address, count, bytes_each);
-  shadow_.reserve(std::min<uint64_t>(address + count * bytes_each, ub_.bytes));
+  memory(space).buffers.reserve(where_, address, count, bytes_each);
+  // Only in UB can a kernel read values that the shadow does not follow.
+  if (space == ASCENDC_UB) ub_.shadow.reserve(std::min<uint64_t>(address + count * bytes_each, ub_.bytes));
 }
 
-void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, AscendcSpace,
+void BlockCheck::on_buffer_event(const Call& call, lang::BufferStep step, pipe_t from, pipe_t to, AscendcSpace space,
                                  uint32_t address) {
   enter(call);
-  const uint32_t bytes = buffers_.on_buffer_event(where_, step, from, to, address);
-  if (step != lang::BufferStep::kAllocate || address >= ub_.bytes) return;
-  shadow_.mark_leftover(address, std::min(address + bytes, ub_.bytes), {where_, address, Origin::Kind::kLeftover});
+  MemoryCheck& own = memory(space);
+  const uint32_t bytes = own.buffers.on_buffer_event(where_, step, from, to, address);
+  if (step != lang::BufferStep::kAllocate || address >= own.bytes) return;
+  own.shadow.mark_leftover(address, std::min(address + bytes, own.bytes),
+                           {where_, address, Origin::Kind::kLeftover, space});
 }
 
-void BlockCheck::on_awaited(const Call& call, const lang::Counter& counter, uint64_t) {
+void BlockCheck::on_signal(const Call& call, const lang::Counter& counter, pipe_t pipe) {
   enter(call);
-  launch_.gm_races.awaited(clock_, counter.packed());
-  const AscendcChip& chip = *runtime::settings().chip;
-  const uint32_t cores = chip.cores[core_.kind].count;
-  if (core_.block_count <= cores) return;
-  reporter_.report(Rule::kTooManyBlocks, where_, {}, [&] {
-    return text(core_.block_count, " blocks wait for each other, but an ", chip.name, " runs only ", cores,
-                " at once, so it would hang. Launch at most one block per core.");
-  });
+  launch_.signals.signal(clock_, where_, counter, pipe);
+}
+
+void BlockCheck::on_awaited(const Call& call, const lang::Counter& counter, uint64_t value) {
+  enter(call);
+  launch_.signals.awaited(clock_, where_, counter, value);
 }
 
 void BlockCheck::on_undefined_padding(const Call& call, const Place& place, uint64_t bytes) {
   enter(call);
   const uint32_t begin = place.address, end = begin + bytes;
-  shadow_.mark_uninitialised(begin, end, {where_, begin, Origin::Kind::kPadding});
-  shadow_.poison(begin, end);
+  ShadowMemory& shadow = memory(place.space).shadow;
+  shadow.mark_uninitialised(begin, end, {where_, begin, Origin::Kind::kPadding, place.space});
+  shadow.poison(begin, end);
 }
 
 // The kernel may write anything through the pointer, so the checker assumes that it initialises all these bytes.
+// A pointer into one of the cube unit's memories only serves calls, which report their accesses.
 void BlockCheck::on_raw_pointer(const Place& place, uint64_t bytes) {
-  if (place.space == ASCENDC_GM || place.address >= ub_.bytes) return;
+  if (place.space != ASCENDC_UB || place.address >= ub_.bytes) return;
   const uint32_t end = std::min<uint64_t>(place.address + bytes, ub_.bytes);
-  shadow_.mark_initialised(place.address, end);
-  float_types_.overwrite(place.address, end);
+  ub_.shadow.mark_initialised(place.address, end);
+  ub_.float_types.overwrite(place.address, end);
 }
 
 void BlockCheck::on_field_overflow(const Call& call, const char* field, int64_t value, uint64_t largest) {

@@ -1,16 +1,13 @@
-// The checker's observer of one block. It breaks each instruction down into accesses to ranges of bytes and into flows
-// of uninitialised data, and passes those to the classes that hold the rules.
+// The checker's observer of one core of a block. It breaks each instruction down into accesses to ranges of bytes and
+// into flows of uninitialised data, and passes those to the classes that hold the rules.
 #pragma once
 
 #include <optional>
 
 #include "ascendc/block_observer.h"
-#include "buffers.h"
 #include "flags.h"
-#include "float_types.h"
-#include "launch_check.h"
-#include "shadow_memory.h"
-#include "ub_races.h"
+#include "memory_check.h"
+#include "unit_flags.h"
 
 namespace ascendc::checker {
 
@@ -19,20 +16,21 @@ class BlockCheck final : public lang::BlockObserver {
   using Call = lang::Call;
   using Instruction = lang::Instruction;
   using Lanes = lang::Lanes;
+  using MatrixAccess = lang::MatrixAccess;
   using Place = lang::Place;
   using Use = lang::Use;
 
  public:
-  BlockCheck(LaunchCheck& launch, const AscendcCore& core) : launch_(launch), core_(core) {}
+  BlockCheck(LaunchCheck& launch, const AscendcCore& core) : launch_(launch), core_(core) {
+    launch.is_mixed = clock_.is_mixed;
+  }
 
   void start(bool synchronises_automatically, void (*escape)()) override;
   void finish(bool has_atomic_mode, bool counts_lanes) override;
   void on_instruction(const Instruction&) override;
   void on_reserve(const Call&, AscendcSpace, uint32_t address, uint32_t count, uint64_t bytes_each) override;
   void on_buffer_event(const Call&, lang::BufferStep, pipe_t from, pipe_t to, AscendcSpace, uint32_t address) override;
-  void on_signal(const Call&, const lang::Counter& counter, pipe_t) override {
-    launch_.gm_races.signal(clock_, counter.packed());
-  }
+  void on_signal(const Call&, const lang::Counter& counter, pipe_t) override;
   void on_awaited(const Call&, const lang::Counter& counter, uint64_t value) override;
   void on_scalar_cache_flush() override { launch_.gm_races.flush_scalar_cache(clock_); }
   void on_undefined_padding(const Call&, const Place&, uint64_t bytes) override;
@@ -43,8 +41,15 @@ class BlockCheck final : public lang::BlockObserver {
   void on_unused_division(const Call&, bool is_by_zero) override;
 
  private:
-  // Makes this block and this call the ones that a report names.
+  // A part of a matrix that is uninitialised.
+  struct Taint {
+    MatrixPart part;
+    Origin origin;
+  };
+
+  // Makes this core and this call the ones that a report names.
   void enter(const Call& call);
+  MemoryCheck& memory(AscendcSpace space);
 
   // In block_instructions.cpp.
   void access_lanes(const Access& operand, const Lanes& lanes);
@@ -59,6 +64,8 @@ class BlockCheck final : public lang::BlockObserver {
   void access_ub(pipe_t pipe, const Access& access);
   void access_ub(const Access& access, const uint32_t* offsets, uint32_t count, uint32_t bytes_each);
   Argument* access_gm(pipe_t pipe, const Access& access);
+  void access_gm(pipe_t pipe, Use use, Argument& argument, uint64_t begin, uint64_t end);
+  static bool needs_runs(Use use, const Argument& argument);
   void check_schema(Use use, Argument& argument, Span span);
   void check_overlap(const Access& target, const Access& source);
 
@@ -70,17 +77,28 @@ class BlockCheck final : public lang::BlockObserver {
   void check_scalars(const Argument* argument, uint64_t dst, const uint8_t* values, uint64_t bytes, const Place& type);
   void report_uninitialised(const Argument& argument, uint64_t address, const Origin& origin);
 
+  // In block_matrices.cpp.
+  void check_copy_as_matrix(const Instruction& instruction);
+  void check_matrices(const Instruction& instruction);
+  Argument* check_extent(const Instruction& instruction, const MatrixAccess& matrix);
+  void access_matrix(const Instruction& instruction, uint32_t index);
+  void follow_float_types(const Instruction& instruction);
+
+  // In block_matrix_flow.cpp.
+  void find_uninitialised(const MatrixAccess& source, const Argument* argument);
+  void follow_uninitialised(const Instruction& instruction);
+  void write_tainted_to_gm(const MatrixAccess& target, const Argument* argument);
+  void poison_results();
+
   LaunchCheck& launch_;
   Reporter& reporter_ = launch_.reporter;
   const AscendcCore& core_;
-  const AscendcLocalMemory ub_ = core_.memory[ASCENDC_UB];
-  Pipes pipes_;
-  BlockClock clock_{core_.block_index, &pipes_};
+  Pipes pipes_{core_.kind};
+  CoreClock clock_{core_, pipes_};
   Flags flags_{reporter_, pipes_};
-  Buffers buffers_{reporter_, pipes_, ub_.bytes};
-  UbRaces ub_races_{reporter_, pipes_, buffers_};
-  ShadowMemory shadow_{ub_.start, ub_.bytes};
-  FloatTypes float_types_{reporter_, launch_.arguments};
+  UnitFlags unit_flags_{reporter_, pipes_};
+  MemoryCheck ub_{launch_, pipes_, ASCENDC_UB, core_.memory[ASCENDC_UB]};
+  std::unique_ptr<MemoryCheck> cube_memories_[ASCENDC_LOCAL_SPACES];  // By space. Each is made at its first use.
   bool is_arithmetic_ = false;  // Whether the current instruction computes with its operands, or only moves them.
 
   Where where_;  // The current call.
@@ -89,6 +107,10 @@ class BlockCheck final : public lang::BlockObserver {
   bool has_written_ = false;
   std::optional<Origin> scalar_origin_;  // Of the last uninitialised data that the scalar unit read.
   Where last_atomic_, last_vector_call_;
+
+  std::vector<Argument*> arguments_;  // For each matrix of the current instruction. Null unless it is in a tensor.
+  std::vector<Taint> tainted_;        // The parts of its target that become uninitialised.
+  std::vector<Span> to_poison_;       // Those parts, if the target is a workspace.
 };
 
 }  // namespace ascendc::checker

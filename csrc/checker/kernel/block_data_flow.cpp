@@ -16,10 +16,19 @@ std::string describe(const Origin& origin, const std::string& buffer) {
     case Origin::Kind::kLeftover:
       return text("It stems from what an earlier tile left in ", buffer, ", which nothing wrote after ", origin.where,
                   ".");
+    case Origin::Kind::kSum:
+      return text("It stems from ", origin.where, ", which adds to a part of ", buffer, " that nothing had written.");
     default:
       if (origin.where.file == nullptr) return text("Nothing wrote that part of ", buffer, ".");
       return text("It stems from a part of ", buffer, " that nothing had written when ", origin.where, " read it.");
   }
+}
+
+const char* remedy_for(const Origin& origin) {
+  if (origin.kind == Origin::Kind::kSum)
+    return "Let the first product of each tile start from zero, as Mmad does with cmatrixInitVal = true.";
+  return origin.space == ASCENDC_UB ? "Fill it first, as with Duplicate, or use a count that leaves it out."
+                                    : "Check the sizes and strides of the calls that fill it and read it.";
 }
 
 }  // namespace
@@ -28,11 +37,13 @@ std::string describe(const Origin& origin, const std::string& buffer) {
 void BlockCheck::shadow_read(uint32_t begin, uint32_t end) {
   if (std::exchange(has_written_, false)) pending_origin_.reset();
   if (pending_origin_) return;
-  if (const auto first = shadow_.first_uninitialised(begin, end)) pending_origin_ = shadow_.origin(*first, where_);
+  if (const auto first = ub_.shadow.first_uninitialised(begin, end))
+    pending_origin_ = ub_.shadow.origin(*first, where_);
 }
 
 void BlockCheck::shadow_write(uint32_t begin, uint32_t end) {
-  pending_origin_ ? shadow_.mark_uninitialised(begin, end, *pending_origin_) : shadow_.mark_initialised(begin, end);
+  pending_origin_ ? ub_.shadow.mark_uninitialised(begin, end, *pending_origin_)
+                  : ub_.shadow.mark_initialised(begin, end);
   has_written_ = true;
 }
 
@@ -40,21 +51,21 @@ void BlockCheck::shadow_write(uint32_t begin, uint32_t end) {
 // workspace, so a copy into UB recognises both by value.
 void BlockCheck::shadow_copy_in(const Argument* argument, uint32_t dst, const Place& src, uint64_t address,
                                 uint64_t bytes) {
-  shadow_.mark_initialised(dst, dst + bytes);
+  ub_.shadow.mark_initialised(dst, dst + bytes);
   if (argument == nullptr || !argument->may_hold_poison() || bytes < (src.is_float ? 2 : 4)) return;
   for_each_poisoned(reinterpret_cast<const void*>(address), bytes, [&](uint64_t offset, uint64_t length) {
-    shadow_.mark_uninitialised(dst + offset, dst + offset + length, {where_, dst, Origin::Kind::kFromGm});
+    ub_.shadow.mark_uninitialised(dst + offset, dst + offset + length, {where_, dst, Origin::Kind::kFromGm});
   });
 }
 
 void BlockCheck::shadow_copy_out(const Argument* argument, uint64_t dst, const Place& src, uint32_t address,
                                  uint32_t bytes) {
   if (argument == nullptr) return;
-  if (argument->kind == Argument::Kind::kScratch) return shadow_.poison(address, address + bytes);
+  if (argument->kind == Argument::Kind::kScratch) return ub_.shadow.poison(address, address + bytes);
   // Bytes past the tensor's end reach no output. To get here, the user has silenced that overrun.
   bytes = std::min<uint64_t>(bytes, argument->span.end - std::min(dst, argument->span.end));
-  if (const auto first = shadow_.first_uninitialised(address, address + bytes)) {
-    report_uninitialised(*argument, dst + (*first - address), shadow_.origin(*first, {}));
+  if (const auto first = ub_.shadow.first_uninitialised(address, address + bytes)) {
+    report_uninitialised(*argument, dst + (*first - address), ub_.shadow.origin(*first, {}));
   }
   check_scalars(argument, dst, ub_.start + address, bytes, src);
 }
@@ -74,8 +85,7 @@ void BlockCheck::check_scalars(const Argument* argument, uint64_t dst, const uin
 void BlockCheck::report_uninitialised(const Argument& argument, uint64_t address, const Origin& origin) {
   reporter_.report(Rule::kUninitialised, where_, origin.where, [&] {
     return text("writes uninitialised data to byte ", address - argument.span.begin, " of ", argument.name, ". ",
-                describe(origin, buffers_.describe(origin.address)),
-                " Fill it first, as with Duplicate, or use a count that leaves it out.");
+                describe(origin, memory(origin.space).buffers.describe(origin.address)), " ", remedy_for(origin));
   });
 }
 

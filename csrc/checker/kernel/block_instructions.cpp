@@ -24,6 +24,8 @@ uint32_t run_lanes(const lang::Access* operands, uint32_t count) {
   return lanes;
 }
 
+bool is_of_cube(const lang::Place& place) { return place.space != ASCENDC_UB && place.space != ASCENDC_GM; }
+
 }  // namespace
 
 void BlockCheck::on_instruction(const Instruction& instruction) {
@@ -42,7 +44,11 @@ void BlockCheck::on_instruction(const Instruction& instruction) {
     case Operation::kPermute:
       return check_permutation(*instruction.permutation, accesses[0], accesses[1]);
     case Operation::kCopy:
+      if (is_of_cube(accesses[0].place) || is_of_cube(accesses[1].place)) return check_copy_as_matrix(instruction);
       return check_copy(instruction.pipe, accesses[0], accesses[1]);
+    case Operation::kConvert:
+    case Operation::kMultiply:
+      return check_matrices(instruction);
     case Operation::kRead:
       return check_load(instruction.pipe, accesses[0]);
     case Operation::kWrite:
@@ -86,7 +92,7 @@ void BlockCheck::check_map(const Lanes* lanes, const Access* operands, uint32_t 
     LaneRun runs[4];
     for (uint32_t index = 0; index < operand_count; ++index) runs[index] = lanes_from(operands[index], repeat, first);
     const LaneRun dst = runs[0];
-    shadow_.map(where_, count, dst, runs + 1, operand_count - 1);
+    ub_.shadow.map(where_, count, dst, runs + 1, operand_count - 1);
     if (pending_origin_) shadow_write(dst.first_bit / 8, (dst.first_bit + count * dst.lane_bits) / 8);
     has_written_ = true;
   };
@@ -129,22 +135,22 @@ void BlockCheck::check_permutation(const lang::Permutation& permutation, const A
   }
   if (address_bits % each != 0 && src.place.misalignment == 0) {
     reporter_.report(Rule::kAlignment, where_, {}, [&] {
-      return text("an offset into ", buffers_.describe(from), " is no multiple of the element's ", each,
+      return text("an offset into ", ub_.buffers.describe(from), " is no multiple of the element's ", each,
                   " bytes. Offsets count bytes, so multiply indices by that.");
     });
   }
   access_ub(src, source_offsets, count, each);
   access_ub(dst, run_offsets, runs, lanes * each);
-  if (count == 0 || !shadow_.first_uninitialised(lowest, highest + each)) {
+  if (count == 0 || !ub_.shadow.first_uninitialised(lowest, highest + each)) {
     for (uint32_t run = 0; run < runs; ++run)
-      shadow_.mark_initialised(to + run_offsets[run], to + run_offsets[run] + lanes * each);
+      ub_.shadow.mark_initialised(to + run_offsets[run], to + run_offsets[run] + lanes * each);
     return;
   }
   std::vector<std::pair<uint32_t, uint32_t>> moves(count);
   for (uint32_t index = 0; index < count; ++index) {
     moves[index] = {to + run_offsets[index / lanes] + index % lanes * each, from + source_offsets[index]};
   }
-  shadow_.move(where_, each, moves);
+  ub_.shadow.move(where_, each, moves);
 }
 
 void BlockCheck::check_copy(pipe_t pipe, const Access& dst, const Access& src) {
@@ -160,15 +166,15 @@ void BlockCheck::check_copy(pipe_t pipe, const Access& dst, const Access& src) {
     const uint64_t target = dst.place.address + burst * dst.extent.pitch;
     const uint64_t source = src.place.address + burst * src.extent.pitch;
     if (is_in) {
-      float_types_.copy_in(argument, target, target + bytes);
+      ub_.float_types.copy_in(argument, target, target + bytes);
       shadow_copy_in(argument, target, src.place, source, bytes);
     } else if (is_out) {
-      float_types_.copy_out(where_, argument, source, source + bytes);
+      ub_.float_types.copy_out(where_, argument, source, source + bytes);
       shadow_copy_out(argument, target, src.place, source, bytes);
     } else {
-      float_types_.copy_within(target, source, bytes);
+      ub_.float_types.copy_within(target, source, bytes);
       const LaneRun run{static_cast<uint32_t>(8 * source), 8};
-      shadow_.map(where_, bytes, {static_cast<uint32_t>(8 * target), 8}, &run, 1);
+      ub_.shadow.map(where_, bytes, {static_cast<uint32_t>(8 * target), 8}, &run, 1);
     }
   }
 }
@@ -179,18 +185,18 @@ void BlockCheck::check_load(pipe_t pipe, const Access& source) {
   if (place.space == ASCENDC_GM) {
     const Argument* const argument = access_gm(pipe, source);
     const void* const value = reinterpret_cast<const void*>(place.address);
-    if (pipe == PIPE_S) float_types_.load_scalar(place, value);
+    if (pipe == PIPE_S) ub_.float_types.load_scalar(place, value);
     const bool is_uninitialised = argument != nullptr && argument->may_hold_poison() &&
                                   bytes * 8 == place.element_bits && resembles_poison(value, bytes, place.is_float);
     if (is_uninitialised) scalar_origin_ = Origin{where_, 0, Origin::Kind::kFromGm};
     return;
   }
   access_ub(pipe, source);
-  if (pipe == PIPE_S && bytes != 0) float_types_.load_scalar(place, ub_.start + place.address);
+  if (pipe == PIPE_S && bytes != 0) ub_.float_types.load_scalar(place, ub_.start + place.address);
   shadow_read(place.address, place.address + bytes);
   if (pipe != PIPE_S || !pending_origin_) return;
   scalar_origin_ = pending_origin_;
-  shadow_.poison(place.address, place.address + bytes);
+  ub_.shadow.poison(place.address, place.address + bytes);
 }
 
 void BlockCheck::check_store(pipe_t pipe, const Access& target, const void* value) {
@@ -202,7 +208,7 @@ void BlockCheck::check_store(pipe_t pipe, const Access& target, const void* valu
   const Argument* const argument = access_gm(pipe, target);
   if (value == nullptr) return;
   check_scalars(argument, place.address, static_cast<const uint8_t*>(value), target.extent.bytes, place);
-  float_types_.store_scalar(where_, argument, place, value);
+  ub_.float_types.store_scalar(where_, argument, place, value);
 }
 
 }  // namespace ascendc::checker

@@ -1,4 +1,4 @@
-// The rules about UB buffers: reservation, overrun, alignment and use after free.
+// The rules about buffers: reservation, overrun, alignment and use after free.
 #include "buffers.h"
 
 #include <algorithm>
@@ -7,8 +7,8 @@ namespace ascendc::checker {
 
 void Buffers::reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each) {
   const uint64_t end = address + count * bytes_each;
-  if (address <= ub_bytes_ && end > ub_bytes_) {
-    reporter_.report(Rule::kUbReservation, where, {},
+  if (address <= capacity_ && end > capacity_) {
+    reporter_.report(space_ == ASCENDC_UB ? Rule::kUbReservation : Rule::kCubeReservation, where, {},
                      [&] { return describe_excess(where, address, count, bytes_each); });
   }
   if (bytes_each == 0) return;
@@ -47,7 +47,7 @@ void Buffers::check(const Where& where, pipe_t pipe, lang::Use use, const lang::
     reporter_.report(Rule::kAlignment, where, {}, [&] {
       return text("an operand in ", describe(begin), " starts ", int{place.misalignment},
                   " bytes past a 32-byte boundary. Offset it by a multiple of ", 256 / place.element_bits,
-                  " elements, and use a mask or DataCopyPad for the rest.");
+                  space_ == ASCENDC_UB ? " elements, and use a mask or DataCopyPad for the rest." : " elements.");
     });
   }
   // An operand made from a raw pointer has no buffer_base, and may span several buffers.
@@ -62,10 +62,25 @@ void Buffers::check(const Where& where, pipe_t pipe, lang::Use use, const lang::
   }
   if (begin >= buffer->address && end <= buffer->address + buffer->bytes) return;
   const bool is_read = use == lang::Use::kRead;
-  reporter_.report(is_read ? Rule::kUbOverread : Rule::kUbOverrun, where, {}, [&] {
+  const Rule in_ub = is_read ? Rule::kUbOverread : Rule::kUbOverrun;
+  const Rule elsewhere = is_read ? Rule::kCubeOverread : Rule::kCubeOverrun;
+  reporter_.report(space_ == ASCENDC_UB ? in_ub : elsewhere, where, {}, [&] {
     return text(is_read ? "reads" : "writes", " bytes ", int64_t{begin} - buffer->address, " to ",
                 int64_t{end} - buffer->address, " of ", describe(buffer->address), ", which has ", buffer->bytes,
-                ". Check the count and the offset, or make the buffer larger.");
+                space_ == ASCENDC_UB ? ". Check the count and the offset"
+                                     : ". Check the sizes and strides, which count whole fractals",
+                ", or make the buffer larger.");
+  });
+}
+
+// This is known of L0C, and assumed of L0A and L0B.
+void Buffers::check_fractal_alignment(const Where& where, const lang::Place& place) {
+  const uint32_t excess = place.address % lang::kFractalBytes;
+  if (excess == 0 || (space_ != ASCENDC_L0A && space_ != ASCENDC_L0B && space_ != ASCENDC_L0C)) return;
+  reporter_.report(space_ == ASCENDC_L0C ? Rule::kAlignment : Rule::kFractalAlignment, where, {}, [&] {
+    return text("an operand in ", describe(place.address), " starts ", excess,
+                " bytes past a 512-byte boundary. Offset it by a multiple of ",
+                8 * lang::kFractalBytes / place.element_bits, " elements.");
   });
 }
 
@@ -86,8 +101,9 @@ void Buffers::order_scalar_access(Buffer& buffer, pipe_t pipe, lang::Use use) {
 
 std::string Buffers::describe(uint32_t address) {
   const Buffer* const buffer = find(address);
-  if (buffer == nullptr) return text("UB at offset ", address);
-  return text("buffer ", name_at(buffer->reserved), "(", buffer->reserved.file, ":", buffer->reserved.line, ")");
+  if (buffer == nullptr) return text(lang::kSpaces[space_].name, " at offset ", address);
+  return text("buffer ", name_at(buffer->reserved), "(", buffer->reserved.file, ":", buffer->reserved.line, ")",
+              space_ == ASCENDC_UB ? "" : text(" in ", lang::kSpaces[space_].name));
 }
 
 Buffers::Buffer* Buffers::find(uint32_t address) {
@@ -107,7 +123,8 @@ std::string Buffers::describe_excess(const Where& where, uint32_t address, uint3
     list += row(first->reserved, next - first, first->bytes);
     first = next;
   }
-  return text("these buffers need ", address + count * bytes_each, " bytes, and the budget is ", ub_bytes_,
+  return text("these buffers need ", address + count * bytes_each, " bytes",
+              space_ == ASCENDC_UB ? "" : text(" of ", lang::kSpaces[space_].name), ", and the budget is ", capacity_,
               ". Any access past that is an error. Use smaller tiles or fewer buffers.", list,
               row(where, count, bytes_each));
 }

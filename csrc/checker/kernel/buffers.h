@@ -1,5 +1,5 @@
-// The buffers in one core's UB. Checks that they fit and that each access stays in its own buffer, and tracks the order
-// that queues impose on pipes.
+// The buffers in one of a core's memories. Checks that they fit and that each access stays in its own buffer, and
+// tracks the order that queues impose on pipes.
 #pragma once
 
 #include <vector>
@@ -11,8 +11,8 @@ namespace ascendc::checker {
 
 class Buffers {
  public:
-  Buffers(Reporter& reporter, Pipes& pipes, uint32_t ub_bytes)
-      : reporter_(reporter), pipes_(pipes), ub_bytes_(ub_bytes) {}
+  Buffers(Reporter& reporter, Pipes& pipes, AscendcSpace space, uint32_t capacity)
+      : reporter_(reporter), pipes_(pipes), space_(space), capacity_(capacity) {}
 
   void reserve(const Where& where, uint32_t address, uint32_t count, uint64_t bytes_each);
   // Returns the size of the buffer that starts at `address`, or 0.
@@ -20,6 +20,8 @@ class Buffers {
 
   // Checks an operand that covers the bytes from `begin` to `end`. Call this before checking those bytes for races.
   void check(const Where& where, pipe_t pipe, lang::Use use, const lang::Place& place, uint32_t begin, uint32_t end);
+
+  void check_fractal_alignment(const Where& where, const lang::Place& place);
 
   // Names the buffer that holds this byte, as in "buffer `sums` (kernel.asc:9)".
   std::string describe(uint32_t address);
@@ -40,7 +42,8 @@ class Buffers {
 
   Reporter& reporter_;
   Pipes& pipes_;
-  const uint32_t ub_bytes_;
+  const AscendcSpace space_;
+  const uint32_t capacity_;
   std::vector<Buffer> buffers_;  // Sorted by address.
 };
 

@@ -1,5 +1,5 @@
-// The float-type rule: data of one float type must not be used as another. Each 32-byte block of UB has the type of the
-// tensor that it was copied from, or of the call that computed it.
+// The float-type rule: data of one float type must not be used as another. Each 32-byte block of a core's memory has
+// the type of the tensor that it was copied from, or of the call that computed it.
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,11 @@ namespace ascendc::checker {
 
 class FloatTypes {
  public:
+  struct Content {
+    int type = 0;                      // ASCENDC_HOLDS_*, or 0.
+    const Argument* source = nullptr;  // Null if a call computed the data.
+  };
+
   FloatTypes(Reporter& reporter, const Arguments& arguments) : reporter_(reporter), arguments_(arguments) {}
 
   // Forgets the types of these bytes. Call this before any other method that describes a write to UB.
@@ -69,13 +74,33 @@ class FloatTypes {
     if (bits != 0 && loaded_scalars_.count(bits) == 0) check_result(where, target, type_of(place));
   }
 
+  // The rest serve matrices, which move between memories.
+  static Content content_of(const Argument* source) {
+    return type_of(source) ? Content{type_of(source), source} : Content{};
+  }
+  static Content result_in(const lang::Place& place) { return {type_of(place), nullptr}; }
+  Content content_at(uint32_t address) const {
+    return address / kBlockBytes < blocks_.size() ? blocks_[address / kBlockBytes] : Content{};
+  }
+
+  void replace(uint32_t begin, uint32_t end, Content content) {
+    if (content.type == 0 || (begin | end) % kBlockBytes != 0) overwrite(begin, end);
+    const uint32_t first = blocks_up_to(begin) * kBlockBytes, stop = end / kBlockBytes * kBlockBytes;
+    if (content.type != 0 && first < stop) assign(first, stop, content);
+  }
+
+  void check_operand(const Where& where, const lang::Place& place, Content content) {
+    const int type = type_of(place);
+    if (type != 0 && content.source != nullptr && content.type != type)
+      report(where, type, "computes in ", " on data from ", *content.source);
+  }
+
+  void check_result(const Where& where, const Argument* target, int type) {
+    if (type_of(target) != 0 && target->float_type != type) report(where, type, "writes results in ", " to ", *target);
+  }
+
  private:
   static constexpr uint32_t kBlockBytes = lang::kBlockBytes;
-
-  struct Content {
-    int type = 0;                      // ASCENDC_HOLDS_*, or 0.
-    const Argument* source = nullptr;  // Null if a call computed the data.
-  };
 
   static int type_of(const lang::Place& place) {
     if (!place.is_float) return 0;
@@ -112,10 +137,6 @@ class FloatTypes {
   void assign(uint32_t begin, uint32_t end, Content content) {
     extend_to(end);
     std::fill(block_of(begin), block_after(end), content);
-  }
-
-  void check_result(const Where& where, const Argument* target, int type) {
-    if (type_of(target) != 0 && target->float_type != type) report(where, type, "writes results in ", " to ", *target);
   }
 
   void report(const Where& where, int type, const char* action, const char* preposition, const Argument& tensor) {

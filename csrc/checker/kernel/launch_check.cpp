@@ -10,10 +10,11 @@ LaunchCheck::LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, co
       graph_site(graph_site),
       is_strict(ascendc_check_options().is_strict),
       arguments(reporter, node),
-      gm_races(reporter, node.blocks) {
+      gm_races(reporter, node.blocks),
+      signals(reporter) {
   reporter.context = [this, &node, graph_site] {
     const std::string& site = !node.site.empty() || graph_site == nullptr ? node.site : *graph_site;
-    return text(runtime::describe_core(node.title(), {block}, node.blocks), graph_site ? ", in a replay" : "",
+    return text(runtime::describe_core(node.title(), core.id(is_mixed), node.blocks), graph_site ? ", in a replay" : "",
                 site.empty() ? "" : " of the launch captured at " + site);
   };
 }
@@ -23,6 +24,7 @@ LaunchCheck::~LaunchCheck() {
 }
 
 void LaunchCheck::finish() {
+  signals.finish([this](CoreNumber setter) { core = setter; });
   for (const Argument& argument : arguments.all()) {
     // An argument that was neither read nor written may have been written through a raw pointer.
     if (!argument.is_written && (argument.is_read || argument.is_input)) continue;

@@ -3,6 +3,7 @@
 
 #include "arguments.h"
 #include "gm_races.h"
+#include "signals.h"
 
 namespace ascendc::checker {
 
@@ -11,7 +12,7 @@ struct LaunchCheck {
   LaunchCheck(const runtime::KernelNode& node, Reporter& reporter, const std::string* graph_site);
   ~LaunchCheck();
 
-  // Updates the stale ranges, once every block has succeeded.
+  // Checks the flags and updates the stale ranges, once every block has succeeded.
   void finish();
 
   const runtime::KernelNode& node;
@@ -20,7 +21,9 @@ struct LaunchCheck {
   const bool is_strict;
   Arguments arguments;
   GmRaces gm_races;
-  uint32_t block = 0;  // The block that reported the latest event.
+  Signals signals;
+  CoreNumber core;  // The one that reported the latest event.
+  bool is_mixed = false;
 };
 
 }  // namespace ascendc::checker

@@ -1,4 +1,4 @@
-// Propagates uninitialised bits through UB.
+// Propagates uninitialised bits through one memory.
 #include "shadow_memory.h"
 
 #include <algorithm>
@@ -28,8 +28,12 @@ Flow flow_of(std::string_view call) {
 
 }  // namespace
 
-ShadowMemory::ShadowMemory(uint8_t* ub, uint32_t bytes)
-    : ub_(ub), states_(bytes / kBlock, kUninitialised), bits_(new uint8_t[bytes]), origin_indices_(bytes / kBlock) {}
+ShadowMemory::ShadowMemory(AscendcSpace space, uint8_t* data, uint32_t bytes)
+    : space_(space),
+      data_(data),
+      states_(bytes / kBlock, kUninitialised),
+      bits_(new uint8_t[bytes]),
+      origin_indices_(bytes / kBlock) {}
 
 void ShadowMemory::reserve(uint32_t end) {
   if (end <= poisoned_end_) return;
@@ -53,30 +57,52 @@ std::optional<uint32_t> ShadowMemory::first_uninitialised(uint32_t begin, uint32
   return std::nullopt;
 }
 
+bool ShadowMemory::is_all_uninitialised(uint32_t begin, uint32_t end) const {
+  for (uint32_t byte = begin; byte < end; ++byte) {
+    if (shadow_at(byte) == 0) return false;
+    if (states_[byte / kBlock] == kUninitialised) byte |= kBlock - 1;
+  }
+  return true;
+}
+
 Origin ShadowMemory::origin(uint32_t address, const Where& reader) const {
   const uint16_t index = origin_indices_[address / kBlock];
-  return index != 0 ? origins_[index] : Origin{reader, address};
+  return index != 0 ? origins_[index] : Origin{reader, address, Origin::Kind::kUnwritten, space_};
 }
 
 void ShadowMemory::mark_uninitialised(uint32_t begin, uint32_t end, const Origin& origin) {
   fill(begin, end, 0xFF);
-  for (uint32_t byte = begin; byte < end; byte = (byte | (kBlock - 1)) + 1) note_origin(byte, origin);
+  if (begin < end)
+    std::fill(&origin_indices_[begin / kBlock], &origin_indices_[(end - 1) / kBlock] + 1, index_of(origin));
 }
 
 void ShadowMemory::mark_leftover(uint32_t begin, uint32_t end, const Origin& origin) {
   const uint16_t index = index_of(origin);
-  for (uint32_t block = begin / kBlock; block < end / kBlock; ++block) {
-    if (states_[block] == kInitialised) origin_indices_[block] = index;
-    states_[block] = kUninitialised;
+  BlockState* const states = states_.data();
+  uint16_t* const indices = origin_indices_.data();
+  for (size_t block = begin / kBlock; block < end / kBlock; ++block) {
+    indices[block] = states[block] == kInitialised ? index : indices[block];
+    states[block] = kUninitialised;
+  }
+}
+
+void ShadowMemory::note_sum(uint32_t begin, uint32_t end, const Where& where) {
+  const auto first = first_uninitialised(begin, end);
+  if (!first) return;
+  const uint16_t index = index_of({where, *first, Origin::Kind::kSum, space_});
+  for (uint32_t block = *first / kBlock; block * kBlock < end; ++block) {
+    const Origin& known = origins_[origin_indices_[block]];
+    const bool is_unwritten = !known.where.file || (known.kind == Origin::Kind::kLeftover && known.space == space_);
+    if (states_[block] != kInitialised && is_unwritten) origin_indices_[block] = index;
   }
 }
 
 void ShadowMemory::poison(uint32_t begin, uint32_t end) {
   for (uint32_t first = begin, stop; first < end; first = stop) {
     stop = std::min(end, (first | (kBlock - 1)) + 1);
-    if (states_[first / kBlock] == kUninitialised) checker::poison(ub_ + first, stop - first);
+    if (states_[first / kBlock] == kUninitialised) checker::poison(data_ + first, stop - first);
     for (uint32_t byte = first; states_[first / kBlock] == kMixed && byte < stop; ++byte) {
-      if (bits_[byte] == 0xFF) ub_[byte] = poison_at(ub_ + byte);
+      if (bits_[byte] == 0xFF) data_[byte] = poison_at(data_ + byte);
     }
   }
 }
@@ -185,9 +211,9 @@ uint64_t ShadowMemory::lane_shadow(LaneRun run, uint32_t lane) const {
 
 uint64_t ShadowMemory::lane_value(LaneRun run, uint32_t lane) const {
   const uint32_t byte = first_byte(run, lane);
-  if (run.lane_bits == 1) return ub_[byte] >> (run.first_bit + lane) % 8 & 1;
+  if (run.lane_bits == 1) return data_[byte] >> (run.first_bit + lane) % 8 & 1;
   uint64_t value = 0;
-  std::memcpy(&value, ub_ + byte, run.lane_bits / 8);
+  std::memcpy(&value, data_ + byte, run.lane_bits / 8);
   return value;
 }
 
@@ -196,7 +222,7 @@ uint16_t ShadowMemory::index_of(const Origin& origin) {
   const auto is_same = [&](const Origin& known) {
     // Leftovers are the exception, because one line of a helper function may allocate from many queues.
     const bool is_same_place = origin.kind != Origin::Kind::kLeftover || known.address == origin.address;
-    return known.where == origin.where && known.kind == origin.kind && is_same_place;
+    return known.where == origin.where && known.kind == origin.kind && known.space == origin.space && is_same_place;
   };
   const auto found = std::find_if(origins_.rbegin(), origins_.rend(), is_same);
   if (found != origins_.rend()) return origins_.rend() - found - 1;

@@ -1,5 +1,6 @@
-// Tracks which bits of one core's UB are uninitialised. A shadow bit of 1 marks such a bit. Kernels routinely compute
-// on uninitialised lanes, so that is no error: the shadow follows the data, and is checked only when data goes to GM.
+// Tracks which bits of one of a core's memories are uninitialised. A shadow bit of 1 marks such a bit. Kernels
+// routinely compute on uninitialised lanes, so that is no error: the shadow follows the data, and is checked when data
+// goes to GM.
 #pragma once
 
 #include <cstdint>
@@ -7,17 +8,19 @@
 #include <optional>
 #include <vector>
 
+#include "ascendc/kernel_abi.h"
 #include "report.h"
 
 namespace ascendc::checker {
 
 // Explains uninitialised data in a report: the call that first used the data, and its address at that time.
 struct Origin {
-  enum class Kind { kUnwritten, kPadding, kFromGm, kLeftover };
+  enum class Kind { kUnwritten, kPadding, kFromGm, kLeftover, kSum };
 
   Where where;  // Empty if no call has used the data yet.
   uint32_t address = 0;
   Kind kind = Kind::kUnwritten;
+  AscendcSpace space = ASCENDC_UB;
 };
 
 // Adjacent lanes in UB. A lane may be a single bit, so the address counts bits.
@@ -27,13 +30,14 @@ struct LaneRun {
 
 class ShadowMemory {
  public:
-  ShadowMemory(uint8_t* ub, uint32_t bytes);
+  ShadowMemory(AscendcSpace space, uint8_t* data, uint32_t bytes);
 
-  // Fills UB with poison up to `end`, but for the part that earlier buffers have covered.
+  // Fills the memory with poison up to `end`, but for the part that earlier buffers have covered.
   void reserve(uint32_t end);
 
   // Returns the first byte that has an uninitialised bit.
   std::optional<uint32_t> first_uninitialised(uint32_t begin, uint32_t end) const;
+  bool is_all_uninitialised(uint32_t begin, uint32_t end) const;
   // The result names `reader` if no call has used that data before.
   Origin origin(uint32_t address, const Where& reader) const;
 
@@ -41,6 +45,8 @@ class ShadowMemory {
   void mark_uninitialised(uint32_t begin, uint32_t end, const Origin& origin);
   // Marks a reused buffer as uninitialised. Blocks that were already uninitialised, even in part, keep their origin.
   void mark_leftover(uint32_t begin, uint32_t end, const Origin& origin);
+  // A call adds to these bytes. It becomes the origin of those that nothing has written, which stay uninitialised.
+  void note_sum(uint32_t begin, uint32_t end, const Where& where);
   // Writes poison to uninitialised bytes, which shows them again after they pass through GM or a C++ variable.
   void poison(uint32_t begin, uint32_t end);
 
@@ -65,7 +71,8 @@ class ShadowMemory {
   void note_origin(uint32_t address, const Origin& origin) { origin_indices_[address / 32] = index_of(origin); }
   uint16_t index_of(const Origin& origin);
 
-  uint8_t* const ub_;
+  const AscendcSpace space_;
+  uint8_t* const data_;
   uint32_t poisoned_end_ = 0;
   std::vector<BlockState> states_;         // By block.
   const std::unique_ptr<uint8_t[]> bits_;  // By byte. Valid only in a mixed block.
