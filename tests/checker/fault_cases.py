@@ -15,10 +15,11 @@ SOURCE = Path(__file__).with_suffix(".asc")
 WARNINGS = {
     *("gm-overread", "ub-overread", "compare-length", "overlap", "foreign-free", "copy-order", "stray-flag"),
     *("mode-left-on", "too-many-blocks", "core-read-race", "overwritten-result", "graphed-call"),
-    *("ub-reservation", "unused-division"),
+    *("ub-reservation", "unused-division", "cube-overread", "cube-reservation", "fractal-alignment", "fill-order"),
+    *("flag-pipe", "pending-flags"),
 }
 GRAPH_ERRORS = {"freed-tensor", "stale-read", "outside-capture"}
-ALWAYS_ON = {"ub-overflow", "queue", "deadlock"}
+ALWAYS_ON = {"ub-overflow", "cube-overflow", "queue", "deadlock"}
 
 
 @functools.cache
@@ -36,11 +37,11 @@ def launch(entry, faulty, x=None, y=None, blocks=1):
     kernels()[entry][blocks](x, y, ascendc.workspace(256), faulty)
 
 
-def site(entry, code):
+def site(entry, code, source=SOURCE):
     """The "file:line" of the entry's first line that holds this code."""
-    lines = SOURCE.read_text().splitlines()
+    lines = source.read_text().splitlines()
     start = next(index for index, line in enumerate(lines) if line.startswith(f"CASE({entry})"))
-    return f"{SOURCE}:{next(index for index in range(start, len(lines)) if code in lines[index]) + 1}"
+    return f"{source}:{next(index for index in range(start, len(lines)) if code in lines[index]) + 1}"
 
 
 def here(offset=0):
@@ -138,6 +139,9 @@ KERNEL_FAULTS = [
     Fault("spilling_tails", "core-race", "DataCopy", [Y, "20 to 32", "block 0 also", "own bytes"], blocks=2, block=1),
     Fault("sum_without_atomics", "core-race", "DataCopy", [Y, "SetAtomicAdd"], blocks=2, block=1),
     Fault("read_without_barrier", "core-read-race", "(b, y", [Y, "SyncAll"], other="(y, a", blocks=2, block=1),
+    Fault("flag_on_wrong_pipe", "flag-pipe", "(b, y", [Y, "Set it on PIPE_MTE3"], other="(y, a", blocks=2, block=1),
+    Fault("flag_for_nobody", "stray-flag", "SetFlag", ["cross-core flag 3", "no core waits"]),
+    Fault("sixteen_flags_at_once", "pending-flags", "WaitFlag", ["flag 3", "more than 15 times"]),
     Fault("scalars_in_one_line", "cache-line", "SetValue", [Y, "block 0 also", "whole lines"], blocks=2, block=1),
     Fault("scalar_not_flushed", "unflushed-store", "DataCopy", [Y, "DataCacheClean"], "SetValue", blocks=2, block=1),
     Fault("three_of_four_slots", "uninitialised", "DataCopyPad", [Y, FIRST, FILL], other="ReduceSum"),

@@ -10,6 +10,7 @@ import torch
 import ascendc
 from ascendc import _runtime
 from ascendc.testing import override_platform
+from checker.cube_cases import CUBE_FAULTS
 from checker.fault_cases import ALWAYS_ON, KERNEL_FAULTS, OP_FAULTS, SOURCE, launch, reported, site, ten_rows
 from support import REPOSITORY, run_python
 
@@ -26,7 +27,8 @@ def fires(entry):
 
 def test_every_rule_has_a_test():
     scripts = "".join(path.read_text() for path in SOURCE.parent.glob("test_*_rules.py"))
-    tested = {fault.rule for fault in KERNEL_FAULTS + OP_FAULTS} | set(re.findall(r'reported\("([\w-]+)"', scripts))
+    tested = {fault.rule for fault in KERNEL_FAULTS + OP_FAULTS + CUBE_FAULTS}
+    tested |= set(re.findall(r'reported\("([\w-]+)"', scripts))
     assert tested == {*_runtime.rule_names(), *ALWAYS_ON}
 
 

@@ -55,9 +55,9 @@ Argument* BlockCheck::check_extent(const Instruction& instruction, const MatrixA
   const uint64_t span = matrix.layout.span(place.element_bits);
   if (place.space == ASCENDC_GM) return launch_.arguments.check_bounds(where_, {matrix.use, place, {span}});
   Buffers& buffers = memory(place.space).buffers;
-  // A later part of an instruction may start anywhere, and so may the Matmul object's own sums.
-  const bool is_of_own_unit = clock_.core.is_cube() && instruction.cost != lang::CostClass::kIncluded;
-  if (is_of_own_unit) buffers.check_fractal_alignment(where_, place);
+  // A later part of an instruction may start anywhere, and so may a part of the sums that a Matmul object keeps.
+  const bool moves_sums = instruction.pipe == PIPE_M && instruction.operation == lang::Operation::kConvert;
+  if (instruction.cost != lang::CostClass::kIncluded && !moves_sums) buffers.check_fractal_alignment(where_, place);
   buffers.check(where_, instruction.pipe, matrix.use, place, place.address, place.address + span);
   return nullptr;
 }
