@@ -49,7 +49,12 @@ class TPipe {
     for (uint8_t& ids : reserved_events_) ids = 0;
   }
 
-  void Destroy() { ascendc::engine::forget_pipe(this); }
+  // Published kernels reuse memory through a new TPipe with no flag, so this is taken to wait for every pipe.
+  ASCENDC_INLINE void Destroy(ASCENDC_SITE) {
+    using namespace ascendc::lang;
+    if (ascendc::engine::observer()) report_sync({"Destroy", site}, Operation::kBarrier, PIPE_ALL, PIPE_ALL, 0);
+    ascendc::engine::forget_pipe(this);
+  }
 
   TEventID FetchEventID(HardEvent event, ASCENDC_SITE) const {
     const uint8_t reserved = reserved_events_[static_cast<int>(event)];
