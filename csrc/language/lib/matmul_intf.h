@@ -43,7 +43,10 @@ template <AscendcCoreKind owner, class... Objects>
 ASCENDC_INLINE bool register_matmul(Site site, const AscendC::TPipe*, const void* /*workspace*/, Objects&&... objects) {
   mark_cube_work();
   if constexpr (owner == ASCENDC_VECTOR_CORE) mark_vector_work();
-  if (owner == ASCENDC_VECTOR_CORE || !ascendc_on_cube) require_other_core({"REGIST_MATMUL_OBJ", site});
+  const Call call{"REGIST_MATMUL_OBJ", site};
+  if (owner == ASCENDC_VECTOR_CORE || !ascendc_on_cube) require_other_core(call);
+  if (BlockObserver* const observer = engine::observer(); observer && owner == ASCENDC_VECTOR_CORE)
+    observer->on_instruction({call, Operation::kOpaque, PIPE_M, CostClass::kIncluded, 0});
   if (owner == ASCENDC_VECTOR_CORE && ascendc_on_cube) return true;
   assign_objects(owner, objects...);
   return false;

@@ -212,6 +212,7 @@ FAULTS = [
     ("in_gm", 0, {"tiling": {"Ka": 0}}, "the original M, N, Ka and Kb are 37, 50, 0 and 24"),
     ("in_gm", 0, {"m": 2**31 - 1}, "IterateAll: "),
     ("in_gm", 4, {}, "this type of C needs a scale"),
+    ("in_gm", 5, {"has_scales": True, "extra": torch.full((N,), 1 << 37)}, "a scale with an offset"),
     ("in_gm", 8, {"tiling": {"baseN": 0}}, "baseM and baseN are 16 and 0"),
     ("in_gm", 10, {"shape": (16, 32, 16), "tiling": {"baseN": 4}}, "a tile starts inside a fractal"),
     ("in_gm", 11, {}, "A is a CubeFormat::VECTOR"),

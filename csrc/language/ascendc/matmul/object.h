@@ -39,7 +39,7 @@ class MatmulObject : public MatmulProduct<A, B, C, Bias, config> {
 
   // Multiplies matrices that follow one another. The operand that has fewer repeats each of them.
   template <bool sync = true, bool will_wait = false, template <class> class Tensor>
-  void IterateBatch(const Tensor<D>& c, uint32_t a_count, uint32_t b_count, bool sequential, uint32_t a_stride = 0,
+  void IterateBatch(const Tensor<D>& c, uint32_t a_count, uint32_t b_count, bool /*sequential*/, uint32_t a_stride = 0,
                     uint32_t b_stride = 0, uint32_t c_stride = 0, bool partial_sum = false, uint8_t atomic = 0,
                     ASCENDC_SITE) {
     static_assert((is_plain<A>() && is_plain<B>() && is_plain<C>()) || kNever<Tensor<D>>,
@@ -59,7 +59,6 @@ class MatmulObject : public MatmulProduct<A, B, C, Bias, config> {
       engine::fault(call,
                     "a bias, a partial sum or a gap between matrices is not supported. Call IterateAll for each.");
     }
-    static_cast<void>(sequential);  // In these layouts, C has no gaps either way.
     const Store store = begin_request(call, c.start(), atomic);
     for (uint32_t index = 0; index < count; ++index) {
       auto a = this->a_.matrix(m_, this->k_, m_, this->k_);
@@ -168,7 +167,13 @@ class MatmulObject : public MatmulProduct<A, B, C, Bias, config> {
     if (atomic > 1 || (atomic == 1 && !is_in_gm))
       engine::fault(call, "the atomic argument is %d. Give 0, or 1 to add into a C that is in GM.", int{atomic});
     order_request(call, Product::kReadsLocal || !is_in_gm || (!this->bias_.kIsInGm && this->bias_.is_set));
+    for (int32_t column = 0; sizeof(D) == 1 && this->scales_.address != nullptr && column < n_; ++column)
+      refuse_offset(call, scale_of(call, column));
     return atomic == 1 ? Store::kAtomicAdd : ascendc_on_cube ? Store::kByAtomicMode : Store::kReplace;
+  }
+
+  uint64_t scale_of(Call call, uint32_t column) const {
+    return load<uint64_t>(included(call), PIPE_M, this->scales_.after(bytes_of<uint64_t>(column)));
   }
 
   // A cube core sends no requests, so all of its calls are synchronous.
@@ -234,7 +239,7 @@ class MatmulObject : public MatmulProduct<A, B, C, Bias, config> {
     if constexpr (Result::kScales) {
       // `convert` has one source, so each column gets a call with its own scale.
       for (uint32_t column = 0; this->scales_.address != nullptr && column < tile_.columns; ++column) {
-        const Result result{load<uint64_t>(call, PIPE_M, this->scales_.after(8 * (tile_.column + column)))};
+        const Result result{scale_of(call, tile_.column + column)};
         convert(call, PIPE_M, column_of(target, column), column_of(sums(), column), result, {store});
       }
       if (this->scales_.address != nullptr) return;

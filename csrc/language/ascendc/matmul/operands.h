@@ -43,6 +43,25 @@ constexpr MatrixLayout result_layout(uint32_t rows, uint32_t columns, uint32_t a
                                      sizeof(T) == 1 ? kBlockLanes<T> : kFractalRows);
 }
 
+// Turns a sum into an element of C, as Fixpipe does. A scale is a float, in the low half of its word.
+template <class D, class S>
+struct MatmulResult {
+  static constexpr bool kScales = sizeof(D) == 1 || (!kIsFloat<S> && kIsFloat<D>);
+
+  // Where there is a scale for each column, `scale` is 0. Otherwise `column_scale` is.
+  ASCENDC_INLINE Wide<D> operator()(S sum, S bias = 0, uint64_t column_scale = 0) const {
+    return Quantise<D, S>{float_from(static_cast<uint32_t>(scale | column_scale)), false}(sum + bias);
+  }
+
+  uint64_t scale;
+};
+
+// The word of a scale for bytes may also hold an offset. A negative float's sign may fill the high half.
+ASCENDC_INLINE void refuse_offset(Call call, uint64_t scale) {
+  if ((scale >> 37 & 0x1FF) != 0 && scale >> 32 != UINT32_MAX)
+    engine::fault(call, "a scale with an offset is not supported. Give only a float's bits, in the word's low half.");
+}
+
 // A tensor that a Matmul object reads. `Type` is its MatmulType.
 template <class Type, class T = typename Type::T>
 struct MatmulInput {

@@ -6,28 +6,6 @@
 
 namespace ascendc::lang {
 
-// Turns a sum into an element of C. A scale is a float, in the low half of its word.
-template <class D, class S>
-struct MatmulResult {
-  static constexpr bool kScales = sizeof(D) == 1 || (!kIsFloat<S> && kIsFloat<D>);
-
-  // Where there is a scale for each column, `scale` is 0. Otherwise `column_scale` is.
-  ASCENDC_INLINE Wide<D> operator()(S sum, S bias = 0, uint64_t column_scale = 0) const {
-    if constexpr (kScales) {
-      const float scaled = (sum + bias) * float_from(static_cast<uint32_t>(scale | column_scale));
-      if constexpr (sizeof(D) == 1) {
-        return scaled < -128 ? -128 : scaled > 127 ? 127 : scaled == scaled ? __builtin_rintf(scaled) : 0;
-      } else {
-        return scaled;
-      }
-    } else {
-      return sum + bias;
-    }
-  }
-
-  uint64_t scale;
-};
-
 // On the chip, a vector core's object sends requests to its cube core. Here the calling core computes the product.
 template <class A, class B, class C, class Bias, const auto& config>
 class MatmulProduct {
@@ -98,9 +76,7 @@ class MatmulProduct {
   }
 
   ASCENDC_INLINE void SetQuantScalar(uint64_t scale, ASCENDC_SITE) {
-    if (sizeof(D) == 1 && (scale >> 37 & 0x1FF) != 0 && scale >> 32 != UINT32_MAX) {
-      engine::fault({"SetQuantScalar", site}, "an offset is not supported. Give only a float's bits, in the low half.");
-    }
+    if (sizeof(D) == 1) refuse_offset({"SetQuantScalar", site}, scale);
     scale_ = scale, has_scale_ = true, scales_.address = nullptr;
   }
 
