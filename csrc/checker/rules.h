@@ -39,6 +39,7 @@ namespace ascendc::checker {
   RULE(kCubeVectorRace, "cube-vector-race", kKernelError)        \
   RULE(kFlagPipe, "flag-pipe", kWarning)                         \
   RULE(kPendingFlags, "pending-flags", kWarning)                 \
+  RULE(kMatmulRegistration, "matmul-registration", kWarning)     \
   RULE(kCacheLine, "cache-line", kKernelError)                   \
   RULE(kUnflushedStore, "unflushed-store", kKernelError)         \
   RULE(kUndeclaredMutation, "undeclared-mutation", kKernelError) \

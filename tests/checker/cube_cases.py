@@ -87,6 +87,7 @@ CUBE_FAULTS = [
     Fault("scalar_before_wait", "pipe-race", "GetValue", [Y, "WaitIterateAll or End"], "IterateAll<", VECTOR_0),
     Fault("operand_changed_early", "pipe-race", "DataCopy", [X, "may still be reading"], "IterateAll<", VECTOR_0),
     Fault("barrier_before_wait", "flag-pipe", "DataCopy", [Y, "wait for its Matmul object"], "IterateAll<", ""),
+    Fault("idle_core_returns_early", "matmul-registration", "REGIST", ["vector core 1 of this block"], core=VECTOR_1),
     Fault("shared_result", "core-race", "IterateAll", [Y, "atomic argument"], core=VECTOR_1),
 ]
 

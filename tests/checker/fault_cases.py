@@ -16,7 +16,7 @@ WARNINGS = {
     *("gm-overread", "ub-overread", "compare-length", "overlap", "foreign-free", "copy-order", "stray-flag"),
     *("mode-left-on", "too-many-blocks", "core-read-race", "overwritten-result", "graphed-call"),
     *("ub-reservation", "unused-division", "cube-overread", "cube-reservation", "fractal-alignment", "fill-order"),
-    *("flag-pipe", "pending-flags"),
+    *("flag-pipe", "pending-flags", "matmul-registration"),
 }
 GRAPH_ERRORS = {"freed-tensor", "stale-read", "outside-capture"}
 ALWAYS_ON = {"ub-overflow", "cube-overflow", "queue", "deadlock"}

@@ -34,6 +34,7 @@ void BlockCheck::finish(bool has_atomic_mode, bool counts_lanes) {
   poison_results();
   flags_.finish();
   unit_flags_.finish();
+  if (launch_.is_mixed) launch_.registrations.finish(reporter_, clock_.core, registration_);
   const auto left_on = [&](const Where& last_use, const char* message) {
     if (last_use.file != nullptr) reporter_.report(Rule::kModeLeftOn, last_use, {}, [&] { return message; });
   };

@@ -106,7 +106,7 @@ class BlockCheck final : public lang::BlockObserver {
   std::optional<Origin> pending_origin_;  // Set if this call has read uninitialised data, which taints its next write.
   bool has_written_ = false;
   std::optional<Origin> scalar_origin_;  // Of the last uninitialised data that the scalar unit read.
-  Where last_atomic_, last_vector_call_;
+  Where last_atomic_, last_vector_call_, registration_;
 
   std::vector<Argument*> arguments_;  // For each matrix of the current instruction. Null unless it is in a tensor.
   std::vector<Taint> tainted_;        // The parts of its target that become uninitialised.

@@ -1,5 +1,7 @@
 // BlockCheck: one method for each kind of instruction. Each checks the accesses, sources first, and then follows
 // uninitialised data from the sources to the target.
+#include <string_view>
+
 #include "block_check.h"
 #include "poison.h"
 
@@ -57,6 +59,7 @@ void BlockCheck::on_instruction(const Instruction& instruction) {
       if (accesses[0].place.address + accesses[0].extent.bytes > ub_.bytes) return;
       return access_ub(instruction.pipe, accesses[0]);
     case Operation::kOpaque:
+      if (std::string_view(where_.name) == "REGIST_MATMUL_OBJ") registration_ = where_;
       return;
     case Operation::kSetFlag:
     case Operation::kWaitFlag:

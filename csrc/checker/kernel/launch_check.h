@@ -3,6 +3,7 @@
 
 #include "arguments.h"
 #include "gm_races.h"
+#include "registrations.h"
 #include "signals.h"
 
 namespace ascendc::checker {
@@ -22,6 +23,7 @@ struct LaunchCheck {
   Arguments arguments;
   GmRaces gm_races;
   Signals signals;
+  Registrations registrations;
   CoreNumber core;  // The one that reported the latest event.
   bool is_mixed = false;
 };
