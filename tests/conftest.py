@@ -40,7 +40,8 @@ def _compiled_for_cuda(request):
     load_kernel = engine.load_kernel
 
     def compile_and_load(instance, built):
-        modes.compile_in_mode(cuda_request(instance, built), "kEffectAnalysis")
+        for half in cuda_request(instance, built).halves:
+            modes.compile_in_mode(half, "kEffectAnalysis")
         return load_kernel(instance, built)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -1,5 +1,6 @@
 """Helpers that tests in several folders share."""
 
+import ctypes
 import hashlib
 import os
 import re
@@ -53,10 +54,35 @@ def request_for(entry, arguments=(), dtypes=None, tiling_key=None):
     return cuda_request(instance, entry.source.build(instance))
 
 
+class _MixedKernel(ctypes.Structure):
+    _fields_ = (("key", ctypes.c_char_p), ("cores", ctypes.c_uint32 * 2))
+
+
+class _CubeHalf(ctypes.Structure):
+    _fields_ = (
+        ("library", ctypes.c_size_t * 2),
+        ("device_code", ctypes.c_char_p),
+        ("kernels", ctypes.POINTER(_MixedKernel)),
+        ("kernel_count", ctypes.c_size_t),
+    )
+
+
+class _Code(ctypes.Structure):
+    """AscendcCode of kernel_abi.h."""
+
+    _fields_ = (("vector_entry", ctypes.c_void_p), ("cube_half", ctypes.POINTER(_CubeHalf)), ("key", ctypes.c_char_p))
+
+
 def cuda_request(instance, built):
     """What the runtime would ask for to run that instance on an H100."""
     target = modes.Target(90, ub_bytes=192 << 10, system_workspace_bytes=16 << 20)
-    return modes.Request(built.device_code, instance.name, target, -(-built.export.size // 16) * 16)
+    request = modes.Request(built.device_code, instance.name, target, -(-built.export.size // 16) * 16)
+    if (code := _Code.from_address(built.export.code)).cube_half:
+        half = code.cube_half.contents
+        for kernel in half.kernels[: half.kernel_count]:
+            if kernel.key == code.key and kernel.cores[1]:
+                return request._replace(cores=tuple(kernel.cores), cube_device_code=os.fsdecode(half.device_code))
+    return request
 
 
 def ascendc_command(*words, cwd=None, status=0, **environment):

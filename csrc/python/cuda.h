@@ -9,23 +9,34 @@ namespace ascendc::python {
 inline PyObject* cuda_compiler = nullptr;
 
 inline int compile_for_cuda(int device, const AscendcCudaRequest* request, AscendcCudaImage* image) {
-  using Built = std::tuple<std::string, std::string, std::string, bool, bool, uint32_t>;
+  using Built = std::tuple<std::string, std::string, std::string, bool, bool, uint32_t, uint32_t, bool, bool>;
   thread_local Built built;  // The image points into this after the function has returned.
   const py::gil_scoped_acquire gil;
   try {
     const std::vector constants(request->constants, request->constants + request->constant_count);
+    const auto cores =
+        std::pair(request->cores_per_block[ASCENDC_VECTOR_CORE], request->cores_per_block[ASCENDC_CUBE_CORE]);
+    const char* const cube_code = request->cube_device_code != nullptr ? request->cube_device_code : "";
     built = py::handle(cuda_compiler)(device, decoded(request->device_code), request->instance, request->argument_bytes,
                                       request->owned_pointers, request->tiling_bytes, request->blocks, request->threads,
-                                      request->footprint, constants)
+                                      request->footprint, constants, cores, decoded(cube_code))
                 .cast<Built>();
   } catch (const py::error_already_set& error) {
     pending_error = error;
     return 0;
   }
-  const auto& [cubin, analysis_cubin, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub] = built;
-  *image = {sizeof(*image),    cubin.data(),      analysis_cubin.empty() ? nullptr : analysis_cubin.data(),
-            entry.c_str(),     has_scalar_thread, needs_resident_blocks,
-            threads_holding_ub};
+  const auto& [cubin, analysis_cubin, entry, has_scalar_thread, needs_resident_blocks, threads_holding_ub, cores,
+               multiplies, borrows_memories] = built;
+  *image = {sizeof(*image),
+            cubin.data(),
+            analysis_cubin.empty() ? nullptr : analysis_cubin.data(),
+            entry.c_str(),
+            has_scalar_thread,
+            needs_resident_blocks,
+            threads_holding_ub,
+            cores,
+            multiplies,
+            borrows_memories};
   return 1;
 }
 

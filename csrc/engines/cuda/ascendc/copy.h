@@ -1,4 +1,4 @@
-// Copies, and access to single elements, for a UB in shared memory. A copy moves 16 bytes per thread at a time where it
+// Copies, and access to single elements, unless UB is in registers. A copy moves 16 bytes per thread at a time where it
 // is aligned. Reads of GM bypass the L1 cache, which does not see other blocks' writes.
 #pragma once
 
@@ -19,7 +19,7 @@ ASCENDC_INLINE T load(const T* address) {
 
 template <class T>
 ASCENDC_INLINE void store(T* address, T value) {
-  if constexpr (kMode == Mode::kEffectAnalysis) return;
+  if constexpr (kMode == Mode::kEffectAnalysis) return annotate_cube_work();
   wait_for_primitives();
   if (is_leader()) store_unaligned(address, value);
   if (kIsInRegisters || !__isShared(address))
@@ -30,7 +30,11 @@ template <class T, class Combine>
 ASCENDC_INLINE void combine_into(T* target, T value) {
   if constexpr (lang::kIsOneOf<T, int32_t> && std::is_same_v<Combine, element::Total>) {
     atomicAdd(target, value);
-  } else {  // Floats come here too, since atomicAdd would flush subnormals to zero.
+  } else {
+    // The GPU's own addition flushes subnormals to zero, which changes no sum with a value this large.
+    if constexpr (std::is_same_v<void(T, Combine), void(float, element::Total)>) {
+      if (cuda::magnitude(value) >= 0x1p-100f) return void(atomicAdd(target, value));
+    }
     const uintptr_t address = reinterpret_cast<uintptr_t>(target);
     uint32_t* const word = reinterpret_cast<uint32_t*>(address & ~uintptr_t{3});
     const uint32_t shift = address % 4 * 8, field = ~0u >> (32 - 8 * sizeof(T)) << shift;
@@ -46,11 +50,13 @@ ASCENDC_INLINE void combine_into(T* target, T value) {
 // An atomic mode is a number for each element type and operation, since a function pointer would need a stack.
 template <class... Types>
 struct AtomicModesOf {
+  static constexpr uint32_t kPerType = 4;
+
   template <class T, class Combine>
   static constexpr uint32_t number() {
     uint32_t position = 0, found = 0;
     ((++position, found = std::is_same_v<T, Types> ? position : found), ...);
-    return 4 * found + std::is_same_v<Combine, element::Larger> + 2 * std::is_same_v<Combine, element::Smaller>;
+    return kPerType * found + std::is_same_v<Combine, element::Larger> + 2 * std::is_same_v<Combine, element::Smaller>;
   }
 
   __attribute__((noinline)) static void copy(uint32_t mode, uint8_t* target, const uint8_t* source, uint32_t bytes) {
@@ -79,7 +85,7 @@ ASCENDC_INLINE void set_atomic_mode() {
 ASCENDC_INLINE void clear_atomic_mode() { core.atomic_mode = 0; }
 ASCENDC_INLINE bool has_atomic_mode() { return core.atomic_mode != 0; }
 
-// A strided copy. One side is always in UB, so `bytes` and `count` fit in 32 bits.
+// A strided copy. One side is always in a core's own memory, so `bytes` and `count` fit in 32 bits.
 struct Bursts {
   // Calls move(target, source) for each whole kUnit bytes from `first` on, spread over the workers.
   template <uint32_t kUnit, class Move>
@@ -141,6 +147,23 @@ __attribute__((noinline)) inline void copy_overlapping(Bursts bursts) {
   }
 }
 
+ASCENDC_INLINE uint4 load_16_bytes(const void* address) {
+  uint4 words;
+  asm volatile("ld.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(address)
+               : "memory");
+  return words;
+}
+
+// The cube unit's memories are in the GPU's global memory, which cp.async cannot write.
+__attribute__((noinline)) inline void copy_to_cube_memory(Bursts bursts) {
+  const uint32_t whole = bursts.alignment_bits() % 16 == 0 ? bursts.bytes & ~15u : 0;
+  const auto move = [](uint8_t* to, const uint8_t* from) { *reinterpret_cast<uint4*>(to) = load_16_bytes(from); };
+  if (whole != 0) bursts.for_each<16>(0, move);
+  if (whole != bursts.bytes) copy_rest(bursts, whole);
+}
+
 // A copy from GM is asynchronous. It still waits for earlier ones, since two to the same bytes may land in either
 // order.
 template <bool kIsFromGm>
@@ -169,9 +192,12 @@ ASCENDC_INLINE bool overlap(const void* a, uint32_t a_bytes, const void* b, uint
 }
 
 ASCENDC_INLINE void copy(Route route, void* target, Extent to, const void* source, Extent from) {
-  if constexpr (kMode == Mode::kEffectAnalysis) return;
+  if constexpr (kMode == Mode::kEffectAnalysis) return annotate_cube_work();
   const Bursts bursts{static_cast<uint8_t*>(target),   static_cast<const uint8_t*>(source), to.pitch, from.pitch,
                       static_cast<uint32_t>(to.bytes), static_cast<uint32_t>(to.count)};
+  if constexpr (!kHasOnlyUb) {
+    if (route != Route::kToGm && !__isShared(target)) return run_on_workers([=] { copy_to_cube_memory(bursts); });
+  }
   if (route == Route::kFromGm) return copy_disjoint</*kIsFromGm=*/true>(bursts);
   if (const uint32_t mode = core.atomic_mode; route == Route::kToGm && mode != 0) {
     run_on_workers([=] {

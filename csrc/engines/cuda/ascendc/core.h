@@ -2,6 +2,7 @@
 // dynamic shared memory.
 #pragma once
 
+#include "cube_memories.h"
 #include "register_file.h"
 
 extern __shared__ __align__(128) uint8_t ascendc_ub[];
@@ -71,19 +72,29 @@ struct Core {
 
 static __shared__ Core core;
 
-ASCENDC_INLINE uint32_t block_index() { return cuda::block(); }
-ASCENDC_INLINE uint32_t block_count() { return kIsSpecialised ? kFixedBlocks : cuda::blocks(); }
+ASCENDC_INLINE uint32_t block_index() { return cuda::block() / kLaunchedCores; }
+ASCENDC_INLINE uint32_t block_count() { return kIsSpecialised ? kFixedBlocks : cuda::blocks() / kLaunchedCores; }
+
+ASCENDC_INLINE uint32_t sub_block_index() {
+  return ascendc_on_cube ? 0 : cuda::block() % kLaunchedCores - kLaunchedCubeCores;
+}
+
 ASCENDC_INLINE uint8_t* ub() { return ascendc_ub; }
 constexpr uint32_t ub_capacity() { return ASCENDC_CUDA_UB_BYTES; }
 ASCENDC_INLINE uint64_t system_workspace_bytes() { return ASCENDC_CUDA_SYSTEM_WORKSPACE_BYTES; }
 ASCENDC_INLINE lang::Registers<StateField>& registers() { return core.registers; }
 
+ASCENDC_INLINE uint32_t dynamic_shared_bytes() {
+  uint32_t bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return bytes;
+}
+
+// Only a build with a fixed number of workers can have dynamic shared memory besides its UB.
 ASCENDC_INLINE uint32_t ub_bytes() {
   if constexpr (kMode == Mode::kEffectAnalysis) return ub_capacity();
   if constexpr (kIsSpecialised) return kFixedUbBytes;
-  uint32_t bytes;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
-  return bytes - ASCENDC_CUDA_UB_SLACK;
+  return ASCENDC_CUDA_WORKERS != 0 ? core.launch.ub_bytes : dynamic_shared_bytes() - ASCENDC_CUDA_UB_SLACK;
 }
 
 ASCENDC_INLINE void reserve(uint32_t address, uint32_t count, uint32_t bytes_each) {
@@ -123,6 +134,7 @@ ASCENDC_INLINE void forget_pipe(const AscendC::TPipe* pipe) {
 
 template <class... Values>
 ASCENDC_INLINE int print(const char* format, Values... values) {
+  annotate_cube_work();
   if (kMode != Mode::kEffectAnalysis && is_leader()) cuda::print(format, values...);
   return 0;
 }
@@ -130,7 +142,8 @@ ASCENDC_INLINE int print(const char* format, Values... values) {
 // For scalar code, when the block ends or faults. It tells waiting blocks that this one will not signal again.
 ASCENDC_INLINE void finish_block() {
   await_own_copies();
-  if (ASCENDC_CUDA_WAITS && is_leader()) atomicAdd(&core.launch.launch_sync->idle_blocks, 1);
+  if constexpr (kBorrowsMemories) return_memories();
+  if (ASCENDC_CUDA_WAITS && is_leader()) atomicAdd(&core.launch.launch_sync->idle_cores, 1);
   if constexpr (kMode == Mode::kScalar) stop_workers();
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "copy.h"
+#include "matrices/multiply.h"
 #include "permute.h"
 #include "vector.h"
 #include "waiting.h"

@@ -83,11 +83,17 @@ ASCENDC_INLINE void unpack_and_call(const auto& parameter, auto... values) {
 template <class Packed>
 ASCENDC_INLINE void set_up_core(const Packed& parameter) {
   constexpr uint32_t kLaunchWords = sizeof(AscendcCudaLaunch) / 8, kCoreWords = sizeof(Core) / 8;
+  constexpr uint32_t kFewestThreads = 2 * kWarp;
+  static_assert(kLaunchWords <= kFewestThreads && kCoreWords <= 2 * kFewestThreads);
   const uint32_t word = cuda::thread();
-  if (word < kCoreWords) {
-    const uint64_t value = word < kLaunchWords ? reinterpret_cast<const uint64_t*>(&parameter.launch)[word] : 0;
-    reinterpret_cast<uint64_t*>(&core)[word] = value;
+  if (word < kFewestThreads) {
+    uint64_t* const words = reinterpret_cast<uint64_t*>(&core);
+    if (word < kCoreWords)
+      words[word] = word < kLaunchWords ? reinterpret_cast<const uint64_t*>(&parameter.launch)[word] : 0;
+    if (word + kFewestThreads < kCoreWords) words[word + kFewestThreads] = 0;
   }
+  if constexpr (ASCENDC_CUDA_WAITS) start_waiting_core(*parameter.launch.launch_sync);
+  if (kBorrowsMemories && word == 0) borrow_memories(*parameter.launch.cube_pool);
   __syncthreads();
   if (kOwnedPointers != 0 && word == 0) {
     core.launch.ranges[ASCENDC_CUDA_RANGES - 1] = {
@@ -108,7 +114,8 @@ ASCENDC_INLINE void set_up_register_file(const Packed& parameter) {
 
 template <auto kernel, class Packed, class... Parameters>
 ASCENDC_INLINE void run_block(const Packed& parameter, void (*)(Parameters...)) {
-  static_assert(sizeof(Core) / 8 <= 2 * kWarp, "The smallest block must be able to set it up.");
+  // The block has one more warp if the kernel's other half has a scalar thread.
+  if (kMode == Mode::kLockstep && kLaunchedCubeCores != 0 && cuda::thread() >= ASCENDC_CUDA_MATRIX_WORKERS) return;
   if constexpr (kMode == Mode::kRegisters) set_up_register_file(parameter);
   if constexpr (kMode == Mode::kLockstep || kMode == Mode::kScalar) set_up_core(parameter);
   if (kMode == Mode::kScalar && cuda::thread() != 0) {

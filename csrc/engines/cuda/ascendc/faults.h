@@ -9,7 +9,7 @@ namespace ascendc::engine {
 // Formats a message, since device code has no snprintf. It supports %s, %d, %u and %p.
 class FaultText {
  public:
-  explicit FaultText(AscendcCudaFault& fault) : next_(fault.text), last_(fault.text + sizeof(fault.text) - 1) {}
+  explicit FaultText(AscendcCudaReport& report) : next_(report.text), last_(report.text + sizeof(report.text) - 1) {}
 
   void add(const char* text) {
     while (*text != 0) add(*text++);
@@ -47,10 +47,22 @@ struct FaultValues {
   uint64_t values[10];
 };
 
+// For one thread. Returns the position of this core's report in the record, or one past the end if it gets none.
+ASCENDC_INLINE uint32_t claim_report(AscendcCudaFault& fault) {
+  if constexpr (ASCENDC_CUDA_WAITS) {
+    AscendcCudaLaunchSync& launch_sync = *core.launch.launch_sync;
+    if (cuda::block() < load_volatile(&launch_sync.reporting_cores)) return atomicAdd(&launch_sync.reports, 1);
+  }
+  if (atomicExch(&fault.is_claimed, 1) != 0) return ASCENDC_CUDA_MAX_REPORTS;
+  fault.is_deadlock = 0;
+  return 0;
+}
+
 [[noreturn]] __attribute__((noinline)) inline void report_fault(Call call, const char* format, FaultValues values) {
   AscendcCudaFault& fault = *core.launch.fault;
-  if (is_leader() && atomicExch(&fault.is_claimed, 1) == 0) {
-    FaultText text(fault);
+  if (const uint32_t position = is_leader() ? claim_report(fault) : ~0u; position < ASCENDC_CUDA_MAX_REPORTS) {
+    AscendcCudaReport& report = fault.reports[position];
+    FaultText text(report);
     if (call.site.line != 0) text.add(call.site.file), text.add(':'), text.add('d', call.site.line), text.add(": ");
     text.add(call.name), text.add(": ");
     for (; *format != 0; ++format) {
@@ -61,9 +73,13 @@ struct FaultValues {
       while (*++format == 'l') continue;
       text.add(*format, values.take());
     }
-    fault.block = block_index(), fault.block_count = block_count(), fault.title = core.launch.title;
+    report.block = block_index(), report.sub_block = sub_block_index(), report.kind = ASCENDC_CORE_KIND;
+    report.is_in_mixed_kernel = cores_per_block(ASCENDC_CUBE_CORE) != 0;
+    fault.block_count = block_count(), fault.title = core.launch.title;
     __threadfence_system();
-    *static_cast<volatile uint32_t*>(&fault.is_complete) = 1;
+    *static_cast<volatile uint32_t*>(&report.is_written) = 1;
+    __threadfence_system();
+    if (position == 0) *static_cast<volatile uint32_t*>(&fault.is_complete) = 1;
   }
   if (ASCENDC_CUDA_WAITS && is_leader()) atomicExch(&core.launch.launch_sync->has_failed, 1);
   finish_block();
@@ -84,6 +100,8 @@ ASCENDC_FAULTS ASCENDC_INLINE void fault(Call call, const char* format, Values..
     __builtin_unreachable();
   } else if constexpr (kMode != Mode::kEffectAnalysis) {
     pad_and_report(call, format, values...);
+  } else if constexpr (ascendc_on_cube) {
+    ASCENDC_ANNOTATE("faults");
   }
 }
 
@@ -109,6 +127,7 @@ ASCENDC_INLINE bool is_outside_memory(const void* buffer_base, const void* addre
 }
 
 ASCENDC_INLINE void check_access(Call call, const void* buffer_base, const void* address, uint64_t bytes) {
+  if constexpr (kMode == Mode::kEffectAnalysis && ascendc_on_cube) ASCENDC_ANNOTATE("faults");
   if (is_outside_memory(buffer_base, address, bytes)) {
     fault(call, "%llu bytes at GM address %p lie outside device memory. Check SetGlobalBuffer and the offset.", bytes,
           address);

@@ -40,9 +40,24 @@ inline constexpr uint32_t kFixedUbBytes = ASCENDC_CUDA_FOOTPRINT;
 inline constexpr bool kIsSpecialised = kFixedThreads != 0;
 inline constexpr int kUnrolling = kIsSpecialised ? 4 : 1;
 
+// The cores of one block are adjacent CUDA blocks, the cube core first. One that would do nothing is not launched.
+inline constexpr bool kHasOnlyUb = ASCENDC_CUDA_HAS_ONLY_UB;
+inline constexpr uint32_t kLaunchedCubeCores = ASCENDC_CUDA_LAUNCHED_CUBE_CORES;
+inline constexpr uint32_t kLaunchedCores = kLaunchedCubeCores + ASCENDC_CUDA_VECTOR_CORES;
+
+constexpr uint32_t cores_per_block(AscendcCoreKind kind) {
+  return kind == ASCENDC_CUBE_CORE ? ASCENDC_CUDA_CUBE_CORES : ASCENDC_CUDA_VECTOR_CORES;
+}
+
+// For each primitive that has an effect outside the core, or could fault. A cube core that reaches none is left out.
+ASCENDC_INLINE void annotate_cube_work() {
+  if constexpr (kMode == Mode::kEffectAnalysis && ascendc_on_cube) ASCENDC_ANNOTATE("works");
+}
+
 // A worker's index, and the number of workers. In kScalar, the first warp is left to the scalar thread.
 ASCENDC_INLINE uint32_t rank() { return cuda::thread() - (kMode == Mode::kScalar ? kWarp : 0); }
 ASCENDC_INLINE uint32_t worker_count() {
+  if constexpr (ASCENDC_CUDA_WORKERS != 0) return ASCENDC_CUDA_WORKERS;
   return kIsSpecialised ? kFixedThreads : cuda::threads() - (kMode == Mode::kScalar ? kWarp : 0);
 }
 ASCENDC_INLINE uint32_t lane() { return cuda::thread() % kWarp; }

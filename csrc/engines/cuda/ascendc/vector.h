@@ -49,6 +49,7 @@ ASCENDC_INLINE void map(D* dst, uint32_t count, Element element, const S*... sou
 
 template <class T, class Element>
 ASCENDC_INLINE void generate(T* dst, uint64_t count, Element element) {
+  annotate_cube_work();
   run_on_workers([=] {
 #pragma unroll 1
     for (uint64_t index = rank(); index < count; index += worker_count())

@@ -2,12 +2,15 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "error.h"
+#include "fault_list.h"
 #include "graph.h"
 #include "graph/capture.h"
 #include "kernel.h"
@@ -44,6 +47,26 @@ bool finishes_within(std::chrono::milliseconds limit, const Query& query) {
   return result != kNotReady;
 }
 
+struct CoreFault {
+  CoreId core;
+  std::string description;
+};
+
+// Returns the error that the record describes, and frees the record for the next fault.
+std::string take_message(AscendcCudaFault& record) {
+  std::vector<CoreFault> faults;
+  for (AscendcCudaReport& report : record.reports) {
+    if (__atomic_exchange_n(&report.is_written, 0, __ATOMIC_ACQUIRE) == 0) continue;
+    if (!record.is_deadlock && !faults.empty()) continue;  // It came too late for an earlier deadlock's error.
+    const CoreId core{report.block, report.is_in_mixed_kernel != 0, AscendcCoreKind(report.kind), report.sub_block};
+    faults.push_back({core, report.text});
+  }
+  std::sort(faults.begin(), faults.end(), [](const auto& a, const auto& b) { return a.core.order() < b.core.order(); });
+  const std::string message = describe_faults(faults, record.is_deadlock, record.title, record.block_count);
+  __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
+  return message;
+}
+
 // For Ctrl-C. Ordinary work gets time to finish first, so that only a kernel which is stuck leaves its results
 // unwritten.
 template <class Query>
@@ -55,9 +78,7 @@ void stop_stuck_kernels(const Query& query) {
   finishes_within(kGrace, query);
   __atomic_store_n(&record.is_interrupted, 0, __ATOMIC_RELEASE);
   // Discard the deadlock that blocks report when they were waiting for a stopped block.
-  if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) != 0) {
-    __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
-  }
+  if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) != 0) take_message(record);
 }
 
 template <class Query>
@@ -222,7 +243,7 @@ class CudaDevice final : public Device {
 void select_cuda(AscendcCudaCompiler given) {
   const int device_count = settings().device_count;  // Reading the settings adds the observers that they ask for.
   if (has_observers()) cuda_device.require(Device::Feature::kObservers);
-  constexpr int kMajorVersion = 75, kLargestSharedMemory = 97, kOwnSharedMemory = 4096;
+  constexpr int kMajorVersion = 75, kOwnSharedMemory = 4096;
   for (int device = 0; device < device_count; ++device) {
     const uint32_t shared = attribute_of(device, kLargestSharedMemory);
     if (attribute_of(device, kMajorVersion) < 8 ||
@@ -254,10 +275,16 @@ Handle stream_of(const Stream& stream) {
   return handle;
 }
 
+Handle private_stream(int device) {
+  static thread_local Handle streams[kMaxDevices];
+  if (streams[device] == nullptr) check(driver().cuStreamCreate(&streams[device], kNonBlocking), "Creating a stream");
+  return streams[device];
+}
+
 AscendcCudaFault* fault_record() {
   static AscendcCudaFault* const record = [] {
     void* const memory = cuda_device.map(ASCENDC_PINNED_HOST, sizeof(AscendcCudaFault), /*is_large=*/false);
-    if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "The cuda engine could not pin a page of host memory.");
+    if (memory == nullptr) fail(ASCENDC_OUT_OF_MEMORY, "The cuda engine could not pin host memory.");
     return new (memory) AscendcCudaFault{};
   }();
   return record;
@@ -267,11 +294,9 @@ void raise_any_fault() {
   AscendcCudaFault& record = *fault_record();
   if (__atomic_load_n(&record.is_complete, __ATOMIC_RELAXED) == 0) return;
   if (__atomic_exchange_n(&record.is_complete, 0, __ATOMIC_ACQUIRE) == 0) return;
-  const std::string message = record.text + describe_core(record.title, {record.block}, record.block_count);
   // Let the kernel's other blocks end before the record is released, or they would report the fault again.
   if (!is_any_capture_running()) drain(ascendc_current_device());
-  __atomic_store_n(&record.is_claimed, 0, __ATOMIC_RELEASE);
-  fail(ASCENDC_KERNEL_ERROR, message);
+  fail(ASCENDC_KERNEL_ERROR, take_message(record));
 }
 
 }  // namespace ascendc::runtime::cuda

@@ -10,6 +10,8 @@ namespace ascendc::runtime::cuda {
 inline std::atomic<AscendcCudaCompiler> compiler{nullptr};
 
 Handle stream_of(const Stream& stream);
+// For the engine's own work, which must not wait for the program's or join its capture. The context must be current.
+Handle private_stream(int device);
 
 // Where kernels describe a fault, and the function that turns one into an exception.
 AscendcCudaFault* fault_record();

@@ -50,6 +50,7 @@ using Handle = void*;  // Of a context, a stream, an event, a graph, a module or
   CALL(cuModuleLoadData, , Handle*, const void*)                                                                       \
   CALL(cuModuleGetFunction, , Handle*, Handle, const char*)                                                            \
   CALL(cuModuleGetGlobal, _v2, void**, size_t*, Handle, const char*)                                                   \
+  CALL(cuFuncGetAttribute, , int*, int, Handle)                                                                        \
   CALL(cuFuncSetAttribute, , Handle, int, int)                                                                         \
   CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, , int*, Handle, int, size_t)                                       \
   CALL(cuLaunchKernel, , Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, \
@@ -106,6 +107,8 @@ inline void check(int result, const char* action) {
   fail(result == kOutOfMemory ? ASCENDC_OUT_OF_MEMORY : ASCENDC_ERROR, action, " failed on the GPU: ", description,
        ".");
 }
+
+inline constexpr int kMultiprocessors = 16, kLargestSharedMemory = 97;  // Attributes of a device.
 
 inline int attribute_of(int device, int attribute) {
   int value = 0;

@@ -46,7 +46,7 @@ class Image {
     auto found = history_.find(key);
     if (found == history_.end()) {
       if (history_.size() >= kRememberedLaunches) forget_unspecialised_launches();
-      const uint32_t ub_bytes = measure_footprint(blocks, parameter);
+      const uint32_t ub_bytes = measure_footprint(blocks * request.cores_per_block[ASCENDC_VECTOR_CORE], parameter);
       found = history_.emplace(key, LaunchHistory{{this, threads_for(ub_bytes), ub_bytes}}).first;
     }
     LaunchHistory& history = found->second;
@@ -71,15 +71,30 @@ class Image {
     return plan;
   }
 
-  uint32_t resident_blocks(uint32_t threads, uint32_t shared_bytes) const {
-    constexpr int kMultiprocessors = 16;
+  // The dynamic shared memory of each core: its UB, and then any staging memory.
+  uint32_t shared_bytes(uint32_t ub_bytes) const {
+    uint32_t bytes = ub_bytes + ASCENDC_CUDA_UB_SLACK;
+    if (multiplies_) {
+      const uint32_t start = (bytes + 127) / 128 * 128;
+      if (start + ASCENDC_CUDA_LEAST_STAGING > shared_room_) {
+        fail(ASCENDC_KERNEL_ERROR, "A kernel's ", ub_bytes >> 10,
+             " KiB of UB leave this GPU too little shared memory for "
+             "its matrix products. Use smaller buffers, or set ASCENDC_ENGINE=host.");
+      }
+      bytes = std::min<uint32_t>(shared_room_, start + ASCENDC_CUDA_MOST_STAGING);
+    }
+    return borrows_memories ? std::max(bytes, over_half_of_shared_) : bytes;
+  }
+
+  uint32_t resident_cores(uint32_t threads, uint32_t shared_bytes) const {
     int each = 0;
     check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, function, threads, shared_bytes), "A query");
     return each * attribute_of(device_, kMultiprocessors);
   }
 
   const Handle function;
-  const bool needs_resident_blocks;
+  const bool needs_resident_blocks, borrows_memories;
+  const uint32_t cores_per_block;  // Each is a CUDA block.
 
  private:
   static constexpr uint32_t kWarp = 32;
@@ -109,21 +124,25 @@ class Image {
   Image(int device, const AscendcCudaImage& built)
       : function(entry_of(load_module(built.cubin), built.entry)),
         needs_resident_blocks(built.needs_resident_blocks),
+        borrows_memories(built.borrows_memories),
+        cores_per_block(built.launched_cores_per_block),
         device_(device),
         has_scalar_thread_(built.has_scalar_thread),
+        multiplies_(built.multiplies),
         threads_holding_ub_(built.threads_holding_ub) {
-    constexpr int kMostDynamicSharedMemory = 8, kNonBlocking = 1;
-    const int largest = settings().vector_cores().bytes[ASCENDC_UB] + ASCENDC_CUDA_UB_SLACK;
-    check(driver().cuFuncSetAttribute(function, kMostDynamicSharedMemory, largest), "Reserving shared memory");
+    constexpr int kStaticSharedMemory = 1, kMostDynamicSharedMemory = 8;
+    int used = 0;
+    check(driver().cuFuncGetAttribute(&used, kStaticSharedMemory, function), "A query");
+    shared_room_ = attribute_of(device, kLargestSharedMemory) - (used + 1023) / 1024 * 1024;
+    over_half_of_shared_ = attribute_of(device, kLargestSharedMemory) / 2 + 1024;
+    check(driver().cuFuncSetAttribute(function, kMostDynamicSharedMemory, shared_room_), "Reserving shared memory");
     if (built.analysis_cubin == nullptr) return;
     const Handle module = load_module(built.analysis_cubin);
     size_t bytes = 0;
     // A kernel that reserves nothing has no such variable.
     if (driver().cuModuleGetGlobal(&measured_, &bytes, module, "ascendc_footprint") != 0) return;
     analysis_function_ = entry_of(module, built.entry);
-    static thread_local Handle streams[kMaxDevices];
-    if (streams[device] == nullptr) check(driver().cuStreamCreate(&streams[device], kNonBlocking), "Creating a stream");
-    analysis_stream_ = streams[device];
+    analysis_stream_ = private_stream(device);
   }
 
   // The caller must hold no lock, since the compiler takes the interpreter's lock.
@@ -135,13 +154,15 @@ class Image {
     return std::unique_ptr<Image>(new Image(device, built));
   }
 
-  uint32_t measure_footprint(uint32_t blocks, void* parameter) {
+  uint32_t measure_footprint(uint32_t vector_cores, void* parameter) {
+    if (vector_cores == 0) return 0;
     const uint32_t all = settings().vector_cores().bytes[ASCENDC_UB];
     if (analysis_function_ == nullptr) return all;
     const char* const action = "Measuring a kernel's UB";
     uint32_t reserved = 0;
     check(driver().cuMemsetD8Async(measured_, 0, sizeof(reserved), analysis_stream_), action);
-    check(driver().cuLaunchKernel(analysis_function_, blocks, 1, 1, 1, 1, 1, 0, analysis_stream_, &parameter, nullptr),
+    check(driver().cuLaunchKernel(analysis_function_, vector_cores, 1, 1, 1, 1, 1, 0, analysis_stream_, &parameter,
+                                  nullptr),
           action);
     check(driver().cuMemcpyAsync(&reserved, measured_, sizeof(reserved), analysis_stream_), action);
     check(driver().cuStreamSynchronize(analysis_stream_), action);
@@ -157,13 +178,15 @@ class Image {
   // Every thread repeats the scalar code, so a small tile gets few threads. A large tile leaves room for few blocks on
   // a multiprocessor, so each block needs more threads.
   uint32_t threads_for(uint32_t ub_bytes) const {
-    if (has_scalar_thread_) return kWarp + 256;
+    if (has_scalar_thread_) return kWarp + ASCENDC_CUDA_MATRIX_WORKERS;
+    if (multiplies_ || borrows_memories) return ASCENDC_CUDA_MATRIX_WORKERS;
     return ub_bytes <= (32 << 10) ? 64 : ub_bytes <= (64 << 10) ? 128 : 256;
   }
 
   const int device_;
-  const bool has_scalar_thread_;
+  const bool has_scalar_thread_, multiplies_;
   const uint32_t threads_holding_ub_;
+  uint32_t shared_room_, over_half_of_shared_;  // Both are sizes of dynamic shared memory.
   Handle analysis_function_ = nullptr, analysis_stream_ = nullptr;
   void* measured_ = nullptr;  // Where the effect-analysis build writes the bytes of UB that it reserved.
   std::mutex mutex_;

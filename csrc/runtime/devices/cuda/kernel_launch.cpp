@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "cube_pool.h"
 #include "image.h"
 
 namespace ascendc::runtime::cuda {
@@ -61,6 +62,9 @@ class Parameter {
     request.size = sizeof(request);
     request.device_code = node.kernel->device_code;
     request.instance = node.kernel->instance.c_str();
+    const AscendcKernel::Build& build = node.kernel->build(settings().variant);
+    std::copy_n(build.cores_per_block, ASCENDC_CORE_KINDS, request.cores_per_block);
+    request.cube_device_code = build.cube_device_code;
     request.argument_bytes = argument_room_;
     request.tiling_bytes = tiling_room(tiling_bytes);
     const size_t bytes = sizeof(AscendcCudaLaunch) + argument_room_ + request.tiling_bytes;
@@ -129,13 +133,21 @@ std::shared_ptr<void> launch_kernel(const KernelNode& node, const Stream& stream
       Image::get_or_build(stream.device, *node.kernel, parameter.request)
           .plan(parameter.request, parameter.constants(node), node.blocks, address, threshold_for(node, stream));
   const Image& image = *plan.image;
-  const uint32_t threads = plan.threads, shared = plan.ub_bytes + ASCENDC_CUDA_UB_SLACK;
+  const uint32_t threads = plan.threads, shared = image.shared_bytes(plan.ub_bytes);
+  const uint32_t cores = node.blocks * image.cores_per_block;
   parameter.launch().fault = fault_record();
   parameter.launch().title = intern(node.title());
+  parameter.launch().ub_bytes = plan.ub_bytes;
+  if (image.borrows_memories) parameter.launch().cube_pool = cube_pool(stream.device);
 
   std::shared_ptr<void> launch_sync;
+  bool is_cooperative = false;
   if (image.needs_resident_blocks) {
-    if (const uint32_t most = image.resident_blocks(threads, shared); node.blocks > most) {
+    const uint32_t most = image.resident_cores(threads, shared);
+    is_cooperative = cores <= most;
+    // A mixed kernel's cores may wait only within their block. The GPU starts them in order, so each block gets its
+    // turn. If they wait for other blocks too, they report a deadlock.
+    if (!is_cooperative && parameter.request.cube_device_code == nullptr) {
       fail(ASCENDC_KERNEL_ERROR, node.title(),
            " has blocks that wait for each other, so they must all run at once, and this GPU holds ", most,
            " of them, not ", node.blocks, ". Launch at most platform().vector_cores blocks.");
@@ -143,11 +155,13 @@ std::shared_ptr<void> launch_kernel(const KernelNode& node, const Stream& stream
     launch_sync = launch_sync_for(stream);
     parameter.launch().launch_sync = static_cast<AscendcCudaLaunchSync*>(launch_sync.get());
     Device::instance().fill(stream, launch_sync.get(), 0, sizeof(AscendcCudaLaunchSync));
-    check(driver().cuLaunchCooperativeKernel(image.function, node.blocks, 1, 1, threads, 1, 1, shared,
-                                             stream_of(stream), &address),
+  }
+  if (is_cooperative) {
+    check(driver().cuLaunchCooperativeKernel(image.function, cores, 1, 1, threads, 1, 1, shared, stream_of(stream),
+                                             &address),
           "A launch");
   } else {
-    check(driver().cuLaunchKernel(image.function, node.blocks, 1, 1, threads, 1, 1, shared, stream_of(stream), &address,
+    check(driver().cuLaunchKernel(image.function, cores, 1, 1, threads, 1, 1, shared, stream_of(stream), &address,
                                   nullptr),
           "A launch");
   }

@@ -15,6 +15,7 @@
 #include "block_observers.h"
 #include "block_scheduler.h"
 #include "error.h"
+#include "fault_list.h"
 #include "graph/recording.h"
 #include "read_only_inputs.h"
 
@@ -53,23 +54,11 @@ void run_on_threads(const Job& job, LaunchSync& sync, [[maybe_unused]] int threa
 #endif
 }
 
-// A deadlock has no single cause, so its error lists every different wait.
 void raise_any_fault(const KernelNode& node, LaunchSync& sync) {
   if (!sync.has_fault()) return;
   const std::vector<BlockFault>& faults = sync.sorted_faults();
   const bool lists_waits = sync.is_deadlocked() && faults.front().is_consequence;
-  constexpr int kMostListed = 8;
-  std::string message;
-  int listed = 0;
-  for (auto fault = faults.begin(); fault != faults.end() && listed < (lists_waits ? kMostListed : 1); ++fault) {
-    const auto is_alike = [&](const BlockFault& other) { return other.description == fault->description; };
-    if (std::any_of(faults.begin(), fault, is_alike)) continue;
-    const auto others = lists_waits ? std::count_if(fault + 1, faults.end(), is_alike) : 0;
-    message +=
-        text(listed++ == 0 ? "" : "\n", fault->description, describe_core(node.title(), fault->core, node.blocks),
-             others == 0 ? "" : text(", and ", others, others == 1 ? " other core" : " other cores"));
-  }
-  fail(ASCENDC_KERNEL_ERROR, message);
+  fail(ASCENDC_KERNEL_ERROR, describe_faults(faults, lists_waits, node.title(), node.blocks));
 }
 
 void run_kernel(const KernelNode& node) {

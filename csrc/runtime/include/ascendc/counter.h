@@ -26,6 +26,10 @@ struct Counter {
     return uint64_t{round} << 32 | owner << 12 | id << 4 | static_cast<uint32_t>(kind);
   }
 
+  static constexpr Counter unpacked(uint64_t bits) {
+    return {CounterKind(bits % 16), uint32_t(bits) >> 4 & 0xFF, uint32_t(bits) >> 12, uint32_t(bits >> 32)};
+  }
+
   constexpr bool is_of_flag() const { return kind <= CounterKind::kFlagSetsForBlock; }
   constexpr uint32_t flag() const { return id % 16; }
 

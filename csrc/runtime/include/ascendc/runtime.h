@@ -318,6 +318,8 @@ typedef struct AscendcCudaRequest {
   uint32_t blocks, threads, footprint;
   const uint64_t* constants; /* The arguments, and then the tiling data. */
   size_t constant_count;
+  uint32_t cores_per_block[ASCENDC_CORE_KINDS];
+  const char* cube_device_code; /* NULL if there is no cube core. */
 } AscendcCudaRequest;
 
 typedef struct AscendcCudaImage {
@@ -327,6 +329,9 @@ typedef struct AscendcCudaImage {
   const char* entry;          /* The kernel's symbol, in both cubins. */
   int has_scalar_thread, needs_resident_blocks;
   uint32_t threads_holding_ub; /* How many threads hold UB in their registers, or 0 if it is in shared memory. */
+  /* Each core is a CUDA block. This leaves out a cube core that would do nothing. */
+  uint32_t launched_cores_per_block;
+  int multiplies, borrows_memories; /* It needs staging memory, or a slot of the AscendcCudaCubePool. */
 } AscendcCudaImage;
 
 /* Returns 0 if it fails. What `image` points to lasts until the thread's next call. */

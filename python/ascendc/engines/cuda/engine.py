@@ -71,7 +71,8 @@ class CudaEngine(Engine):
         return torch.cuda._is_in_bad_fork()
 
 
-def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[bytes, bytes, str, bool, bool, int]:
+def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[object, ...]:
+    """Returns the fields of the runtime's AscendcCudaImage."""
     instance = _ANONYMOUS_NAMESPACE.sub("", found[1]) if (found := _IN_A_SIGNATURE.search(name)) else name
     (major, minor), chip = torch.cuda.get_device_capability(device), _runtime.chip()
     target = modes.Target(10 * major + minor, chip.ub_bytes, chip.system_workspace_bytes)
@@ -84,4 +85,5 @@ def _compile(device: int, device_code: str, name: str, *launch: Any) -> tuple[by
         _log.info("%s runs its scalar code in one thread, and is never specialised.", instance)
     footprint_cubin = base64.b64decode(metadata["footprint_cubin"] or "")
     has_scalar_thread, needs_resident_blocks = metadata["has_scalar_thread"], metadata["needs_resident_blocks"]
-    return cubin, footprint_cubin, request.symbol, has_scalar_thread, needs_resident_blocks, threads
+    cube_needs = metadata["launched_cores"], metadata["multiplies"], metadata["borrows_memories"]
+    return cubin, footprint_cubin, request.symbol, has_scalar_thread, needs_resident_blocks, threads, *cube_needs

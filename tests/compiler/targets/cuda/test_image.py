@@ -70,7 +70,7 @@ def test_each_kernel_gets_the_mode_that_is_sound_for_it(kernels, name, needs):
 
 @pytest.mark.parametrize("source", sorted(_paths.OPS.glob("*/kernel.asc")), ids=lambda path: path.parent.name)
 @pytest.mark.slow
-def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
+def test_every_shipped_kernel_runs_in_lockstep_with_little_stack(source):
     loaded = ascendc.load(source)
     outline = loaded._sources[0].outline
     plain = [name for name, entry in outline["entries"].items() if not entry["is_template"]]
@@ -78,11 +78,10 @@ def test_every_shipped_kernel_runs_in_lockstep_with_no_stack(source):
         name, _, arguments = instance.partition("<")
         cubin, metadata = image.get_or_build(request_for(loaded[name], [arguments[:-1]] if arguments else []))
         assert cubin.startswith(b"\x7fELF")
-        assert (metadata["has_scalar_thread"], metadata["stack_bytes"], metadata["footprint_cubin"] is None) == (
-            False,
-            0,
-            False,
-        ), instance
+        assert (metadata["has_scalar_thread"], metadata["footprint_cubin"] is None) == (False, False), instance
+        # A product needs most registers for its sums, so its caller saves some.
+        assert metadata["stack_bytes"] <= 1024 * metadata["multiplies"], instance
+        assert metadata["launched_cores"] == 1 + metadata["multiplies"], instance
 
 
 def test_what_only_the_host_has_is_a_build_error(load_source):

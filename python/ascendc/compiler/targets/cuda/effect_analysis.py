@@ -27,6 +27,10 @@ class Effects(NamedTuple):
     resident_blocks: bool  # Its blocks wait for each other, so all must be on the GPU at once.
     is_measurable: bool  # Its arguments alone decide how much UB it reserves, so running this build measures that.
     fields: int  # One bit for each field of the core's state that it changes.
+    multiplies: bool  # It needs staging memory for matrix products.
+    borrows_memories: bool  # It uses L1 or another of the cube unit's memories.
+    works: bool  # For a cube half: it has an effect other than a fault.
+    may_fault: bool  # For a cube half.
 
 
 def read(ptx: str) -> Effects:
@@ -36,7 +40,17 @@ def read(ptx: str) -> Effects:
     if "st.shared" in ptx:  # In this build GetTPipePtr() points into shared memory, so the kernel writes through it.
         fields |= PIPE
     is_measurable = not (has_effects or fields & PIPE or _LOAD.search(ptx) or _reserves_after_reading(ptx))
-    return Effects(has_effects, "// ascendc: waits" in ptx, is_measurable, fields)
+    notes = set(re.findall(r"// ascendc: (\w+)", ptx))
+    return Effects(
+        scalar_thread=has_effects,
+        resident_blocks="waits" in notes,
+        is_measurable=is_measurable,
+        fields=fields,
+        multiplies="multiplies" in notes,
+        borrows_memories="borrows" in notes,
+        works=has_effects or not notes.isdisjoint({"works", "waits"}),
+        may_fault="faults" in notes,
+    )
 
 
 def _reserves_after_reading(ptx: str) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
 from ascendc.compiler.frontend import device_code, divisions
+from ascendc.compiler.frontend.task_types import VECTOR_ONLY
 from ascendc.compiler.targets.cuda import nvrtc
 
 _ENGINE = _paths.CSRC / "engines" / "cuda"
@@ -33,6 +34,11 @@ _CUDA_GLOBALS_IN_USE = ("free", "malloc", "memcpy", "memset")
 # A multiprocessor's shared memory, and what a block needs of it besides its UB.
 _SHARED_BYTES, _STATIC_SHARED_BYTES = 228 << 10, 2 << 10
 _THREADS_WITH_ENOUGH_REGISTERS = 768
+MATRIX_WORKERS = 256  # ASCENDC_CUDA_MATRIX_WORKERS in cuda_abi.h.
+# A position in one of the cube unit's memories, a number that is cast to a position, or a raw call on such memories.
+_CUBE_MEMORY = re.compile(
+    r"::\s*(?:[ABC][12]|CO1)\b|\bTSCM\b|Position\s*(?:[({]|>\s*\(|\)\s*[\w(])|_cbuf|\bmad\b|_matrix_cc"
+)
 
 
 class Target(NamedTuple):
@@ -42,7 +48,7 @@ class Target(NamedTuple):
 
 
 class Request(NamedTuple):
-    """From `argument_bytes` on, the fields are those of the runtime's AscendcCudaRequest."""
+    """From `argument_bytes` to `cube_device_code`, the fields are those of the runtime's AscendcCudaRequest."""
 
     device_code: str
     instance: str
@@ -54,6 +60,20 @@ class Request(NamedTuple):
     threads: int = 0
     footprint: int = 0
     constants: Sequence[int] = ()
+    cores: tuple[int, int] = VECTOR_ONLY
+    cube_device_code: str = ""
+    is_for_cube: bool = False
+
+    @property
+    def halves(self) -> list["Request"]:
+        """One for each kind of core that a block has, the vector half first."""
+        both = self._replace(cube_device_code=""), self._replace(device_code=self.cube_device_code, is_for_cube=True)
+        return [half for half, cores in zip(both, self.cores, strict=True) if cores]
+
+    @property
+    def has_only_ub(self) -> bool:
+        code = re.sub(r"\n#line .*", "", self.device_code)
+        return not (self.is_for_cube or _CUBE_MEMORY.search(code) or _CUBE_MEMORY.search(self.instance))
 
     @property
     def symbol(self) -> str:
@@ -69,9 +89,9 @@ def _launch_bounds(request: Request, mode: str) -> str:
     return f"{request.threads}, {max(1, min(fitting, _THREADS_WITH_ENOUGH_REGISTERS // request.threads))}"
 
 
-def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.Program:
+def compile_in_mode(request: Request, mode: str, *, to_ptx: bool = False, **overrides: object) -> nvrtc.Program:
     """Each setting, overrides included, reaches the engine as a macro with the prefix ASCENDC_CUDA_."""
-    is_in_registers = mode in ("kLayoutAnalysis", "kRegisters")  # These builds stop at PTX, without running ptxas.
+    is_in_registers = mode in ("kLayoutAnalysis", "kRegisters")
     settings = {
         "MODE": mode,
         "ANALYSES_LAYOUT": int(mode == "kLayoutAnalysis"),
@@ -79,6 +99,12 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
         "STORED_FIELDS": 0,
         "WAITS": 0,
         "MAY_POLL": 1,
+        "WORKERS": 0,
+        "BORROWS_MEMORIES": 0,
+        "HAS_ONLY_UB": int(request.has_only_ub),
+        "VECTOR_CORES": request.cores[0],
+        "CUBE_CORES": request.cores[1],
+        "LAUNCHED_CUBE_CORES": int(request.is_for_cube),
         "OWNED_POINTERS": f"{request.owned_pointers}ULL",
         "BLOCKS": request.blocks,
         "THREADS": request.threads,
@@ -91,6 +117,7 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
     }
     lines = [
         "#include <ascendc/prelude.h>",
+        f"#define ASCENDC_CORE_KIND {int(request.is_for_cube)}",
         *(f"#define {name} ascendc_own_{name}" for name in _CUDA_GLOBALS),
         *(f"#define ASCENDC_CUDA_{name} {value}" for name, value in settings.items()),
         # The effect analysis ignores faults, so that the optimiser removes the checks that lead to them.
@@ -104,7 +131,9 @@ def compile_in_mode(request: Request, mode: str, **overrides: object) -> nvrtc.P
         '#line 1 "<the entry>"',
         f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]
-    options = [*_OPTIONS, f"-arch={'compute' if is_in_registers else 'sm'}_{request.target.architecture}"]
-    if not request.threads:  # A build that is not specialised has many live values, and must not spill them.
+    options = [*_OPTIONS, f"-arch={'compute' if is_in_registers or to_ptx else 'sm'}_{request.target.architecture}"]
+    # A build that is not specialised has many live values, and must not spill them. One with the workers for matrices
+    # has a multiprocessor's registers to itself.
+    if not request.threads and not settings["WORKERS"]:
         options.append("--ptxas-options=--register-usage-level=0")
     return nvrtc.Program("\n".join(lines), options, f"Kernel {request.instance}")

@@ -1,0 +1,139 @@
+// The matrix product. A core's workers compute one tile at a time, in the shared memory that follows UB. That "staging"
+// memory holds a pipeline of panels, and then the tile's sums on their way to the target.
+#pragma once
+
+#include "sums.h"
+
+namespace ascendc::engine {
+
+// A, and B transposed. They are in shared memory, to leave the registers to the sums.
+template <class T>
+ASCENDC_INLINE MatrixView<const T>* factors() {
+  static __shared__ MatrixView<const T> both[2];
+  return both;
+}
+
+ASCENDC_INLINE uint32_t staging_offset() { return lang::round_up(ub_bytes() + ASCENDC_CUDA_UB_SLACK, 128); }
+ASCENDC_INLINE uint32_t staging_bytes() { return dynamic_shared_bytes() - staging_offset(); }
+
+// Waits until at most `pending` of this thread's groups of copies are unfinished. The instruction takes a constant.
+ASCENDC_INLINE void await_copies_but(uint32_t pending) {
+  if (pending >= 6) {
+    asm volatile("cp.async.wait_group 6;" ::: "memory");
+  } else if (pending >= 3) {
+    asm volatile("cp.async.wait_group 3;" ::: "memory");
+  } else if (pending == 2) {
+    asm volatile("cp.async.wait_group 2;" ::: "memory");
+  } else if (pending == 1) {
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+  } else {
+    asm volatile("cp.async.wait_group 0;" ::: "memory");
+  }
+}
+
+// For workers. Leaves the sums of the tile that starts at this row and column in the staging memory.
+template <class T, class Tile, template <class, class> class SumsOf>
+__attribute__((noinline)) void multiply_tile(uint32_t row, uint32_t column) {
+  using Sums = SumsOf<Staged<T>, Tile>;
+  constexpr uint32_t kMostStages = 8, kBytesOfA = Tile::kRows * Tile::kSlabBytes;
+  constexpr bool kMayTranspose = Sums::kTakesTransposed;
+  uint8_t* const staging = ub() + staging_offset();
+  const uint32_t fitting = staging_bytes() / Tile::kStageBytes, stages = fitting < kMostStages ? fitting : kMostStages;
+  PanelLoader<T, Tile::kRows, Tile::kSlabBytes> a(factors<T>()[0], row, kMayTranspose);
+  PanelLoader<T, Tile::kColumns, Tile::kSlabBytes> b(factors<T>()[1], column, kMayTranspose);
+  const uint32_t slabs = (factors<T>()[0].layout.columns.count + a.kSlab - 1) / a.kSlab;
+  Sums sums;
+#pragma unroll 1
+  for (uint32_t slab = 0, stage = 0; slab < slabs + stages - 1; ++slab) {
+    // The oldest stage is the one after that which is filled next.
+    const bool is_primed = slab + 1 >= stages;
+    if (is_primed) await_copies_but(stages - 2), sync_workers();
+    uint8_t* const filled = staging + stage * Tile::kStageBytes;
+    if (slab < slabs) a.load(slab, filled), b.load(slab, filled + kBytesOfA);
+    asm volatile("cp.async.commit_group;" ::: "memory");
+    stage = stage + 1 == stages ? 0 : stage + 1;
+    if (!is_primed) continue;
+    const uint8_t *const left = staging + stage * Tile::kStageBytes, *const right = left + kBytesOfA;
+    if (!a.is_transposed && !b.is_transposed) {
+      sums.template add_slab<false, false>(left, right);
+    } else if constexpr (kMayTranspose) {
+      !a.is_transposed   ? sums.template add_slab<false, true>(left, right)
+      : !b.is_transposed ? sums.template add_slab<true, false>(left, right)
+                         : sums.template add_slab<true, true>(left, right);
+    }
+  }
+  sync_workers();
+  sums.store(reinterpret_cast<lang::Sum<T>*>(staging), a.is_transposed, b.is_transposed);
+  sync_workers();
+}
+
+// For workers. `tile` is the part of the product whose sums are in the staging memory, from column `left` on.
+template <class Sum, class D, class Element>
+__attribute__((noinline)) void store_tile(MatrixView<D> tile, uint32_t left, uint32_t pitch, Element element,
+                                          Update update) {
+  const Sum* const sums = reinterpret_cast<const Sum*>(ub() + staging_offset());
+  update_matrix<4>(tile, update, /*may_pack=*/true, [&](auto lanes, uint32_t row, uint32_t column) {
+    const auto pack = *reinterpret_cast<const Pack<Sum, lanes.value>*>(sums + place_of_sum(row, column, pitch));
+    Pack<lang::Wide<D>, lanes.value> results;
+#pragma unroll
+    for (uint32_t at = 0; at < lanes; ++at) results.lanes[at] = widened(element(pack.lanes[at], left + column + at));
+    return results;
+  });
+}
+
+// Floats and nibbles are slow enough that a wide tile would only make the build longer.
+template <class T>
+inline constexpr bool kHasWideTile = lang::kElementBits<T> == 8 || lang::kElementBits<T> == 16;
+
+// The columns of the largest tile that fits in the staging memory, and that the product would mostly fill.
+template <class T>
+ASCENDC_INLINE uint32_t tile_columns_for(uint32_t rows, uint32_t columns) {
+  if (rows <= SmallTile::kRows || columns <= SmallTile::kColumns || staging_bytes() < LargeTile::kLeastStagingBytes)
+    return SmallTile::kColumns;
+  const bool fills_wide = (columns - 1) % WideTile::kColumns >= LargeTile::kColumns || columns > 4 * WideTile::kColumns;
+  const bool is_wide = kHasWideTile<T> && fills_wide && staging_bytes() >= WideTile::kLeastStagingBytes;
+  return is_wide ? WideTile::kColumns : LargeTile::kColumns;
+}
+
+template <class T, template <class, class> class Sums>
+ASCENDC_INLINE void multiply_tile_of(uint32_t tile_columns, uint32_t row, uint32_t column) {
+  if constexpr (kHasWideTile<T>) {
+    if (tile_columns == WideTile::kColumns) return multiply_tile<T, WideTile, Sums>(row, column);
+  }
+  if (tile_columns == LargeTile::kColumns) return multiply_tile<T, LargeTile, Sums>(row, column);
+  multiply_tile<T, SmallTile, Sums>(row, column);
+}
+
+template <class D, class T, class Element>
+ASCENDC_INLINE void multiply(MatrixView<D> c, MatrixView<const T> a, MatrixView<const T> b, Element element,
+                             Store store, bool is_hf32) {
+  if constexpr (kMode == Mode::kEffectAnalysis) ASCENDC_ANNOTATE("multiplies");
+  annotate_cube_work();
+  const Update update = update_for(store);
+  run_on_workers([=] {
+    if (rank() == 0) factors<T>()[0] = a, factors<T>()[1] = b.transposed();
+    const uint32_t rows = c.layout.rows.count, columns = c.layout.columns.count;
+    const uint32_t width = tile_columns_for<T>(rows, columns);
+    const uint32_t height = width == SmallTile::kColumns ? SmallTile::kRows : LargeTile::kRows;
+#pragma unroll 1
+    for (uint32_t top = 0; top < rows; top += height) {
+#pragma unroll 1
+      for (uint32_t left = 0; left < columns; left += width) {
+        sync_workers();
+        if (!std::is_same_v<T, float> || is_hf32) {
+          multiply_tile_of<T, TensorCoreSums>(width, top, left);
+        } else if constexpr (std::is_same_v<T, float>) {
+          multiply_tile_of<T, FloatSums>(width, top, left);
+        }
+        // Groups and tiles are powers of two in size, so an offset within the tile adds to that of the tile.
+        MatrixView<D> tile{c.start + c.layout.offset(top, left), c.layout};
+        tile.layout.rows.count = rows - top < height ? rows - top : height;
+        tile.layout.columns.count = columns - left < width ? columns - left : width;
+        store_tile<lang::Sum<T>>(tile, left, width, element, update);
+      }
+    }
+  });
+  sync_scalar_code();  // The scalar code may read a target in GM back through a pointer.
+}
+
+}  // namespace ascendc::engine
