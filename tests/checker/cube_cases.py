@@ -60,6 +60,7 @@ CUBE_FAULTS = [
     Fault("product_during_store", "pipe-race", "Mmad", ["`sums`", "HardEvent::FIX_M"], "STORE"),
     Fault("interleaved_rows", "copy-order", "faulty", ["`staged`", "PipeBarrier<PIPE_MTE2>"], "DataCopy"),
     Fault("result_fed_back", "pipe-race", "LOAD", ["`staged`", "HardEvent::FIX_MTE1"], "Fixpipe<"),
+    Fault("result_fed_back_by_queue", "fill-order", "LOAD", ["`fed`", "FIX_MTE1 between them."], "Fixpipe<"),
     Fault("resident_operand", "pipe-race", "Mmad", ["`kept`", "HardEvent::MTE1_M "], "LOAD"),
     Fault("filled_and_loaded", "fill-order", "LOAD", ["`staged`", "HardEvent::MTE2_MTE1"], "InitConstValue"),
     Fault("second_pipe", "pipe-race", "LOAD", ["HardEvent::M_MTE1"], "Mmad"),
@@ -88,6 +89,7 @@ CUBE_FAULTS = [
     Fault("operand_changed_early", "pipe-race", "DataCopy", [X, "may still be reading"], "IterateAll<", VECTOR_0),
     Fault("barrier_before_wait", "flag-pipe", "DataCopy", [Y, "wait for its Matmul object"], "IterateAll<", ""),
     Fault("idle_core_returns_early", "matmul-registration", "REGIST", ["vector core 1 of this block"], core=VECTOR_1),
+    Fault("result_in_ub_too_early", "pipe-race", "Abs", ["`rows`", "WaitIterateAll or End"], "IterateAll<", VECTOR_0),
     Fault("shared_result", "core-race", "IterateAll", [Y, "atomic argument"], core=VECTOR_1),
 ]
 

@@ -99,6 +99,11 @@ void Buffers::order_scalar_access(Buffer& buffer, pipe_t pipe, lang::Use use) {
   }
 }
 
+bool Buffers::is_of_queue(uint32_t address) {
+  const Buffer* const buffer = find(address);
+  return buffer != nullptr && buffer->released_at != PipeClock{};
+}
+
 std::string Buffers::describe(uint32_t address) {
   const Buffer* const buffer = find(address);
   if (buffer == nullptr) return text(lang::kSpaces[space_].name, " at offset ", address);

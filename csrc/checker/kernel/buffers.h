@@ -23,6 +23,9 @@ class Buffers {
 
   void check_fractal_alignment(const Where& where, const lang::Place& place);
 
+  // Whether this byte's buffer has been through a queue.
+  bool is_of_queue(uint32_t address);
+
   // Names the buffer that holds this byte, as in "buffer `sums` (kernel.asc:9)".
   std::string describe(uint32_t address);
 

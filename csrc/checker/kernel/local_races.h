@@ -81,8 +81,9 @@ class LocalRaces {
 
   void report(const Access& earlier, bool was_write, const Access& now, bool is_write, uint32_t address) {
     const bool are_copies = earlier.pipe == now.pipe && now.pipe != PIPE_V && now.pipe != PIPE_M;
-    // A published kernel that passes its tests loads a filled buffer with no flag.
-    const bool loads_fill = earlier.writer == Writer::kFill && !is_write;
+    // Published kernels that pass their tests load a constant with no flag, and Fixpipe's results with only a queue.
+    const bool loads_results = earlier.pipe == PIPE_FIX && now.pipe == PIPE_MTE1 && buffers_.is_of_queue(address);
+    const bool loads_fill = !is_write && (earlier.writer == Writer::kFill || loads_results);
     const Rule rule = are_copies ? Rule::kCopyOrder : loads_fill ? Rule::kFillOrder : Rule::kPipeRace;
     reporter_.report(rule, now.where, earlier.where, [&] {
       return text(is_write ? "writes " : "reads ", buffers_.describe(address), " on PIPE_", kPipeNames[now.pipe],

@@ -85,7 +85,8 @@ class Pipes {
     if (later == PIPE_M && (is_vector_core_ || is_in_gm)) return "Put PipeBarrier<PIPE_ALL>() between them.";
     if (earlier == later) return text("Put PipeBarrier<PIPE_", kPipeNames[later], ">() between them.");
     const std::string event = text(kPipeNames[earlier], "_", kPipeNames[later]);
-    const bool has_queue = earlier != PIPE_S && later != PIPE_S;
+    const auto involves = [&](pipe_t pipe) { return earlier == pipe || later == pipe; };
+    const bool has_queue = !involves(PIPE_S) && (!involves(PIPE_FIX) || involves(PIPE_M));
     return text("The event ", event, " is missing: put SetFlag and WaitFlag of HardEvent::", event, " between them",
                 has_queue ? ", or pass the buffer through a queue." : ".");
   }
