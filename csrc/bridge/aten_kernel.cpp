@@ -39,11 +39,17 @@ c10::ArrayRef<c10::ScalarType> missing_dtypes(const AtenOp& op) {
   return backing().missing_dtypes(op);
 }
 
+// A card selects by a mask of uint8 too, which torch's own kernels refuse.
+void convert_byte_mask(c10::IValue& mask) {
+  if (mask.toTensor().scalar_type() == at::kByte) mask = mask.toTensor().to(at::kBool);
+}
+
 class AtenKernel final : public c10::OperatorKernel {
  public:
   explicit AtenKernel(c10::OperatorHandle handle) : op_(handle), dtypes_to_widen_(missing_dtypes(op_)) {}
 
   void operator()(const c10::OperatorHandle&, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    if (takes_byte_mask_) convert_byte_mask(*(stack->end() - op_.schema.arguments().size() + 1));
     const Arguments arguments = op_.arguments_on(*stack);
     const c10::Device device = op_.device_of(arguments);
     for (const c10::ScalarType dtype : dtypes_to_widen_) {
@@ -65,6 +71,7 @@ class AtenKernel final : public c10::OperatorKernel {
 
   const AtenOp op_;
   const c10::ArrayRef<c10::ScalarType> dtypes_to_widen_;
+  const bool takes_byte_mask_ = op_.schema.name() == "aten::masked_select";
 };
 
 bool needs_aliasing(const c10::OperatorHandle& op) {

@@ -73,3 +73,9 @@ def test_each_replay_draws_new_normal_integers():
     graph.replay()
     assert 70 < first.float().std() < 130
     assert not torch.equal(values.cpu(), first)
+
+
+def test_masked_select_takes_a_mask_of_bytes():
+    x, mask = torch.arange(4.0).npu(), torch.tensor([0, 2, 0, 1], dtype=torch.uint8).npu()
+    assert torch.masked_select(x, mask).tolist() == [1, 3]
+    assert torch.masked_select(x, mask, out=x.new_empty(0)).tolist() == [1, 3]

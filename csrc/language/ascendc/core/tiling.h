@@ -8,14 +8,26 @@
 
 #include "primitives.h"
 
+namespace ascendc::lang {
+
+// A launch stub may have split the workspace already, and kernels then treat the user's part as if it were the whole.
+inline bool is_user_workspace(GM_ADDR workspace) {
+  const uintptr_t system = engine::registers().system_workspace;
+  return system != 0 && uintptr_t(workspace) == system + engine::system_workspace_bytes();
+}
+
+}  // namespace ascendc::lang
+
 namespace AscendC {
 
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+  if (ascendc::lang::is_user_workspace(workspace)) return workspace;
   if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
   return workspace == nullptr ? nullptr : workspace + ascendc::engine::system_workspace_bytes();
 }
 
 inline void SetSysWorkspace(GM_ADDR workspace) {
+  if (ascendc::lang::is_user_workspace(workspace)) return;
   if (auto* const observer = ascendc::engine::observer()) observer->on_workspace(workspace);
   ascendc::engine::registers().system_workspace = reinterpret_cast<uintptr_t>(workspace);
 }
