@@ -96,7 +96,8 @@ def test_generated_launch_stubs(write, run, tmp_path, generator, kind):
         #include "kernel_operator.h"
         #include "tiling.h"
         extern "C" __global__ __aicore__ void tiled(GM_ADDR out, GM_ADDR workspace, Tiling tiling) {
-          ((int32_t*)out)[tiling.at] = workspace - GetSysWorkSpacePtr();
+          KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY);
+          ((int32_t*)out)[tiling.at] = AscendC::GetUserWorkspace(workspace) - GetSysWorkSpacePtr();
         }
         """,
     )
