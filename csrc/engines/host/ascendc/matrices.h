@@ -152,8 +152,12 @@ __attribute__((noinline)) void multiply(MatrixView<D> c, MatrixView<const T> a, 
         D* const into = c.start + down.offset(top + row);
         const auto finish_run = [&](uint32_t column, uint32_t count) __attribute__((always_inline)) {
           lang::Wide<D> results[kStrip];
-          for (size_t index = 0; index < count; ++index) results[index] = element(line[column + index], column + index);
-          store_run(into + across.offset(column), results, count, store);
+          D* const target = into + across.offset(column);
+          const bool is_direct = std::is_same_v<D, float> && store == Store::kReplace;
+          auto* const finished = is_direct ? reinterpret_cast<lang::Wide<D>*>(target) : results;
+          const lang::Sum<T>* const run = line + column;
+          for (size_t index = 0; index < count; ++index) finished[index] = element(run[index], column + index);
+          if (!is_direct) store_run(target, results, count, store);
         };
         for_each_run(left, left + columns, finish_run, across);
       }
