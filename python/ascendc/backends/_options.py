@@ -25,6 +25,7 @@ class _PassOptions:
     remove_noop_ops: bool = True
     remove_cat_ops: bool = True
     pattern_fusion_pass: bool = True
+    fuse_cube_ops: bool = False  # PyTorch's own products are often faster.
     post_grad_custom_pre_pass: Callable[..., object] | None = None
     post_grad_custom_post_pass: Callable[..., object] | None = None
 

@@ -71,7 +71,7 @@ class Compiler:
         def fuse_patterns() -> None:
             from ascendc.backends._fusion.fuse import fuse  # Torch's pattern matcher takes a second to import.
 
-            fused.update(fuse(module, options.skipped_fusions))
+            fused.update(fuse(module, options.skipped_fusions, options.fuse_cube_ops))
 
         # In order, each under the name of the option that enables it. A pass with no option always runs.
         passes: dict[str, Callable[[], None]] = {

@@ -9,18 +9,19 @@ from torch._inductor import pattern_matcher as matching
 from torch.fx import GraphModule
 
 from ascendc.backends import _analysis
-from ascendc.backends._fusion import activations, fusion_record, norms, registered, rotary
+from ascendc.backends._fusion import activations, fusion_record, norms, products, registered, rotary
 from ascendc.backends._fusion.patterns import AnyOf, Fusion, Match, Pattern
 
 _SHIPPED = (norms.RMS_NORM, norms.ADALN, *rotary.ROTARIES, activations.SWIGLU, *activations.GELUS)
 
 
-def fuse(module: GraphModule, skipped: Collection[str]) -> collections.Counter[str]:
+def fuse(module: GraphModule, skipped: Collection[str], uses_cube: bool) -> collections.Counter[str]:
     """Returns how often each fusion was applied."""
     with fusion_record.recording(module):
         counts = _apply_registered(module)
         if _analysis.computes_on_npu(module):
-            counts += _apply(module, [fusion for fusion in _SHIPPED if fusion.name not in skipped])
+            shipped = [*products.FUSIONS, *_SHIPPED] if uses_cube else _SHIPPED
+            counts += _apply(module, [fusion for fusion in shipped if fusion.name not in skipped])
         if counts["rms_norm"] and "add_rms_norm" not in skipped:
             with_sum = _apply(module, [norms.add_rms_norm()])
             counts += with_sum
