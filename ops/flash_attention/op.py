@@ -102,4 +102,5 @@ def _(make: Callable[..., torch.Tensor], shape: tuple[int, ...]) -> Iterator[tup
         return
     yield make((2, 4, queries, 64)), make((2, 2, keys, 64)), make((2, 2, keys, 64)), False, None
     yield make((1, 2, keys, 128)), make((1, 1, queries, 128)), make((1, 1, queries, 128)), True, None
-    yield make((1, 2, queries, 21)), make((1, 2, keys, 21)), make((1, 2, keys, 133)), True, 0.5
+    # These scores lie far apart, so that a weight overflows unless their maximum is right.
+    yield make((1, 2, queries, 21)), make((1, 2, keys, 21)), make((1, 2, keys, 145)), True, 4.0

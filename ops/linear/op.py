@@ -109,4 +109,6 @@ def _(make: Callable[..., torch.Tensor], shape: tuple[int, ...]) -> Iterator[tup
     yield make(shape), make((5, size), low=-limit, high=limit), make(5), "gelu"
     yield make(shape), make((3, size), low=-limit, high=limit), None, "none"
     yield make((*rows, 9)), make((size, 9), low=-0.5, high=0.5), make(size), "silu"
-    yield make((*rows, 2)), make((size, 2)), None, "relu"
+    yield make((size, 2)), make((math.prod(rows), 2)), None, "relu"
+    if size == 0:  # The result is the bias alone, in several panels.
+        yield make((10, 0)), make((600, 0)), make(600), "none"

@@ -18,13 +18,18 @@ from ascendc.compiler.build.toolchain import CHECKED_DEFINES
 from ascendc.library._folders import load_op_folder, op_folders
 
 SYNCHRONISATION = {"SetFlag", "WaitFlag", "PipeBarrier", "AllocTensor", "EnQue", "DeQue", "FreeTensor"}
+# The calls that a Matmul object needs besides its operands and its product.
+MATMUL_CALLS = {"SetSysWorkspace", "SetOrgShape", "SetTail", "End"}
 EVENT_LOOKUP = {"GetTPipePtr", "FetchEventID"}
-MOST_MUTANTS = 1024
+MOST_MUTANTS = 2048
 # Far more than any sound run of the test takes.
 MOST_LOOP_PASSES = 1_000_000
 
 CALL = re.compile(r"\b([A-Z]\w*)(?:<[\w:, ]*>)?\(")
 FUNCTION = re.compile(r"__aicore__ [^(]*?(void )?(\w+)\(")
+# Macros whose arguments must stay as they are written.
+NO_NUMBERS = ("KERNEL_TASK_TYPE_DEFAULT", "REGIST_MATMUL_OBJ")
+LAST_TEMPLATE_ARGUMENT = re.compile(r", \w+>")
 OPERAND = r"[\w.]+(?: [-+*] [\w.]+)*"
 BOUND = re.compile(rf"{OPERAND} [<>]=? {OPERAND}")
 
@@ -60,6 +65,17 @@ template <class A, class B>
 auto Min(int64_t keeps_a, int64_t keeps_b, A a, B b) {{
   using Result = decltype(min(a, b));
   return Is(keeps_a) ? Result(a) : Is(keeps_b) ? Result(b) : min(a, b);
+}}
+
+// An integer is a site only where the change gives another value. Anything else is passed on, and is no site.
+template <class Value>
+decltype(auto) Changed(int64_t one_less, int64_t doubled, Value&& value) {{
+  using Plain = std::decay_t<Value>;
+  if constexpr (std::is_integral_v<Plain> && !std::is_same_v<Plain, bool>) {{
+    return Plain(Is(one_less) ? value - 1 : value != 0 && Is(doubled) ? 2 * value : value);
+  }} else {{
+    return static_cast<Value&&>(value);
+  }}
 }}
 
 template <class Bursts>
@@ -100,11 +116,11 @@ class Source:
                 return at
         raise ValueError(f"{self.path} has an unclosed bracket.")
 
-    def parts(self, opening, separator):
-        """The spans into which `separator` cuts the inside of a bracket."""
-        end, start, at = self.closing(opening), opening + 1, opening + 1
+    def parts(self, opening, separator, end=None):
+        """The spans into which `separator` cuts the inside of a bracket, or the text from `opening` to `end`."""
+        end, start, at = end or self.closing(opening), opening + 1, opening + 1
         while at < end:
-            if self.text[at] == separator:
+            if self.text[at] == separator and not LAST_TEMPLATE_ARGUMENT.match(self.text, at):
                 yield start, at
                 start = at + 1
             at = self.closing(at) + 1 if self.text[at] in "([{" else at + 1
@@ -136,7 +152,7 @@ class Source:
 
 def synchronising_names(sources):
     """The calls that synchronise: the language's, and each void function that calls only those, such as Fence."""
-    names = set(SYNCHRONISATION)
+    names = SYNCHRONISATION | MATMUL_CALLS
     procedures = [
         (name, set(CALL.findall(source.text, start, end)) - EVENT_LOOKUP)
         for source in sources
@@ -198,6 +214,24 @@ def remove_exact_lengths(source, new_mutant):
         source.wrap(*bursts, f"mutation::RoundedUp({number},", ")")
 
 
+def change_numbers(source, new_mutant):
+    """Makes each integer one less, and doubles it, if it is an argument, an index, a field or a variable's value."""
+    spans = []
+    for bracket in re.finditer(r"(\w*|>)[(\[]|(\bTile \w+|(?<=\()|(?<=, )|return )\{", source.text):
+        if bracket[1] not in ("", "if", "for", "sizeof", *NO_NUMBERS) or bracket[0] == "[":
+            spans += source.parts(bracket.end() - 1, ",")
+    for declaration in re.finditer(r"^ *(?:const )?u?int\d+_t(?= \w+ = )", source.text, re.M):
+        parts = source.parts(declaration.end(), ",", source.text.index(";", declaration.end()))
+        spans += [(source.text.index("=", start) + 1, end) for start, end in parts]
+    for start, end in sorted(spans):
+        text = source.text[start:end].strip()
+        if source.function_at(start) and text and not re.match(r'[{"]', text):
+            line = source.text.count("\n", 0, start)
+            place = f"in `{source.text.splitlines()[line].strip()}`"
+            less, doubled = (new_mutant(start, f"{change} {place}") for change in (f"({text}) - 1", f"({text}) * 2"))
+            source.wrap(start, end, f"mutation::Changed({less}, {doubled}, ", ")")
+
+
 def bound_loops(source):
     for loop in re.finditer(r"\bfor \([^;]*;|\bwhile \(", source.text):
         source.edits.append((loop.end(), 0, "mutation::CountPass(), "))
@@ -214,10 +248,11 @@ class Run:
 class Schemata:
     """Builds the mutated copy. `ops` holds its ops by folder name, and `mutants` describes each mutant, by number."""
 
-    def __init__(self, original, root):
-        shutil.copytree(original, root, ignore=shutil.ignore_patterns("__pycache__", "prebuilt"))
+    def __init__(self, original, root, left_out=(), changes_numbers=()):
+        """`left_out` names ops. `changes_numbers` has patterns of the files whose integers get mutants too."""
+        shutil.copytree(original, root, ignore=shutil.ignore_patterns("__pycache__", "prebuilt", *left_out))
         self.mutants, self._seen, self._switches = [], collections.Counter(), Switches()
-        sources = [Source(path, root) for path in sorted([*root.glob("*.h"), *root.glob("*/*.asc")])]
+        sources = [Source(path, root) for path in sorted([*root.rglob("*.h"), *root.glob("*/*.asc")])]
         names = synchronising_names(sources)
         for source in sources:
             new_mutant = functools.partial(self._new_mutant, source)
@@ -226,6 +261,8 @@ class Schemata:
             remove_minima(source, new_mutant)
             remove_conditions(source, new_mutant)
             remove_exact_lengths(source, new_mutant)
+            if any(map(source.path.match, changes_numbers)):
+                change_numbers(source, new_mutant)
             source.write()
         (root / "switches.h").write_text(SWITCHES)
         self.ops = {folder.name: self._load(folder) for folder in op_folders(root)}

@@ -14,6 +14,7 @@ import torch
 
 import ascendc
 from ascendc import _paths, _runtime
+from checker.cube_mutants import CUBE_OPS
 from checker.mutation import Schemata
 
 pytestmark = [pytest.mark.slow, pytest.mark.only_on("host")]
@@ -161,7 +162,7 @@ def listed(reasons):
 
 @pytest.fixture(scope="module")
 def schemata(tmp_path_factory):
-    return Schemata(_paths.OPS, tmp_path_factory.mktemp("mutants") / "ops")
+    return Schemata(_paths.OPS, tmp_path_factory.mktemp("mutants") / "ops", left_out=CUBE_OPS)
 
 
 @pytest.fixture(scope="module")
