@@ -1,4 +1,4 @@
-"""Every shipped op, with inputs and the same in plain PyTorch."""
+"""Every shipped op of the vector unit, with inputs and the same in plain PyTorch."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

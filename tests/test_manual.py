@@ -65,7 +65,8 @@ def test_the_tutorial(tmp_path):
                 assert words[0] == "ascendc"
                 status = 1 if line.endswith("# fails") else 0
                 outputs.append(ascendc_command(*words[1:], cwd=folder, status=status))
-    assert re.search(r"gradients +\d+ ok", outputs[-1])
+    assert any(re.search(r"gradients +\d+ ok", output) for output in outputs)
+    assert re.search(r"demo::dense.*\n +values +\d+ ok", outputs[-1])
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,12 @@ kernels = ascendc.load(Path(__file__).with_name("kernel.asc"))
 @ascendc.op("matmul_sample::gemm", dtypes=(torch.float32, torch.float16, torch.bfloat16))
 def gemm(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """Checks the arguments and allocates the output. The annotations give the op's schema."""
-    if a.dim() != 2 or b.dim() != 2 or a.shape[1] != b.shape[0] or a.dtype != b.dtype:
-        raise RuntimeError(
-            f"a and b must be [m, k] and [k, n] of one dtype, but got {a.dtype} {list(a.shape)} and "
-            f"{b.dtype} {list(b.shape)}."
-        )
-    return a.new_empty(a.shape[0], b.shape[1])
+    if a.dim() != 2 or b.dim() != 2 or a.dtype != b.dtype:
+        raise RuntimeError(f"Expected matrices of one dtype, but got {a.dim()}-D {a.dtype} and {b.dim()}-D {b.dtype}.")
+    k, n = b.shape
+    if a.shape[1] != k:
+        raise RuntimeError(f"b needs a to have {k} columns, but it has {a.shape[1]}.")
+    return a.new_empty(a.shape[0], n)
 
 
 @gemm.launch
@@ -26,7 +26,8 @@ def _(c, a, b):
     if k == 0:  # The cube unit has no empty sum.
         c.zero_()
         return
-    tiling = ascendc.matmul_tiling(m, n, k, a.dtype, cores=ascendc.platform().vector_cores)
+    cores = ascendc.platform().vector_cores
+    tiling = ascendc.matmul_tiling(m, n, k, a.dtype, cores=cores)
     blocks = (tiling.usedCoreNum + 1) // 2  # A block has two vector cores.
     kernels.gemm_kernel.of(a.dtype)[blocks](a, b, c, ascendc.workspace(0), tiling)
 
@@ -39,5 +40,6 @@ def _(a, b):
 @gemm.samples
 def _(make, shape):
     if len(shape) == 2:
-        yield make(shape), make((shape[1], 40))
-        yield make((shape[0], 24)), make((24, shape[1]))
+        m, size = shape
+        for n, k in ((40, size), (size, 24)):
+            yield make((m, k)), make((k, n))
