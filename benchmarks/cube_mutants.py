@@ -9,7 +9,8 @@ from pathlib import Path
 
 from rich.progress import track
 
-sys.path[0] = str(Path(__file__).parents[1] / "tests")  # In place of this folder, which has another `checker`.
+sys.path.pop(0)  # This folder has another `checker`.
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from checker.cube_mutants import HARMLESS, MISSED, Trial, reason_for
 

@@ -76,7 +76,7 @@ class Trial:
                 for position, arguments in enumerate(op.samples(DTYPE, shape)):
                     case = Case(op, DTYPE, shape, position, arguments, {})
                     catcher, trace = self._run(case, None, strict=True)
-                    assert catcher is None and not trace.is_endless, f"A false alarm from {catcher}, on {case}."
+                    assert (catcher, trace.is_endless) == (None, False), f"A false alarm from {catcher}, on {case}."
                     self.cases.append((case, trace.reached))
         reached = set().union(*(sites for _, sites in self.cases))
         self.mutants = [mutant for mutant in self._schemata.mutants if mutant in reached]
