@@ -2,6 +2,7 @@
 #include "alias.h"
 #include "composite_ops.h"
 #include "operands.h"
+#include "sort_order.h"
 #include "storage_ops.h"
 
 namespace ascendc::bridge {
@@ -32,6 +33,14 @@ void call_widened(const AtenOp& op, c10::ScalarType narrow, torch::jit::Stack& s
   }
 }
 
+// For sort.stable, whose arguments are self, stable, dim and descending.
+void call_sort(const AtenOp& op, torch::jit::Stack& stack) {
+  const BelowDispatch below_dispatch;
+  const std::vector<c10::IValue> given = torch::jit::pop(stack, op.schema.arguments().size());
+  const auto [values, indices] = sort_floats(given[0].toTensor(), given[2].toInt(), given[3].toBool());
+  torch::jit::push(stack, values, indices);
+}
+
 // A card draws normal and uniform numbers for integer tensors too. Neither backing does.
 c10::ArrayRef<c10::ScalarType> missing_dtypes(const AtenOp& op) {
   static constexpr c10::ScalarType kIntegers[] = {at::kBool, at::kByte, at::kChar, at::kShort, at::kInt, at::kLong};
@@ -55,6 +64,7 @@ class AtenKernel final : public c10::OperatorKernel {
     for (const c10::ScalarType dtype : dtypes_to_widen_) {
       if (arguments[0].toTensor().scalar_type() == dtype) return call_widened(op_, dtype, *stack);
     }
+    if (is_sort_ && arguments[0].toTensor().scalar_type() == at::kFloat) return call_sort(op_, *stack);
     AscendcStream* stream = current_stream(device);
     if (op_.makes_host_wait(arguments)) check(ascendc_synchronize_stream(stream, describe_wait().c_str()));
     if (is_capturing(stream)) return backing().capture(op_, device, *stack);
@@ -72,6 +82,7 @@ class AtenKernel final : public c10::OperatorKernel {
   const AtenOp op_;
   const c10::ArrayRef<c10::ScalarType> dtypes_to_widen_;
   const bool takes_byte_mask_ = op_.schema.name() == "aten::masked_select";
+  const bool is_sort_ = op_.schema.name() == "aten::sort" && op_.schema.overload_name() == "stable";
 };
 
 bool needs_aliasing(const c10::OperatorHandle& op) {
