@@ -5,6 +5,8 @@
 
 #include <ascendc/engine.h>
 
+#include "unsigned_to_float.h"
+
 namespace ascendc::division {
 
 // Numbers pass by value. A reference would need a constant to be defined, or to be captured by a lambda.

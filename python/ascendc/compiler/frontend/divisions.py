@@ -1,6 +1,7 @@
 """Routes the `/` and `%` of kernels through the language's division.h, so that a division by zero need not be an error.
 
 On the host engine, traps.h catches a division that this leaves alone, whether or not its result is used.
+The same walk over device code routes `+ 0.0f` through unsigned_to_float.h.
 """
 
 import re
@@ -11,6 +12,7 @@ from ascendc.compiler.frontend.declarations import in_scope, outermost
 from ascendc.compiler.frontend.tokens import Tokens, find, is_directive
 
 _DIVISION = "::ascendc::division::Division()"
+_FLOAT_ZEROS = {"0.0f", "0.f", "0.0F", "0.F"}
 _IS_NEVER_ZERO = re.compile(r"sizeof|(?:0[xX])?0*[1-9].*")
 
 
@@ -29,7 +31,7 @@ def rewrite_device_code(code: str) -> str:
 def _rewrite(tokens: Tokens, find_scopes: Callable[[list[str]], list[range]], *, has_c_printf: bool = False) -> str:
     places = [at for at, word in enumerate(tokens.words) if not is_directive(word)]
     words = [tokens.words[at] for at in places]
-    if "/" not in words and "%" not in words:
+    if {"/", "%", *_FLOAT_ZEROS}.isdisjoint(words):
         return tokens.text
     bit_fields, has_packed_fields = _bit_fields(words), not {"packed", "__packed__"}.isdisjoint(words)
     # The source's own operator might accept our divisor, which would make a call ambiguous.
@@ -49,6 +51,9 @@ def _rewrite(tokens: Tokens, find_scopes: Callable[[list[str]], list[range]], *,
     if edits and has_c_printf:  # The engine must see what is printed, to tell whether it depends on a division.
         calls = (at for at in code if words[at : at + 2] == ["printf", "("] and words[at - 1] not in ("::", ".", "->"))
         edits |= {places[at]: "::ascendc::engine::print" for at in calls}
+    if not find(words, ["operator", "+"]):
+        sums = (at for at in code if words[at] in _FLOAT_ZEROS and words[at - 1] == "+")
+        edits |= {places[at]: f"::ascendc::conversion::AsSigned() + {words[at]}" for at in sums}
     return tokens.edited(edits)
 
 
