@@ -58,7 +58,7 @@ struct MatmulResult {
 
 // The word of a scale for bytes may also hold an offset. A negative float's sign may fill the high half.
 ASCENDC_INLINE void refuse_offset(Call call, uint64_t scale) {
-  if ((scale >> 37 & 0x1FF) != 0 && scale >> 32 != UINT32_MAX)
+  if ((scale >> 37 & 0x1FF) != 0 && scale >> 32 != ~0u)
     engine::fault(call, "a scale with an offset is not supported. Give only a float's bits, in the word's low half.");
 }
 
