@@ -18,17 +18,13 @@ ASCENDC_INLINE uint32_t staging_bytes() { return dynamic_shared_bytes() - stagin
 
 // Waits until at most `pending` of this thread's groups of copies are unfinished. The instruction takes a constant.
 ASCENDC_INLINE void await_copies_but(uint32_t pending) {
-  if (pending >= 6) {
-    asm volatile("cp.async.wait_group 6;" ::: "memory");
-  } else if (pending >= 3) {
-    asm volatile("cp.async.wait_group 3;" ::: "memory");
-  } else if (pending == 2) {
-    asm volatile("cp.async.wait_group 2;" ::: "memory");
-  } else if (pending == 1) {
-    asm volatile("cp.async.wait_group 1;" ::: "memory");
-  } else {
-    asm volatile("cp.async.wait_group 0;" ::: "memory");
-  }
+  asm volatile(
+      "{ .reg .pred few; cp.async.wait_group 6;"
+      "setp.lt.u32 few, %0, 6; @few cp.async.wait_group 3;"
+      "setp.lt.u32 few, %0, 3; @few cp.async.wait_group 2;"
+      "setp.lt.u32 few, %0, 2; @few cp.async.wait_group 1;"
+      "setp.lt.u32 few, %0, 1; @few cp.async.wait_group 0; }" ::"r"(pending)
+      : "memory");
 }
 
 // For workers. Leaves the sums of the tile that starts at this row and column in the staging memory.
@@ -42,24 +38,29 @@ __attribute__((noinline)) void multiply_tile(uint32_t row, uint32_t column) {
   PanelLoader<T, Tile::kRows, Tile::kSlabBytes> a(factors<T>()[0], row, kMayTranspose);
   PanelLoader<T, Tile::kColumns, Tile::kSlabBytes> b(factors<T>()[1], column, kMayTranspose);
   const uint32_t slabs = (factors<T>()[0].layout.columns.count + a.kSlab - 1) / a.kSlab;
+  const uint32_t whole_slabs = a.whole_slabs() < b.whole_slabs() ? a.whole_slabs() : b.whole_slabs();
   Sums sums;
 #pragma unroll 1
   for (uint32_t slab = 0, stage = 0; slab < slabs + stages - 1; ++slab) {
     // The oldest stage is the one after that which is filled next.
-    const bool is_primed = slab + 1 >= stages;
-    if (is_primed) await_copies_but(stages - 2), sync_workers();
+    const bool is_primed = slab + 1 >= stages, is_whole = slab < whole_slabs;
     uint8_t* const filled = staging + stage * Tile::kStageBytes;
-    if (slab < slabs) a.load(slab, filled), b.load(slab, filled + kBytesOfA);
-    asm volatile("cp.async.commit_group;" ::: "memory");
     stage = stage + 1 == stages ? 0 : stage + 1;
-    if (!is_primed) continue;
     const uint8_t *const left = staging + stage * Tile::kStageBytes, *const right = left + kBytesOfA;
-    if (!a.is_transposed && !b.is_transposed) {
-      sums.template add_slab<false, false>(left, right);
+    const auto load_whole = [&]() __attribute__((always_inline)) {
+      a.load_whole(is_whole, filled), b.load_whole(is_whole, filled + kBytesOfA);
+      asm volatile("cp.async.commit_group;" ::: "memory");
+    };
+    if (is_primed) await_copies_but(stages - 2), sync_workers();
+    if (__builtin_expect(!is_whole && slab < slabs, 0)) a.load(slab, filled), b.load(slab, filled + kBytesOfA);
+    if (!is_primed) {
+      load_whole();
+    } else if (!a.is_transposed && !b.is_transposed) {
+      sums.template add_slab<false, false>(left, right, load_whole);
     } else if constexpr (kMayTranspose) {
-      !a.is_transposed   ? sums.template add_slab<false, true>(left, right)
-      : !b.is_transposed ? sums.template add_slab<true, false>(left, right)
-                         : sums.template add_slab<true, true>(left, right);
+      !a.is_transposed   ? sums.template add_slab<false, true>(left, right, load_whole)
+      : !b.is_transposed ? sums.template add_slab<true, false>(left, right, load_whole)
+                         : sums.template add_slab<true, true>(left, right, load_whole);
     }
   }
   sync_workers();

@@ -2,7 +2,7 @@
 // A panel is the part of one operand that one tile needs for one slab.
 //
 // A panel consists of lines, and a line of 16-byte chunks. A line normally runs along the depth. In a transposed panel
-// it runs across, since that is how the operand lies in memory. What is outside the operand reads as zeros.
+// it runs across, since that is how the operand lies in memory. What is past the end of the depth reads as zeros.
 #pragma once
 
 #include "convert.h"
@@ -21,7 +21,10 @@ struct Tile {
 };
 
 // A larger tile reads less memory for each product, and needs more staging memory.
-using WideTile = Tile<128, 256, 64>;
+#ifndef WIDE_SLAB
+#define WIDE_SLAB 64
+#endif
+using WideTile = Tile<128, 256, WIDE_SLAB>;
 using LargeTile = Tile<128, 128, 128>;
 using SmallTile = Tile<64, 64, 64>;
 static_assert(SmallTile::kLeastStagingBytes <= ASCENDC_CUDA_LEAST_STAGING);
@@ -58,24 +61,44 @@ class PanelLoader {
                        repeats_every(source.layout.columns, kSlab);
     next_ = source.start + lines().offset(first_line) + along().offset(first_along);
     pass_step_ = lines().offset(lines_per_pass()), slab_step_ = source.layout.columns.offset(kSlab);
-    lines_left_ = lines().count - first_line, left_in_line_ = along().count - first_along;
     place_ = place_of_chunk(line, chunk, kChunkBytes << chunk_bits());
+    const uint32_t lines_left = first_line < lines().count ? lines().count - first_line : 0;
+    passes_ = is_transposed ? (first_along < along().count ? kPasses : 0)
+                            : (lines_left + lines_per_pass() - 1) >> __builtin_ctz(lines_per_pass());
   }
 
-  // For workers, with the slabs in order. The copy may be complete only after a cp.async.wait_group.
+  // How many of the first slabs `load_whole` can load.
+  ASCENDC_INLINE uint32_t whole_slabs() const { return is_asynchronous_ ? source_.layout.columns.count / kSlab : 0; }
+
+  // For workers, with the slabs in order. It has no branch, so that it can run between a product's instructions. The
+  // rows past the operand's last get leftovers, which reach only sums that are not stored.
+  ASCENDC_INLINE void load_whole(bool is_wanted, uint8_t* panel) {
+    const uint32_t target = __cvta_generic_to_shared(panel + place_), passes = is_wanted ? passes_ : 0;
+#pragma unroll
+    for (uint32_t pass = 0; pass < kPasses; ++pass) {
+      asm volatile("{ .reg .pred on; setp.lt.u32 on, %2, %3; @on cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(
+                       target + pass * kPassBytes),
+                   "l"(next_ + pass * pass_step_), "r"(pass), "r"(passes)
+                   : "memory");
+    }
+    next_ += is_wanted ? slab_step_ : 0;
+  }
+
+  // For any other slab, in that order too. Either copy may be complete only after a cp.async.wait_group.
   ASCENDC_INLINE void load(uint32_t slab, uint8_t* panel) {
     if (!is_asynchronous_) return gather(slab, panel);
     const uint32_t target = __cvta_generic_to_shared(panel + place_);
-    const uint32_t bytes = (left_in_line_ < 0 ? 0 : left_in_line_ < kChunk ? left_in_line_ : kChunk) * sizeof(T);
+    const uint32_t line = (rank() >> chunk_bits()) + (is_transposed ? slab * kSlab : first_row_);
+    const uint32_t first = rank() % (1u << chunk_bits()) * kChunk + (is_transposed ? first_row_ : slab * kSlab);
+    const uint32_t left = first < along().count ? along().count - first : 0, line_count = lines().count;
+    const uint32_t bytes = (left < kChunk ? left : kChunk) * sizeof(T);
 #pragma unroll
     for (uint32_t pass = 0; pass < kPasses; ++pass) {
-      const bool is_inside = static_cast<int32_t>(pass * lines_per_pass()) < lines_left_;
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target + pass * kPassBytes),
-                   "l"(next_ + pass * pass_step_), "r"(is_inside ? bytes : 0)
+                   "l"(next_ + pass * pass_step_), "r"(line + pass * lines_per_pass() < line_count ? bytes : 0)
                    : "memory");
     }
     next_ += slab_step_;
-    lines_left_ -= is_transposed ? kSlab : 0, left_in_line_ -= is_transposed ? 0 : kSlab;
   }
 
   const bool is_transposed;
@@ -133,8 +156,8 @@ class PanelLoader {
   // The rest describe this thread's first chunk of the next panel, for an asynchronous copy.
   const T* next_;
   uint64_t pass_step_, slab_step_;
-  int32_t lines_left_, left_in_line_;
   uint32_t place_;
+  uint32_t passes_;  // How many of its chunks in a whole slab are inside the operand.
 };
 
 }  // namespace ascendc::engine

@@ -13,8 +13,9 @@ class TensorCoreSums {
  public:
   static constexpr bool kTakesTransposed = sizeof(T) == 2;  // ldmatrix transposes only elements of this size.
 
-  template <bool kIsATransposed, bool kIsBTransposed>
-  ASCENDC_INLINE void add_slab(const uint8_t* a, const uint8_t* b) {
+  // The instructions of `meanwhile` run while the tensor cores are busy.
+  template <bool kIsATransposed, bool kIsBTransposed, class Work>
+  ASCENDC_INLINE void add_slab(const uint8_t* a, const uint8_t* b, const Work& meanwhile) {
 #pragma unroll
     for (uint32_t step = 0; step < Tile::kSlabBytes / 32; ++step) {
       Fragment left[kDown], right[kAcross];
@@ -26,6 +27,7 @@ class TensorCoreSums {
       for (uint32_t i = 0; i < kDown; ++i)
         left[i] =
             load<kIsATransposed, Tile::kRows>(a, first_row() + 16 * i + lane() / 8 % 2 * 8, 2 * step + lane() / 16);
+      if (step == 1) meanwhile();
 #pragma unroll
       for (uint32_t i = 0; i < kDown; ++i) {
 #pragma unroll
@@ -103,8 +105,9 @@ class FloatSums {
  public:
   static constexpr bool kTakesTransposed = true;
 
-  template <bool kIsATransposed, bool kIsBTransposed>
-  ASCENDC_INLINE void add_slab(const uint8_t* a, const uint8_t* b) {
+  template <bool kIsATransposed, bool kIsBTransposed, class Work>
+  ASCENDC_INLINE void add_slab(const uint8_t* a, const uint8_t* b, const Work& meanwhile) {
+    meanwhile();
 #pragma unroll 1
     for (uint32_t chunk = 0; chunk < Tile::kSlabBytes / kChunkBytes; ++chunk) {
       float left[kEach][4], right[kEach][4];
