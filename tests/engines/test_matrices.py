@@ -87,7 +87,8 @@ def test_every_pair_of_layouts_gives_the_exact_product(kernels, dtype, out_dtype
 @pytest.mark.slow(but_one_in=2)
 def test_the_size_of_ub_does_not_change_a_result(kernels, dtype, out_dtype):
     c, a, b = torch.zeros(200, 420, dtype=out_dtype), torch.randn(200, 1100).to(dtype), torch.randn(1100, 420).to(dtype)
-    first, *others = (multiply(kernels, c, a, b, ub_bytes=size << 10) for size in (1, 110, 150, 170, 192))
+    layouts = "rows", "rows", "columns"
+    first, *others = (multiply(kernels, c, a, b, layouts, ub_bytes=size << 10) for size in (1, 110, 150, 170, 192))
     assert all(torch.equal(first, other) for other in others)
     tolerance = 1e-3 if dtype == torch.float16 else 1e-5
     torch.testing.assert_close(first.double(), a.double() @ b.double(), rtol=tolerance, atol=30 * tolerance)

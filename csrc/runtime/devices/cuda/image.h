@@ -75,7 +75,7 @@ class Image {
   uint32_t shared_bytes(uint32_t ub_bytes) const {
     uint32_t bytes = ub_bytes + ASCENDC_CUDA_UB_SLACK;
     if (multiplies_) {
-      const uint32_t start = (bytes + 127) / 128 * 128;
+      const uint32_t start = bytes + ASCENDC_CUDA_STAGING_ALIGNMENT;
       if (start + ASCENDC_CUDA_LEAST_STAGING > shared_room_) {
         fail(ASCENDC_KERNEL_ERROR, "A kernel's ", ub_bytes >> 10,
              " KiB of UB leave this GPU too little shared memory for "

@@ -12,9 +12,10 @@ enum {
   ASCENDC_CUDA_MAX_SLOTS = 256,
   /* A kernel that multiplies matrices, or borrows the cube unit's memories, has this many workers for each core. */
   ASCENDC_CUDA_MATRIX_WORKERS = 256,
-  /* One that multiplies needs shared memory after UB, from the next multiple of 128 bytes. */
+  /* One that multiplies needs shared memory after UB. */
+  ASCENDC_CUDA_STAGING_ALIGNMENT = 512,
   ASCENDC_CUDA_LEAST_STAGING = 16 << 10,
-  ASCENDC_CUDA_MOST_STAGING = 144 << 10,
+  ASCENDC_CUDA_MOST_STAGING = 128 << 10,
 };
 
 /* Among a specialised build's constants, these replace an operand's address: any address, or a multiple of 16. */

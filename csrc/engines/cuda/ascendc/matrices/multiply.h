@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sums.h"
+#include "warp_groups.h"
 
 namespace ascendc::engine {
 
@@ -13,45 +14,52 @@ ASCENDC_INLINE MatrixView<const T>* factors() {
   return both;
 }
 
-ASCENDC_INLINE uint32_t staging_offset() { return lang::round_up(ub_bytes() + ASCENDC_CUDA_UB_SLACK, 128); }
+ASCENDC_INLINE uint32_t staging_offset() {
+  const uint32_t start = __cvta_generic_to_shared(ub());
+  return lang::round_up(start + ub_bytes() + ASCENDC_CUDA_UB_SLACK, ASCENDC_CUDA_STAGING_ALIGNMENT) - start;
+}
+
 ASCENDC_INLINE uint32_t staging_bytes() { return dynamic_shared_bytes() - staging_offset(); }
 
 // Waits until at most `pending` of this thread's groups of copies are unfinished. The instruction takes a constant.
 ASCENDC_INLINE void await_copies_but(uint32_t pending) {
-  asm volatile(
-      "{ .reg .pred few; cp.async.wait_group 6;"
-      "setp.lt.u32 few, %0, 6; @few cp.async.wait_group 3;"
-      "setp.lt.u32 few, %0, 3; @few cp.async.wait_group 2;"
-      "setp.lt.u32 few, %0, 2; @few cp.async.wait_group 1;"
-      "setp.lt.u32 few, %0, 1; @few cp.async.wait_group 0; }" ::"r"(pending)
-      : "memory");
+  if (pending == 2) {
+    asm volatile("cp.async.wait_group 2;" ::: "memory");
+  } else if (pending == 0) {
+    asm volatile("cp.async.wait_group 0;" ::: "memory");
+  } else if (pending >= 6) {
+    asm volatile("cp.async.wait_group 6;" ::: "memory");
+  } else {
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+  }
 }
 
 // For workers. Leaves the sums of the tile that starts at this row and column in the staging memory.
 template <class T, class Tile, template <class, class> class SumsOf>
-__attribute__((noinline)) void multiply_tile(uint32_t row, uint32_t column) {
+ASCENDC_INLINE void multiply_tile_inline(uint32_t row, uint32_t column) {
   using Sums = SumsOf<Staged<T>, Tile>;
   constexpr uint32_t kMostStages = 8, kBytesOfA = Tile::kRows * Tile::kSlabBytes;
   constexpr bool kMayTranspose = Sums::kTakesTransposed;
   uint8_t* const staging = ub() + staging_offset();
-  const uint32_t fitting = staging_bytes() / Tile::kStageBytes, stages = fitting < kMostStages ? fitting : kMostStages;
+  const uint32_t fitting = (Sums::kSlabsInFlight != 0 ? Tile::kLeastStagingBytes : staging_bytes()) / Tile::kStageBytes;
+  // The loads are `lead` slabs ahead of the sums.
+  const uint32_t stages = fitting < kMostStages ? fitting : kMostStages, lead = stages - 1 - Sums::kSlabsInFlight;
   PanelLoader<T, Tile::kRows, Tile::kSlabBytes> a(factors<T>()[0], row, kMayTranspose);
   PanelLoader<T, Tile::kColumns, Tile::kSlabBytes> b(factors<T>()[1], column, kMayTranspose);
   const uint32_t slabs = (factors<T>()[0].layout.columns.count + a.kSlab - 1) / a.kSlab;
   const uint32_t whole_slabs = a.whole_slabs() < b.whole_slabs() ? a.whole_slabs() : b.whole_slabs();
   Sums sums;
 #pragma unroll 1
-  for (uint32_t slab = 0, stage = 0; slab < slabs + stages - 1; ++slab) {
-    // The oldest stage is the one after that which is filled next.
-    const bool is_primed = slab + 1 >= stages, is_whole = slab < whole_slabs;
-    uint8_t* const filled = staging + stage * Tile::kStageBytes;
-    stage = stage + 1 == stages ? 0 : stage + 1;
-    const uint8_t *const left = staging + stage * Tile::kStageBytes, *const right = left + kBytesOfA;
+  for (uint32_t slab = 0, to_fill = 0, to_read = stages - lead; slab < slabs + lead; ++slab) {
+    const bool is_primed = slab >= lead, is_whole = slab < whole_slabs;
+    uint8_t* const filled = staging + to_fill * Tile::kStageBytes;
+    const uint8_t *const left = staging + to_read * Tile::kStageBytes, *const right = left + kBytesOfA;
+    to_fill = to_fill + 1 == stages ? 0 : to_fill + 1, to_read = to_read + 1 == stages ? 0 : to_read + 1;
     const auto load_whole = [&]() __attribute__((always_inline)) {
       a.load_whole(is_whole, filled), b.load_whole(is_whole, filled + kBytesOfA);
       asm volatile("cp.async.commit_group;" ::: "memory");
     };
-    if (is_primed) await_copies_but(stages - 2), sync_workers();
+    if (is_primed) await_copies_but(lead - 1), Sums::publish_panels(), sync_workers();
     if (__builtin_expect(!is_whole && slab < slabs, 0)) a.load(slab, filled), b.load(slab, filled + kBytesOfA);
     if (!is_primed) {
       load_whole();
@@ -63,9 +71,15 @@ __attribute__((noinline)) void multiply_tile(uint32_t row, uint32_t column) {
                          : sums.template add_slab<true, true>(left, right, load_whole);
     }
   }
+  sums.finish();
   sync_workers();
   sums.store(reinterpret_cast<lang::Sum<T>*>(staging), a.is_transposed, b.is_transposed);
   sync_workers();
+}
+
+template <class T, class Tile, template <class, class> class Sums>
+__attribute__((noinline)) void multiply_tile(uint32_t row, uint32_t column) {
+  multiply_tile_inline<T, Tile, Sums>(row, column);
 }
 
 // For workers. `tile` is the part of the product whose sums are in the staging memory, from column `left` on.
@@ -82,24 +96,29 @@ __attribute__((noinline)) void store_tile(MatrixView<D> tile, uint32_t left, uin
   });
 }
 
-// Floats and nibbles are slow enough that a wide tile would only make the build longer.
 template <class T>
-inline constexpr bool kHasWideTile = lang::kElementBits<T> == 8 || lang::kElementBits<T> == 16;
+inline constexpr bool kHasWideTile = kHasWarpGroups && lang::kIsOneOf<T, lang::Half, lang::Bfloat, int8_t>;
 
-// The columns of the largest tile that fits in the staging memory, and that the product would mostly fill.
+// The columns of the largest tile that fits in the staging memory, and that the product would mostly fill. A wide one
+// is for operands that need no transposing.
 template <class T>
-ASCENDC_INLINE uint32_t tile_columns_for(uint32_t rows, uint32_t columns) {
-  if (rows <= SmallTile::kRows || columns <= SmallTile::kColumns || staging_bytes() < LargeTile::kLeastStagingBytes)
+ASCENDC_INLINE uint32_t tile_columns_for(const MatrixLayout& a, const MatrixLayout& b) {
+  const uint32_t columns = b.columns.count;
+  if (a.rows.count <= SmallTile::kRows || columns <= SmallTile::kColumns || staging_bytes() < LargeTile::kLeastStagingBytes)
     return SmallTile::kColumns;
-  const bool fills_wide = (columns - 1) % WideTile::kColumns >= LargeTile::kColumns || columns > 4 * WideTile::kColumns;
-  const bool is_wide = kHasWideTile<T> && fills_wide && staging_bytes() >= WideTile::kLeastStagingBytes;
+  const bool is_wide = kHasWideTile<T> && a.columns.step == 1 && b.rows.step == 1 && columns > LargeTile::kColumns &&
+                       staging_bytes() >= WideTile::kLeastStagingBytes;
   return is_wide ? WideTile::kColumns : LargeTile::kColumns;
 }
 
 template <class T, template <class, class> class Sums>
 ASCENDC_INLINE void multiply_tile_of(uint32_t tile_columns, uint32_t row, uint32_t column) {
   if constexpr (kHasWideTile<T>) {
-    if (tile_columns == WideTile::kColumns) return multiply_tile<T, WideTile, Sums>(row, column);
+#ifndef CALLED
+    // In a function of their own, ptxas would wait for each of a warp group's instructions before the next.
+    if (tile_columns == WideTile::kColumns) return multiply_tile_inline<T, WideTile, WarpGroupSums>(row, column);
+#endif
+    if (tile_columns == WideTile::kColumns) return multiply_tile<T, WideTile, WarpGroupSums>(row, column);
   }
   if (tile_columns == LargeTile::kColumns) return multiply_tile<T, LargeTile, Sums>(row, column);
   multiply_tile<T, SmallTile, Sums>(row, column);
@@ -114,7 +133,7 @@ ASCENDC_INLINE void multiply(MatrixView<D> c, MatrixView<const T> a, MatrixView<
   run_on_workers([=] {
     if (rank() == 0) factors<T>()[0] = a, factors<T>()[1] = b.transposed();
     const uint32_t rows = c.layout.rows.count, columns = c.layout.columns.count;
-    const uint32_t width = tile_columns_for<T>(rows, columns);
+    const uint32_t width = tile_columns_for<T>(a.layout, b.layout);
     const uint32_t height = width == SmallTile::kColumns ? SmallTile::kRows : LargeTile::kRows;
 #pragma unroll 1
     for (uint32_t top = 0; top < rows; top += height) {

@@ -21,10 +21,7 @@ struct Tile {
 };
 
 // A larger tile reads less memory for each product, and needs more staging memory.
-#ifndef WIDE_SLAB
-#define WIDE_SLAB 64
-#endif
-using WideTile = Tile<128, 256, WIDE_SLAB>;
+using WideTile = Tile<128, 256, 64>;
 using LargeTile = Tile<128, 128, 128>;
 using SmallTile = Tile<64, 64, 64>;
 static_assert(SmallTile::kLeastStagingBytes <= ASCENDC_CUDA_LEAST_STAGING);

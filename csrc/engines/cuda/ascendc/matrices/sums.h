@@ -6,10 +6,18 @@
 
 namespace ascendc::engine {
 
+// For sums that have read a slab by the time that `add_slab` returns. warp_groups.h has the other kind.
+struct SynchronousSums {
+  static constexpr uint32_t kSlabsInFlight = 0;
+
+  static void publish_panels() {}
+  static void finish() {}
+};
+
 // On tensor cores. The warps form a grid of 2 by 4. A fragment is 16 rows of A or columns of B, 32 bytes deep.
 // Floats are rounded to TF32, which is the chip's HF32.
 template <class T, class Tile>
-class TensorCoreSums {
+class TensorCoreSums : public SynchronousSums {
  public:
   static constexpr bool kTakesTransposed = sizeof(T) == 2;  // ldmatrix transposes only elements of this size.
 
@@ -101,7 +109,7 @@ class TensorCoreSums {
 
 // For floats at full precision, which tensor cores lack. The threads form a grid of 16 by 16.
 template <class T, class Tile>
-class FloatSums {
+class FloatSums : public SynchronousSums {
  public:
   static constexpr bool kTakesTransposed = true;
 

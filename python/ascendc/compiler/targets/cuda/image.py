@@ -118,7 +118,7 @@ def _compile(launched: list[_Half]) -> nvrtc.Program:
     if not is_joined:
         return programs[0]
     joined = halves.join(programs[0].ptx, programs[1].ptx, sum(request.cores))
-    return nvrtc.assemble(joined, request.target.architecture)
+    return nvrtc.assemble(joined, request.target.with_own_instructions)
 
 
 def _stored_fields(half: _Half) -> int:

@@ -46,6 +46,11 @@ class Target(NamedTuple):
     ub_bytes: int
     system_workspace_bytes: int
 
+    @property
+    def with_own_instructions(self) -> str:
+        """The architecture, with the matrix instructions that only Hopper has."""
+        return "90a" if self.architecture == 90 else str(self.architecture)
+
 
 class Request(NamedTuple):
     """From `argument_bytes` to `cube_device_code`, the fields are those of the runtime's AscendcCudaRequest."""
@@ -131,7 +136,8 @@ def compile_in_mode(request: Request, mode: str, *, to_ptx: bool = False, **over
         '#line 1 "<the entry>"',
         f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]
-    options = [*_OPTIONS, f"-arch={'compute' if is_in_registers or to_ptx else 'sm'}_{request.target.architecture}"]
+    architecture = request.target.with_own_instructions if settings["WORKERS"] else request.target.architecture
+    options = [*_OPTIONS, f"-arch={'compute' if is_in_registers or to_ptx else 'sm'}_{architecture}"]
     # A build that is not specialised has many live values, and must not spill them. One with the workers for matrices
     # has a multiprocessor's registers to itself.
     if not request.threads and not settings["WORKERS"]:

@@ -85,7 +85,7 @@ class Program:
         return max(map(int, re.findall(r"(\d+) bytes stack frame", self.log)))
 
 
-def assemble(ptx: str, architecture: int) -> Program:
+def assemble(ptx: str, architecture: int | str) -> Program:
     """Runs ptxas on a PTX module.
 
     NVRTC accepts no PTX, so the module goes in as inline assembly that closes an empty kernel and then opens an empty
