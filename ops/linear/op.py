@@ -22,8 +22,10 @@ ACTIVATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "gelu": F.gelu,
     "silu": F.silu,
 }
-# A panel's sums fill the cube core's accumulator, L0C.
-PANEL_ROWS, PANEL_COLUMNS = 128, 256
+# Rows and columns. The largest panel's sums fill the cube core's accumulator, L0C.
+PANELS = (128, 256), (128, 128), (64, 128), (64, 64)
+# With more than this many panels, smaller ones gain nothing on any platform.
+PLENTY_OF_PANELS = 64
 
 
 @ascendc.op("ascendc_ops::ascendc_linear", dtypes=FLOATS)
@@ -49,11 +51,17 @@ def linear(
 def _(y: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, activation: str) -> None:
     n, k = weight.shape[0] if weight.dim() == 2 else 1, x.shape[-1]
     m = y.numel() // n
-    rows, columns = PANEL_ROWS, PANEL_COLUMNS
+    rows, columns = _panel_for(m, n)
     blocks, workspace = mixed_blocks_and_workspace(-(-m // rows) * -(-n // columns), 4 * rows * columns)
     tiling = ascendc.matmul_tiling(rows, columns, max(k, 1), x.dtype, transpose_b=True, out_dtype=torch.float32)
     kernel = kernels.linear.of(x.dtype)
     kernel[blocks](x, weight, bias, y, workspace, m, n, k, list(ACTIVATIONS).index(activation), tiling)
+
+
+def _panel_for(m: int, n: int) -> tuple[int, int]:
+    """The largest that leaves work for most of the platform, since a larger one reads less memory for each product."""
+    wanted = min(ascendc.platform().blocks // 2, PLENTY_OF_PANELS)
+    return next(((rows, columns) for rows, columns in PANELS if -(-m // rows) * -(-n // columns) > wanted), PANELS[-1])
 
 
 def _sums(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:

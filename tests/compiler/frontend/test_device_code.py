@@ -103,6 +103,8 @@ def test_a_variable_that_other_code_may_write_is_refused(declarations, body):
     ("declarations", "body"),
     [
         ("const int count = 2; int twice() { return 2 * count; }", "use(count);"),
+        (f"struct Tile {{ constexpr static int count = 2; }}; {OTHER} {{ Tile tile; }}", "use(Tile::count);"),
+        (f"const static int count[2] = {{1, 2}}; {OTHER} {{ use(count); }}", "use(count);"),
         ("int count;", "++count;"),
         (f"int count; void set() {{ count = 1; }} {OTHER} {{ use(count); }}", ""),
         (f"struct Row; struct Row : Base {{ static int size(); int n; }}; {OTHER} {{ Row row; }}", "Row row;"),

@@ -96,6 +96,8 @@ def _shared_variables(
 def _variables_in(words: Sequence[str], span: range) -> Iterator[int]:
     """Yields the position of each variable that is declared here, outlives a launch and is not const."""
     for start in (span.start, *(at for at in span[1:] if words[at] == "static")):
+        while start > span.start and words[start - 1] in ("const", "constexpr", "inline"):
+            start -= 1
         end = next((at for at in range(start, span.stop) if words[at] in ("(", "=", "[", "{", ";")), start)
         head = words[start:end]
         is_a_type = len(head) < 2 or head[-2] in TYPE_KEYS or (words[end] == "{" and TYPE_KEYS & set(head))

@@ -7,6 +7,10 @@
 
 namespace ascendc::engine {
 
+// Outside the kernel's own function, ptxas waits for each of a warp group's instructions before the next. But inlining
+// a product takes a second or two, so it is for kernels that have few.
+inline constexpr bool kInlinesProducts = ASCENDC_CUDA_INLINES_PRODUCTS;
+
 // A, and B transposed. They are in shared memory, to leave the registers to the sums.
 template <class T>
 ASCENDC_INLINE MatrixView<const T>* factors() {
@@ -100,13 +104,14 @@ template <class T>
 inline constexpr bool kHasWideTile = kHasWarpGroups && lang::kIsOneOf<T, lang::Half, lang::Bfloat, int8_t>;
 
 // The columns of the largest tile that fits in the staging memory, and that the product would mostly fill. A wide one
-// is for operands that need no transposing.
+// is for `factors` that need no transposing.
 template <class T>
 ASCENDC_INLINE uint32_t tile_columns_for(const MatrixLayout& a, const MatrixLayout& b) {
-  const uint32_t columns = b.columns.count;
-  if (a.rows.count <= SmallTile::kRows || columns <= SmallTile::kColumns || staging_bytes() < LargeTile::kLeastStagingBytes)
+  const uint32_t columns = b.rows.count;
+  if (a.rows.count <= SmallTile::kRows || columns <= SmallTile::kColumns ||
+      staging_bytes() < LargeTile::kLeastStagingBytes)
     return SmallTile::kColumns;
-  const bool is_wide = kHasWideTile<T> && a.columns.step == 1 && b.rows.step == 1 && columns > LargeTile::kColumns &&
+  const bool is_wide = kHasWideTile<T> && a.columns.step == 1 && b.columns.step == 1 && columns > LargeTile::kColumns &&
                        staging_bytes() >= WideTile::kLeastStagingBytes;
   return is_wide ? WideTile::kColumns : LargeTile::kColumns;
 }
@@ -114,14 +119,44 @@ ASCENDC_INLINE uint32_t tile_columns_for(const MatrixLayout& a, const MatrixLayo
 template <class T, template <class, class> class Sums>
 ASCENDC_INLINE void multiply_tile_of(uint32_t tile_columns, uint32_t row, uint32_t column) {
   if constexpr (kHasWideTile<T>) {
-#ifndef CALLED
-    // In a function of their own, ptxas would wait for each of a warp group's instructions before the next.
-    if (tile_columns == WideTile::kColumns) return multiply_tile_inline<T, WideTile, WarpGroupSums>(row, column);
-#endif
-    if (tile_columns == WideTile::kColumns) return multiply_tile<T, WideTile, WarpGroupSums>(row, column);
+    if (tile_columns == WideTile::kColumns) {
+      if constexpr (kInlinesProducts) return multiply_tile_inline<T, WideTile, WarpGroupSums>(row, column);
+      if constexpr (!kInlinesProducts) return multiply_tile<T, WideTile, WarpGroupSums>(row, column);
+    }
   }
   if (tile_columns == LargeTile::kColumns) return multiply_tile<T, LargeTile, Sums>(row, column);
   multiply_tile<T, SmallTile, Sums>(row, column);
+}
+
+// For workers, once `factors` is set.
+template <class T, class D, class Element>
+ASCENDC_INLINE void multiply_factors_inline(const MatrixView<D>& c, const Element& element, Update update,
+                                            bool is_hf32) {
+  const uint32_t rows = c.layout.rows.count, columns = c.layout.columns.count;
+  const uint32_t width = tile_columns_for<T>(factors<T>()[0].layout, factors<T>()[1].layout);
+  const uint32_t height = width == SmallTile::kColumns ? SmallTile::kRows : LargeTile::kRows;
+#pragma unroll 1
+  for (uint32_t top = 0; top < rows; top += height) {
+#pragma unroll 1
+    for (uint32_t left = 0; left < columns; left += width) {
+      if (!std::is_same_v<T, float> || is_hf32) {
+        multiply_tile_of<T, TensorCoreSums>(width, top, left);
+      } else if constexpr (std::is_same_v<T, float>) {
+        multiply_tile_of<T, FloatSums>(width, top, left);
+      }
+      // Groups and tiles are powers of two in size, so an offset within the tile adds to that of the tile.
+      MatrixView<D> tile{c.start + c.layout.offset(top, left), c.layout};
+      tile.layout.rows.count = rows - top < height ? rows - top : height;
+      tile.layout.columns.count = columns - left < width ? columns - left : width;
+      store_tile<lang::Sum<T>>(tile, left, width, element, update);
+      sync_workers();
+    }
+  }
+}
+
+template <class T, class D, class Element>
+__attribute__((noinline)) void multiply_factors(MatrixView<D> c, Element element, Update update, bool is_hf32) {
+  multiply_factors_inline<T>(c, element, update, is_hf32);
 }
 
 template <class D, class T, class Element>
@@ -132,26 +167,9 @@ ASCENDC_INLINE void multiply(MatrixView<D> c, MatrixView<const T> a, MatrixView<
   const Update update = update_for(store);
   run_on_workers([=] {
     if (rank() == 0) factors<T>()[0] = a, factors<T>()[1] = b.transposed();
-    const uint32_t rows = c.layout.rows.count, columns = c.layout.columns.count;
-    const uint32_t width = tile_columns_for<T>(a.layout, b.layout);
-    const uint32_t height = width == SmallTile::kColumns ? SmallTile::kRows : LargeTile::kRows;
-#pragma unroll 1
-    for (uint32_t top = 0; top < rows; top += height) {
-#pragma unroll 1
-      for (uint32_t left = 0; left < columns; left += width) {
-        sync_workers();
-        if (!std::is_same_v<T, float> || is_hf32) {
-          multiply_tile_of<T, TensorCoreSums>(width, top, left);
-        } else if constexpr (std::is_same_v<T, float>) {
-          multiply_tile_of<T, FloatSums>(width, top, left);
-        }
-        // Groups and tiles are powers of two in size, so an offset within the tile adds to that of the tile.
-        MatrixView<D> tile{c.start + c.layout.offset(top, left), c.layout};
-        tile.layout.rows.count = rows - top < height ? rows - top : height;
-        tile.layout.columns.count = columns - left < width ? columns - left : width;
-        store_tile<lang::Sum<T>>(tile, left, width, element, update);
-      }
-    }
+    sync_workers();
+    if constexpr (kInlinesProducts) multiply_factors_inline<T>(c, element, update, is_hf32);
+    if constexpr (!kInlinesProducts) multiply_factors<T>(c, element, update, is_hf32);
   });
   sync_scalar_code();  // The scalar code may read a target in GM back through a pointer.
 }

@@ -27,7 +27,7 @@ class Effects(NamedTuple):
     resident_blocks: bool  # Its blocks wait for each other, so all must be on the GPU at once.
     is_measurable: bool  # Its arguments alone decide how much UB it reserves, so running this build measures that.
     fields: int  # One bit for each field of the core's state that it changes.
-    multiplies: bool  # It needs staging memory for matrix products.
+    products: int  # At how many places it multiplies matrices.
     borrows_memories: bool  # It uses L1 or another of the cube unit's memories.
     works: bool  # For a cube half: it has an effect other than a fault.
     may_fault: bool  # For a cube half.
@@ -46,7 +46,7 @@ def read(ptx: str) -> Effects:
         resident_blocks="waits" in notes,
         is_measurable=is_measurable,
         fields=fields,
-        multiplies="multiplies" in notes,
+        products=ptx.count("// ascendc: multiplies"),
         borrows_memories="borrows" in notes,
         works=has_effects or not notes.isdisjoint({"works", "waits"}),
         may_fault="faults" in notes,

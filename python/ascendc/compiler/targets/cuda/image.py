@@ -18,6 +18,7 @@ from ascendc.compiler.frontend import device_code, divisions
 from ascendc.compiler.targets.cuda import effect_analysis, halves, layout_analysis, nvrtc, registers
 from ascendc.compiler.targets.cuda.modes import INCLUDES, MATRIX_WORKERS, Request, compile_in_mode
 
+_MOST_INLINED_PRODUCTS = 2
 _TEST_OF_KIND = re.compile(r"\b(?:ascendc_on_cube|g_coreType)\b")
 
 
@@ -73,7 +74,7 @@ def _build(request: Request, wants_scalar_thread: bool, scratch: Path) -> BuildO
         register_threads=threads,
         why_not_in_registers=why_not,
         launched_cores=cores,
-        multiplies=any(half.effects.multiplies for half in launched),
+        multiplies=any(half.effects.products for half in launched),
         borrows_memories=any(half.effects.borrows_memories for half in launched),
     )
     (scratch / "kernel.cubin").write_bytes(program.cubin)
@@ -101,7 +102,7 @@ def _compile(launched: list[_Half]) -> nvrtc.Program:
         "LAUNCHED_CUBE_CORES": int(launched[-1].request.is_for_cube),
     }
     has_scalar_thread = any(half.has_scalar_thread for half in launched)
-    uses_matrices = any(half.effects.multiplies or half.effects.borrows_memories for half in launched)
+    uses_matrices = any(half.effects.products or half.effects.borrows_memories for half in launched)
     if uses_matrices or (is_joined and has_scalar_thread):
         shared |= {"WORKERS": MATRIX_WORKERS, "BOUNDS": f"{MATRIX_WORKERS + 32 * has_scalar_thread}, 1"}
     programs = [
@@ -110,6 +111,7 @@ def _compile(launched: list[_Half]) -> nvrtc.Program:
             "kScalar" if half.has_scalar_thread else "kLockstep",
             to_ptx=is_joined,
             STORED_FIELDS=_stored_fields(half),
+            INLINES_PRODUCTS=int(half.effects.products <= _MOST_INLINED_PRODUCTS),
             BORROWS_MEMORIES=int(half.effects.borrows_memories),
             **shared,
         )

@@ -105,6 +105,7 @@ def compile_in_mode(request: Request, mode: str, *, to_ptx: bool = False, **over
         "WAITS": 0,
         "MAY_POLL": 1,
         "WORKERS": 0,
+        "INLINES_PRODUCTS": 0,
         "BORROWS_MEMORIES": 0,
         "HAS_ONLY_UB": int(request.has_only_ub),
         "VECTOR_CORES": request.cores[0],

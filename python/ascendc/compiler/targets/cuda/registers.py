@@ -50,7 +50,7 @@ def build(request: Request, effects: effect_analysis.Effects) -> tuple[nvrtc.Pro
     """Returns the program and its number of threads. Raises NeedsSharedMemory if the kernel does not qualify."""
     if effects.resident_blocks:
         raise NeedsSharedMemory("its blocks wait for each other")
-    if effects.multiplies or not request.has_only_ub:
+    if effects.products or not request.has_only_ub:
         raise NeedsSharedMemory("it multiplies matrices, or its source names a position of the cube unit")
     if effects.fields & effect_analysis.PIPE:
         raise NeedsSharedMemory("it takes buffers or event ids through GetTPipePtr()")
