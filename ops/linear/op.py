@@ -24,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[..., torch.Tensor]] = {
 }
 # Rows and columns. The largest panel's sums fill the cube core's accumulator, L0C.
 PANELS = (128, 256), (128, 128), (64, 128), (64, 64)
-# With more than this many panels, smaller ones gain nothing on any platform.
+# With more than this many panels, smaller ones gain nothing.
 PLENTY_OF_PANELS = 64
 
 
@@ -59,8 +59,9 @@ def _(y: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor
 
 
 def _panel_for(m: int, n: int) -> tuple[int, int]:
-    """The largest that leaves work for most of the platform, since a larger one reads less memory for each product."""
-    wanted = min(ascendc.platform().blocks // 2, PLENTY_OF_PANELS)
+    """A larger one reads less memory, so a smaller one pays only to fill a platform with more cores than the chip."""
+    platform = ascendc.platform()
+    wanted = PLENTY_OF_PANELS if platform.blocks > platform.vector_cores else 0
     return next(((rows, columns) for rows, columns in PANELS if -(-m // rows) * -(-n // columns) > wanted), PANELS[-1])
 
 
