@@ -55,6 +55,12 @@ def test_pitches_past_16_bits(shape, rows):
     assert_matches(inputs(shape, rows, torch.float32))
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.slow
+def test_a_layer_with_enough_of_the_largest_panels_for_any_platform(dtype):
+    assert_matches(inputs((1100, 200), (2000,), dtype))
+
+
 @pytest.mark.parametrize("layout", cases.LAYOUTS)
 def test_layouts(layout):
     assert_matches([layout(tensor) for tensor in inputs((5, 33), (19,), torch.float32)], "gelu")

@@ -8,7 +8,7 @@
 namespace ascendc::engine {
 
 // Outside the kernel's own function, ptxas waits for each of a warp group's instructions before the next. But inlining
-// a product takes a second or two, so it is for kernels that have few.
+// several products makes a build slow, and makes it spill registers. So this is for a kernel that has just one.
 inline constexpr bool kInlinesProducts = ASCENDC_CUDA_INLINES_PRODUCTS;
 
 // A, and B transposed. They are in shared memory, to leave the registers to the sums.

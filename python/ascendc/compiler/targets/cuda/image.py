@@ -18,7 +18,6 @@ from ascendc.compiler.frontend import device_code, divisions
 from ascendc.compiler.targets.cuda import effect_analysis, halves, layout_analysis, nvrtc, registers
 from ascendc.compiler.targets.cuda.modes import INCLUDES, MATRIX_WORKERS, Request, compile_in_mode
 
-_MOST_INLINED_PRODUCTS = 2
 _TEST_OF_KIND = re.compile(r"\b(?:ascendc_on_cube|g_coreType)\b")
 
 
@@ -111,7 +110,7 @@ def _compile(launched: list[_Half]) -> nvrtc.Program:
             "kScalar" if half.has_scalar_thread else "kLockstep",
             to_ptx=is_joined,
             STORED_FIELDS=_stored_fields(half),
-            INLINES_PRODUCTS=int(half.effects.products <= _MOST_INLINED_PRODUCTS),
+            INLINES_PRODUCTS=int(half.effects.products == 1),
             BORROWS_MEMORIES=int(half.effects.borrows_memories),
             **shared,
         )
