@@ -43,7 +43,8 @@ class WarpGroupSums {
 #pragma unroll
     for (uint32_t at = 0; at < kSums; at += 2) {
       const uint32_t row = rank() / kWarp * 16 + at % 4 * 4 + lane() / 4, column = at / 4 * 8 + lane() % 4 * 2;
-      *reinterpret_cast<Pack<uint32_t, 2>*>(tile + place_of_sum(row, column, Tile::kColumns)) = {sums_[at], sums_[at + 1]};
+      *reinterpret_cast<Pack<uint32_t, 2>*>(tile + place_of_sum(row, column, Tile::kColumns)) = {sums_[at],
+                                                                                                 sums_[at + 1]};
     }
   }
 
@@ -59,21 +60,21 @@ class WarpGroupSums {
   }
 
   ASCENDC_INLINE void add(uint64_t a, uint64_t b) {
-#define ASCENDC_NAMES_OF_SUMS \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
-  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, " \
-  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
-  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, " \
+#define ASCENDC_NAMES_OF_SUMS                                                                    \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "                       \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "             \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "             \
+  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, "             \
+  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, "             \
+  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, "             \
   "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
   "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define ASCENDC_4(at) "+r"(sums_[at]), "+r"(sums_[at + 1]), "+r"(sums_[at + 2]), "+r"(sums_[at + 3])
 #define ASCENDC_16(at) ASCENDC_4(at), ASCENDC_4(at + 4), ASCENDC_4(at + 8), ASCENDC_4(at + 12)
 #define ASCENDC_64(at) ASCENDC_16(at), ASCENDC_16(at + 16), ASCENDC_16(at + 32), ASCENDC_16(at + 48)
-#define ASCENDC_MMA(form, options) \
+#define ASCENDC_MMA(form, options)                                                                                   \
   asm volatile("wgmma.mma_async.sync.aligned.m64n256" form " {" ASCENDC_NAMES_OF_SUMS "}, %128, %129, 1" options ";" \
-               : ASCENDC_64(0), ASCENDC_64(64) \
+               : ASCENDC_64(0), ASCENDC_64(64)                                                                       \
                : "l"(a), "l"(b))
     // The options neither negate nor transpose an operand.
     if constexpr (std::is_same_v<T, lang::Half>) ASCENDC_MMA("k16.f32.f16.f16", ", 1, 1, 0, 0");
