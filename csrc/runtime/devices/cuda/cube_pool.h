@@ -12,7 +12,7 @@ inline AscendcCudaCubePool* new_cube_pool(int device) {
   constexpr uint32_t kAlignment = 1024, kReadPastEnd = 32;
   const auto aligned = [](size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; };
   AscendcCudaCubePool pool{};
-  pool.slots = std::min<uint32_t>(attribute_of(device, kMultiprocessors), ASCENDC_CUDA_MAX_SLOTS);
+  pool.slots = std::min<uint32_t>(attribute_of(device, kMultiprocessors), ASCENDC_CUDA_MAX_POOL_SLOTS);
   for (int space = 0; space < ASCENDC_LOCAL_SPACES; ++space) {
     pool.offsets[space] = pool.slot_bytes;
     pool.bytes[space] = settings().chip->cores[ASCENDC_CUBE_CORE].bytes[space];

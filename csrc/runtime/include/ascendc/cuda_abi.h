@@ -9,7 +9,7 @@ enum {
   ASCENDC_CUDA_UB_SLACK = 32, /* Spare bytes after UB, because reads are rounded up to 32 bytes. */
   ASCENDC_CUDA_MAX_THREADS = 512,
   ASCENDC_CUDA_MAX_REPORTS = 1024,
-  ASCENDC_CUDA_MAX_SLOTS = 256,
+  ASCENDC_CUDA_MAX_POOL_SLOTS = 256,
   /* A kernel that multiplies matrices, or borrows the cube unit's memories, has this many workers for each core. */
   ASCENDC_CUDA_MATRIX_WORKERS = 256,
   /* One that multiplies needs shared memory after UB. */
@@ -63,7 +63,7 @@ typedef struct AscendcCudaCubePool {
   uint64_t slot_bytes;
   uint32_t slots;
   uint32_t offsets[ASCENDC_LOCAL_SPACES], bytes[ASCENDC_LOCAL_SPACES]; /* Of each memory in a slot. */
-  uint32_t is_taken[ASCENDC_CUDA_MAX_SLOTS];
+  uint32_t is_taken[ASCENDC_CUDA_MAX_POOL_SLOTS];
 } AscendcCudaCubePool;
 
 typedef struct AscendcCudaRange {
