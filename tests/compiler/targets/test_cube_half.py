@@ -61,7 +61,7 @@ def test_a_declared_type_wins_and_the_whole_source_decides_for_the_rest(load_sou
     kernels = load_source(HELPERS + declared + lost + entry("plain", "Fill();") + entry("cube", "Multiply<half>();"))
     assert {name: cores_of(kernels[name]) for name in types} == types
     assert cores_of(kernels.plain) == MIXED
-    with pytest.raises(ascendc.KernelError, match="Mmad: it needs a cube core.*KERNEL_TYPE_MIX_AIC_1_2"):
+    with pytest.raises(ascendc.KernelError, match=r"Mmad: it needs a cube core.*KERNEL_TYPE_MIX_AIC_1_2"):
         cores_of(kernels.lost_cube)
     with pytest.raises(ascendc.KernelError, match="Duplicate: it needs a vector core"):
         cores_of(kernels.lost_vector)

@@ -16,7 +16,7 @@ GlobalTensor<int32_t> Cells(GM_ADDR memory) {
 }
 
 MIXED(indices, GM_ADDR out)
-  const int64_t values[] = {GetBlockIdx(), block_idx, get_subblockid(), GetTaskRation(), GetSubBlockNum(), GetBlockNum()};
+  const long values[] = {GetBlockIdx(), block_idx, get_subblockid(), GetTaskRation(), GetSubBlockNum(), GetBlockNum()};
   for (int index = 0; index < 6; ++index) Cells(out).SetValue(6 * Place() + index, values[index]);
 }
 
