@@ -9,7 +9,7 @@
 import contextlib
 import itertools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ascendc._errors import BuildError
 from ascendc.compiler.targets.cuda import effect_analysis, layout_analysis, nvrtc
@@ -97,7 +97,7 @@ def _layouts(usage: UbUsage) -> list[Layout]:
     return sorted(sound, key=lambda layout: _cost(layout, usage))
 
 
-def _settings(layout: Layout, usage: UbUsage) -> dict[str, object]:
+def _settings(layout: Layout, usage: UbUsage) -> dict[str, Any]:
     buffers = usage.buffers.values()
     return {
         "THREADS": layout.threads,
