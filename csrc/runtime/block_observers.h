@@ -57,6 +57,9 @@ class BlockObservers final : public lang::BlockObserver {
     forward(&BlockObserver::on_raw_pointer, place, bytes);
   }
   void on_workspace(const void* address) override { forward(&BlockObserver::on_workspace, address); }
+  void on_matmul_registration(const Call& call, const void* workspace) override {
+    forward(&BlockObserver::on_matmul_registration, call, workspace);
+  }
   void on_field_overflow(const Call& call, const char* field, int64_t value, uint64_t largest) override {
     forward(&BlockObserver::on_field_overflow, call, field, value, largest);
   }

@@ -89,6 +89,7 @@ CUBE_FAULTS = [
     Fault("operand_changed_early", "pipe-race", "DataCopy", [X, "may still be reading"], "IterateAll<", VECTOR_0),
     Fault("barrier_before_wait", "flag-pipe", "DataCopy", [Y, "wait for its Matmul object"], "IterateAll<", ""),
     Fault("idle_core_returns_early", "matmul-registration", "REGIST", ["vector core 1 of this block"], core=VECTOR_1),
+    Fault("no_system_workspace", "matmul-registration", "REGIST", ["SetSysWorkspace"]),
     Fault("result_in_ub_too_early", "pipe-race", "Abs", ["`rows`", "WaitIterateAll or End"], "IterateAll<", VECTOR_0),
     Fault("shared_result", "core-race", "IterateAll", [Y, "atomic argument"], core=VECTOR_1),
 ]

@@ -46,7 +46,6 @@ HARMLESS = {
 }
 # Survivors that are harmful, or may be. They count as failures.
 MISSED = {
-    "Nothing checks that a Matmul object is given a system workspace.": [r"no SetSysWorkspace"],
     "The checker assumes that a request to the cube core waits for the core's copies out. That is unverified.": [
         r"Weigh: no Fence<HardEvent::MTE3_S>",
         r"linear: no Fence<HardEvent::MTE2_S>",

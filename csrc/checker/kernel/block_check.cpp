@@ -87,6 +87,17 @@ void BlockCheck::on_raw_pointer(const Place& place, uint64_t bytes) {
   ub_.float_types.overwrite(place.address, end);
 }
 
+void BlockCheck::on_matmul_registration(const Call& call, const void* workspace) {
+  enter(call);
+  registration_ = where_;
+  if (workspace != nullptr) return;
+  reporter_.report(Rule::kMatmulRegistration, where_, {}, [] {
+    return std::string(
+        "it has no workspace, which the chip needs for the object's requests. Give the kernel one of at "
+        "least GetLibApiWorkSpaceSize() bytes, and call SetSysWorkspace on it first.");
+  });
+}
+
 void BlockCheck::on_field_overflow(const Call& call, const char* field, int64_t value, uint64_t largest) {
   enter(call);
   reporter_.report(Rule::kFieldRange, where_, {}, [&] {

@@ -36,6 +36,7 @@ class BlockCheck final : public lang::BlockObserver {
   void on_undefined_padding(const Call&, const Place&, uint64_t bytes) override;
   void on_raw_pointer(const Place&, uint64_t bytes) override;
   void on_workspace(const void* address) override { launch_.arguments.note_workspace(address); }
+  void on_matmul_registration(const Call&, const void* workspace) override;
   void on_field_overflow(const Call&, const char* field, int64_t value, uint64_t largest) override;
   void on_partial_unit(const Call&, uint64_t bytes, uint32_t unit) override;
   void on_unused_division(const Call&, bool is_by_zero) override;

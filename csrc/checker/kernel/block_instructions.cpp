@@ -59,7 +59,6 @@ void BlockCheck::on_instruction(const Instruction& instruction) {
       if (accesses[0].place.address + accesses[0].extent.bytes > ub_.bytes) return;
       return access_ub(instruction.pipe, accesses[0]);
     case Operation::kOpaque:
-      if (std::string_view(where_.name) == "REGIST_MATMUL_OBJ") registration_ = where_;
       return;
     case Operation::kSetFlag:
     case Operation::kWaitFlag:

@@ -40,13 +40,13 @@ ASCENDC_INLINE void assign_objects(AscendcCoreKind owner, Object& object, Rest&&
 
 // Returns whether this core is done. On the chip, a cube core serves the vector cores' objects until those cores end.
 template <AscendcCoreKind owner, class... Objects>
-ASCENDC_INLINE bool register_matmul(Site site, const AscendC::TPipe*, const void* /*workspace*/, Objects&&... objects) {
+ASCENDC_INLINE bool register_matmul(Site site, const AscendC::TPipe*, const void* workspace, Objects&&... objects) {
   mark_cube_work();
   if constexpr (owner == ASCENDC_VECTOR_CORE) mark_vector_work();
   const Call call{"REGIST_MATMUL_OBJ", site};
   if (owner == ASCENDC_VECTOR_CORE || !ascendc_on_cube) require_other_core(call);
   if (BlockObserver* const observer = engine::observer(); observer && owner == ASCENDC_VECTOR_CORE)
-    observer->on_instruction({call, Operation::kOpaque, PIPE_M, CostClass::kIncluded, 0});
+    observer->on_matmul_registration(call, workspace);
   if (owner == ASCENDC_VECTOR_CORE && ascendc_on_cube) return true;
   assign_objects(owner, objects...);
   return false;

@@ -41,6 +41,8 @@ class BlockObserver {
   virtual void on_raw_pointer(const Place&, uint64_t /*bytes*/) {}
   // The kernel treats the argument at this address as its workspace.
   virtual void on_workspace(const void* /*address*/) {}
+  // The core has reached REGIST_MATMUL_OBJ, for objects whose requests the chip passes through that workspace.
+  virtual void on_matmul_registration(const Call&, const void* /*workspace*/) {}
 
   // An argument does not fit the instruction's field.
   virtual void on_field_overflow(const Call&, const char* /*field*/, int64_t /*value*/, uint64_t /*largest*/) {}
