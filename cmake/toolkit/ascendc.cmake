@@ -24,10 +24,11 @@ function(ascendc_library name kind)
     set(object "${object_dir}/${position}.o")
     # The header is a byproduct, so that Ninja rebuilds the callers of a changed signature in the same run.
     set(declarations "${headers}/${name}_stubs_${position}.h")
+    # Projects force Debug as boilerplate, and a kernel that is not optimised is ten times slower. ASCENDC_DEBUG wins.
     add_custom_command(OUTPUT "${object}"
       BYPRODUCTS "${declarations}"
       COMMAND "${toolkit}/bin/bisheng" -c -x asc "${source}" -o "${object}" "--launch-stubs=${declarations}"
-              -MD -MF "${object}.d" "$<$<CONFIG:Debug>:-g>" "-I$<JOIN:${includes},;-I>"
+              -MD -MF "${object}.d" "$<$<CONFIG:Debug>:-O3;-g1>" "-I$<JOIN:${includes},;-I>"
               "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>" "$<TARGET_PROPERTY:${name},COMPILE_OPTIONS>"
       DEPENDS "${source}"
       DEPFILE "${object}.d"
