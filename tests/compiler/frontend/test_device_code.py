@@ -75,6 +75,20 @@ def test_only_a_declarations_own_names_keep_it():
     assert "std::string" not in code
 
 
+@pytest.mark.parametrize(
+    ("declaration", "is_kept"),
+    [
+        ("namespace ops { at::Tensor entry(const at::Tensor& x) { return x; } }", False),
+        ("void run(Tensor x) { ::c10::check(x); }", False),
+        ("template <class T> void run(T* x) { other<T><<<1, nullptr, stream>>>(x); }", False),
+        ("namespace torch { constexpr int kOne = 1; } int run() { return torch::kOne; }", True),
+        ("struct run { int size; void launch() { other<<<1, nullptr, stream>>>(); } };", True),
+    ],
+)
+def test_a_host_function_may_share_a_name_with_device_code(declaration, is_kept):
+    assert (declaration.split("{ ")[-1].rstrip(" }") in code_of(declaration, "op.run();")) == is_kept
+
+
 def test_an_enum_is_kept_when_a_using_declaration_supplies_its_names():
     code = code_of("namespace modes { enum class Mode { kFast }; }\nusing enum modes::Mode;", "use(kFast);")
     assert "enum class Mode { kFast };" in code

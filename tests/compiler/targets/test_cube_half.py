@@ -103,6 +103,11 @@ PROGRAM = """
 #else
 inline int Kind() { return 1; }
 #endif
+extern "C" int DefinedElsewhere();
+namespace host {
+int Kind() { return DefinedElsewhere(); }
+void Count(int32_t* out) { cube<<<1, nullptr, nullptr>>>(out); }
+}
 namespace {
 template <class T> __global__ __aicore__ void kinds(T* out) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_1);
@@ -138,7 +143,8 @@ def test_a_program_holds_both_halves_of_the_templates_that_it_launches(write, tm
         == 0
     )
     assert str(header) in (tmp_path / "main.d").read_text()
-    assert driver.run([str(tmp_path / "main.o"), "-o", str(tmp_path / "main")]) == 0
+    other = write("other.c", "int DefinedElsewhere(void) { return 0; }")
+    assert driver.run([str(tmp_path / "main.o"), str(other), "-o", str(tmp_path / "main")]) == 0
     output = run_command(tmp_path / "main")
     assert "2 20\n4 40\n507035\n" in output
     assert "this kernel uses cube cores, and its launch has none" in output

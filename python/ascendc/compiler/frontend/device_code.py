@@ -16,6 +16,7 @@ _NOT_OF_A_VARIABLE = {"const", "constexpr", "using", "typedef", "namespace", "st
 _SHARES = "// ascendc: shares"  # Starts a line that `extract` writes for `refuse_shared_variables`.
 _USES_MATMUL = "// ascendc: uses lib/matmul_intf.h\n"  # A line that `extract` writes for `includes`.
 _KNOWN_NAMESPACES = {"AscendC", "std", "ascendc"}
+_HOST_NAMESPACES = {"at", "at_npu", "c10", "c10_npu", "pybind11", "torch"}
 # An enum, an operator or a typedef of a function is kept if the kernels use any of its words, except for these.
 _COMMON = {
     "enum", "class", "struct", "typedef", "operator", "inline", "static", "constexpr", "const", "template",
@@ -31,10 +32,9 @@ def extract(tokens: Tokens, hidden_folder: Path | None = None) -> str:
     places = [at for at, word in enumerate(tokens.words) if not is_directive(word)]
     words = [tokens.words[at] for at in places]
     namespace_tokens: list[int] = []
-    spans = [span for span, _ in at_namespace_scope(words, range(len(words)), namespace_tokens)]
-    names = {span: _names_of(words[span.start : span.stop]) for span in spans}
+    names = _declarations(words, namespace_tokens)
     entries = find(words, GLOBAL)
-    kernels = [span for span in spans if any(at in span for at in entries)]
+    kernels = [span for span in names if any(at in span for at in entries)]
     uses_matmul = "namespace matmul {" in tokens.sdk_text
     namespaces = {*_KNOWN_NAMESPACES, *(["matmul"] if uses_matmul else []), *(words[at] for at in namespace_tokens)}
     needed = _needed(words, names, kernels, namespaces)
@@ -59,9 +59,8 @@ def reached_by_kernels(words: Sequence[str]) -> list[range]:
     """Returns the entries, and each declaration that they reach by name. `words` must hold no directives."""
     if not (entries := find(list(words), GLOBAL)):
         return []
-    spans = [span for span, _ in at_namespace_scope(words, range(len(words)), [])]
-    names = {span: _names_of(words[span.start : span.stop]) for span in spans}
-    return _needed(words, names, [span for span in spans if any(at in span for at in entries)])
+    names = _declarations(words, [])
+    return _needed(words, names, [span for span in names if any(at in span for at in entries)])
 
 
 def refuse_shared_variables(code: str, instance: str) -> None:
@@ -121,6 +120,23 @@ def _needed(
             needed.add(span)
             pending += (other for at in span for other in by_name.pop(words[at], ()))
     return list(dict.fromkeys(pending))
+
+
+def _declarations(words: Sequence[str], namespace_tokens: list[int]) -> dict[range, set[str]]:
+    """Maps each declaration to the names that keep it. A host function has none, as a kernel may use its name too."""
+    spans = [span for span, _ in at_namespace_scope(words, range(len(words)), namespace_tokens)]
+    of_host = _HOST_NAMESPACES - {words[at] for at in namespace_tokens}
+    parts = {span: list(words[span.start : span.stop]) for span in spans}
+    return {span: set() if _is_host_function(part, of_host) else _names_of(part) for span, part in parts.items()}
+
+
+def _is_host_function(words: list[str], host_namespaces: set[str]) -> bool:
+    """Whether it launches a kernel or names something of torch's."""
+    launches = any(words[at - 1] != "operator" for at in find(words, ["<"] * 3))
+    if not (launches or any(words[at - 1] in host_namespaces for at in find(words, ["::"]))):
+        return False
+    head = outermost(words)
+    return "(" in head and TYPE_KEYS.isdisjoint(head) and not find(words, GLOBAL)
 
 
 def _names_of(words: Sequence[str]) -> set[str]:

@@ -41,7 +41,7 @@ def build(
 
     compiled, library = scratch / "cube.o", scratch / "cube.so"
     text = half.text + _table([kernels[key] for key in entries])
-    flags = [*flags, *_FLAGS, "-fPIC", "-fvisibility=hidden", "-w"]
+    flags = [*flags, *_FLAGS, "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-w"]
     try:
         if compile_object:
             compile_object(text, flags, compiled)
@@ -50,7 +50,8 @@ def build(
     except BuildError as error:
         raise cube_half.in_cube_half(error) from None
     has_symbols = any(flag.startswith("-g") for flag in flags)
-    linking = ["-shared", "-Wl,-Bsymbolic", *([] if has_symbols else ["-s"])]
+    # A host function that only shares a name with device code is dropped, since what it calls may not be here.
+    linking = ["-shared", "-Wl,-Bsymbolic,--gc-sections", *([] if has_symbols else ["-s"])]
     toolchain.run_compiler([compiled, *linking, "-o", library], unit.source, scratch)
 
     # As with the vendor's toolchain, the whole source decides for each entry that declares nothing.
