@@ -193,6 +193,13 @@ def test_only_the_cube_core_runs_a_matmul_impl(run, use):
     assert torch.equal(run("on_cube", use, a, b, filled(M, N), bias=bias), FILL + a @ b + bias)
 
 
+@pytest.mark.slow
+def test_two_objects_of_a_cube_core_may_each_have_tiles_as_large_as_l0c(run):
+    a, b = numbers(N, N), numbers(N, N)
+    c = run("on_cube", 3, a, b, filled(N, N), shape=(N, N, N), tiling={"baseM": 128, "baseN": 256})
+    assert torch.equal(c, FILL + a @ b + b @ a)
+
+
 FAULTS = [
     ("forms", 8, {}, "WaitIterateAll: there is nothing to wait for"),
     ("forms", 9, {}, "GetTensorC: no tile is ready"),

@@ -81,18 +81,21 @@ class TPipe {
     reserved_events_[static_cast<int>(event)] &= ~(1 << (id & 7));
   }
 
-  // For the language's own use: room for a Matmul object's sums. A vector core has no L0C, so it takes the end of its
-  // L1, which Reset leaves alone.
+  // For the language's own use: room for a Matmul object's sums. A vector core has no L0C, and on the chip a cube
+  // core's objects take turns in it. So sums that find no room there take the end of L1, which Reset leaves alone.
   ascendc::lang::Local<uint8_t> reserve_sums(Call call, uint32_t bytes) {
     using namespace ascendc::lang;
     if constexpr (ascendc_on_cube) {
-      const uint32_t address = reserve<TPosition::CO1>(call, 1, bytes);
-      return {address, address, tag_at(TPosition::CO1)};
+      if (used_[ASCENDC_L0C] + bytes <= ascendc::engine::memory(ASCENDC_L0C).bytes) {
+        const uint32_t address = reserve<TPosition::CO1>(call, 1, bytes);
+        return {address, address, tag_at(TPosition::CO1)};
+      }
     }
     const uint32_t l1_bytes = ascendc::engine::memory(ASCENDC_L1).bytes;
     bytes_of_sums_ += round_up_to_block(bytes);
     if (used_[ASCENDC_L1] + bytes_of_sums_ > l1_bytes) {
-      ascendc::engine::fault(call, "L1 has no room for the object's tiles. Use smaller TSCM buffers. [cube-overflow]");
+      ascendc::engine::fault(
+          call, "L1 has no room for the object's tiles. Use fewer objects, or smaller buffers in L1. [cube-overflow]");
     }
     return {l1_bytes - bytes_of_sums_, Place::kNoBufferBase, tag_at(TPosition::TSCM)};
   }
