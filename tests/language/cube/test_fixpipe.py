@@ -15,11 +15,12 @@ def test_narrowing_rounds_to_nearest(product, integers, dtype):
 @pytest.mark.parametrize(
     ("dtype", "out_dtype"), [(torch.int8, torch.float16), (torch.int8, torch.int8), (torch.float16, torch.int8)]
 )
-def test_a_scale_applies_before_rounding_and_bytes_saturate(product, integers, dtype, out_dtype):
+@pytest.mark.parametrize("scale", [0.75, -0.75])
+def test_a_scale_applies_before_rounding_and_bytes_saturate(product, integers, dtype, out_dtype, scale):
     a, b = integers(dtype, 16, 64), integers(dtype, 64, 40)
-    scaled = a.float() @ b.float() * 0.75
+    scaled = a.float() @ b.float() * scale
     expected = scaled if out_dtype.is_floating_point else scaled.round().clamp(-128, 127)
-    assert torch.equal(product(a, b, out_dtype, scale=0.75), expected.to(out_dtype))
+    assert torch.equal(product(a, b, out_dtype, scale=scale), expected.to(out_dtype))
 
 
 def test_nz_output_is_strips_of_16_columns(product, integers):

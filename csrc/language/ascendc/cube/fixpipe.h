@@ -27,6 +27,12 @@ constexpr const char* name_of(QuantMode_t mode) {
                             : "QF322B8_PRE";
 }
 
+// The word of a scale for bytes may also hold an offset. A negative float's sign may fill the high half.
+ASCENDC_INLINE void refuse_offset(Call call, uint64_t scale) {
+  if ((scale >> 37 & 0x1FF) != 0 && scale >> 32 != ~0u)
+    engine::fault(call, "a scale with an offset is not supported. Give only a float's bits, in the word's low half.");
+}
+
 template <class D, class S>
 struct Quantise {
   static constexpr QuantMode_t kMode = quantisation_between<D, S>();
@@ -62,9 +68,7 @@ void move_results(Call call, Target<D> dst, Local<S> src, const AscendC::Fixpipe
     engine::fault(call, "quantPre does not suit the two element types. Set it to QuantMode_t::%s.",
                   name_of(Element::kMode));
   }
-  if (Element::kScales && (params.deqScalar >> 37 & 0x1FF) != 0) {
-    engine::fault(call, "an offset in deqScalar is not supported. Give only a float's bits, in its low half.");
-  }
+  if (Element::kScales) refuse_offset(call, params.deqScalar);
   if (is_row_major && dst.space() != ASCENDC_GM) {
     engine::fault(call, "row-major results can only go to GM. For L1, use CFG_NZ.");
   }

@@ -56,12 +56,6 @@ struct MatmulResult {
   uint64_t scale;
 };
 
-// The word of a scale for bytes may also hold an offset. A negative float's sign may fill the high half.
-ASCENDC_INLINE void refuse_offset(Call call, uint64_t scale) {
-  if ((scale >> 37 & 0x1FF) != 0 && scale >> 32 != ~0u)
-    engine::fault(call, "a scale with an offset is not supported. Give only a float's bits, in the word's low half.");
-}
-
 // A tensor that a Matmul object reads. `Type` is its MatmulType.
 template <class Type, class T = typename Type::T>
 struct MatmulInput {
