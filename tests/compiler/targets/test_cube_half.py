@@ -83,6 +83,7 @@ def test_each_instantiation_and_tiling_key_has_its_own_cores(load_source):
     ("body", "message"),
     [
         ("if ASCEND_IS_AIC { out[1] = 2; }", "only a cube core would run this"),
+        ("if ASCEND_IS_AIV { return; } out[1] = 2;", "only a cube core would run this"),
         ("if (g_coreType == AscendC::AIV) {} else *out = 2;", "only a cube core would run this"),
         ("\n#ifdef __DAV_C220_CUBE__\n*out = 2;\n#endif", "only a cube core would run this"),
         ('\n#ifdef __DAV_C220_CUBE__\n#include "absent.h"\n#endif', "As a cube core sees it"),
@@ -95,6 +96,25 @@ def test_work_that_would_be_lost_fails_the_build(load_source, body, message):
         load_source(HELPERS + entry("k", body))
 
 
+def test_entries_of_one_name_must_agree_on_their_cores(load_source):
+    source = "".join(
+        f"namespace {name} {{ {entry('k', f'KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{name});')} }}"
+        for name in ("MIX_AIC_1_2", "AIV_ONLY")
+    )
+    with pytest.raises(ascendc.BuildError, match="another entry is named k too"):
+        load_source(HELPERS + source)
+
+
+@slow
+def test_a_vector_kernel_is_not_built_for_a_cube_core_for_its_names_alone(load_source):
+    helper = "#ifdef __DAV_C220_VEC__\ninline int LoadData() { return 1; }\n#endif\n"
+    body = """
+    if ASCEND_IS_AIC { int sizes[2] = {1, 2}; return; }
+    const int mad = LoadData(), Matmul = mad, A1 = Matmul;
+    if (g_coreType == AIV && A1 == 0) {} else out[1] = 2;"""
+    assert cores_of(load_source(HELPERS + helper + entry("k", body)).k) == VECTOR
+
+
 PROGRAM = """
 #include <acl/acl.h>
 #include <cstdio>
@@ -103,7 +123,7 @@ PROGRAM = """
 #else
 inline int Kind() { return 1; }
 #endif
-extern "C" int DefinedElsewhere();
+int DefinedElsewhere();
 namespace host {
 int Kind() { return DefinedElsewhere(); }
 void Count(int32_t* out) { cube<<<1, nullptr, nullptr>>>(out); }
@@ -143,7 +163,7 @@ def test_a_program_holds_both_halves_of_the_templates_that_it_launches(write, tm
         == 0
     )
     assert str(header) in (tmp_path / "main.d").read_text()
-    other = write("other.c", "int DefinedElsewhere(void) { return 0; }")
+    other = write("other.cpp", "int DefinedElsewhere() { return 0; }")
     assert driver.run([str(tmp_path / "main.o"), str(other), "-o", str(tmp_path / "main")]) == 0
     output = run_command(tmp_path / "main")
     assert "2 20\n4 40\n507035\n" in output

@@ -18,8 +18,8 @@ from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
 
 # A source with none of these names has no cube instruction. The compiler decides for those that have one.
 _CUBE_NAME = re.compile(
-    r"\b(?:Mmad|LoadData\w*|Fixpipe|InitConstValue|Matmul(?:Impl)?|register_matmul|mad|\w*_cbuf\w*|"
-    r"copy_matrix_cc\w*|TSCM)\b|Position ?:: ?(?:[ABC][12]|CO1)\b"
+    r"\b(?:Mmad|LoadData[23]\w+|Fixpipe|InitConstValue|MatmulImpl|register_matmul|\w*_cbuf\w*|copy_matrix_cc\w*|"
+    r"TSCM)\b|\bMatmul\s*<|\bmad\s*[(<]|Position\s*::\s*(?:[ABC][12]|CO1)\b"
 )
 # These take most of a minute to parse, and no kernel can use them.
 _FRAMEWORK_HEADER = re.compile(

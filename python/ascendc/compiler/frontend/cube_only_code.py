@@ -13,7 +13,7 @@ _VALUE_ON_CUBE = {
     **dict.fromkeys(("g_coreType==AIV", "AIV==g_coreType", "g_coreType!=AIC", "AIC!=g_coreType"), False),
 }
 _WRITES = {"SetValue", "DataCopy", "DataCopyPad", "CrossCoreSetFlag", "ffts_cross_core_sync"}
-_STORE_THROUGH_A_POINTER = re.compile(r"(?:(?:^|[;{}] )\* [^;=]*|\] (?:[-+*|&] )?)=(?! =)")
+_STORE_THROUGH_A_POINTER = re.compile(r"(?:(?:^|[;{}] )\* [^;=]*|\] (?:[-+*|&] )?)=(?! [={])")
 
 
 def first_write(cube: Tokens, vector: Tokens) -> str | None:
@@ -33,22 +33,27 @@ def _only_on_cube(cube: Tokens, vector: Tokens) -> Iterator[range]:
         shared_lines = {vector.location(at) for entry in entry_bodies(vector) for at in entry.body}
     for entry in entry_bodies(cube):
         for at in entry.body:
-            if words[at] == "if" and (branch := _cube_branch(words, at)):
+            if words[at] == "if" and (branch := _cube_branch(words, at, entry.body)):
                 yield branch
             if shared_lines is not None and words[at - 1][-1] in ";{}" and cube.location(at) not in shared_lines:
                 yield _statement(words, at)
 
 
-def _cube_branch(words: Sequence[str], at: int) -> range | None:
+def _cube_branch(words: Sequence[str], at: int, body: range) -> range | None:
     opening = at + 2 if words[at + 1] == "constexpr" else at + 1
     if words[opening] != "(" or not (closing := matching(words, opening)):
         return None
-    first_condition = "".join(words[opening:closing]).replace("AscendC::", "").split("&&")[0]
+    first_condition, *others = "".join(words[opening:closing]).replace("AscendC::", "").split("&&")
     if (holds := _VALUE_ON_CUBE.get(re.sub(r"[()]", "", first_condition))) is None:
         return None
     branch = _statement(words, closing + 1)
     if holds:
         return branch
+    if others:
+        return None
+    is_outermost = words[body.start : at].count("{") - words[body.start : at].count("}") == 1 and words[at - 1] in ";{}"
+    if is_outermost and "".join(words[branch.start : branch.stop]) in ("return;", "{return;}"):
+        return range(branch.stop, body.stop)
     return _statement(words, branch.stop + 1) if words[branch.stop : branch.stop + 1] == ["else"] else None
 
 

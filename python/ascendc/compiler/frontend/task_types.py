@@ -43,6 +43,11 @@ def declared(tokens: Tokens, tiling_key: int | None) -> dict[str, Cores | None]:
         # A key's type overrides the default, and the entry's own overrides one from outside the entries.
         own = [each for each in found if each.at in entry.body]
         best = max([*own, *shared], key=lambda each: each.is_for_key, default=None)
+        if best and chosen.get(entry.name) not in (None, best.cores):
+            raise BuildError(
+                f"{tokens.location(best.at)}: another entry is named {entry.name} too, and has a different task type. "
+                "Rename one of them."
+            )
         chosen[entry.name] = best.cores if best else chosen.get(entry.name)
     return chosen
 
