@@ -165,7 +165,7 @@ void Arguments::report_overrun(const Where& where, const lang::Access& access, c
                 may_have_wrapped ? "The offset is negative or has wrapped at 32 bits: compute it in 64 bits."
                 : intended.kind == Argument::Kind::kScratch
                     ? "Ask for a larger workspace, or check the offset."
-                    : "Shorten the last tile; DataCopyPad copies any number of bytes.");
+                    : "Shorten the last tile. To or from UB, DataCopyPad copies any number of bytes.");
   });
 }
 

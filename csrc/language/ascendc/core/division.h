@@ -1,5 +1,5 @@
 // Integer division in a kernel's own code. One that has no result, as by zero, gets a placeholder from the engine.
-// The front end's divisions.py turns `a / b` into `a / Division()->*b`, and `a /= b` into `a /= Division() = b`. Those
+// The front end's arithmetic.py turns `a / b` into `a / Division()->*b`, and `a /= b` into `a /= Division() = b`. Those
 // two operators bind to exactly the divisor, so the front end need not find where either operand ends.
 #pragma once
 

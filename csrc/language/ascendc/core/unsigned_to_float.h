@@ -1,5 +1,5 @@
 // The chip's compiler has no cast from uint32_t to float, so kernels add 0.0f, and that takes the integer as signed.
-// The front end's divisions.py turns `a + 0.0f` into `a + AsSigned() + 0.0f`.
+// The front end's arithmetic.py turns `a + 0.0f` into `a + AsSigned() + 0.0f`.
 #pragma once
 
 #include <ascendc/engine.h>

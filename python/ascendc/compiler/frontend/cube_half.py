@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ascendc._errors import BuildError
-from ascendc.compiler.frontend import cube_only_code, device_code, divisions, task_types
+from ascendc.compiler.frontend import arithmetic, cube_only_code, device_code, task_types
 from ascendc.compiler.frontend.outline import entry_bodies, outline, plain_entries
 from ascendc.compiler.frontend.task_types import VECTOR_ONLY, Cores
 from ascendc.compiler.frontend.tokens import TILING_HEADER, Tokens
@@ -38,7 +38,7 @@ class CubeHalf:
     def text(self) -> str:
         """Preprocessed C++."""
         headers = Tokens(self.tokens.text, also=TILING_HEADER).only_headers(dropping=_FRAMEWORK_HEADER)
-        return headers + divisions.rewrite_device_code(self.device_code()).replace("\n#line ", "\n# ")
+        return headers + arithmetic.rewrite_device_code(self.device_code()).replace("\n#line ", "\n# ")
 
     @property
     def plain_kernels(self) -> list[str]:

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ascendc.compiler.frontend import (
+    arithmetic,
     conditionals,
     configs,
     constants,
     cube_half,
     device_code,
     dialect,
-    divisions,
     launches,
     template_calls,
 )
@@ -75,7 +75,7 @@ class Passes:
         code = device_code.extract(tokens, hidden_folder) if find(tokens.words, dialect.GLOBAL) else ""
         tokens = cube.connect(tokens) if cube else tokens
         text = launches.rewrite_launches(tokens, has_stubs=has_stubs, code=code, cube_half=cube.symbol if cube else "")
-        return Lowered(divisions.rewrite_divisions(text), code, has_launches=text != tokens.text)
+        return Lowered(arithmetic.rewrite_source(text), code, has_launches=text != tokens.text)
 
     def _rewrite_expressions(self, tokens: Tokens) -> Tokens:
         """These add code of their own, so they come after everything that reads what the user wrote."""

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypedDict
 from ascendc import _paths
 from ascendc.compiler.build import cache, toolchain
 from ascendc.compiler.build.artifact import BuildOutput, Recipe
-from ascendc.compiler.frontend import device_code, divisions
+from ascendc.compiler.frontend import arithmetic, device_code
 from ascendc.compiler.targets.cuda import effect_analysis, halves, layout_analysis, nvrtc, registers
 from ascendc.compiler.targets.cuda.modes import INCLUDES, MATRIX_WORKERS, Request, compile_in_mode
 
@@ -43,7 +43,7 @@ class _Half(NamedTuple):
 def get_or_build(request: Request) -> tuple[bytes, Metadata]:
     wants_scalar_thread = os.environ.get("ASCENDC_CUDA_MODE") == "scalar"
     build = functools.partial(_build, request, wants_scalar_thread)
-    sdk = toolchain.digest_of_tree(*INCLUDES, Path(__file__).parent, Path(divisions.__file__))
+    sdk = toolchain.digest_of_tree(*INCLUDES, Path(__file__).parent, Path(arithmetic.__file__))
     identity = ["cuda", sdk, nvrtc.version(), wants_scalar_thread, request]
     built = cache.get_or_build(Recipe(identity, _paths.CSRC, build, needs_host_compiler=False))
     assert built.library is not None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ascendc import _paths
 from ascendc.compiler.build import toolchain
-from ascendc.compiler.frontend import device_code, divisions
+from ascendc.compiler.frontend import arithmetic, device_code
 from ascendc.compiler.frontend.task_types import VECTOR_ONLY
 from ascendc.compiler.targets.cuda import nvrtc
 
@@ -133,7 +133,7 @@ def compile_in_mode(request: Request, mode: str, *, to_ptx: bool = False, **over
         "#include <ascendc/tilings.h>",
         *device_code.includes(request.device_code),
         *(f"#define {name} ascendc_own_{name}" for name in _CUDA_GLOBALS_IN_USE if name == request.instance),
-        divisions.rewrite_device_code(request.device_code),
+        arithmetic.rewrite_device_code(request.device_code),
         '#line 1 "<the entry>"',
         f"ASCENDC_CUDA_ENTRY({request.symbol}, {request.argument_bytes}, {request.tiling_bytes}, ::{request.instance})",
     ]

@@ -1,7 +1,7 @@
-"""Routes the `/` and `%` of kernels through the language's division.h, so that a division by zero need not be an error.
+"""Routes the scalar arithmetic that differs on the chip through the language.
 
-On the host engine, traps.h catches a division that this leaves alone, whether or not its result is used.
-The same walk over device code routes `+ 0.0f` through unsigned_to_float.h.
+`/` and `%` go through division.h, so that a division by zero need not be an error. On the host engine, traps.h catches
+one that this leaves alone, whether or not its result is used. `+ 0.0f` goes through unsigned_to_float.h.
 """
 
 import re
@@ -16,7 +16,7 @@ _FLOAT_ZEROS = {"0.0f", "0.f", "0.0F", "0.F"}
 _IS_NEVER_ZERO = re.compile(r"sizeof|(?:0[xX])?0*[1-9].*")
 
 
-def rewrite_divisions(text: str) -> str:
+def rewrite_source(text: str) -> str:
     """`text` is a preprocessed source, whose host code is left alone."""
     return _rewrite(
         Tokens(text), device_code.reached_by_kernels, has_c_printf="namespace ascendc::builtins" not in text
