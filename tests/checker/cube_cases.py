@@ -44,6 +44,7 @@ class Fault(NamedTuple):
 CUBE_FAULTS = [
     Fault("past_l0a", "cube-overflow", "LoadData", ["65536 bytes of L0A"]),
     Fault("too_much_l0b", "cube-reservation", "InitBuffer", ["66560 bytes of L0B", "`right`", "`weights`"]),
+    Fault("dummy_product", "cube-overrun", "Mmad", ["`sums`"]),
     Fault("tall_result", "cube-overrun", "Mmad", ["1024 to 3072", "`sums`", "in L0C", "whole fractals"]),
     Fault("long_load", "cube-overread", "LoadData", ["512 to 1536", "`staged`", "in L1"]),
     Fault("result_off_a_fractal", "alignment", "Mmad", ["`sums`", "64 bytes past a 512-byte", "128 elements"]),

@@ -108,6 +108,7 @@ class BlockCheck final : public lang::BlockObserver {
   bool has_written_ = false;
   std::optional<Origin> scalar_origin_;  // Of the last uninitialised data that the scalar unit read.
   Where last_atomic_, last_vector_call_, registration_;
+  bool has_loaded_operands_ = false;  // Into L0A or L0B.
 
   std::vector<Argument*> arguments_;  // For each matrix of the current instruction. Null unless it is in a tensor.
   std::vector<Taint> tainted_;        // The parts of its target that become uninitialised.

@@ -33,6 +33,7 @@ void BlockCheck::check_matrices(const Instruction& instruction) {
 
   // An overrun of GM comes first, because it is the cause of whatever else is wrong.
   arguments_.assign(instruction.matrix_count, nullptr);
+  has_loaded_operands_ |= target.place.space == ASCENDC_L0A || target.place.space == ASCENDC_L0B;
   for (uint32_t index = 0; index < instruction.matrix_count; ++index) {
     if (!matrices[index].layout.is_empty()) arguments_[index] = check_extent(instruction, matrices[index]);
   }
@@ -58,6 +59,10 @@ Argument* BlockCheck::check_extent(const Instruction& instruction, const MatrixA
   // A later part of an instruction may start anywhere, and so may a part of the sums that a Matmul object keeps.
   const bool moves_sums = instruction.pipe == PIPE_M && instruction.operation == lang::Operation::kConvert;
   if (instruction.cost != lang::CostClass::kIncluded && !moves_sums) buffers.check_fractal_alignment(where_, place);
+  // A kernel may multiply nothing at all, of any size, only to be launched on cube cores. The result is uninitialised.
+  const bool is_mmad =
+      instruction.operation == lang::Operation::kMultiply && instruction.matrices[1].place.space == ASCENDC_L0A;
+  if (is_mmad && !has_loaded_operands_) return nullptr;
   buffers.check(where_, instruction.pipe, matrix.use, place, place.address, place.address + span);
   return nullptr;
 }
