@@ -12,7 +12,7 @@ from rich.progress import track
 sys.path.pop(0)  # This folder has another `checker`.
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from checker.cube_mutants import HARMLESS, MISSED, Trial, reason_for
+from checker.cube_mutants import HARMLESS, MISSED, Trial, reason_for  # type: ignore[import-not-found]
 
 
 def main() -> None:
