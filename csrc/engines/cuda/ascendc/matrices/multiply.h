@@ -128,6 +128,12 @@ ASCENDC_INLINE void multiply_tile_of(uint32_t tile_columns, uint32_t row, uint32
   multiply_tile<T, SmallTile, Sums>(row, column);
 }
 
+// The rows or columns that the tile at `start` has. ptxas 13.0 turns min(total - start, size) into
+// min(start - total, size) when it finds that every caller passes one `total`, so this takes the minimum first.
+ASCENDC_INLINE uint32_t tile_extent(uint32_t start, uint32_t size, uint32_t total) {
+  return (start + size < total ? start + size : total) - start;
+}
+
 // For workers, once `factors` is set.
 template <class T, class D, class Element>
 ASCENDC_INLINE void multiply_factors_inline(const MatrixView<D>& c, const Element& element, Update update,
@@ -146,8 +152,8 @@ ASCENDC_INLINE void multiply_factors_inline(const MatrixView<D>& c, const Elemen
       }
       // Groups and tiles are powers of two in size, so an offset within the tile adds to that of the tile.
       MatrixView<D> tile{c.start + c.layout.offset(top, left), c.layout};
-      tile.layout.rows.count = rows - top < height ? rows - top : height;
-      tile.layout.columns.count = columns - left < width ? columns - left : width;
+      tile.layout.rows.count = tile_extent(top, height, rows);
+      tile.layout.columns.count = tile_extent(left, width, columns);
       store_tile<lang::Sum<T>>(tile, left, width, element, update);
       sync_workers();
     }
