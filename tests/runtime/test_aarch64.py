@@ -52,7 +52,7 @@ def test_a_kernel_gives_the_right_values_and_reports_a_fault(tmp_path):
     unit, program = Unit(Path(__file__).with_name("aarch64.asc")), tmp_path / "program"
     flags = ["-std=c++17", *toolchain.LANGUAGE_FLAGS, *toolchain.INSTRUMENTED_FLAGS]
     passes = Passes(Instance(unit), flags, tmp_path, [toolchain.TRAP_HEADER])
-    text = passes.lower(passes.read())
+    text = passes.lower(passes.read(), None).text
     unit.compile(text, [*flags, *toolchain.TRAP_FLAGS, "-c", "-o", tmp_path / "program.o"], tmp_path)
     link = [f"-L{tmp_path}", f"-Wl,-rpath,{tmp_path}", "-lascendc_runtime", "-o", program]
     toolchain.run_compiler([tmp_path / "program.o", *link], "The program", tmp_path)

@@ -13,6 +13,7 @@ import filelock
 from ascendc._errors import BuildError
 from ascendc.compiler.build import artifact, toolchain
 from ascendc.compiler.build.torch_build import Torch
+from ascendc.compiler.frontend import exports
 from ascendc.compiler.frontend.instance import Instance
 from ascendc.compiler.frontend.unit import Unit
 from ascendc.compiler.targets import bridge, host
@@ -26,8 +27,13 @@ print(json.dumps(dataclasses.asdict(Torch.imported())))
 
 
 def prebuild_kernel(source: Path, destination: Path) -> None:
-    variants = toolchain.variants_of_this_architecture()
-    _fill(destination, [host.recipe(Instance(Unit(source), variant=variant), to_ship=True) for variant in variants])
+    """Also builds the layouts of the source's own structs that its entries take."""
+    unit, variants = Unit(source), toolchain.variants_of_this_architecture()
+    recipes = [host.recipe(Instance(unit, variant=variant), to_ship=True) for variant in variants]
+    names = _build_in(destination, recipes[0]).metadata["outline"]
+    taken = {kind for entry in names["entries"].values() for kind in entry["parameter_types"]}
+    layouts = [exports.of_struct(name, struct["fields"]) for name, struct in names["structs"].items() if name in taken]
+    _fill(destination, [*recipes, *(host.recipe(Instance(unit), struct=each, to_ship=True) for each in layouts)])
 
 
 def prebuild_bridge(runtime_dir: Path, destination: Path) -> None:
@@ -52,14 +58,17 @@ def _fill(destination: Path, recipes: Sequence[artifact.Recipe]) -> None:
     for outdated in set(destination.iterdir()) - {destination / recipe.key for recipe in recipes}:
         shutil.rmtree(outdated)
     for recipe in recipes:
-        folder = destination / recipe.key
-        # Each pip build starts in an empty folder. With this variable, it reuses what an earlier build made.
-        if (shared := os.environ.get("ASCENDC_PREBUILD_CACHE")) and not artifact.read(folder, recipe):
-            with filelock.FileLock(Path(shared, f"{recipe.key}.lock")):
-                artifact.read_or_build(Path(shared, recipe.key), recipe)
-                shutil.copytree(Path(shared, recipe.key), folder, dirs_exist_ok=True)
-        else:
-            artifact.read_or_build(folder, recipe)
+        _build_in(destination, recipe)
+
+
+def _build_in(destination: Path, recipe: artifact.Recipe) -> artifact.Artifact:
+    folder = destination / recipe.key
+    # Each pip build starts in an empty folder. With this variable, it reuses what an earlier build made.
+    if (shared := os.environ.get("ASCENDC_PREBUILD_CACHE")) and not artifact.read(folder, recipe):
+        with filelock.FileLock(Path(shared, f"{recipe.key}.lock")):
+            artifact.read_or_build(Path(shared, recipe.key), recipe)
+            shutil.copytree(Path(shared, recipe.key), folder, dirs_exist_ok=True)
+    return artifact.read_or_build(folder, recipe)
 
 
 if __name__ == "__main__":
